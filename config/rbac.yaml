@@ -1,0 +1,27 @@
+# What kubelapse reads. Bind it to your user or service account:
+#   kubectl apply -f config/rbac.yaml
+#   kubectl create clusterrolebinding kubelapse --clusterrole kubelapse --user NAME
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubelapse
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, statefulsets, replicasets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list, watch]
+  # Its uid tells one cluster from another.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  # Says which field of a custom resource holds its replicas, and so who wrote them.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+  # For each scalable custom resource, add:
+  # - apiGroups: [argoproj.io]
+  #   resources: [rollouts, rollouts/scale]
+  #   verbs: [get, list, watch]

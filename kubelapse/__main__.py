@@ -1,0 +1,3 @@
+from kubelapse.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pure functions that judge recorded values."""

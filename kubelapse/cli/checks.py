@@ -1,0 +1,115 @@
+"""What `doctor` checks. It creates no store, folder or file."""
+
+import os
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from kubelapse.cli.terminal import local_time
+from kubelapse.collectors.access import Access, survey
+from kubelapse.collectors.client import Client
+from kubelapse.collectors.discovery import discover
+from kubelapse.collectors.listing import fingerprint
+from kubelapse.config.settings import Schedule, Settings
+from kubelapse.model.errors import KubelapseError
+from kubelapse.model.times import wall_clock
+from kubelapse.store.database import NoStoreError, Store
+from kubelapse.store.lease import find_cluster
+from kubelapse.store.problems import read_problems
+from kubelapse.store.reader import Reader
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "FAIL"
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    subject: str
+    text: str
+
+
+def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
+    yield Finding(Verdict.OK, "settings", str(file or "no file, so the defaults apply"))
+    store = None
+    try:
+        store = Store(settings.store)
+        yield from _check_store(store)
+    except NoStoreError:
+        yield _check_writable("store", settings.store.parent, f"{settings.store} will be created")
+    except KubelapseError as error:
+        yield Finding(Verdict.FAIL, "store", str(error))
+    yield from map(_check_schedule, settings.exports)
+    for context in settings.contexts or [None]:
+        try:
+            yield from _check_cluster(Client(settings.kubeconfig, context), settings, store)
+        except KubelapseError as error:
+            yield Finding(Verdict.FAIL, "cluster", str(error))
+    if store:
+        store.close()
+
+
+def _check_writable(subject: str, path: Path, if_so: str) -> Finding:
+    existing = next(one for one in (path, *path.parents) if os.path.exists(one))  # noqa: PTH110
+    if existing.is_dir() and os.access(existing, os.W_OK):
+        return Finding(Verdict.OK, subject, if_so)
+    return Finding(
+        Verdict.FAIL, subject, f"{existing} is not a folder that you can write to. Choose another."
+    )
+
+
+def _check_store(store: Store) -> Iterator[Finding]:
+    yield _check_writable(
+        "store", store.path.parent, f"{store.path}, {store.path.stat().st_size / 1e6:.1f} MB"
+    )
+    reader = Reader(store)
+    for cluster in reader.clusters.values():
+        state = "is being recorded" if cluster.is_recording else "has no running recorder"
+        yield Finding(Verdict.OK, "store", f"{cluster.name} {state}")
+    for problem in read_problems(store, reader.now):
+        if not problem.cluster:
+            yield Finding(Verdict.WARN, problem.subject, f"failed when last run: {problem.message}")
+
+
+def _check_schedule(schedule: Schedule) -> Finding:
+    ends = local_time(schedule.cadence.after(wall_clock()))
+    return _check_writable(f"export {schedule.name}", schedule.to, f"writes to {schedule.to}; next at {ends}")
+
+
+def _check_cluster(client: Client, settings: Settings, store: Store | None) -> Iterator[Finding]:
+    context = client.context
+    identity = fingerprint(client)
+    discovery = discover(client)
+    yield Finding(Verdict.OK, "cluster", f"{context.name} answers at {context.cluster['server']}")
+    if identity is None:
+        text = "Cannot tell this cluster from another of its name. Grant 'get' on the namespace kube-system."
+        yield Finding(Verdict.WARN, "cluster", text)
+    if store:
+        with store.reading() as connection:
+            find_cluster(connection, settings.cluster_name or context.name, identity)
+    for group in sorted(discovery.failed_groups):
+        yield Finding(Verdict.WARN, "discovery", f"{group} does not answer. See 'kubectl get apiservices'.")
+    accesses = list(survey(client, discovery, settings, context.namespace))
+    yield from map(_judge_access, accesses)
+    if not any(access.can_list or access.only_in for access in accesses):
+        text = "Nothing may be listed. Name your namespaces with -n, or ask for the permissions above."
+        yield Finding(Verdict.FAIL, "permissions", text)
+
+
+def _judge_access(access: Access) -> Finding:
+    subject, resource = str(access.scope), access.scope.resource
+    if access.error:
+        return Finding(Verdict.FAIL, subject, access.error)
+    if access.can_watch:
+        return Finding(Verdict.OK, subject, "may list and watch")
+    if access.can_list:
+        return Finding(Verdict.WARN, subject, "polling only, so a short change can be missed. Grant 'watch'.")
+    where = f" outside {', '.join(access.only_in)}" if access.only_in else ""
+    names = (
+        resource.plural if resource.group in ("", "apps") else f"{resource.plural}, {resource.plural}/scale"
+    )
+    rule = f'{{apiGroups: ["{resource.group}"], resources: [{names}], verbs: [get, list, watch]}}'
+    return Finding(Verdict.WARN, subject, f"not permitted{where}. Grant {rule}")

@@ -1,0 +1,83 @@
+"""The export command."""
+
+import threading
+from datetime import UTC
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from kubelapse.cli import options
+from kubelapse.cli.terminal import note
+from kubelapse.model.datasets import DATASETS, dataset_named
+from kubelapse.model.errors import UsageError
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import parse_duration, parse_time, parse_zone, wall_clock
+
+if TYPE_CHECKING:
+    from kubelapse.config.settings import Settings
+
+
+def export(
+    dataset: Annotated[
+        str | None, Argument(metavar="DATASET", help=f"One of: {', '.join(DATASETS)}.")
+    ] = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    step: Annotated[str | None, Option(metavar="DURATION", help="Sample; default: every change.")] = None,
+    to: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="Of the times. Default: UTC.")] = None,
+    due: Annotated[bool, Option("--due", help="Run the schedules that are due, then exit.")] = False,
+    config: options.Config = None,
+    store: options.StorePath = None,
+    cluster: options.Clusters = None,
+    namespace: options.Namespaces = None,
+    selector: options.Selector = "",
+) -> None:
+    """Write a dataset as CSV, or run the schedules that are due."""
+    from kubelapse.config.load import load_settings
+    from kubelapse.exports.csv_format import write_csv
+    from kubelapse.exports.on_request import destination
+    from kubelapse.history.timeline import Timeline, check_clusters
+    from kubelapse.store.database import Store
+    from kubelapse.store.reader import Reader
+
+    settings = load_settings(config, store=store, namespaces=namespace)
+    if due:
+        if any((dataset, since, until, step, to, timezone, cluster, namespace, selector)):
+            raise UsageError("With --due, the settings say what to export. Give only --config and --store.")
+        _run_due(settings)
+        return
+    if dataset is None:
+        raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
+    chosen = dataset_named(dataset)
+    zone = parse_zone(timezone) if timezone else None
+    only = Filter(tuple(cluster or ()), settings.namespaces, parse_selector(selector))
+    every = None if step is None else parse_duration(step)
+    now = wall_clock()
+    start, end = (None if text is None else parse_time(text, now, zone) for text in (since, until))
+    with Store(settings.store) as opened:
+        reader = Reader(opened)
+        check_clusters(reader, only.clusters)
+        rows = Timeline(reader, chosen, only).rows(start, end, every)
+        with destination(to, settings.store) as file:
+            count = write_csv(file, chosen, rows, zone or UTC)
+    if to:
+        note(f"Wrote {count} rows to {to}.")
+
+
+def _run_due(settings: "Settings") -> None:
+    from kubelapse.exports.scheduler import Scheduler
+    from kubelapse.store.database import Store
+
+    if not settings.exports:
+        raise UsageError(
+            "There are no schedules. Add 'exports:' to a settings file, and name it with --config."
+        )
+    with Store(settings.store) as store:
+        scheduler = Scheduler(store, settings.exports, threading.Event())
+        scheduler.run_once()
+    scheduler.check()
+    if not scheduler.written:
+        note("Nothing is due.")

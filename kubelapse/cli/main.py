@@ -1,0 +1,44 @@
+"""The `kubelapse` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from kubelapse import __version__
+from kubelapse.cli import doctor, export, record, status
+from kubelapse.cli.terminal import note, start_logging
+from kubelapse.model.errors import KubelapseError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (record.serve, record.collect, record.demo, status.status, export.export, doctor.doctor):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kubelapse {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Record, chart and export how Kubernetes DaemonSets and scalable workloads change."""
+    start_logging()
+
+
+def main() -> None:
+    try:
+        app(prog_name="kubelapse")
+    except KubelapseError as error:
+        note(f"kubelapse: {error}")
+        sys.exit(error.exit_status)

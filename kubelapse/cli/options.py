@@ -1,0 +1,42 @@
+"""Options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+_TIME = "90m, 7d, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
+
+Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
+StorePath = Annotated[str | None, Option("--store", metavar="PATH", help="The history's SQLite file.")]
+Kubeconfig = Annotated[str | None, Option("--kubeconfig", metavar="FILE", help="Default: as kubectl.")]
+Contexts = Annotated[
+    list[str] | None, Option("--context", metavar="NAME", help="Repeatable. Default: the current one.")
+]
+ClusterName = Annotated[
+    str | None, Option("--cluster-name", metavar="NAME", help="Its name in the store. Default: the context.")
+]
+Namespaces = Annotated[
+    list[str] | None, Option("--namespace", "-n", metavar="NAME", help="Repeatable. Default: all.")
+]
+Interval = Annotated[
+    str | None, Option("--interval", metavar="DURATION", help="Time between polls. Default: 30s.")
+]
+Watch = Annotated[bool | None, Option("--watch/--no-watch", help="Also watch between polls. Default: on.")]
+Standby = Annotated[bool | None, Option("--standby", help="Wait while another recorder has the cluster.")]
+Port = Annotated[str | None, Option("--port", metavar="PORT", help="Default: 8501.")]
+Clusters = Annotated[list[str] | None, Option("--cluster", metavar="NAME", help="Repeatable. Default: all.")]
+Selector = Annotated[
+    str, Option("--selector", "-l", metavar="LABELS", help="A label selector, as in kubectl.")
+]
+At = Annotated[str | None, Option("--at", metavar="TIME", help=f"Default: now. {_TIME}")]
+Since = Annotated[str | None, Option("--since", metavar="TIME", help=f"Included. {_TIME}")]
+Until = Annotated[str | None, Option("--until", metavar="TIME", help="Excluded. Default: now.")]
+Format = Annotated[Output, Option("--output", "-o", help="How to print it.")]

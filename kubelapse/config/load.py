@@ -1,0 +1,87 @@
+"""Gathers settings: flags beat KUBELAPSE_* variables, which beat the file."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+from pydantic import ValidationError
+
+from kubelapse.config.settings import Schedule, Section, Settings
+from kubelapse.config.yaml_file import YamlFile
+from kubelapse.model.errors import UsageError, suggest
+
+_PREFIX = "KUBELAPSE_"
+_FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
+_SECTIONS: dict[str, type[Section]] = {"exports": Schedule}
+
+Locate = Callable[[Sequence[str | int]], str]
+
+
+def settings_path(config: Path | None) -> Path | None:
+    if named := config or os.environ.get(f"{_PREFIX}CONFIG"):
+        return Path(os.path.expanduser(named))  # noqa: PTH111 (pathlib raises for an unknown ~user)
+    default = user_config_path("kubelapse") / "config.yaml"
+    return default if default.exists() else None
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """A flag that is None or an empty list was not given."""
+    layers = []
+    if path := settings_path(config):
+        file = YamlFile(path)
+        layers.append(_validate(file.data, file.locate, path.absolute().parent))
+    layers.append(_validate(_variables(), lambda keys: f"{_PREFIX}{keys[0]}".upper(), Path.cwd()))
+    layers.append(settings_from_flags(**flags))
+    merged = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set}
+    return Settings().model_copy(update=merged)
+
+
+def settings_from_flags(**flags: object) -> Settings:
+    given = {name: value for name, value in flags.items() if value not in (None, [])}
+    return _validate(given, lambda keys: _flag(str(keys[0])), Path.cwd())
+
+
+def _flag(setting: str) -> str:
+    return _FLAGS.get(setting, f"--{setting.replace('_', '-')}")
+
+
+def _variables() -> dict[str, str]:
+    known = [*Settings.model_fields, "config"]
+    values = {}
+    for variable, value in os.environ.items():
+        # Kubernetes sets KUBELAPSE_PORT=tcp://… and more in pods beside a Service named kubelapse.
+        if not variable.startswith(_PREFIX) or not value or value.startswith("tcp://"):
+            continue
+        name = variable.removeprefix(_PREFIX).lower()
+        if name in Settings.model_fields:
+            values[name] = value
+        elif name not in known and (close := get_close_matches(name, known, n=1, cutoff=0.75)):
+            raise UsageError(f"{variable} is not a setting. Did you mean {_PREFIX}{close[0].upper()}?")
+    return values
+
+
+def _validate(data: Mapping[str, object], locate: Locate, folder: Path) -> Settings:
+    try:
+        return Settings.model_validate(data, context={"folder": folder})
+    except ValidationError as invalid:
+        # A misspelt name also leaves the right one missing, so it is the error worth telling.
+        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise UsageError(f"{locate(error['loc'])}: {_explain(error)}") from None
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    *parents, name = [key for key in error["loc"] if isinstance(key, str)] or ["A name"]
+    match error["type"]:
+        case "extra_forbidden":
+            section = _SECTIONS[parents[-1]] if parents else Settings
+            return f"{name!r} is not a setting. {suggest(name, section.model_fields)}"
+        case "missing":
+            return f"{name!r} is missing. Add it."
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "model_type" | "tuple_type":
+            return f"{name!r} must hold 'name: value' lines, indented below it."
+    return f"{name!r} {error['msg'].removeprefix('Input ')}."

@@ -1,0 +1,1 @@
+"""The Streamlit app: views, and the chart builders they use."""

@@ -1,0 +1,20 @@
+"""The store that the dashboard shows."""
+
+from functools import cache
+from pathlib import Path
+
+from kubelapse.config.load import load_settings
+from kubelapse.store.database import Store
+
+_shown: Path | None = None
+
+
+def show(store: Path) -> None:
+    global _shown
+    _shown = store
+
+
+@cache
+def open_store() -> Store:
+    """The server's store or, under a bare `streamlit run`, the default one."""
+    return Store(_shown or load_settings().store)

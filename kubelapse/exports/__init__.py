@@ -1,0 +1,1 @@
+"""CSV files, on request and on a schedule."""

@@ -1,0 +1,1 @@
+"""Questions about a time range or a moment, answered from the store."""

@@ -1,0 +1,79 @@
+"""The public Python API."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, date, timedelta
+from typing import Any, TypedDict, Unpack
+
+import pandas as pd
+
+from kubelapse.config.load import load_settings
+from kubelapse.history.frames import to_frame
+from kubelapse.history.timeline import Timeline, check_clusters
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.rows import Filter
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import parse_duration, parse_time, parse_zone
+from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
+
+Time = str | date | timedelta | None
+
+
+class Options(TypedDict, total=False):
+    step: str | timedelta | None
+    clusters: str | Sequence[str]
+    namespaces: str | Sequence[str]
+    selector: str
+    timezone: str | None
+
+
+class History:
+    """The recorded history as pandas frames, with the rows and columns of `kubelapse export`.
+
+    `store` defaults to the one that the commands use. `since` and `until` take what the command line
+    takes, a datetime, or a timedelta ago.
+    """
+
+    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
+        self._path = load_settings(store=store and os.fspath(store)).store
+        Store(self._path).close()
+
+    def daemonsets(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame(DAEMONSETS, since, until, **options)
+
+    def scales(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame(SCALES, since, until, **options)
+
+    def _frame(
+        self,
+        dataset: Dataset[Any],
+        since: Time,
+        until: Time,
+        *,
+        step: str | timedelta | None = None,
+        clusters: str | Sequence[str] = (),
+        namespaces: str | Sequence[str] = (),
+        selector: str = "",
+        timezone: str | None = None,
+    ) -> pd.DataFrame:
+        zone = parse_zone(timezone) if timezone else None
+        only = Filter(_names(clusters), _names(namespaces), parse_selector(selector))
+        with Store(self._path) as store:
+            reader = Reader(store)
+            check_clusters(reader, only.clusters)
+            start, end = (
+                None if t is None else parse_time(_text(t), reader.now, zone) for t in (since, until)
+            )
+            every = None if step is None else parse_duration(_text(step))
+            return to_frame(dataset, Timeline(reader, dataset, only).rows(start, end, every), zone or UTC)
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _text(value: str | date | timedelta) -> str:
+    return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value)

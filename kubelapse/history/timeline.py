@@ -1,0 +1,161 @@
+"""A dataset over time: stored changes, joined with what was and was not observed."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import Generic
+
+import msgspec
+
+from kubelapse.model.errors import UsageError, suggest
+from kubelapse.model.fields import Dataset, V
+from kubelapse.model.labels import Selector
+from kubelapse.model.observations import ALL_NAMESPACES
+from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
+from kubelapse.model.times import FOREVER, format_time
+from kubelapse.store.reader import Observed, Reader, Source
+
+_time = attrgetter("time")
+_object = attrgetter("workload", "life")
+
+
+@lru_cache(maxsize=4096)
+def _selects(selector: Selector, labels: str) -> bool:
+    decoded = msgspec.json.decode(labels)
+    return all(term.matches(decoded) for term in selector)
+
+
+def check_clusters(reader: Reader, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in reader.clusters:
+            raise UsageError(f"The store has no cluster {name!r}. {suggest(name, reader.clusters)}")
+
+
+class Timeline(Generic[V]):
+    """Ranges include their start and exclude their end. Rows come by time, cluster and object."""
+
+    def __init__(self, reader: Reader, dataset: Dataset[V], only: Filter = EVERYTHING) -> None:
+        self._reader = reader
+        self._only = only
+        self.dataset = dataset
+        self.sources = [
+            source
+            for source in reader.sources.values()
+            if source.resource.dataset == dataset.name and self._wants(source)
+        ]
+        self._namespaces = (only.workload.namespace,) if only.workload else only.namespaces
+        self._name = only.workload.name if only.workload else None
+
+    def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[V]]:
+        """Every change, after a baseline if there is a `since`; with `step`, samples instead."""
+        if since is not None and until is not None and since >= until:
+            raise UsageError(
+                f"Since ({format_time(since)}) must be before until ({format_time(until)}). Swap them."
+            )
+        until = min(FOREVER if until is None else until, self._reader.now + 1)
+        if since is not None and since >= until:
+            return iter(())
+        if step:
+            return self._selected(self._samples(since, until, step))
+        return self._selected(self._events(-FOREVER, until) if since is None else self._from(since, until))
+
+    def state_at(self, moment: int) -> list[Row[V]]:
+        """The row in force for each object. Its time is when that state, or the gap, began."""
+        return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=_object)
+
+    def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
+        stored = self._reader.changes(
+            self.sources, since, until, self._namespaces, self._name, newest_first=True
+        )
+        return list(islice(self._selected(row for row in stored if row.event is not Event.RESUMED), limit))
+
+    def workloads(self, since: int) -> list[Workload]:
+        """Those that have existed since then, by name alone: the selector plays no part."""
+        found = (one for source in self.sources for one in self._reader.workloads(source, since))
+        return sorted(filter(self._only.allows_name, found))
+
+    def unobserved(self, since: int, until: int) -> list[Span]:
+        """The parts of the range in which none of this was being observed."""
+        intervals = (one for source in self.sources for one in self._observed(source, since, until))
+        gaps, reached = [], since
+        for interval in sorted(intervals, key=attrgetter("since")):
+            if interval.since > reached:
+                gaps.append(Span(reached, interval.since))
+            reached = max(reached, interval.until)
+        return [*gaps, Span(reached, until)] if reached < until else gaps
+
+    def _wants(self, source: Source) -> bool:
+        if one := self._only.workload:
+            return (source.cluster, source.resource.group, source.resource.kind) == (
+                one.cluster,
+                one.apiGroup,
+                one.kind,
+            )
+        return not self._only.clusters or source.cluster in self._only.clusters
+
+    def _selected(self, rows: Iterator[Row[V]]) -> Iterator[Row[V]]:
+        if selector := self._only.selector:
+            rows = (row for row in rows if _selects(selector, row.labels))
+        if self._only.search:
+            rows = (row for row in rows if self._only.allows_name(row.workload))
+        return rows
+
+    def _observed(self, source: Source, since: int, until: int) -> list[Observed]:
+        wanted = {ALL_NAMESPACES, *self._namespaces}
+        intervals = self._reader.observed(source, since, until)
+        return [one for one in intervals if not self._namespaces or one.namespace in wanted]
+
+    def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[Row[V]]:
+        """Each object's state in the last millisecond before `before`."""
+        for source in self.sources:
+            intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
+            ends = {interval.namespace: interval.until for interval in intervals}
+            for row in self._reader.latest(source, before, self._namespaces, self._name):
+                end = max(ends.get(ALL_NAMESPACES, row.time), ends.get(row.workload.namespace, row.time))
+                yield row if end >= before else _unobserved(row, end)
+
+    def _gaps(self, source: Source, since: int, until: int) -> Iterator[Row[V]]:
+        for interval in sorted(self._observed(source, since, until), key=attrgetter("until")):
+            if since <= interval.until < until:
+                namespaces = (interval.namespace,) if interval.namespace else self._namespaces
+                for row in self._reader.latest(source, interval.until, namespaces, self._name):
+                    yield _unobserved(row, interval.until)
+
+    def _events(self, since: int, until: int) -> Iterator[Row[V]]:
+        stored = self._reader.changes(self.sources, since, until, self._namespaces, self._name)
+        gaps = heapq.merge(*(self._gaps(source, since, until) for source in self.sources), key=_time)
+        for _, simultaneous in groupby(heapq.merge(gaps, stored, key=_time), key=_time):
+            # A deletion in the very millisecond that a gap begins comes second, and wins.
+            yield from sorted({row.life: row for row in simultaneous}.values(), key=_object)
+
+    def _from(self, since: int, until: int) -> Iterator[Row[V]]:
+        opening = {row.life: row._replace(time=since, event=Event.BASELINE) for row in self._in_force(since)}
+        # A change at the very start is the state in force, and stands for the baseline.
+        opening |= {row.life: row for row in self._events(since, since + 1)}
+        yield from sorted(opening.values(), key=_object)
+        yield from self._events(since + 1, until)
+
+    def _samples(self, since: int | None, until: int, step: int) -> Iterator[Row[V]]:
+        rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
+        state: dict[int, Row[V]] = {}
+        upcoming = next(rows, None)
+        moment = -FOREVER
+        while state or upcoming:
+            if upcoming and not state:
+                moment = max(moment, upcoming.time + -upcoming.time % step)
+            if moment >= until:
+                return
+            while upcoming and upcoming.time <= moment:
+                state[upcoming.life] = upcoming
+                if upcoming.event is Event.DELETED:
+                    del state[upcoming.life]
+                upcoming = next(rows, None)
+            for row in sorted(state.values(), key=_object):
+                yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
+            moment += step
+
+
+def _unobserved(row: Row[V], since: int) -> Row[V]:
+    return row._replace(time=since, event=Event.UNOBSERVED, values=None)

@@ -1,0 +1,1 @@
+"""Records, field tables and the small languages for times and labels."""

@@ -1,0 +1,1 @@
+"""Turns what a cluster's collectors see into committed history."""

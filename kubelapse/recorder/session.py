@@ -1,0 +1,71 @@
+"""Runs a cluster's collectors and commits what they see, until told to stop or something fails."""
+
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from kubelapse.collectors.task import Task
+from kubelapse.model.observations import Observation
+from kubelapse.model.times import SECOND, Clock
+from kubelapse.recorder.journal import Journal
+
+# When the store is slow the collectors wait, and the API server buffers for them.
+_QUEUE_SIZE = 10_000
+_WAKE_SECONDS = 0.1
+_SEAL_EVERY = SECOND
+
+
+class Session:
+    def __init__(self, journal: Journal, stop: threading.Event, clock: Clock) -> None:
+        self._journal = journal
+        self._stop = stop
+        self._clock = clock
+        self._queue: queue.Queue[Observation] = queue.Queue(_QUEUE_SIZE)
+        self._closed = False
+        self._crash: Exception | None = None
+        self.rows = 0
+
+    def run(self, collect: Callable[[Task], None]) -> None:
+        collectors = Task(self._enqueue, self._note_crash)
+        collectors.start("collectors", collect)
+        try:
+            sealed_at = self._clock()
+            while collectors.is_running and not (self._stop.is_set() or self._crash):
+                waiting = self._drain(_WAKE_SECONDS)
+                if waiting or abs(self._clock() - sealed_at) >= _SEAL_EVERY:
+                    self._commit(waiting)
+                    sealed_at = self._clock()
+        finally:
+            self._closed = True
+            collectors.stop()
+        if self._crash:
+            raise self._crash
+        self._commit(self._drain(0))
+        self._commit([])
+
+    def _enqueue(self, observation: Observation) -> None:
+        while True:
+            try:
+                self._queue.put(observation, timeout=_WAKE_SECONDS)
+                return
+            except queue.Full:
+                if self._closed:
+                    return
+
+    def _note_crash(self, error: Exception) -> None:
+        self._crash = self._crash or error
+
+    def _drain(self, wait_seconds: float) -> list[Observation]:
+        waiting: list[Observation] = []
+        with suppress(queue.Empty):
+            waiting.append(self._queue.get(timeout=wait_seconds))
+            while len(waiting) < _QUEUE_SIZE:
+                waiting.append(self._queue.get_nowait())
+        return waiting
+
+    def _commit(self, observations: list[Observation]) -> None:
+        for observation in observations:
+            self._journal.apply(observation)
+        # With a backlog, sealing at the present would push the waiting observations' times forward.
+        self.rows += self._journal.commit(observations[-1].time if observations else self._clock())

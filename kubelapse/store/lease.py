@@ -1,0 +1,171 @@
+"""Which cluster a recorder is writing, and that it is the only one."""
+
+import os
+import socket
+import uuid
+from typing import Any, NamedTuple
+
+import msgspec
+import psutil
+from sqlalchemy import Connection, func, insert, select, update
+
+from kubelapse.model.errors import KubelapseError
+from kubelapse.model.times import SECOND
+from kubelapse.store.database import Store
+from kubelapse.store.schema import clusters, observed, resources
+
+LEASE_LENGTH = 10 * SECOND
+
+
+class LeaseHeldError(KubelapseError):
+    """Another recorder is writing this cluster."""
+
+
+class LeaseLostError(KubelapseError):
+    """This recorder was away for too long, and cannot vouch for that time."""
+
+
+class Holder(NamedTuple):
+    host: str
+    pid: int
+    # A restarted container has the host name and the pid of the one before it.
+    run: str
+
+    def has_died(self) -> bool:
+        if self.host != _THIS_PROCESS.host:
+            return False
+        if self.pid == _THIS_PROCESS.pid:
+            return self.run != _THIS_PROCESS.run
+        try:
+            return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.Error as error:
+            return isinstance(error, psutil.NoSuchProcess)
+
+
+_THIS_PROCESS = Holder(socket.gethostname(), os.getpid(), uuid.uuid4().hex)
+
+
+class Lease(NamedTuple):
+    cluster_id: int
+    cluster: str
+    epoch: int
+    sealed: int
+    length: int
+
+
+def live_holder(cluster: Any, now: int) -> Holder | None:
+    """Who is recording the cluster of this `clusters` row."""
+    if cluster.lease_holder is None or cluster.lease_expires < now:
+        return None
+    holder = msgspec.json.decode(cluster.lease_holder, type=Holder)
+    return None if holder.has_died() else holder
+
+
+def find_cluster(connection: Connection, name: str, fingerprint: str | None) -> Any | None:
+    """The row that a cluster's history belongs under, or None if the cluster is new."""
+    if fingerprint and (
+        known := connection.execute(select(clusters).filter_by(fingerprint=fingerprint)).first()
+    ):
+        return known
+    named = connection.execute(select(clusters).filter_by(name=name)).first()
+    if named and fingerprint and named.fingerprint:
+        raise KubelapseError(
+            f"The store's history for {name!r} is of a different cluster (its kube-system uid was "
+            f"{named.fingerprint}, this one's is {fingerprint}). "
+            "Record this one under a new name with --cluster-name, or into another --store."
+        )
+    return named
+
+
+def acquire(
+    store: Store,
+    name: str,
+    fingerprint: str | None,
+    now: int,
+    last: Lease | None = None,
+    length: int = LEASE_LENGTH,
+) -> Lease:
+    """`last` is the lease that this recorder held before, which it need not wait for."""
+    with store.writing() as connection:
+        cluster = find_cluster(connection, name, fingerprint) or _add_cluster(connection, name, now)
+        was_ours = last and (last.cluster_id, last.epoch) == (cluster.id, cluster.lease_epoch)
+        if not was_ours and (holder := live_holder(cluster, now)):
+            raise LeaseHeldError(
+                f"Another kubelapse (process {holder.pid} on {holder.host}) is already recording "
+                f"{cluster.name!r} into this store. Stop it, wait for it with --standby, "
+                "or only view the history with 'kubelapse serve --no-collect'."
+            )
+        sealed = _vacate(connection, cluster, now)
+        connection.execute(
+            update(clusters)
+            .filter_by(id=cluster.id)
+            .values(
+                fingerprint=cluster.fingerprint or fingerprint,
+                lease_holder=msgspec.json.encode(_THIS_PROCESS).decode(),
+                lease_expires=now + length,
+            )
+        )
+        return Lease(cluster.id, cluster.name, cluster.lease_epoch + 1, sealed, length)
+
+
+def check(connection: Connection, lease: Lease, now: int) -> None:
+    cluster = _row(connection, lease)
+    if cluster is None or cluster.lease_expires < now:
+        raise LeaseLostError(
+            f"Recording stalled for over {lease.length // SECOND} s, so that time counts as not observed."
+        )
+
+
+def renew(connection: Connection, lease: Lease, sealed: int, now: int) -> None:
+    connection.execute(
+        update(clusters)
+        .filter_by(id=lease.cluster_id)
+        .values(sealed=sealed, lease_expires=now + lease.length)
+    )
+
+
+def release(store: Store, lease: Lease, now: int) -> None:
+    with store.writing() as connection:
+        if cluster := _row(connection, lease):
+            _vacate(connection, cluster, now)
+
+
+def seal_idle_clusters(store: Store, now: int) -> int | None:
+    """Seals for clusters that have no recorder. Returns the time that every cluster has sealed."""
+    with store.writing() as connection:
+        for cluster in connection.execute(select(clusters)).all():
+            if not live_holder(cluster, now):
+                _vacate(connection, cluster, now)
+        sealed: int | None = connection.scalar(select(func.min(clusters.c.sealed)))
+        return sealed
+
+
+def _row(connection: Connection, lease: Lease) -> Any | None:
+    return connection.execute(
+        select(clusters).filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
+    ).first()
+
+
+def _add_cluster(connection: Connection, name: str, now: int) -> Any:
+    # If the clock has stepped back, windows up to the others' seal may be exported already.
+    sealed = max(now, connection.scalar(select(func.max(clusters.c.sealed))) or 0)
+    added = insert(clusters).values(name=name, sealed=sealed, lease_epoch=0, lease_expires=0)
+    return connection.execute(added.returning(clusters)).one()
+
+
+def _vacate(connection: Connection, cluster: Any, now: int) -> int:
+    """Ends the last holder's watches where it last sealed, and shuts it out. Returns the new seal."""
+    own = select(resources.c.id).filter_by(cluster_id=cluster.id)
+    ended = connection.execute(
+        update(observed)
+        .where(observed.c.until.is_(None), observed.c.resource_id.in_(own))
+        .values(until=cluster.sealed)
+    ).rowcount
+    # Sealing past the end of an interval makes the gap after it final.
+    sealed: int = max(now, cluster.sealed + bool(ended))
+    connection.execute(
+        update(clusters)
+        .filter_by(id=cluster.id)
+        .values(sealed=sealed, lease_holder=None, lease_epoch=cluster.lease_epoch + 1)
+    )
+    return sealed

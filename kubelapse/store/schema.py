@@ -1,0 +1,145 @@
+"""The tables as they are after the latest migration."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.rows import Event
+
+REVISION = "0001"
+
+# A change row holds an event's position here. The other events are worked out when reading.
+STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
+
+# SQLite numbers rows by itself only in a column declared INTEGER.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+metadata = MetaData()
+
+properties = Table(
+    "properties",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+clusters = Table(
+    "clusters",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("fingerprint", Text, unique=True),
+    # Every change of the cluster is before this time, and none will be added before it.
+    Column("sealed", BigInteger, nullable=False),
+    Column("lease_epoch", BigInteger, nullable=False),
+    Column("lease_holder", Text),
+    Column("lease_expires", BigInteger, nullable=False),
+)
+
+resources = Table(
+    "resources",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("cluster_id", Id, ForeignKey("clusters.id"), nullable=False),
+    Column("dataset", Text, nullable=False),
+    Column("api_group", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("plural", Text, nullable=False),
+    UniqueConstraint("cluster_id", "dataset", "api_group", "kind", "plural"),
+)
+
+# Intervals that cover the same object never overlap. `until` is NULL while a watch holds one open.
+observed = Table(
+    "observed",
+    metadata,
+    Column("resource_id", Id, ForeignKey("resources.id"), primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("since", BigInteger, primary_key=True),
+    Column("until", BigInteger),
+    Index("observed_by_end", "resource_id", "until"),
+    sqlite_with_rowid=False,
+)
+
+# One row for each life of an object.
+objects = Table(
+    "objects",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("resource_id", Id, ForeignKey("resources.id"), nullable=False),
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("uid", Text, nullable=False),
+    Column("added", BigInteger, nullable=False),
+    Column("deleted", BigInteger),
+    Index("objects_by_name", "resource_id", "namespace", "name"),
+)
+
+# Text repeats from change to change, so change rows refer to it by number.
+texts = Table(
+    "texts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("text", Text, nullable=False),
+)
+
+problems = Table(
+    "problems",
+    metadata,
+    # By name: a cluster that was never reached has no row.
+    Column("cluster", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("expires", BigInteger, nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("name", Text, primary_key=True),
+    # The start of the first window that has no file yet.
+    Column("watermark", BigInteger, nullable=False),
+)
+
+export_files = Table(
+    "export_files",
+    metadata,
+    Column("schedule", Text, ForeignKey("schedules.name"), primary_key=True),
+    Column("since", BigInteger, primary_key=True),
+    Column("until", BigInteger, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("written", BigInteger, nullable=False),
+)
+
+
+def _changes_table(dataset: Dataset[Any]) -> Table:
+    return Table(
+        f"{dataset.name}_changes",
+        metadata,
+        Column("object_id", Id, primary_key=True),
+        Column("time", BigInteger, primary_key=True),
+        Column("event", SmallInteger, nullable=False),
+        *(Column(name, BigInteger) for name in dataset.fields),
+        Index(f"{dataset.name}_by_time", "time", "object_id"),
+        sqlite_with_rowid=False,
+    )
+
+
+changes = {name: _changes_table(dataset) for name, dataset in DATASETS.items()}

@@ -1,0 +1,56 @@
+"""Stores each distinct text once."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from typing import TypeVar
+
+from sqlalchemy import Connection, insert, select
+
+from kubelapse.store.schema import texts
+
+_REMEMBERED = 50_000
+_PER_QUERY = 500
+
+T = TypeVar("T")
+
+
+def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class TextIds:
+    """Numbers texts for one writer. Throw it away if a transaction that used it fails."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, int] = {}
+
+    def of(self, connection: Connection, wanted: Iterable[str]) -> dict[str, int]:
+        if len(self._ids) > _REMEMBERED:
+            self._ids.clear()
+        for chunk in chunks([text for text in set(wanted) if text not in self._ids]):
+            new = {blake2b(text.encode(), digest_size=16).digest(): text for text in chunk}
+            stored = select(texts.c.digest, texts.c.id).where(texts.c.digest.in_(new))
+            for digest, number in connection.execute(stored).all():
+                self._ids[new.pop(digest)] = number
+            if new:
+                rows = [{"digest": digest, "text": text} for digest, text in new.items()]
+                for digest, number in connection.execute(
+                    insert(texts).returning(texts.c.digest, texts.c.id), rows
+                ):
+                    self._ids[new[digest]] = number
+        return self._ids
+
+
+class TextsById:
+    """Looks texts up for one reader."""
+
+    def __init__(self) -> None:
+        self._texts: dict[int | None, str | None] = {None: None}
+
+    def of(self, connection: Connection, wanted: set[int | None]) -> dict[int | None, str | None]:
+        if len(self._texts) > _REMEMBERED:
+            self._texts = {None: None}
+        for chunk in chunks(list(wanted - self._texts.keys())):
+            stored = select(texts.c.id, texts.c.text).where(texts.c.id.in_(chunk))
+            self._texts.update((number, text) for number, text in connection.execute(stored))
+        return self._texts

@@ -1,0 +1,136 @@
+"""Commits one cluster's batches, under its lease."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from kubelapse.model.batch import Batch, Change, Interval
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.observations import Record, Resource, Scope
+from kubelapse.model.rows import Event
+from kubelapse.model.times import Clock
+from kubelapse.store import lease as leases
+from kubelapse.store.database import Store
+from kubelapse.store.problems import put_problem
+from kubelapse.store.reader import Reader
+from kubelapse.store.schema import STORED_EVENTS, changes, objects, observed, resources
+from kubelapse.store.texts import TextIds
+
+
+class Writer:
+    """After a failed commit its ids no longer match the store: make a new one."""
+
+    def __init__(self, store: Store, lease: leases.Lease, clock: Clock) -> None:
+        self._store = store
+        self._lease = lease
+        self._clock = clock
+        self._texts = TextIds()
+        self._resource_ids: dict[Resource, int] = {}
+        self._object_ids: dict[Resource, dict[str, int]] = defaultdict(dict)
+
+    def load(self) -> tuple[dict[Resource, dict[str, Record]], dict[Scope, Interval]]:
+        """The objects alive when the cluster was last recorded, and the intervals that can still grow."""
+        reader = Reader(self._store, self._clock)
+        records: dict[Resource, dict[str, Record]] = {}
+        intervals = {}
+        for source in reader.sources.values():
+            if source.cluster != self._lease.cluster:
+                continue
+            self._resource_ids[source.resource] = source.id
+            records[source.resource] = {}
+            for row in reader.latest(source, self._lease.sealed):
+                record = Record(row.uid, row.workload.namespace, row.workload.name, row.values)
+                records[source.resource][row.uid] = record
+                self._object_ids[source.resource][row.uid] = row.life
+            with self._store.reading() as connection:
+                for row_ in connection.execute(
+                    select(observed)
+                    .filter_by(resource_id=source.id)
+                    .where(observed.c.until >= self._lease.sealed)
+                ):
+                    intervals[Scope(source.resource, row_.namespace)] = Interval(row_.since, row_.until)
+        return records, intervals
+
+    def commit(self, batch: Batch) -> None:
+        with self._store.writing() as connection:
+            leases.check(connection, self._lease, self._clock())
+            by_resource = defaultdict(list)
+            for change in batch.changes:
+                by_resource[change.resource].append(change)
+            for resource, its_changes in by_resource.items():
+                self._write_changes(connection, resource, its_changes)
+            for (scope, since), until in batch.intervals.items():
+                self._write_interval(connection, scope, since, until)
+            for report in batch.reports:
+                put_problem(connection, self._lease.cluster, str(report.subject), report.trouble, report.time)
+            leases.renew(connection, self._lease, batch.sealed, self._clock())
+
+    def _resource_id(self, connection: Connection, resource: Resource) -> int:
+        if resource not in self._resource_ids:
+            added = insert(resources).values(
+                cluster_id=self._lease.cluster_id,
+                dataset=resource.dataset,
+                api_group=resource.group,
+                kind=resource.kind,
+                plural=resource.plural,
+            )
+            self._resource_ids[resource] = connection.execute(added.returning(resources.c.id)).scalar_one()
+        return self._resource_ids[resource]
+
+    def _write_interval(self, connection: Connection, scope: Scope, since: int, until: int | None) -> None:
+        key = {
+            "resource_id": self._resource_id(connection, scope.resource),
+            "namespace": scope.namespace,
+            "since": since,
+        }
+        if not connection.execute(update(observed).filter_by(**key).values(until=until)).rowcount:
+            connection.execute(insert(observed).values(**key, until=until))
+
+    def _write_changes(self, connection: Connection, resource: Resource, batch: list[Change]) -> None:
+        dataset = DATASETS[resource.dataset]
+        text_ids = self._texts.of(
+            connection,
+            (value for change in batch for value in change.record.values if isinstance(value, str)),
+        )
+        rows = []
+        for change, object_id in zip(batch, self._write_lives(connection, resource, batch), strict=True):
+            values = [text_ids[value] if isinstance(value, str) else value for value in change.record.values]
+            row = dict(zip(dataset.fields, values, strict=True))
+            if change.event is Event.DELETED:
+                # The labels stay, so that a selector still finds the deletion.
+                row = dict.fromkeys(row) | {"labels": row["labels"]}
+            rows.append(
+                row
+                | {"object_id": object_id, "time": change.time, "event": STORED_EVENTS.index(change.event)}
+            )
+        connection.execute(insert(changes[dataset.name]), rows)
+
+    def _write_lives(self, connection: Connection, resource: Resource, batch: list[Change]) -> list[int]:
+        """Begins and ends the objects' lives, and returns the one that each change belongs to."""
+        resource_id = self._resource_id(connection, resource)
+        added: list[dict[str, Any]] = [
+            {
+                "resource_id": resource_id,
+                "uid": record.uid,
+                "namespace": record.namespace,
+                "name": record.name,
+                "added": time,
+            }
+            for time, event, _, record in batch
+            if event is Event.ADDED
+        ]
+        statement = insert(objects).returning(objects.c.id, objects.c.uid, objects.c.added)
+        new_ids = (
+            {(row.uid, row.added): row.id for row in connection.execute(statement, added)} if added else {}
+        )
+        ids, lives, ended = self._object_ids[resource], [], []
+        for time, event, _, record in batch:
+            if event is Event.ADDED:
+                ids[record.uid] = new_ids[record.uid, time]
+            lives.append(ids[record.uid])
+            if event is Event.DELETED:
+                ended.append({"life": ids.pop(record.uid), "deleted": time})
+        if ended:
+            connection.execute(update(objects).where(objects.c.id == bindparam("life")), ended)
+        return lives
