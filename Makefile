@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint tools lock
+
+# Options for `kubelapse serve` go in ARGS: make run ARGS="--port 9000"
+run: .venv/.run
+	@$(BIN)/python -m scripts.run $(ARGS)
+
+test: lint tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools: .venv/.dev
+	$(BIN)/python -m tests.cluster.install
+	$(BIN)/python -m tests.browser
+
+COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --system-certs --universal --python-version 3.11 --no-header --no-annotate
+
+lock: .venv/.dev
+	$(COMPILE) --extra dev > .venv/dev.txt
+	$(COMPILE) --constraint .venv/dev.txt > .venv/run.txt
+	{ cat .venv/run.txt; echo '-e .'; } > requirements.txt
+	{ echo '-r requirements.txt'; grep -vxFf .venv/run.txt .venv/dev.txt; } > requirements-dev.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kubelapse needs Python 3.11 or later: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.run: requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	@touch $@
+
+.venv/.dev: requirements-dev.txt requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@ .venv/.run

@@ -1,0 +1,1 @@
+"""Tools for working on kubelapse. Run them as `python -m scripts.NAME`."""

@@ -1,0 +1,84 @@
+"""Runs the real collectors on the test cluster, and keeps what the API server tells them."""
+
+import threading
+import time
+from functools import partial
+
+import msgspec
+
+from kubelapse.collectors.api import JSON, ResponseError
+from kubelapse.collectors.client import Client
+from kubelapse.collectors.cluster import collect
+from kubelapse.collectors.follower import Link
+from kubelapse.collectors.task import Task
+from kubelapse.config.settings import Settings
+from kubelapse.demo.recording import Frame
+from kubelapse.model.times import SECOND, wall_clock
+from tests.waiting import wait_for
+
+_QUIET_SECONDS = 0.7
+
+
+class Studio:
+    """An `Api` that stamps each answer with the story's time."""
+
+    def __init__(self, kubeconfig):
+        self.frames = []
+        self._client = Client(kubeconfig, None)
+        self._lock = threading.Lock()
+        self._task = None
+        self._watched = set()
+        self._last_frame = time.monotonic()
+        self._scene = (0, time.monotonic(), 1)
+
+    def at(self, moment, stretch=20):
+        """Lets the last scene end, then jumps to `moment`. A real second now counts as `stretch`."""
+        self.settle()
+        assert not self.frames or self.frames[-1].time <= moment, "The last scene ran into this one"
+        self._scene = (moment, time.monotonic(), stretch)
+
+    def settle(self):
+        started = time.monotonic()
+        wait_for(lambda: time.monotonic() - max(started, self._last_frame) > _QUIET_SECONDS, timeout=180)
+
+    def start_collecting(self):
+        def crash(error):
+            raise error
+
+        self._watched.clear()
+        self._task = Task(lambda observation: None, crash)
+        link = Link(self, Settings(interval="1d"), False, wall_clock, lambda: None)
+        self._task.start("collectors", partial(collect, link, "default"))
+
+    def stop_collecting(self):
+        self._task.stop()
+        self._add("stop")
+
+    def get(self, path, query=None, accept=JSON):
+        try:
+            body = self._client.get(path, query, accept)
+        except ResponseError as error:
+            self._add("response", path, msgspec.json.encode(error.message), error.status)
+            raise
+        assert b'"continue":' not in body, "The replay knows only lists of one page"
+        self._add("response", path, body)
+        return body
+
+    def watch(self, path, query, accept=JSON):
+        if path not in self._watched:
+            self._watched.add(path)
+            self._add("list", path)
+        for line in self._client.watch(path, query, accept):
+            yield line
+            # After the collector has handled it, so that the responses it asked for come first.
+            if not line.startswith(b'{"type":"BOOKMARK"'):
+                self._add("event", path, line)
+
+    def _add(self, kind, path="", body=b"null", status=200):
+        with self._lock:
+            moment, began, stretch = self._scene
+            self._last_frame = time.monotonic()
+            story_time = moment + int((self._last_frame - began) * stretch * SECOND)
+            self.frames.append(
+                Frame(story_time, kind, path, status, msgspec.Raw(msgspec.json.format(body, indent=-1)))
+            )

@@ -1,0 +1,74 @@
+"""Finds a Chromium for Playwright to drive. Run as a module, it installs one if there is none."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+_QUIET = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+)
+
+expect.set_options(timeout=45_000)
+
+
+def chromium_on_path():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@contextmanager
+def launch():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_on_path(), args=_QUIET)
+        yield browser
+        browser.close()
+
+
+class Visitor:
+    """A new browser profile that notes console errors and requests to any other host."""
+
+    def __init__(self, browser, **options):
+        self.context = browser.new_context(**{"viewport": {"width": 1280, "height": 1000}} | options)
+        self.context.set_default_timeout(45_000)
+        self.page = self.context.new_page()
+        self.faults = []
+        self.page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
+        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on("request", lambda request: self._check(request.url))
+        self.page.on("websocket", lambda socket: self._check(socket.url))
+
+    def _check(self, url):
+        if urlsplit(url).scheme not in ("data", "blob") and urlsplit(url).hostname != "127.0.0.1":
+            self.faults.append(f"request to {url}")
+
+
+def chart_lines(page, index=0):
+    """The y values of each line of a chart, by name."""
+    return (
+        page.locator(".js-plotly-plot")
+        .nth(index)
+        .evaluate("chart => Object.fromEntries((chart._fullData || []).map(one => [one.name, [...one.y]]))")
+    )
+
+
+def _install():
+    if shutil.which("apt-get") and os.geteuid() == 0:
+        subprocess.run(["apt-get", "update", "-qq"], check=False)
+        command = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends", "chromium"]
+        subprocess.run(command, check=False, stdout=subprocess.DEVNULL)
+    if not chromium_on_path():
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+
+
+if __name__ == "__main__":
+    if not chromium_on_path():
+        _install()
+    print(f"Browser: {chromium_on_path() or 'Chromium from Playwright'}")

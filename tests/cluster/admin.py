@@ -1,0 +1,101 @@
+"""A client that may write, and shares no code with the product."""
+
+import json
+import threading
+
+import urllib3
+
+_ROOTS = {
+    "/apis/apps/v1": "daemonsets deployments statefulsets replicasets controllerrevisions",
+    "/apis/autoscaling/v2": "horizontalpodautoscalers",
+    "/apis/rbac.authorization.k8s.io/v1": "roles rolebindings clusterroles clusterrolebindings",
+    "/apis/apiextensions.k8s.io/v1": "customresourcedefinitions",
+    "/apis/apiregistration.k8s.io/v1": "apiservices",
+    "/apis/admissionregistration.k8s.io/v1": "validatingadmissionpolicies validatingadmissionpolicybindings",
+    "/apis/certificates.k8s.io/v1": "certificatesigningrequests",
+}
+
+
+class ApiError(Exception):
+    def __init__(self, status, text):
+        super().__init__(f"{status}: {text}")
+        self.status = status
+
+
+def path_of(resource, namespace=None, name=None):
+    """`resource` is a built-in plural, or `plural.group` of a custom resource."""
+    plural, _, group = resource.partition(".")
+    built_in = next((root for root, plurals in _ROOTS.items() if plural in plurals.split()), "/api/v1")
+    parts = [
+        f"/apis/{group}/v1" if group else built_in,
+        namespace and f"namespaces/{namespace}",
+        plural,
+        name,
+    ]
+    return "/".join(filter(None, parts))
+
+
+class Admin:
+    def __init__(self, server, token, authority):
+        self.server = server
+        self.headers = {"Authorization": f"Bearer {token}"}
+        self.pool = urllib3.PoolManager(ca_certs=str(authority), maxsize=16, retries=False)
+
+    def request(self, method, path, body=None, content_type="application/json"):
+        response = self.pool.request(
+            method,
+            self.server + path,
+            body=None if body is None else json.dumps(body),
+            headers=self.headers | {"Content-Type": content_type},
+            timeout=60,
+        )
+        if response.status >= 300:
+            raise ApiError(response.status, response.data.decode())
+        return response.json()
+
+    def get(self, resource, namespace=None, name=None):
+        return self.request("GET", path_of(resource, namespace, name))
+
+    def items(self, resource, namespace=None):
+        return self.get(resource, namespace)["items"]
+
+    def create(self, resource, body, manager="tests"):
+        path = path_of(resource, body["metadata"].get("namespace"))
+        return self.request("POST", f"{path}?fieldManager={manager}", body)
+
+    def patch(self, resource, namespace, name, body, manager="tests"):
+        path = f"{path_of(resource, namespace, name)}?fieldManager={manager}"
+        return self.request("PATCH", path, body, "application/merge-patch+json")
+
+    def set_status(self, resource, namespace, name, **status):
+        return self.patch(resource, namespace, f"{name}/status", {"status": status})
+
+    def scale(self, resource, namespace, name, replicas, manager="tests"):
+        return self.patch(resource, namespace, f"{name}/scale", {"spec": {"replicas": replicas}}, manager)
+
+    def delete(self, resource, namespace=None, name=None, **options):
+        return self.request("DELETE", path_of(resource, namespace, name), options or None)
+
+    def watch(self, resource, namespace, on_event):
+        """Calls back with the present objects, then with each change. Returns a function that ends it."""
+        listed = self.get(resource, namespace)
+        for item in listed["items"]:
+            on_event("ADDED", item)
+        version = listed["metadata"]["resourceVersion"]
+        response = self.pool.request(
+            "GET",
+            f"{self.server}{path_of(resource, namespace)}?watch=true&resourceVersion={version}",
+            headers=self.headers,
+            preload_content=False,
+        )
+
+        def read():
+            try:
+                for line in response:
+                    event = json.loads(line)
+                    on_event(event["type"], event["object"])
+            except (urllib3.exceptions.HTTPError, OSError, ValueError):
+                return
+
+        threading.Thread(target=read, daemon=True).start()
+        return response.shutdown

@@ -1,0 +1,92 @@
+"""Plays every node's kubelet: sets the status of bound pods, and finishes their deletion."""
+
+import queue
+import threading
+from datetime import UTC, datetime
+
+import urllib3
+
+from tests.cluster.admin import ApiError
+
+
+class Kubelet:
+    def __init__(self, admin):
+        self._admin = admin
+        self._pods = {}
+        self._work = queue.Queue()
+        self._trouble = lambda pod: None
+
+    def __enter__(self):
+        self._end_watch = self._admin.watch("pods", None, self._note)
+        threading.Thread(target=self._run, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._end_watch()
+        self._work.put(None)
+
+    def set_trouble(self, trouble=lambda pod: None):
+        """`trouble(pod)` gives a container's waiting reason, "Failed", "Hung" to do nothing, or None."""
+        self._trouble = trouble
+        for uid in list(self._pods):
+            self._work.put(uid)
+
+    def _note(self, event, pod):
+        uid = pod["metadata"]["uid"]
+        if event == "DELETED":
+            self._pods.pop(uid, None)
+        elif pod["spec"].get("nodeName"):
+            self._pods[uid] = pod
+            self._work.put(uid)
+
+    def _run(self):
+        while uid := self._work.get():
+            if pod := self._pods.get(uid):
+                try:
+                    self._tend(pod)
+                except (ApiError, urllib3.exceptions.HTTPError):
+                    # The pod went, or the server did.
+                    continue
+
+    def _tend(self, pod):
+        metadata, trouble = pod["metadata"], self._trouble(pod)
+        where = ("pods", metadata["namespace"], metadata["name"])
+        if trouble == "Hung":
+            return
+        if metadata.get("deletionTimestamp"):
+            self._admin.delete(*where, gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
+        elif pod["status"].get("phase") != "Failed" and pod["status"].get("message") != str(trouble):
+            self._admin.set_status(*where, **_status(pod, trouble))
+
+
+def _status(pod, trouble):
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    state = {"running": None, "waiting": None, "terminated": None}
+    if trouble == "Failed":
+        state["terminated"] = {"reason": "Error", "exitCode": 1}
+    elif trouble:
+        state["waiting"] = {"reason": trouble}
+    else:
+        state["running"] = {"startedAt": now}
+    last = {"terminated": {"reason": "OOMKilled", "exitCode": 137}} if trouble == "CrashLoopBackOff" else {}
+    return {
+        "phase": "Failed" if trouble == "Failed" else "Running",
+        # Remembers what this status was made for.
+        "message": str(trouble),
+        "conditions": [
+            {"type": "PodScheduled", "status": "True"},
+            {"type": "Ready", "status": str(not trouble), "lastTransitionTime": now},
+        ],
+        "containerStatuses": [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "imageID": "",
+                "ready": not trouble,
+                "restartCount": 0,
+                "state": {key: value for key, value in state.items() if value},
+                "lastState": last,
+            }
+            for container in pod["spec"]["containers"]
+        ],
+    }

@@ -1,0 +1,92 @@
+import base64
+import json
+import os
+import shutil
+import sys
+
+import pytest
+import yaml
+
+from kubelapse.collectors import kubeconfig
+from kubelapse.collectors.client import Client
+from kubelapse.collectors.listing import fingerprint
+from tests.cluster import objects
+
+
+def reaches(bare, path, context=None):
+    uid = bare.admin.get("namespaces", None, "kube-system")["metadata"]["uid"]
+    return fingerprint(Client(path, context)) == uid
+
+
+def plugin(code):
+    command = {"command": sys.executable, "args": ["-c", code]}
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never"} | command}
+
+
+def test_a_client_certificate_by_a_path_relative_to_the_kubeconfig(bare, tmp_path):
+    for name in ("client.crt", "client.key"):
+        shutil.copy(bare.folder / name, tmp_path)
+    credentials = {"client-certificate": "client.crt", "client-key": "./client.key"}
+    assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
+
+
+def test_embedded_certificates(bare, tmp_path):
+    def embedded(path):
+        return base64.b64encode(path.read_bytes()).decode()
+
+    credentials = {
+        "client-certificate-data": embedded(bare.folder / "client.crt"),
+        "client-key-data": embedded(bare.folder / "client.key"),
+    }
+    authority = {"certificate-authority": None, "certificate-authority-data": embedded(bare.authority)}
+    assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials, **authority))
+
+
+def test_a_credential_plugin(bare, tmp_path):
+    output = json.dumps({"kind": "ExecCredential", "status": {"token": bare.tokens["admin"]}})
+    assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=plugin(f"print({output!r})")))
+
+
+def test_a_failing_credential_plugin_is_named_with_what_it_said(bare, product):
+    credentials = plugin("import sys; sys.exit('your session has expired')")
+    product.use(bare.write_kubeconfig(product.home / "config", credentials=credentials))
+
+    assert "your session has expired" in product.run("collect", "--once", status=1).stderr
+
+
+def test_impersonation_is_honoured(bare, tmp_path):
+    credentials = {"token": bare.tokens["admin"], "as": bare.new_user()}
+    assert (
+        fingerprint(Client(bare.write_kubeconfig(tmp_path / "config", credentials=credentials), None)) is None
+    )
+
+
+def test_a_pods_service_account(bare, tmp_path, monkeypatch):
+    bare.admin.create("serviceaccounts", {"metadata": {"name": "kubelapse", "namespace": bare.namespace}})
+    path = f"/api/v1/namespaces/{bare.namespace}/serviceaccounts/kubelapse/token"
+    (tmp_path / "token").write_text(bare.admin.request("POST", path, {"spec": {}})["status"]["token"])
+    objects.grant(bare.admin, f"system:serviceaccount:{bare.namespace}:kubelapse", ["namespaces"])
+    shutil.copy(bare.authority, tmp_path / "ca.crt")
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(bare.port))
+
+    assert Client(None, None).context.name == "in-cluster"
+    assert reaches(bare, None)
+
+
+@pytest.mark.parametrize(("order", "context"), [("ab", "a"), ("ba", "b")])
+def test_of_several_files_the_first_wins_as_in_kubectl(tmp_path, monkeypatch, order, context):
+    for name in "ab":
+        config = {
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": "shared"}}],
+            "clusters": [{"name": "shared", "cluster": {"server": f"https://127.0.0.1:1/{name}"}}],
+        }
+        (tmp_path / name).write_text(yaml.safe_dump(config))
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(str(tmp_path / name) for name in ("absent", *order)))
+
+    found = kubeconfig.find_context(None, None)
+
+    assert (found.name, found.cluster["server"]) == (context, f"https://127.0.0.1:1/{context}")

@@ -1,0 +1,72 @@
+from tests.cluster import objects
+from tests.waiting import wait_for
+
+
+def test_a_renamed_context_keeps_the_clusters_history(bare, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+    product.run("collect", "--once")
+    product.use(bare.write_kubeconfig(product.home / "renamed", context="renamed"))
+
+    product.run("collect", "--once")
+
+    assert [(row["cluster"], row["event"]) for row in product.export("daemonsets")] == [("test", "added")]
+
+
+def test_a_known_name_for_another_cluster_is_refused_with_the_remedy(bare, live, product):
+    for cluster in (bare, live):
+        objects.add_workload(cluster.admin, "daemonsets", cluster.namespace, "agent")
+    product.run("collect", "--once", "--kubeconfig", bare.kubeconfig)
+
+    refused = product.run("collect", "--once", "--kubeconfig", live.kubeconfig, status=1)
+    product.run("collect", "--once", "--kubeconfig", live.kubeconfig, "--cluster-name", "second")
+
+    assert "--cluster-name" in refused.stderr
+    found = {(row["cluster"], row["namespace"], row["event"]) for row in product.export("daemonsets")}
+    assert found == {("test", bare.namespace, "added"), ("second", live.namespace, "added")}
+
+
+def test_a_second_recorder_exits_and_a_standby_takes_over(bare, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+    first = product.start("collect")
+    product.wait_for_row("daemonsets", name="agent")
+
+    assert "--standby" in product.run("collect", status=1).stderr
+    standby = product.start("collect", "--standby")
+    wait_for(lambda: "Standing by" in standby.log)
+    first.stop()
+
+    product.wait_for_row("daemonsets", event="resumed")
+
+
+def test_a_restart_after_a_crash_does_not_wait_and_marks_the_gap(bare, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+    first = product.start("collect")
+    product.wait_for_row("daemonsets", name="agent")
+    bare.admin.set_status("daemonsets", bare.namespace, "agent", numberReady=1)
+    product.wait_for_row("daemonsets", numberReady=1)
+    first.process.kill()
+    first.process.wait()
+
+    assert product.json("status")["workloads"][0]["state"] == "unobserved"
+    product.run("collect", "--once")
+
+    events = [row["event"] for row in product.export("daemonsets")]
+    assert events == ["added", "changed", "unobserved", "resumed"]
+
+
+def test_a_running_collector_waits_for_an_unreachable_cluster(bare, proxy, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+
+    def hang_up(request):
+        request.close_connection = True
+        return True
+
+    proxy.intercept = hang_up
+    running = product.start("collect")
+    wait_for(lambda: len(proxy.paths) > 4)
+    assert "Cannot reach" in product.problems()[0]
+    proxy.intercept = lambda request: False
+
+    product.wait_for_row("daemonsets", name="agent")
+    assert running.log.count("Cannot reach") == 1
+    assert product.problems() == []

@@ -1,0 +1,27 @@
+import re
+from pathlib import Path
+
+from kubelapse.config.settings import Schedule, Settings
+from scripts import write_reference
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_dataset_reference_matches_the_field_tables():
+    assert write_reference.PAGE.read_text() == write_reference.page()
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "configuration.md").read_text()
+    names = [name for section in (Settings, Schedule) for name in section.model_fields]
+    assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    links = [
+        page.parent / target
+        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []

@@ -1,0 +1,114 @@
+import os
+import uuid
+
+import pytest
+
+from kubelapse.store.database import Store
+from tests import browser as browsers
+from tests.cluster.control_plane import ControlPlane
+from tests.cluster.kubelet import Kubelet
+from tests.cluster.proxy import Proxy
+from tests.product import Product
+from tests.stage import Stage
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped:
+        report.outcome, report.longrepr = (
+            "failed",
+            "No test may be skipped: `make test` installs all it needs.",
+        )
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_the_user(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("KUBELAPSE_", "KUBECONFIG"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / ".data"))
+
+
+@pytest.fixture
+def product(tmp_path):
+    product = Product(tmp_path)
+    yield product
+    product.close()
+
+
+@pytest.fixture(scope="session")
+def _bare_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("bare")) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def _live_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("live")) as plane, Kubelet(plane.admin) as plane.kubelet:
+        plane.start_controllers()
+        yield plane
+
+
+def _lend(plane, product):
+    plane.namespace = plane.new_namespace(f"test-{uuid.uuid4().hex[:6]}")
+    product.use(plane.kubeconfig)
+    yield plane
+    product.close()
+    plane.empty()
+
+
+@pytest.fixture
+def bare(_bare_plane, product):
+    """An empty cluster with no controllers: a status is whatever the test writes."""
+    yield from _lend(_bare_plane, product)
+
+
+@pytest.fixture
+def live(_live_plane, product):
+    """An empty cluster whose real controllers and scheduler write every status."""
+    _live_plane.kubelet.set_trouble()
+    yield from _lend(_live_plane, product)
+
+
+@pytest.fixture
+def proxy(bare, product):
+    """Stands between the product and the bare cluster."""
+    with Proxy(bare.admin) as proxy:
+        product.use(bare.write_kubeconfig(product.home / "proxied.yaml", server=proxy.server))
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browsers.launch() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a URL in a new profile. A console error or a request to another host fails the test."""
+    visitors = []
+
+    def visit(url, **options):
+        visitors.append(browsers.Visitor(browser, **options))
+        visitors[-1].page.goto(url)
+        return visitors[-1].page
+
+    yield visit
+    faults = [fault for visitor in visitors for fault in visitor.faults]
+    for visitor in visitors:
+        visitor.context.close()
+    assert not faults
+
+
+@pytest.fixture
+def store(product):
+    with Store(product.store, create=True) as store:
+        yield store
+
+
+@pytest.fixture
+def stage(store):
+    return Stage(store)

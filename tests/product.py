@@ -1,0 +1,146 @@
+"""Runs kubelapse as a user would, in a home of its own."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+
+import yaml
+
+from kubelapse.exports.csv_format import write_csv
+from kubelapse.history.status import problems
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.rows import EVERYTHING
+from kubelapse.store.database import NoStoreError, Store
+from kubelapse.store.reader import Reader
+from tests.waiting import free_port, wait_for
+
+
+def parse_csv(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def having(rows, **cells):
+    return [row for row in rows if all(row[name] == str(value) for name, value in cells.items())]
+
+
+class Running:
+    def __init__(self, command, log, **options):
+        self._log = log
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **options
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def wait_until_serving(self, port):
+        self.url = f"http://127.0.0.1:{port}"
+
+        def answers():
+            assert self.process.poll() is None, self.log
+            try:
+                return urllib.request.urlopen(f"{self.url}/_stcore/health", timeout=5).status == 200
+            except OSError:
+                return False
+
+        wait_for(answers, "the dashboard", timeout=120)
+        return self
+
+
+class Product:
+    def __init__(self, home):
+        self.home = home
+        self.store = home / "history.db"
+        self.program = [sys.executable, "-m", "kubelapse"]
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.upper().startswith(("KUBE", "XDG_")) and not name.upper().endswith("_PROXY")
+        }
+        self.env = inherited | {"HOME": str(home), "KUBELAPSE_STORE": str(self.store), "TZ": "UTC"}
+        self.started = []
+
+    def close(self):
+        for running in self.started:
+            running.process.kill()
+            running.process.wait()
+            print(running.log[-3000:])
+        self.started = []
+
+    def use(self, kubeconfig):
+        self.env["KUBECONFIG"] = str(kubeconfig)
+
+    def configure(self, **settings):
+        path = self.home / "settings.yaml"
+        path.write_text(yaml.safe_dump(settings))
+        self.env["KUBELAPSE_CONFIG"] = str(path)
+
+    def run(self, *arguments, status=0):
+        done = subprocess.run(
+            [*self.program, *map(str, arguments)],
+            env=self.env,
+            cwd=self.home,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=120,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.run(*arguments, "-o", "json", status=status).stdout)
+
+    def export(self, *arguments):
+        return parse_csv(self.run("export", *arguments).stdout)
+
+    def start(self, *arguments):
+        log = self.home / f"run-{len(self.started)}.log"
+        self.started.append(Running([*self.program, *map(str, arguments)], log, env=self.env, cwd=self.home))
+        return self.started[-1]
+
+    def serve(self, *arguments, command="serve"):
+        port = free_port()
+        return self.start(command, "--port", port, *arguments).wait_until_serving(port)
+
+    def read(self, question):
+        """`question(reader)`, or nothing while there is no store. Quick enough to poll."""
+        try:
+            with Store(self.store) as store:
+                return question(Reader(store))
+        except NoStoreError:
+            return []
+
+    def rows(self, dataset, **cells):
+        def export(reader):
+            file = io.StringIO(newline="")
+            write_csv(file, DATASETS[dataset], Timeline(reader, DATASETS[dataset]).rows(None, None))
+            return parse_csv(file.getvalue())
+
+        return having(self.read(export), **cells)
+
+    def wait_for_row(self, dataset, **cells):
+        return wait_for(lambda: self.rows(dataset, **cells), f"a row of {dataset} with {cells}")[-1]
+
+    def wait_for_state(self, dataset, name, **cells):
+        """Until the object's latest row has these cells."""
+
+        def latest():
+            return having(self.rows(dataset, name=name)[-1:], **cells)
+
+        return wait_for(latest, f"{name} to have {cells}")[0]
+
+    def problems(self):
+        return [str(problem) for problem in self.read(lambda reader: problems(reader, EVERYTHING))]

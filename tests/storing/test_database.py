@@ -1,0 +1,80 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import event
+
+from kubelapse.model.rows import Filter, Workload
+from kubelapse.store import schema
+from kubelapse.store.database import Store, StoreError
+from tests.stage import START, daemonset
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_the_migrations_arrive_at_the_schema(store):
+    with store.reading() as connection:
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, schema.metadata) == []
+        assert context.get_current_revision() == schema.REVISION
+
+
+def test_a_new_store_can_be_read_while_written_and_can_give_space_back(store):
+    assert execute(store.path, "PRAGMA journal_mode") == [("wal",)]
+    assert execute(store.path, "PRAGMA auto_vacuum") == [(2,)]
+
+
+def make_foreign(path):
+    execute(path, "CREATE TABLE recipes (name TEXT)")
+
+
+def make_newer(path):
+    Store(path, create=True).close()
+    execute(path, "UPDATE alembic_version SET version_num = '9999'")
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (make_foreign, "another program's database"),
+        (make_newer, "newer kubelapse"),
+        (lambda path: path.write_text("my notes\n" * 100), "not a kubelapse store"),
+        (lambda path: path.write_text("x"), "not a kubelapse store"),
+    ],
+)
+def test_a_file_that_is_not_ours_to_write_is_refused_and_left_alone(tmp_path, make, said):
+    path = tmp_path / "file.db"
+    make(path)
+    before = path.read_bytes()
+
+    with pytest.raises(StoreError, match=said):
+        Store(path, create=True)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "only", [Filter(), Filter(workload=Workload("prod", "ns", "apps", "DaemonSet", "a"))]
+)
+def test_no_question_scans_the_change_rows(stage, only):
+    stage.watch(daemonset("a")).at(10).lose_watch().at(20)
+    statements = []
+    event.listen(stage.store._engine, "before_cursor_execute", lambda *call: statements.append(call[2:4]))
+    timeline = stage.timeline(only)
+    list(timeline.rows(START + 1, None))
+    timeline.state_at(START + 5)
+    timeline.latest_changes(START, START + 20, 5)
+
+    with closing(sqlite3.connect(stage.store.path)) as connection:
+        steps = [
+            step
+            for statement, parameters in statements
+            if "_changes" in statement
+            for *_, step in connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+        ]
+    assert steps
+    assert [step for step in steps if step.startswith("SCAN") and "changes" in step] == []

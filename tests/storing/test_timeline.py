@@ -1,0 +1,108 @@
+import pytest
+
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.rows import Filter, Span
+from kubelapse.store import reader
+from kubelapse.store.lease import LeaseLostError
+from tests.stage import SCOPE, START, Stage, daemonset
+
+
+@pytest.fixture
+def gap(stage):
+    """`a` dips, is not observed from 2000 to 5000, and comes back with another value."""
+    stage.watch(daemonset("a")).at(1000).change(daemonset("a", 2)).at(2000).lose_watch()
+    return stage.at(5000).watch(daemonset("a", 1)).at(9000).apply()
+
+
+def test_only_changes_are_written(stage):
+    stage.poll(daemonset("a")).at(30_000).poll(daemonset("a")).at(60_000).poll(daemonset("a", 2))
+    assert stage.story() == [(0, "added", "a", 3), (60_000, "changed", "a", 2)]
+
+
+def test_a_poll_vouches_for_a_limited_time(stage):
+    stage.poll(daemonset("a"), vouches_for=1000).at(5000).poll(daemonset("a"))
+    assert stage.story() == [(0, "added", "a", 3), (1000, "unobserved", "a", None), (5000, "resumed", "a", 3)]
+
+
+def test_a_range_opens_with_the_state_in_force_and_excludes_its_end(gap):
+    assert gap.story(500, 2000) == [(500, "baseline", "a", 3), (1000, "changed", "a", 2)]
+    assert gap.story(1000, 2001) == [(1000, "changed", "a", 2), (2000, "unobserved", "a", None)]
+
+
+def test_a_baseline_inside_a_gap_has_no_values(gap):
+    assert gap.story(3000) == [(3000, "baseline", "a", None), (5000, "resumed", "a", 1)]
+    assert gap.timeline().unobserved(START - 10, START + 9000) == [
+        Span(START - 10, START),
+        Span(START + 2000, START + 5000),
+    ]
+
+
+def test_samples_are_aligned_and_never_carry_a_value_through_a_gap(gap):
+    assert gap.story(1, 7000, step=2000) == [
+        (2000, "unobserved", "a", None),
+        (4000, "unobserved", "a", None),
+        (6000, "sample", "a", 1),
+    ]
+
+
+def test_changes_in_one_millisecond_all_stay_in_order(stage):
+    stage.watch(daemonset("a")).at(10).change(*(daemonset("a", ready) for ready in (2, 1, 2)))
+    assert stage.story(10) == [(10, "changed", "a", 2), (11, "changed", "a", 1), (12, "changed", "a", 2)]
+
+
+def test_nothing_is_written_before_the_seal_when_the_clock_steps_back(stage):
+    stage.watch(daemonset("a")).at(5000).apply().stop()
+    sealed = stage.story()
+
+    stage.at(1000).restart().watch(daemonset("a", 1))
+
+    assert stage.story()[: len(sealed)] == sealed
+    assert stage.story()[-1][0] > 5000
+    assert stage.story()[-1][1:] == ("resumed", "a", 1)
+
+
+def test_a_recorder_that_lost_its_lease_cannot_write(stage):
+    old = stage.watch(daemonset("a")).journal
+    stage.at(10).restart()
+    stage.journal = old
+
+    with pytest.raises(LeaseLostError):
+        stage.change(daemonset("a", 0))
+    assert 0 not in [ready for *_, ready in stage.story()]
+
+
+def test_a_gap_in_one_namespace_leaves_the_others_observed(stage):
+    one, two = (SCOPE._replace(namespace=name) for name in ("one", "two"))
+    stage.watch(daemonset("a", namespace="one"), scope=one).watch(daemonset("b", namespace="two"), scope=two)
+    stage.at(1000).lose_watch(one)
+    assert stage.story(500) == [
+        (500, "baseline", "a", 3),
+        (500, "baseline", "b", 3),
+        (1000, "unobserved", "a", None),
+    ]
+
+
+def test_filters(stage):
+    stage.watch(daemonset("a", labels={"team": "x"}), daemonset("b", namespace="other"))
+    Stage(stage.store, stage.clock, "test").watch(daemonset("c"))
+    stage.at(10).delete("uid-a")
+
+    def names(**only):
+        return [(event, name) for _, event, name, _ in stage.story(only=Filter(**only))]
+
+    assert names(selector=parse_selector("team in (x,y)")) == [("added", "a"), ("deleted", "a")]
+    assert names(namespaces=("other",)) == [("added", "b")]
+    assert names(clusters=("test",)) == [("added", "c")]
+
+
+def test_a_reader_sees_one_snapshot_across_pages_while_the_writer_goes_on(stage, monkeypatch):
+    monkeypatch.setattr(reader, "_PAGE", 3)
+    names = [f"ds-{number:02}" for number in range(10)]
+    stage.watch(*map(daemonset, names)).at(10).change(*(daemonset(name, 1) for name in names))
+    rows = stage.timeline().rows(START + 5, None)
+    first = next(rows)
+
+    stage.at(11).change(*(daemonset(name, 0) for name in names))
+
+    seen = [(row.workload.name, row.values.numberReady) for row in (first, *rows)]
+    assert seen == [(name, ready) for ready in (3, 1) for name in names]
