@@ -7,10 +7,16 @@ metadata:
   name: kubelapse
 rules:
   - apiGroups: [apps]
-    resources: [daemonsets, deployments, statefulsets, replicasets]
+    resources: [daemonsets, deployments, statefulsets, replicasets, controllerrevisions]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [replicationcontrollers]
+    resources: [replicationcontrollers, nodes, pods, events]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
     verbs: [list, watch]
   # Its uid tells one cluster from another.
   - apiGroups: [""]

@@ -12,7 +12,7 @@ from kubelapse.collectors.cluster import collect
 from kubelapse.collectors.follower import Link
 from kubelapse.collectors.task import Task
 from kubelapse.config.settings import Settings
-from kubelapse.demo.recording import Frame
+from kubelapse.demo.recording import Frame, retimed
 from kubelapse.model.times import SECOND, wall_clock
 from tests.waiting import wait_for
 
@@ -29,13 +29,13 @@ class Studio:
         self._task = None
         self._watched = set()
         self._last_frame = time.monotonic()
-        self._scene = (0, time.monotonic(), 1)
+        self._scenes = [(0, time.time(), 1)]
 
     def at(self, moment, stretch=20):
         """Lets the last scene end, then jumps to `moment`. A real second now counts as `stretch`."""
         self.settle()
         assert not self.frames or self.frames[-1].time <= moment, "The last scene ran into this one"
-        self._scene = (moment, time.monotonic(), stretch)
+        self._scenes.append((moment, time.time(), stretch))
 
     def settle(self):
         started = time.monotonic()
@@ -76,9 +76,19 @@ class Studio:
 
     def _add(self, kind, path="", body=b"null", status=200):
         with self._lock:
-            moment, began, stretch = self._scene
             self._last_frame = time.monotonic()
-            story_time = moment + int((self._last_frame - began) * stretch * SECOND)
-            self.frames.append(
-                Frame(story_time, kind, path, status, msgspec.Raw(msgspec.json.format(body, indent=-1)))
+            now = wall_clock()
+            frame = Frame(
+                self._story_time(now), kind, path, status, msgspec.Raw(msgspec.json.format(body, indent=-1))
             )
+            # The server cuts its times to the second, which could put them in the scene before.
+            self.frames.append(
+                retimed(
+                    frame, lambda real: self._story_time(min(real + SECOND, now) if real <= now else real)
+                )
+            )
+
+    def _story_time(self, real):
+        earlier = (scene for scene in reversed(self._scenes) if scene[1] * SECOND <= real)
+        moment, began, stretch = next(earlier, self._scenes[0])
+        return max(moment + int((real - began * SECOND) * stretch), 0)

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from kubelapse.demo import recording
 from kubelapse.model.times import DAY, HOUR, SECOND
 from scripts.demo_studio import Studio
 from tests.cluster import objects
-from tests.cluster.control_plane import ControlPlane
+from tests.cluster.admin import ApiError
+from tests.cluster.control_plane import CONTROLLERS, ControlPlane
 from tests.cluster.kubelet import Kubelet
 from tests.waiting import wait_for
 
@@ -24,8 +26,9 @@ DAEMONSETS = {
     ),
     ("monitoring", "node-exporter"): ("node-exporter:1.8.2", EVERYWHERE),
     ("logging", "fluent-bit"): ("fluent-bit:3.1.9", {"tolerations": [GPU]}),
-    ("security", "falco"): ("falco:0.39.1", {}),
+    ("security", "falco"): ("falco:0.39.1", {"securityContext": {"seLinuxOptions": {"type": "spc_t"}}}),
 }
+MOST_REPLICAS = 12
 REPLICATED = {
     ("deployments", "kube-system", "coredns"): 2,
     ("deployments", "shop", "storefront"): 4,
@@ -64,6 +67,8 @@ class Story:
             objects.add_workload(
                 self.admin, resource, namespace, name, f"{name}:1.0", pod, manager="helm", replicas=replicas
             )
+        objects.add_autoscaler(self.admin, "shop", "storefront", 4, MOST_REPLICAS)
+        objects.set_autoscaler_status(self.admin, "shop", "storefront", 4, False)
         self.pools = objects.add_scalable_kind(self.admin, "WorkerPool", "queue.example.com")
         objects.add_custom(self.admin, self.pools, "WorkerPool", "batch", "thumbnails", "helm", size=2)
         self.admin.set_status(self.pools, "batch", "thumbnails", size=2, pods="app=thumbnails")
@@ -72,37 +77,36 @@ class Story:
         time.sleep(3)
 
     def scenes(self):
-        """When, and what happens then."""
-        for day in range(0, 7 * DAY, DAY):
-            yield day + 6 * HOUR, partial(self.add_spot_nodes, day // DAY)
-            yield day + 7 * HOUR, partial(self.traffic, storefront=8 + day // DAY % 3, workers=6)
-            yield day + 11 * HOUR, partial(self.traffic, storefront=12 + day // DAY % 2, workers=9)
-            yield day + 17 * HOUR, partial(self.traffic, storefront=4, workers=2)
-            yield day + 18 * HOUR, partial(self.remove_spot_nodes, day // DAY)
-            yield day + 20 * HOUR, partial(self.report, 3)
-            yield day + 21 * HOUR, partial(self.report, 0)
-        yield 1 * DAY + 9 * HOUR, partial(self.roll_out, "daemonsets", "kube-system", "cilium", "1.16.5")
-        yield 2 * DAY + 13 * HOUR, partial(self.roll_out, "deployments", "shop", "checkout", "1.1")
-        yield 2 * DAY + 22 * HOUR, self.studio.stop_collecting
-        yield 3 * DAY + 1 * HOUR, partial(self.admin.scale, "deployments", "shop", "search", 3, "kubectl")
-        yield 3 * DAY + 4 * HOUR, self.studio.start_collecting
-        yield (
-            4 * DAY + 12 * HOUR,
-            partial(self.trouble, "bad image", "ImagePullBackOff", image="fluent-bit:3.2.0"),
-        )
-        yield 4 * DAY + 13 * HOUR, partial(self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.0")
-        yield 4 * DAY + 16 * HOUR, partial(self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.1")
-        yield (
-            5 * DAY + 2 * HOUR,
-            partial(self.taint, ("general-03", "general-04"), objects.taint("maintenance", "kernel")),
-        )
-        yield 5 * DAY + 5 * HOUR, partial(self.taint, ("general-03", "general-04"))
+        """The day and hour of each, what happens then, and with what."""
+        for day in range(7):
+            yield day, 6, self.add_spot_nodes, day
+            yield day, 7, self.traffic, 8 + day % 3, 6
+            yield day, 11, self.traffic, 12 + day % 2, 9
+            yield day, 17, self.traffic, 4, 2
+            yield day, 18, self.remove_spot_nodes, day
+            yield day, 20, self.report, 3
+            yield day, 21, self.report, 0
+        yield 0, 14, self.kill_node, "general-15"
+        yield 0, 16, self.revive_node, "general-15"
+        yield 1, 9, self.roll_out, "daemonsets", "kube-system", "cilium", "1.16.5"
+        yield 1, 14, self.select_nodes, {"kubernetes.io/os": "linx"}
+        yield 1, 14.7, self.select_nodes, None
+        yield 2, 2, self.start_drain, "general-24"
+        yield 2, 5, self.finish_drain, "general-24"
+        yield 2, 13, self.roll_out, "deployments", "shop", "checkout", "1.1"
+        yield 2, 22, self.studio.stop_collecting
+        yield 3, 1, self.admin.scale, "deployments", "shop", "search", 3, "kubectl"
+        yield 3, 4, self.studio.start_collecting
+        for turn in range(12):
+            yield 3, 14 + turn / 30, self.fight, turn
+        yield 4, 12, partial(self.trouble, "bad image", "ImagePullBackOff", image="fluent-bit:3.2.0")
+        yield 4, 13, self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.0"
+        yield 4, 16, self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.1"
+        yield 5, 2, self.enforce_pod_security, "baseline"
+        yield 5, 9, self.enforce_pod_security, None
         upgrade = objects.taint("upgrade", "pending")
-        yield 6 * DAY + 19 * HOUR, partial(self.taint, ("general-21", "general-22", "general-23"), upgrade)
-        crash = partial(
-            self.trouble, "out of memory", "CrashLoopBackOff", app="fluent-bit", node="general-07"
-        )
-        yield 6 * DAY + 23 * HOUR, crash
+        yield 6, 19, self.taint, ("general-21", "general-22", "general-23"), upgrade
+        yield 6, 23, partial(self.trouble, "memory", "CrashLoopBackOff", app="fluent-bit", node="general-07")
 
     def live_scenes(self):
         """These leave the cluster as they found it, so the demo can repeat them."""
@@ -125,14 +129,58 @@ class Story:
     def remove_spot_nodes(self, day):
         for number in range(2 + day % 2):
             self.admin.delete("nodes", None, f"spot-{day}{number}")
-        # As the pod garbage collector would.
+        self.collect_orphans()
+
+    def collect_orphans(self):
+        """As the pod garbage collector would."""
+        nodes = {None, *(node["metadata"]["name"] for node in self.admin.items("nodes"))}
         for pod in self.admin.items("pods"):
-            if pod["spec"].get("nodeName", "").startswith("spot-"):
-                self.admin.delete("pods", pod["metadata"]["namespace"], pod["metadata"]["name"])
+            if pod["spec"].get("nodeName") not in nodes:
+                with suppress(ApiError):
+                    self.admin.delete("pods", pod["metadata"]["namespace"], pod["metadata"]["name"])
         self.recount()
 
-    def traffic(self, storefront, workers):
-        self.admin.scale("deployments", "shop", "storefront", storefront, "keda")
+    def kill_node(self, name):
+        self.trouble("dead node", "ContainerStatusUnknown", node=name)
+        objects.set_ready(self.admin, name, False)
+        self.recount()
+
+    def revive_node(self, name):
+        objects.set_ready(self.admin, name, True)
+        self.trouble("dead node", None)
+        self.recount()
+
+    def select_nodes(self, selector):
+        objects.set_pod_spec(self.admin, "daemonsets", "monitoring", "node-exporter", nodeSelector=selector)
+
+    def start_drain(self, name):
+        self.admin.patch("nodes", None, name, {"metadata": {"finalizers": ["karpenter.sh/termination"]}})
+        self.admin.delete("nodes", None, name)
+        self.taint([name], objects.taint("karpenter.sh/disrupted"))
+
+    def finish_drain(self, name):
+        self.admin.patch("nodes", None, name, {"metadata": {"finalizers": None}})
+        self.add_node("general-25", 25)
+        self.collect_orphans()
+
+    def enforce_pod_security(self, level):
+        labels = {"pod-security.kubernetes.io/enforce": level}
+        self.admin.patch("namespaces", None, "security", {"metadata": {"labels": labels}})
+        self.recount()
+
+    def fight(self, turn):
+        if turn % 2:
+            self.admin.patch(
+                "deployments", "shop", "checkout", {"spec": {"replicas": 3}}, "argocd-controller"
+            )
+        else:
+            self.admin.scale("deployments", "shop", "checkout", 6, "kube-controller-manager")
+
+    def traffic(self, wanted, workers):
+        """The test cluster has no metrics, so the story plays the autoscaler's part."""
+        replicas, is_held = min(wanted, MOST_REPLICAS), wanted > MOST_REPLICAS
+        self.admin.scale("deployments", "shop", "storefront", replicas, "kube-controller-manager")
+        objects.set_autoscaler_status(self.admin, "shop", "storefront", replicas, is_held)
         self.size_workers(workers)
 
     def size_workers(self, size):
@@ -169,15 +217,15 @@ def main():
         ControlPlane(Path(folder)) as plane,
         Kubelet(plane.admin) as kubelet,
     ):
-        plane.start_controllers()
+        plane.start_controllers(CONTROLLERS.replace("horizontalpodautoscaling,", ""))
         studio = Studio(plane.kubeconfig)
         story = Story(plane.admin, kubelet, studio)
         story.set_the_stage()
         studio.at(0, stretch=1)
         studio.start_collecting()
-        for moment, act in sorted(story.scenes(), key=lambda scene: scene[0]):
-            studio.at(moment)
-            act()
+        for day, hour, act, *arguments in sorted(story.scenes(), key=lambda scene: scene[:2]):
+            studio.at(day * DAY + int(hour * HOUR))
+            act(*arguments)
         for moment, act in story.live_scenes():
             studio.at(recording.PAST + moment, stretch=3)
             act()

@@ -1,15 +1,22 @@
 import os
+import threading
 import uuid
 
 import pytest
 
+from kubelapse.config.settings import Schedule
+from kubelapse.demo.recording import PAST
+from kubelapse.demo.replay import Replay
+from kubelapse.exports.scheduler import Scheduler
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.times import DAY, format_time, wall_clock
 from kubelapse.store.database import Store
 from tests import browser as browsers
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.kubelet import Kubelet
 from tests.cluster.proxy import Proxy
 from tests.product import Product
-from tests.stage import Stage
+from tests.stage import Clock, Stage
 
 
 @pytest.hookimpl(wrapper=True)
@@ -112,3 +119,19 @@ def store(product):
 @pytest.fixture
 def stage(store):
     return Stage(store)
+
+
+@pytest.fixture(scope="session")
+def demo_store(tmp_path_factory):
+    """The demo's week, with a daily file of every dataset."""
+    folder, now = tmp_path_factory.mktemp("demo"), wall_clock()
+    with Store(folder / "demo.db", create=True) as store:
+        store.exports, clock = folder / "exports", Clock(now - PAST)
+        schedules = [Schedule(name=name, dataset=name, every="1d", to=store.exports) for name in DATASETS]
+        scheduler = Scheduler(store, schedules, threading.Event(), clock)
+        scheduler.register()
+        Replay(store, now).catch_up()
+        clock.now = now
+        scheduler.run_due()
+        store.exported = [format_time(moment - moment % DAY) for moment in (now - PAST, now)]
+        yield store

@@ -11,10 +11,11 @@ import urllib.request
 import yaml
 
 from kubelapse.exports.csv_format import write_csv
+from kubelapse.history.cells import read_cells
 from kubelapse.history.status import problems
-from kubelapse.history.timeline import Timeline
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.rows import EVERYTHING
+from kubelapse.model.times import wall_clock
 from kubelapse.store.database import NoStoreError, Store
 from kubelapse.store.reader import Reader
 from tests.waiting import free_port, wait_for
@@ -66,12 +67,16 @@ class Product:
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.upper().startswith(("KUBE", "XDG_")) and not name.upper().endswith("_PROXY")
+            if not name.upper().startswith(("KUBE", "XDG_", "PYTHONDONTWRITE"))
+            and not name.upper().endswith("_PROXY")
         }
         self.env = inherited | {"HOME": str(home), "KUBELAPSE_STORE": str(self.store), "TZ": "UTC"}
         self.started = []
+        self._opened = None
 
     def close(self):
+        if self._opened:
+            self._opened.close()
         for running in self.started:
             running.process.kill()
             running.process.wait()
@@ -118,15 +123,15 @@ class Product:
     def read(self, question):
         """`question(reader)`, or nothing while there is no store. Quick enough to poll."""
         try:
-            with Store(self.store) as store:
-                return question(Reader(store))
+            self._opened = self._opened or Store(self.store)
         except NoStoreError:
             return []
+        return question(Reader(self._opened))
 
     def rows(self, dataset, **cells):
         def export(reader):
             file = io.StringIO(newline="")
-            write_csv(file, DATASETS[dataset], Timeline(reader, DATASETS[dataset]).rows(None, None))
+            write_csv(file, DATASETS[dataset], read_cells(reader, DATASETS[dataset], EVERYTHING, None, None))
             return parse_csv(file.getvalue())
 
         return having(self.read(export), **cells)
@@ -144,3 +149,23 @@ class Product:
 
     def problems(self):
         return [str(problem) for problem in self.read(lambda reader: problems(reader, EVERYTHING))]
+
+    def wait_until_recorded(self, seconds=0):
+        """Until the recorder has sealed this far past the present."""
+        moment = wall_clock() + seconds * 1000
+        wait_for(
+            lambda: any(self.read(lambda reader: [one.sealed > moment for one in reader.clusters.values()]))
+        )
+
+    def incidents(self):
+        """Every incident so far, as it last was."""
+        last = {row["id"]: row for row in self.rows("incidents")}
+        return [
+            row | {name: json.loads(row[name]) for name in ("workloads", "nodes")} for row in last.values()
+        ]
+
+    def wait_for_incident(self, holds=lambda incident: True, **cells):
+        def matching():
+            return [one for one in having(self.incidents(), **cells) if holds(one)]
+
+        return wait_for(matching, f"an incident with {cells}")[0]

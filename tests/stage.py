@@ -3,9 +3,12 @@
 import io
 import json
 
+from kubelapse.config.incident_rules import IncidentRules
 from kubelapse.exports.csv_format import write_csv
+from kubelapse.history.cells import cells
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
+from kubelapse.model.facts import DaemonSetFacts
 from kubelapse.model.observations import (
     Changed,
     Deleted,
@@ -29,9 +32,9 @@ START = parse_time("2026-03-01T00:00:00Z", 0)
 def daemonset(name, ready=3, desired=3, namespace="ns", uid=None, labels=None, **more):
     values = DaemonSetValues(
         *(desired, desired, 0, ready, ready, desired - ready, desired, 1, 1, 0),
-        *("[]", "RollingUpdate", "1", "0", '["app:1"]', None, json.dumps(labels or {})),
+        *("[]", "RollingUpdate", "1", "0", '["app:1"]', "t1", None, json.dumps(labels or {})),
     )
-    return Record(uid or f"uid-{name}", namespace, name, values._replace(**more))
+    return Record(uid or f"uid-{name}", namespace, name, values._replace(**more), DaemonSetFacts())
 
 
 class Clock:
@@ -45,17 +48,18 @@ class Clock:
 class Stage:
     """Each step happens at the clock's time and is committed at once."""
 
-    def __init__(self, store, clock=None, cluster="prod"):
+    def __init__(self, store, clock=None, cluster="prod", **rules):
         self.store, self.clock, self.cluster = store, clock or Clock(), cluster
         self.start = self.clock.now
         self.lease = None
+        self.rules = IncidentRules.model_validate(rules)
         self.restart()
 
     def restart(self):
         self.lease = leases.acquire(
             self.store, self.cluster, None, self.clock(), self.lease, length=999 * DAY
         )
-        self.journal = Journal(self.store, self.lease, self.clock)
+        self.journal = Journal(self.store, self.lease, self.clock, self.rules)
         return self
 
     def stop(self):
@@ -70,6 +74,7 @@ class Stage:
     def apply(self, *observations):
         for observation in observations:
             self.journal.apply(observation)
+        self.journal.review(self.clock())
         self.journal.commit(self.clock())
         return self
 
@@ -103,5 +108,5 @@ class Stage:
 
     def csv(self, since=None, until=None, **options):
         file = io.StringIO(newline="")
-        write_csv(file, DAEMONSETS, self.timeline().rows(since, until), **options)
+        write_csv(file, DAEMONSETS, cells(DAEMONSETS, self.timeline().rows(since, until)), **options)
         return file.getvalue()

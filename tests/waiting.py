@@ -7,7 +7,7 @@ def wait_for(condition, what=None, timeout=60):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Timed out waiting for {what or condition}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return value
 
 

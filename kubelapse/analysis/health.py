@@ -1,10 +1,13 @@
-"""Judges one workload from its reported values."""
+"""Judges one workload from its reported values and, for a DaemonSet, the computed ones."""
 
 from enum import StrEnum
 from typing import NamedTuple
 
+from kubelapse.analysis.tally import disagreements
 from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.placement import CoverageValues
 from kubelapse.model.scale import ScaleValues
+from kubelapse.model.words import counted
 
 
 class State(StrEnum):
@@ -14,6 +17,8 @@ class State(StrEnum):
     DEGRADED = "degraded"
     ERROR = "error"
     UNOBSERVED = "unobserved"
+    UNCOVERED = "uncovered"
+    STALE = "stale"
     MISSCHEDULED = "misscheduled"
     UPDATING = "updating"
     IDLE = "idle"
@@ -28,10 +33,60 @@ class Health(NamedTuple):
     detail: str
 
 
-def judge(values: DaemonSetValues | ScaleValues | None) -> Health:
+class Counts(NamedTuple):
+    """What DaemonSets and scalable workloads have in common."""
+
+    wanted: int
+    working: int
+    ready: int | None
+    misscheduled: int | None
+
+
+def counts(values: DaemonSetValues | ScaleValues | None) -> Counts | None:
+    if isinstance(values, DaemonSetValues):
+        return Counts(
+            values.desiredNumberScheduled,
+            values.numberAvailable,
+            values.numberReady,
+            values.numberMisscheduled,
+        )
+    if values is None or values.specReplicas is None or values.statusReplicas is None:
+        return None
+    # A custom resource says only how many replicas exist.
+    working = values.statusReplicas if values.availableReplicas is None else values.availableReplicas
+    return Counts(values.specReplicas, working, values.readyReplicas, None)
+
+
+def judge(values: DaemonSetValues | ScaleValues | None, computed: CoverageValues | None = None) -> Health:
     if values is None:
         return Health(State.UNOBSERVED, "not being observed")
-    return _daemonset(values) if isinstance(values, DaemonSetValues) else _scale(values)
+    if not isinstance(values, DaemonSetValues):
+        return _scale(values)
+    return _checked(values, computed) if computed else _daemonset(values)
+
+
+def _checked(reported: DaemonSetValues, computed: CoverageValues) -> Health:
+    state, detail = _daemonset(reported)
+    if computed.stale:
+        true = _daemonset(
+            reported._replace(**{name: getattr(computed, name) for name in disagreements(reported, computed)})
+        )
+        state, detail = (
+            _worse(true.state, State.STALE),
+            f"{true.detail} (the controller still reports {detail})",
+        )
+    if computed.lost:
+        state, detail = (
+            _worse(state, State.UNCOVERED),
+            f"{detail}; {counted(computed.lost, 'node')} lost the pod",
+        )
+    if computed.desiredNumberScheduled + computed.numberMisscheduled < computed.nodes:
+        detail += f"; meant for {computed.desiredNumberScheduled} of {counted(computed.nodes, 'node')}"
+    return Health(state, detail)
+
+
+def _worse(one: State, other: State) -> State:
+    return min(one, other, key=RANK.__getitem__)
 
 
 def _short_of(available: int) -> State:
@@ -61,7 +116,6 @@ def _scale(values: ScaleValues) -> Health:
     if wanted is None or actual is None:
         return Health(State.ERROR, values.error or "its scale could not be read")
     if available is None:
-        # A custom resource says only how many replicas exist.
         detail = f"{actual} of {wanted} replicas exist"
         if actual < wanted:
             return Health(_short_of(actual), detail)

@@ -13,6 +13,7 @@ from kubelapse.collectors.discovery import discover
 from kubelapse.collectors.listing import fingerprint
 from kubelapse.config.settings import Schedule, Settings
 from kubelapse.model.errors import KubelapseError
+from kubelapse.model.scale import SCALES
 from kubelapse.model.times import wall_clock
 from kubelapse.store.database import NoStoreError, Store
 from kubelapse.store.lease import find_cluster
@@ -109,7 +110,9 @@ def _judge_access(access: Access) -> Finding:
         return Finding(Verdict.WARN, subject, "polling only, so a short change can be missed. Grant 'watch'.")
     where = f" outside {', '.join(access.only_in)}" if access.only_in else ""
     names = (
-        resource.plural if resource.group in ("", "apps") else f"{resource.plural}, {resource.plural}/scale"
+        f"{resource.plural}, {resource.plural}/scale"
+        if resource.dataset == SCALES.name and resource.group not in ("", "apps")
+        else resource.plural
     )
     rule = f'{{apiGroups: ["{resource.group}"], resources: [{names}], verbs: [get, list, watch]}}'
     return Finding(Verdict.WARN, subject, f"not permitted{where}. Grant {rule}")

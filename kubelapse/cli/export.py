@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from kubelapse.cli import options
+from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note
 from kubelapse.model.datasets import DATASETS, dataset_named
 from kubelapse.model.errors import UsageError
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_duration, parse_time, parse_zone, wall_clock
 
 if TYPE_CHECKING:
@@ -39,30 +38,24 @@ def export(
     from kubelapse.config.load import load_settings
     from kubelapse.exports.csv_format import write_csv
     from kubelapse.exports.on_request import destination
-    from kubelapse.history.timeline import Timeline, check_clusters
-    from kubelapse.store.database import Store
-    from kubelapse.store.reader import Reader
+    from kubelapse.history.cells import read_cells
 
-    settings = load_settings(config, store=store, namespaces=namespace)
     if due:
         if any((dataset, since, until, step, to, timezone, cluster, namespace, selector)):
             raise UsageError("With --due, the settings say what to export. Give only --config and --store.")
-        _run_due(settings)
+        _run_due(load_settings(config, store=store))
         return
     if dataset is None:
         raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
     chosen = dataset_named(dataset)
     zone = parse_zone(timezone) if timezone else None
-    only = Filter(tuple(cluster or ()), settings.namespaces, parse_selector(selector))
     every = None if step is None else parse_duration(step)
     now = wall_clock()
     start, end = (None if text is None else parse_time(text, now, zone) for text in (since, until))
-    with Store(settings.store) as opened:
-        reader = Reader(opened)
-        check_clusters(reader, only.clusters)
-        rows = Timeline(reader, chosen, only).rows(start, end, every)
-        with destination(to, settings.store) as file:
-            count = write_csv(file, chosen, rows, zone or UTC)
+    with open_history(config, store, cluster, namespace, selector) as (reader, only):
+        lines = read_cells(reader, chosen, only, start, end, every)
+        with destination(to, reader.store.path) as file:
+            count = write_csv(file, chosen, lines, zone or UTC)
     if to:
         note(f"Wrote {count} rows to {to}.")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kubelapse import __version__
-from kubelapse.cli import doctor, export, record, status
+from kubelapse.cli import doctor, export, incidents, mute, record, status, why
 from kubelapse.cli.terminal import note, start_logging
 from kubelapse.model.errors import KubelapseError
 
@@ -16,7 +16,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (record.serve, record.collect, record.demo, status.status, export.export, doctor.doctor):
+for command in (
+    record.serve,
+    record.collect,
+    record.demo,
+    status.status,
+    why.why,
+    incidents.incidents,
+    mute.mute,
+    export.export,
+    doctor.doctor,
+):
     app.command()(command)
 
 

@@ -1,23 +1,26 @@
 """The status command."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from kubelapse.analysis.health import State
-from kubelapse.cli import options
-from kubelapse.cli.terminal import local_time, note, print_json, print_table
-from kubelapse.model.errors import UsageError
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.rows import Filter
-from kubelapse.model.times import format_duration, format_time, parse_time, wall_clock
+from kubelapse.cli import incidents, options
+from kubelapse.cli.reading import open_history, past_moment
+from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
+from kubelapse.model.times import format_duration, format_time
+from kubelapse.model.words import counted
 
 if TYPE_CHECKING:
+    from kubelapse.history.incidents import Incident
     from kubelapse.history.status import Status
 
-_STYLES = {State.DOWN: "bold red", State.DEGRADED: "yellow", State.ERROR: "magenta", State.OK: "green"}
+_CHECK_FAILED = 3
 
 
 def status(
     at: options.At = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit 3 on an open incident or stale data.")] = False,
     output: options.Format = options.Output.TABLE,
     config: options.Config = None,
     store: options.StorePath = None,
@@ -25,39 +28,42 @@ def status(
     namespace: options.Namespaces = None,
     selector: options.Selector = "",
 ) -> None:
-    """Show every workload's state, worst first."""
-    from kubelapse.config.load import load_settings
-    from kubelapse.history.status import problems, statuses
-    from kubelapse.history.timeline import check_clusters
-    from kubelapse.store.database import Store
-    from kubelapse.store.reader import Reader
+    """Show every workload's state, worst first, and the open incidents."""
+    from kubelapse.history.incidents import IncidentTimeline
+    from kubelapse.history.status import is_observed, problems, statuses, with_nodes
 
-    settings = load_settings(config, store=store, namespaces=namespace)
-    only = Filter(tuple(cluster or ()), settings.namespaces, parse_selector(selector))
-    asked = None if at is None else parse_time(at, wall_clock())
-    with Store(settings.store) as opened:
-        reader = Reader(opened)
-        check_clusters(reader, only.clusters)
-        if asked is not None and asked > reader.now:
-            raise UsageError(f"{local_time(asked)} is in the future. Give --at a past time.")
-        moment = reader.now if asked is None else asked
-        found = statuses(reader, moment, only)
-        trouble = problems(reader, only) if asked is None else []
+    with open_history(config, store, cluster, namespace, selector) as (reader, only):
+        moment = past_moment(reader, at)
+        opened = IncidentTimeline(reader, only).open_at(moment)
+        found = [with_nodes(reader, one, moment) for one in statuses(reader, moment, only, opened)]
+        trouble = problems(reader, only) if at is None else []
+        is_current = is_observed(reader, moment, only)
     if output is options.Output.JSON:
         print_json(
             {
                 "time": format_time(moment),
                 "workloads": [_as_json(one) for one in found],
+                "incidents": [incidents.as_json(one) for one in opened],
                 "problems": [one._asdict() | {"since": format_time(one.since)} for one in trouble],
             }
         )
-        return
-    if found:
-        _print_statuses(found, moment, with_cluster=len(reader.clusters) > 1)
     else:
-        note(f"No workload that matches was on record at {local_time(moment)}.")
-    for problem in trouble:
-        note(str(problem))
+        _print(found, opened, moment, with_cluster=len(reader.clusters) > 1)
+        for problem in trouble:
+            note(str(problem))
+    if check:
+        _check(found, opened, is_current)
+
+
+def _check(found: list["Status"], opened: list["Incident"], is_current: bool) -> None:
+    loud = sum(not one.values.muted for one in opened)
+    unobserved = sum(one.health.state is State.UNOBSERVED for one in found)
+    faults = [counted(loud, "open incident")] if loud else []
+    if unobserved or not is_current:
+        faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
+    if faults:
+        note(f"Check failed: {', '.join(faults)}.")
+        raise typer.Exit(_CHECK_FAILED)
 
 
 def _as_json(status: "Status") -> dict[str, Any]:
@@ -68,23 +74,30 @@ def _as_json(status: "Status") -> dict[str, Any]:
         **status.health._asdict(),
         "changed": format_time(row.time),
         "values": row.values and row.values._asdict(),
+        "computed": status.computed and status.computed._asdict(),
     }
 
 
-def _print_statuses(found: list["Status"], moment: int, with_cluster: bool) -> None:
+def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cluster: bool) -> None:
     first = 0 if with_cluster else 1
-    print_table(
-        ("CLUSTER", "NAMESPACE", "NAME", "KIND", "STATE", "DETAIL", "CHANGED")[first:],
-        (
+    if found:
+        print_table(
+            ("CLUSTER", "NAMESPACE", "NAME", "KIND", "STATE", "CHANGED", "DETAIL")[first:],
             (
-                row.workload.cluster,
-                row.workload.namespace,
-                row.workload.name,
-                row.workload.kind,
-                (health.state.value, _STYLES.get(health.state, "")),
-                health.detail,
-                f"{format_duration(moment - row.time)} ago",
-            )[first:]
-            for row, health in found
-        ),
-    )
+                (
+                    row.workload.cluster,
+                    row.workload.namespace,
+                    row.workload.name,
+                    row.workload.kind,
+                    styled(health.state.value),
+                    f"{format_duration(moment - row.time)} ago",
+                    health.detail,
+                )[first:]
+                for row, health, *_ in found
+            ),
+        )
+    else:
+        note(f"No workload that matches was on record at {local_time(moment)}.")
+    if opened:
+        print()
+        incidents.print_incidents(opened, moment, with_cluster)

@@ -13,6 +13,20 @@ from rich.text import Text
 from kubelapse.model.times import to_datetime
 
 _PIPED_WIDTH = 10_000
+_STYLES = {
+    word: style
+    for style, words in {
+        "bold red": "down critical missing",
+        "yellow": "degraded warning pending unready uncovered",
+        "magenta": "error stale misscheduled",
+        "green": "ok ready",
+    }.items()
+    for word in words.split()
+}
+
+
+def styled(word: str) -> tuple[str, str]:
+    return word, _STYLES.get(word, "")
 
 
 def printable(text: str) -> str:

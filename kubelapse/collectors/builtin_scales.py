@@ -7,7 +7,7 @@ from msgspec import Raw, Struct, convert, field
 from kubelapse.collectors.api import decode
 from kubelapse.collectors.collector import Collector
 from kubelapse.collectors.discovery import Served
-from kubelapse.collectors.shapes import Condition, LabelSelector, Template, condition
+from kubelapse.collectors.shapes import Condition, LabelSelector, Template, condition, digest, no_template
 from kubelapse.collectors.writers import ManagedMetadata
 from kubelapse.model.labels import equalities, format_selector
 from kubelapse.model.observations import Record
@@ -21,10 +21,22 @@ BUILT_IN = (
 )
 
 
+class _RollingUpdate(Struct):
+    partition: int | None = None
+
+
+class _Strategy(Struct):
+    type: str | None = None
+    rollingUpdate: _RollingUpdate = field(default_factory=_RollingUpdate)
+
+
 class _Spec(Struct):
     replicas: int = 0
     selector: dict[str, Any] | None = None
-    template: Template | None = None
+    template: Raw = field(default_factory=no_template)
+    paused: bool = False
+    strategy: _Strategy | None = None
+    updateStrategy: _Strategy | None = None
 
 
 class _Status(Struct):
@@ -57,6 +69,7 @@ class BuiltInScales(Collector):
             return None
         progress = condition(status.conditions, "Progressing")
         failure = condition(status.conditions, "ReplicaFailure")
+        strategy = spec.strategy or spec.updateStrategy or _Strategy()
         rolls_out = self.served.kind in ("Deployment", "StatefulSet")
         return metadata.record(
             ScaleValues(
@@ -76,7 +89,11 @@ class BuiltInScales(Collector):
                 replicaFailureMessage=failure.message,
                 generation=metadata.generation,
                 observedGeneration=status.observedGeneration,
-                images=(spec.template or Template()).spec.images_text,
+                images=decode(spec.template, Template).spec.images_text,
+                template=digest(spec.template),
+                updateStrategy=strategy.type,
+                paused=spec.paused if self.served.kind == "Deployment" else None,
+                partition=strategy.rollingUpdate.partition,
                 labels=metadata.labels_text,
             )
         )

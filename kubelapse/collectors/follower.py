@@ -84,8 +84,11 @@ class Follower:
         if isinstance(error, ConnectionProblem):
             # An outage is the cluster's one problem, not one for each resource.
             self._report(Trouble(FAILING, str(error)), CONNECTION)
-        elif not isinstance(error, NotFound) and self._broken_watches != 1:
-            # Discovery deals with a resource that is gone, and one broken watch is routine.
+        elif isinstance(error, NotFound) and self._feed.collector.served.scalable:
+            # Discovery deals with a custom resource that is gone.
+            return
+        elif self._broken_watches != 1:
+            # One broken watch is routine.
             self._report(Trouble(FAILING, str(error)))
 
     def _cycle(self) -> None:

@@ -65,8 +65,10 @@ class _PermittedNamespaces:
         self._followers, self._next_search = {}, 0.0
 
     def _permits(self, namespace: str) -> bool:
+        feed = Feed(self._link.api, self._new_collector(), namespace, self._task.emit, self._link.clock)
         try:
-            Feed(self._link.api, self._new_collector(), namespace, self._task.emit, self._link.clock).list(0)
+            # Told before the refusal of all namespaces is, so that this one never looks forbidden.
+            self._task.emit(feed.list(2 * self._link.settings.interval))
         except Forbidden:
             return False
         return True

@@ -1,17 +1,26 @@
 """The parts of Kubernetes objects that several resources share. Undeclared fields are never decoded."""
 
+import zlib
+from datetime import datetime
+from sys import intern
 from typing import Any
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
+from kubelapse.model.fields import to_json
 from kubelapse.model.labels import Requirement, Selector, equalities
 from kubelapse.model.observations import Record
 
+REVISION_LABEL = "controller-revision-hash"
 
-def to_json(value: Any) -> str:
-    """The same text for the same value."""
-    return msgspec.json.encode(value, order="sorted").decode()
+
+def moment(time: datetime | None) -> int | None:
+    return None if time is None else int(time.timestamp() * 1000)
+
+
+def digest(template: Raw) -> str:
+    """As short as Kubernetes' own pod-template-hash: it tells templates apart, and holds none of one."""
+    return f"{zlib.crc32(template):08x}"
 
 
 class Owner(Struct):
@@ -28,6 +37,8 @@ class Metadata(Struct):
     namespace: str = ""
     resourceVersion: str = ""
     generation: int = 0
+    creationTimestamp: datetime | None = None
+    deletionTimestamp: datetime | None = None
     labels: dict[str, str] | None = None
     ownerReferences: list[Owner] | None = None
 
@@ -43,8 +54,8 @@ class Metadata(Struct):
     def labels_text(self) -> str:
         return to_json(self.labels or {})
 
-    def record(self, values: Any) -> Record:
-        return Record(self.uid, self.namespace, self.name, values)
+    def record(self, values: Any, facts: Any = None) -> Record:
+        return Record(self.uid, intern(self.namespace), self.name, values, facts)
 
 
 class Object(Struct):
@@ -98,3 +109,7 @@ class PodSpec(Struct):
 
 class Template(Struct):
     spec: PodSpec = field(default_factory=PodSpec)
+
+
+def no_template() -> Raw:
+    return Raw(b"{}")

@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from kubelapse.collectors.shapes import Metadata
-
-UNKNOWN = "unknown"
+from kubelapse.model.scale import UNKNOWN_WRITER
 
 
 class _Entry(Struct):
@@ -23,9 +22,9 @@ class ManagedMetadata(Metadata):
     def writers_of(self, path: Sequence[str] | None) -> str:
         """Nobody owns replicas after a scale to zero, so the last writer can be unknown."""
         if not path:
-            return UNKNOWN
+            return UNKNOWN_WRITER
         names = {entry.manager for entry in self.managedFields or () if _has(entry.fieldsV1, path)}
-        return ", ".join(sorted(names - {""})) or UNKNOWN
+        return ", ".join(sorted(names - {""})) or UNKNOWN_WRITER
 
 
 _decode_level = msgspec.json.Decoder(dict[str, msgspec.Raw] | None).decode

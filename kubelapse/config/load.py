@@ -9,13 +9,21 @@ from typing import Any
 from platformdirs import user_config_path
 from pydantic import ValidationError
 
-from kubelapse.config.settings import Schedule, Section, Settings
+from kubelapse.config.incident_rules import Holds, Ignore, IncidentRules, Require
+from kubelapse.config.settings import Schedule, Settings
+from kubelapse.config.values import Section
 from kubelapse.config.yaml_file import YamlFile
 from kubelapse.model.errors import UsageError, suggest
 
 _PREFIX = "KUBELAPSE_"
 _FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
-_SECTIONS: dict[str, type[Section]] = {"exports": Schedule}
+_SECTIONS: dict[str, type[Section]] = {
+    "exports": Schedule,
+    "incidents": IncidentRules,
+    "hold": Holds,
+    "ignore": Ignore,
+    "require": Require,
+}
 
 Locate = Callable[[Sequence[str | int]], str]
 

@@ -2,68 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from datetime import UTC, tzinfo
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
-    PlainValidator,
-    ValidationInfo,
     model_validator,
 )
 
 from kubelapse.config.cadence import Cron, Every, parse_cron
+from kubelapse.config.incident_rules import IncidentRules
+from kubelapse.config.values import (
+    Duration,
+    Labels,
+    LocalPath,
+    Names,
+    Namespaces,
+    OneOrMany,
+    OptionalPath,
+    Section,
+    parsed,
+)
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.fields import Dataset
-from kubelapse.model.labels import Selector, parse_selector
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import SECOND, parse_duration, parse_zone
-
-
-def _parsed(parse: Callable[[str], Any]) -> PlainValidator:
-    def validate(value: object) -> Any:
-        if not isinstance(value, str):
-            raise ValueError("Give a single value.")
-        return parse(value)
-
-    return PlainValidator(validate)
-
-
-def _path(value: object, info: ValidationInfo) -> Path:
-    if not isinstance(value, str | Path):
-        raise ValueError("Give a single path.")
-    text = str(value).removeprefix("sqlite:///")
-    if "://" in text:
-        # The rest of a URL may hold a password.
-        raise ValueError(f"{text.partition('://')[0]}:// is not supported. Give a local path.")
-    try:
-        path = Path(text).expanduser()
-    except RuntimeError:
-        raise ValueError(f"The home folder in {text!r} is unknown. Give the full path.") from None
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path
-
-
-def _names(value: object) -> object:
-    """A list, a lone name, or names with commas between them."""
-    items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
-        raise ValueError("Give a name or a list of names.")
-    names = (name.strip() for item in items for name in item.split(","))
-    return tuple(dict.fromkeys(name for name in names if name))
-
-
-def _namespace(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
-        raise ValueError(f"{name!r} cannot be a namespace. Use lower-case letters, digits and hyphens.")
-    return name
 
 
 def _schedule_name(name: str) -> str:
@@ -79,28 +44,18 @@ def _whole_seconds(length: int) -> int:
     return length
 
 
-Duration = Annotated[int, _parsed(parse_duration)]
-LocalPath = Annotated[Path, PlainValidator(_path)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], BeforeValidator(_names)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
-
-
 class Schedule(Section):
     name: Annotated[str, AfterValidator(_schedule_name)]
-    dataset: Annotated[Dataset[Any], _parsed(dataset_named)]
+    dataset: Annotated[Dataset[Any], parsed(dataset_named)]
     to: LocalPath
-    cron: Annotated[str | None, _parsed(parse_cron)] = None
-    every: Annotated[int | None, _parsed(parse_duration), AfterValidator(_whole_seconds)] = None
-    timezone: Annotated[tzinfo, _parsed(parse_zone)] = UTC
-    step: Annotated[int | None, _parsed(parse_duration)] = None
+    cron: Annotated[str | None, parsed(parse_cron)] = None
+    every: Annotated[int | None, parsed(parse_duration), AfterValidator(_whole_seconds)] = None
+    timezone: Annotated[tzinfo, parsed(parse_zone)] = UTC
+    step: Annotated[int | None, parsed(parse_duration)] = None
     keep: int | None = Field(default=None, ge=1)
     clusters: Names = ()
     namespaces: Namespaces = ()
-    selector: Annotated[Selector, _parsed(parse_selector)] = ()
+    selector: Labels = ()
 
     @model_validator(mode="after")
     def _has_one_cadence(self) -> Self:
@@ -126,13 +81,9 @@ def _distinct(schedules: tuple[Schedule, ...]) -> tuple[Schedule, ...]:
     return schedules
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
-
-
 class Settings(Section):
     store: LocalPath = Field(default_factory=lambda: user_data_path("kubelapse") / "history.db")
-    kubeconfig: Annotated[Path | None, PlainValidator(_path)] = None
+    kubeconfig: OptionalPath = None
     contexts: Names = ()
     cluster_name: str | None = None
     namespaces: Namespaces = ()
@@ -143,5 +94,6 @@ class Settings(Section):
     address: str = "127.0.0.1"
     port: int = Field(default=8501, ge=1, le=65535)
     allow_anonymous: bool = False
-    retention: Annotated[int | None, _parsed(parse_duration)] = None
-    exports: Annotated[tuple[Schedule, ...], BeforeValidator(_listed), AfterValidator(_distinct)] = ()
+    retention: Annotated[int | None, parsed(parse_duration)] = None
+    exports: Annotated[tuple[Schedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
+    incidents: IncidentRules = IncidentRules()

@@ -12,6 +12,7 @@ from kubelapse.dashboard.charts import Line, TimeAxis, step_chart
 from kubelapse.dashboard.page import View
 from kubelapse.dashboard.tables import status_table
 from kubelapse.exports.csv_format import write_csv
+from kubelapse.history.cells import cells
 from kubelapse.history.frames import to_frame
 from kubelapse.history.status import Status, statuses
 from kubelapse.history.timeline import Timeline
@@ -36,7 +37,7 @@ class Browser:
     charts: Sequence[Chart]
 
     def draw(self, view: View) -> None:
-        found = statuses(view.reader, view.moment, view.only, (self.dataset,))
+        found = statuses(view.reader, view.moment, view.only, (), (self.dataset,))
         known = Timeline(view.reader, self.dataset, view.only).workloads(view.span.start)
         if not known:
             st.info(f"No {self.noun} matches. Clear the search or the namespaces, or choose a longer range.")
@@ -86,7 +87,7 @@ class Browser:
     def _draw_history(self, view: View, workload: Workload) -> None:
         timeline = Timeline(view.reader, self.dataset, Filter(workload=workload))
         rows = list(timeline.rows(*view.span))
-        frame = to_frame(self.dataset, rows)
+        frame = to_frame(self.dataset, cells(self.dataset, rows))
         axis = TimeAxis(view.span, timeline.unobserved(*view.span), view.zone)
         for chart in self.charts:
             with st.container(border=True, gap=None):
@@ -115,5 +116,5 @@ class Browser:
 
     def _csv(self, view: View, rows: list[Row[Any]]) -> str:
         file = io.StringIO(newline="")
-        write_csv(file, self.dataset, rows, view.zone)
+        write_csv(file, self.dataset, cells(self.dataset, rows), view.zone)
         return file.getvalue()

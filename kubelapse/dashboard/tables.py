@@ -9,7 +9,7 @@ import streamlit as st
 from kubelapse.dashboard import palette
 from kubelapse.dashboard.page import View
 from kubelapse.history.status import Status
-from kubelapse.model.fields import Field
+from kubelapse.model.fields import Field, Kind
 from kubelapse.model.rows import Workload
 from kubelapse.model.times import format_duration
 
@@ -44,7 +44,7 @@ def status_table(
     }
     for field in fields:
         cells = [row.values and getattr(row.values, field.name) for row in rows]
-        columns[field.label] = pd.array(cells, "Int64" if field.is_number else "string")
+        columns[field.label] = pd.array(cells, "Int64" if field.kind is Kind.NUMBER else "string")
     if not fields:
         columns["Detail"] = [status.health.detail for status in found]
     elif set(columns["Kind"]) == {"DaemonSet"}:

@@ -1,14 +1,16 @@
 """The demo's file: what a real API server said, and when in the story it said it."""
 
 import lzma
-from collections.abc import Generator, Iterable
+import re
+from collections.abc import Callable, Generator, Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from kubelapse.collectors.api import JSON, Query, response_error
-from kubelapse.model.times import DAY
+from kubelapse.model.times import DAY, from_datetime, to_datetime
 
 PATH = Path(__file__).with_name("recording.jsonl.xz")
 # Frames before this time are the past. Those from it on end where they began, and repeat.
@@ -23,6 +25,19 @@ class Frame(msgspec.Struct, omit_defaults=True):
     path: str = ""
     status: int = 200
     body: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
+
+
+_TIMESTAMP = re.compile(rb'"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)"')
+
+
+def retimed(frame: Frame, move: Callable[[int], int]) -> Frame:
+    """In the file, the times inside a body count from the story's start, as its own does."""
+
+    def moved(found: re.Match[bytes]) -> bytes:
+        moment = move(from_datetime(datetime.fromisoformat(found[1].decode())))
+        return f'"{to_datetime(moment):%Y-%m-%dT%H:%M:%SZ}"'.encode()
+
+    return msgspec.structs.replace(frame, body=msgspec.Raw(_TIMESTAMP.sub(moved, bytes(frame.body))))
 
 
 def load(path: Path = PATH) -> list[Frame]:

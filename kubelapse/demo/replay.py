@@ -9,11 +9,12 @@ from kubelapse.config.settings import Settings
 from kubelapse.demo import recording
 from kubelapse.demo.recording import PAST, Frame, RecordedApi
 from kubelapse.model.observations import ALL_NAMESPACES, WatchEnded, WatchStarted
-from kubelapse.model.times import SECOND, wall_clock
+from kubelapse.model.times import MINUTE, SECOND, wall_clock
 from kubelapse.recorder.journal import Journal
 from kubelapse.store import lease as leases
 from kubelapse.store.database import Store
 
+_REVIEW_EVERY = MINUTE
 _CLUSTER = "demo"
 _PAUSE_BETWEEN_LOOPS = 20 * SECOND
 
@@ -30,12 +31,16 @@ class Replay:
         store.mark_as_demo()
         # Nothing competes for this store, so its lease need never run out, even over a laptop's sleep.
         lease = leases.acquire(store, _CLUSTER, None, self._start, length=100 * PAST)
-        self._journal = Journal(store, lease, wall_clock)
+        self._journal = Journal(store, lease, wall_clock, self._settings.incidents)
 
     def catch_up(self) -> None:
         for frame in self._frames:
-            if frame.time < PAST:
-                self._play(frame, self._start + frame.time)
+            # The rules must run between frames too, for holds to run out when they would have.
+            for moment in range(self._time, self._start + min(frame.time, PAST), _REVIEW_EVERY):
+                self._journal.review(moment)
+            if frame.time >= PAST:
+                break
+            self._play(frame, self._start + frame.time)
         self._journal.commit(self._start + PAST)
 
     def go_live(self) -> None:
@@ -67,7 +72,8 @@ class Replay:
         return not self.stopping.is_set()
 
     def _play(self, frame: Frame, moment: int) -> None:
-        self._time = moment
+        self._time, shift = moment, moment - frame.time
+        frame = recording.retimed(frame, lambda inner: inner + shift)
         match frame.kind:
             case "response":
                 self._api.responses[frame.path] = frame

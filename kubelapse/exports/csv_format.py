@@ -1,14 +1,14 @@
-"""Rows as RFC 4180 CSV."""
+"""Cells as RFC 4180 CSV."""
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, tzinfo
+from functools import partial
 from typing import Any, TextIO
 
-from kubelapse.history.cells import cells
-from kubelapse.model.fields import Dataset
-from kubelapse.model.rows import Row
+from kubelapse.history.cells import Cells
+from kubelapse.model.fields import Dataset, Kind
 from kubelapse.model.times import format_time
 
 # Spreadsheets skip leading blanks, and some take the full-width signs too.
@@ -19,17 +19,22 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def write_csv(file: TextIO, dataset: Dataset[Any], rows: Iterable[Row[Any]], zone: tzinfo = UTC) -> int:
+def write_csv(file: TextIO, dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC) -> int:
     """Returns the number of rows. `file` must not translate line ends."""
+    forms: dict[Kind, Callable[[Any], str]] = {
+        Kind.TEXT: as_text,
+        Kind.TIME: partial(format_time, zone=zone),
+        Kind.FLAG: lambda flag: "true" if flag else "false",
+        Kind.FRACTION: lambda number: f"{number:f}".rstrip("0").rstrip("."),
+    }
+    formed = [(index, forms[one.kind]) for index, one in enumerate(dataset.columns) if one.kind in forms]
     writer = csv.writer(file)
     writer.writerow(column.name for column in dataset.columns)
-    texts = [index for index, column in enumerate(dataset.columns) if index > 1 and not column.is_number]
     count = 0
-    for line in cells(dataset, rows):
-        line[0] = format_time(line[0], zone)
-        for index in texts:
-            if line[index]:
-                line[index] = as_text(line[index])
+    for line in lines:
+        for index, form in formed:
+            if line[index] is not None:
+                line[index] = form(line[index])
         writer.writerow(line)
         count += 1
     return count

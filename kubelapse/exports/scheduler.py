@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from kubelapse.config.settings import Schedule
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.draft import Draft
-from kubelapse.history.timeline import Timeline, check_clusters
+from kubelapse.history.cells import read_cells
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.observations import FAILING, Trouble
 from kubelapse.model.rows import Span
@@ -104,8 +104,7 @@ class Scheduler:
 
     def _export(self, schedule: Schedule, window: Span) -> None:
         reader = Reader(self._store, self._clock)
-        check_clusters(reader, schedule.clusters)
-        rows = Timeline(reader, schedule.dataset, schedule.filter).rows(*window, schedule.step)
+        rows = read_cells(reader, schedule.dataset, schedule.filter, *window, schedule.step)
         schedule.to.mkdir(parents=True, exist_ok=True)
         with Draft(schedule.to / file_name(schedule, window)) as draft:
             count = write_csv(draft.file, schedule.dataset, rows, schedule.timezone)

@@ -3,18 +3,16 @@
 import os
 from collections.abc import Sequence
 from datetime import UTC, date, timedelta
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import pandas as pd
 
 from kubelapse.config.load import load_settings
+from kubelapse.history.cells import read_cells
 from kubelapse.history.frames import to_frame
-from kubelapse.history.timeline import Timeline, check_clusters
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import Dataset
+from kubelapse.model.datasets import DATASETS
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
 from kubelapse.model.times import parse_duration, parse_time, parse_zone
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
@@ -42,14 +40,35 @@ class History:
         Store(self._path).close()
 
     def daemonsets(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame(DAEMONSETS, since, until, **options)
+        return self._frame("daemonsets", since, until, **options)
 
     def scales(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame(SCALES, since, until, **options)
+        return self._frame("scales", since, until, **options)
+
+    def autoscalers(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("autoscalers", since, until, **options)
+
+    def placements(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("placements", since, until, **options)
+
+    def coverage(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("coverage", since, until, **options)
+
+    def nodes(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("nodes", since, until, **options)
+
+    def rollouts(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("rollouts", since, until, **options)
+
+    def incidents(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("incidents", since, until, **options)
+
+    def summary(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("summary", since, until, **options)
 
     def _frame(
         self,
-        dataset: Dataset[Any],
+        name: str,
         since: Time,
         until: Time,
         *,
@@ -63,12 +82,12 @@ class History:
         only = Filter(_names(clusters), _names(namespaces), parse_selector(selector))
         with Store(self._path) as store:
             reader = Reader(store)
-            check_clusters(reader, only.clusters)
             start, end = (
                 None if t is None else parse_time(_text(t), reader.now, zone) for t in (since, until)
             )
             every = None if step is None else parse_duration(_text(step))
-            return to_frame(dataset, Timeline(reader, dataset, only).rows(start, end, every), zone or UTC)
+            dataset = DATASETS[name]
+            return to_frame(dataset, read_cells(reader, dataset, only, start, end, every), zone or UTC)
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:

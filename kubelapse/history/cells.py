@@ -1,17 +1,49 @@
-"""Lays a row out in its dataset's columns, for CSV and frames alike."""
+"""Lays any dataset out in its columns, for CSV and frames alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import Any
 
+from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.summary import summaries
+from kubelapse.history.timeline import Timeline, check_clusters
 from kubelapse.model.fields import Dataset
-from kubelapse.model.rows import Row, Workload
+from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.rows import Filter, Row, Workload
+from kubelapse.model.summary import SUMMARY
+from kubelapse.store.reader import Reader
+
+# Times are in ms. None is unknown.
+Cells = list[Any]
+
+_IDENTITY: dict[str, Callable[[Row[Any]], str]] = {
+    **{name: attrgetter(f"workload.{name}") for name in Workload._fields},
+    "daemonset": attrgetter("workload.name"),
+    "node": attrgetter("node"),
+    "id": attrgetter("uid"),
+    "uid": lambda row: row.uid.partition("/")[0],
+    "nodeUid": lambda row: row.uid.partition("/")[2],
+}
 
 
-def cells(dataset: Dataset[Any], rows: Iterable[Row[Any]]) -> Iterator[list[Any]]:
-    """The first cell is the time in ms. None is unknown."""
-    identity = attrgetter(
-        *(f"workload.{name}" if name in Workload._fields else name for name in dataset.identity)
-    )
+def read_cells(
+    reader: Reader,
+    dataset: Dataset[Any],
+    only: Filter,
+    since: int | None,
+    until: int | None,
+    step: int | None = None,
+) -> Iterator[Cells]:
+    """Raises at once for a bad question, and then streams."""
+    check_clusters(reader, only.clusters)
+    if dataset is SUMMARY:
+        return map(list, summaries(reader, only, since, until, step))
+    timeline = IncidentTimeline(reader, only) if dataset is INCIDENTS else Timeline(reader, dataset, only)
+    return cells(dataset, timeline.rows(since, until, step))
+
+
+def cells(dataset: Dataset[Any], rows: Iterable[Row[Any]]) -> Iterator[Cells]:
+    identity = [_IDENTITY[name] for name in dataset.identity]
     unknown = (None,) * len(dataset.fields)
-    return ([row.time, row.event.value, *identity(row), *(row.values or unknown)] for row in rows)
+    for row in rows:
+        yield [row.time, row.event.value, *[part(row) for part in identity], *(row.values or unknown)]

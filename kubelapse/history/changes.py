@@ -2,14 +2,20 @@
 
 from typing import Any, NamedTuple
 
-from kubelapse.history.status import WORKLOAD_DATASETS
 from kubelapse.history.timeline import Timeline
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Event, Filter, Row, Span
 from kubelapse.store.reader import Reader
 
 # These move with every other change, or only restate one.
-_NOT_WORTH_SAYING = {"generation", "observedGeneration", "numberUnavailable", "progressingMessage"}
+_NOT_WORTH_SAYING = {
+    "generation",
+    "observedGeneration",
+    "numberUnavailable",
+    "progressingMessage",
+    "template",
+}
 # A row that is not worth saying is skipped, so more are read than are shown.
 _SPARE = 3
 

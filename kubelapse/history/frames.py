@@ -1,4 +1,4 @@
-"""Rows as a pandas frame."""
+"""Cells as a pandas frame."""
 
 from collections.abc import Iterable
 from datetime import UTC, tzinfo
@@ -6,14 +6,22 @@ from typing import Any
 
 import pandas as pd
 
-from kubelapse.history.cells import cells
-from kubelapse.model.fields import Dataset
-from kubelapse.model.rows import Row
+from kubelapse.history.cells import Cells
+from kubelapse.model.fields import Dataset, Kind
+
+_TYPES = {
+    Kind.TEXT: "string",
+    Kind.NUMBER: "Int64",
+    Kind.FRACTION: "Float64",
+    Kind.FLAG: "boolean",
+    Kind.TIME: "Int64",
+}
 
 
-def to_frame(dataset: Dataset[Any], rows: Iterable[Row[Any]], zone: tzinfo = UTC) -> pd.DataFrame:
-    types = {column.name: "Int64" if column.is_number else "string" for column in dataset.columns}
-    frame = pd.DataFrame(list(cells(dataset, rows)), columns=list(types), dtype=object)
-    frame = frame.astype(types | {"time": "int64"})
-    frame["time"] = pd.to_datetime(frame["time"], unit="ms", utc=True).dt.tz_convert(zone)
+def to_frame(dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC) -> pd.DataFrame:
+    types = {column.name: _TYPES[column.kind] for column in dataset.columns}
+    frame = pd.DataFrame(list(lines), columns=list(types), dtype=object).astype(types)
+    for column in dataset.columns:
+        if column.kind is Kind.TIME:
+            frame[column.name] = pd.to_datetime(frame[column.name], unit="ms", utc=True).dt.tz_convert(zone)
     return frame

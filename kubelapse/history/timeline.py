@@ -1,29 +1,31 @@
 """A dataset over time: stored changes, joined with what was and was not observed."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, islice
 from operator import attrgetter
 from typing import Generic
 
-import msgspec
-
 from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.fields import Dataset, V
+from kubelapse.model.fields import Dataset, V, from_json
 from kubelapse.model.labels import Selector
+from kubelapse.model.node import NODES
 from kubelapse.model.observations import ALL_NAMESPACES
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
 from kubelapse.model.times import FOREVER, format_time
-from kubelapse.store.reader import Observed, Reader, Source
+from kubelapse.store.reader import Among, Observed, Reader, Source
 
 _time = attrgetter("time")
-_object = attrgetter("workload", "life")
+_object = attrgetter("workload", "node", "life")
+
+MOST_SAMPLES = 100_000_000
 
 
 @lru_cache(maxsize=4096)
-def _selects(selector: Selector, labels: str) -> bool:
-    decoded = msgspec.json.decode(labels)
+def selects(selector: Selector, labels: str) -> bool:
+    decoded = from_json(labels)
     return all(term.matches(decoded) for term in selector)
 
 
@@ -33,10 +35,25 @@ def check_clusters(reader: Reader, names: Iterable[str]) -> None:
             raise UsageError(f"The store has no cluster {name!r}. {suggest(name, reader.clusters)}")
 
 
+def uncovered(intervals: Iterable[Observed], since: int, until: int) -> list[Span]:
+    gaps, reached = [], since
+    for interval in sorted(intervals, key=attrgetter("since")):
+        if interval.since > reached:
+            gaps.append(Span(reached, interval.since))
+        reached = max(reached, interval.until)
+    return [*gaps, Span(reached, until)] if reached < until else gaps
+
+
 class Timeline(Generic[V]):
     """Ranges include their start and exclude their end. Rows come by time, cluster and object."""
 
-    def __init__(self, reader: Reader, dataset: Dataset[V], only: Filter = EVERYTHING) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        dataset: Dataset[V],
+        only: Filter = EVERYTHING,
+        unless: tuple[str, Sequence[str]] | None = None,
+    ) -> None:
         self._reader = reader
         self._only = only
         self.dataset = dataset
@@ -45,8 +62,14 @@ class Timeline(Generic[V]):
             for source in reader.sources.values()
             if source.resource.dataset == dataset.name and self._wants(source)
         ]
-        self._namespaces = (only.workload.namespace,) if only.workload else only.namespaces
-        self._name = only.workload.name if only.workload else None
+        if dataset is NODES:
+            self._only = replace(only, namespaces=())
+            self._among = Among(name=only.node)
+        elif only.workload:
+            self._among = Among((only.workload.namespace,), only.workload.name, only.node, unless)
+        else:
+            self._among = Among(only.namespaces, None, only.node, unless)
+        self._namespaces = self._among.namespaces
 
     def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[V]]:
         """Every change, after a baseline if there is a `since`; with `step`, samples instead."""
@@ -58,17 +81,25 @@ class Timeline(Generic[V]):
         if since is not None and since >= until:
             return iter(())
         if step:
+            self.check_step(since, until, step)
             return self._selected(self._samples(since, until, step))
         return self._selected(self._events(-FOREVER, until) if since is None else self._from(since, until))
+
+    def check_step(self, since: int | None, until: int | None, step: int) -> None:
+        end = min(FOREVER if until is None else until, self._reader.now)
+        lived = self._reader.time_lived(self.sources, -FOREVER if since is None else since, end, self._among)
+        if lived // step > MOST_SAMPLES:
+            raise UsageError(
+                f"That step would make about {lived // step:,} rows; the limit is {MOST_SAMPLES:,}. "
+                "Take a longer step, a shorter range or fewer namespaces."
+            )
 
     def state_at(self, moment: int) -> list[Row[V]]:
         """The row in force for each object. Its time is when that state, or the gap, began."""
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=_object)
 
     def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
-        stored = self._reader.changes(
-            self.sources, since, until, self._namespaces, self._name, newest_first=True
-        )
+        stored = self._reader.changes(self.sources, since, until, self._among, newest_first=True)
         return list(islice(self._selected(row for row in stored if row.event is not Event.RESUMED), limit))
 
     def workloads(self, since: int) -> list[Workload]:
@@ -78,13 +109,9 @@ class Timeline(Generic[V]):
 
     def unobserved(self, since: int, until: int) -> list[Span]:
         """The parts of the range in which none of this was being observed."""
-        intervals = (one for source in self.sources for one in self._observed(source, since, until))
-        gaps, reached = [], since
-        for interval in sorted(intervals, key=attrgetter("since")):
-            if interval.since > reached:
-                gaps.append(Span(reached, interval.since))
-            reached = max(reached, interval.until)
-        return [*gaps, Span(reached, until)] if reached < until else gaps
+        return uncovered(
+            (one for source in self.sources for one in self._observed(source, since, until)), since, until
+        )
 
     def _wants(self, source: Source) -> bool:
         if one := self._only.workload:
@@ -97,7 +124,7 @@ class Timeline(Generic[V]):
 
     def _selected(self, rows: Iterator[Row[V]]) -> Iterator[Row[V]]:
         if selector := self._only.selector:
-            rows = (row for row in rows if _selects(selector, row.labels))
+            rows = (row for row in rows if selects(selector, row.labels))
         if self._only.search:
             rows = (row for row in rows if self._only.allows_name(row.workload))
         return rows
@@ -112,19 +139,24 @@ class Timeline(Generic[V]):
         for source in self.sources:
             intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
             ends = {interval.namespace: interval.until for interval in intervals}
-            for row in self._reader.latest(source, before, self._namespaces, self._name):
+            for row in self._reader.latest(source, before, self._among):
                 end = max(ends.get(ALL_NAMESPACES, row.time), ends.get(row.workload.namespace, row.time))
-                yield row if end >= before else _unobserved(row, end)
+                yield row if end >= before or self.dataset.is_over else _unobserved(row, end)
 
     def _gaps(self, source: Source, since: int, until: int) -> Iterator[Row[V]]:
         for interval in sorted(self._observed(source, since, until), key=attrgetter("until")):
             if since <= interval.until < until:
                 namespaces = (interval.namespace,) if interval.namespace else self._namespaces
-                for row in self._reader.latest(source, interval.until, namespaces, self._name):
+                for row in self._reader.latest(
+                    source, interval.until, self._among._replace(namespaces=namespaces)
+                ):
                     yield _unobserved(row, interval.until)
 
+    def _stored(self, since: int, until: int) -> Iterator[Row[V]]:
+        return self._reader.changes(self.sources, since, until, self._among)
+
     def _events(self, since: int, until: int) -> Iterator[Row[V]]:
-        stored = self._reader.changes(self.sources, since, until, self._namespaces, self._name)
+        stored = self._stored(since, until)
         gaps = heapq.merge(*(self._gaps(source, since, until) for source in self.sources), key=_time)
         for _, simultaneous in groupby(heapq.merge(gaps, stored, key=_time), key=_time):
             # A deletion in the very millisecond that a gap begins comes second, and wins.
@@ -141,7 +173,7 @@ class Timeline(Generic[V]):
         rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
         state: dict[int, Row[V]] = {}
         upcoming = next(rows, None)
-        moment = -FOREVER
+        moment, is_over = -FOREVER, self.dataset.is_over
         while state or upcoming:
             if upcoming and not state:
                 moment = max(moment, upcoming.time + -upcoming.time % step)
@@ -149,7 +181,9 @@ class Timeline(Generic[V]):
                 return
             while upcoming and upcoming.time <= moment:
                 state[upcoming.life] = upcoming
-                if upcoming.event is Event.DELETED:
+                if upcoming.event is Event.DELETED or (
+                    is_over and upcoming.values and is_over(upcoming.values)
+                ):
                     del state[upcoming.life]
                 upcoming = next(rows, None)
             for row in sorted(state.values(), key=_object):

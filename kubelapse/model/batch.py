@@ -25,6 +25,15 @@ class Interval(NamedTuple):
 
 
 @dataclass
+class Stored:
+    """Where the last run left a cluster: its live objects, their rows' times, and intervals that can grow."""
+
+    records: dict[Resource, dict[str, Record]] = field(default_factory=dict)
+    times: dict[Resource, dict[str, int]] = field(default_factory=dict)
+    intervals: dict[Scope, Interval] = field(default_factory=dict)
+
+
+@dataclass
 class Batch:
     changes: list[Change] = field(default_factory=list)
     # The new end of each interval that began or moved, by scope and start.

@@ -10,6 +10,7 @@ _KEY = r"(?P<key>[\w][\w./-]*)"
 _PRESENCE = re.compile(rf"(?P<negated>!?)\s*{_KEY}")
 _EQUALITY = re.compile(rf"{_KEY}\s*(?P<operator>==|!=|=)\s*(?P<value>[\w.-]*)")
 _MEMBERSHIP = re.compile(rf"{_KEY}\s+(?P<operator>in|notin)\s*\((?P<values>[\w.,\s-]*)\)")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 
 
@@ -31,6 +32,11 @@ class Requirement(NamedTuple):
                 return value is not None
             case "DoesNotExist":
                 return value is None
+            case "Gt" | "Lt" if len(self.values) == 1:
+                if not (_INTEGER.fullmatch(value or "") and _INTEGER.fullmatch(self.values[0])):
+                    return False
+                difference = int(value or "") - int(self.values[0])
+                return difference > 0 if self.operator == "Gt" else difference < 0
         return False
 
     def __str__(self) -> str:
@@ -41,6 +47,8 @@ class Requirement(NamedTuple):
                 return self.key
             case "DoesNotExist":
                 return f"!{self.key}"
+            case "Gt" | "Lt":
+                return f"{self.key}{'>' if self.operator == 'Gt' else '<'}{','.join(self.values)}"
         return f"{self.key} {self.operator.lower()} ({','.join(sorted(self.values))})"
 
 

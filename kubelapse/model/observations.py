@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 ALL_NAMESPACES = ""
+# The dataset of a resource that is followed only to work something else out.
+UNSTORED = ""
 
 
 class Resource(NamedTuple):
@@ -32,12 +34,17 @@ class Scope(NamedTuple):
 
 
 class Record(NamedTuple):
-    """One object's state. `values` is of its dataset's type."""
+    """One object's state. `values` is of its dataset's type; `facts` is more that is never stored.
+
+    A placement or a rollout has its workload's uid, a slash and more. A placement's `node` names its node.
+    """
 
     uid: str
     namespace: str
     name: str
     values: Any
+    facts: Any = None
+    node: str = ""
 
 
 class Listed(NamedTuple):

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Generic, NamedTuple
 
 from kubelapse.model.fields import V_co
+from kubelapse.model.incident import Subject
 from kubelapse.model.labels import Selector
 
 
@@ -29,7 +30,11 @@ class Workload(NamedTuple):
 
     @property
     def path(self) -> str:
-        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return self.subject.path
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.kind, self.namespace, self.name)
 
 
 class Row(NamedTuple, Generic[V_co]):
@@ -45,6 +50,7 @@ class Row(NamedTuple, Generic[V_co]):
     event: Event
     labels: str
     values: V_co | None
+    node: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,11 +62,16 @@ class Filter:
     selector: Selector = ()
     search: str = ""
     workload: Workload | None = None
+    # For placements.
+    node: str | None = None
 
     def allows_name(self, workload: Workload) -> bool:
         if self.namespaces and workload.namespace not in self.namespaces:
             return False
-        return all(word in f"{workload.kind} {workload.path}".lower() for word in self.search.lower().split())
+        return not self.search or self.finds(f"{workload.kind} {workload.path}")
+
+    def finds(self, text: str) -> bool:
+        return all(word in text.lower() for word in self.search.lower().split())
 
 
 EVERYTHING = Filter()

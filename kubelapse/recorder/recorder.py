@@ -83,7 +83,7 @@ class Recorder:
                 self.name = lease.cluster
             self._last_failure = None
             self._backoff.reset()
-            journal = Journal(self._store, lease, self._clock)
+            journal = Journal(self._store, lease, self._clock, self._settings.incidents)
             session = Session(journal, self._stop, self._clock)
             link = Link(self._api, self._settings, once, self._clock, partial(self._verify, identity))
             log.info("%s: recording into %s", self.name, self._store.path)

@@ -42,6 +42,7 @@ class Session:
         if self._crash:
             raise self._crash
         self._commit(self._drain(0))
+        self._journal.review(self._clock())
         self._commit([])
 
     def _enqueue(self, observation: Observation) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.observations import (
     CONNECTION,
     FAILING,
@@ -28,8 +29,8 @@ class Troubles:
         match observation:
             case Reported():
                 reports = [observation]
-            case Listed(time):
-                self.has_listed = True
+            case Listed(time, scope):
+                self.has_listed |= any(scope.resource.dataset == one.name for one in WORKLOAD_DATASETS)
                 reports = [Reported(time, CONNECTION, None)]
             case Dropped(time, group, plural):
                 reports = [

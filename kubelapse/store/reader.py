@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select, tuple_
 
 from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Dataset
+from kubelapse.model.fields import Dataset, Kind
 from kubelapse.model.observations import Resource
 from kubelapse.model.rows import Event, Row, Workload
 from kubelapse.model.times import FOREVER, Clock, wall_clock
 from kubelapse.store.database import Store
 from kubelapse.store.lease import live_holder
-from kubelapse.store.schema import STORED_EVENTS, changes, clusters, objects, observed, resources
-from kubelapse.store.texts import TextsById
+from kubelapse.store.schema import STORED_EVENTS, changes, clusters, objects, observed, resources, texts
+from kubelapse.store.texts import TextsById, digest
 
 _PAGE = 5000
-_OBJECT_COLUMNS = (objects.c.resource_id, objects.c.namespace, objects.c.name, objects.c.uid)
+_OBJECT_COLUMNS = (objects.c.resource_id, objects.c.namespace, objects.c.name, objects.c.uid, objects.c.node)
 # Where the dataset's fields start in a fetched row: after those, and object_id, time and event.
 _FIRST_FIELD = len(_OBJECT_COLUMNS) + 3
 
@@ -44,6 +44,18 @@ class Observed(NamedTuple):
     namespace: str
     since: int
     until: int
+
+
+class Among(NamedTuple):
+    """Which objects to read. `unless` is a text field and values of it to skip, for `latest` only."""
+
+    namespaces: Sequence[str] = ()
+    name: str | None = None
+    node: str | None = None
+    unless: tuple[str, Sequence[str]] | None = None
+
+
+ALL = Among()
 
 
 class Reader:
@@ -81,6 +93,16 @@ class Reader:
         with self.store.reading() as connection:
             return {source.workload(namespace, name) for namespace, name in connection.execute(query)}
 
+    def time_lived(self, sources: Sequence[Source], since: int, until: int, among: Among) -> int:
+        """The objects' lifetimes within the range, added up."""
+        start = case((objects.c.added > since, objects.c.added), else_=since)
+        end = case((objects.c.deleted < until, objects.c.deleted), else_=until)
+        query = select(func.sum(end - start)).where(
+            objects.c.resource_id.in_(source.id for source in sources), end > start, *_conditions(among)
+        )
+        with self.store.reading() as connection:
+            return int(connection.scalar(query) or 0)
+
     def observed(self, source: Source, since: int, until: int) -> list[Observed]:
         """The intervals that touch the range, oldest first."""
         cluster = self.clusters[source.cluster]
@@ -103,9 +125,7 @@ class Reader:
             return cluster.sealed
         return until if until <= self.now else FOREVER
 
-    def latest(
-        self, source: Source, before: int, namespaces: Sequence[str] = (), name: str | None = None
-    ) -> Iterator[Row[Any]]:
+    def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
         before = min(before, self.clusters[source.cluster].sealed)
         dataset = DATASETS[source.resource.dataset]
@@ -119,9 +139,18 @@ class Reader:
             objects.c.added < before,
             or_(objects.c.deleted.is_(None), objects.c.deleted >= before),
             table.c.time == last_time.scalar_subquery(),
-            *_named(namespaces, name),
+            *_conditions(among),
         )
-        return self._pages(dataset, query, (objects.c.namespace, objects.c.name, objects.c.id))
+        if among.unless:
+            field, usual = among.unless
+            numbers = select(texts.c.id).where(texts.c.digest.in_(digest(text) for text in usual))
+            query = query.where(table.c[field].not_in(numbers))
+        key = (
+            (objects.c.id,)
+            if among.node or among.name
+            else (objects.c.namespace, objects.c.name, objects.c.id)
+        )
+        return self._pages(dataset, query, key)
 
     def previous(self, dataset: Dataset[Any], row: Row[Any]) -> Row[Any]:
         """The stored row before a change."""
@@ -136,8 +165,7 @@ class Reader:
         sources: Sequence[Source],
         since: int,
         until: int,
-        namespaces: Sequence[str] = (),
-        name: str | None = None,
+        among: Among = ALL,
         *,
         newest_first: bool = False,
     ) -> Iterator[Row[Any]]:
@@ -149,9 +177,9 @@ class Reader:
         sealed = {source.cluster: self.clusters[source.cluster].sealed for source in sources}
         # One object's changes are found through its name. For many, adding zero keeps SQLite off
         # that index, which would have it sort the whole range again for every page.
-        resource_id = objects.c.resource_id if name else objects.c.resource_id + 0
+        resource_id = objects.c.resource_id if among.name or among.node else objects.c.resource_id + 0
         query = _rows_query(dataset).where(
-            resource_id.in_(source.id for source in sources), *_named(namespaces, name)
+            resource_id.in_(source.id for source in sources), *_conditions(among)
         )
         until = min(until, max(sealed.values()))
         start, end = table.c.time >= since, table.c.time < until
@@ -189,21 +217,27 @@ class Reader:
             return []
         columns: list[Any] = list(zip(*page, strict=True))
         fields = dict(zip(dataset.fields, columns[_FIRST_FIELD:], strict=False))
-        text_fields = [field.name for field in dataset.fields.values() if not field.is_number]
-        texts = self._texts.of(connection, set().union(*(fields[name] for name in text_fields)))
+        text_fields = [field.name for field in dataset.fields.values() if field.kind is Kind.TEXT]
+        known = self._texts.of(connection, set().union(*(fields[name] for name in text_fields)))
         for name in text_fields:
-            fields[name] = [texts[number] for number in fields[name]]
+            fields[name] = [known[number] for number in fields[name]]
+        for name in (field.name for field in dataset.fields.values() if field.kind is Kind.FLAG):
+            fields[name] = [None if number is None else bool(number) for number in fields[name]]
         rows = []
-        for resource_id, namespace, name, uid, life, time, event, labels, values in zip(
+        workloads: dict[tuple[int, str, str], Workload] = {}
+        for resource_id, namespace, name, uid, node, life, time, event, labels, values in zip(
             *columns[:_FIRST_FIELD],
             fields["labels"],
             map(dataset.values_type, *fields.values()),
             strict=True,
         ):
-            workload = self.sources[resource_id].workload(namespace, name)
+            if not (workload := workloads.get(key := (resource_id, namespace, name))):
+                workload = workloads[key] = self.sources[resource_id].workload(namespace, name)
             event = STORED_EVENTS[event]
             rows.append(
-                Row(time, workload, life, uid, event, labels, None if event is Event.DELETED else values)
+                Row(
+                    time, workload, life, uid, event, labels, None if event is Event.DELETED else values, node
+                )
             )
         return rows
 
@@ -213,8 +247,10 @@ def _rows_query(dataset: Dataset[Any]) -> Select[Any]:
     return select(*_OBJECT_COLUMNS, *table.c).join_from(objects, table, table.c.object_id == objects.c.id)
 
 
-def _named(namespaces: Sequence[str], name: str | None) -> Iterator[ColumnElement[bool]]:
-    if namespaces:
-        yield objects.c.namespace.in_(namespaces)
-    if name is not None:
-        yield objects.c.name == name
+def _conditions(among: Among) -> Iterator[ColumnElement[bool]]:
+    if among.namespaces:
+        yield objects.c.namespace.in_(among.namespaces)
+    if among.name is not None:
+        yield objects.c.name == among.name
+    if among.node is not None:
+        yield objects.c.node == among.node

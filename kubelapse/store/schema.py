@@ -83,9 +83,12 @@ objects = Table(
     Column("namespace", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("uid", Text, nullable=False),
+    # A placement's node.
+    Column("node", Text, nullable=False),
     Column("added", BigInteger, nullable=False),
     Column("deleted", BigInteger),
     Index("objects_by_name", "resource_id", "namespace", "name"),
+    Index("objects_by_node", "resource_id", "node"),
 )
 
 # Text repeats from change to change, so change rows refer to it by number.
@@ -128,6 +131,26 @@ export_files = Table(
     Column("written", BigInteger, nullable=False),
 )
 
+gap_rules = Table(
+    "gap_rules",
+    metadata,
+    Column("cluster_id", Id, ForeignKey("clusters.id"), primary_key=True),
+    Column("since", BigInteger, primary_key=True),
+    Column("hold", BigInteger, nullable=False),
+    Column("clear_after", BigInteger, nullable=False),
+)
+
+mutes = Table(
+    "mutes",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("since", BigInteger, nullable=False),
+    Column("until", BigInteger, nullable=False),
+    Column("incident", Text, nullable=False),
+    Column("pattern", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+)
+
 
 def _changes_table(dataset: Dataset[Any]) -> Table:
     return Table(
@@ -142,4 +165,4 @@ def _changes_table(dataset: Dataset[Any]) -> Table:
     )
 
 
-changes = {name: _changes_table(dataset) for name, dataset in DATASETS.items()}
+changes = {name: _changes_table(dataset) for name, dataset in DATASETS.items() if dataset.identity}

@@ -18,6 +18,10 @@ def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
+def digest(text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=16).digest()
+
+
 class TextIds:
     """Numbers texts for one writer. Throw it away if a transaction that used it fails."""
 
@@ -28,16 +32,16 @@ class TextIds:
         if len(self._ids) > _REMEMBERED:
             self._ids.clear()
         for chunk in chunks([text for text in set(wanted) if text not in self._ids]):
-            new = {blake2b(text.encode(), digest_size=16).digest(): text for text in chunk}
+            new = {digest(text): text for text in chunk}
             stored = select(texts.c.digest, texts.c.id).where(texts.c.digest.in_(new))
-            for digest, number in connection.execute(stored).all():
-                self._ids[new.pop(digest)] = number
+            for key, number in connection.execute(stored).all():
+                self._ids[new.pop(key)] = number
             if new:
-                rows = [{"digest": digest, "text": text} for digest, text in new.items()]
-                for digest, number in connection.execute(
+                rows = [{"digest": key, "text": text} for key, text in new.items()]
+                for key, number in connection.execute(
                     insert(texts).returning(texts.c.digest, texts.c.id), rows
                 ):
-                    self._ids[new[digest]] = number
+                    self._ids[new[key]] = number
         return self._ids
 
 

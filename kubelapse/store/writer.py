@@ -1,11 +1,13 @@
 """Commits one cluster's batches, under its lease."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from sys import intern
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from kubelapse.model.batch import Batch, Change, Interval
+from kubelapse.model.batch import Batch, Change, Interval, Stored
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.observations import Record, Resource, Scope
 from kubelapse.model.rows import Event
@@ -15,7 +17,9 @@ from kubelapse.store.database import Store
 from kubelapse.store.problems import put_problem
 from kubelapse.store.reader import Reader
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, observed, resources
-from kubelapse.store.texts import TextIds
+from kubelapse.store.texts import TextIds, chunks
+
+_ROWS_AT_ONCE = 2000
 
 
 class Writer:
@@ -29,28 +33,26 @@ class Writer:
         self._resource_ids: dict[Resource, int] = {}
         self._object_ids: dict[Resource, dict[str, int]] = defaultdict(dict)
 
-    def load(self) -> tuple[dict[Resource, dict[str, Record]], dict[Scope, Interval]]:
-        """The objects alive when the cluster was last recorded, and the intervals that can still grow."""
-        reader = Reader(self._store, self._clock)
-        records: dict[Resource, dict[str, Record]] = {}
-        intervals = {}
+    def load(self, reader: Reader) -> Stored:
+        stored, sealed = Stored(), self._lease.sealed
         for source in reader.sources.values():
             if source.cluster != self._lease.cluster:
                 continue
-            self._resource_ids[source.resource] = source.id
-            records[source.resource] = {}
-            for row in reader.latest(source, self._lease.sealed):
-                record = Record(row.uid, row.workload.namespace, row.workload.name, row.values)
-                records[source.resource][row.uid] = record
-                self._object_ids[source.resource][row.uid] = row.life
+            resource = source.resource
+            self._resource_ids[resource] = source.id
+            records, times, ids = (
+                stored.records[resource],
+                stored.times[resource],
+                self._object_ids[resource],
+            ) = {}, {}, {}
+            for time, workload, life, uid, _, _, values, node in reader.latest(source, sealed):
+                records[uid] = Record(uid, workload.namespace, workload.name, values, None, intern(node))
+                times[uid], ids[uid] = time, life
             with self._store.reading() as connection:
-                for row_ in connection.execute(
-                    select(observed)
-                    .filter_by(resource_id=source.id)
-                    .where(observed.c.until >= self._lease.sealed)
-                ):
-                    intervals[Scope(source.resource, row_.namespace)] = Interval(row_.since, row_.until)
-        return records, intervals
+                growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)
+                for row in connection.execute(growing):
+                    stored.intervals[Scope(resource, row.namespace)] = Interval(row.since, row.until)
+        return stored
 
     def commit(self, batch: Batch) -> None:
         with self._store.writing() as connection:
@@ -59,7 +61,8 @@ class Writer:
             for change in batch.changes:
                 by_resource[change.resource].append(change)
             for resource, its_changes in by_resource.items():
-                self._write_changes(connection, resource, its_changes)
+                for chunk in chunks(its_changes, _ROWS_AT_ONCE):
+                    self._write_changes(connection, resource, chunk)
             for (scope, since), until in batch.intervals.items():
                 self._write_interval(connection, scope, since, until)
             for report in batch.reports:
@@ -87,7 +90,7 @@ class Writer:
         if not connection.execute(update(observed).filter_by(**key).values(until=until)).rowcount:
             connection.execute(insert(observed).values(**key, until=until))
 
-    def _write_changes(self, connection: Connection, resource: Resource, batch: list[Change]) -> None:
+    def _write_changes(self, connection: Connection, resource: Resource, batch: Sequence[Change]) -> None:
         dataset = DATASETS[resource.dataset]
         text_ids = self._texts.of(
             connection,
@@ -106,7 +109,7 @@ class Writer:
             )
         connection.execute(insert(changes[dataset.name]), rows)
 
-    def _write_lives(self, connection: Connection, resource: Resource, batch: list[Change]) -> list[int]:
+    def _write_lives(self, connection: Connection, resource: Resource, batch: Sequence[Change]) -> list[int]:
         """Begins and ends the objects' lives, and returns the one that each change belongs to."""
         resource_id = self._resource_id(connection, resource)
         added: list[dict[str, Any]] = [
@@ -115,6 +118,7 @@ class Writer:
                 "uid": record.uid,
                 "namespace": record.namespace,
                 "name": record.name,
+                "node": record.node,
                 "added": time,
             }
             for time, event, _, record in batch
@@ -124,12 +128,13 @@ class Writer:
         new_ids = (
             {(row.uid, row.added): row.id for row in connection.execute(statement, added)} if added else {}
         )
+        is_over = DATASETS[resource.dataset].is_over
         ids, lives, ended = self._object_ids[resource], [], []
         for time, event, _, record in batch:
             if event is Event.ADDED:
                 ids[record.uid] = new_ids[record.uid, time]
             lives.append(ids[record.uid])
-            if event is Event.DELETED:
+            if event is Event.DELETED or (is_over and is_over(record.values)):
                 ended.append({"life": ids.pop(record.uid), "deleted": time})
         if ended:
             connection.execute(update(objects).where(objects.c.id == bindparam("life")), ended)

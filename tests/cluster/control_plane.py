@@ -1,9 +1,10 @@
 """Starts etcd and the API server and, on request, the controllers and the scheduler."""
 
 import json
+import signal
 import subprocess
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import urllib3
@@ -139,17 +140,26 @@ class ControlPlane:
         )
         wait_for(self._is_ready, "the API server", timeout=90)
 
-    def start_controllers(self):
+    def start_controllers(self, controllers=CONTROLLERS):
         shared = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false")
         unthrottled = ("--kube-api-qps=500", "--kube-api-burst=500")
         self._start(
             "kube-controller-manager",
             *shared,
             *unthrottled,
-            f"--controllers={CONTROLLERS}",
+            f"--controllers={controllers}",
             "--horizontal-pod-autoscaler-sync-period=1s",
         )
         self._start("kube-scheduler", *shared, *unthrottled)
+
+    @contextmanager
+    def controllers_paused(self):
+        process = self._processes["kube-controller-manager"]
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
 
     def kill(self, name):
         process = self._processes.pop(name)

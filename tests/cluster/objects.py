@@ -1,5 +1,9 @@
 """Manifests with just enough in them."""
 
+from pathlib import Path
+
+import yaml
+
 from tests.cluster.admin import ApiError
 from tests.waiting import wait_for
 
@@ -39,6 +43,36 @@ def taint(key, value="", effect="NoSchedule"):
 
 def set_taints(admin, node, *taints):
     admin.patch("nodes", None, node, {"spec": {"taints": list(taints)}})
+
+
+def set_ready(admin, node, is_ready):
+    """As the node lifecycle controller would mark a node that stopped answering."""
+    ready = {"status": "True"} if is_ready else {"status": "Unknown", "reason": "NodeStatusUnknown"}
+    admin.set_status("nodes", None, node, conditions=[{"type": "Ready"} | ready])
+    effects = () if is_ready else ("NoSchedule", "NoExecute")
+    set_taints(admin, node, *(taint("node.kubernetes.io/unreachable", effect=effect) for effect in effects))
+
+
+def add_autoscaler(admin, namespace, name, least, most, kind="Deployment", api_version="apps/v1"):
+    target = {"apiVersion": api_version, "kind": kind, "name": name}
+    spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": most}
+    admin.create(
+        "horizontalpodautoscalers", {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
+    )
+
+
+def set_autoscaler_status(admin, namespace, name, replicas, limited):
+    conditions = [
+        {"type": "AbleToScale", "status": "True", "reason": "ReadyForNewScale"},
+        {"type": "ScalingActive", "status": "True", "reason": "ValidMetricFound"},
+        {
+            "type": "ScalingLimited",
+            "status": str(limited),
+            "reason": "TooManyReplicas" if limited else "DesiredWithinRange",
+        },
+    ]
+    status = {"currentReplicas": replicas, "desiredReplicas": replicas, "conditions": conditions}
+    admin.set_status("horizontalpodautoscalers", namespace, name, **status)
 
 
 def containers(image, **more):
@@ -124,6 +158,18 @@ def grant(admin, user, resources, verbs=("get", "list", "watch"), namespace=None
         f"{kind.lower()}s", {"metadata": {"generateName": "test-", "namespace": namespace}, "rules": rules}
     )
     name = role["metadata"]["name"]
+    _bind(admin, user, kind, name, namespace)
+    return lambda: admin.delete(f"{kind.lower()}bindings", namespace, name)
+
+
+def grant_bundled_role(admin, user):
+    role = yaml.safe_load((Path(__file__).parents[2] / "config" / "rbac.yaml").read_text())
+    role["metadata"]["name"] = name = f"kubelapse-{user}"
+    admin.create("clusterroles", role)
+    _bind(admin, user, "ClusterRole", name, None)
+
+
+def _bind(admin, user, kind, name, namespace):
     admin.create(
         f"{kind.lower()}bindings",
         {
@@ -132,4 +178,3 @@ def grant(admin, user, resources, verbs=("get", "list", "watch"), namespace=None
             "subjects": [{"kind": "User", "name": user}],
         },
     )
-    return lambda: admin.delete(f"{kind.lower()}bindings", namespace, name)

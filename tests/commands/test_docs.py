@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+from kubelapse.config.incident_rules import Holds, Ignore, IncidentRules, Require
 from kubelapse.config.settings import Schedule, Settings
 from scripts import write_reference
 
@@ -12,8 +13,12 @@ def test_the_dataset_reference_matches_the_field_tables():
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "configuration.md").read_text()
-    names = [name for section in (Settings, Schedule) for name in section.model_fields]
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("configuration.md", "incidents.md"))
+    names = [
+        name
+        for section in (Settings, Schedule, IncidentRules, Holds, Ignore, Require)
+        for name in section.model_fields
+    ]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 

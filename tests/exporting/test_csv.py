@@ -3,6 +3,7 @@ import tracemalloc
 import pytest
 
 from kubelapse.exports.csv_format import write_csv
+from kubelapse.history.cells import cells
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.store import reader
 from tests.product import parse_csv
@@ -44,7 +45,9 @@ def test_memory_does_not_grow_with_the_range(stage, tmp_path, monkeypatch):
     def peak(rows):
         with (tmp_path / "out.csv").open("w", newline="") as file:
             tracemalloc.start()
-            written = write_csv(file, DAEMONSETS, stage.timeline().rows(None, stage.start + 9 + rows))
+            written = write_csv(
+                file, DAEMONSETS, cells(DAEMONSETS, stage.timeline().rows(None, stage.start + 9 + rows))
+            )
             used = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
         assert written == rows

@@ -11,10 +11,19 @@ Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 _FIELDS = {
     "daemonsets": """desiredNumberScheduled currentNumberScheduled numberMisscheduled numberReady
         numberAvailable numberUnavailable updatedNumberScheduled generation observedGeneration collisionCount
-        conditions updateStrategy maxUnavailable maxSurge images owner labels""",
+        conditions updateStrategy maxUnavailable maxSurge images template owner labels""",
     "scales": """specReplicas statusReplicas selector readyReplicas availableReplicas updatedReplicas owner
         scaledBy error progressing progressingReason progressingMessage replicaFailure replicaFailureReason
-        replicaFailureMessage generation observedGeneration images labels""",
+        replicaFailureMessage generation observedGeneration images template updateStrategy paused partition
+        labels""",
+    "autoscalers": """targetApiGroup targetKind targetName minReplicas maxReplicas currentReplicas
+        desiredReplicas state reason message conditions labels""",
+    "placements": "state updated reason detail pod available lostTo lostAt labels",
+    "coverage": """desiredNumberScheduled currentNumberScheduled numberMisscheduled numberReady
+        numberAvailable numberUnavailable updatedNumberScheduled nodes lost stale lastRefusal rules labels""",
+    "nodes": "ready terminating taints readyReason terminatingSince certificateRequests labels",
+    "rollouts": "started ended imagesBefore imagesAfter outcome templateBefore labels",
+    "incidents": "opened closed type severity cause namespaces workloads nodes since clearSince muted labels",
 }
 
 
@@ -56,10 +65,11 @@ def upgrade() -> None:
         "objects",
         sa.Column("id", Id, primary_key=True),
         sa.Column("resource_id", Id, sa.ForeignKey("resources.id"), nullable=False),
-        *_texts("namespace", "name", "uid"),
+        *_texts("namespace", "name", "uid", "node"),
         *_numbers("added"),
         sa.Column("deleted", sa.BigInteger),
         sa.Index("objects_by_name", "resource_id", "namespace", "name"),
+        sa.Index("objects_by_node", "resource_id", "node"),
     )
     op.create_table(
         "texts",
@@ -80,6 +90,18 @@ def upgrade() -> None:
         *_numbers("since", "until", "rows", "written"),
         *_texts("path"),
         sa.PrimaryKeyConstraint("schedule", "since"),
+    )
+    op.create_table(
+        "gap_rules",
+        sa.Column("cluster_id", Id, sa.ForeignKey("clusters.id"), nullable=False),
+        *_numbers("since", "hold", "clear_after"),
+        sa.PrimaryKeyConstraint("cluster_id", "since"),
+    )
+    op.create_table(
+        "mutes",
+        sa.Column("id", Id, primary_key=True),
+        *_numbers("since", "until"),
+        *_texts("incident", "pattern", "reason"),
     )
     for dataset, fields in _FIELDS.items():
         op.create_table(

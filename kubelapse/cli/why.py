@@ -1,0 +1,96 @@
+"""The why command."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from kubelapse.cli import options
+from kubelapse.cli.reading import open_history, past_moment
+from kubelapse.cli.terminal import local_time, note, print_json, print_table, printable, styled
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.placement import COUNTERS
+from kubelapse.model.times import format_time
+from kubelapse.model.words import listed
+
+if TYPE_CHECKING:
+    from kubelapse.history.why import Explanation
+
+
+def why(
+    daemonset: Annotated[str, Argument(metavar="NAMESPACE/DAEMONSET", show_default=False)],
+    at: options.At = None,
+    output: options.Format = options.Output.TABLE,
+    config: options.Config = None,
+    store: options.StorePath = None,
+    cluster: options.Clusters = None,
+    namespace: options.Namespaces = None,
+) -> None:
+    """Show the nodes behind a DaemonSet's counters, and the reason for each."""
+    from kubelapse.history.why import explain, find_daemonset, reach
+
+    with open_history(config, store, cluster, namespace) as (reader, only):
+        moment = past_moment(reader, at)
+        workload = find_daemonset(reader, daemonset.strip(), only, moment)
+        found = explain(reader, workload, moment)
+    if output is options.Output.JSON:
+        print_json(_as_json(found) | {"time": format_time(moment), "cluster": workload.cluster})
+    else:
+        should = f": should run on {reach(found.computed)}" if found.computed else ""
+        print(printable(f"{workload.path} at {local_time(moment)}{should}"))
+        _print_counters(found)
+        _print_nodes(found)
+    for text in found.notes:
+        note(text)
+
+
+def _as_json(found: "Explanation") -> dict[str, Any]:
+    reported, computed = (
+        values and {name: getattr(values, name) for name in COUNTERS}
+        for values in (found.reported, found.computed)
+    )
+    shown = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
+    return {
+        "reported": reported,
+        "computed": computed,
+        "nodes": [
+            {"node": node, **{name: getattr(values, name) for name in shown}, "since": format_time(since)}
+            for node, since, values in found.nodes
+        ],
+        "stale": found.computed and found.computed.stale,
+        "notes": found.notes,
+    }
+
+
+def _print_counters(found: "Explanation") -> None:
+    def line(title: str, values: object) -> list[str]:
+        return [
+            title,
+            *("?" if (count := getattr(values, name)) is None else str(count) for name in COUNTERS),
+        ]
+
+    if found.reported:
+        is_stale = found.computed and found.computed.stale
+        lines = [line("reported (stale)" if is_stale else "reported", found.reported)]
+        lines += [line("computed", found.computed)] if found.computed else []
+        print()
+        print_table(("", *(DAEMONSETS.fields[name].label.upper() for name in COUNTERS)), lines)
+
+
+def _print_nodes(found: "Explanation") -> None:
+    from kubelapse.history.why import grouped
+
+    if found.nodes:
+        print()
+        print_table(
+            ("STATE", "COUNT", "NODES", "SINCE", "WHY"),
+            (
+                (
+                    styled(group.state),
+                    str(len(group.nodes)),
+                    listed((one.node for one in group.nodes), 6 if group.reason else 2),
+                    local_time(min(one.since for one in group.nodes)) if group.reason else "",
+                    ": ".join(filter(None, (group.reason, group.detail))),
+                )
+                for group in grouped(found.nodes)
+            ),
+        )

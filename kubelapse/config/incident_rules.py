@@ -1,0 +1,78 @@
+"""The `incidents:` section of the settings."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from kubelapse.config.values import Duration, Labels, Names, OneOrMany, Section, parsed
+from kubelapse.model.errors import UsageError, suggest
+from kubelapse.model.incident import Pattern, Subject, Type
+from kubelapse.model.times import DAY, MINUTE, SECOND
+
+
+class Holds(Section):
+    """One for each type of incident."""
+
+    coverage_dropped: Duration = 2 * MINUTE
+    nodes_lacking: Duration = 10 * MINUTE
+    replicas_short: Duration = 10 * MINUTE
+    stuck_rollout: Duration = 15 * MINUTE
+    autoscaler_held: Duration = 15 * MINUTE
+    autoscaler_unable: Duration = 15 * MINUTE
+    stuck_drain: Duration = 30 * MINUTE
+    # The window in which reversals are counted.
+    writers_fighting: Duration = 10 * MINUTE
+    misscheduled: Duration = 15 * MINUTE
+    stale_status: Duration = 15 * MINUTE
+    collection_down: Duration = 2 * MINUTE
+
+
+def known_types(names: tuple[str, ...]) -> tuple[str, ...]:
+    names, known = tuple(name.lower().replace("-", "_") for name in names), [one.value for one in Type]
+    for name in names:
+        if name not in known:
+            raise UsageError(f"{name!r} is not a type of incident. {suggest(name, known)}")
+    return names
+
+
+class Ignore(Section):
+    clusters: Names = ()
+    types: Annotated[Names, AfterValidator(known_types)] = ()
+    namespaces: Names = ()
+    workloads: Names = ()
+    nodes: Names = ()
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not any(self.pattern):
+            raise ValueError(
+                "This rule would ignore everything. Give it types, namespaces, workloads or nodes."
+            )
+        return self
+
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern(self.clusters, self.types, self.namespaces, self.workloads, self.nodes)
+
+
+def parse_daemonset(text: str) -> Subject:
+    namespace, _, name = text.strip().partition("/")
+    if not (namespace and name) or "/" in name:
+        raise UsageError(f"{text!r} does not name a DaemonSet. Write NAMESPACE/NAME.")
+    return Subject("DaemonSet", namespace, name)
+
+
+class Require(Section):
+    daemonset: Annotated[Subject, parsed(parse_daemonset)]
+    nodes: Labels = ()
+    clusters: Names = ()
+
+
+class IncidentRules(Section):
+    hold: Holds = Holds()
+    clear_after: Duration = 2 * MINUTE
+    stale_after: Duration = 30 * SECOND
+    accept_after: Duration = DAY
+    reversals: int = Field(default=3, ge=1)
+    ignore: Annotated[tuple[Ignore, ...], OneOrMany] = ()
+    require: Annotated[tuple[Require, ...], OneOrMany] = ()

@@ -1,0 +1,67 @@
+"""The kinds of value that settings hold, read as people write them."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationInfo
+
+from kubelapse.model.labels import Selector, parse_selector
+from kubelapse.model.times import parse_duration
+
+
+def parsed(parse: Callable[[str], Any]) -> PlainValidator:
+    def validate(value: object) -> Any:
+        if not isinstance(value, str):
+            raise ValueError("Give a single value.")
+        return parse(value)
+
+    return PlainValidator(validate)
+
+
+def _path(value: object, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path):
+        raise ValueError("Give a single path.")
+    text = str(value).removeprefix("sqlite:///")
+    if "://" in text:
+        # The rest of a URL may hold a password.
+        raise ValueError(f"{text.partition('://')[0]}:// is not supported. Give a local path.")
+    try:
+        path = Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError(f"The home folder in {text!r} is unknown. Give the full path.") from None
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path
+
+
+def _names(value: object) -> object:
+    """A list, a lone name, or names with commas between them."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        raise ValueError("Give a name or a list of names.")
+    names = (name.strip() for item in items for name in item.split(","))
+    return tuple(dict.fromkeys(name for name in names if name))
+
+
+def _namespace(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        raise ValueError(f"{name!r} cannot be a namespace. Use lower-case letters, digits and hyphens.")
+    return name
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+Duration = Annotated[int, parsed(parse_duration)]
+LocalPath = Annotated[Path, PlainValidator(_path)]
+OptionalPath = Annotated[Path | None, PlainValidator(_path)]
+Labels = Annotated[Selector, parsed(parse_selector)]
+OneOrMany = BeforeValidator(_listed)
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], BeforeValidator(_names)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)

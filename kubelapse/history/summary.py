@@ -1,0 +1,138 @@
+"""How each workload fared: shares of observed time, and the extremes, however brief."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Any
+
+from kubelapse.analysis.health import Counts, counts
+from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.timeline import Timeline, selects
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.rows import Event, Filter, Row, Span, Workload
+from kubelapse.model.summary import Summary
+from kubelapse.model.times import FOREVER, MINUTE
+from kubelapse.store.reader import Reader
+
+
+@dataclass
+class _Account:
+    """One workload in one window."""
+
+    since: int
+    life: int | None = None
+    state: Counts | None = None
+    observed: int = 0
+    available: int = 0
+    seen: set[Counts] = field(default_factory=set)
+
+    def run_to(self, moment: int) -> None:
+        if self.state and moment > self.since:
+            self.observed += moment - self.since
+            self.available += (moment - self.since) * (self.state.working >= self.state.wanted)
+            self.seen.add(self.state)
+        self.since = moment
+
+    def close(self, workload: Workload, window: Span, incidents: int) -> Summary:
+        self.run_to(window.end)
+        degraded = self.observed - self.available
+        return Summary(
+            *window,
+            workload.cluster,
+            workload.namespace,
+            workload.kind,
+            workload.name,
+            observedShare=_share(self.observed, window.end - window.start),
+            availableShare=_share(self.available, self.observed) if self.observed else None,
+            minutesDegraded=round(degraded / MINUTE, 5) if self.observed else None,
+            lowestReady=min((one.ready for one in self.seen if one.ready is not None), default=None),
+            peakMisscheduled=max(
+                (one.misscheduled for one in self.seen if one.misscheduled is not None), default=None
+            ),
+            minReplicas=min((one.wanted for one in self.seen), default=None),
+            maxReplicas=max((one.wanted for one in self.seen), default=None),
+            incidents=incidents,
+            apiGroup=workload.apiGroup,
+        )
+
+
+def _share(part: int, whole: int) -> float:
+    """Rounded down, so that 1 means all of it."""
+    return part * 10**6 // whole / 10**6
+
+
+def summaries(
+    reader: Reader, only: Filter, since: int | None, until: int | None, step: int | None = None
+) -> Iterator[Summary]:
+    # The selector is applied here: a workload whose labels stop matching must stop counting.
+    timelines = [Timeline(reader, dataset, replace(only, selector=())) for dataset in WORKLOAD_DATASETS]
+    if step:
+        for timeline in timelines:
+            timeline.check_step(since, until, step)
+    rows = heapq.merge(*(timeline.rows(since, until) for timeline in timelines), key=attrgetter("time"))
+    return _windows(reader, only, rows, since, min(FOREVER if until is None else until, reader.now), step)
+
+
+def _windows(
+    reader: Reader, only: Filter, rows: Iterator[Row[Any]], start: int | None, end: int, step: int | None
+) -> Iterator[Summary]:
+    row = next(rows, None)
+    if row is None:
+        return
+    if start is None:
+        start = row.time
+    elif step:
+        start = max(start, row.time - row.time % step)
+    incidents = IncidentTimeline(reader, Filter(only.clusters))
+    listings = _Listings(incidents.rows(start, end) if start < end else iter(()))
+    accounts: dict[Workload, _Account] = {}
+    while start < end:
+        window = Span(start, min(start - start % step + step, end) if step else end)
+        while row and row.time < window.end:
+            _enter(
+                accounts, row, exists=row.event is not Event.DELETED and selects(only.selector, row.labels)
+            )
+            row = next(rows, None)
+        counted = listings.until(window.end)
+        for workload in sorted(accounts):
+            yield accounts[workload].close(workload, window, counted[workload.cluster, str(workload.subject)])
+        start = window.end
+        accounts = {name: _Account(start, one.life, one.state) for name, one in accounts.items() if one.life}
+
+
+def _enter(accounts: dict[Workload, _Account], row: Row[Any], exists: bool) -> None:
+    account = accounts.get(row.workload)
+    if exists:
+        account = account or accounts.setdefault(row.workload, _Account(row.time))
+        account.run_to(row.time)
+        account.life, account.state = row.life, counts(row.values)
+    elif account and account.life == row.life:
+        account.run_to(row.time)
+        account.life, account.state = None, None
+
+
+class _Listings:
+    """Counts, window by window, the incidents that listed each workload."""
+
+    def __init__(self, rows: Iterator[Row[Any]]) -> None:
+        self._rows = rows
+        self._upcoming = next(rows, None)
+        self._open: dict[int, Row[Any]] = {}
+
+    def until(self, end: int) -> Counter[tuple[str, str]]:
+        seen = list(self._open.values())
+        while (row := self._upcoming) and row.time < end:
+            seen.append(row)
+            self._open[row.life] = row
+            if row.values and row.values.closed:
+                del self._open[row.life]
+            self._upcoming = next(self._rows, None)
+        return Counter(listing[1:] for listing in set(_listings(seen)))
+
+
+def _listings(rows: Iterable[Row[Any]]) -> Iterator[tuple[int, str, str]]:
+    for row in rows:
+        for subject in row.values.subjects if row.values else ():
+            yield row.life, row.workload.cluster, str(subject)

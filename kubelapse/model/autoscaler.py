@@ -1,0 +1,44 @@
+"""What is recorded of a HorizontalPodAutoscaler."""
+
+from enum import StrEnum
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.fields import About, Dataset
+
+
+class Scaling(StrEnum):
+    OK = "ok"
+    PINNED = "pinned"
+    HELD = "held"
+    UNABLE = "unable"
+    DISABLED = "disabled"
+
+
+class AutoscalerValues(NamedTuple):
+    targetApiGroup: A[str, About("Target group", "From scaleTargetRef. Joins to `apiGroup` in scales.")]
+    targetKind: A[str, About("Target kind", "Joins to `kind` in scales.")]
+    targetName: A[str, About("Target", "Joins to `name` in scales.")]
+    minReplicas: A[int, About("Minimum", "Its lower bound.")]
+    maxReplicas: A[int, About("Maximum", "Its upper bound.")]
+    currentReplicas: A[int, About("Current", "Replicas when it last looked.")]
+    desiredReplicas: A[int, About("Desired", "Replicas that it last asked for.")]
+    state: A[
+        str,
+        About(
+            "State",
+            "ok, held (by its maximum), pinned (minimum = maximum), unable, or disabled (target at 0).",
+        ),
+    ]
+    reason: A[str | None, About("Reason", "Of the condition behind the state.")]
+    message: A[str | None, About("Message", "Of the same condition.")]
+    conditions: A[str, About("Conditions", "JSON array of each condition's type, status and reason.")]
+    labels: A[str, About("Labels", "JSON object of the autoscaler's own labels.")]
+
+
+AUTOSCALERS = Dataset(
+    "autoscalers",
+    "Each HorizontalPodAutoscaler's bounds and what it is doing.",
+    AutoscalerValues,
+    identity=("cluster", "namespace", "name", "uid"),
+)

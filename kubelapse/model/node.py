@@ -1,0 +1,27 @@
+"""What is recorded of a node."""
+
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.fields import About, Dataset
+
+
+class NodeValues(NamedTuple):
+    ready: A[bool, About("Ready", "Whether its Ready condition is True.")]
+    terminating: A[bool, About("Terminating", "Whether it is deleted, but held by a finalizer.")]
+    taints: A[str, About("Taints", "JSON array of key=value:Effect.")]
+    readyReason: A[str | None, About("Why not ready", "The Ready condition's reason, unless it is True.")]
+    terminatingSince: A[int | None, About("Terminating since", "Its deletionTimestamp.", is_time=True)]
+    certificateRequests: A[
+        str | None,
+        About(
+            "Certificate requests",
+            "JSON array: the signer and state of its kubelet's pending and denied ones.",
+        ),
+    ]
+    labels: A[str, About("Labels", "JSON object of the node's labels.")]
+
+
+NODES = Dataset(
+    "nodes", "Each node, from joining to leaving.", NodeValues, identity=("cluster", "name", "uid")
+)

@@ -1,0 +1,79 @@
+"""What kubelapse works out about DaemonSets and nodes. None of it comes from a DaemonSet's status."""
+
+from enum import StrEnum
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.fields import About, Dataset
+
+
+class Placed(StrEnum):
+    """Worst first."""
+
+    MISSING = "missing"
+    PENDING = "pending"
+    UNREADY = "unready"
+    MISSCHEDULED = "misscheduled"
+    EXCLUDED = "excluded"
+    READY = "ready"
+
+
+SHOULD_RUN = frozenset({Placed.READY, Placed.UNREADY, Placed.PENDING, Placed.MISSING})
+
+
+class LostTo(StrEnum):
+    TEMPLATE = "template"
+    ROLLOUT = "rollout"
+    DELETION = "deletion"
+
+
+class PlacementValues(NamedTuple):
+    state: A[str, About("State", "ready, unready, pending, missing, misscheduled or excluded.")]
+    updated: A[bool | None, About("Updated", "Whether the pod has the current template.")]
+    reason: A[str | None, About("Reason", "One word, such as UntoleratedTaint or CrashLoopBackOff.")]
+    detail: A[str | None, About("Detail", "The very taint, label, policy or scheduler message.")]
+    pod: A[str | None, About("Pod", "The pod that stands for the node: of several, the bound, then oldest.")]
+    available: A[bool, About("Available", "Whether it is `ready`, and has been for minReadySeconds.")]
+    lostTo: A[
+        str | None,
+        About(
+            "Lost to", "Why a node that had the pod is now without: template, rollout (inferred) or deletion."
+        ),
+    ]
+    lostAt: A[int | None, About("Lost at", "When. Both are emptied after `accept_after`.", is_time=True)]
+    labels: A[str, About("Labels", "JSON object of the DaemonSet's labels.")]
+
+
+PLACEMENTS = Dataset(
+    "placements",
+    "The state of each DaemonSet on each node, and the reason for it.",
+    PlacementValues,
+    identity=("cluster", "namespace", "daemonset", "uid", "node", "nodeUid"),
+)
+
+
+class CoverageValues(NamedTuple):
+    desiredNumberScheduled: A[int, About("Desired", "Nodes that are ready, unready, pending or missing.")]
+    currentNumberScheduled: A[int, About("Current", "Nodes that are ready, unready or pending.")]
+    numberMisscheduled: A[int, About("Misscheduled", "Nodes that are misscheduled.")]
+    numberReady: A[int, About("Ready", "Nodes that are ready.")]
+    numberAvailable: A[int, About("Available", "Nodes that have been ready for minReadySeconds.")]
+    numberUnavailable: A[int, About("Unavailable", "Desired minus available.")]
+    updatedNumberScheduled: A[int | None, About("Updated", "Desired nodes whose pod is updated.")]
+    nodes: A[int, About("Nodes", "All of the cluster's nodes.")]
+    lost: A[int, About("Lost", "Nodes that lately lost the pod to a template change or a rollout.")]
+    stale: A[bool, About("Stale", "Whether the reported counters have differed from these for a while.")]
+    lastRefusal: A[int | None, About("Last refusal", "When a missing pod was last refused.", is_time=True)]
+    rules: A[str, About("Rules", "The template's node name, selector, affinity and tolerations.")]
+    labels: A[str, About("Labels", "JSON object of the DaemonSet's labels.")]
+
+
+# The fields that both the controller reports and kubelapse computes.
+COUNTERS = CoverageValues._fields[:7]
+
+COVERAGE = Dataset(
+    "coverage",
+    "Each DaemonSet's counters as kubelapse computes them from the placements.",
+    CoverageValues,
+    identity=("cluster", "namespace", "name", "uid"),
+)

@@ -1,0 +1,45 @@
+"""What is recorded of a rollout."""
+
+from enum import StrEnum
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.fields import About, Dataset
+
+
+class Outcome(StrEnum):
+    PROGRESSING = "progressing"
+    WAITING = "waiting"
+    STALLED = "stalled"
+    COMPLETE = "complete"
+    SUPERSEDED = "superseded"
+    ROLLED_BACK = "rolledBack"
+    DELETED = "deleted"
+
+
+class RolloutValues(NamedTuple):
+    started: A[
+        int | None, About("Started", "When the template changed. Empty if not observed.", is_time=True)
+    ]
+    ended: A[int | None, About("Ended", "Empty while it goes on, or if not observed.", is_time=True)]
+    imagesBefore: A[str | None, About("Images before", "JSON array.")]
+    imagesAfter: A[str | None, About("Images after", "JSON array.")]
+    outcome: A[
+        str,
+        About(
+            "Outcome",
+            "Meanwhile progressing, waiting (paused or OnDelete) or stalled (past its progress deadline); "
+            "in the end complete, superseded, rolledBack or deleted.",
+        ),
+    ]
+    templateBefore: A[str | None, About("Template before", "The digest of the template that it replaces.")]
+    labels: A[str, About("Labels", "JSON object of the workload's labels.")]
+
+
+ROLLOUTS = Dataset(
+    "rollouts",
+    "Each change of a DaemonSet's, Deployment's or StatefulSet's template, until its pods have followed.",
+    RolloutValues,
+    identity=("cluster", "namespace", "kind", "name", "uid"),
+    is_over=lambda values: values.outcome not in (Outcome.PROGRESSING, Outcome.WAITING, Outcome.STALLED),
+)

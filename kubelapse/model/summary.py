@@ -1,0 +1,30 @@
+"""The report of how each workload fared over a range."""
+
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.fields import About, Dataset
+
+
+class Summary(NamedTuple):
+    start: A[int, About("Start", "Of the range, or of the step.", is_time=True)]
+    end: A[int, About("End", "Excluded, and never in the future.", is_time=True)]
+    cluster: A[str, About("Cluster", "The cluster's name in the store.")]
+    namespace: A[str, About("Namespace", "Empty for a cluster-scoped object.")]
+    kind: A[str, About("Kind", "The workload's kind.")]
+    name: A[str, About("Name", "Workloads that had this name one after another count as one.")]
+    observedShare: A[float, About("Observed", "The share of the range in which it existed and was observed.")]
+    availableShare: A[
+        float | None,
+        About("Fully available", "The share of that time with all it asked for available, as reported."),
+    ]
+    minutesDegraded: A[float | None, About("Minutes degraded", "The rest of the observed time.")]
+    lowestReady: A[int | None, About("Lowest ready", "However briefly. Empty for a custom resource.")]
+    peakMisscheduled: A[int | None, About("Peak misscheduled", "DaemonSets only.")]
+    minReplicas: A[int | None, About("Fewest wanted", "The lowest wanted replicas, or desired nodes.")]
+    maxReplicas: A[int | None, About("Most wanted", "The highest.")]
+    incidents: A[int, About("Incidents", "How many listed it at some time in the range.")]
+    apiGroup: A[str, About("API group", "Empty for the core group.")]
+
+
+SUMMARY = Dataset("summary", "A row for each workload, for the range or for each `--step`.", Summary)

@@ -1,0 +1,62 @@
+import pytest
+
+from kubelapse.model.incident import Type
+from tests.cluster import objects
+from tests.waiting import wait_for
+
+HOLD = 3
+
+
+class Scene:
+    """The live cluster, and a recorder with short hold times."""
+
+    def __init__(self, cluster, product):
+        self.admin, self.namespace, self.product = cluster.admin, cluster.namespace, product
+        self.kubelet = getattr(cluster, "kubelet", None)
+
+    def record(self, hold=None, **rules):
+        holds = {type.value: f"{HOLD}s" for type in Type} | {"collection_down": "1h"} | (hold or {})
+        self.product.configure(incidents={"hold": holds, "clear_after": "1s", "stale_after": "1s"} | rules)
+        self.running = self.product.start("collect")
+        wait_for(lambda: self.product.read(lambda reader: "placements" in str(reader.sources)))
+
+    def outlast_the_holds(self):
+        self.product.wait_until_recorded(HOLD + 2)
+
+    def nodes(self, count, prefix="node", **options):
+        names = [f"{prefix}-{number}" for number in range(count)]
+        for name in names:
+            objects.add_node(self.admin, name, **options)
+        return names
+
+    def daemonsets(self, *names, ready=None, **options):
+        for name in names:
+            objects.add_workload(self.admin, "daemonsets", self.namespace, name, **options)
+        for name in names if ready else ():
+            self.wait_for_status(name, numberAvailable=ready)
+
+    def wait_for_status(self, name, resource="daemonsets", **wanted):
+        def has_it():
+            status = self.admin.get(resource, self.namespace, name)["status"]
+            return all(status.get(field, 0) == value for field, value in wanted.items())
+
+        wait_for(has_it, f"{name} to report {wanted}")
+
+    def why(self, name, *flags):
+        return self.product.json("why", f"{self.namespace}/{name}", *flags)
+
+    def placed(self, name, node, *flags):
+        return next(one for one in self.why(name, *flags)["nodes"] if one["node"] == node)
+
+    def subjects(self, *names, kind="DaemonSet"):
+        return sorted(f"{kind} {self.namespace}/{name}" for name in names)
+
+
+@pytest.fixture
+def scene(live, product):
+    return Scene(live, product)
+
+
+@pytest.fixture
+def bare_scene(bare, product):
+    return Scene(bare, product)

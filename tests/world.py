@@ -1,0 +1,56 @@
+"""Nodes, pods and DaemonSets on a stage, for timelines that would take hours on a real cluster."""
+
+from kubelapse.model.datasets import NODE_RESOURCE
+from kubelapse.model.facts import CERTIFICATE_REQUESTS, PODS, REFUSALS, REVISIONS, NodeFacts, Pod, Taint, Why
+from kubelapse.model.fields import to_json
+from kubelapse.model.node import NodeValues
+from kubelapse.model.observations import Listed, Record, Resource, Scope, WatchEnded, WatchStarted
+from kubelapse.model.scale import ScaleValues
+from kubelapse.model.times import MINUTE
+from tests.stage import SCOPE
+
+NODES, POD_SCOPE = Scope(NODE_RESOURCE), Scope(PODS)
+DEPLOYMENTS = Scope(Resource("scales", "apps", "Deployment", "deployments"))
+
+
+def node(name, *taints, ready=True, **labels):
+    taints = tuple(Taint(key, "", "NoSchedule") for key in taints)
+    values = NodeValues(ready, False, to_json(list(map(str, taints))), None, None, None, to_json(labels))
+    return Record(f"uid-{name}", "", name, values, NodeFacts(labels, taints))
+
+
+def pod(daemonset, node, trouble=None, **more):
+    values = Pod(f"uid-{daemonset}", node, True, 0, not trouble, 0, "", "", None, trouble and Why(trouble))
+    return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", values._replace(**more))
+
+
+def deployment(name, available, wanted=3, namespace="ns", **more):
+    values = ScaleValues(
+        wanted, wanted, None, available, available, wanted, generation=1, observedGeneration=1
+    )
+    return Record(f"uid-{name}", namespace, name, values._replace(**more))
+
+
+def everything(daemonsets=(), nodes=(), pods=(), deployments=()):
+    lists = {Scope(resource): () for resource in (CERTIFICATE_REQUESTS, REVISIONS, REFUSALS)}
+    return lists | {NODES: nodes, SCOPE: daemonsets, POD_SCOPE: pods, DEPLOYMENTS: deployments}
+
+
+def poll_all(stage, vouches_for=10 * MINUTE, **records):
+    lists = everything(**records).items()
+    return stage.apply(*(Listed(stage.clock(), scope, list(its), vouches_for) for scope, its in lists))
+
+
+def watch_all(stage, **records):
+    return poll_all(stage, **records).apply(*(WatchStarted(stage.clock(), scope) for scope in everything()))
+
+
+def lose_all(stage):
+    return stage.apply(*(WatchEnded(stage.clock(), scope) for scope in everything()))
+
+
+def run_to(stage, minutes):
+    """Lets time pass, with the rules run four times a minute."""
+    for offset in range(stage.clock() - stage.start, int(minutes * MINUTE), MINUTE // 4):
+        stage.journal.review(stage.at(offset).clock())
+    return stage.at(int(minutes * MINUTE)).apply()
