@@ -50,13 +50,35 @@ class Visitor:
             self.faults.append(f"request to {url}")
 
 
-def chart_lines(page, index=0):
-    """The y values of each line of a chart, by name."""
-    return (
-        page.locator(".js-plotly-plot")
-        .nth(index)
-        .evaluate("chart => Object.fromEntries((chart._fullData || []).map(one => [one.name, [...one.y]]))")
+def chart(page, question):
+    """`question` is JavaScript about the page's Plotly element, `chart`."""
+    return page.evaluate(
+        f"""() => {{
+            const [chart, outgoing] = document.querySelectorAll('.js-plotly-plot');
+            return chart?._fullLayout && !outgoing ? {question} : null;
+        }}"""
     )
+
+
+def chart_lines(page):
+    """The y values of each line, by name."""
+    return chart(page, "Object.fromEntries(chart._fullData.map(one => [one.name, [...one.y]]))") or {}
+
+
+def drag_over_chart(page, start, end):
+    """From one share of the time axis to another."""
+    area = page.locator(".js-plotly-plot .nsewdrag").last
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 5)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 10, steps=8)
+    page.mouse.up()
+
+
+def wait_for_refresh(page):
+    for state in ("running", "notRunning"):
+        page.wait_for_selector(f".stApp[data-test-script-state={state}]")
 
 
 def _install():

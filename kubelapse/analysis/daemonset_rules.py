@@ -18,6 +18,7 @@ from kubelapse.model.times import to_datetime
 from kubelapse.model.words import counted
 
 _DRAIN = "drain"
+_DRAIN_ADVICE = "Look for a finalizer, or a pod that cannot be evicted."
 
 
 class Finding(NamedTuple):
@@ -25,7 +26,7 @@ class Finding(NamedTuple):
 
     values: PlacementValues
     excluded_by: Why | None
-    node_trouble: Why | None
+    node: Record
     is_required: bool
     since: int
 
@@ -65,7 +66,7 @@ def from_placements(one: Standing, computed: CoverageValues, findings: Mapping[s
 
 
 def _of_node(one: Standing, computed: CoverageValues, found: Finding, none_works: bool) -> Signal | None:
-    values, trouble = found.values, found.node_trouble
+    values, trouble = found.values, placement.node_trouble(found.node)
     signal = partial(Signal, subject=one.subject, labels=values.labels)
     placed = partial(signal, basis=PLACEMENTS.name)
     if trouble and trouble.reason == placement.NODE_BEING_REMOVED:
@@ -74,7 +75,9 @@ def _of_node(one: Standing, computed: CoverageValues, found: Finding, none_works
         lost = (
             f"It has already lost the pod of {one.subject.path}." if values.state == Placed.EXCLUDED else ""
         )
-        return signal(Type.STUCK_DRAIN, NODES.name, _DRAIN, what="", advice=lost)
+        return signal(
+            Type.STUCK_DRAIN, NODES.name, _DRAIN, what=_removal(found.node), advice=lost or _DRAIN_ADVICE
+        )
     if trouble:
         if values.state == Placed.EXCLUDED:
             return None
@@ -165,12 +168,14 @@ def _no_progress(one: Standing, basis: str) -> Signal:
 
 def of_node(node: Record) -> Iterator[Signal]:
     if placement.is_being_removed(node):
-        since = node.values.terminatingSince
-        what = (
-            f"terminating since {to_datetime(since):%Y-%m-%d %H:%M} UTC" if since else "tainted for removal"
+        yield Signal(
+            Type.STUCK_DRAIN, NODES.name, _DRAIN, None, "{}", _removal(node), _DRAIN_ADVICE, node.name
         )
-        advice = "Look for a finalizer, or a pod that cannot be evicted."
-        yield Signal(Type.STUCK_DRAIN, NODES.name, _DRAIN, None, "{}", what, advice, node.name)
+
+
+def _removal(node: Record) -> str:
+    since = node.values.terminatingSince
+    return f"terminating since {to_datetime(since):%Y-%m-%d %H:%M} UTC" if since else "tainted for removal"
 
 
 def of_absent(subject: Subject, node: str) -> Signal:

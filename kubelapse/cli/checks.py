@@ -13,7 +13,7 @@ from kubelapse.collectors.discovery import discover
 from kubelapse.collectors.listing import fingerprint
 from kubelapse.config.settings import Schedule, Settings
 from kubelapse.model.errors import KubelapseError
-from kubelapse.model.scale import SCALES
+from kubelapse.model.rbac import rule_for
 from kubelapse.model.times import wall_clock
 from kubelapse.store.database import NoStoreError, Store
 from kubelapse.store.lease import find_cluster
@@ -101,7 +101,7 @@ def _check_cluster(client: Client, settings: Settings, store: Store | None) -> I
 
 
 def _judge_access(access: Access) -> Finding:
-    subject, resource = str(access.scope), access.scope.resource
+    subject = str(access.scope)
     if access.error:
         return Finding(Verdict.FAIL, subject, access.error)
     if access.can_watch:
@@ -109,10 +109,4 @@ def _judge_access(access: Access) -> Finding:
     if access.can_list:
         return Finding(Verdict.WARN, subject, "polling only, so a short change can be missed. Grant 'watch'.")
     where = f" outside {', '.join(access.only_in)}" if access.only_in else ""
-    names = (
-        f"{resource.plural}, {resource.plural}/scale"
-        if resource.dataset == SCALES.name and resource.group not in ("", "apps")
-        else resource.plural
-    )
-    rule = f'{{apiGroups: ["{resource.group}"], resources: [{names}], verbs: [get, list, watch]}}'
-    return Finding(Verdict.WARN, subject, f"not permitted{where}. Grant {rule}")
+    return Finding(Verdict.WARN, subject, f"not permitted{where}. Grant {rule_for(subject)}")

@@ -1,5 +1,6 @@
 """The commands that keep running: serve, collect and demo."""
 
+import logging
 import signal
 import sys
 from contextlib import closing
@@ -122,6 +123,7 @@ def demo(port: options.Port = None) -> None:
         Store(Path(folder) / "demo.db", create=True) as store,
         closing(Replay(store)) as replay,
     ):
+        logging.getLogger("kubelapse.exports").setLevel(logging.WARNING)
         note("Replaying a recorded week...")
         replay.catch_up()
         replay.go_live()

@@ -8,7 +8,7 @@ from kubelapse.analysis.health import State
 from kubelapse.cli import incidents, options
 from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
-from kubelapse.model.times import format_duration, format_time
+from kubelapse.model.times import format_time
 from kubelapse.model.words import counted
 
 if TYPE_CHECKING:
@@ -79,6 +79,8 @@ def _as_json(status: "Status") -> dict[str, Any]:
 
 
 def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cluster: bool) -> None:
+    from kubelapse.history.wording import last_change
+
     first = 0 if with_cluster else 1
     if found:
         print_table(
@@ -90,7 +92,7 @@ def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cl
                     row.workload.name,
                     row.workload.kind,
                     styled(health.state.value),
-                    f"{format_duration(moment - row.time)} ago",
+                    last_change(row, moment),
                     health.detail,
                 )[first:]
                 for row, health, *_ in found

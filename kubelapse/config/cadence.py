@@ -6,7 +6,7 @@ from datetime import tzinfo
 from cronsim import CronSim, CronSimError
 
 from kubelapse.model.errors import UsageError
-from kubelapse.model.times import SECOND, from_datetime, to_datetime, wall_clock
+from kubelapse.model.times import SECOND, exact_duration, from_datetime, to_datetime, wall_clock
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -25,6 +25,9 @@ class Every:
 
     length: int
 
+    def __str__(self) -> str:
+        return f"every {exact_duration(self.length)}"
+
     def at_or_before(self, moment: int) -> int:
         return moment - moment % self.length
 
@@ -36,6 +39,9 @@ class Every:
 class Cron:
     line: str
     zone: tzinfo
+
+    def __str__(self) -> str:
+        return f"at '{self.line}' in {self.zone}"
 
     def at_or_before(self, moment: int) -> int:
         # Walks forward, so that it agrees with `after` on nights when the clocks change.

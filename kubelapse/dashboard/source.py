@@ -14,6 +14,11 @@ def show(store: Path) -> None:
     _shown = store
 
 
+def has_routes() -> bool:
+    """Under a bare `streamlit run` there is no server of ours to stream downloads."""
+    return _shown is not None
+
+
 @cache
 def open_store() -> Store:
     """The server's store or, under a bare `streamlit run`, the default one."""

@@ -5,9 +5,10 @@ import threading
 from kubelapse.collectors import catalog
 from kubelapse.collectors.discovery import discover
 from kubelapse.collectors.feed import Feed
-from kubelapse.config.settings import Settings
+from kubelapse.config.settings import Schedule, Settings
 from kubelapse.demo import recording
 from kubelapse.demo.recording import PAST, Frame, RecordedApi
+from kubelapse.exports.scheduler import Scheduler
 from kubelapse.model.observations import ALL_NAMESPACES, WatchEnded, WatchStarted
 from kubelapse.model.times import MINUTE, SECOND, wall_clock
 from kubelapse.recorder.journal import Journal
@@ -29,6 +30,16 @@ class Replay:
         self._thread = threading.Thread(target=self._play_live, name="demo", daemon=True)
         self._start = self._time = (now or wall_clock()) - PAST
         store.mark_as_demo()
+        daily = {
+            "name": "daily",
+            "dataset": "daemonsets",
+            "every": "1d",
+            "to": store.path.parent / "demo-exports",
+        }
+        self._scheduler = Scheduler(
+            store, [Schedule.model_validate(daily)], self.stopping, lambda: self._time
+        )
+        self._scheduler.register()
         # Nothing competes for this store, so its lease need never run out, even over a laptop's sleep.
         lease = leases.acquire(store, _CLUSTER, None, self._start, length=100 * PAST)
         self._journal = Journal(store, lease, wall_clock, self._settings.incidents)
@@ -41,7 +52,9 @@ class Replay:
             if frame.time >= PAST:
                 break
             self._play(frame, self._start + frame.time)
-        self._journal.commit(self._start + PAST)
+        self._time = self._start + PAST
+        self._journal.commit(self._time)
+        self._scheduler.run_due()
 
     def go_live(self) -> None:
         self._thread.start()
@@ -60,6 +73,7 @@ class Replay:
                     if not self._wait_until(offset + frame.time):
                         return
                     self._play(frame, offset + frame.time)
+                self._scheduler.run_due()
                 if not self._wait_until(wall_clock() + _PAUSE_BETWEEN_LOOPS):
                     return
         finally:

@@ -85,9 +85,11 @@ class Scheduler:
         return waiting
 
     def _window(self, schedule: Schedule, now: int) -> Span:
-        """The first window that has no file yet."""
-        start = progress.watermark(self._store, schedule.name, lambda: schedule.cadence.at_or_before(now))
-        return Span(start, schedule.cadence.after(start))
+        cadence = schedule.cadence
+        about = f"{schedule.dataset.name}, {cadence}"
+        return progress.next_window(
+            self._store, schedule.name, about, lambda: cadence.at_or_before(now), cadence.after
+        )
 
     def _catch_up(self, schedule: Schedule, now: int) -> bool:
         while not self._stop.is_set():

@@ -1,57 +1,105 @@
 """The latest changes, in plain words."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from kubelapse.history import wording
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
-from kubelapse.model.rows import Event, Filter, Row, Span
+from kubelapse.model.node import NODES
+from kubelapse.model.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.rows import Event, Filter, Row, Span, Workload
+from kubelapse.model.times import FOREVER, MINUTE, SECOND
 from kubelapse.store.reader import Reader
 
-# These move with every other change, or only restate one.
-_NOT_WORTH_SAYING = {
-    "generation",
-    "observedGeneration",
-    "numberUnavailable",
-    "progressingMessage",
-    "template",
-}
-# A row that is not worth saying is skipped, so more are read than are shown.
-_SPARE = 3
+# Changes of one object that follow this closely are told as one.
+_BURST = MINUTE
+_FLEETING = 10 * SECOND
+_ROWS_READ = 400
 
 
 class Described(NamedTuple):
-    row: Row[Any]
+    time: int
+    about: Workload
     words: str
 
 
 def latest_changes(reader: Reader, span: Span, only: Filter, limit: int) -> list[Described]:
     """Newest first."""
-    rows = [
-        (row, dataset)
-        for dataset in WORKLOAD_DATASETS
-        for row in Timeline(reader, dataset, only).latest_changes(*span, limit * _SPARE)
+    datasets = (*WORKLOAD_DATASETS, COVERAGE, *(() if only.namespaces or only.selector else (NODES,)))
+    bursts = [
+        (burst, one)
+        for one in datasets
+        for burst in _bursts(Timeline(reader, one, only).latest_changes(*span, _ROWS_READ))
     ]
     found: list[Described] = []
-    for row, dataset in sorted(rows, key=lambda pair: -pair[0].time):
-        if len(found) < limit and (words := _describe(reader, dataset, row)):
-            found.append(Described(row, words))
+    for (last, first), dataset in sorted(bursts, key=lambda pair: -pair[0][0].time):
+        if len(found) < limit and (words := _describe(reader, dataset, first, last)):
+            found.append(Described(last.time, last.workload, words))
     return found
 
 
-def _describe(reader: Reader, dataset: Dataset[Any], row: Row[Any]) -> str:
-    if row.event is not Event.CHANGED:
-        return "first seen" if row.event is Event.ADDED else "deleted"
-    return describe_difference(dataset, reader.previous(dataset, row).values, row.values)
+def _bursts(newest_first: Sequence[Row[Any]]) -> list[list[Row[Any]]]:
+    """The last and the first row of each."""
+    bursts: list[list[Row[Any]]] = []
+    current: dict[int, list[Row[Any]]] = {}
+    for row in newest_first:
+        burst = current.get(row.life)
+        if burst and burst[1].time - row.time < _BURST:
+            burst[1] = row
+        else:
+            current[row.life] = [row, row]
+            bursts.append(current[row.life])
+    return bursts
 
 
-def describe_difference(dataset: Dataset[Any], before: Any, after: Any) -> str:
-    return ", ".join(
-        f"{field.label.lower()} {_shown(old)} → {_shown(new)}"
-        for field, old, new in zip(dataset.fields.values(), before, after, strict=True)
-        if old != new and field.name not in _NOT_WORTH_SAYING
-    )
+def _describe(reader: Reader, dataset: Dataset[Any], first: Row[Any], last: Row[Any]) -> str:
+    if Event.DELETED is last.event or Event.ADDED is first.event:
+        return "" if dataset is COVERAGE else _coming_or_going(dataset, last.event is Event.DELETED)
+    before = reader.previous(dataset, first).values
+    if words := wording.difference(dataset, before, last.values):
+        return words
+    words = wording.difference(dataset, before, first.values)
+    return words and f"{words}, and back again"
 
 
-def _shown(value: object) -> object:
-    return "none" if value is None else value
+def _coming_or_going(dataset: Dataset[Any], is_going: bool) -> str:
+    if dataset is NODES:
+        return "left the cluster" if is_going else "first seen in the cluster"
+    return "deleted" if is_going else "first seen"
+
+
+def node_story(own: Sequence[Row[Any]], placements: Sequence[Row[Any]]) -> list[Described]:
+    """Newest first."""
+    return sorted((*_story(NODES, own), *_story(PLACEMENTS, _lasting(placements))), key=lambda one: -one.time)
+
+
+def _lasting(rows: Sequence[Row[Any]]) -> list[Row[Any]]:
+    """Without the states that any new pod passes through within moments."""
+    kept = []
+    following: dict[int, int] = {}
+    for row in reversed(rows):
+        if row.event is not Event.CHANGED or following.get(row.life, FOREVER) - row.time >= _FLEETING:
+            kept.append(row)
+        following[row.life] = row.time
+    return kept[::-1]
+
+
+def _story(dataset: Dataset[Any], rows: Sequence[Row[Any]]) -> Iterator[Described]:
+    last: dict[int, Any] = {}
+    for row in rows:
+        if dataset is NODES and row.event in (Event.ADDED, Event.DELETED):
+            yield Described(row.time, row.workload, _coming_or_going(dataset, row.event is Event.DELETED))
+        elif (
+            row.values
+            and row.life in last
+            and (words := wording.difference(dataset, last[row.life], row.values))
+        ):
+            yield Described(
+                row.time,
+                row.workload,
+                f"{words} (while not observed)" if row.event is Event.RESUMED else words,
+            )
+        if row.values:
+            last[row.life] = row.values

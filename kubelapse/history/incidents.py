@@ -2,18 +2,19 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.analysis.gaps import gap_incidents
 from kubelapse.analysis.incidents import incident_id
+from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline, selects, uncovered
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import from_json, to_json
 from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, Type
-from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Workload
+from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
 from kubelapse.model.times import FOREVER
 from kubelapse.store.gap_rules import read_gap_rules
 from kubelapse.store.mutes import read_mutes
@@ -42,7 +43,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return self._ranked(self.state_at(moment), moment)
 
     def during(self, since: int, until: int) -> list[Incident]:
-        """Each that was open at some time in the range. Open ones come first; closed ones are at their worst."""
+        """Each that was open at some time in the range. Open ones first; closed ones at their worst."""
         lives = defaultdict(list)
         for row in self.rows(since, until):
             lives[row.life].append(row)
@@ -124,6 +125,30 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 if time <= reader.now:
                     rows.append(Row(time, about, life, uid, event, "[]", values))
         return sorted(rows, key=attrgetter("time"))
+
+
+def open_over_time(
+    rows: Iterable[IncidentRow], span: Span, gaps: Sequence[Span]
+) -> Series[Sequence[IncidentValues]]:
+    """The incidents that were open and not muted. In a gap, nothing is known."""
+    edges = ((time, is_start) for gap in gaps for time, is_start in zip(gap, (True, False), strict=True))
+    steps: list[tuple[int, IncidentRow | bool]] = [
+        (span.start, False),
+        *edges,
+        *((row.time, row) for row in rows),
+    ]
+    open: dict[int, IncidentValues] = {}
+    points: dict[int, Sequence[IncidentValues] | None] = {}
+    in_gap = False
+    for time, step in sorted(steps, key=lambda pair: pair[0]):
+        if isinstance(step, bool):
+            in_gap = step
+        elif step.values and not (step.values.closed or step.values.muted):
+            open[step.life] = step.values
+        else:
+            open.pop(step.life, None)
+        points[time] = None if in_gap else list(open.values())
+    return [(time, its) for time, its in points.items() if time < span.end]
 
 
 def _to_show(rows: list[IncidentRow]) -> IncidentRow:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from kubelapse.analysis.health import RANK, Health, judge
 from kubelapse.history.incidents import Incident
+from kubelapse.history.series import Series, series_of
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.why import troubles
 from kubelapse.model.daemonset import DAEMONSETS
@@ -14,7 +15,8 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import SEVERITY_RANK, Severity
 from kubelapse.model.observations import NOT_PERMITTED
 from kubelapse.model.placement import COVERAGE, CoverageValues
-from kubelapse.model.rows import ACCESS, Filter, Problem, Row
+from kubelapse.model.rows import ACCESS, Filter, Problem, Row, Span, Workload
+from kubelapse.model.scale import SCALES
 from kubelapse.store.problems import read_problems
 from kubelapse.store.reader import Reader
 
@@ -61,12 +63,40 @@ def statuses(
     )
 
 
+def dataset_of(workload: Workload) -> Dataset[Any]:
+    return DAEMONSETS if (workload.apiGroup, workload.kind) == ("apps", "DaemonSet") else SCALES
+
+
+def states_over_time(reader: Reader, workload: Workload, span: Span) -> Series[str]:
+    only, dataset = Filter(workload=workload), dataset_of(workload)
+    datasets = (dataset, COVERAGE) if dataset is DAEMONSETS else (dataset,)
+    # An empty tuple stands for "there, but not observed".
+    unobserved: Any = ()
+    reported, *computed = (
+        series_of(Timeline(reader, one, only).rows(*span), lambda values: values, unobserved)
+        for one in datasets
+    )
+    steps = sorted(
+        (time, side, index)
+        for side, its in enumerate((reported, *computed))
+        for index, (time, _) in enumerate(its)
+    )
+    current: list[Any] = [None, None]
+    states: dict[int, str | None] = {}
+    for time, side, index in steps:
+        current[side] = (reported, *computed)[side][index][1]
+        states[time] = (
+            None if current[0] is None else judge(current[0] or None, current[1] or None).state.value
+        )
+    return list(states.items())
+
+
 def with_nodes(reader: Reader, status: Status, moment: int) -> Status:
     """Names the nodes behind a DaemonSet's trouble in its detail."""
     computed, (state, detail) = status.computed, status.health
     if computed and (computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled):
         return status._replace(
-            health=Health(state, f"{detail}; {troubles(reader, status.row.workload, moment)}")
+            health=Health(state, f"{detail} — {troubles(reader, status.row.workload, moment)}")
         )
     return status
 

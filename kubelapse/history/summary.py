@@ -75,6 +75,15 @@ def summaries(
     return _windows(reader, only, rows, since, min(FOREVER if until is None else until, reader.now), step)
 
 
+def summarize(workload: Workload, rows: Iterable[Row[Any]], start: int, end: int) -> Summary | None:
+    """Of one workload's rows. Incidents are not counted."""
+    accounts: dict[Workload, _Account] = {}
+    for row in rows:
+        if row.time < end:
+            _enter(accounts, row, exists=row.event is not Event.DELETED)
+    return accounts[workload].close(workload, Span(start, end), 0) if accounts else None
+
+
 def _windows(
     reader: Reader, only: Filter, rows: Iterator[Row[Any]], start: int | None, end: int, step: int | None
 ) -> Iterator[Summary]:

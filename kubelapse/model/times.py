@@ -59,6 +59,12 @@ def format_duration(length: int) -> str:
     return f"{max(length, 0) // SECOND} s"
 
 
+def exact_duration(length: int) -> str:
+    """As a setting would have it: `90m`."""
+    units = ((DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (SECOND, "s"), (1, "ms"))
+    return next(f"{length // size}{unit}" for size, unit in units if length % size == 0)
+
+
 def parse_duration(text: str) -> int:
     amounts = _AMOUNT.findall(text) if _DURATION.fullmatch(text.strip()) else []
     if not amounts or any(unit.lower() not in _UNITS for _, unit in amounts):

@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 
 from kubelapse.analysis.daemonset_rules import Finding
-from kubelapse.analysis.placement import Template, node_trouble, place
+from kubelapse.analysis.placement import Template, place
 from kubelapse.config.incident_rules import IncidentRules
 from kubelapse.model.batch import Interval
 from kubelapse.model.datasets import COVERAGE_RESOURCE, DAEMONSET_RESOURCE, NODE_RESOURCE, PLACEMENT_RESOURCE
@@ -176,7 +176,7 @@ class Placer:
         if is_required or values.lostTo or (values.reason and values.state != Placed.EXCLUDED):
             is_unbroken = values == before and self.interval(daemonset.namespace)
             since = self._ledger.unchanged_since(PLACEMENT_RESOURCE, uid) if is_unbroken else now
-            site.findings[node.name] = Finding(values, excluded_by, node_trouble(node), is_required, since)
+            site.findings[node.name] = Finding(values, excluded_by, node, is_required, since)
             self.changed.add(daemonset.uid)
         elif site.findings.pop(node.name, None):
             self.changed.add(daemonset.uid)

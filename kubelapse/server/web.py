@@ -15,6 +15,8 @@ from starlette.middleware import Middleware
 
 from kubelapse import dashboard
 from kubelapse.dashboard import source
+from kubelapse.dashboard.place import PAGES
+from kubelapse.server import downloads
 from kubelapse.server.address import is_loopback
 from kubelapse.server.deep_links import page_routes
 from kubelapse.server.guard import OriginGuard
@@ -47,7 +49,7 @@ def run_server(store: Path, address: str, port: int, stopping: threading.Event) 
     try:
         st.App(
             _DASHBOARD / "app.py",
-            routes=page_routes(("daemonsets", "scale")),
+            routes=[*downloads.ROUTES, *page_routes(filter(None, PAGES))],
             middleware=[guard],
             lifespan=lifespan,
         ).run(config=config | {"server.address": address, "server.port": port})

@@ -61,6 +61,15 @@ class Store:
         """Commits whole or not at all, and keeps other writers out meanwhile."""
         return self._connection("BEGIN IMMEDIATE")
 
+    def size(self) -> int:
+        """Bytes in use. Space that pruning has freed does not count."""
+        with self.reading() as connection:
+            pages, free, length = (
+                connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+                for name in ("page_count", "freelist_count", "page_size")
+            )
+            return int((pages - free) * length)
+
     def mark_as_demo(self) -> None:
         with self.writing() as connection:
             connection.execute(insert(schema.properties).values(name="demo", value="true"))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select, tuple_
 
-from kubelapse.model.datasets import DATASETS
+from kubelapse.model.datasets import DATASETS, WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, Kind
 from kubelapse.model.observations import Resource
 from kubelapse.model.rows import Event, Row, Workload
@@ -81,8 +81,15 @@ class Reader:
         # The store's time never runs backwards, though the clock may.
         self.now = max([now, *(cluster.sealed for cluster in self.clusters.values())])
 
-    def namespaces(self, sources: Sequence[Source]) -> list[str]:
-        named = select(objects.c.namespace).where(objects.c.resource_id.in_(s.id for s in sources)).distinct()
+    def knows(self, source: Source, namespace: str, name: str) -> bool:
+        query = select(objects.c.id).filter_by(resource_id=source.id, namespace=namespace, name=name).limit(1)
+        with self.store.reading() as connection:
+            return connection.scalar(query) is not None
+
+    def namespaces(self) -> list[str]:
+        datasets = {dataset.name for dataset in WORKLOAD_DATASETS}
+        sources = (source.id for source in self.sources.values() if source.resource.dataset in datasets)
+        named = select(objects.c.namespace).where(objects.c.resource_id.in_(sources)).distinct()
         with self.store.reading() as connection:
             return sorted(name for name in connection.scalars(named) if name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
@@ -10,17 +11,64 @@ from kubelapse.store.database import Store
 from kubelapse.store.schema import export_files, schedules
 
 
-def watermark(store: Store, name: str, first: Callable[[], int]) -> int:
-    """The start of the schedule's next window. A schedule not seen before starts at `first()`."""
-    query = select(schedules.c.watermark).filter_by(name=name)
+class Progress(NamedTuple):
+    """The next window is from `watermark` to `due`."""
+
+    name: str
+    watermark: int
+    due: int
+    about: str
+
+
+class ExportFile(NamedTuple):
+    since: int
+    until: int
+    path: str
+    rows: int
+    written: int
+
+
+def next_window(
+    store: Store, name: str, about: str, first: Callable[[], int], after: Callable[[int], int]
+) -> Span:
+    """The first that has no file yet. A schedule not seen before starts at `first()`."""
+    query = select(schedules).filter_by(name=name)
     with store.reading() as connection:
-        known: int | None = connection.scalar(query)
-    if known is not None:
-        return known
+        known = connection.execute(query).first()
+    if known and (known.due, known.about) == (after(known.watermark), about):
+        return Span(known.watermark, known.due)
     with store.writing() as connection:
-        if connection.scalar(query) is None:
-            connection.execute(insert(schedules).values(name=name, watermark=first()))
-        return int(connection.execute(query).scalar_one())
+        known = connection.execute(query).first()
+        start = known.watermark if known else first()
+        statement = (
+            update(schedules).filter_by(name=name)
+            if known
+            else insert(schedules).values(name=name, watermark=start)
+        )
+        connection.execute(statement.values(due=after(start), about=about))
+        return Span(start, after(start))
+
+
+def read_schedules(store: Store) -> list[Progress]:
+    with store.reading() as connection:
+        return [Progress(*row) for row in connection.execute(select(schedules).order_by(schedules.c.name))]
+
+
+def latest_files(store: Store, name: str, limit: int) -> list[ExportFile]:
+    query = select(*(export_files.c[field] for field in ExportFile._fields)).filter_by(schedule=name)
+    with store.reading() as connection:
+        return [
+            ExportFile(*row)
+            for row in connection.execute(query.order_by(export_files.c.since.desc()).limit(limit))
+        ]
+
+
+def file_path(store: Store, name: str, since: int) -> str | None:
+    with store.reading() as connection:
+        path: str | None = connection.scalar(
+            select(export_files.c.path).filter_by(schedule=name, since=since)
+        )
+        return path
 
 
 def complete_window(

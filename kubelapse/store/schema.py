@@ -118,6 +118,9 @@ schedules = Table(
     Column("name", Text, primary_key=True),
     # The start of the first window that has no file yet.
     Column("watermark", BigInteger, nullable=False),
+    # For readers, who may not have the settings: that window's end, and what the schedule does.
+    Column("due", BigInteger, nullable=False),
+    Column("about", Text, nullable=False),
 )
 
 export_files = Table(

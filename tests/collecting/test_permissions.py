@@ -78,7 +78,7 @@ def test_a_forbidden_kind_is_said_once_and_recorded_when_it_is_granted(bare, pro
     wait_for(lambda: len(refusals()) >= 3)
     assert running.log.count("deployments.apps") == 1
     assert product.rows("scales") == []
-    assert "resources: [deployments], verbs: [get, list, watch]" in product.run("doctor").stdout
+    assert "resources: [deployments], verbs: [list, watch]" in product.run("doctor").stdout
 
     objects.grant(bare.admin, user, ["*"])
     product.wait_for_row("scales", name="web")

@@ -1,15 +1,48 @@
-from kubelapse.dashboard.charts import steps
-from kubelapse.history.cells import cells
-from kubelapse.history.frames import to_frame
-from kubelapse.model.daemonset import DAEMONSETS
+import random
+from datetime import UTC
+
+from kubelapse.dashboard.charts import Chart, Line, TimeAxis, literal, steps
+from kubelapse.history.series import field_series, thinned, worst
+from kubelapse.model.rows import Span
+from kubelapse.model.times import DAY, SECOND
 from tests.stage import START, daemonset
+
+MONTH = Span(0, 30 * DAY)
 
 
 def test_a_line_runs_up_to_a_gap_and_not_through_it(stage):
     stage.watch(daemonset("a")).at(10).lose_watch().at(50).watch(daemonset("a", 2)).at(99).apply()
-    frame = to_frame(DAEMONSETS, cells(DAEMONSETS, stage.timeline().rows(None, None)))
 
-    times, values = steps(frame, "numberReady", START + 99)
+    times, values = steps(field_series(stage.timeline().rows(None, None), "numberReady"), START + 99)
 
     assert [time - START for time in times] == [0, 10, 10, 50, 99, 99]
     assert values == [3, 3, None, 2, 2, None]
+
+
+def test_a_dip_and_a_spike_of_one_second_survive_thinning_over_thirty_days():
+    chance = random.Random(1)
+    series = [(time, chance.randint(90, 100)) for time in range(0, 30 * DAY, 60 * SECOND)]
+    series[20_000:20_000] = [
+        (series[20_000][0] - 3 * SECOND + n * SECOND, value) for n, value in enumerate((3, 500, 95))
+    ]
+
+    kept = thinned(series, MONTH, 600)
+
+    assert len(kept) <= 4 * 600
+    assert {3, 500} <= {value for _, value in kept}
+    assert worst(series, MONTH, 48, int).count(3) == 1
+
+
+def test_one_misscheduled_node_has_its_own_whole_numbered_axis_beside_thousands():
+    chart = Chart(TimeAxis(MONTH, UTC))
+    chart.lines("Nodes", {Line("Desired", "grey"): [(0, 5000)]}, 170)
+    chart.lines("Misscheduled", {Line("Misscheduled", "red"): [(0, 0), (DAY, 1)]}, 50)
+
+    layout = chart.figure()["layout"]
+
+    assert (layout["yaxis"]["dtick"], layout["yaxis2"]["dtick"]) == (2000, 1)
+    assert layout["yaxis2"]["range"][1] < 2
+
+
+def test_plotly_is_given_no_markup():
+    assert literal("<a href='x'>b</a>") == "&lt;a href='x'&gt;b&lt;/a&gt;"

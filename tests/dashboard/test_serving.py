@@ -21,16 +21,17 @@ def test_a_change_appears_without_a_reload_while_a_schedule_writes_files(live, p
     product.configure(exports=[{"name": "often", "dataset": "daemonsets", "every": "2s", "to": "out"}])
     server = product.serve()
     page = visit(f"{server.url}/daemonsets")
+    page.get_by_role("link", name="agent").click()
     expect(page.get_by_text("1 of 1 available")).to_be_visible()
     page.evaluate("window.neverReloaded = true")
 
     objects.add_node(live.admin, "node-1")
 
     expect(page.get_by_text("2 of 2 available")).to_be_visible()
-    wait_for(lambda: chart_lines(page)["Ready"][-2] == 2)
+    wait_for(lambda: 2 in chart_lines(page).get("Ready", ()))
     assert page.evaluate("window.neverReloaded")
     with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").first.click()
+        page.get_by_role("button", name="Counters CSV").click()
     assert parse_csv(download.value.path().read_text())[-1]["numberReady"] == "2"
 
     def scheduled():

@@ -92,7 +92,7 @@ def test_nodes_held_by_finalizers_are_a_stuck_drain_after_a_silence(scene, produ
         objects.set_taints(scene.admin, node, objects.taint("autoscaler.example.com/removing"))
         scene.admin.delete("nodes", None, node)
 
-    incident = product.wait_for_incident(lambda one: one["nodes"] == held and one["workloads"])
+    incident = product.wait_for_incident(lambda one: one["nodes"] == held and "tainted" not in one["cause"])
     assert [one["type"] for one in product.incidents()] == ["stuck_drain"]
     deleted = scene.admin.get("nodes", None, held[0])["metadata"]["deletionTimestamp"]
     assert f"terminating since {deleted[:16].replace('T', ' ')} UTC" in incident["cause"]

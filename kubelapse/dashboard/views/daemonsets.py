@@ -1,26 +1,52 @@
-"""DaemonSets and their counters."""
+"""Every DaemonSet, worst first, or the one that the URL names."""
 
-from kubelapse.dashboard import palette
-from kubelapse.dashboard.charts import Line
-from kubelapse.dashboard.detail import Browser, Chart
+from markupsafe import Markup
+
+from kubelapse.dashboard import html, workloads
+from kubelapse.dashboard.listing import Column, sortable
+from kubelapse.dashboard.view import View
+from kubelapse.dashboard.views import daemonset
+from kubelapse.history.status import Status, statuses
+from kubelapse.history.why import reach
 from kubelapse.model.daemonset import DAEMONSETS
 
-_FIELDS = DAEMONSETS.fields
-_COUNTERS = (
-    Line(_FIELDS["desiredNumberScheduled"], palette.WANTED, width=9),
-    Line(_FIELDS["currentNumberScheduled"], palette.EXISTING, width=5),
-    Line(_FIELDS["numberReady"], palette.READY, width=2.5),
-    Line(_FIELDS["numberAvailable"], palette.AVAILABLE, dash="dash"),
-    Line(_FIELDS["updatedNumberScheduled"], palette.UPDATED, dash="dot"),
-)
-_MISSCHEDULED = Line(_FIELDS["numberMisscheduled"], palette.MISSCHEDULED, width=2.5)
 
-draw = Browser(
-    DAEMONSETS,
-    noun="DaemonSet",
-    key="daemonset",
-    columns=[line.field.name for line in (*_COUNTERS, _MISSCHEDULED)],
-    facts=("images", "updateStrategy", "owner"),
-    # On an axis of its own, one misscheduled node shows beside thousands of desired ones.
-    charts=(Chart("Nodes", _COUNTERS, 280), Chart("Misscheduled nodes", [_MISSCHEDULED], 140)),
-).draw
+def draw(view: View) -> None:
+    if name := view.place.get("workload"):
+        if workload := workloads.chosen(view, DAEMONSETS):
+            daemonset.draw(view, workload)
+        else:
+            html.show(workloads.unknown(view, name, "DaemonSet"))
+        return
+    found = statuses(view.reader, view.moment, view.only, view.open_incidents, [DAEMONSETS])
+    if not found:
+        html.show(workloads.no_match(view, "DaemonSet"))
+        return
+    misscheduled = workloads.number_column(DAEMONSETS, "numberMisscheduled")
+    columns = [
+        *workloads.leading_columns(view),
+        *workloads.coverage_columns(view),
+        workloads.number_column(DAEMONSETS, "updatedNumberScheduled"),
+        misscheduled._replace(cell=_misscheduled),
+        Column(
+            "#Meant for",
+            _reach,
+            lambda one: one.computed.desiredNumberScheduled if one.computed else 0,
+            "Computed from its rules",
+        ),
+        workloads.changed_column(view),
+    ]
+    html.show(
+        html.section("DaemonSets", sortable(view.place, columns, found), aside=f"{len(found):,}, worst first")
+    )
+
+
+def _reach(status: Status) -> str | None:
+    return reach(status.computed) if status.computed else None
+
+
+def _misscheduled(status: Status) -> Markup | int | None:
+    reported, computed = getattr(status.row.values, "numberMisscheduled", None), status.computed
+    if computed and computed.stale and computed.numberMisscheduled != reported:
+        return html.joined((f"{reported:,} ", html.dim(f"(computed {computed.numberMisscheduled:,})")))
+    return reported

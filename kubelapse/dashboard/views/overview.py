@@ -1,74 +1,209 @@
-"""Is anything wrong, and what changed last."""
+"""Is anything wrong, since when, and why."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 
-import pandas as pd
-import streamlit as st
+from markupsafe import Markup
 
 from kubelapse.analysis.health import State
-from kubelapse.dashboard.page import View
-from kubelapse.dashboard.tables import show_table, status_table, workload_columns
+from kubelapse.dashboard import cards, html, palette, plots, workloads
+from kubelapse.dashboard.view import View
 from kubelapse.history.changes import latest_changes
-from kubelapse.history.status import Status, statuses
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.times import to_datetime
+from kubelapse.history.incidents import Incident, IncidentTimeline, open_over_time
+from kubelapse.history.series import Series, worst
+from kubelapse.history.status import Status, states_over_time, statuses, with_nodes
+from kubelapse.history.timeline import Timeline
+from kubelapse.history.wording import last_change
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.incident import IncidentValues, Type
+from kubelapse.model.rows import Filter, Span, Workload
+from kubelapse.model.words import counted
 
 _FINE = (State.OK, State.IDLE, State.UPDATING)
-_CHANGES_SHOWN = 30
+_MOST_INCIDENTS = 5
+_MOST_WORKLOADS = 8
+_MOST_CHANGES = 10
+_SPARK_POINTS = 72
 
 
 def draw(view: View) -> None:
-    found = statuses(view.reader, view.moment, view.only)
+    found = statuses(view.reader, view.moment, view.only, view.open_incidents)
     if not found:
-        st.info("No workload matches. Clear the search or the namespaces.")
+        html.show(workloads.no_match(view, "workload"))
         return
     troubled = [status for status in found if status.health.state not in _FINE]
-    st.header(_verdict(found, troubled), anchor=False)
-    _figures(found)
-    with st.container():
-        if troubled:
-            st.subheader("Needs a look", anchor=False)
-            status_table(view, troubled)
-    st.subheader("Latest changes", anchor=False)
-    _changes(view)
+    loud = [one for one in view.open_incidents if not one.values.muted]
+    gaps = Timeline(
+        view.reader, WORKLOAD_DATASETS[0], Filter(view.only.clusters, view.only.namespaces)
+    ).unobserved(*view.span)
+    log = IncidentTimeline(view.reader, view.only)
+    html.show(
+        _verdict(view, found, troubled, loud),
+        _figures(view, found, loud, open_over_time(log.rows(*view.span), view.span, gaps), gaps),
+        _incidents(view, loud),
+        _troubled(view, [one for one in troubled if one.health.state is not State.UNOBSERVED]),
+    )
+    _timeline(view, _least_healthy(found, troubled, log.during(*view.span)))
+    html.show(_changes(view))
 
 
-def _verdict(found: list[Status], troubled: list[Status]) -> str:
-    counts = Counter(status.health.state for status in troubled)
-    if counts[State.UNOBSERVED] == len(found):
-        return "Nothing is being observed. Is the collector running?"
-    if not troubled:
-        return "Every workload has what it asks for"
-    return f"{len(troubled)} of {len(found)} workloads: " + ", ".join(
-        f"{n} {state}" for state, n in counts.items()
+def _verdict(view: View, found: list[Status], troubled: list[Status], loud: list[Incident]) -> Markup:
+    unobserved = [one for one in troubled if one.health.state is State.UNOBSERVED]
+    if len(unobserved) == len(found):
+        since = view.clock(max(one.row.time for one in unobserved))
+        word, text = "failing", f"Nothing is being observed, since {since}"
+    elif loud:
+        counts = Counter(one.values.severity for one in loud)
+        worst_one = loud[0].values
+        word = worst_one.severity
+        text = f"{counted(len(loud), 'open incident')}: {_tally(counts)}"
+        text += f", {'the worst ' * (len(loud) > 1)}since {view.clock(worst_one.since)}"
+    elif troubled:
+        states = Counter(one.health.state.value for one in troubled)
+        word, text = (
+            troubled[0].health.state.value,
+            f"No open incident, but {_tally(states)}",
+        )
+    else:
+        word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
+    look = palette.LOOKS[word]
+    return html.tag(
+        "div", html.tag("i", look.glyph), html.tag("h1", text), class_="verdict", style=f"--c:{look.color}"
     )
 
 
-def _figures(found: list[Status]) -> None:
-    """Of what is observed now: an old value is never added to a current one."""
-    values = [status.row.values for status in found if status.row.values]
-    daemonsets = [one for one in values if isinstance(one, DaemonSetValues)]
-    scales = [one for one in values if not isinstance(one, DaemonSetValues)]
-    available = sum(one.numberAvailable for one in daemonsets)
-    desired = sum(one.desiredNumberScheduled for one in daemonsets)
-    figures = {
-        "DaemonSets observed": f"{len(daemonsets):,}",
-        "DaemonSet pods available": f"{available:,} of {desired:,}" if daemonsets else None,
-        "Misscheduled pods": f"{sum(one.numberMisscheduled for one in daemonsets):,}" if daemonsets else None,
-        "Scalable workloads observed": f"{len(scales):,}",
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items())
+
+
+def _figures(
+    view: View,
+    found: list[Status],
+    loud: list[Incident],
+    history: Series[Sequence[IncidentValues]],
+    gaps: list[Span],
+) -> Markup:
+    def figure(title: str, value: str, rest: str, spark: Markup) -> Markup:
+        return html.tag(
+            "div",
+            html.tag("div", html.dim(title)),
+            html.tag("strong", value),
+            html.dim(rest),
+            spark,
+            class_="figure",
+        )
+
+    def counting(title: str, count: Callable[[Sequence[IncidentValues]], int], rest: str) -> Markup:
+        series = [(time, None if its is None else count(its)) for time, its in history]
+        spark = html.sparkline(worst(series, view.span, _SPARK_POINTS, lambda number: -number), palette.SHORT)
+        return figure(title, f"{count([one.values for one in loud]):,}", rest, spark)
+
+    nodes = sum({one.row.workload.cluster: one.computed.nodes for one in found if one.computed}.values())
+    length = min(view.span.end, view.reader.now) - view.span.start
+    missed = sum(max(min(gap.end, view.reader.now) - gap.start, 0) for gap in gaps)
+    seen = worst([(time, None if its is None else 1) for time, its in history], view.span, _SPARK_POINTS, int)
+    muted = len(view.open_incidents) - len(loud)
+    return html.tag(
+        "div",
+        counting("Open incidents", len, f"and {muted:,} muted" if muted else ""),
+        counting(
+            "Workloads affected",
+            lambda its: len({one for values in its for one in values.subjects}),
+            f"of {len(found):,}",
+        ),
+        counting(
+            "Nodes affected",
+            lambda its: len({one for values in its for one in values.node_names}),
+            f"of {nodes:,}" if nodes else "",
+        ),
+        figure(
+            "Observed",
+            workloads.percent(1 - missed / max(length, 1)),
+            "of range",
+            html.sparkline(seen, palette.NEUTRAL, 3),
+        ),
+        class_="figures",
+    )
+
+
+def _incidents(view: View, loud: list[Incident]) -> Markup | None:
+    if not loud:
+        return None
+    more = (
+        html.link(view.place.to("incidents"), f"See all {len(loud):,}")
+        if len(loud) > _MOST_INCIDENTS
+        else None
+    )
+    return html.section("Open incidents", cards.incidents(view, loud[:_MOST_INCIDENTS]), aside=more)
+
+
+def _troubled(view: View, troubled: list[Status]) -> Markup | None:
+    shown = [with_nodes(view.reader, one, view.moment) for one in troubled[:_MOST_WORKLOADS]]
+    rows = (
+        (
+            html.badge(health.state),
+            view.workload_link(row.workload),
+            health.detail,
+            last_change(row, view.moment),
+        )
+        for row, health, *_ in shown
+    )
+    aside = f"The worst {len(shown)} of {len(troubled):,}" if len(shown) < len(troubled) else None
+    return (
+        html.section("Needs a look", html.table(("State", "Name", "Detail", "#Changed"), rows), aside=aside)
+        if shown
+        else None
+    )
+
+
+def _least_healthy(found: list[Status], troubled: list[Status], incidents: list[Incident]) -> list[Workload]:
+    """Those in trouble now, then those with the most time in incidents, then the latest to change."""
+    time_in: Counter[tuple[str, object]] = Counter()
+    for _, cluster, values in incidents:
+        if values.type != Type.AUTOSCALER_HELD:
+            time_in.update(
+                {
+                    (cluster, one): (values.clearSince or values.opened) - values.since + 1
+                    for one in values.subjects
+                }
+            )
+    ranked = sorted(
+        found, key=lambda one: (-time_in[one.row.workload.cluster, one.row.workload.subject], -one.row.time)
+    )
+    return list(
+        dict.fromkeys(one.row.workload for one in (*troubled[:_MOST_WORKLOADS], *ranked[:_MOST_WORKLOADS]))
+    )[:_MOST_WORKLOADS]
+
+
+def _timeline(view: View, shown: list[Workload]) -> None:
+    lanes: dict[str, Series[str]] = {}
+    for workload in shown:
+        label = f"{workload.cluster}: {workload.path}" if view.has_many_clusters else workload.path
+        label += f" ({workload.kind})" * (label in lanes)
+        lanes[label] = states_over_time(view.reader, workload, view.span)
+    chart = plots.new_chart(view)
+    chart.states("", lanes, [state.value for state in State])
+    downloads = {
+        f"{name} CSV": (one, view.only)
+        for name, one in zip(("DaemonSets", "Scale"), WORKLOAD_DATASETS, strict=True)
     }
-    for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
-        column.metric(label, value, border=True)
+    plots.show(view, chart, "Least healthy workloads", (), downloads)
 
 
-def _changes(view: View) -> None:
-    changes = latest_changes(view.reader, view.span, view.only, _CHANGES_SHOWN)
+def _changes(view: View) -> Markup:
+    changes = latest_changes(view.reader, Span(view.span.start, view.moment + 1), view.only, _MOST_CHANGES)
     if not changes:
-        st.caption("No change was recorded in this time range.")
-        return
-    columns = {
-        "Time": [f"{to_datetime(row.time, view.zone):%b %d %H:%M:%S %Z}" for row, _ in changes],
-        **workload_columns(view, [row.workload for row, _ in changes]),
-        "Change": [words for _, words in changes],
-    }
-    show_table(pd.DataFrame(columns), 10)
+        return html.section(
+            "Latest changes", html.empty("Nothing changed in this range", "Choose a longer one.")
+        )
+    rows = (
+        (
+            view.time_link(time),
+            view.node_link(about.cluster, about.name)
+            if (about.apiGroup, about.kind) == ("", "Node")
+            else view.workload_link(about),
+            words,
+        )
+        for time, about, words in changes
+    )
+    return html.section("Latest changes", html.table(("Time", "Name", "Change"), rows))

@@ -1,21 +1,134 @@
-"""Everything that can be scaled: wanted against actual replicas."""
+"""Everything that can be scaled, or the one workload that the URL names."""
 
-from kubelapse.dashboard import palette
-from kubelapse.dashboard.charts import Line
-from kubelapse.dashboard.detail import Browser, Chart
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+from markupsafe import Markup
+
+from kubelapse.dashboard import html, palette, plots, workloads
+from kubelapse.dashboard.charts import Line, Mark
+from kubelapse.dashboard.listing import Column, page_of, sortable
+from kubelapse.dashboard.view import View
+from kubelapse.history.cells import cells
+from kubelapse.history.scaling import autoscaler_rows, autoscalers_at, replica_changes
+from kubelapse.history.series import field_series, stretches
+from kubelapse.history.status import Status, statuses
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.autoscaler import AutoscalerValues, Scaling
+from kubelapse.model.fields import from_json
+from kubelapse.model.rows import Event, Filter, Row, Workload
 from kubelapse.model.scale import SCALES
+from kubelapse.model.times import format_duration
 
-_REPLICAS = (
-    Line(SCALES.fields["specReplicas"], palette.WANTED, width=9),
-    Line(SCALES.fields["statusReplicas"], palette.EXISTING, width=4),
-    Line(SCALES.fields["readyReplicas"], palette.READY),
-)
+_LINES = {
+    "specReplicas": Line("Wanted", palette.WANTED, 9),
+    "statusReplicas": Line("Actual", palette.EXISTING, 4),
+    "readyReplicas": Line("Ready", palette.WORKING, 2),
+}
 
-draw = Browser(
-    SCALES,
-    noun="scalable workload",
-    key="workload",
-    columns=[*(line.field.name for line in _REPLICAS), "scaledBy"],
-    facts=("selector", "owner", "images"),
-    charts=(Chart("Replicas", _REPLICAS, 340),),
-).draw
+
+def draw(view: View) -> None:
+    if name := view.place.get("workload"):
+        if workload := workloads.chosen(view, SCALES):
+            _draw_one(view, workload)
+        else:
+            html.show(workloads.unknown(view, name, "scalable workload"))
+        return
+    found = statuses(view.reader, view.moment, view.only, view.open_incidents, [SCALES])
+    if not found:
+        html.show(workloads.no_match(view, "scalable workload"))
+        return
+    autoscalers = autoscalers_at(view.reader, view.moment, view.only)
+
+    def writer(one: Status) -> str:
+        return getattr(one.row.values, "scaledBy", None) or ""
+
+    columns: list[Column[Status]] = [
+        *workloads.leading_columns(view),
+        Column("Kind", lambda one: one.row.workload.kind, lambda one: one.row.workload.kind),
+        *workloads.coverage_columns(view),
+        workloads.number_column(SCALES, "statusReplicas"),
+        Column("Autoscaler", lambda one: _bounds(autoscalers.get(one.row.workload))),
+        Column("Scaled by", writer, writer, SCALES.fields["scaledBy"].help),
+        workloads.changed_column(view),
+    ]
+    html.show(
+        html.section(
+            "Scalable workloads", sortable(view.place, columns, found), aside=f"{len(found):,}, worst first"
+        )
+    )
+
+
+def _bounds(values: AutoscalerValues | None) -> Markup | None:
+    if values is None:
+        return None
+    state = None if values.state == Scaling.OK else html.badge(values.state)
+    return html.joined((f"{values.minReplicas:,}\u00a0to\u00a0{values.maxReplicas:,}", state), " ")
+
+
+def _draw_one(view: View, workload: Workload) -> None:
+    only, span = Filter(workload=workload), view.span
+    timeline = Timeline(view.reader, SCALES, only)
+    rows = list(timeline.rows(*span))
+    scaling = stretches(autoscaler_rows(view.reader, workload, span), min(span.end, view.reader.now))
+    held = [during for during, values in scaling if values.state == Scaling.HELD]
+    status = workloads.status_of(view, workload)
+    facts: dict[str, object] = {
+        "Autoscaler": _bounds(autoscalers_at(view.reader, view.moment, only).get(workload))
+    }
+    if scaling:
+        facts["Held at its maximum"] = (
+            format_duration(sum(one.end - one.start for one in held)) if held else "never in this range"
+        )
+    if values := status and status.row.values:
+        facts |= {
+            "Selector": values.selector,
+            "Owner": values.owner,
+            "Images": ", ".join(from_json(values.images or "[]")),
+        }
+    html.show(workloads.heading(view, workload, status, rows, facts))
+
+    chart = plots.new_chart(view)
+    marks = [
+        *plots.events(view, only),
+        *(Mark("At maximum", "held", one, "the autoscaler wants more") for one in held),
+    ]
+    chart.marks("", ["Incidents", "Rollouts", *["At maximum"] * bool(scaling)], marks)
+    bounds = [(during, values.minReplicas, values.maxReplicas) for during, values in scaling]
+    chart.lines(
+        "Replicas",
+        {line: field_series(rows, name) for name, line in _LINES.items()},
+        240,
+        ("Autoscaler's range", bounds),
+    )
+    plots.show(view, chart, "History", timeline.unobserved(*span), {"Replicas CSV": (SCALES, only)})
+    _draw_changes(view, rows)
+
+
+def _draw_changes(view: View, rows: Sequence[Row[Any]]) -> None:
+    changes = replica_changes(rows)
+    with st.container(gap=None):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            html.show(html.section("Who changed the wanted replicas"))
+            plots.download(view, "These rows", SCALES, lambda: cells(SCALES, (row for row, _ in changes)))
+        if not changes:
+            html.show(html.empty("Nobody did in this range", "Choose a longer one."))
+            return
+        shown, pages = page_of(view.place, changes[::-1], 12)
+        lines = (
+            (
+                view.time_link(row.time),
+                f"{before:,} → {row.values.specReplicas:,}",
+                html.joined(
+                    (
+                        row.values.scaledBy,
+                        html.dim("(changed while not observed)") if row.event is Event.RESUMED else None,
+                    ),
+                    " ",
+                ),
+            )
+            for row, before in shown
+            if row.values
+        )
+        html.show(html.table(("Time", "Wanted", "Written by"), lines), pages)

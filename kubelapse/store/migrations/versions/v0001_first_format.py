@@ -83,7 +83,9 @@ def upgrade() -> None:
         *_numbers("since", "expires"),
         sa.PrimaryKeyConstraint("cluster", "subject"),
     )
-    op.create_table("schedules", *_texts("name"), *_numbers("watermark"), sa.PrimaryKeyConstraint("name"))
+    op.create_table(
+        "schedules", *_texts("name", "about"), *_numbers("watermark", "due"), sa.PrimaryKeyConstraint("name")
+    )
     op.create_table(
         "export_files",
         sa.Column("schedule", sa.Text, sa.ForeignKey("schedules.name"), nullable=False),

@@ -1,0 +1,109 @@
+"""One node: its DaemonSets at the chosen moment, and its own history."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from kubelapse.dashboard import cards, html, plots, workloads
+from kubelapse.dashboard.listing import page_of
+from kubelapse.dashboard.view import View
+from kubelapse.history.changes import node_story
+from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.node_states import condition, placements_on
+from kubelapse.history.series import Series, series_of
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.fields import from_json
+from kubelapse.model.node import NODES, NodeValues
+from kubelapse.model.placement import PLACEMENTS, Placed, PlacementValues
+from kubelapse.model.rows import Filter, Row
+
+_ORDER = [*(state.value for state in Placed), "unobserved"]
+_MOST_DAEMONSETS = 30
+
+
+def draw(view: View) -> None:
+    name, reader = view.place.get("node"), view.reader
+    sources = Timeline(reader, NODES, Filter(view.place.all("in"))).sources
+    cluster = next((source.cluster for source in sources if reader.knows(source, "", name)), None)
+    if cluster is None:
+        html.show(workloads.unknown(view, name, "node"))
+        return
+    only = Filter((cluster,), node=name)
+    own = Timeline(reader, NODES, only)
+    current = next(iter(own.state_at(view.moment)), None)
+    placed = sorted(
+        placements_on(reader, cluster, name, view.moment, only), key=lambda row: _ORDER.index(_state(row))
+    )
+    incidents = IncidentTimeline(reader, only).open_at(view.moment)
+    html.show(
+        html.tag(
+            "h1",
+            name,
+            html.badge(*condition(current.values)) if current else html.badge("idle", "not in the cluster"),
+        ),
+        _facts(view, current.values) if current and current.values else None,
+        cards.briefly(view, incidents),
+        _daemonsets(view, placed) if placed else None,
+    )
+    own_rows, lanes = list(own.rows(*view.span)), defaultdict(list)
+    placements = list(Timeline(reader, PLACEMENTS, only).rows(*view.span))
+    for row in placements:
+        lanes[row.workload.path].append(row)
+    states: dict[str, Series[str]] = {
+        "The node": series_of(own_rows, lambda one: "ready" if one.ready else "unready", "unobserved")
+    }
+    for path in list(dict.fromkeys((*(row.workload.path for row in placed), *lanes)))[:_MOST_DAEMONSETS]:
+        states[path] = series_of(lanes[path], lambda one: str(one.state), "unobserved")
+    chart = plots.new_chart(view)
+    chart.marks("", ["Incidents"], plots.events(view, only))
+    chart.states("", states, _ORDER)
+    plots.show(view, chart, "History", (), {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)})
+    shown, pages = page_of(view.place, node_story(own_rows, placements), 15)
+    rows = (
+        (view.time_link(time), view.workload_link(about) if about.namespace else "The node", words)
+        for time, about, words in shown
+    )
+    story = (
+        html.table(("Time", "About", "Change"), rows)
+        if shown
+        else html.empty("Nothing changed in this range", "Choose a longer one.")
+    )
+    html.show(html.section("What happened", story, pages))
+
+
+def _state(row: Row[PlacementValues]) -> str:
+    return row.values.state if row.values else "unobserved"
+
+
+def _facts(view: View, values: NodeValues) -> Markup:
+    def codes(texts: Sequence[str]) -> Markup:
+        return html.joined((html.tag("code", text) for text in texts), " ")
+
+    requests = from_json(values.certificateRequests or "[]")
+    return html.facts(
+        {
+            "Taints": codes(from_json(values.taints)) or "none",
+            "Why not ready": values.readyReason,
+            "Terminating since": values.terminatingSince and view.clock(values.terminatingSince),
+            "Certificate requests": ", ".join(f"{one['state']}: {one['signer']}" for one in requests),
+            "Labels": codes([f"{key}={value}" for key, value in from_json(values.labels).items()]),
+        }
+    )
+
+
+def _daemonsets(view: View, placed: Sequence[Row[PlacementValues]]) -> Markup:
+    rows = (
+        (
+            html.badge(_state(row)),
+            view.workload_link(row.workload),
+            row.values and ": ".join(filter(None, (row.values.reason, row.values.detail))),
+            row.values and row.values.pod,
+            view.time_link(row.time),
+        )
+        for row in placed[:_MOST_DAEMONSETS]
+    )
+    aside = f"The worst {_MOST_DAEMONSETS} of {len(placed):,}" if len(placed) > _MOST_DAEMONSETS else None
+    return html.section(
+        "DaemonSets on this node", html.table(("State", "Name", "Why", "Pod", "Since"), rows), aside=aside
+    )

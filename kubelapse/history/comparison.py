@@ -1,0 +1,41 @@
+"""What differs between two moments."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubelapse.history import wording
+from kubelapse.history.changes import Described
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.node import NODES
+from kubelapse.model.rows import Filter, Row
+from kubelapse.store.reader import Reader
+
+
+def differences(reader: Reader, before: int, after: int, only: Filter) -> list[Described]:
+    datasets = (*WORKLOAD_DATASETS, *(() if only.namespaces or only.selector else (NODES,)))
+    return [
+        one for dataset in datasets for one in _of_dataset(Timeline(reader, dataset, only), before, after)
+    ]
+
+
+def _of_dataset(timeline: Timeline[Any], before: int, after: int) -> Iterator[Described]:
+    old, new = ({row.workload: row for row in timeline.state_at(moment)} for moment in (before, after))
+    was_observed = not timeline.unobserved(before, before + 1)
+    for about in sorted(old.keys() | new.keys()):
+        if words := _words(timeline.dataset, old.get(about), new.get(about), was_observed):
+            yield Described(after, about, words)
+
+
+def _words(dataset: Dataset[Any], old: Row[Any] | None, new: Row[Any] | None, was_observed: bool) -> str:
+    if new is None:
+        return "gone"
+    if old is None and was_observed:
+        return "new"
+    if old is None or old.values is None or new.values is None:
+        return "unknown: not observed at " + ("the first moment" if new.values else "the second moment")
+    if old.values == new.values and old.uid == new.uid:
+        return ""
+    words = wording.difference(dataset, old.values, new.values)
+    return "; ".join(filter(None, ("deleted and made again" if old.uid != new.uid else "", words)))

@@ -1,0 +1,120 @@
+"""Placements, seen from the nodes' side."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from kubelapse.history.series import Series, series_of
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.fields import from_json
+from kubelapse.model.node import NODES, NodeValues
+from kubelapse.model.placement import PLACEMENTS, Placed, PlacementValues
+from kubelapse.model.rows import Filter, Row, Span, Workload
+from kubelapse.store.reader import Reader
+
+_FINE = (Placed.READY, Placed.EXCLUDED)
+_UNOBSERVED = "unobserved"
+_RANK: dict[str, int] = {state: rank for rank, state in enumerate((*Placed, _UNOBSERVED))}
+_POOLED_BUCKETS = 240
+
+
+class NodeHealth(NamedTuple):
+    cluster: str
+    name: str
+    labels: dict[str, str]
+    condition: tuple[str, str]
+    troubles: dict[Workload, str]
+
+    @property
+    def has_problem(self) -> bool:
+        return bool(self.troubles) or self.condition[0] in ("down", "warning")
+
+
+def condition(values: NodeValues | None) -> tuple[str, str]:
+    """A word that says how bad it is, and the words to show."""
+    if values is None:
+        return _UNOBSERVED, "not observed"
+    if not values.ready:
+        return "down", "not ready"
+    if values.terminating:
+        return "warning", "terminating"
+    if values.certificateRequests not in (None, "[]"):
+        return "warning", "certificate not issued"
+    return "ok", "ready" if values.taints == "[]" else "ready, tainted"
+
+
+def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
+    """Problems first. `only` picks the DaemonSets, and the clusters."""
+    troubles: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
+    for row in Timeline(reader, PLACEMENTS, only, unless=("state", _FINE)).state_at(moment):
+        if row.values:
+            troubles[row.workload.cluster, row.node][row.workload] = row.values.state
+    found = [
+        NodeHealth(
+            about.cluster,
+            about.name,
+            from_json(row.labels),
+            condition(row.values),
+            troubles[about.cluster, about.name],
+        )
+        for row in Timeline(reader, NODES, Filter(only.clusters)).state_at(moment)
+        for about in [row.workload]
+    ]
+    return sorted(
+        found,
+        key=lambda one: (
+            one.condition[0] != "down",
+            not one.has_problem,
+            min(map(_RANK.__getitem__, one.troubles.values()), default=0),
+        ),
+    )
+
+
+def placements_on(
+    reader: Reader, cluster: str, node: str, moment: int, only: Filter
+) -> list[Row[PlacementValues]]:
+    return Timeline(reader, PLACEMENTS, replace(only, clusters=(cluster,), node=node)).state_at(moment)
+
+
+def least_settled(reader: Reader, daemonset: Workload, span: Span, most: int) -> dict[str, Series[str]]:
+    """The states of the nodes that were in trouble longest, and one lane with the worst of all others."""
+    rows = defaultdict(list)
+    for row in Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).rows(*span):
+        rows[row.node].append(row)
+    lanes = {node: series_of(its, lambda values: values.state, _UNOBSERVED) for node, its in rows.items()}
+    ranked = sorted(lanes, key=lambda node: (-_time_in_trouble(lanes[node], span.end), node))
+    if len(ranked) <= most + 1:
+        return {node: lanes[node] for node in ranked}
+    others = _pooled([lanes[node] for node in ranked[most:]], span)
+    return {node: lanes[node] for node in ranked[:most]} | {
+        f"{len(ranked) - most:,} others, at worst": others
+    }
+
+
+def _time_in_trouble(series: Series[str], end: int) -> int:
+    held = pairwise((*series, (end, None)))
+    return sum(
+        until - start for (start, state), (until, _) in held if state not in (*_FINE, _UNOBSERVED, None)
+    )
+
+
+def _pooled(lanes: list[Series[str]], span: Span) -> Series[str]:
+    """Counts each state in and out by bucket, so that the work grows with changes, not with nodes."""
+    length = span.end - span.start
+    steps: dict[str, list[int]] = defaultdict(lambda: [0] * (_POOLED_BUCKETS + 1))
+    for series in lanes:
+        for (start, state), (until, _) in pairwise((*series, (span.end, None))):
+            if state:
+                steps[state][(start - span.start) * _POOLED_BUCKETS // length] += 1
+                steps[state][(max(until - 1, start) - span.start) * _POOLED_BUCKETS // length + 1] -= 1
+    # Here a node that is not meant to have the pod must not hide the ones that have it.
+    order = sorted(steps, key=lambda state: (state == Placed.EXCLUDED, _RANK[state]))
+    present = [list(accumulate(steps[state])) for state in order]
+    return [
+        (
+            span.start - (-length * index // _POOLED_BUCKETS),
+            next((state for state, its in zip(order, present, strict=True) if its[index]), None),
+        )
+        for index in range(_POOLED_BUCKETS)
+    ]

@@ -1,0 +1,89 @@
+"""One value over time, and ways to shorten it that lose no extreme."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby, pairwise
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from kubelapse.model.fields import V
+from kubelapse.model.rows import Event, Row, Span
+
+T = TypeVar("T")
+# Each value holds from its time to the next one's. None is not observed, or not there.
+Series = Sequence[tuple[int, T | None]]
+
+
+def series_of(
+    rows: Iterable[Row[V]], pick: Callable[[V], T | None], unobserved: T | None = None
+) -> Series[T]:
+    """The rows are of one name, whose lives follow one another."""
+    points: list[tuple[int, T | None]] = []
+    life = None
+    for row in rows:
+        if row.event is Event.DELETED:
+            # The next life may have begun in the same millisecond.
+            if row.life != life:
+                continue
+            value = None
+        else:
+            life, value = row.life, unobserved if row.values is None else pick(row.values)
+        if not points or points[-1][1] != value:
+            points.append((row.time, value))
+    return points
+
+
+def field_series(rows: Iterable[Row[Any]], name: str) -> Series[int]:
+    return series_of(rows, attrgetter(name))
+
+
+def stretches(rows: Iterable[Row[V]], end: int) -> list[tuple[Span, V]]:
+    points = [*series_of(rows, lambda values: values), (end, None)]
+    return [
+        (Span(start, until), values)
+        for (start, values), (until, _) in pairwise(points)
+        if values and start < until
+    ]
+
+
+def thinned(series: Series[int], span: Span, buckets: int) -> Series[int]:
+    """Of each bucket: the lowest, the highest, the last, and where a gap starts and ends."""
+    if len(series) <= buckets:
+        return series
+    kept: set[int] = set()
+    length = span.end - span.start
+    for _, members in groupby(
+        range(len(series)), lambda index: (series[index][0] - span.start) * buckets // length
+    ):
+        indices = list(members)
+        known = [(value, index) for index in indices if (value := series[index][1]) is not None]
+        gaps = [index for index in indices if series[index][1] is None]
+        kept |= (
+            {indices[0], indices[-1], *gaps[:1], *(index for _, index in (min(known), max(known)))}
+            if known
+            else {*gaps}
+        )
+    return [series[index] for index in sorted(kept)]
+
+
+def worst(series: Series[T], span: Span, buckets: int, rank: Callable[[T], Any]) -> list[T | None]:
+    """For each of the even buckets, the value of least rank that held in it, however briefly."""
+    found: list[T | None] = [None] * buckets
+    length = span.end - span.start
+    for (start, value), (end, _) in pairwise((*series, (span.end, None))):
+        if value is not None and end > span.start:
+            first = max(start - span.start, 0) * buckets // length
+            last = min((max(end - 1, start) - span.start) * buckets // length, buckets - 1)
+            for index in range(first, last + 1):
+                if (held := found[index]) is None or rank(value) < rank(held):
+                    found[index] = value
+    return found
+
+
+def runs(values: Sequence[T | None], span: Span) -> Iterable[tuple[Span, T]]:
+    """Joins equal neighbours among even buckets."""
+    index, length = 0, span.end - span.start
+    for value, members in groupby(values):
+        end = index + len(list(members))
+        if value is not None:
+            yield Span(*(span.start + length * edge // len(values) for edge in (index, end))), value
+        index = end

@@ -1,0 +1,109 @@
+"""Says in plain words how one state differs from another."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.fields import Dataset, from_json
+from kubelapse.model.node import NodeValues
+from kubelapse.model.placement import CoverageValues, PlacementValues
+from kubelapse.model.rows import Event, Row
+from kubelapse.model.scale import UNKNOWN_WRITER, ScaleValues
+from kubelapse.model.times import format_duration
+from kubelapse.model.words import counted, listed
+
+_COUNTED = {
+    DaemonSetValues: (
+        "desiredNumberScheduled",
+        "numberAvailable",
+        "numberMisscheduled",
+        "updatedNumberScheduled",
+    ),
+    ScaleValues: ("statusReplicas", "availableReplicas", "updatedReplicas"),
+}
+
+
+def difference(dataset: Dataset[Any], before: Any, after: Any) -> str:
+    """Empty if it is not worth saying."""
+    match after:
+        case NodeValues():
+            return "; ".join(_of_node(before, after))
+        case CoverageValues():
+            return (
+                f"{counted(after.lost - before.lost, 'node')} lost the pod"
+                if after.lost > before.lost
+                else ""
+            )
+        case PlacementValues():
+            return (
+                placement(after)
+                if (before.state, before.reason, before.detail) != (after.state, after.reason, after.detail)
+                else ""
+            )
+    return "; ".join(_of_workload(dataset, before, after))
+
+
+def last_change(row: Row[Any], moment: int) -> str:
+    """A first sight, or the first after a gap, shows only that it was earlier."""
+    age = f"{format_duration(moment - row.time)} ago"
+    return age if row.event in (Event.CHANGED, Event.UNOBSERVED) else f"≥ {age}"
+
+
+def placement(values: PlacementValues) -> str:
+    return ": ".join(filter(None, (values.state, values.reason, values.detail)))
+
+
+def _of_workload(dataset: Dataset[Any], before: Any, after: Any) -> Iterator[str]:
+    if before.images != after.images and after.images:
+        old, new = (set(from_json(one.images or "[]")) for one in (before, after))
+        yield (
+            f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
+            if new - old
+            else "a container less"
+        )
+    elif before.template != after.template:
+        yield "new template"
+    said = set()
+    if isinstance(after, ScaleValues):
+        if before.specReplicas != after.specReplicas and None not in (
+            before.specReplicas,
+            after.specReplicas,
+        ):
+            writer = "" if after.scaledBy == UNKNOWN_WRITER else f" by {after.scaledBy}"
+            yield f"scaled from {before.specReplicas:,} to {after.specReplicas:,}{writer}"
+            said.add((before.specReplicas, after.specReplicas))
+        for name in ("error", "replicaFailureMessage"):
+            if getattr(after, name) and getattr(after, name) != getattr(before, name):
+                yield getattr(after, name)
+    for name in _COUNTED[type(after)]:
+        pair = getattr(before, name), getattr(after, name)
+        # Counters that only follow the wanted number go without saying.
+        if pair[0] != pair[1] and None not in pair and pair not in said:
+            yield f"{dataset.fields[name].label.lower()} {pair[0]:,} → {pair[1]:,}"
+            if name == "desiredNumberScheduled":
+                said.add(pair)
+
+
+def _of_node(before: NodeValues, after: NodeValues) -> Iterator[str]:
+    if before.ready != after.ready:
+        yield (
+            "became ready"
+            if after.ready
+            else "stopped being ready" + (f" ({after.readyReason})" if after.readyReason else "")
+        )
+    if after.terminating and not before.terminating:
+        yield "began terminating"
+    for noun, old, new in zip(
+        ("taint", "label", "certificate request"), _lists(before), _lists(after), strict=True
+    ):
+        for verb, items in (("gained", new - old), ("lost", old - new)):
+            if items:
+                yield f"{verb} {noun} {listed(items, 2)}"
+
+
+def _lists(values: NodeValues) -> tuple[set[str], set[str], set[str]]:
+    return (
+        set(from_json(values.taints)),
+        {f"{key}={value}" for key, value in from_json(values.labels).items()},
+        {f"{one['signer']} ({one['state']})" for one in from_json(values.certificateRequests or "[]")},
+    )
