@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint tools lock
+.PHONY: run test test-1.29 bench lint tools lock
 
 # Options for `kubelapse serve` go in ARGS: make run ARGS="--port 9000"
 run: .venv/.run
 	@$(BIN)/python -m scripts.run $(ARGS)
 
 test: lint tools
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+test-1.29: export KUBERNETES_VERSION = 1.29.4
+test-1.29: tools
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m cluster $(ARGS)
+
+# To run only some: make bench ARGS="once export"
+bench: tools
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -30,6 +30,13 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"bare", "live"} & set(item.fixturenames):
+            item.add_marker("cluster")
+
+
 @pytest.fixture(autouse=True)
 def _no_settings_of_the_user(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith(("KUBELAPSE_", "KUBECONFIG"))]:

@@ -73,14 +73,16 @@ class Product:
         self.env = inherited | {"HOME": str(home), "KUBELAPSE_STORE": str(self.store), "TZ": "UTC"}
         self.started = []
         self._opened = None
+        self.clock = wall_clock
 
-    def close(self):
+    def close(self, quietly=False):
         if self._opened:
             self._opened.close()
         for running in self.started:
             running.process.kill()
             running.process.wait()
-            print(running.log[-3000:])
+            if not quietly:
+                print(running.log[-3000:])
         self.started = []
 
     def use(self, kubeconfig):
@@ -126,7 +128,7 @@ class Product:
             self._opened = self._opened or Store(self.store)
         except NoStoreError:
             return []
-        return question(Reader(self._opened))
+        return question(Reader(self._opened, self.clock))
 
     def rows(self, dataset, **cells):
         def export(reader):

@@ -1,6 +1,7 @@
 """Judges one workload from its reported values and, for a DaemonSet, the computed ones."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from kubelapse.analysis.tally import disagreements
@@ -57,6 +58,7 @@ def counts(values: DaemonSetValues | ScaleValues | None) -> Counts | None:
     return Counts(values.specReplicas, working, values.readyReplicas, None)
 
 
+@lru_cache(maxsize=20_000)
 def judge(values: DaemonSetValues | ScaleValues | None, computed: CoverageValues | None = None) -> Health:
     if values is None:
         return Health(State.UNOBSERVED, "not being observed")

@@ -72,7 +72,7 @@ def _check_store(store: Store) -> Iterator[Finding]:
         yield Finding(Verdict.OK, "store", f"{cluster.name} {state}")
     for problem in read_problems(store, reader.now):
         if not problem.cluster:
-            yield Finding(Verdict.WARN, problem.subject, f"failed when last run: {problem.message}")
+            yield Finding(Verdict.WARN, problem.subject, problem.message)
 
 
 def _check_schedule(schedule: Schedule) -> Finding:

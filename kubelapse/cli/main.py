@@ -1,12 +1,13 @@
 """The `kubelapse` command."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 from kubelapse import __version__
-from kubelapse.cli import doctor, export, incidents, mute, record, status, why
+from kubelapse.cli import backup, doctor, export, incidents, mute, record, status, why
 from kubelapse.cli.terminal import note, start_logging
 from kubelapse.model.errors import KubelapseError
 
@@ -25,6 +26,7 @@ for command in (
     incidents.incidents,
     mute.mute,
     export.export,
+    backup.backup,
     doctor.doctor,
 ):
     app.command()(command)
@@ -47,6 +49,8 @@ def _root(
 
 
 def main() -> None:
+    # Rows and records hold no cycles, and looking for some every 700 objects takes a third of the time.
+    gc.set_threshold(50_000, 20)
     try:
         app(prog_name="kubelapse")
     except KubelapseError as error:

@@ -1,5 +1,6 @@
 """GET requests to one cluster. There is no way to send anything else."""
 
+import random
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -11,7 +12,14 @@ import msgspec
 import urllib3
 from urllib3.exceptions import HTTPError, SSLError
 
-from kubelapse.collectors.api import JSON, ClusterError, ConnectionProblem, Query, response_error
+from kubelapse.collectors.api import (
+    JSON,
+    ClusterError,
+    ConnectionProblem,
+    Query,
+    ResponseError,
+    response_error,
+)
 from kubelapse.collectors.connection import Connection, connect
 from kubelapse.collectors.kubeconfig import KubeconfigError, find_context
 
@@ -21,6 +29,12 @@ SILENCE_SECONDS = 90
 # Followers that are refused together share one new sign-in.
 _FRESH_SECONDS = 2
 _READ_SIZE = 256 * 1024
+# etcd holds objects of 1.5 MiB at most, and a page has 500 of them.
+LARGEST_RESPONSE = 1024 * 2**20
+LARGEST_EVENT = 16 * 2**20
+# A server that asks for a short pause gets it at once, so that a busy moment leaves no gap.
+_PATIENT_TRIES, _SHORT_PAUSE_SECONDS = 3, 5
+_LONGEST_PAUSE_SECONDS = 300
 
 
 class _Status(msgspec.Struct):
@@ -37,7 +51,16 @@ class Client:
 
     def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
         with self._translating_errors():
-            return self._open(path, query or {}, {"Accept": accept, "Accept-Encoding": "gzip"}).read()
+            response = self._open(path, query or {}, {"Accept": accept, "Accept-Encoding": "gzip"})
+            body = bytearray()
+            for data in response.stream(_READ_SIZE):
+                body += data
+                if len(body) > LARGEST_RESPONSE:
+                    response.close()
+                    raise ClusterError(
+                        f"The answer to {path} is over {LARGEST_RESPONSE >> 20} MiB. Narrow it with -n."
+                    )
+            return bytes(body)
 
     def watch(self, path: str, query: Query, accept: str = JSON) -> Generator[bytes, None, None]:
         with self._translating_errors():
@@ -50,6 +73,10 @@ class Client:
                 while data := response.read1(_READ_SIZE):
                     *lines, partial = (partial + data).split(b"\n")
                     yield from filter(None, lines)
+                    if len(partial) > LARGEST_EVENT:
+                        raise ClusterError(
+                            f"A watch event is over {LARGEST_EVENT >> 20} MiB, which no Kubernetes object is."
+                        )
         finally:
             response.close()
             response.release_conn()
@@ -58,6 +85,16 @@ class Client:
 
     def _open(self, path: str, query: Query, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
         target = f"{path}?{urlencode(query)}" if query else path
+        for _ in range(_PATIENT_TRIES):
+            try:
+                return self._request(target, headers)
+            except ResponseError as error:
+                if not 0 < error.retry_after <= _SHORT_PAUSE_SECONDS:
+                    raise
+                time.sleep(error.retry_after * random.uniform(1, 1.2))
+        return self._request(target, headers)
+
+    def _request(self, target: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
         connection = self._connect()
         response = _send(connection, target, headers)
         if response.status == 401:
@@ -72,7 +109,9 @@ class Client:
                 "Sign in again, or renew them in the kubeconfig."
             )
         pause = response.headers.get("Retry-After", "")
-        raise response_error(response.status, message, float(pause) if pause.isdecimal() else 0)
+        raise response_error(
+            response.status, message, min(float(pause), _LONGEST_PAUSE_SECONDS) if pause.isdecimal() else 0
+        )
 
     def _connect(self, refused: Connection | None = None) -> Connection:
         with self._lock:
@@ -134,7 +173,9 @@ def _send(connection: Connection, target: str, headers: dict[str, str]) -> urlli
 
 
 def _message(response: urllib3.BaseHTTPResponse) -> str:
-    body = response.read()
+    body = response.read(_READ_SIZE)
+    if len(body) == _READ_SIZE:
+        response.close()
     try:
         return msgspec.json.decode(body, type=_Status).message
     except (msgspec.DecodeError, UnicodeError):
@@ -143,6 +184,8 @@ def _message(response: urllib3.BaseHTTPResponse) -> str:
 
 def _cause(error: BaseException) -> str:
     """The innermost reason, without the object addresses that would make each retry's message differ."""
+    if isinstance(error, urllib3.exceptions.ProtocolError):
+        return "the connection was cut"
     while inner := error.__cause__ or error.__context__:
         error = inner
     return str(getattr(error, "strerror", None) or error or type(error).__name__).lower()

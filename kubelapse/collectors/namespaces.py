@@ -67,10 +67,12 @@ class _PermittedNamespaces:
     def _permits(self, namespace: str) -> bool:
         feed = Feed(self._link.api, self._new_collector(), namespace, self._task.emit, self._link.clock)
         try:
-            # Told before the refusal of all namespaces is, so that this one never looks forbidden.
-            self._task.emit(feed.list(2 * self._link.settings.interval))
+            listed = feed.list(2 * self._link.settings.interval)
         except Forbidden:
             return False
+        self._link.verify()
+        # Told before the refusal of all namespaces is, so that this one never looks forbidden.
+        self._task.emit(listed)
         return True
 
     def _start(self, namespace: str) -> None:

@@ -23,12 +23,13 @@ from kubelapse.config.values import (
     OneOrMany,
     OptionalPath,
     Section,
+    Size,
     parsed,
 )
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import SECOND, parse_duration, parse_zone
+from kubelapse.model.times import DAY, SECOND, parse_duration, parse_zone
 
 
 def _schedule_name(name: str) -> str:
@@ -94,6 +95,7 @@ class Settings(Section):
     address: str = "127.0.0.1"
     port: int = Field(default=8501, ge=1, le=65535)
     allow_anonymous: bool = False
-    retention: Annotated[int | None, parsed(parse_duration)] = None
+    retention: Duration = 90 * DAY
+    max_size: Size = 2 * 10**9
     exports: Annotated[tuple[Schedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
     incidents: IncidentRules = IncidentRules()

@@ -5,7 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    PlainValidator,
+    TypeAdapter,
+    ValidationInfo,
+)
 
 from kubelapse.model.labels import Selector, parse_selector
 from kubelapse.model.times import parse_duration
@@ -54,6 +63,20 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
+def _size(text: str) -> int:
+    """Kubernetes' 2Gi and 500M are understood too."""
+    try:
+        size = int(TypeAdapter(ByteSize).validate_python(re.sub(r"([KMGTkmgt]i?)$", r"\1B", text.strip())))
+    except ValueError:
+        raise ValueError(
+            f"{text!r} is not a size. Write a number and a unit, such as 2GB or 500Mi."
+        ) from None
+    if size < 10**6:
+        raise ValueError(f"{text!r} is under 1 MB. Give a unit, such as 2GB.")
+    return size
+
+
+Size = Annotated[int, parsed(_size)]
 Duration = Annotated[int, parsed(parse_duration)]
 LocalPath = Annotated[Path, PlainValidator(_path)]
 OptionalPath = Annotated[Path | None, PlainValidator(_path)]

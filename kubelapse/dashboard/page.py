@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import filters, html
 from kubelapse.dashboard.place import PAGES, Place
-from kubelapse.dashboard.source import open_store
+from kubelapse.dashboard.source import new_reader
 from kubelapse.dashboard.view import View
 from kubelapse.history.status import is_observed, problems
 from kubelapse.history.timeline import check_clusters
@@ -17,7 +17,6 @@ from kubelapse.model.observations import FAILING
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_zone, to_datetime
 from kubelapse.store.database import NoStoreError
-from kubelapse.store.reader import Reader
 
 _REFRESH_SECONDS = 4
 _MOST_NOTICES = 3
@@ -30,7 +29,7 @@ def live_page(path: str, draw: Callable[[View], None]) -> Callable[[], None]:
         top, bar, notices, body = (st.container() for _ in range(4))
         states: list[Markup] = []
         try:
-            reader = Reader(open_store())
+            reader = new_reader()
             is_demo = reader.store.is_demo()
             states += [html.badge("demo", "Demo: a replayed recording")] * is_demo
             zone, default = UTC if place.get("utc") else _browser_zone(), "7d" if is_demo else "6h"

@@ -59,7 +59,7 @@ def show(
 
 def download(view: View, label: str, dataset: Dataset[Any], lines: Callable[[], Iterable[Cells]]) -> None:
     def text() -> str:
-        return "".join(csv_chunks(dataset, lines(), view.zone))
+        return "".join(piece for piece, _ in csv_chunks(dataset, lines(), view.zone))
 
     name = "_".join(filter(None, (dataset.name, view.place.get("workload") or view.place.get("node"))))
     st.download_button(

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from kubelapse.config.load import load_settings
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Presents, Reader
 
 _shown: Path | None = None
+_presents: Presents = {}
 
 
 def show(store: Path) -> None:
@@ -23,3 +25,7 @@ def has_routes() -> bool:
 def open_store() -> Store:
     """The server's store or, under a bare `streamlit run`, the default one."""
     return Store(_shown or load_settings().store)
+
+
+def new_reader() -> Reader:
+    return Reader(open_store(), presents=_presents)

@@ -10,11 +10,12 @@ from kubelapse.dashboard import cards, html, palette
 from kubelapse.dashboard.listing import Column
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import IncidentTimeline
-from kubelapse.history.series import series_of, worst
+from kubelapse.history.series import worst
 from kubelapse.history.status import Status, dataset_of, statuses
 from kubelapse.history.summary import summarize
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.wording import last_change
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Filter, Row, Workload
 
@@ -80,12 +81,17 @@ def _bar(status: Status) -> Markup | None:
 
 
 def _sparkline(view: View, workload: Workload) -> Markup:
-    rows = Timeline(view.reader, dataset_of(workload), Filter(workload=workload)).rows(*view.span)
-    series = series_of(rows, counts)
-    lowest = worst([(time, its and its.working) for time, its in series], view.span, _SPARK_POINTS, int)
-    return html.sparkline(
-        lowest, palette.WORKING, max((max(its.wanted, its.working) for _, its in series if its), default=1)
+    dataset = dataset_of(workload)
+    fields = (
+        ("desiredNumberScheduled", "numberAvailable")
+        if dataset is DAEMONSETS
+        else ("specReplicas", "statusReplicas", "availableReplicas")
     )
+    series = Timeline(view.reader, dataset, Filter(workload=workload)).series(fields, view.span).get("", [])
+    # A custom resource says only how many replicas exist.
+    working = [(time, its and (its[1] if its[-1] is None else its[-1])) for time, its in series]
+    top = max((max(its[:2]) for _, its in series if its), default=1)
+    return html.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
 
 
 def chosen(view: View, dataset: Dataset[Any]) -> Workload | None:

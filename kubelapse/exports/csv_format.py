@@ -1,55 +1,77 @@
 """Cells as RFC 4180 CSV."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, tzinfo
-from functools import partial
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TextIO
 
 from kubelapse.history.cells import Cells
 from kubelapse.model.fields import Dataset, Kind
-from kubelapse.model.times import format_time
+from kubelapse.model.times import MINUTE, format_time
 
-_CHUNK_ROWS = 2000
+_CHUNK_ROWS = 1000
+_REMEMBERED = 20_000
 # Spreadsheets skip leading blanks, and some take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
-def as_text(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+def _text(cell: str) -> str:
+    cell = f"'{cell}" if _FORMULA.match(cell) else cell
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def write_csv(
-    file: TextIO, dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC, header: bool = True
-) -> int:
-    """Returns the number of rows. `file` must not translate line ends."""
+class _Forms(dict[Any, str]):
+    """One column's values as they are written. Most repeat, and the csv module would scan each again."""
+
+    def __init__(self, form: Callable[[Any], str]) -> None:
+        self._form = form
+
+    def __missing__(self, value: Any) -> str:
+        if len(self) > _REMEMBERED:
+            self.clear()
+        text = self[value] = "" if value is None else self._form(value)
+        return text
+
+
+def _time_form(zone: tzinfo) -> Callable[[int | None], str]:
+    @lru_cache(maxsize=64)
+    def around_the_seconds(minute: int) -> str:
+        text = format_time(minute * MINUTE, zone)
+        return f"{text[:17]}%06.3f{text[23:]}"
+
+    return lambda moment: (
+        "" if moment is None else around_the_seconds(moment // MINUTE) % (moment % MINUTE / 1000)
+    )
+
+
+def _form(kind: Kind, zone: tzinfo) -> Callable[[Any], str]:
     forms: dict[Kind, Callable[[Any], str]] = {
-        Kind.TEXT: as_text,
-        Kind.TIME: partial(format_time, zone=zone),
+        Kind.TEXT: _text,
+        Kind.NUMBER: str,
         Kind.FLAG: lambda flag: "true" if flag else "false",
         Kind.FRACTION: lambda number: f"{number:f}".rstrip("0").rstrip("."),
     }
-    formed = [(index, forms[one.kind]) for index, one in enumerate(dataset.columns) if one.kind in forms]
-    writer = csv.writer(file)
-    if header:
-        writer.writerow(column.name for column in dataset.columns)
+    return _time_form(zone) if kind is Kind.TIME else _Forms(forms[kind]).__getitem__
+
+
+def csv_chunks(
+    dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC
+) -> Iterator[tuple[str, int]]:
+    """The text in pieces, each with its number of rows."""
+    forms, lines = [_form(column.kind, zone) for column in dataset.columns], iter(lines)
+    yield ",".join(column.name for column in dataset.columns) + "\r\n", 0
+    while chunk := list(islice(lines, _CHUNK_ROWS)):
+        columns = map(map, forms, zip(*chunk, strict=True))
+        yield "\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n", len(chunk)
+
+
+def write_csv(file: TextIO, dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC) -> int:
+    """Returns the number of rows. `file` must not translate line ends."""
     count = 0
-    for line in lines:
-        for index, form in formed:
-            if line[index] is not None:
-                line[index] = form(line[index])
-        writer.writerow(line)
-        count += 1
+    for text, rows in csv_chunks(dataset, lines, zone):
+        file.write(text)
+        count += rows
     return count
-
-
-def csv_chunks(dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC) -> Iterator[str]:
-    lines, is_first = iter(lines), True
-    while (batch := list(islice(lines, _CHUNK_ROWS))) or is_first:
-        file = io.StringIO(newline="")
-        write_csv(file, dataset, batch, zone, header=is_first)
-        is_first = False
-        yield file.getvalue()

@@ -57,7 +57,7 @@ def _bursts(newest_first: Sequence[Row[Any]]) -> list[list[Row[Any]]]:
 def _describe(reader: Reader, dataset: Dataset[Any], first: Row[Any], last: Row[Any]) -> str:
     if Event.DELETED is last.event or Event.ADDED is first.event:
         return "" if dataset is COVERAGE else _coming_or_going(dataset, last.event is Event.DELETED)
-    before = reader.previous(dataset, first).values
+    before = (reader.previous(dataset, first) or first).values
     if words := wording.difference(dataset, before, last.values):
         return words
     words = wording.difference(dataset, before, first.values)

@@ -44,10 +44,13 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def during(self, since: int, until: int) -> list[Incident]:
         """Each that was open at some time in the range. Open ones first; closed ones at their worst."""
+        return self.among(self.rows(since, until), until)
+
+    def among(self, rows: Iterable[IncidentRow], until: int) -> list[Incident]:
         lives = defaultdict(list)
-        for row in self.rows(since, until):
+        for row in rows:
             lives[row.life].append(row)
-        return self._ranked([_to_show(rows) for rows in lives.values()], min(until - 1, self._reader.now))
+        return self._ranked([_to_show(its) for its in lives.values()], min(until - 1, self._reader.now))
 
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
@@ -69,8 +72,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _selected(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         for row in rows:
-            if row.values and self._passes(row.values):
-                yield row._replace(values=self._with_mute(row, row.values, row.time))
+            if row.values and (self._wanted == EVERYTHING or self._passes(row.values)):
+                yield row._replace(values=self._with_mute(row, row.values, row.time)) if self._mutes else row
 
     def _passes(self, values: IncidentValues) -> bool:
         wanted = self._wanted
@@ -92,7 +95,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
         active = (mute for mute in self._mutes if mute.since <= moment < mute.until)
-        return values._replace(muted=any(_covers(mute, row, values) for mute in active))
+        is_muted = any(_covers(mute, row, values) for mute in active)
+        return values if values.muted == is_muted else values._replace(muted=is_muted)
 
     def _stored(self, since: int, until: int) -> Iterator[IncidentRow]:
         derived = (row for row in self._gap_rows if since <= row.time < until)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from kubelapse.history.series import Series, series_of
+from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import from_json
 from kubelapse.model.node import NODES, NodeValues
@@ -16,6 +16,7 @@ from kubelapse.store.reader import Reader
 _FINE = (Placed.READY, Placed.EXCLUDED)
 _UNOBSERVED = "unobserved"
 _RANK: dict[str, int] = {state: rank for rank, state in enumerate((*Placed, _UNOBSERVED))}
+_NO_TROUBLE = frozenset((*_FINE, _UNOBSERVED, None))
 _POOLED_BUCKETS = 240
 
 
@@ -79,10 +80,12 @@ def placements_on(
 
 def least_settled(reader: Reader, daemonset: Workload, span: Span, most: int) -> dict[str, Series[str]]:
     """The states of the nodes that were in trouble longest, and one lane with the worst of all others."""
-    rows = defaultdict(list)
-    for row in Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).rows(*span):
-        rows[row.node].append(row)
-    lanes = {node: series_of(its, lambda values: values.state, _UNOBSERVED) for node, its in rows.items()}
+    by_node = Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).series(
+        ("state",), span, (_UNOBSERVED,)
+    )
+    lanes: dict[str, Series[str]] = {
+        node: [(time, its and its[0]) for time, its in points] for node, points in by_node.items()
+    }
     ranked = sorted(lanes, key=lambda node: (-_time_in_trouble(lanes[node], span.end), node))
     if len(ranked) <= most + 1:
         return {node: lanes[node] for node in ranked}
@@ -94,9 +97,7 @@ def least_settled(reader: Reader, daemonset: Workload, span: Span, most: int) ->
 
 def _time_in_trouble(series: Series[str], end: int) -> int:
     held = pairwise((*series, (end, None)))
-    return sum(
-        until - start for (start, state), (until, _) in held if state not in (*_FINE, _UNOBSERVED, None)
-    )
+    return sum(until - start for (start, state), (until, _) in held if state not in _NO_TROUBLE)
 
 
 def _pooled(lanes: list[Series[str]], span: Span) -> Series[str]:

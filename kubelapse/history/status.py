@@ -58,7 +58,6 @@ def statuses(
             one.severity != Severity.CRITICAL,
             RANK[one.health.state],
             one.severity is None,
-            one.row.workload,
         ),
     )
 

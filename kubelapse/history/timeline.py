@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby, islice
-from operator import attrgetter
-from typing import Generic
+from itertools import chain, groupby, islice
+from operator import attrgetter, itemgetter
+from typing import Any, Generic
 
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset, V, from_json
@@ -15,7 +15,9 @@ from kubelapse.model.node import NODES
 from kubelapse.model.observations import ALL_NAMESPACES
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
 from kubelapse.model.times import FOREVER, format_time
-from kubelapse.store.reader import Among, Observed, Reader, Source
+from kubelapse.store.decoding import Source
+from kubelapse.store.queries import Among
+from kubelapse.store.reader import Observed, Reader
 
 _time = attrgetter("time")
 _object = attrgetter("workload", "node", "life")
@@ -56,6 +58,7 @@ class Timeline(Generic[V]):
     ) -> None:
         self._reader = reader
         self._only = only
+        self._horizon = reader.horizon(dataset.name)
         self.dataset = dataset
         self.sources = [
             source
@@ -78,6 +81,8 @@ class Timeline(Generic[V]):
                 f"Since ({format_time(since)}) must be before until ({format_time(until)}). Swap them."
             )
         until = min(FOREVER if until is None else until, self._reader.now + 1)
+        if self._horizon > -FOREVER:
+            since = self._horizon if since is None else max(since, self._horizon)
         if since is not None and since >= until:
             return iter(())
         if step:
@@ -96,10 +101,30 @@ class Timeline(Generic[V]):
 
     def state_at(self, moment: int) -> list[Row[V]]:
         """The row in force for each object. Its time is when that state, or the gap, began."""
+        if moment < self._horizon:
+            return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=_object)
 
+    def series(
+        self, fields: tuple[str, ...], span: Span, unobserved: Any = None
+    ) -> dict[str, list[tuple[int, Any]]]:
+        """A few fields of one workload over time, by node: far less to read than whole rows.
+
+        Values are tuples of the fields, `unobserved` in a gap, and None where it does not exist.
+        """
+        start = max(span.start, self._horizon)
+        gaps = [(gap.start, unobserved) for gap in self.unobserved(start, span.end)]
+        found = {}
+        for source in self.sources:
+            for node, points in self._reader.points(source, self._among, fields, start, span.end).items():
+                series = [(max(point[0], start), None if point[1] is None else point[1:]) for point in points]
+                found[node] = _with_gaps(series, gaps) if gaps else series
+        return found
+
     def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
-        stored = self._reader.changes(self.sources, since, until, self._among, newest_first=True)
+        stored = self._reader.changes(
+            self.sources, max(since, self._horizon), until, self._among, newest_first=True
+        )
         return list(islice(self._selected(row for row in stored if row.event is not Event.RESUMED), limit))
 
     def workloads(self, since: int) -> list[Workload]:
@@ -109,9 +134,13 @@ class Timeline(Generic[V]):
 
     def unobserved(self, since: int, until: int) -> list[Span]:
         """The parts of the range in which none of this was being observed."""
-        return uncovered(
-            (one for source in self.sources for one in self._observed(source, since, until)), since, until
+        intervals = (one for source in self.sources for one in self._observed(source, since, until))
+        kept = (
+            one._replace(since=min(max(one.since, self._horizon), until))
+            for one in intervals
+            if one.until > self._horizon
         )
+        return uncovered(kept, since, until)
 
     def _wants(self, source: Source) -> bool:
         if one := self._only.workload:
@@ -139,9 +168,13 @@ class Timeline(Generic[V]):
         for source in self.sources:
             intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
             ends = {interval.namespace: interval.until for interval in intervals}
-            for row in self._reader.latest(source, before, self._among):
+            rows = self._reader.latest(source, before, self._among)
+            if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
+                yield from rows
+                continue
+            for row in rows:
                 end = max(ends.get(ALL_NAMESPACES, row.time), ends.get(row.workload.namespace, row.time))
-                yield row if end >= before or self.dataset.is_over else _unobserved(row, end)
+                yield row if end >= before else _unobserved(row, end)
 
     def _gaps(self, source: Source, since: int, until: int) -> Iterator[Row[V]]:
         for interval in sorted(self._observed(source, since, until), key=attrgetter("until")):
@@ -158,9 +191,14 @@ class Timeline(Generic[V]):
     def _events(self, since: int, until: int) -> Iterator[Row[V]]:
         stored = self._stored(since, until)
         gaps = heapq.merge(*(self._gaps(source, since, until) for source in self.sources), key=_time)
-        for _, simultaneous in groupby(heapq.merge(gaps, stored, key=_time), key=_time):
-            # A deletion in the very millisecond that a gap begins comes second, and wins.
-            yield from sorted({row.life: row for row in simultaneous}.values(), key=_object)
+        first_gap = next(gaps, None)
+        rows = heapq.merge(chain([first_gap], gaps), stored, key=_time) if first_gap else stored
+        for _, group in groupby(rows, key=_time):
+            simultaneous = list(group)
+            if len(simultaneous) > 1:
+                # A deletion in the very millisecond that a gap begins comes second, and wins.
+                simultaneous = sorted({row.life: row for row in simultaneous}.values(), key=_object)
+            yield from simultaneous
 
     def _from(self, since: int, until: int) -> Iterator[Row[V]]:
         opening = {row.life: row._replace(time=since, event=Event.BASELINE) for row in self._in_force(since)}
@@ -189,6 +227,19 @@ class Timeline(Generic[V]):
             for row in sorted(state.values(), key=_object):
                 yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
             moment += step
+
+
+def _with_gaps(series: list[tuple[int, Any]], gaps: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """Each gap ends with a stored row, so only its start need be added."""
+    merged: list[tuple[int, Any]] = []
+    for time, is_gap, value in sorted(
+        [*((t, False, v) for t, v in series), *((t, True, v) for t, v in gaps)], key=itemgetter(0, 1)
+    ):
+        if not is_gap or (merged and merged[-1][1] is not None):
+            if merged and merged[-1][0] == time:
+                merged.pop()
+            merged.append((time, value))
+    return merged
 
 
 def _unobserved(row: Row[V], since: int) -> Row[V]:

@@ -35,11 +35,9 @@ def difference(dataset: Dataset[Any], before: Any, after: Any) -> str:
                 else ""
             )
         case PlacementValues():
-            return (
-                placement(after)
-                if (before.state, before.reason, before.detail) != (after.state, after.reason, after.detail)
-                else ""
-            )
+            if placement(before) != placement(after):
+                return placement(after)
+            return f"a new pod, {after.pod}" if after.pod and after.pod != before.pod else ""
     return "; ".join(_of_workload(dataset, before, after))
 
 

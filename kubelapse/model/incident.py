@@ -1,7 +1,9 @@
 """What is recorded of an incident, and the patterns that pick some out."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated as A
 from typing import NamedTuple, Self
 
@@ -54,6 +56,16 @@ class Subject(NamedTuple):
         return cls(kind, namespace, name)
 
 
+@lru_cache(maxsize=4096)
+def _subjects(text: str) -> tuple[Subject, ...]:
+    return tuple(map(Subject.parse, from_json(text)))
+
+
+@lru_cache(maxsize=256)
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(from_json(text))
+
+
 class IncidentValues(NamedTuple):
     opened: A[int, About("Opened", "When its cause had lasted for the hold time.", is_time=True)]
     closed: A[int | None, About("Closed", "When it had stayed clear for long enough.", is_time=True)]
@@ -77,12 +89,12 @@ class IncidentValues(NamedTuple):
         )
 
     @property
-    def subjects(self) -> list[Subject]:
-        return [Subject.parse(text) for text in from_json(self.workloads)]
+    def subjects(self) -> Sequence[Subject]:
+        return _subjects(self.workloads)
 
     @property
-    def node_names(self) -> list[str]:
-        return list(from_json(self.nodes))
+    def node_names(self) -> Sequence[str]:
+        return _names(self.nodes)
 
 
 INCIDENTS = Dataset(

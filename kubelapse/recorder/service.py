@@ -10,6 +10,7 @@ from kubelapse.collectors.client import Client
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.recorder.pruner import Pruner
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.store.database import Store
 
@@ -30,12 +31,11 @@ class Service:
         self.stopping = threading.Event()
         self._recorders = [Recorder(store, one, one.context, settings, self.stopping) for one in clients]
         self._scheduler = Scheduler(store, settings.exports, self.stopping)
+        self._pruner = Pruner(store, settings, self.stopping)
         self._has_schedules = bool(settings.exports)
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
         self._scheduler.register()
-        if settings.retention:
-            log.warning("'retention' is not enforced: this version keeps all history")
 
     def run_once(self) -> None:
         for recorder in self._recorders:
@@ -43,6 +43,8 @@ class Service:
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
             pass
         self._scheduler.run_once()
+        if not self._failures:
+            self._pruner.run_once()
         self.close()
         self._scheduler.check()
 
@@ -50,6 +52,8 @@ class Service:
         """`stopping` is set when it cannot go on."""
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, essential=len(self._recorders))
+        if self._recorders:
+            self._start("retention", self._pruner.run_forever, essential=1)
         if self._has_schedules:
             self._start("exports", self._scheduler.run_forever, essential=1)
 

@@ -37,7 +37,9 @@ def _dataset(request: Request) -> Response:
     except KubelapseError as error:
         return PlainTextResponse(str(error), 400 if isinstance(error, UsageError) else 503, _NO_SNIFFING)
     headers = {"Content-Disposition": f'attachment; filename="{dataset.name}.csv"'} | _NO_SNIFFING
-    return StreamingResponse(csv_chunks(dataset, lines, zone), media_type="text/csv", headers=headers)
+    return StreamingResponse(
+        (piece for piece, _ in csv_chunks(dataset, lines, zone)), media_type="text/csv", headers=headers
+    )
 
 
 def _file(request: Request) -> Response:

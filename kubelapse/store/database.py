@@ -2,15 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import URL, Connection, create_engine, insert, inspect, select, text
+from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from kubelapse.model.errors import KubelapseError
-from kubelapse.store import schema
+from kubelapse.store import properties, schema
 
 _BUSY_SECONDS = 8
 _REMEDIES = {
@@ -18,7 +18,13 @@ _REMEDIES = {
     "SQLITE_CORRUPT": "Restore it from a backup, or choose another path with --store.",
     "SQLITE_BUSY": "Close the other program that is writing to it.",
     "SQLITE_FULL": "Free some disk space.",
+    "SQLITE_IOERR": "Check the disk, its free space and any quota.",
 }
+
+
+def _cap_the_log(connection: sqlite3.Connection, _: object) -> None:
+    """Otherwise the write-ahead log keeps the size of the largest transaction."""
+    connection.execute(f"PRAGMA journal_size_limit={8 * 2**20}")
 
 
 class StoreError(KubelapseError):
@@ -38,6 +44,7 @@ class Store:
             connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
             max_overflow=-1,
         )
+        event.listen(self._engine, "connect", _cap_the_log)
         try:
             self._prepare(create)
         except BaseException:
@@ -70,13 +77,37 @@ class Store:
             )
             return int((pages - free) * length)
 
+    def release_free_pages(self, most: int) -> bool:
+        """Shortens the file. Returns whether there was anything to release."""
+        with self.writing() as connection:
+            free = min(connection.exec_driver_sql("PRAGMA freelist_count").scalar_one(), most)
+            # The driver runs one step of a statement that returns no rows, and a step frees one page.
+            for _ in range(free):
+                connection.exec_driver_sql("PRAGMA incremental_vacuum(1)")
+        if not free:
+            with self._connection("PRAGMA wal_checkpoint(PASSIVE)"):
+                pass
+        return bool(free)
+
+    def copy_to(self, path: Path) -> None:
+        with self.reading() as connection:
+            source: Any = connection.connection.driver_connection
+            try:
+                with closing(sqlite3.connect(path)) as copy:
+                    source.backup(copy)
+                    # Whoever opens the copy need not wait for the original's recorder.
+                    with copy:
+                        copy.execute("UPDATE clusters SET lease_holder = NULL")
+            except sqlite3.Error as error:
+                raise StoreError(f"Cannot copy the store: {error}. Check the free space.") from None
+
     def mark_as_demo(self) -> None:
         with self.writing() as connection:
-            connection.execute(insert(schema.properties).values(name="demo", value="true"))
+            properties.put(connection, "demo", "true")
 
     def is_demo(self) -> bool:
         with self.reading() as connection:
-            return bool(connection.scalar(select(schema.properties.c.value).filter_by(name="demo")))
+            return bool(properties.get(connection, "demo"))
 
     @contextmanager
     def _connection(self, first_statement: str) -> Iterator[Connection]:

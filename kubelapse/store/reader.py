@@ -1,41 +1,38 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select, tuple_
 
 from kubelapse.model.datasets import DATASETS, WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset, Kind
+from kubelapse.model.fields import Dataset
 from kubelapse.model.observations import Resource
-from kubelapse.model.rows import Event, Row, Workload
-from kubelapse.model.times import FOREVER, Clock, wall_clock
-from kubelapse.store.database import Store
+from kubelapse.model.rows import Row, Workload
+from kubelapse.model.times import FOREVER, MINUTE, Clock, format_time, wall_clock
+from kubelapse.store import properties, queries
+from kubelapse.store.bulk import fetch_rows
+from kubelapse.store.database import Store, StoreError
+from kubelapse.store.decoding import Decoder, Source
 from kubelapse.store.lease import live_holder
-from kubelapse.store.schema import STORED_EVENTS, changes, clusters, objects, observed, resources, texts
-from kubelapse.store.texts import TextsById, digest
+from kubelapse.store.queries import ALL, Among
+from kubelapse.store.schema import changes, clusters, objects, observed, resources
 
 _PAGE = 5000
-_OBJECT_COLUMNS = (objects.c.resource_id, objects.c.namespace, objects.c.name, objects.c.uid, objects.c.node)
-# Where the dataset's fields start in a fetched row: after those, and object_id, time and event.
-_FIRST_FIELD = len(_OBJECT_COLUMNS) + 3
+# Many questions want only the first few rows.
+_FIRST_PAGE = 500
+_PRESENT_KEEPS = 10 * MINUTE
+
+# By source: a seal, and the latest rows before it.
+Presents = dict[int, tuple[int, dict[int, Row[Any]]]]
 
 
 class Cluster(NamedTuple):
     name: str
     sealed: int
     is_recording: bool
-
-
-class Source(NamedTuple):
-    """One resource of one cluster."""
-
-    id: int
-    cluster: str
-    resource: Resource
-
-    def workload(self, namespace: str, name: str) -> Workload:
-        return Workload(self.cluster, namespace, self.resource.group, self.resource.kind, name)
 
 
 class Observed(NamedTuple):
@@ -46,25 +43,16 @@ class Observed(NamedTuple):
     until: int
 
 
-class Among(NamedTuple):
-    """Which objects to read. `unless` is a text field and values of it to skip, for `latest` only."""
-
-    namespaces: Sequence[str] = ()
-    name: str | None = None
-    node: str | None = None
-    unless: tuple[str, Sequence[str]] | None = None
-
-
-ALL = Among()
-
-
 class Reader:
     """Later commits only add to the time after a cluster's seal, so ignoring that gives a snapshot."""
 
-    def __init__(self, store: Store, clock: Clock = wall_clock) -> None:
+    def __init__(self, store: Store, clock: Clock = wall_clock, presents: Presents | None = None) -> None:
+        """Readers that come one after another can share `presents`, to save work."""
         self.store = store
-        self._texts = TextsById()
+        self._presents = presents
+        self._observed: dict[int, tuple[int, list[Observed]]] = {}
         with store.reading() as connection:
+            self._horizons = properties.horizons(connection)
             stored = {row.id: row for row in connection.execute(select(clusters))}
             self.sources = {
                 row.id: Source(
@@ -74,12 +62,17 @@ class Reader:
                 )
                 for row in connection.execute(select(resources))
             }
+        self._decoder = Decoder(self.sources)
         now = clock()
         self.clusters = {
             row.name: Cluster(row.name, row.sealed, bool(live_holder(row, now))) for row in stored.values()
         }
         # The store's time never runs backwards, though the clock may.
         self.now = max([now, *(cluster.sealed for cluster in self.clusters.values())])
+
+    def horizon(self, dataset: str) -> int:
+        """Nothing is known of the time before it, though some rows from then remain as the state in force."""
+        return self._horizons.get(dataset, -FOREVER)
 
     def knows(self, source: Source, namespace: str, name: str) -> bool:
         query = select(objects.c.id).filter_by(resource_id=source.id, namespace=namespace, name=name).limit(1)
@@ -105,24 +98,29 @@ class Reader:
         start = case((objects.c.added > since, objects.c.added), else_=since)
         end = case((objects.c.deleted < until, objects.c.deleted), else_=until)
         query = select(func.sum(end - start)).where(
-            objects.c.resource_id.in_(source.id for source in sources), end > start, *_conditions(among)
+            objects.c.resource_id.in_(source.id for source in sources), end > start, *among.conditions()
         )
         with self.store.reading() as connection:
             return int(connection.scalar(query) or 0)
 
     def observed(self, source: Source, since: int, until: int) -> list[Observed]:
         """The intervals that touch the range, oldest first."""
-        cluster = self.clusters[source.cluster]
-        query = (
-            select(observed.c.namespace, observed.c.since, observed.c.until)
-            .filter_by(resource_id=source.id)
-            .where(observed.c.since < min(until, cluster.sealed))
-            .where(or_(observed.c.until.is_(None), observed.c.until >= since))
-        )
-        with self.store.reading() as connection:
-            rows = connection.execute(query).all()
-        found = [Observed(namespace, start, self._end(cluster, end)) for namespace, start, end in rows]
-        return sorted((one for one in found if one.until >= since), key=lambda one: one.since)
+        known_since, found = self._observed.get(source.id, (FOREVER, []))
+        if since < known_since:
+            cluster = self.clusters[source.cluster]
+            query = (
+                select(observed.c.namespace, observed.c.since, observed.c.until)
+                .where(observed.c.resource_id == source.id, observed.c.since < cluster.sealed)
+                .where(or_(observed.c.until.is_(None), observed.c.until >= since))
+                .order_by(observed.c.since)
+            )
+            with self.store.reading() as connection:
+                found = [
+                    Observed(name, start, self._end(cluster, end))
+                    for name, start, end in connection.execute(query)
+                ]
+            self._observed[source.id] = (since, found)
+        return [one for one in found if one.since < until and one.until >= since]
 
     def _end(self, cluster: Cluster, until: int | None) -> int:
         if cluster.is_recording:
@@ -134,38 +132,57 @@ class Reader:
 
     def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
-        before = min(before, self.clusters[source.cluster].sealed)
-        dataset = DATASETS[source.resource.dataset]
-        table = changes[dataset.name]
-        earlier = table.alias()
-        last_time = select(func.max(earlier.c.time)).where(
-            earlier.c.object_id == objects.c.id, earlier.c.time < before
-        )
-        query = _rows_query(dataset).where(
-            objects.c.resource_id == source.id,
-            objects.c.added < before,
-            or_(objects.c.deleted.is_(None), objects.c.deleted >= before),
-            table.c.time == last_time.scalar_subquery(),
-            *_conditions(among),
-        )
-        if among.unless:
-            field, usual = among.unless
-            numbers = select(texts.c.id).where(texts.c.digest.in_(digest(text) for text in usual))
-            query = query.where(table.c[field].not_in(numbers))
-        key = (
-            (objects.c.id,)
-            if among.node or among.name
-            else (objects.c.namespace, objects.c.name, objects.c.id)
-        )
-        return self._pages(dataset, query, key)
+        sealed = self.clusters[source.cluster].sealed
+        if self._presents is not None and before >= sealed and among == ALL:
+            return iter(self._present(source, self._presents).values())
+        return self._latest(source, min(before, sealed), among)
 
-    def previous(self, dataset: Dataset[Any], row: Row[Any]) -> Row[Any]:
-        """The stored row before a change."""
+    def _latest(self, source: Source, before: int, among: Among) -> Iterator[Row[Any]]:
+        dataset = DATASETS[source.resource.dataset]
+        key = objects.c[("id",) if among.is_narrow else ("namespace", "name", "id")]
+        query = queries.latest(dataset.name, among)
+        return self._pages(dataset, query, list(key), before, source=source.id, before=before)
+
+    def _present(self, source: Source, presents: Presents) -> dict[int, Row[Any]]:
+        """Brings an earlier reader's answer up to date, which is far quicker than asking again."""
+        sealed, is_over = self.clusters[source.cluster].sealed, DATASETS[source.resource.dataset].is_over
+        known_at, rows = presents.get(source.id, (FOREVER, {}))
+        if max(sealed - _PRESENT_KEEPS, self.horizon(source.resource.dataset)) <= known_at <= sealed:
+            rows = dict(rows)
+            for row in self.changes([source], known_at, sealed):
+                rows[row.life] = row
+                if row.values is None or (is_over and is_over(row.values)):
+                    del rows[row.life]
+        else:
+            rows = {row.life: row for row in self._latest(source, sealed, ALL)}
+        presents[source.id] = (sealed, rows)
+        return rows
+
+    def previous(self, dataset: Dataset[Any], row: Row[Any]) -> Row[Any] | None:
+        """The stored row before a change, unless it has been pruned."""
         table = changes[dataset.name]
-        query = _rows_query(dataset).where(table.c.object_id == row.life, table.c.time < row.time)
+        query = select(table).where(table.c.object_id == row.life, table.c.time < row.time)
         with self.store.reading() as connection:
-            page = connection.execute(query.order_by(table.c.time.desc()).limit(1)).all()
-            return self._decode(connection, dataset, page)[0]
+            page = fetch_rows(connection, query.order_by(table.c.time.desc()).limit(1))
+            return next(iter(self._decoder.rows(connection, dataset, page)), None)
+
+    def points(
+        self, source: Source, among: Among, fields: tuple[str, ...], since: int, until: int
+    ) -> dict[str, list[tuple[Any, ...]]]:
+        """By node, or under "": each row's time and fields, from the one in force at `since` on."""
+        dataset, until = DATASETS[source.resource.dataset], min(until, self.clusters[source.cluster].sealed)
+        query = queries.points(dataset.name, fields).where(*among.conditions())
+        found: dict[str, list[tuple[Any, ...]]] = {}
+        with self.store.reading() as connection:
+            if page := fetch_rows(connection, query, source=source.id, before=since, until=until):
+                lives, times, *columns = zip(*page, strict=True)
+                decoded = self._decoder.fields(connection, dataset, dict(zip(fields, columns, strict=True)))
+                points, lengths = zip(times, *decoded.values(), strict=True), Counter(lives)
+                for (_, _, node), length in zip(
+                    self._decoder.objects(connection, list(lengths)), lengths.values(), strict=True
+                ):
+                    found.setdefault(node, []).extend(islice(points, length))
+        return found
 
     def changes(
         self,
@@ -178,86 +195,55 @@ class Reader:
     ) -> Iterator[Row[Any]]:
         """Stored changes in time order. The sources all feed one dataset."""
         if not sources:
-            return
+            return iter(())
         dataset = DATASETS[sources[0].resource.dataset]
         table = changes[dataset.name]
         sealed = {source.cluster: self.clusters[source.cluster].sealed for source in sources}
         # One object's changes are found through its name. For many, adding zero keeps SQLite off
         # that index, which would have it sort the whole range again for every page.
-        resource_id = objects.c.resource_id if among.name or among.node else objects.c.resource_id + 0
-        query = _rows_query(dataset).where(
-            resource_id.in_(source.id for source in sources), *_conditions(among)
+        resource_id = objects.c.resource_id if among.is_narrow else objects.c.resource_id + 0
+        query = queries.joined(dataset.name).where(
+            resource_id.in_(source.id for source in sources), *among.conditions()
         )
-        until = min(until, max(sealed.values()))
-        start, end = table.c.time >= since, table.c.time < until
+        start, end = table.c.time >= since, table.c.time < min(until, max(sealed.values()))
         if newest_first:
             start, end = end, start
-        key = (table.c.time, table.c.object_id)
-        for row in self._pages(dataset, query.where(end), key, start, newest_first):
-            if row.time < sealed[row.workload.cluster]:
-                yield row
+        rows = self._pages(
+            dataset, query.where(end), [table.c.time, table.c.object_id], since, start, newest_first
+        )
+        return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
 
     def _pages(
         self,
         dataset: Dataset[Any],
         query: Select[Any],
         key: Sequence[ColumnElement[Any]],
+        earliest: int,
         start: ColumnElement[bool] | None = None,
         descending: bool = False,
+        **parameters: int,
     ) -> Iterator[Row[Any]]:
         """`start` bounds the first page only: left in, SQLite might seek to it and not to the key."""
         query = query.add_columns(*(column.label(None) for column in key))
-        query = query.order_by(*(column.desc() if descending else column for column in key)).limit(_PAGE)
+        query = query.order_by(*(column.desc() if descending else column for column in key))
         page_query = query if start is None else query.where(start)
+        size = min(_FIRST_PAGE, _PAGE) if descending else _PAGE
         while True:
             with self.store.reading() as connection:
-                page = connection.execute(page_query).all()
-                rows = self._decode(connection, dataset, page)
+                self._check_horizon(connection, dataset, earliest)
+                page = fetch_rows(connection, page_query.limit(size), **parameters)
+                rows = self._decoder.rows(connection, dataset, page)
             yield from rows
-            if len(page) < _PAGE:
+            if len(page) < size:
                 return
-            reached = tuple(page[-1][-len(key) :])
+            reached, size = page[-1][-len(key) :], _PAGE
+            if start is not None and not descending:
+                earliest = reached[0]
             page_query = query.where(tuple_(*key) < reached if descending else tuple_(*key) > reached)
 
-    def _decode(self, connection: Connection, dataset: Dataset[Any], page: Sequence[Any]) -> list[Row[Any]]:
-        if not page:
-            return []
-        columns: list[Any] = list(zip(*page, strict=True))
-        fields = dict(zip(dataset.fields, columns[_FIRST_FIELD:], strict=False))
-        text_fields = [field.name for field in dataset.fields.values() if field.kind is Kind.TEXT]
-        known = self._texts.of(connection, set().union(*(fields[name] for name in text_fields)))
-        for name in text_fields:
-            fields[name] = [known[number] for number in fields[name]]
-        for name in (field.name for field in dataset.fields.values() if field.kind is Kind.FLAG):
-            fields[name] = [None if number is None else bool(number) for number in fields[name]]
-        rows = []
-        workloads: dict[tuple[int, str, str], Workload] = {}
-        for resource_id, namespace, name, uid, node, life, time, event, labels, values in zip(
-            *columns[:_FIRST_FIELD],
-            fields["labels"],
-            map(dataset.values_type, *fields.values()),
-            strict=True,
-        ):
-            if not (workload := workloads.get(key := (resource_id, namespace, name))):
-                workload = workloads[key] = self.sources[resource_id].workload(namespace, name)
-            event = STORED_EVENTS[event]
-            rows.append(
-                Row(
-                    time, workload, life, uid, event, labels, None if event is Event.DELETED else values, node
-                )
+    def _check_horizon(self, connection: Connection, dataset: Dataset[Any], earliest: int) -> None:
+        horizon = properties.horizons(connection).get(dataset.name, -FOREVER)
+        if horizon > max(earliest, self.horizon(dataset.name)):
+            raise StoreError(
+                f"History before {format_time(horizon)} was pruned while it was read. Try again."
             )
-        return rows
-
-
-def _rows_query(dataset: Dataset[Any]) -> Select[Any]:
-    table = changes[dataset.name]
-    return select(*_OBJECT_COLUMNS, *table.c).join_from(objects, table, table.c.object_id == objects.c.id)
-
-
-def _conditions(among: Among) -> Iterator[ColumnElement[bool]]:
-    if among.namespaces:
-        yield objects.c.namespace.in_(among.namespaces)
-    if among.name is not None:
-        yield objects.c.name == among.name
-    if among.node is not None:
-        yield objects.c.node == among.node

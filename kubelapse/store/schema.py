@@ -98,6 +98,8 @@ texts = Table(
     Column("id", Id, primary_key=True),
     Column("digest", LargeBinary, nullable=False, unique=True),
     Column("text", Text, nullable=False),
+    # The sweep for unused texts that had last begun when a writer took this one up.
+    Column("sweep", BigInteger, nullable=False),
 )
 
 problems = Table(

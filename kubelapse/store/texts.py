@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import TypeVar
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, bindparam, insert, select, update
 
+from kubelapse.store import properties
+from kubelapse.store.bulk import fetch_rows
 from kubelapse.store.schema import texts
 
-_REMEMBERED = 50_000
+_REMEMBERED = 20_000
 _PER_QUERY = 500
+
+_BY_ID = select(texts.c.id, texts.c.text).where(texts.c.id.in_(bindparam("ids", expanding=True)))
 
 T = TypeVar("T")
 
@@ -27,17 +31,23 @@ class TextIds:
 
     def __init__(self) -> None:
         self._ids: dict[str, int] = {}
+        self._sweep = 0
+
+    def begin(self, connection: Connection) -> None:
+        """Call it in each transaction. A sweep may remove any text not taken up since it began."""
+        if (sweep := properties.sweep(connection)) != self._sweep:
+            self._ids, self._sweep = {}, sweep
 
     def of(self, connection: Connection, wanted: Iterable[str]) -> dict[str, int]:
         if len(self._ids) > _REMEMBERED:
             self._ids.clear()
         for chunk in chunks([text for text in set(wanted) if text not in self._ids]):
             new = {digest(text): text for text in chunk}
-            stored = select(texts.c.digest, texts.c.id).where(texts.c.digest.in_(new))
-            for key, number in connection.execute(stored).all():
+            taken = update(texts).where(texts.c.digest.in_(new)).values(sweep=self._sweep)
+            for key, number in connection.execute(taken.returning(texts.c.digest, texts.c.id)).all():
                 self._ids[new.pop(key)] = number
             if new:
-                rows = [{"digest": key, "text": text} for key, text in new.items()]
+                rows = [{"digest": key, "text": text, "sweep": self._sweep} for key, text in new.items()]
                 for key, number in connection.execute(
                     insert(texts).returning(texts.c.digest, texts.c.id), rows
                 ):
@@ -54,7 +64,6 @@ class TextsById:
     def of(self, connection: Connection, wanted: set[int | None]) -> dict[int | None, str | None]:
         if len(self._texts) > _REMEMBERED:
             self._texts = {None: None}
-        for chunk in chunks(list(wanted - self._texts.keys())):
-            stored = select(texts.c.id, texts.c.text).where(texts.c.id.in_(chunk))
-            self._texts.update((number, text) for number, text in connection.execute(stored))
+        for chunk in chunks(list(wanted.difference(self._texts))):
+            self._texts.update(fetch_rows(connection, _BY_ID, ids=chunk))
         return self._texts

@@ -9,10 +9,12 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from kubelapse.model.batch import Batch, Change, Interval, Stored
 from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import Kind
 from kubelapse.model.observations import Record, Resource, Scope
 from kubelapse.model.rows import Event
 from kubelapse.model.times import Clock
 from kubelapse.store import lease as leases
+from kubelapse.store.bulk import insert_rows
 from kubelapse.store.database import Store
 from kubelapse.store.problems import put_problem
 from kubelapse.store.reader import Reader
@@ -57,6 +59,8 @@ class Writer:
     def commit(self, batch: Batch) -> None:
         with self._store.writing() as connection:
             leases.check(connection, self._lease, self._clock())
+            if batch.changes:
+                self._texts.begin(connection)
             by_resource = defaultdict(list)
             for change in batch.changes:
                 by_resource[change.resource].append(change)
@@ -92,22 +96,22 @@ class Writer:
 
     def _write_changes(self, connection: Connection, resource: Resource, batch: Sequence[Change]) -> None:
         dataset = DATASETS[resource.dataset]
-        text_ids = self._texts.of(
-            connection,
-            (value for change in batch for value in change.record.values if isinstance(value, str)),
-        )
-        rows = []
-        for change, object_id in zip(batch, self._write_lives(connection, resource, batch), strict=True):
-            values = [text_ids[value] if isinstance(value, str) else value for value in change.record.values]
-            row = dict(zip(dataset.fields, values, strict=True))
-            if change.event is Event.DELETED:
-                # The labels stay, so that a selector still finds the deletion.
-                row = dict.fromkeys(row) | {"labels": row["labels"]}
-            rows.append(
-                row
-                | {"object_id": object_id, "time": change.time, "event": STORED_EVENTS.index(change.event)}
-            )
-        connection.execute(insert(changes[dataset.name]), rows)
+        # The labels stay on a deletion, so that a selector still finds it.
+        nothing = (None,) * (len(dataset.fields) - 1)
+        lines = [
+            (*nothing, record.values.labels) if event is Event.DELETED else record.values
+            for _, event, _, record in batch
+        ]
+        columns: list[Sequence[Any]] = list(zip(*lines, strict=True))
+        for index, field in enumerate(dataset.fields.values()):
+            if field.kind is Kind.TEXT:
+                ids = self._texts.of(connection, set(columns[index]) - {None})
+                columns[index] = list(map(ids.get, columns[index]))
+            elif field.kind is Kind.FLAG:
+                columns[index] = [None if flag is None else int(flag) for flag in columns[index]]
+        lives = self._write_lives(connection, resource, batch)
+        times, events = [one.time for one in batch], [STORED_EVENTS.index(one.event) for one in batch]
+        insert_rows(connection, changes[dataset.name], list(zip(lives, times, events, *columns, strict=True)))
 
     def _write_lives(self, connection: Connection, resource: Resource, batch: Sequence[Change]) -> list[int]:
         """Begins and ends the objects' lives, and returns the one that each change belongs to."""

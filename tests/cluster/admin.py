@@ -39,7 +39,7 @@ class Admin:
     def __init__(self, server, token, authority):
         self.server = server
         self.headers = {"Authorization": f"Bearer {token}"}
-        self.pool = urllib3.PoolManager(ca_certs=str(authority), maxsize=16, retries=False)
+        self.pool = urllib3.PoolManager(ca_certs=str(authority), maxsize=200, retries=False)
 
     def request(self, method, path, body=None, content_type="application/json"):
         response = self.pool.request(

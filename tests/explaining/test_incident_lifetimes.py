@@ -163,11 +163,11 @@ def test_a_required_daemonset_must_run_on_its_nodes_and_must_exist(store):
     run_to(watch_all(stage, daemonsets=[daemonset("agent", 1, 1)], nodes=nodes, pods=[pod("agent", "a")]), 3)
 
     [one] = open_now(stage)
-    assert (one.type, one.severity, one.node_names) == ("coverage_dropped", "warning", ["b"])
+    assert (one.type, one.severity, one.node_names) == ("coverage_dropped", "warning", ("b",))
     assert "taint gpu:NoSchedule" in one.cause
 
     [one] = open_now(run_to(stage.delete("uid-agent"), 9))
-    assert (one.severity, one.node_names) == ("critical", ["a", "b"])
+    assert (one.severity, one.node_names) == ("critical", ("a", "b"))
     assert "no such DaemonSet" in one.cause
 
 
@@ -186,7 +186,7 @@ def test_a_narrower_template_is_a_warning_until_it_is_taken_as_intended(store, i
     watch_all(stage, daemonsets=[narrower], nodes=nodes, pods=[pod("agent", "a")])
 
     [one] = open_now(run_to(stage, 3))
-    assert (one.severity, one.node_names) == ("warning", ["b"])
+    assert (one.severity, one.node_names) == ("warning", ("b",))
     assert "from 2 nodes to 1" in one.cause
     assert story(run_to(stage, 70), "coverage_dropped") == [(2, "open"), (60, "clearing"), (62, "closed")]
 

@@ -40,7 +40,7 @@ def test_commas_quotes_and_line_breaks_survive(stage):
 
 def test_memory_does_not_grow_with_the_range(stage, tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "_PAGE", 200)
-    stage.watch(daemonset("a")).at(10).change(*(daemonset("a", number) for number in range(4, 10_004)))
+    stage.watch(daemonset("a")).at(10).change(*(daemonset("a", number % 3) for number in range(20_000)))
 
     def peak(rows):
         with (tmp_path / "out.csv").open("w", newline="") as file:
@@ -53,5 +53,5 @@ def test_memory_does_not_grow_with_the_range(stage, tmp_path, monkeypatch):
         assert written == rows
         return used
 
-    peak(1000)
-    assert peak(10_000) < 2 * peak(1000)
+    peak(3000)
+    assert peak(20_000) < 1.5 * peak(3000)

@@ -20,7 +20,8 @@ def draw(view: View) -> None:
     problems = [
         one
         for one in read_problems(reader.store, reader.now)
-        if one.cluster and (not view.only.clusters or one.cluster in view.only.clusters)
+        if not one.subject.startswith("export ")
+        and (not view.only.clusters or one.cluster in ("", *view.only.clusters))
     ]
     html.show(
         _problems(problems) if problems and view.is_live else None,

@@ -1,7 +1,9 @@
 """Is anything wrong, since when, and why."""
 
+import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import neg
 
 from markupsafe import Markup
 
@@ -37,13 +39,14 @@ def draw(view: View) -> None:
         view.reader, WORKLOAD_DATASETS[0], Filter(view.only.clusters, view.only.namespaces)
     ).unobserved(*view.span)
     log = IncidentTimeline(view.reader, view.only)
+    logged = list(log.rows(*view.span))
     html.show(
         _verdict(view, found, troubled, loud),
-        _figures(view, found, loud, open_over_time(log.rows(*view.span), view.span, gaps), gaps),
+        _figures(view, found, loud, open_over_time(logged, view.span, gaps), gaps),
         _incidents(view, loud),
         _troubled(view, [one for one in troubled if one.health.state is not State.UNOBSERVED]),
     )
-    _timeline(view, _least_healthy(found, troubled, log.during(*view.span)))
+    _timeline(view, _least_healthy(found, troubled, log.among(logged, view.span.end)))
     html.show(_changes(view))
 
 
@@ -94,8 +97,8 @@ def _figures(
         )
 
     def counting(title: str, count: Callable[[Sequence[IncidentValues]], int], rest: str) -> Markup:
-        series = [(time, None if its is None else count(its)) for time, its in history]
-        spark = html.sparkline(worst(series, view.span, _SPARK_POINTS, lambda number: -number), palette.SHORT)
+        series = [(time, None if its is None else count(its) if its else 0) for time, its in history]
+        spark = html.sparkline(worst(series, view.span, _SPARK_POINTS, neg), palette.SHORT)
         return figure(title, f"{count([one.values for one in loud]):,}", rest, spark)
 
     nodes = sum({one.row.workload.cluster: one.computed.nodes for one in found if one.computed}.values())
@@ -108,7 +111,7 @@ def _figures(
         counting("Open incidents", len, f"and {muted:,} muted" if muted else ""),
         counting(
             "Workloads affected",
-            lambda its: len({one for values in its for one in values.subjects}),
+            lambda its: len(set().union(*(one.subjects for one in its))),
             f"of {len(found):,}",
         ),
         counting(
@@ -167,8 +170,14 @@ def _least_healthy(found: list[Status], troubled: list[Status], incidents: list[
                     for one in values.subjects
                 }
             )
-    ranked = sorted(
-        found, key=lambda one: (-time_in[one.row.workload.cluster, one.row.workload.subject], -one.row.time)
+    # A subject equals the plain tuple, which is quicker to make ten thousand of.
+    ranked = heapq.nlargest(
+        _MOST_WORKLOADS,
+        found,
+        key=lambda one: (
+            time_in.get(((its := one.row.workload).cluster, (its.kind, its.namespace, its.name)), 0),
+            one.row.time,
+        ),
     )
     return list(
         dict.fromkeys(one.row.workload for one in (*troubled[:_MOST_WORKLOADS], *ranked[:_MOST_WORKLOADS]))

@@ -76,6 +76,7 @@ def upgrade() -> None:
         sa.Column("id", Id, primary_key=True),
         sa.Column("digest", sa.LargeBinary, nullable=False, unique=True),
         *_texts("text"),
+        *_numbers("sweep"),
     )
     op.create_table(
         "problems",

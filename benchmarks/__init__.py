@@ -1,0 +1,1 @@
+"""Run them with `make bench`. docs/performance.md has the figures."""

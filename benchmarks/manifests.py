@@ -1,0 +1,146 @@
+"""Objects as large as real ones, as JSON, for sizes that the test cluster cannot hold."""
+
+import json
+import uuid
+
+TIME = "2026-03-01T00:00:00Z"
+_ENVIRONMENT = [
+    {"name": f"SETTING_NUMBER_{number}", "value": f"a value of ordinary length {number}"}
+    for number in range(20)
+]
+_MOUNTS = [
+    {"name": f"volume-{number}", "mountPath": f"/var/lib/agent/{number}", "readOnly": True}
+    for number in range(8)
+]
+_FIELDS = {
+    "f:spec": {
+        "f:containers": {
+            f'k:{{"name":"{one["name"]}"}}': {".": {}, "f:name": {}, "f:value": {}} for one in _ENVIRONMENT
+        }
+    }
+}
+_MANAGED = [
+    {"manager": name, "operation": "Update", "time": TIME, "fieldsV1": _FIELDS}
+    for name in ("kube-controller-manager", "kubelet")
+]
+_CONTAINER = {
+    "name": "main",
+    "image": "registry.example.com/agent:1.0",
+    "env": _ENVIRONMENT,
+    "volumeMounts": _MOUNTS,
+}
+_SPEC = {
+    "containers": [_CONTAINER],
+    "volumes": [{"name": one["name"], "hostPath": {"path": one["mountPath"], "type": ""}} for one in _MOUNTS],
+    "tolerations": [
+        {"key": f"node.kubernetes.io/{name}", "operator": "Exists"}
+        for name in ("not-ready", "unreachable", "disk-pressure")
+    ],
+}
+
+
+def compact(value):
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def uid(*parts):
+    return str(uuid.UUID(int=hash(parts) % 2**61 * 2**64 + parts[-1]))
+
+
+def node_name(number):
+    return f"ip-10-{number // 250}-{number % 250}-7.eu-west-1.compute.internal"
+
+
+def node(number):
+    labels = {f"example.com/label-{index}": f"value-{number % (index + 2)}" for index in range(20)}
+    labels |= {"kubernetes.io/hostname": node_name(number), "pool": f"pool-{number % 7}"}
+    metadata = {"uid": uid(1, number), "name": node_name(number), "resourceVersion": "1", "labels": labels}
+    images = [
+        {"names": [f"registry.example.com/image-{index}@sha256:{'0' * 64}"], "sizeBytes": 1}
+        for index in range(30)
+    ]
+    taints = [{"key": "upgrade", "value": "pending", "effect": "NoSchedule"}] if number % 120 == 119 else []
+    status = {"conditions": [{"type": "Ready", "status": "True"}], "images": images}
+    return compact({"metadata": metadata, "spec": {"taints": taints}, "status": status})
+
+
+def daemonset(number, nodes, ready=None):
+    tainted = nodes // 120
+    annotations = {"deprecated.daemonset.template.generation": "1"}
+    metadata = {
+        "uid": uid(2, number),
+        "name": f"agent-{number}",
+        "namespace": "system",
+        "resourceVersion": "1",
+        "generation": 1,
+    }
+    status = dict.fromkeys(
+        ("desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled"), nodes - tainted
+    )
+    status |= dict.fromkeys(("numberReady", "numberAvailable"), nodes - tainted if ready is None else ready)
+    status |= {"numberMisscheduled": tainted, "observedGeneration": 1}
+    metadata |= {"annotations": annotations, "managedFields": _MANAGED}
+    return compact({"metadata": metadata, "spec": {"template": {"spec": _SPEC}}, "status": status})
+
+
+def _pod_template(is_ready):
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "name": "agent",
+        "uid": "%(owner)s",
+        "controller": True,
+    }
+    labels = {"app": "agent", "controller-revision-hash": "7d9f8c6b5", "pod-template-generation": "1"}
+    metadata = {
+        "uid": "%(uid)s",
+        "name": "%(name)s",
+        "namespace": "system",
+        "resourceVersion": "1",
+        "creationTimestamp": TIME,
+    }
+    metadata |= {"labels": labels, "ownerReferences": [owner], "managedFields": _MANAGED}
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["%(node)s"]}]}
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    }
+    types = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
+    state = {"running": {"startedAt": TIME}} if is_ready else {"waiting": {"reason": "ContainerCreating"}}
+    status = {
+        "phase": "Running",
+        "conditions": [{"type": name, "status": str(is_ready), "lastTransitionTime": TIME} for name in types],
+        "containerStatuses": [
+            {"name": "main", "ready": is_ready, "state": state, "imageID": "0" * 100, "volumeMounts": _MOUNTS}
+        ],
+    }
+    return compact(
+        {
+            "metadata": metadata,
+            "spec": _SPEC | {"nodeName": "%(node)s", "affinity": affinity},
+            "status": status,
+        }
+    ).decode()
+
+
+_PODS = {is_ready: _pod_template(is_ready) for is_ready in (False, True)}
+
+
+def pod(owner, node, life, is_ready=True):
+    names = {
+        "owner": uid(2, owner),
+        "uid": uid(3, owner, life, node),
+        "name": f"agent-{owner}-{life:x}{node:04x}",
+        "node": node_name(node),
+    }
+    return (_PODS[is_ready] % names).encode()
+
+
+def event(type, body):
+    return b'{"type":"%s","object":%s}' % (type.encode(), body)
+
+
+def page(items, token=""):
+    return b'{"metadata":{"resourceVersion":"1","continue":"%s"},"items":[%s]}' % (
+        token.encode(),
+        b",".join(items),
+    )

@@ -1,0 +1,43 @@
+"""Time and memory of whole processes."""
+
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def memory(pid, field="VmHWM"):
+    """In MB. VmHWM is the peak. Unlike getrusage, it does not start from the parent's size."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(field)), 0)
+
+
+def cost(command, env=None):
+    started, peak = time.perf_counter(), 0
+    process = subprocess.Popen(
+        list(map(str, command)), env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        peak = max(peak, memory(process.pid))
+        time.sleep(0.01)
+    assert process.returncode == 0, command
+    return Cost(time.perf_counter() - started, peak)
+
+
+def median(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def timed(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started

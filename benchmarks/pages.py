@@ -1,0 +1,62 @@
+"""How long each view takes: to get its data and build its HTML and figures, and to appear in a browser."""
+
+import logging
+import statistics
+import time
+from datetime import UTC
+from functools import partial
+from importlib import import_module
+from urllib.parse import parse_qsl
+
+from benchmarks.measuring import timed
+from kubelapse.dashboard.place import Place
+from kubelapse.dashboard.view import View
+from kubelapse.store.reader import Reader
+from tests import browser as browsers
+
+_IS_DRAWN = """([heading, hasChart]) =>
+    [...document.querySelectorAll('.kl h2')].some(one => one.textContent.startsWith(heading))
+    && (!hasChart || document.querySelector('.js-plotly-plot .trace'))"""
+
+
+def draw(store, url, presents):
+    page, _, query = url.partition("?")
+    place, reader = Place(page, tuple(parse_qsl(query))), Reader(store, presents=presents)
+    view = View(
+        reader, place, place.filter, place.span(reader.now, UTC, "30d"), place.moment(reader.now, UTC), UTC
+    )
+    import_module(f"kubelapse.dashboard.views.{page or 'overview'}").draw(view)
+
+
+def measure(store, product, pages):
+    """`pages` has, for each URL, the last heading that it draws and whether it has a chart."""
+    logging.disable(logging.WARNING)
+    data, presents = {}, {}
+    for url in pages:
+        draw(store, url, presents)
+        # An open dashboard keeps the present state from one drawing to the next.
+        warm = statistics.median(timed(partial(draw, store, url, presents)) for _ in range(5))
+        data[url] = (
+            f"{1000 * warm:.0f} ms ({1000 * timed(partial(draw, store, url, {})):.0f} ms the first time)"
+        )
+    server = product.serve("--no-collect")
+    with browsers.launch() as browser:
+        page = browsers.Visitor(browser).page
+        page.goto(f"{server.url}/exports")
+        for url, signs in pages.items():
+            drawn = []
+            for _ in range(3):
+                _follow(page, "exports", ["Download", False])
+                drawn.append(_follow(page, url, signs))
+            yield f"/{url}: data in {data[url]}, drawn in {statistics.median(drawn):.2f} s"
+    server.stop()
+
+
+def _follow(page, url, signs):
+    page.wait_for_selector(".stApp[data-test-script-state=notRunning]")
+    started = time.perf_counter()
+    page.evaluate(
+        "url => { history.pushState(null, '', url); dispatchEvent(new PopStateEvent('popstate')) }", f"/{url}"
+    )
+    page.wait_for_function(_IS_DRAWN, arg=signs)
+    return time.perf_counter() - started

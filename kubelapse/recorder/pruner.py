@@ -1,0 +1,142 @@
+"""Keeps the store within its age and size, and says what that costs."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+
+from kubelapse.config.settings import Settings
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.observations import Trouble
+from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, Clock, format_time, wall_clock
+from kubelapse.model.words import listed
+from kubelapse.store import properties, retention
+from kubelapse.store.database import Store, StoreError
+from kubelapse.store.problems import put_problem, read_problems
+from kubelapse.store.reader import Reader
+from kubelapse.store.schedules import read_schedules
+
+log = logging.getLogger(__name__)
+
+_STORED = [name for name, dataset in DATASETS.items() if dataset.identity]
+_LONGEST_PAUSE = MINUTE
+# History grows by this part of its length between prunings.
+_SLACK = 1 / 500
+# A store over its size loses this part of its time at each step, until it is this full.
+_BITE, _TARGET = 1 / 10, 0.9
+_SWEPT = "texts swept"
+
+
+class Pruner:
+    def __init__(
+        self, store: Store, settings: Settings, stop: threading.Event, clock: Clock = wall_clock
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._stop = stop
+        self._clock = clock
+
+    def run_forever(self) -> None:
+        last_failure = ""
+        while not self._stop.is_set():
+            try:
+                self.run_once()
+                last_failure = ""
+            except StoreError as error:
+                if str(error) != last_failure:
+                    log.warning("retention: %s", error)
+                last_failure = str(error)
+            self._stop.wait(max(min(self._settings.retention // 10, _LONGEST_PAUSE), SECOND) / SECOND)
+
+    def run_once(self) -> None:
+        for _ in self._work():
+            if self._stop.is_set():
+                return
+
+    def _work(self) -> Iterator[None]:
+        now, kept = self._clock(), self._settings.retention
+        # Warned of a day ahead, where the retention is long enough for that.
+        cut = self._allowed(now - kept, _STORED, notice=min(DAY, kept // 4))
+        if due := [name for name, start in self._starts(_STORED).items() if start < cut - kept * _SLACK]:
+            yield from self._prune(due, cut, sweep_after=min(DAY, kept // 10))
+        if self._store.size() > self._settings.max_size:
+            yield from self._shrink()
+
+    def _shrink(self) -> Iterator[None]:
+        def is_small_enough() -> bool:
+            return self._store.size() <= _TARGET * self._settings.max_size
+
+        for datasets in ([PLACEMENTS.name], _STORED):
+            while not is_small_enough() and (starts := self._starts(datasets)):
+                start, end = min(starts.values()), self._sealed()
+                wanted = min(start + max(int((end - start) * _BITE), MINUTE), end)
+                cut = self._allowed(wanted, datasets)
+                if cut < wanted:
+                    return
+                if cut - start < MINUTE:
+                    break
+                yield from self._prune(
+                    [name for name in datasets if starts.get(name, cut) < cut], cut, sweep_after=0
+                )
+                what = "placements" if len(datasets) == 1 else "all history"
+                self._say(
+                    "store size", f"To stay under 'max_size', {what} before {format_time(cut)} was dropped."
+                )
+        if self._store.size() > self._settings.max_size:
+            self._say(
+                "store size",
+                "The present state alone is over 'max_size'. Raise it, or record fewer namespaces.",
+            )
+
+    def _prune(self, datasets: Sequence[str], cut: int, sweep_after: int) -> Iterator[None]:
+        for name in datasets:
+            yield from retention.prune(self._store, name, cut)
+        with self._store.reading() as connection:
+            swept = int(properties.get(connection, _SWEPT) or 0)
+        if abs(self._clock() - swept) >= sweep_after:
+            yield from retention.sweep_texts(self._store)
+            with self._store.writing() as connection:
+                properties.put(connection, _SWEPT, self._clock())
+        yield from retention.give_space_back(self._store)
+
+    def _starts(self, datasets: Sequence[str]) -> dict[str, int]:
+        return {name: start for name in datasets if (start := retention.oldest(self._store, name))}
+
+    def _sealed(self) -> int:
+        """A running recorder may still write anywhere after its seal."""
+        reader = Reader(self._store, self._clock)
+        return min(
+            (one.sealed for one in reader.clusters.values() if one.is_recording), default=self._clock()
+        )
+
+    def _allowed(self, cut: int, datasets: Sequence[str], notice: int = 0) -> int:
+        """How far to prune now. Rows that a schedule still needs go only after a round with a warning."""
+        cut = min(cut, self._sealed())
+        configured = {
+            one.name for one in self._settings.exports if one.dataset.name in datasets or len(datasets) > 1
+        }
+        behind = [
+            one
+            for one in read_schedules(self._store)
+            if one.name in configured and one.watermark < cut + notice
+        ]
+        if not behind:
+            return cut
+        was_warned = self._say(
+            "retention",
+            f"Old rows are being dropped that {listed(one.name for one in behind)} has yet to export. "
+            "Mend the schedule, or raise 'retention' and 'max_size'.",
+        )
+        return cut if was_warned else min(cut, *(one.watermark for one in behind))
+
+    def _say(self, subject: str, message: str) -> bool:
+        """Returns whether it had been said already."""
+        now = self._clock()
+        was_said = any(
+            (one.subject, one.message) == (subject, message) for one in read_problems(self._store, now)
+        )
+        if not was_said:
+            log.warning("%s: %s", subject, message)
+        with self._store.writing() as connection:
+            put_problem(connection, "", subject, Trouble("at its limit", message), now, now + DAY + HOUR)
+        return was_said

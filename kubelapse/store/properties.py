@@ -1,0 +1,41 @@
+"""The few facts that hold for the store as a whole."""
+
+from sqlalchemy import Connection, delete, insert, select
+
+from kubelapse.store.schema import properties
+
+_HORIZON = "horizon of "
+_SWEEP = "text sweep"
+
+
+def get(connection: Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(select(properties.c.value).filter_by(name=name))
+    return value
+
+
+def put(connection: Connection, name: str, value: object) -> None:
+    connection.execute(delete(properties).filter_by(name=name))
+    connection.execute(insert(properties).values(name=name, value=str(value)))
+
+
+def horizons(connection: Connection) -> dict[str, int]:
+    """For each dataset that has been pruned, the time before which nothing is known."""
+    rows = connection.execute(_ALL).all()
+    return {name.removeprefix(_HORIZON): int(value) for name, value in rows if name.startswith(_HORIZON)}
+
+
+_ALL = select(properties)
+
+
+def set_horizon(connection: Connection, dataset: str, moment: int) -> None:
+    put(connection, f"{_HORIZON}{dataset}", moment)
+
+
+def sweep(connection: Connection) -> int:
+    return int(get(connection, _SWEEP) or 0)
+
+
+def next_sweep(connection: Connection) -> int:
+    number = sweep(connection) + 1
+    put(connection, _SWEEP, number)
+    return number

@@ -1,0 +1,140 @@
+"""Removes old history in transactions so short that the recorder and readers hardly notice."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Table, bindparam, delete, func, select, tuple_
+
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import Kind
+from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.times import FOREVER
+from kubelapse.store import properties
+from kubelapse.store.database import Store
+from kubelapse.store.schema import changes, mutes, objects, observed, resources, texts
+from kubelapse.store.texts import chunks
+
+_ROWS_AT_ONCE = 2000
+_PAGES_AT_ONCE = 1000
+_PAUSE_SECONDS = 0.01
+
+
+def oldest(store: Store, dataset: str) -> int | None:
+    """Where the dataset's history starts."""
+    with store.reading() as connection:
+        first: int | None = connection.scalar(select(func.min(changes[dataset].c.time)))
+        return first and max(first, properties.horizons(connection).get(dataset, first))
+
+
+def prune(store: Store, dataset: str, cut: int) -> Iterator[None]:
+    """Leaves what was in force at `cut`, and all that came after. Yields between transactions."""
+    with store.writing() as connection:
+        # From here on readers look no further back, so it can stop and start anywhere.
+        cut = max(cut, properties.horizons(connection).get(dataset, cut))
+        properties.set_horizon(connection, dataset, cut)
+    for step in (_drop_superseded, _drop_dead, _drop_intervals):
+        for _ in step(store, dataset, cut):
+            time.sleep(_PAUSE_SECONDS)
+            yield
+
+
+def _drop_superseded(store: Store, dataset: str, cut: int) -> Iterator[None]:
+    table = changes[dataset]
+    key = tuple_(table.c.time, table.c.object_id)
+    query = (
+        select(table.c.time, table.c.object_id)
+        .where(table.c.time < cut)
+        .order_by(*key.clauses)
+        .limit(_ROWS_AT_ONCE)
+    )
+    earlier = delete(table).where(table.c.object_id == bindparam("life"), table.c.time < bindparam("latest"))
+    reached: tuple[Any, ...] = (-FOREVER, 0)
+    while True:
+        with store.writing() as connection:
+            page = connection.execute(query.where(key > reached)).all()
+            if not page:
+                return
+            latest = {life: moment for moment, life in page}
+            connection.execute(earlier, [{"life": life, "latest": moment} for life, moment in latest.items()])
+        reached = tuple(page[-1])
+        yield
+
+
+def _sources(dataset: str) -> Any:
+    return select(resources.c.id).filter_by(dataset=dataset)
+
+
+def _drop_dead(store: Store, dataset: str, cut: int) -> Iterator[None]:
+    table = changes[dataset]
+    with store.reading() as connection:
+        query = select(objects.c.id).where(
+            objects.c.resource_id.in_(_sources(dataset)), objects.c.deleted < cut
+        )
+        dead = connection.scalars(query).all()
+    for chunk in chunks(dead):
+        with store.writing() as connection:
+            # Another pruner may have been quicker, and the id may be in use again.
+            still_dead = connection.scalars(query.where(objects.c.id.in_(chunk))).all()
+            connection.execute(delete(table).where(table.c.object_id.in_(still_dead)))
+            connection.execute(delete(objects).where(objects.c.id.in_(still_dead)))
+        yield
+
+
+def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
+    later = observed.alias()
+    # The last one before the cut stays: it says since when a gap has lasted.
+    is_followed = select(later.c.since).where(
+        later.c.resource_id == observed.c.resource_id,
+        later.c.namespace == observed.c.namespace,
+        later.c.since > observed.c.since,
+        later.c.since < cut,
+    )
+    with store.writing() as connection:
+        connection.execute(
+            delete(observed).where(observed.c.resource_id.in_(_sources(dataset)), is_followed.exists())
+        )
+        if dataset == INCIDENTS.name:
+            connection.execute(delete(mutes).where(mutes.c.until < cut))
+    yield
+
+
+def sweep_texts(store: Store) -> Iterator[None]:
+    """Removes the texts that no row refers to.
+
+    A writer stamps each text that it uses with the current sweep's number, which spares it from this one.
+    """
+    with store.writing() as connection:
+        sweep = properties.next_sweep(connection)
+    used: set[int] = set()
+    for name, table in changes.items():
+        fields = [field.name for field in DATASETS[name].fields.values() if field.kind is Kind.TEXT]
+        for page in _pages(store, table, fields, ("object_id", "time")):
+            used.update(*(row[: len(fields)] for row in page))
+            yield
+    for page in _pages(store, texts, [], ("id",)):
+        for chunk in chunks([number for (number,) in page if number not in used]):
+            with store.writing() as connection:
+                connection.execute(delete(texts).where(texts.c.id.in_(chunk), texts.c.sweep < sweep))
+            time.sleep(_PAUSE_SECONDS)
+        yield
+
+
+def _pages(store: Store, table: Table, fields: list[str], key: tuple[str, ...]) -> Iterator[Any]:
+    ordered = [table.c[name] for name in key]
+    query = first = (
+        select(*(table.c[name] for name in fields), *ordered).order_by(*ordered).limit(5 * _ROWS_AT_ONCE)
+    )
+    while True:
+        with store.reading() as connection:
+            page = connection.execute(query).all()
+        if not page:
+            return
+        yield page
+        query = first.where(tuple_(*ordered) > tuple(page[-1][len(fields) :]))
+
+
+def give_space_back(store: Store) -> Iterator[None]:
+    while store.release_free_pages(_PAGES_AT_ONCE):
+        time.sleep(_PAUSE_SECONDS)
+        yield

@@ -1,0 +1,205 @@
+import json
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from kubelapse.collectors import client, listing
+from kubelapse.collectors.api import ClusterError
+from kubelapse.collectors.task import Backoff
+from tests.cluster import objects
+from tests.cluster.control_plane import ControlPlane
+from tests.failing.conftest import Trial
+from tests.waiting import wait_for
+
+GONE = {"kind": "Status", "code": 410, "message": "too old resource version"}
+WATCH_FAULTS = {
+    "410 as a status": lambda request: request.reply(GONE, 410),
+    "410 as an event": lambda request: request.reply(
+        json.dumps({"type": "ERROR", "object": GONE}).encode() + b"\n"
+    ),
+    "503": lambda request: request.reply(b"upstream is down", 503),
+    "cut off": lambda request: request.reply(b'{"type":"MODIFIED","object":{"metad'),
+    "malformed": lambda request: request.reply(b"<html>a proxy's page</html>\n"),
+    "of another shape": lambda request: request.reply(b'{"type":"MODIFIED","object":{"metadata":{}}}\n'),
+    "endless": lambda request: request.stream(iter(lambda: b"x" * 2**20, None)),
+    "silent": lambda request: request.stream(iter(lambda: threading.Event().wait(30), False)),
+}
+
+
+def is_about_daemonsets(request):
+    return "/daemonsets" in request.path
+
+
+def break_the_next_watch(proxy, trial, fault):
+    """A watch ends as usual, and the next one fails. The cluster changes twice meanwhile."""
+    ended, struck = threading.Event(), threading.Event()
+
+    def intercept(request):
+        if is_about_daemonsets(request) and request.is_watch and not struck.is_set():
+            if not ended.is_set():
+                ended.set()
+                return request.reply(b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"1"}}}\n')
+            trial.change()
+            trial.change()
+            struck.set()
+            return fault(request)
+        return False
+
+    proxy.intercept = intercept
+    proxy.cut_connections()
+    wait_for(struck.is_set)
+
+
+@pytest.mark.parametrize("fault", WATCH_FAULTS)
+def test_a_broken_watch_is_a_marked_gap(proxy, trial, fault, monkeypatch):
+    if fault == "silent":
+        monkeypatch.setattr(client, "SILENCE_SECONDS", 4)
+    trial.start()
+
+    break_the_next_watch(proxy, trial, WATCH_FAULTS[fault])
+
+    trial.product.wait_for_row("daemonsets", numberReady=trial.ready, event="resumed")
+    trial.assert_recovered()
+
+
+def test_a_429_is_waited_out_for_as_long_as_it_asks(proxy, trial, monkeypatch):
+    pauses, refused = [], []
+    monkeypatch.setattr(
+        client, "time", SimpleNamespace(time=time.time, monotonic=time.monotonic, sleep=pauses.append)
+    )
+
+    def intercept(request):
+        if is_about_daemonsets(request) and len(refused) < 2:
+            refused.append(request.path)
+            return request.reply(b"Too many requests, please try again later.\n", 429, Retry_After="3")
+        return False
+
+    proxy.intercept = intercept
+    trial.start()
+
+    assert [3 <= pause <= 4 for pause in pauses] == [True, True]
+    trial.assert_recovered(with_gap=False)
+
+
+def test_a_list_goes_on_past_an_empty_page_and_starts_over_when_its_token_expires(
+    bare, proxy, trial, monkeypatch
+):
+    monkeypatch.setattr(listing, "PAGE_SIZE", 1)
+    for name in ("second", "third"):
+        objects.add_workload(bare.admin, "daemonsets", bare.namespace, name)
+    answers = [GONE, None]
+
+    def intercept(request):
+        if not (is_about_daemonsets(request) and "continue=" in request.path and answers):
+            return False
+        if answers.pop():
+            return request.reply(GONE, 410)
+        return request.reply(
+            {"metadata": {"continue": parse_qs(urlsplit(request.path).query)["continue"][0]}, "items": []}
+        )
+
+    proxy.intercept = intercept
+    trial.start()
+
+    assert answers == []
+    assert trial.events("second") == trial.events("third") == ["added"]
+
+
+def test_a_lasting_failure_is_logged_once_and_what_it_hid_is_made_up(bare, proxy, trial, product):
+    for name in ("goes", "returns"):
+        objects.add_workload(bare.admin, "daemonsets", bare.namespace, name)
+    running = product.start("collect", "--interval", "1s")
+    trial.wait_until_watching()
+    refused = []
+    proxy.intercept = lambda one: (
+        is_about_daemonsets(one) and not refused.append(1) and one.reply(b"etcd is sad", 500)
+    )
+    proxy.cut_connections()
+    wait_for(lambda: len(refused) >= 4)
+
+    for name in ("goes", "returns"):
+        bare.admin.delete("daemonsets", bare.namespace, name)
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "returns")
+    proxy.intercept = lambda request: False
+
+    trial.assert_recovered()
+    assert running.log.count("etcd is sad") == 1
+    assert trial.events("goes") == ["added", "unobserved", "deleted"]
+    assert trial.events("returns") == ["added", "unobserved", "deleted", "added"]
+
+
+def test_a_stale_aggregated_api_removes_nothing(bare, proxy, trial, product):
+    pools = objects.add_scalable_kind(bare.admin, "Pool", "example.com")
+    objects.add_custom(bare.admin, pools, "Pool", bare.namespace, "pool", size=1)
+    trial.start()
+    product.wait_for_row("scales", name="pool")
+    asked = []
+
+    def intercept(request):
+        if request.path != "/apis":
+            return False
+        found = request.upstream().json()
+        for group in found["items"]:
+            if group["metadata"]["name"] == "example.com":
+                group["versions"] = [{"version": "v1", "freshness": "Stale"}]
+        asked.append(request.path)
+        return request.reply(found)
+
+    proxy.intercept = intercept
+    wait_for(lambda: len(asked) >= 2)
+    bare.admin.scale(pools, bare.namespace, "pool", 2)
+
+    product.wait_for_row("scales", specReplicas=2)
+    assert [row["event"] for row in product.rows("scales")] == ["added", "changed"]
+
+
+def test_an_answer_past_the_limit_is_refused(proxy, product, monkeypatch):
+    monkeypatch.setattr(client, "LARGEST_RESPONSE", 2**20)
+    proxy.intercept = lambda request: request.stream(iter(lambda: b" " * 2**16, None))
+
+    with pytest.raises(ClusterError, match="over 1 MiB"):
+        client.Client(Path(product.env["KUBECONFIG"]), None).get("/api/v1/pods")
+
+
+@pytest.mark.cluster
+def test_the_api_server_down_and_back(product, tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("own")) as plane:
+        plane.namespace = "default"
+        product.use(plane.kubeconfig)
+        trial = Trial(plane, product)
+        running = product.start("collect", "--interval", "2s")
+        trial.wait_until_watching()
+
+        plane.kill("kube-apiserver")
+        trial.wait_for_gap()
+        plane.start_api_server()
+
+        trial.assert_recovered()
+        assert running.log.count("Cannot reach") == 1
+
+
+def test_a_context_that_comes_to_point_at_another_cluster_adds_nothing(bare, live, proxy, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "ours")
+    objects.add_workload(live.admin, "daemonsets", live.namespace, "theirs")
+    running = product.start("collect")
+    product.wait_for_row("daemonsets", name="ours")
+
+    proxy.admin = live.admin
+    proxy.cut_connections()
+
+    assert running.process.wait(60) == 1
+    assert "--cluster-name" in running.log
+    assert [(row["name"], row["event"]) for row in product.rows("daemonsets")] == [
+        ("ours", "added"),
+        ("ours", "unobserved"),
+    ]
+
+
+def test_pauses_grow_to_a_limit_and_differ_between_collectors():
+    one, other = ([backoff.next_pause() for _ in range(10)] for backoff in (Backoff(), Backoff()))
+    assert one != other
+    assert one[0] <= 0.5 < 15 <= one[-1] <= 30

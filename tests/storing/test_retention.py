@@ -1,0 +1,115 @@
+import threading
+
+import pytest
+from sqlalchemy import func, select
+
+from kubelapse.config.settings import Settings
+from kubelapse.exports.scheduler import Scheduler
+from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.rows import Span
+from kubelapse.model.times import DAY, HOUR
+from kubelapse.recorder.pruner import Pruner
+from kubelapse.store import reader, retention, schema
+from kubelapse.store.database import Store, StoreError
+from kubelapse.store.problems import read_problems
+from tests.stage import daemonset
+from tests.world import POD_SCOPE, node, pod, watch_all
+
+
+def prune(stage, **settings):
+    Pruner(stage.store, Settings.model_validate(settings), threading.Event(), stage.clock).run_once()
+
+
+def count(stage, table):
+    with stage.store.reading() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def warnings(stage):
+    return " ".join(problem.message for problem in read_problems(stage.store, stage.clock()))
+
+
+def test_the_state_at_the_cut_stays_and_the_long_dead_go(stage):
+    stage.watch(daemonset("quiet"), daemonset("busy", 0), daemonset("dead", owner="Only/here"))
+    stage.at(DAY).change(daemonset("busy", 1)).delete("uid-dead").at(2 * DAY).change(daemonset("busy", 2))
+    stage.at(50 * DAY).change(daemonset("busy", 3)).at(100 * DAY).apply()
+    kept, texts = stage.story(10 * DAY), count(stage, schema.texts)
+
+    prune(stage)
+
+    assert stage.story() == stage.story(0) == kept
+    assert kept[:2] == [(10 * DAY, "baseline", "busy", 2), (10 * DAY, "baseline", "quiet", 3)]
+    assert (count(stage, schema.changes["daemonsets"]), count(stage, schema.objects)) == (3, 2)
+    assert count(stage, schema.texts) == texts - 1
+    assert stage.timeline().state_at(stage.start + 5 * DAY) == []
+    assert stage.timeline().unobserved(stage.start, stage.clock()) == [
+        Span(stage.start, stage.start + 10 * DAY)
+    ]
+
+    # The recorder still remembers the number of the text that was swept.
+    stage.change(daemonset("busy", owner="Only/here"))
+    assert "Only/here" in stage.csv()
+
+
+def test_over_its_size_old_placements_go_first_and_the_file_shrinks(stage):
+    names = [f"node-{number}" for number in range(300)]
+    watch_all(stage, daemonsets=[daemonset("agent")], nodes=list(map(node, names)))
+    for hour in range(1, 60):
+        renamed = (pod("agent", name)._replace(name=f"agent-{name}-{hour}") for name in names)
+        stage.at(hour * HOUR).change(*renamed, scope=POD_SCOPE).change(daemonset("agent", hour))
+    counters = stage.story()
+    assert stage.store.size() > 1.5e6
+
+    prune(stage, max_size="1MB")
+
+    assert stage.store.path.stat().st_size <= 1e6
+    assert stage.story() == counters
+    assert len(stage.timeline(dataset=PLACEMENTS).state_at(stage.clock())) == 300
+    assert "placements before 2026-03-0" in warnings(stage)
+
+
+def test_it_warns_before_it_drops_rows_that_a_schedule_has_yet_to_export(stage, tmp_path):
+    settings = {
+        "retention": "10d",
+        "exports": {"name": "stuck", "dataset": "daemonsets", "every": "1d", "to": tmp_path},
+    }
+    Scheduler(
+        stage.store, Settings.model_validate(settings).exports, threading.Event(), stage.clock
+    ).register()
+    whole = stage.watch(daemonset("a")).at(HOUR).change(daemonset("a", 1)).at(20 * DAY).apply().story()
+
+    prune(stage, **settings)
+    assert "stuck has yet to export" in warnings(stage)
+    assert stage.story() == whole
+
+    prune(stage, **settings)
+    assert stage.story() == [(10 * DAY, "baseline", "a", 1)]
+
+
+def test_a_read_that_pruning_overtakes_fails_rather_than_skip_rows(stage, monkeypatch):
+    monkeypatch.setattr(reader, "_PAGE", 2)
+    stage.watch(daemonset("a")).change(*(daemonset("a", number) for number in range(10))).at(DAY).apply()
+    rows = stage.timeline().rows(None, None)
+    next(rows)
+
+    list(retention.prune(stage.store, "daemonsets", stage.start + HOUR))
+
+    with pytest.raises(StoreError, match="pruned while it was read"):
+        list(rows)
+
+
+def test_a_backup_taken_while_writing_is_whole_and_overwrites_nothing(stage, product):
+    stage.watch(daemonset("a", 0), daemonset("b", 0))
+    copying = product.start("backup", "copy.db")
+    ready = 0
+    while copying.process.poll() is None:
+        ready += 1
+        stage.at(10 * ready).change(daemonset("a", ready), daemonset("b", ready))
+
+    assert "already exists" in product.run("backup", "copy.db", status=1).stderr
+    original = stage.story()
+    with Store(product.home / "copy.db") as stage.store:
+        *copied, _, last = stage.story()
+    assert copied == original[: len(copied)]
+    assert (len(copied) % 2, last[1]) == (0, "unobserved")
+    assert len(copied) > 2
