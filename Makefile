@@ -25,13 +25,13 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 tools: .venv/.dev
-	$(BIN)/python -m tests.cluster.install
+	$(BIN)/python -m tests.tools
 	$(BIN)/python -m tests.browser
 
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --system-certs --universal --python-version 3.11 --no-header --no-annotate
 
 lock: .venv/.dev
-	$(COMPILE) --extra dev > .venv/dev.txt
+	$(COMPILE) --all-extras > .venv/dev.txt
 	$(COMPILE) --constraint .venv/dev.txt > .venv/run.txt
 	{ cat .venv/run.txt; echo '-e .'; } > requirements.txt
 	{ echo '-r requirements.txt'; grep -vxFf .venv/run.txt .venv/dev.txt; } > requirements-dev.txt

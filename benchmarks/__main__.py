@@ -6,9 +6,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import big_cluster, disk, real_server, replay, views
+from benchmarks import big_cluster, disk, fleet, real_server, replay, views
 
-BENCHMARKS = {"server": real_server, "replay": replay, "disk": disk, "views": views, "pods": big_cluster}
+BENCHMARKS = {
+    "server": real_server,
+    "replay": replay,
+    "disk": disk,
+    "views": views,
+    "pods": big_cluster,
+    "fleet": fleet,
+}
 
 # As the command does.
 gc.set_threshold(50_000, 20)

@@ -95,7 +95,9 @@ def _measure(server, product):
     def has_pod(reader, life):
         with reader.store.reading() as connection:
             query = text("SELECT 1 FROM texts WHERE digest = :digest")
-            return connection.scalar(query, {"digest": digest(f"agent-{last_owner}-{life:x}{last_node:04x}")})
+            return connection.scalar(
+                query, {"digest": digest("big", f"agent-{last_owner}-{life:x}{last_node:04x}")}
+            )
 
     for life in range(TURNOVERS + 1):
         if life:

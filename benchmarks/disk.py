@@ -10,8 +10,8 @@ from benchmarks.histories import Fleet
 from kubelapse.model.placement import COUNTERS
 from kubelapse.model.times import DAY, SECOND
 from kubelapse.store.database import Store
-from tests.cluster.install import installed_programs
 from tests.stage import Stage
+from tests.tools import promtool
 
 DAYS, IN_PROMETHEUS = 10, 50
 FIELDS = (*COUNTERS, "observedGeneration")
@@ -50,5 +50,5 @@ def _prometheus(folder, stage, names):
                     file.write(f"{name} {value} {moment // SECOND}\n")
         file.write("# EOF\n")
     command = ["tsdb", "create-blocks-from", "openmetrics", folder / "samples.txt", folder / "blocks"]
-    subprocess.run([installed_programs("peers") / "promtool", *command], check=True, capture_output=True)
+    subprocess.run([promtool(), *command], check=True, capture_output=True)
     return sum(path.stat().st_size for path in (folder / "blocks").rglob("*") if path.is_file()) / len(series)

@@ -9,8 +9,8 @@ from importlib import import_module
 from urllib.parse import parse_qsl
 
 from benchmarks.measuring import timed
-from kubelapse.dashboard.place import Place
 from kubelapse.dashboard.view import View
+from kubelapse.model.place import Place
 from kubelapse.store.reader import Reader
 from tests import browser as browsers
 

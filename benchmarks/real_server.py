@@ -14,8 +14,8 @@ from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.times import wall_clock
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
-from tests.cluster.install import installed_programs
 from tests.product import Product
+from tests.tools import installed_programs
 from tests.waiting import wait_for
 
 QUIET_SECONDS, FLOOD_SECONDS = 65, 10

@@ -15,6 +15,7 @@ from tests import browser as browsers
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.kubelet import Kubelet
 from tests.cluster.proxy import Proxy
+from tests.postgres import Postgres
 from tests.product import Product
 from tests.stage import Clock, Stage
 
@@ -47,7 +48,7 @@ def _no_settings_of_the_user(monkeypatch, tmp_path):
 
 @pytest.fixture
 def product(tmp_path):
-    product = Product(tmp_path)
+    product = Product(tmp_path, is_forked=True)
     yield product
     product.close()
 
@@ -117,8 +118,21 @@ def visit(browser):
     assert not faults
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as postgres:
+        yield postgres
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("every_store") and "store" in metafunc.fixturenames:
+        metafunc.parametrize("store", ["sqlite", "postgresql"], indirect=True)
+
+
 @pytest.fixture
-def store(product):
+def store(product, request):
+    if getattr(request, "param", None) == "postgresql":
+        product.use_store(request.getfixturevalue("postgres").new_database())
     with Store(product.store, create=True) as store:
         yield store
 

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import urllib.request
+from types import SimpleNamespace
 
 import yaml
 
@@ -14,10 +15,13 @@ from kubelapse.exports.csv_format import write_csv
 from kubelapse.history.cells import read_cells
 from kubelapse.history.status import problems
 from kubelapse.model.datasets import DATASETS
+from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import wall_clock
-from kubelapse.store.database import NoStoreError, Store
+from kubelapse.store.database import Store
+from kubelapse.store.errors import NoStoreError
 from kubelapse.store.reader import Reader
+from tests.forking import Forked
 from tests.waiting import free_port, wait_for
 
 
@@ -30,12 +34,9 @@ def having(rows, **cells):
 
 
 class Running:
-    def __init__(self, command, log, **options):
+    def __init__(self, process, log):
+        self.process = process
         self._log = log
-        with log.open("w") as file:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **options
-            )
 
     @property
     def log(self):
@@ -45,13 +46,13 @@ class Running:
         self.process.terminate()
         return self.process.wait(30)
 
-    def wait_until_serving(self, port):
+    def wait_until_serving(self, port, path="/healthz"):
         self.url = f"http://127.0.0.1:{port}"
 
         def answers():
             assert self.process.poll() is None, self.log
             try:
-                return urllib.request.urlopen(f"{self.url}/_stcore/health", timeout=5).status == 200
+                return urllib.request.urlopen(f"{self.url}{path}", timeout=5).status == 200
             except OSError:
                 return False
 
@@ -60,18 +61,21 @@ class Running:
 
 
 class Product:
-    def __init__(self, home):
+    def __init__(self, home, is_forked=False):
         self.home = home
         self.store = home / "history.db"
         self.program = [sys.executable, "-m", "kubelapse"]
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.upper().startswith(("KUBE", "XDG_", "PYTHONDONTWRITE"))
+            if not name.upper().startswith(("KUBE", "AWS_", "XDG_", "PYTHONDONTWRITE"))
             and not name.upper().endswith("_PROXY")
         }
         self.env = inherited | {"HOME": str(home), "KUBELAPSE_STORE": str(self.store), "TZ": "UTC"}
         self.started = []
+        # Forked unless `program` is to be run itself, which takes a second longer.
+        self.is_forked = is_forked
+        self._logs = 0
         self._opened = None
         self.clock = wall_clock
 
@@ -93,19 +97,34 @@ class Product:
         path.write_text(yaml.safe_dump(settings))
         self.env["KUBELAPSE_CONFIG"] = str(path)
 
+    def use_store(self, url):
+        self.store, self.env["KUBELAPSE_STORE"] = Url(url), url
+
     def run(self, *arguments, status=0):
-        done = subprocess.run(
-            [*self.program, *map(str, arguments)],
-            env=self.env,
-            cwd=self.home,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=120,
-        )
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        stdout, stderr = self._new_log(), self._new_log()
+        returncode = self._spawn(arguments, stdout, stderr).wait(120)
+        done = SimpleNamespace(stdout=stdout.read_bytes().decode(), stderr=stderr.read_bytes().decode())
         assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stderr
+        assert returncode == status, done.stderr
         return done
+
+    def _new_log(self):
+        self._logs += 1
+        path = self.home / f"output-{self._logs}.log"
+        path.touch()
+        return path
+
+    def _spawn(self, arguments, stdout, stderr):
+        arguments = list(map(str, arguments))
+        if self.is_forked:
+            return Forked(arguments, self.env, self.home, stdout, stderr)
+        return self._execute([*self.program, *arguments], stdout, stderr)
+
+    def _execute(self, command, stdout, stderr):
+        with stdout.open("a") as out, stderr.open("a") as err:
+            return subprocess.Popen(
+                command, env=self.env, cwd=self.home, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
 
     def json(self, *arguments, status=0):
         return json.loads(self.run(*arguments, "-o", "json", status=status).stdout)
@@ -114,8 +133,14 @@ class Product:
         return parse_csv(self.run("export", *arguments).stdout)
 
     def start(self, *arguments):
-        log = self.home / f"run-{len(self.started)}.log"
-        self.started.append(Running([*self.program, *map(str, arguments)], log, env=self.env, cwd=self.home))
+        log = self._new_log()
+        self.started.append(Running(self._spawn(arguments, log, log), log))
+        return self.started[-1]
+
+    def start_peer(self, *command):
+        """Another program, which ends with the test."""
+        log = self._new_log()
+        self.started.append(Running(self._execute(command, log, log), log))
         return self.started[-1]
 
     def serve(self, *arguments, command="serve"):

@@ -137,25 +137,28 @@ def _lists(incident: IncidentValues, signal: Signal) -> bool:
 
 
 def _described(signals: Sequence[Signal], opened: int, since: int) -> IncidentValues:
-    subjects = {signal.subject for signal in signals if signal.subject}
-    labels = sorted({signal.labels for signal in signals if signal.subject})
     return IncidentValues(
         opened=opened,
         closed=None,
         type=signals[0].type.value,
         severity=severity(signals).value,
         cause=cause(signals),
-        **_lists_of(subjects, {signal.node for signal in signals if signal.node}),
+        **_lists_of(_labels_of(signals), {signal.node for signal in signals if signal.node}),
         since=since,
-        labels=f"[{','.join(labels)}]",
     )
 
 
-def _lists_of(subjects: set[Subject], nodes: set[str]) -> dict[str, Any]:
+def _labels_of(signals: Sequence[Signal]) -> dict[Subject, str]:
+    return {signal.subject: signal.labels for signal in signals if signal.subject}
+
+
+def _lists_of(labels: dict[Subject, str], nodes: set[str]) -> dict[str, Any]:
+    subjects = sorted(labels, key=str)
     return {
         "namespaces": to_json(sorted({subject.namespace for subject in subjects if subject.namespace})),
-        "workloads": to_json(sorted(map(str, subjects))),
+        "workloads": to_json(list(map(str, subjects))),
         "nodes": to_json(sorted(nodes)),
+        "labels": f"[{','.join(labels[subject] for subject in subjects)}]",
     }
 
 
@@ -164,6 +167,5 @@ def _widened(before: IncidentValues, signals: Sequence[Signal]) -> IncidentValue
     if all(_lists(before, signal) for signal in signals):
         return before
     seen = _described(signals, before.opened, before.since)
-    return seen._replace(
-        **_lists_of({*before.subjects, *seen.subjects}, {*before.node_names, *seen.node_names})
-    )
+    known = dict(zip(before.subjects, map(to_json, from_json(before.labels)), strict=True))
+    return seen._replace(**_lists_of(known | _labels_of(signals), {*before.node_names, *seen.node_names}))

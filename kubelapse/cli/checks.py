@@ -11,11 +11,16 @@ from kubelapse.collectors.access import Access, survey
 from kubelapse.collectors.client import Client
 from kubelapse.collectors.discovery import discover
 from kubelapse.collectors.listing import fingerprint
+from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
+from kubelapse.exports.targets import check_support
 from kubelapse.model.errors import KubelapseError
+from kubelapse.model.locations import Url
 from kubelapse.model.rbac import rule_for
 from kubelapse.model.times import wall_clock
-from kubelapse.store.database import NoStoreError, Store
+from kubelapse.notifications.sender import Sender
+from kubelapse.store.database import Store
+from kubelapse.store.errors import NoStoreError
 from kubelapse.store.lease import find_cluster
 from kubelapse.store.problems import read_problems
 from kubelapse.store.reader import Reader
@@ -40,10 +45,11 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
         store = Store(settings.store)
         yield from _check_store(store)
     except NoStoreError:
-        yield _check_writable("store", settings.store.parent, f"{settings.store} will be created")
+        yield _check_writable("store", _folder_of(settings.store), f"{settings.store} will be created")
     except KubelapseError as error:
         yield Finding(Verdict.FAIL, "store", str(error))
     yield from map(_check_schedule, settings.exports)
+    yield from map(_check_route, settings.notifications)
     for context in settings.contexts or [None]:
         try:
             yield from _check_cluster(Client(settings.kubeconfig, context), settings, store)
@@ -53,7 +59,23 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
         store.close()
 
 
-def _check_writable(subject: str, path: Path, if_so: str) -> Finding:
+def _folder_of(store: Path | Url) -> Path | Url:
+    return store.parent if isinstance(store, Path) else store
+
+
+def _check_route(route: Route) -> Finding:
+    try:
+        Sender(route)
+    except KubelapseError as error:
+        return Finding(Verdict.FAIL, f"route {route.name}", str(error))
+    return Finding(
+        Verdict.OK, f"route {route.name}", "its url is understood; try it with 'kubelapse notify-test'"
+    )
+
+
+def _check_writable(subject: str, path: Path | Url, if_so: str) -> Finding:
+    if isinstance(path, Url):
+        return Finding(Verdict.OK, subject, if_so)
     existing = next(one for one in (path, *path.parents) if os.path.exists(one))  # noqa: PTH110
     if existing.is_dir() and os.access(existing, os.W_OK):
         return Finding(Verdict.OK, subject, if_so)
@@ -64,7 +86,7 @@ def _check_writable(subject: str, path: Path, if_so: str) -> Finding:
 
 def _check_store(store: Store) -> Iterator[Finding]:
     yield _check_writable(
-        "store", store.path.parent, f"{store.path}, {store.path.stat().st_size / 1e6:.1f} MB"
+        "store", _folder_of(store.location), f"{store.location}, {store.size() / 1e6:.1f} MB"
     )
     reader = Reader(store)
     for cluster in reader.clusters.values():
@@ -76,6 +98,11 @@ def _check_store(store: Store) -> Iterator[Finding]:
 
 
 def _check_schedule(schedule: Schedule) -> Finding:
+    try:
+        if isinstance(schedule.to, Url):
+            check_support(schedule.to)
+    except KubelapseError as error:
+        return Finding(Verdict.FAIL, f"export {schedule.name}", str(error))
     ends = local_time(schedule.cadence.after(wall_clock()))
     return _check_writable(f"export {schedule.name}", schedule.to, f"writes to {schedule.to}; next at {ends}")
 

@@ -2,7 +2,6 @@
 
 import threading
 from datetime import UTC
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -25,7 +24,9 @@ def export(
     since: options.Since = None,
     until: options.Until = None,
     step: Annotated[str | None, Option(metavar="DURATION", help="Sample; default: every change.")] = None,
-    to: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    to: Annotated[str | None, Option(metavar="FILE", help="Or a URL. Default: standard output.")] = None,
+    gzip: Annotated[bool, Option("--gzip", help="Compress. Implied by a name that ends in .gz.")] = False,
+    excel: Annotated[bool, Option("--excel", help="Semicolons, decimal commas and a BOM.")] = False,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Of the times. Default: UTC.")] = None,
     due: Annotated[bool, Option("--due", help="Run the schedules that are due, then exit.")] = False,
     config: options.Config = None,
@@ -37,11 +38,12 @@ def export(
     """Write a dataset as CSV, or run the schedules that are due."""
     from kubelapse.config.load import load_settings
     from kubelapse.exports.csv_format import write_csv
-    from kubelapse.exports.on_request import destination
+    from kubelapse.exports.on_request import destination, shown
+    from kubelapse.exports.targets import as_text
     from kubelapse.history.cells import read_cells
 
     if due:
-        if any((dataset, since, until, step, to, timezone, cluster, namespace, selector)):
+        if any((dataset, since, until, step, to, gzip, excel, timezone, cluster, namespace, selector)):
             raise UsageError("With --due, the settings say what to export. Give only --config and --store.")
         _run_due(load_settings(config, store=store))
         return
@@ -54,10 +56,11 @@ def export(
     start, end = (None if text is None else parse_time(text, now, zone) for text in (since, until))
     with open_history(config, store, cluster, namespace, selector) as (reader, only):
         lines = read_cells(reader, chosen, only, start, end, every)
-        with destination(to, reader.store.path) as file:
-            count = write_csv(file, chosen, lines, zone or UTC)
+        compressed = gzip or (to or "").endswith(".gz")
+        with destination(to, reader.store.location) as file, as_text(file, compressed) as text:
+            count = write_csv(text, chosen, lines, zone or UTC, excel)
     if to:
-        note(f"Wrote {count} rows to {to}.")
+        note(f"Wrote {count} rows to {shown(to)}.")
 
 
 def _run_due(settings: "Settings") -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kubelapse import __version__
-from kubelapse.cli import backup, doctor, export, incidents, mute, record, status, why
+from kubelapse.cli import backup, doctor, export, incidents, mute, notify_test, record, status, why
 from kubelapse.cli.terminal import note, start_logging
 from kubelapse.model.errors import KubelapseError
 
@@ -27,6 +27,7 @@ for command in (
     mute.mute,
     export.export,
     backup.backup,
+    notify_test.notify_test,
     doctor.doctor,
 ):
     app.command()(command)

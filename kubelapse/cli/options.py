@@ -15,7 +15,9 @@ class Output(StrEnum):
 _TIME = "90m, 7d, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
 
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
-StorePath = Annotated[str | None, Option("--store", metavar="PATH", help="The history's SQLite file.")]
+StorePath = Annotated[
+    str | None, Option("--store", metavar="PATH_OR_URL", help="A SQLite file or a PostgreSQL URL.")
+]
 Kubeconfig = Annotated[str | None, Option("--kubeconfig", metavar="FILE", help="Default: as kubectl.")]
 Contexts = Annotated[
     list[str] | None, Option("--context", metavar="NAME", help="Repeatable. Default: the current one.")
@@ -32,6 +34,13 @@ Interval = Annotated[
 Watch = Annotated[bool | None, Option("--watch/--no-watch", help="Also watch between polls. Default: on.")]
 Standby = Annotated[bool | None, Option("--standby", help="Wait while another recorder has the cluster.")]
 Port = Annotated[str | None, Option("--port", metavar="PORT", help="Default: 8501.")]
+Address = Annotated[str | None, Option("--address", metavar="IP", help="Default: 127.0.0.1.")]
+AllowAnonymous = Annotated[
+    bool | None, Option("--allow-anonymous", help="Listen beyond loopback with no sign-in.")
+]
+KubeStateMetrics = Annotated[
+    bool | None, Option("--kube-state-metrics", help="Also give its metrics' names.")
+]
 Clusters = Annotated[list[str] | None, Option("--cluster", metavar="NAME", help="Repeatable. Default: all.")]
 Selector = Annotated[
     str, Option("--selector", "-l", metavar="LABELS", help="A label selector, as in kubectl.")

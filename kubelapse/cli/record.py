@@ -20,12 +20,10 @@ def _exit_cleanly_on_signals() -> None:
 
 
 def serve(
-    address: Annotated[str | None, Option("--address", metavar="IP", help="Default: 127.0.0.1.")] = None,
+    address: options.Address = None,
     port: options.Port = None,
-    allow_anonymous: Annotated[
-        bool | None,
-        Option("--allow-anonymous", help="Allow an address other than loopback, with no sign-in."),
-    ] = None,
+    allow_anonymous: options.AllowAnonymous = None,
+    kube_state_metrics: options.KubeStateMetrics = None,
     no_collect: Annotated[bool, Option("--no-collect", help="Show the store; contact no cluster.")] = False,
     config: options.Config = None,
     store: options.StorePath = None,
@@ -48,6 +46,7 @@ def serve(
         address=address,
         port=port,
         allow_anonymous=allow_anonymous,
+        kube_state_metrics=kube_state_metrics,
         store=store,
         kubeconfig=kubeconfig,
         contexts=context,
@@ -58,19 +57,25 @@ def serve(
         standby=standby,
     )
     clients = [] if no_collect else open_clients(settings)
-    check_address(settings.address, settings.port, settings.allow_anonymous)
+    check_address(settings, settings.port)
     _exit_cleanly_on_signals()
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         service.start()
         from kubelapse.server.web import run_server
 
-        run_server(settings.store, settings.address, settings.port, service.stopping)
+        run_server(opened, settings, service.stopping, service.clusters)
 
 
 def collect(
     once: Annotated[
         bool, Option("--once", help="Poll once, run the schedules that are due, and exit.")
     ] = False,
+    port: Annotated[
+        str | None, Option("--port", metavar="PORT", help="Serve /metrics and the probes here.")
+    ] = None,
+    address: options.Address = None,
+    allow_anonymous: options.AllowAnonymous = None,
+    kube_state_metrics: options.KubeStateMetrics = None,
     config: options.Config = None,
     store: options.StorePath = None,
     kubeconfig: options.Kubeconfig = None,
@@ -84,10 +89,15 @@ def collect(
     """Run the collectors and the export schedules, with no dashboard."""
     from kubelapse.config.load import load_settings
     from kubelapse.recorder.service import Service, open_clients
+    from kubelapse.server.address import check_address
     from kubelapse.store.database import Store
 
     settings = load_settings(
         config,
+        metrics_port=port,
+        address=address,
+        allow_anonymous=allow_anonymous,
+        kube_state_metrics=kube_state_metrics,
         store=store,
         kubeconfig=kubeconfig,
         contexts=context,
@@ -98,13 +108,20 @@ def collect(
         standby=standby,
     )
     clients = open_clients(settings)
+    if settings.metrics_port and not once:
+        check_address(settings, settings.metrics_port)
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         if once:
             service.run_once()
-        else:
-            _exit_cleanly_on_signals()
-            service.start()
-            service.stopping.wait()
+            return
+        _exit_cleanly_on_signals()
+        service.start()
+        if settings.metrics_port:
+            from kubelapse.server.monitoring import serving_metrics
+
+            with serving_metrics(opened, settings, settings.metrics_port, service.clusters):
+                service.stopping.wait()
+        service.stopping.wait()
 
 
 def demo(port: options.Port = None) -> None:
@@ -116,7 +133,7 @@ def demo(port: options.Port = None) -> None:
     from kubelapse.store.database import Store
 
     settings = settings_from_flags(port=port)
-    check_address(settings.address, settings.port)
+    check_address(settings, settings.port)
     _exit_cleanly_on_signals()
     with (
         TemporaryDirectory(prefix="kubelapse-demo-") as folder,
@@ -127,5 +144,5 @@ def demo(port: options.Port = None) -> None:
         note("Replaying a recorded week...")
         replay.catch_up()
         replay.go_live()
-        note(f"While the demo runs, try: kubelapse status --store {store.path}")
-        run_server(store.path, settings.address, settings.port, replay.stopping)
+        note(f"While the demo runs, try: kubelapse status --store {store.location}")
+        run_server(store, settings, replay.stopping)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kubelapse.collectors.api import Api, Expired
 from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.listing import pages, parse_event
+from kubelapse.collectors.listing import WatchEvent, pages, parse_event
 from kubelapse.model.observations import Changed, Deleted, Listed, Record, Scope, Sink
 from kubelapse.model.times import Clock
 
@@ -17,7 +17,12 @@ class Feed:
         self.collector = collector
         self.scope = Scope(collector.resource, namespace)
         self.path = collector.served.path(namespace)
-        self.version = ""
+        self._reached: str | WatchEvent = ""
+
+    @property
+    def version(self) -> str:
+        """Where to watch from."""
+        return self._reached if isinstance(self._reached, str) else self._reached.identity.resourceVersion
 
     def list(self, vouches_for: int, at_version: str = "") -> Listed:
         try:
@@ -35,9 +40,10 @@ class Feed:
             if record:
                 self._sink(Changed(self._clock(), self.scope, record))
             else:
-                self.collector.forget(event.uid)
-                self._sink(Deleted(self._clock(), self.scope, event.uid))
-        self.version = event.version
+                uid = event.identity.uid
+                self.collector.forget(uid)
+                self._sink(Deleted(self._clock(), self.scope, uid))
+        self._reached = event
 
     def retry_failures(self) -> None:
         for record in self.collector.retry_failures():
@@ -46,5 +52,5 @@ class Feed:
     def _records(self, at_version: str) -> Iterator[Record]:
         collector = self.collector
         for page in pages(self._api, self.path, collector.query, collector.accept_list, at_version):
-            self.version = page.metadata.resourceVersion
+            self._reached = page.metadata.resourceVersion
             yield from filter(None, map(collector.read, page.items or ()))

@@ -1,7 +1,6 @@
 """One paged list, one watch request, and the cluster's fingerprint."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
@@ -32,16 +31,14 @@ class _Subject(Struct):
     message: str = ""
 
 
-class _Event(Struct):
+class WatchEvent(Struct):
     type: str
     object: Raw
 
-
-class WatchEvent(NamedTuple):
-    type: str
-    uid: str
-    version: str
-    object: Raw
+    @property
+    def identity(self) -> _Identity:
+        """Seldom needed, and reading it takes a pass over the whole object."""
+        return decode(self.object, _Subject).metadata
 
 
 def pages(api: Api, path: str, query: Query, accept: str = JSON, at_version: str = "") -> Iterator[Page]:
@@ -56,11 +53,11 @@ def pages(api: Api, path: str, query: Query, accept: str = JSON, at_version: str
 
 
 def parse_event(line: bytes) -> WatchEvent:
-    event = decode(line, _Event)
-    subject = decode(event.object, _Subject)
+    event = decode(line, WatchEvent)
     if event.type == "ERROR":
-        raise response_error(subject.code, subject.message)
-    return WatchEvent(event.type, subject.metadata.uid, subject.metadata.resourceVersion, event.object)
+        status = decode(event.object, _Subject)
+        raise response_error(status.code, status.message)
+    return event
 
 
 def fingerprint(api: Api) -> str | None:

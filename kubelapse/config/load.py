@@ -10,15 +10,17 @@ from platformdirs import user_config_path
 from pydantic import ValidationError
 
 from kubelapse.config.incident_rules import Holds, Ignore, IncidentRules, Require
+from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
 from kubelapse.config.values import Section
 from kubelapse.config.yaml_file import YamlFile
 from kubelapse.model.errors import UsageError, suggest
 
 _PREFIX = "KUBELAPSE_"
-_FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
+_FLAGS = {"contexts": "--context", "namespaces": "--namespace", "metrics_port": "--port"}
 _SECTIONS: dict[str, type[Section]] = {
     "exports": Schedule,
+    "notifications": Route,
     "incidents": IncidentRules,
     "hold": Holds,
     "ignore": Ignore,
@@ -80,12 +82,16 @@ def _validate(data: Mapping[str, object], locate: Locate, folder: Path) -> Setti
         raise UsageError(f"{locate(error['loc'])}: {_explain(error)}") from None
 
 
+def names_of(section: type[Section]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
 def _explain(error: Mapping[str, Any]) -> str:
     *parents, name = [key for key in error["loc"] if isinstance(key, str)] or ["A name"]
     match error["type"]:
         case "extra_forbidden":
             section = _SECTIONS[parents[-1]] if parents else Settings
-            return f"{name!r} is not a setting. {suggest(name, section.model_fields)}"
+            return f"{name!r} is not a setting. {suggest(name, names_of(section))}"
         case "missing":
             return f"{name!r} is missing. Add it."
         case "value_error":

@@ -3,33 +3,42 @@
 import re
 import unicodedata
 from datetime import UTC, tzinfo
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Self
 
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
     Field,
+    PlainValidator,
+    SecretStr,
+    TypeAdapter,
     model_validator,
 )
 
 from kubelapse.config.cadence import Cron, Every, parse_cron
 from kubelapse.config.incident_rules import IncidentRules
+from kubelapse.config.routes import Route
 from kubelapse.config.values import (
     Duration,
+    Folder,
     Labels,
-    LocalPath,
     Names,
     Namespaces,
     OneOrMany,
     OptionalPath,
     Section,
     Size,
+    StoreLocation,
     parsed,
+    with_variables,
 )
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import DAY, SECOND, parse_duration, parse_zone
+
+_SHORTEST_PASSWORD = 8
 
 
 def _schedule_name(name: str) -> str:
@@ -48,11 +57,13 @@ def _whole_seconds(length: int) -> int:
 class Schedule(Section):
     name: Annotated[str, AfterValidator(_schedule_name)]
     dataset: Annotated[Dataset[Any], parsed(dataset_named)]
-    to: LocalPath
+    to: Folder
     cron: Annotated[str | None, parsed(parse_cron)] = None
     every: Annotated[int | None, parsed(parse_duration), AfterValidator(_whole_seconds)] = None
     timezone: Annotated[tzinfo, parsed(parse_zone)] = UTC
     step: Annotated[int | None, parsed(parse_duration)] = None
+    gzip: bool = False
+    excel: bool = False
     keep: int | None = Field(default=None, ge=1)
     clusters: Names = ()
     namespaces: Namespaces = ()
@@ -73,17 +84,36 @@ class Schedule(Section):
         return Filter(self.clusters, self.namespaces, self.selector)
 
 
-def _distinct(schedules: tuple[Schedule, ...]) -> tuple[Schedule, ...]:
+def _distinct(sections: tuple[Schedule | Route, ...]) -> tuple[Schedule | Route, ...]:
     # Without regard to case, as some file systems have none.
-    names = [schedule.name.lower() for schedule in schedules]
+    names = [section.name.lower() for section in sections]
     for name in names:
         if names.count(name) > 1:
-            raise ValueError(f"Two schedules are named {name!r}. Rename one.")
-    return schedules
+            raise ValueError(f"Two are named {name!r}. Rename one.")
+    return sections
+
+
+def _password(text: str) -> SecretStr:
+    # A secret made with `echo` ends in a line break.
+    if len(password := with_variables(text).strip()) < _SHORTEST_PASSWORD:
+        raise ValueError(f"The password is too easy to guess. Use at least {_SHORTEST_PASSWORD} characters.")
+    return SecretStr(password)
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[^/@\s]+(/\S*)?", text):
+        raise ValueError(
+            "Give the dashboard's address as people open it, such as https://kubelapse.example.com."
+        )
+    return text
+
+
+def _networks(value: object) -> tuple[IPv4Network | IPv6Network, ...]:
+    return tuple(ip_network(name, strict=False) for name in TypeAdapter(Names).validate_python(value))
 
 
 class Settings(Section):
-    store: LocalPath = Field(default_factory=lambda: user_data_path("kubelapse") / "history.db")
+    store: StoreLocation = Field(default_factory=lambda: user_data_path("kubelapse") / "history.db")
     kubeconfig: OptionalPath = None
     contexts: Names = ()
     cluster_name: str | None = None
@@ -94,8 +124,25 @@ class Settings(Section):
     owned_replicasets: bool = False
     address: str = "127.0.0.1"
     port: int = Field(default=8501, ge=1, le=65535)
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
+    kube_state_metrics: bool = False
+    url: Annotated[str | None, parsed(_web_address)] = None
+    password: Annotated[SecretStr | None, parsed(_password)] = None
+    trusted_header: str | None = None
+    trusted_proxies: Annotated[tuple[IPv4Network | IPv6Network, ...], PlainValidator(_networks)] = ()
     allow_anonymous: bool = False
     retention: Duration = 90 * DAY
     max_size: Size = 2 * 10**9
     exports: Annotated[tuple[Schedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
     incidents: IncidentRules = IncidentRules()
+    notifications: Annotated[tuple[Route, ...], OneOrMany, AfterValidator(_distinct)] = ()
+
+    @property
+    def asks_for_sign_in(self) -> bool:
+        return bool(self.password or self.trusted_header)
+
+    @property
+    def dashboard_url(self) -> str:
+        return (
+            self.url or f"http://{f'[{self.address}]' if ':' in self.address else self.address}:{self.port}"
+        )

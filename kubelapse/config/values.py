@@ -1,5 +1,6 @@
 """The kinds of value that settings hold, read as people write them."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,9 @@ from pydantic import (
     ValidationInfo,
 )
 
+from kubelapse.model.errors import UsageError
 from kubelapse.model.labels import Selector, parse_selector
+from kubelapse.model.locations import Url
 from kubelapse.model.times import parse_duration
 
 
@@ -32,16 +35,37 @@ def parsed(parse: Callable[[str], Any]) -> PlainValidator:
 def _path(value: object, info: ValidationInfo) -> Path:
     if not isinstance(value, str | Path):
         raise ValueError("Give a single path.")
-    text = str(value).removeprefix("sqlite:///")
+    text = str(value)
     if "://" in text:
         # The rest of a URL may hold a password.
-        raise ValueError(f"{text.partition('://')[0]}:// is not supported. Give a local path.")
+        raise ValueError(f"{text.partition('://')[0]}:// is not supported here. Give a local path.")
     try:
         path = Path(text).expanduser()
     except RuntimeError:
         raise ValueError(f"The home folder in {text!r} is unknown. Give the full path.") from None
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     return folder / path
+
+
+def _store(value: object, info: ValidationInfo) -> Path | Url:
+    if isinstance(value, str) and re.match(r"postgres(ql)?(\+\w+)?://", value.strip()):
+        return Url(with_variables(value.strip()))
+    return _path(value.removeprefix("sqlite:///") if isinstance(value, str) else value, info)
+
+
+def _folder(value: object, info: ValidationInfo) -> Path | Url:
+    return Url(value.strip()) if isinstance(value, str) and "://" in value else _path(value, info)
+
+
+def with_variables(text: str) -> str:
+    """Fills in ${NAME}, so that a secret need not stand in the file."""
+
+    def value(found: re.Match[str]) -> str:
+        if not os.environ.get(found[1]):
+            raise UsageError(f"The settings use ${{{found[1]}}}, which is not set. Set that variable.")
+        return os.environ[found[1]].strip()
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 def _names(value: object) -> object:
@@ -78,7 +102,8 @@ def _size(text: str) -> int:
 
 Size = Annotated[int, parsed(_size)]
 Duration = Annotated[int, parsed(parse_duration)]
-LocalPath = Annotated[Path, PlainValidator(_path)]
+StoreLocation = Annotated[Path | Url, PlainValidator(_store)]
+Folder = Annotated[Path | Url, PlainValidator(_folder)]
 OptionalPath = Annotated[Path | None, PlainValidator(_path)]
 Labels = Annotated[Selector, parsed(parse_selector)]
 OneOrMany = BeforeValidator(_listed)
@@ -87,4 +112,6 @@ Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], B
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, arbitrary_types_allowed=True
+    )

@@ -5,7 +5,6 @@ from pathlib import Path
 import streamlit as st
 
 from kubelapse.dashboard.page import live_page
-from kubelapse.dashboard.place import PAGES
 from kubelapse.dashboard.views import (
     collectors,
     compare,
@@ -16,6 +15,7 @@ from kubelapse.dashboard.views import (
     overview,
     scale,
 )
+from kubelapse.model.place import PAGES
 
 HERE = Path(__file__).parent
 VIEWS = (overview, daemonsets, scale, nodes, incidents, compare, exports, collectors)

@@ -6,12 +6,11 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import html
 from kubelapse.dashboard.palette import LOOKS
-from kubelapse.dashboard.place import Value, stamp
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
-from kubelapse.model.incident import IncidentValues, Type
+from kubelapse.model.place import framing
 from kubelapse.model.rows import Workload
-from kubelapse.model.times import MINUTE, format_duration
+from kubelapse.model.times import format_duration
 
 _MOST_LINKS = 6
 
@@ -34,28 +33,12 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
     )
 
 
-def _framing(view: View, values: IncidentValues) -> dict[str, Value]:
-    """A range with some of the time before and after, and a moment at which it was open."""
-    end = values.closed and values.clearSince
-    margin = max(((end or view.moment) - values.since) // 4, 5 * MINUTE)
-    framing: dict[str, Value] = {"from_": stamp(values.since - margin), "search": None}
-    return framing | {"to": stamp(end + margin), "at": stamp(min(values.opened, end - 1))} if end else framing
-
-
 def _card(view: View, incident: Incident) -> Markup:
     number, cluster, values = incident
-    framing = _framing(view, values)
-    moved = framing if values.closed else {}
+    moved = framing(values, view.moment) if values.closed else {}
     workloads = [Workload(cluster, one.namespace, "", one.kind, one.name) for one in values.subjects]
     nodes = values.node_names
-    if values.type == Type.STUCK_DRAIN or (nodes and not workloads):
-        chart = view.place.to(
-            "nodes", node=nodes[0], in_=cluster if view.has_many_clusters else None, **framing
-        )
-    elif workloads:
-        chart = view.place.to_workload(workloads[0], view.has_many_clusters, **framing)
-    else:
-        chart = view.place.to("collectors", **framing)
+    chart = view.place.to_incident(cluster, values, view.moment, view.has_many_clusters)
     lasted = format_duration((values.clearSince or view.moment) - values.since)
     head = html.tag(
         "div",

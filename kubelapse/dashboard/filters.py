@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from kubelapse.dashboard.place import Place, Value, stamp
 from kubelapse.model.errors import UsageError
+from kubelapse.model.place import Place, Value, stamp
 from kubelapse.model.times import parse_time, to_datetime, wall_clock
 from kubelapse.store.reader import Reader
 

@@ -6,7 +6,7 @@ import streamlit as st
 from markupsafe import Markup, escape
 
 from kubelapse.dashboard.palette import LOOKS
-from kubelapse.dashboard.place import Place
+from kubelapse.model.place import Place
 
 
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:

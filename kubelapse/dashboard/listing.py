@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from markupsafe import Markup
 
 from kubelapse.dashboard import html
-from kubelapse.dashboard.place import Place
+from kubelapse.model.place import Place
 
 T = TypeVar("T")
 

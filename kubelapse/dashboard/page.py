@@ -7,16 +7,16 @@ import streamlit as st
 from markupsafe import Markup
 
 from kubelapse.dashboard import filters, html
-from kubelapse.dashboard.place import PAGES, Place
 from kubelapse.dashboard.source import new_reader
 from kubelapse.dashboard.view import View
 from kubelapse.history.status import is_observed, problems
 from kubelapse.history.timeline import check_clusters
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.observations import FAILING
+from kubelapse.model.place import PAGES, Place
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_zone, to_datetime
-from kubelapse.store.database import NoStoreError
+from kubelapse.store.errors import NoStoreError
 
 _REFRESH_SECONDS = 4
 _MOST_NOTICES = 3
@@ -110,5 +110,8 @@ def _notices(view: View) -> Iterator[Markup]:
             yield html.notice(
                 "failing",
                 str(problem),
-                html.link(view.place.to("collectors" if problem.cluster else "exports"), "Details"),
+                html.link(
+                    view.place.to("exports" if problem.subject.startswith("export ") else "collectors"),
+                    "Details",
+                ),
             )

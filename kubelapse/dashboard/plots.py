@@ -10,13 +10,13 @@ import streamlit as st
 
 from kubelapse.dashboard import filters, html
 from kubelapse.dashboard.charts import Chart, Mark, TimeAxis
-from kubelapse.dashboard.place import stamp
 from kubelapse.dashboard.view import View
 from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.cells import Cells, read_cells
 from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import Dataset, from_json
+from kubelapse.model.place import stamp
 from kubelapse.model.rollout import ROLLOUTS, RolloutValues
 from kubelapse.model.rows import Filter, Row, Span
 from kubelapse.model.times import FOREVER, SECOND

@@ -1,17 +1,16 @@
 """The store that the dashboard shows."""
 
 from functools import cache
-from pathlib import Path
 
 from kubelapse.config.load import load_settings
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Presents, Reader
 
-_shown: Path | None = None
+_shown: Store | None = None
 _presents: Presents = {}
 
 
-def show(store: Path) -> None:
+def show(store: Store) -> None:
     global _shown
     _shown = store
 
@@ -24,7 +23,7 @@ def has_routes() -> bool:
 @cache
 def open_store() -> Store:
     """The server's store or, under a bare `streamlit run`, the default one."""
-    return Store(_shown or load_settings().store)
+    return _shown or Store(load_settings().store)
 
 
 def new_reader() -> Reader:

@@ -7,8 +7,8 @@ from functools import cached_property
 from markupsafe import Markup
 
 from kubelapse.dashboard import html
-from kubelapse.dashboard.place import Place, Value, stamp
 from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.model.place import Place, Value, stamp
 from kubelapse.model.rows import Filter, Span, Workload
 from kubelapse.model.times import format_duration, to_datetime
 from kubelapse.store.reader import Reader

@@ -1,6 +1,7 @@
 """Plays the recording through the real collectors and recorder: the past week at once, then live."""
 
 import threading
+from pathlib import Path
 
 from kubelapse.collectors import catalog
 from kubelapse.collectors.discovery import discover
@@ -34,7 +35,7 @@ class Replay:
             "name": "daily",
             "dataset": "daemonsets",
             "every": "1d",
-            "to": store.path.parent / "demo-exports",
+            "to": Path(str(store.location)).parent / "demo-exports",
         }
         self._scheduler = Scheduler(
             store, [Schedule.model_validate(daily)], self.stopping, lambda: self._time

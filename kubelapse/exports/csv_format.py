@@ -15,7 +15,7 @@ _CHUNK_ROWS = 1000
 _REMEMBERED = 20_000
 # Spreadsheets skip leading blanks, and some take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_NEEDS_QUOTES = re.compile(r'[",;\r\n]')
 
 
 def _text(cell: str) -> str:
@@ -47,31 +47,34 @@ def _time_form(zone: tzinfo) -> Callable[[int | None], str]:
     )
 
 
-def _form(kind: Kind, zone: tzinfo) -> Callable[[Any], str]:
+def _form(kind: Kind, zone: tzinfo, point: str) -> Callable[[Any], str]:
     forms: dict[Kind, Callable[[Any], str]] = {
         Kind.TEXT: _text,
         Kind.NUMBER: str,
         Kind.FLAG: lambda flag: "true" if flag else "false",
-        Kind.FRACTION: lambda number: f"{number:f}".rstrip("0").rstrip("."),
+        Kind.FRACTION: lambda number: f"{number:f}".rstrip("0").rstrip(".").replace(".", point),
     }
     return _time_form(zone) if kind is Kind.TIME else _Forms(forms[kind]).__getitem__
 
 
 def csv_chunks(
-    dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC
+    dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC, excel: bool = False
 ) -> Iterator[tuple[str, int]]:
-    """The text in pieces, each with its number of rows."""
-    forms, lines = [_form(column.kind, zone) for column in dataset.columns], iter(lines)
-    yield ",".join(column.name for column in dataset.columns) + "\r\n", 0
+    """The text in pieces, each with its number of rows. `excel` is Excel's form in much of Europe."""
+    mark, comma, point = ("\ufeff", ";", ",") if excel else ("", ",", ".")
+    forms, lines = [_form(column.kind, zone, point) for column in dataset.columns], iter(lines)
+    yield mark + comma.join(column.name for column in dataset.columns) + "\r\n", 0
     while chunk := list(islice(lines, _CHUNK_ROWS)):
         columns = map(map, forms, zip(*chunk, strict=True))
-        yield "\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n", len(chunk)
+        yield "\r\n".join(map(comma.join, zip(*columns, strict=True))) + "\r\n", len(chunk)
 
 
-def write_csv(file: TextIO, dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC) -> int:
+def write_csv(
+    file: TextIO, dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC, excel: bool = False
+) -> int:
     """Returns the number of rows. `file` must not translate line ends."""
     count = 0
-    for text, rows in csv_chunks(dataset, lines, zone):
+    for text, rows in csv_chunks(dataset, lines, zone, excel):
         file.write(text)
         count += rows
     return count

@@ -1,5 +1,6 @@
 """A file that appears whole or not at all."""
 
+import filecmp
 import glob
 import os
 import uuid
@@ -15,7 +16,7 @@ class Draft:
     def __init__(self, target: Path) -> None:
         self.target = target
         self.path = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{_SUFFIX}")
-        self.file = self.path.open("x", encoding="utf-8", newline="")
+        self.file = self.path.open("xb")
 
     def __enter__(self) -> Self:
         return self
@@ -31,6 +32,10 @@ class Draft:
             self.file.flush()
             os.fsync(self.file.fileno())
             self.file.close()
+
+    def is_in_the_way(self) -> bool:
+        """An equal file is our own, from a run that was killed before it could say so."""
+        return self.target.exists() and not filecmp.cmp(self.path, self.target, shallow=False)
 
     def publish(self) -> None:
         self.finish()

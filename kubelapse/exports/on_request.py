@@ -4,31 +4,42 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
-from kubelapse.exports.draft import Draft
+from kubelapse.exports.targets import draft_of
 from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.model.locations import Url
 
 
 @contextmanager
-def destination(to: Path | None, store: Path) -> Iterator[TextIO]:
+def destination(to: str | None, store: Path | Url) -> Iterator[IO[bytes]]:
     try:
-        if to is None or str(to) == "-":
-            with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as stdout:
+        if to is None or to == "-":
+            with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
                 yield stdout
-        elif to.is_dir():
-            raise UsageError(f"{to} is a folder. Give --to a file's name.")
-        elif to.exists() and not to.is_file():
+        elif Path(to).exists() and not (Path(to).is_file() or Path(to).is_dir()):
             # A pipe or a device must be written to, not replaced.
-            with to.open("w", encoding="utf-8", newline="") as stream:
+            with Path(to).open("wb") as stream:
                 yield stream
-        elif str(to.resolve()) in (f"{store.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")):
-            raise UsageError(f"{to} is the store itself. Give --to another name.")
         else:
-            with Draft(to.resolve()) as draft:
+            with draft_of(Url(to) if "://" in to else _checked(Path(to), store)) as draft:
                 yield draft.file
                 draft.publish()
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise KubelapseError(f"Cannot write {to or 'the output'}: {error.strerror}. Check --to.") from None
+        raise KubelapseError(f"Cannot write {shown(to)}: {error.strerror}. Check --to.") from None
+
+
+def shown(to: str | None) -> str:
+    return "the output" if to is None else str(Url(to)) if "://" in to else to
+
+
+def _checked(path: Path, store: Path | Url) -> Path:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Give --to a file's name.")
+    if isinstance(store, Path) and str(path.resolve()) in (
+        f"{store.resolve()}{end}" for end in ("", "-wal", "-shm")
+    ):
+        raise UsageError(f"{path} is the store itself. Give --to another name.")
+    return path.resolve()

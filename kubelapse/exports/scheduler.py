@@ -1,20 +1,21 @@
 """Runs schedules: one file for each window, once every cluster has sealed its end."""
 
-import filecmp
 import logging
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from kubelapse.config.settings import Schedule
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.exports.draft import Draft
+from kubelapse.exports.targets import as_text, check_support, draft_of, remove
 from kubelapse.history.cells import read_cells
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.observations import FAILING, Trouble
 from kubelapse.model.rows import Span
 from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, to_datetime, wall_clock
 from kubelapse.store import schedules as progress
-from kubelapse.store.database import Store, StoreError
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import LEASE_LENGTH, seal_idle_clusters
 from kubelapse.store.problems import put_problem
 from kubelapse.store.reader import Reader
@@ -29,7 +30,7 @@ _FAILURE_SHOWN_FOR = 2 * DAY
 
 def file_name(schedule: Schedule, window: Span) -> str:
     start, end = (f"{to_datetime(moment):%Y%m%dT%H%M%SZ}" for moment in window)
-    return f"{schedule.name}_{start}_{end}.csv"
+    return f"{schedule.name}_{start}_{end}.csv{'.gz' * schedule.gzip}"
 
 
 class Scheduler:
@@ -47,6 +48,8 @@ class Scheduler:
     def register(self) -> None:
         """Notes new schedules before recording starts, so that their first window holds its first rows."""
         for schedule in self._schedules:
+            if not isinstance(schedule.to, Path):
+                check_support(schedule.to)
             self._window(schedule, self._clock())
 
     def run_forever(self) -> None:
@@ -99,7 +102,12 @@ class Scheduler:
             sealed = seal_idle_clusters(self._store, self._clock())
             if sealed is None or sealed < window.end:
                 return sealed is not None
-            self._export(schedule, window)
+            try:
+                self._export(schedule, window)
+            except FileNotFoundError:
+                # A replica that finished the window first has cleared away our draft.
+                if self._window(schedule, now) == window:
+                    raise
             self._remove_old_files(schedule)
             self._note_success(schedule, now)
         return False
@@ -107,28 +115,35 @@ class Scheduler:
     def _export(self, schedule: Schedule, window: Span) -> None:
         reader = Reader(self._store, self._clock)
         rows = read_cells(reader, schedule.dataset, schedule.filter, *window, schedule.step)
-        schedule.to.mkdir(parents=True, exist_ok=True)
-        with Draft(schedule.to / file_name(schedule, window)) as draft:
-            count = write_csv(draft.file, schedule.dataset, rows, schedule.timezone)
+        target = schedule.to / file_name(schedule, window)
+        if isinstance(target, Path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        with draft_of(target) as draft:
+            with as_text(draft.file, schedule.gzip) as text:
+                count = write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
             draft.finish()
+            if draft.is_in_the_way():
+                raise KubelapseError(f"{target} already exists with other content. Move it away.")
+            publish = draft.publish
+            if not isinstance(target, Path):
+                # An upload is too slow for a transaction. A replica that does it too sends the same bytes.
+                draft.publish()
+                publish = draft.finish
             if progress.complete_window(
-                self._store,
-                schedule.name,
-                window,
-                draft.target,
-                count,
-                self._clock(),
-                lambda: _publish(draft),
+                self._store, schedule.name, window, str(target), count, self._clock(), publish
             ):
                 self.written += 1
                 draft.remove_abandoned()
-                log.info("export %s: wrote %s (%d rows)", schedule.name, draft.target, count)
+                log.info("export %s: wrote %s (%d rows)", schedule.name, target, count)
 
     def _remove_old_files(self, schedule: Schedule) -> None:
-        if schedule.keep:
-            for path in progress.files_beyond(self._store, schedule.name, schedule.keep):
-                path.unlink(missing_ok=True)
-                progress.forget_file(self._store, schedule.name, path)
+        for path in progress.files_beyond(self._store, schedule.name, schedule.keep) if schedule.keep else ():
+            if "://" not in path:
+                remove(Path(path))
+            elif str(remote := schedule.to / path.rpartition("/")[2]) == path:
+                # The store has a URL without its credentials, and only the settings have those.
+                remove(remote)
+            progress.forget_file(self._store, schedule.name, path)
 
     def _note_success(self, schedule: Schedule, now: int) -> None:
         self._pauses.pop(schedule.name, None)
@@ -150,10 +165,3 @@ class Scheduler:
                 put_problem(connection, "", f"export {schedule.name}", trouble, now, now + _FAILURE_SHOWN_FOR)
         except StoreError as error:
             log.debug("export %s: cannot store its state: %s", schedule.name, error)
-
-
-def _publish(draft: Draft) -> None:
-    # An equal file is our own, from a run that was killed before it could move the watermark.
-    if draft.target.exists() and not filecmp.cmp(draft.path, draft.target, shallow=False):
-        raise KubelapseError(f"{draft.target} already exists with other content. Move it away.")
-    draft.publish()

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from kubelapse.analysis.gaps import gap_incidents
 from kubelapse.analysis.incidents import incident_id
 from kubelapse.history.series import Series
-from kubelapse.history.timeline import Timeline, selects, uncovered
+from kubelapse.history.timeline import Timeline, uncovered
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import from_json, to_json
+from kubelapse.model.fields import from_json
 from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, Type
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
 from kubelapse.model.times import FOREVER
@@ -85,12 +85,10 @@ class IncidentTimeline(Timeline[IncidentValues]):
             f"{values.cause} {values.workloads} {values.nodes}"
         ):
             return False
-        return values.workloads == "[]" or (
-            (not wanted.namespaces or not set(wanted.namespaces).isdisjoint(from_json(values.namespaces)))
-            and (
-                not wanted.selector
-                or any(selects(wanted.selector, to_json(one)) for one in from_json(values.labels))
-            )
+        return not values.subjects or any(
+            (not wanted.namespaces or subject.namespace in wanted.namespaces)
+            and all(term.matches(labels) for term in wanted.selector)
+            for subject, labels in zip(values.subjects, from_json(values.labels), strict=True)
         )
 
     def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:

@@ -80,7 +80,7 @@ class IncidentValues(NamedTuple):
         None
     )
     muted: A[bool, About("Muted", "Whether a mute covered it at the row's time.")] = False
-    labels: A[str, About("Labels", "JSON array of its workloads' distinct sets of labels.")] = "[]"
+    labels: A[str, About("Labels", "JSON array of each workload's labels, in the same order.")] = "[]"
 
     @property
     def stage(self) -> str:

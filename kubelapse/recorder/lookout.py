@@ -103,7 +103,8 @@ class Lookout:
         if resource == NODE_RESOURCE:
             yield from daemonset_rules.of_node(record)
         elif resource == AUTOSCALER_RESOURCE:
-            yield from scale_rules.of_autoscaler(record.namespace, record.name, record.values)
+            for signal in scale_rules.of_autoscaler(record.namespace, record.name, record.values):
+                yield signal._replace(labels=self._labels_of(signal.subject) or signal.labels)
         elif resource == DAEMONSET_RESOURCE:
             standing = daemonset_rules.Standing(subject, record.values, is_rolling_out)
             if self._placer.interval(record.namespace):
@@ -120,6 +121,16 @@ class Lookout:
                 # Time alone will end it.
                 self._changed.add((resource, record.uid))
                 yield fight.signal(subject, record.values.labels)
+
+    def _labels_of(self, subject: Subject | None) -> str | None:
+        found = (
+            record.values.labels
+            for resource, records in self._ledger.records.items()
+            if subject and (resource.dataset, resource.kind) == (SCALES.name, subject.kind)
+            for record in records.values()
+            if record.name == subject.name and record.namespace == subject.namespace
+        )
+        return next(found, None)
 
     def _check(self, rule: Require) -> bool:
         """Signals if a required DaemonSet does not exist. Returns whether that could be told."""

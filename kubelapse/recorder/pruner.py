@@ -11,7 +11,8 @@ from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, Clock, format_time, wall_clock
 from kubelapse.model.words import listed
 from kubelapse.store import properties, retention
-from kubelapse.store.database import Store, StoreError
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
 from kubelapse.store.problems import put_problem, read_problems
 from kubelapse.store.reader import Reader
 from kubelapse.store.schedules import read_schedules
@@ -59,7 +60,7 @@ class Pruner:
         cut = self._allowed(now - kept, _STORED, notice=min(DAY, kept // 4))
         if due := [name for name, start in self._starts(_STORED).items() if start < cut - kept * _SLACK]:
             yield from self._prune(due, cut, sweep_after=min(DAY, kept // 10))
-        if self._store.size() > self._settings.max_size:
+        if self._store.can_shrink and self._store.size() > self._settings.max_size:
             yield from self._shrink()
 
     def _shrink(self) -> Iterator[None]:

@@ -18,7 +18,8 @@ from kubelapse.model.times import MINUTE, Clock, wall_clock
 from kubelapse.recorder.journal import Journal
 from kubelapse.recorder.session import Session
 from kubelapse.store import lease as leases
-from kubelapse.store.database import Store, StoreError
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
 from kubelapse.store.problems import put_problem
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,7 @@ class Recorder:
             journal = Journal(self._store, lease, self._clock, self._settings.incidents)
             session = Session(journal, self._stop, self._clock)
             link = Link(self._api, self._settings, once, self._clock, partial(self._verify, identity))
-            log.info("%s: recording into %s", self.name, self._store.path)
+            log.info("%s: recording into %s", self.name, self._store.location)
             session.run(partial(collect, link, self._home_namespace))
         finally:
             with suppress(StoreError):

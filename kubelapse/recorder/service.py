@@ -10,6 +10,7 @@ from kubelapse.collectors.client import Client
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.notifications.notifier import Notifier
 from kubelapse.recorder.pruner import Pruner
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.store.database import Store
@@ -32,10 +33,16 @@ class Service:
         self._recorders = [Recorder(store, one, one.context, settings, self.stopping) for one in clients]
         self._scheduler = Scheduler(store, settings.exports, self.stopping)
         self._pruner = Pruner(store, settings, self.stopping)
+        self._notifiers = [
+            Notifier(store, one, settings.dashboard_url, self.stopping) for one in settings.notifications
+        ]
         self._has_schedules = bool(settings.exports)
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
         self._scheduler.register()
+
+    def clusters(self) -> tuple[str, ...]:
+        return tuple(recorder.name for recorder in self._recorders)
 
     def run_once(self) -> None:
         for recorder in self._recorders:
@@ -43,6 +50,8 @@ class Service:
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
             pass
         self._scheduler.run_once()
+        for notifier in self._notifiers:
+            notifier.run_once()
         if not self._failures:
             self._pruner.run_once()
         self.close()
@@ -54,6 +63,8 @@ class Service:
             self._start(recorder.name, recorder.run, essential=len(self._recorders))
         if self._recorders:
             self._start("retention", self._pruner.run_forever, essential=1)
+        for notifier in self._notifiers:
+            self._start(notifier.name, notifier.run_forever, essential=1)
         if self._has_schedules:
             self._start("exports", self._scheduler.run_forever, essential=1)
 

@@ -5,6 +5,7 @@ import ipaddress
 import os
 import socket
 
+from kubelapse.config.settings import Settings
 from kubelapse.model.errors import KubelapseError, UsageError
 
 
@@ -15,12 +16,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def check_address(address: str, port: int, allow_anonymous: bool = False) -> None:
-    if not (is_loopback(address) or allow_anonymous):
+def check_address(settings: Settings, port: int) -> None:
+    address = settings.address
+    if not (is_loopback(address) or settings.asks_for_sign_in or settings.allow_anonymous):
         raise UsageError(
-            f"The dashboard has no sign-in, so anyone who can reach {address} could read the history. "
-            "Use 127.0.0.1 and a tunnel, or accept that with --allow-anonymous."
+            f"Anyone who can reach {address} could read the history. Set KUBELAPSE_PASSWORD, "
+            "set 'trusted_header' for a proxy that signs people in, or accept that with --allow-anonymous."
         )
+    if settings.trusted_header and not settings.trusted_proxies:
+        raise UsageError("Anyone can send a header. List the proxy's addresses under 'trusted_proxies'.")
     try:
         with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
             if os.name == "posix":

@@ -7,12 +7,12 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from kubelapse.dashboard.place import Place
 from kubelapse.dashboard.source import open_store
 from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.cells import read_cells
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.model.place import Place
 from kubelapse.model.times import parse_duration, parse_zone
 from kubelapse.store.reader import Reader
 from kubelapse.store.schedules import file_path

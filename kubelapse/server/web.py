@@ -9,24 +9,29 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import streamlit as st
 from starlette.middleware import Middleware
 
 from kubelapse import dashboard
+from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
-from kubelapse.dashboard.place import PAGES
+from kubelapse.model.place import PAGES
 from kubelapse.server import downloads
-from kubelapse.server.address import is_loopback
 from kubelapse.server.deep_links import page_routes
-from kubelapse.server.guard import OriginGuard
+from kubelapse.server.guard import Guard
+from kubelapse.server.monitoring import Clusters, monitoring_routes
+from kubelapse.store.database import Store
 
 log = logging.getLogger(__name__)
 
 _DASHBOARD = Path(dashboard.__file__).parent
 
 
-def run_server(store: Path, address: str, port: int, stopping: threading.Event) -> None:
+def run_server(
+    store: Store, settings: Settings, stopping: threading.Event, clusters: Clusters = tuple
+) -> None:
     """Runs until a signal arrives or `stopping` is set."""
     closed = threading.Event()
 
@@ -37,24 +42,40 @@ def run_server(store: Path, address: str, port: int, stopping: threading.Event) 
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
-        log.info("Dashboard: http://%s:%d", f"[{address}]" if ":" in address else address, port)
+        log.info("Dashboard: %s", settings.dashboard_url)
         threading.Thread(target=end_with_background_work, daemon=True).start()
         yield
 
     if stopping.is_set():
         return
     source.show(store)
-    guard = Middleware(OriginGuard, loopback_only=is_loopback(address))
+    # Otherwise a request from loopback could name another sender, and a proxy there would not be known.
+    os.environ["FORWARDED_ALLOW_IPS"] = ""
+    guard = Middleware(Guard, settings=settings)
     config = dict(_flatten(tomllib.loads((_DASHBOARD / ".streamlit" / "config.toml").read_text())))
     try:
         st.App(
             _DASHBOARD / "app.py",
-            routes=[*downloads.ROUTES, *page_routes(filter(None, PAGES))],
+            routes=[
+                *monitoring_routes(store, settings, clusters),
+                *downloads.ROUTES,
+                *page_routes(filter(None, PAGES)),
+            ],
             middleware=[guard],
             lifespan=lifespan,
-        ).run(config=config | {"server.address": address, "server.port": port})
+        ).run(
+            config=config
+            | {"server.address": settings.address, "server.port": settings.port}
+            | _public(settings)
+        )
     finally:
         closed.set()
+
+
+def _public(settings: Settings) -> dict[str, Any]:
+    """Told the origin that the guard lets in, Streamlit does not go looking for the machine's address."""
+    url = urlsplit(settings.url or "")
+    return {"server.corsAllowedOrigins": [f"{url.scheme}://{url.netloc}"]} if settings.url else {}
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -32,17 +32,17 @@ class Holder(NamedTuple):
     run: str
 
     def has_died(self) -> bool:
-        if self.host != _THIS_PROCESS.host:
+        if self.host != socket.gethostname():
             return False
-        if self.pid == _THIS_PROCESS.pid:
-            return self.run != _THIS_PROCESS.run
+        if self.pid == os.getpid():
+            return self.run != _THIS_RUN
         try:
             return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
         except psutil.Error as error:
             return isinstance(error, psutil.NoSuchProcess)
 
 
-_THIS_PROCESS = Holder(socket.gethostname(), os.getpid(), uuid.uuid4().hex)
+_THIS_RUN = uuid.uuid4().hex
 
 
 class Lease(NamedTuple):
@@ -88,6 +88,7 @@ def acquire(
     """`last` is the lease that this recorder held before, which it need not wait for."""
     with store.writing() as connection:
         cluster = find_cluster(connection, name, fingerprint) or _add_cluster(connection, name, now)
+        cluster = connection.execute(select(clusters).filter_by(id=cluster.id).with_for_update()).one()
         was_ours = last and (last.cluster_id, last.epoch) == (cluster.id, cluster.lease_epoch)
         if not was_ours and (holder := live_holder(cluster, now)):
             raise LeaseHeldError(
@@ -101,7 +102,9 @@ def acquire(
             .filter_by(id=cluster.id)
             .values(
                 fingerprint=cluster.fingerprint or fingerprint,
-                lease_holder=msgspec.json.encode(_THIS_PROCESS).decode(),
+                lease_holder=msgspec.json.encode(
+                    Holder(socket.gethostname(), os.getpid(), _THIS_RUN)
+                ).decode(),
                 lease_expires=now + length,
             )
         )
@@ -133,7 +136,10 @@ def release(store: Store, lease: Lease, now: int) -> None:
 def seal_idle_clusters(store: Store, now: int) -> int | None:
     """Seals for clusters that have no recorder. Returns the time that every cluster has sealed."""
     with store.writing() as connection:
-        for cluster in connection.execute(select(clusters)).all():
+        # A row that is locked is being committed to, so it has a recorder.
+        for cluster in connection.execute(
+            select(clusters).with_for_update(skip_locked=True, key_share=True)
+        ).all():
             if not live_holder(cluster, now):
                 _vacate(connection, cluster, now)
         sealed: int | None = connection.scalar(select(func.min(clusters.c.sealed)))
@@ -142,7 +148,9 @@ def seal_idle_clusters(store: Store, now: int) -> int | None:
 
 def _row(connection: Connection, lease: Lease) -> Any | None:
     return connection.execute(
-        select(clusters).filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
+        select(clusters)
+        .filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
+        .with_for_update(key_share=True)
     ).first()
 
 

@@ -7,6 +7,7 @@ from kubelapse.model.rows import Problem
 from kubelapse.model.times import FOREVER
 from kubelapse.store.database import Store
 from kubelapse.store.schema import problems
+from kubelapse.store.texts import storable
 
 
 def put_problem(
@@ -25,7 +26,12 @@ def put_problem(
         since = before.since if before and before.expires >= now else now
         connection.execute(
             insert(problems).values(
-                cluster=cluster, subject=subject, since=since, expires=expires, **trouble._asdict()
+                cluster=cluster,
+                subject=subject,
+                since=since,
+                expires=expires,
+                state=trouble.state,
+                message=storable(trouble.message),
             )
         )
 

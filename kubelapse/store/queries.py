@@ -63,12 +63,12 @@ def _latest(dataset: str) -> Select[Any]:
     )
 
 
-def latest(dataset: str, among: Among) -> Select[Any]:
+def latest(dataset: str, cluster: str, among: Among) -> Select[Any]:
     """Takes `source` and `before`."""
     query = _latest(dataset).where(*among.conditions())
     if among.unless:
         field, usual = among.unless
-        numbers = select(texts.c.id).where(texts.c.digest.in_(digest(text) for text in usual))
+        numbers = select(texts.c.id).where(texts.c.digest.in_(digest(cluster, text) for text in usual))
         query = query.where(changes[dataset].c[field].not_in(numbers))
     return query
 

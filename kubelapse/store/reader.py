@@ -14,8 +14,9 @@ from kubelapse.model.rows import Row, Workload
 from kubelapse.model.times import FOREVER, MINUTE, Clock, format_time, wall_clock
 from kubelapse.store import properties, queries
 from kubelapse.store.bulk import fetch_rows
-from kubelapse.store.database import Store, StoreError
+from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Source
+from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
 from kubelapse.store.queries import ALL, Among
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
@@ -140,7 +141,7 @@ class Reader:
     def _latest(self, source: Source, before: int, among: Among) -> Iterator[Row[Any]]:
         dataset = DATASETS[source.resource.dataset]
         key = objects.c[("id",) if among.is_narrow else ("namespace", "name", "id")]
-        query = queries.latest(dataset.name, among)
+        query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
     def _present(self, source: Source, presents: Presents) -> dict[int, Row[Any]]:

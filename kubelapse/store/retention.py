@@ -104,7 +104,7 @@ def sweep_texts(store: Store) -> Iterator[None]:
 
     A writer stamps each text that it uses with the current sweep's number, which spares it from this one.
     """
-    with store.writing() as connection:
+    with store.pausing_recorders() as connection:
         sweep = properties.next_sweep(connection)
     used: set[int] = set()
     for name, table in changes.items():

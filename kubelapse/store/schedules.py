@@ -1,7 +1,6 @@
 """How far each schedule has come, and which files are its own."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
@@ -72,7 +71,7 @@ def file_path(store: Store, name: str, since: int) -> str | None:
 
 
 def complete_window(
-    store: Store, name: str, window: Span, path: Path, rows: int, now: int, publish: Callable[[], None]
+    store: Store, name: str, window: Span, path: str, rows: int, now: int, publish: Callable[[], None]
 ) -> bool:
     """Publishes the file and moves the watermark as one step, unless another process got there first."""
     with store.writing() as connection:
@@ -81,20 +80,20 @@ def complete_window(
             return False
         connection.execute(
             insert(export_files).values(
-                schedule=name, since=window.start, until=window.end, path=str(path), rows=rows, written=now
+                schedule=name, since=window.start, until=window.end, path=path, rows=rows, written=now
             )
         )
         publish()
         return True
 
 
-def files_beyond(store: Store, name: str, keep: int) -> list[Path]:
+def files_beyond(store: Store, name: str, keep: int) -> list[str]:
     """The schedule's files but for the newest `keep`."""
     query = select(export_files.c.path).filter_by(schedule=name).order_by(export_files.c.since.desc())
     with store.reading() as connection:
-        return [Path(path) for path in connection.scalars(query.offset(keep))]
+        return list(connection.scalars(query.offset(keep)))
 
 
-def forget_file(store: Store, name: str, path: Path) -> None:
+def forget_file(store: Store, name: str, path: str) -> None:
     with store.writing() as connection:
-        connection.execute(delete(export_files).filter_by(schedule=name, path=str(path)))
+        connection.execute(delete(export_files).filter_by(schedule=name, path=path))

@@ -91,7 +91,7 @@ objects = Table(
     Index("objects_by_node", "resource_id", "node"),
 )
 
-# Text repeats from change to change, so change rows refer to it by number.
+# Text repeats from change to change, so change rows refer to it by number. Each cluster has its own.
 texts = Table(
     "texts",
     metadata,
@@ -154,6 +154,20 @@ mutes = Table(
     Column("incident", Text, nullable=False),
     Column("pattern", Text, nullable=False),
     Column("reason", Text, nullable=False),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("route", Text, primary_key=True),
+    Column("incident", Text, primary_key=True),
+    Column("phase", Text, primary_key=True),
+    Column("severity", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("created", BigInteger, nullable=False),
+    Column("due", BigInteger),
+    Column("tries", BigInteger, nullable=False),
 )
 
 

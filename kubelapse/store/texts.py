@@ -22,14 +22,21 @@ def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def digest(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=16).digest()
+def storable(text: str) -> str:
+    """PostgreSQL rejects NUL."""
+    return text.replace("\0", "\ufffd")
+
+
+def digest(cluster: str, text: str) -> bytes:
+    """Recorders that shared rows here would wait for each other, and could deadlock."""
+    return blake2b(f"{cluster}\0{text}".encode(), digest_size=16).digest()
 
 
 class TextIds:
     """Numbers texts for one writer. Throw it away if a transaction that used it fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, cluster: str) -> None:
+        self._cluster = cluster
         self._ids: dict[str, int] = {}
         self._sweep = 0
 
@@ -42,12 +49,14 @@ class TextIds:
         if len(self._ids) > _REMEMBERED:
             self._ids.clear()
         for chunk in chunks([text for text in set(wanted) if text not in self._ids]):
-            new = {digest(text): text for text in chunk}
+            new = {digest(self._cluster, text): text for text in chunk}
             taken = update(texts).where(texts.c.digest.in_(new)).values(sweep=self._sweep)
             for key, number in connection.execute(taken.returning(texts.c.digest, texts.c.id)).all():
                 self._ids[new.pop(key)] = number
             if new:
-                rows = [{"digest": key, "text": text, "sweep": self._sweep} for key, text in new.items()]
+                rows = [
+                    {"digest": key, "text": storable(text), "sweep": self._sweep} for key, text in new.items()
+                ]
                 for key, number in connection.execute(
                     insert(texts).returning(texts.c.digest, texts.c.id), rows
                 ):

@@ -31,7 +31,7 @@ class Writer:
         self._store = store
         self._lease = lease
         self._clock = clock
-        self._texts = TextIds()
+        self._texts = TextIds(lease.cluster)
         self._resource_ids: dict[Resource, int] = {}
         self._object_ids: dict[Resource, dict[str, int]] = defaultdict(dict)
 
@@ -57,7 +57,7 @@ class Writer:
         return stored
 
     def commit(self, batch: Batch) -> None:
-        with self._store.writing() as connection:
+        with self._store.recording() as connection:
             leases.check(connection, self._lease, self._clock())
             if batch.changes:
                 self._texts.begin(connection)

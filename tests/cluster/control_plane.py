@@ -11,8 +11,8 @@ import urllib3
 import yaml
 
 from tests.cluster.admin import Admin, ApiError
-from tests.cluster.install import installed_programs
 from tests.cluster.objects import KINDS
+from tests.tools import installed_programs
 from tests.waiting import free_port, wait_for
 
 CONTROLLERS = (

@@ -2,6 +2,8 @@ import re
 from pathlib import Path
 
 from kubelapse.config.incident_rules import Holds, Ignore, IncidentRules, Require
+from kubelapse.config.load import names_of
+from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
 from scripts import write_reference
 
@@ -13,11 +15,13 @@ def test_the_dataset_reference_matches_the_field_tables():
 
 
 def test_every_setting_is_documented():
-    page = "".join((ROOT / "docs" / name).read_text() for name in ("configuration.md", "incidents.md"))
+    page = "".join(
+        (ROOT / "docs" / name).read_text() for name in ("configuration.md", "incidents.md", "deployment.md")
+    )
     names = [
         name
-        for section in (Settings, Schedule, IncidentRules, Holds, Ignore, Require)
-        for name in section.model_fields
+        for section in (Settings, Schedule, IncidentRules, Holds, Ignore, Require, Route)
+        for name in names_of(section)
     ]
     assert [name for name in names if f"`{name}`" not in page] == []
 

@@ -46,7 +46,7 @@ def test_installed_outside_the_checkout_every_command_works(clone, source, bare,
     pip = (environment / "bin" / "python", "-m", "pip")
     offline = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
     call(*pip, "install", "-q", *offline, source(clone, product.home / "dist"), cwd=product.home)
-    product.program = [environment / "bin" / "kubelapse"]
+    product.program, product.is_forked = [environment / "bin" / "kubelapse"], False
     objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
 
     added = {path.name for path in packages.iterdir() if path.suffix != ".dist-info"}

@@ -85,7 +85,7 @@ def test_doctor_passes_on_a_sound_set_up_and_creates_nothing(bare, product):
 
 
 def test_collect_loads_neither_pandas_nor_streamlit(bare, product):
-    product.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    product.env["PYTHONPROFILEIMPORTTIME"], product.is_forked = "1", False
     imported = {line.split("|")[-1].strip() for line in product.run("collect", "--once").stderr.splitlines()}
     assert "sqlalchemy" in imported
     assert not {"pandas", "streamlit", "plotly"} & imported

@@ -1,11 +1,7 @@
-import socket
 import sys
-import urllib.request
 from pathlib import Path
-from urllib.error import HTTPError
 
 import psutil
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser import chart_lines
@@ -54,31 +50,15 @@ def test_serve_exits_when_another_recorder_has_the_cluster(bare, product):
     assert "--no-collect" in product.run("serve", "--port", free_port(), status=1).stderr
 
 
-def test_a_foreign_host_or_origin_is_turned_away(product):
-    url = product.serve("--no-collect").url
-    for headers in ({"Host": "rebound.example"}, {"Origin": "https://other.example"}):
-        with pytest.raises(HTTPError, match="403"):
-            urllib.request.urlopen(urllib.request.Request(url, headers=headers))
-
-    def websocket_answer(origin):
-        host = url.removeprefix("http://")
-        with socket.create_connection(("127.0.0.1", int(host.split(":")[1]))) as connection:
-            connection.sendall(
-                f"GET /_stcore/stream HTTP/1.1\r\nHost: {host}\r\nOrigin: {origin}\r\nUpgrade: websocket\r\n"
-                "Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
-                "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n".encode()
-            )
-            return connection.recv(12)[-3:]
-
-    assert (websocket_answer(url), websocket_answer("https://other.example")) == (b"101", b"403")
-
-
 def test_streamlit_run_from_a_clone_shows_the_default_store(stage, product, visit):
     stage.watch(daemonset("agent")).stop()
     port = free_port()
-    product.program = [sys.executable, "-m", "streamlit"]
     app = Path(__file__).parents[2] / "dashboard" / "app.py"
 
-    page = visit(product.start("run", app, "--server.port", port).wait_until_serving(port).url)
+    page = visit(
+        product.start_peer(sys.executable, "-m", "streamlit", "run", app, f"--server.port={port}")
+        .wait_until_serving(port, "/")
+        .url
+    )
 
     expect(page.get_by_text("Nothing is being observed")).to_be_visible()

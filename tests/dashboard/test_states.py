@@ -51,6 +51,7 @@ def test_each_dead_end_says_what_to_do(store, product, visit):
             urllib.request.urlopen(f"{url}/download/{path}")
 
 
+@pytest.mark.every_store
 def test_cluster_text_stays_text_and_long_names_stay_inside_the_page(store, product, visit):
     stage = Stage(store, Clock(wall_clock() - HOUR), cluster=NASTY)
     name, host = "d" * 253, "<b>n</b>"

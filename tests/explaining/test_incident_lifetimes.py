@@ -114,6 +114,7 @@ def test_a_node_that_comes_back_raises_nothing_while_its_pods_start(stage):
     assert story(run_to(stage, 40), "nodes_lacking") == [(10, "open"), (20, "clearing"), (22, "closed")]
 
 
+@pytest.mark.every_store
 def test_a_gap_is_an_incident_and_changing_its_hold_leaves_the_past_alone(stage):
     lose_all(run_to(watch_all(stage), 1))
     watch_all(run_to(stage, 2))
@@ -138,6 +139,7 @@ def test_an_ignored_workload_raises_nothing_and_filters_pick_by_workload(store):
     assert not open_now(stage, selector=parse_selector("team=db")) + open_now(stage, namespaces=("other",))
 
 
+@pytest.mark.every_store
 def test_a_mute_expires_can_be_lifted_and_must_cover_all_of_an_incident(stage):
     cluster = {"daemonsets": [daemonset("agent", 0, 2)], "nodes": [node("a", ready=False), node("b")]}
     watch_all(stage, **cluster, pods=[pod("agent", "a"), pod("agent", "b")])

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from tests.cluster import objects
-from tests.cluster.install import installed_programs
 from tests.product import having
+from tests.tools import installed_programs
 
 
 def request_certificate(admin, folder, node):

@@ -17,6 +17,7 @@ def summary(stage, minutes, step=None, **only):
     return list(summaries(reader, Filter(**only), stage.start, stage.start + minutes * MINUTE, step))
 
 
+@pytest.mark.every_store
 def test_shares_count_only_observed_time(stage, product):
     watch_all(stage, deployments=[deployment("web", 3)])
     run_to(stage, 30).change(deployment("web", 1, wanted=5), scope=DEPLOYMENTS)
@@ -63,7 +64,7 @@ def test_two_lives_are_one_row_and_a_selector_follows_the_labels(stage):
 
 
 def test_every_dataset_has_a_schedule_and_a_frame_with_the_same_rows(demo_store):
-    history = kubelapse.History(demo_store.path)
+    history = kubelapse.History(demo_store.location)
     for name in DATASETS:
         scheduled = [
             row

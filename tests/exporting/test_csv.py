@@ -33,6 +33,12 @@ def test_text_that_a_spreadsheet_would_run_stays_text(stage, text):
     assert row["name"] == row["owner"] == f"'{text}"
 
 
+@pytest.mark.every_store
+def test_a_nul_is_kept_as_the_replacement_character(stage):
+    stage.watch(daemonset("a", owner="a\0b"))
+    assert parse_csv(stage.csv())[0]["owner"] == "a\ufffdb"
+
+
 def test_commas_quotes_and_line_breaks_survive(stage):
     stage.watch(daemonset("a", owner='one, "two"\nthrée'))
     assert parse_csv(stage.csv())[0]["owner"] == 'one, "two"\nthrée'

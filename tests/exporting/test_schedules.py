@@ -11,6 +11,8 @@ from kubelapse.store.problems import read_problems
 from tests.product import parse_csv
 from tests.stage import Clock, Stage, daemonset
 
+pytestmark = pytest.mark.every_store
+
 
 @pytest.fixture
 def folder(tmp_path):

@@ -74,8 +74,9 @@ class Trial:
                 assert int(after["numberReady"]) == int(before["numberReady"]) + 1, (
                     "A change is missing, and no gap says so"
                 )
-        with closing(sqlite3.connect(self.product.store)) as connection:
-            assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        if isinstance(self.product.store, Path):
+            with closing(sqlite3.connect(self.product.store)) as connection:
+                assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import psutil
 
 from kubelapse.model.times import HOUR
 from kubelapse.recorder import session
-from kubelapse.store import database, schema
+from kubelapse.store import schema, sqlite
 from tests.product import parse_csv
 from tests.stage import daemonset
 from tests.waiting import wait_for
@@ -115,7 +115,7 @@ def test_a_store_that_is_locked_for_a_moment_loses_nothing_and_for_long_leaves_a
     trial, product, monkeypatch, caplog
 ):
     monkeypatch.setattr(session, "_QUEUE_SIZE", 5)
-    monkeypatch.setattr(database, "_BUSY_SECONDS", 4)
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 4)
     trial.start()
     with closing(sqlite3.connect(product.store, isolation_level=None, timeout=30)) as other:
         other.execute("BEGIN IMMEDIATE")

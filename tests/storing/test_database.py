@@ -6,9 +6,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event
 
-from kubelapse.model.rows import Filter, Workload
+from kubelapse.model.rows import Filter, Span, Workload
 from kubelapse.store import schema
-from kubelapse.store.database import Store, StoreError
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
 from tests.stage import START, daemonset
 
 
@@ -17,6 +18,7 @@ def execute(path, statement):
         return connection.execute(statement).fetchall()
 
 
+@pytest.mark.every_store
 def test_the_migrations_arrive_at_the_schema(store):
     with store.reading() as connection:
         context = MigrationContext.configure(connection)
@@ -25,8 +27,8 @@ def test_the_migrations_arrive_at_the_schema(store):
 
 
 def test_a_new_store_can_be_read_while_written_and_can_give_space_back(store):
-    assert execute(store.path, "PRAGMA journal_mode") == [("wal",)]
-    assert execute(store.path, "PRAGMA auto_vacuum") == [(2,)]
+    assert execute(store.location, "PRAGMA journal_mode") == [("wal",)]
+    assert execute(store.location, "PRAGMA auto_vacuum") == [(2,)]
 
 
 def make_foreign(path):
@@ -63,13 +65,16 @@ def test_a_file_that_is_not_ours_to_write_is_refused_and_left_alone(tmp_path, ma
 def test_no_question_scans_the_change_rows(stage, only):
     stage.watch(daemonset("a")).at(10).lose_watch().at(20)
     statements = []
-    event.listen(stage.store._engine, "before_cursor_execute", lambda *call: statements.append(call[2:4]))
+    event.listen(
+        stage.store._backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2:4])
+    )
     timeline = stage.timeline(only)
     list(timeline.rows(START + 1, None))
     timeline.state_at(START + 5)
+    timeline.series(("numberReady",), Span(START, START + 20)) if only.workload else None
     timeline.latest_changes(START, START + 20, 5)
 
-    with closing(sqlite3.connect(stage.store.path)) as connection:
+    with closing(sqlite3.connect(stage.store.location)) as connection:
         steps = [
             step
             for statement, parameters in statements

@@ -10,7 +10,8 @@ from kubelapse.model.rows import Span
 from kubelapse.model.times import DAY, HOUR
 from kubelapse.recorder.pruner import Pruner
 from kubelapse.store import reader, retention, schema
-from kubelapse.store.database import Store, StoreError
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
 from kubelapse.store.problems import read_problems
 from tests.stage import daemonset
 from tests.world import POD_SCOPE, node, pod, watch_all
@@ -29,6 +30,7 @@ def warnings(stage):
     return " ".join(problem.message for problem in read_problems(stage.store, stage.clock()))
 
 
+@pytest.mark.every_store
 def test_the_state_at_the_cut_stays_and_the_long_dead_go(stage):
     stage.watch(daemonset("quiet"), daemonset("busy", 0), daemonset("dead", owner="Only/here"))
     stage.at(DAY).change(daemonset("busy", 1)).delete("uid-dead").at(2 * DAY).change(daemonset("busy", 2))
@@ -62,12 +64,13 @@ def test_over_its_size_old_placements_go_first_and_the_file_shrinks(stage):
 
     prune(stage, max_size="1MB")
 
-    assert stage.store.path.stat().st_size <= 1e6
+    assert stage.store.location.stat().st_size <= 1e6
     assert stage.story() == counters
     assert len(stage.timeline(dataset=PLACEMENTS).state_at(stage.clock())) == 300
     assert "placements before 2026-03-0" in warnings(stage)
 
 
+@pytest.mark.every_store
 def test_it_warns_before_it_drops_rows_that_a_schedule_has_yet_to_export(stage, tmp_path):
     settings = {
         "retention": "10d",
@@ -86,6 +89,7 @@ def test_it_warns_before_it_drops_rows_that_a_schedule_has_yet_to_export(stage, 
     assert stage.story() == [(10 * DAY, "baseline", "a", 1)]
 
 
+@pytest.mark.every_store
 def test_a_read_that_pruning_overtakes_fails_rather_than_skip_rows(stage, monkeypatch):
     monkeypatch.setattr(reader, "_PAGE", 2)
     stage.watch(daemonset("a")).change(*(daemonset("a", number) for number in range(10))).at(DAY).apply()

@@ -6,6 +6,8 @@ from kubelapse.store import reader
 from kubelapse.store.lease import LeaseLostError
 from tests.stage import SCOPE, START, Stage, daemonset
 
+pytestmark = pytest.mark.every_store
+
 
 @pytest.fixture
 def gap(stage):

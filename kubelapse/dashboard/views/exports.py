@@ -7,10 +7,10 @@ import streamlit as st
 from markupsafe import Markup
 
 from kubelapse.dashboard import html, plots, source
-from kubelapse.dashboard.place import Place, stamp
 from kubelapse.dashboard.view import View
 from kubelapse.history.cells import read_cells
 from kubelapse.model.datasets import DATASETS
+from kubelapse.model.place import Place, stamp
 from kubelapse.store.problems import read_problems
 from kubelapse.store.schedules import ExportFile, Progress, latest_files, read_schedules
 
@@ -79,7 +79,7 @@ def _schedule(view: View, schedule: Progress, failure: str | None) -> Markup:
 
 def _file_link(schedule: Progress, file: ExportFile) -> object:
     name = Path(file.path).name
-    if not source.has_routes():
+    if "://" in file.path or not source.has_routes():
         return name
     return html.tag(
         "a",

@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
-from operator import neg
 
 from markupsafe import Markup
 
@@ -98,7 +97,7 @@ def _figures(
 
     def counting(title: str, count: Callable[[Sequence[IncidentValues]], int], rest: str) -> Markup:
         series = [(time, None if its is None else count(its) if its else 0) for time, its in history]
-        spark = html.sparkline(worst(series, view.span, _SPARK_POINTS, neg), palette.SHORT)
+        spark = html.sparkline(worst(series, view.span, _SPARK_POINTS, lambda number: -number), palette.SHORT)
         return figure(title, f"{count([one.values for one in loud]):,}", rest, spark)
 
     nodes = sum({one.row.workload.cluster: one.computed.nodes for one in found if one.computed}.values())

@@ -106,6 +106,13 @@ def upgrade() -> None:
         *_numbers("since", "until"),
         *_texts("incident", "pattern", "reason"),
     )
+    op.create_table(
+        "notices",
+        *_texts("route", "incident", "phase", "severity", "title", "body"),
+        *_numbers("created", "tries"),
+        sa.Column("due", sa.BigInteger),
+        sa.PrimaryKeyConstraint("route", "incident", "phase"),
+    )
     for dataset, fields in _FIELDS.items():
         op.create_table(
             f"{dataset}_changes",

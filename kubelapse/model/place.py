@@ -7,9 +7,10 @@ from typing import Self
 from urllib.parse import urlencode
 
 from kubelapse.model.errors import UsageError
+from kubelapse.model.incident import IncidentValues, Type
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter, Span, Workload
-from kubelapse.model.times import SECOND, format_time, parse_duration, parse_time
+from kubelapse.model.times import MINUTE, SECOND, format_time, parse_duration, parse_time
 
 PAGES = {
     "": "Overview",
@@ -66,6 +67,16 @@ class Place:
             **changes,
         )
 
+    def to_incident(self, cluster: str, values: IncidentValues, now: int, with_cluster: bool) -> Self:
+        """The chart that shows it best."""
+        around, subjects, nodes = framing(values, now), values.subjects, values.node_names
+        if nodes and (values.type == Type.STUCK_DRAIN or not subjects):
+            return self.to("nodes", node=nodes[0], in_=cluster if with_cluster else None, **around)
+        if subjects:
+            kind, namespace, name = subjects[0]
+            return self.to_workload(Workload(cluster, namespace, "", kind, name), with_cluster, **around)
+        return self.to("collectors", **around)
+
     @property
     def url(self) -> str:
         """Relative, so that it also works below a proxy's path."""
@@ -97,6 +108,14 @@ class Place:
         if start is not None and start >= end:
             raise UsageError("The range ends before it starts. Change From or To.")
         return Span(end - length if start is None else start, end)
+
+
+def framing(values: IncidentValues, now: int) -> dict[str, Value]:
+    """A range with some of the time around an incident and, if it is over, a moment at which it was open."""
+    end = values.closed and values.clearSince
+    margin = max(((end or now) - values.since) // 4, 5 * MINUTE)
+    around: dict[str, Value] = {"from_": stamp(values.since - margin), "search": None}
+    return around | {"to": stamp(end + margin), "at": stamp(min(values.opened, end - 1))} if end else around
 
 
 def _pairs(named: dict[str, Value]) -> Iterable[tuple[str, str]]:

@@ -1,0 +1,38 @@
+# Build it from the Dockerfile, and push it to your own registry.
+image: ""
+imagePullSecrets: []
+
+# serve: collectors and dashboard. collect: no dashboard. dashboard: no collectors, and no permissions.
+mode: serve
+clusterName: in-cluster
+# More than one needs a database. Further collectors stand by.
+replicas: 1
+
+rbac:
+  # Empty: the whole cluster. Otherwise only these namespaces, and then no nodes can be named.
+  namespaces: []
+  # With namespaces: also read nodes, which are cluster-wide.
+  nodes: false
+  # Scalable custom resources, such as {group: argoproj.io, resources: [rollouts]}.
+  customResources: []
+
+store:
+  # A Secret whose key `url` is a PostgreSQL URL. Without it the history is on a volume.
+  databaseSecret: ""
+  size: 5Gi
+  storageClassName: ""
+
+access:
+  # A Secret with the key `password`. Or set trusted_header under settings, or allowAnonymous.
+  passwordSecret: ""
+  allowAnonymous: false
+
+# The settings file: exports, incidents, notifications and so on.
+settings: {}
+# Secrets whose keys become variables, for ${NAME} in the settings and for S3.
+envFromSecrets: []
+
+# Enough for 5,000 nodes and 100,000 DaemonSet pods: see docs/performance.md.
+resources:
+  requests: {cpu: 50m, memory: 400Mi}
+  limits: {memory: 1Gi}

@@ -1,0 +1,36 @@
+"""The `notifications:` section of the settings."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from kubelapse.config.values import Labels, Names, Namespaces, Section, parsed, with_variables
+from kubelapse.model.errors import UsageError, suggest
+from kubelapse.model.incident import Severity
+from kubelapse.model.locations import Url
+
+
+def _severities(names: tuple[str, ...]) -> tuple[str, ...]:
+    names, known = tuple(map(str.lower, names)), [one.value for one in Severity]
+    for name in names:
+        if name not in known:
+            raise UsageError(f"{name!r} is not a severity. {suggest(name, known)}")
+    return names
+
+
+class Route(Section):
+    name: str
+    url_template: Annotated[Url, parsed(Url)] = Field(alias="url")
+    severities: Annotated[Names, AfterValidator(_severities)] = ()
+    clusters: Names = ()
+    namespaces: Namespaces = ()
+    selector: Labels = ()
+
+    @property
+    def url(self) -> Url:
+        """Filled in only when it is needed, so that `status` runs without the secret."""
+        return Url(with_variables(self.url_template.reveal()))
+
+    def __repr__(self) -> str:
+        # All of such a URL is secret, not only a password in it.
+        return f"Route({self.name!r})"

@@ -1,0 +1,1 @@
+"""Tells people when an incident opens and closes."""

@@ -1,0 +1,127 @@
+"""One route's notifications: queued in the store, then sent in order until they arrive."""
+
+import logging
+import threading
+
+from kubelapse.config.routes import Route
+from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.model.observations import FAILING, Trouble
+from kubelapse.model.place import Place
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, format_duration, to_datetime, wall_clock
+from kubelapse.model.words import listed
+from kubelapse.notifications.sender import Sender
+from kubelapse.store import notices
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
+from kubelapse.store.notices import CLOSED, OPENED, Notice
+from kubelapse.store.problems import put_problem
+from kubelapse.store.reader import Reader
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 2
+_CLAIM = 2 * MINUTE
+_LONGEST_PAUSE = 5 * MINUTE
+# A replica that is a moment behind must still find that a closed incident has been told.
+_REMEMBERED_FOR = 10 * MINUTE
+
+
+class Notifier:
+    def __init__(
+        self, store: Store, route: Route, dashboard: str, stop: threading.Event, clock: Clock = wall_clock
+    ) -> None:
+        self._store = store
+        self._route = route
+        self._dashboard = dashboard.rstrip("/")
+        self._stop = stop
+        self._clock = clock
+        self._sender = Sender(route)
+        self.name = f"route {route.name}"
+
+    def run_forever(self) -> None:
+        while not self._stop.wait(_TICK_SECONDS):
+            try:
+                self.run_once()
+            except StoreError as error:
+                log.debug("%s: %s", self.name, error)
+
+    def run_once(self) -> None:
+        self._queue()
+        for notice in notices.read_notices(self._store, self._route.name):
+            if notice.due is not None and not self._deliver(notice):
+                return
+            if notice.phase == CLOSED and notice.created + _REMEMBERED_FOR < self._clock():
+                notices.forget(self._store, notice.route, notice.incident)
+
+    def _queue(self) -> None:
+        route = self._route
+        # Read before the incidents, so that none that another replica has just told looks closed.
+        told = {(one.incident, one.phase): one for one in notices.read_notices(self._store, route.name)}
+        reader = Reader(self._store, self._clock)
+        clusters = tuple(name for name in reader.clusters if not route.clusters or name in route.clusters)
+        if not clusters:
+            return
+        for one in IncidentTimeline(reader, Filter(clusters, route.namespaces, route.selector)).open_at(
+            reader.now
+        ):
+            if (one.id, OPENED) not in told and self._wants(one):
+                notices.add_notice(self._store, self._notice(one, reader))
+        everything = IncidentTimeline(reader)
+        unclosed = {
+            number: one
+            for (number, phase), one in told.items()
+            if phase == OPENED and (number, CLOSED) not in told
+        }
+        if ended := unclosed.keys() - {one.id for one in everything.open_at(reader.now)}:
+            since = min(unclosed[number].created for number in ended) - MINUTE
+            for one in everything.during(since, reader.now + 1):
+                if one.id in ended and one.values.closed:
+                    notices.add_notice(self._store, self._notice(one, reader))
+
+    def _wants(self, incident: Incident) -> bool:
+        route, values = self._route, incident.values
+        if (
+            values.muted
+            or values.clearSince
+            or (route.severities and values.severity not in route.severities)
+        ):
+            return False
+        return bool(values.subjects) or not (route.namespaces or route.selector)
+
+    def _notice(self, incident: Incident, reader: Reader) -> Notice:
+        number, cluster, values = incident
+        about = listed([one.path for one in values.subjects] or values.node_names, 2)
+        what = values.type.replace("_", " ") + (f" of {about}" if about else "")
+        title = f"{'Closed' if values.closed else values.severity.capitalize()}: {what} in {cluster}"
+        when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
+        if values.closed:
+            when = f"Over after {format_duration((values.clearSince or values.closed) - values.since)}"
+        link = Place("").to_incident(cluster, values, reader.now, with_cluster=True).url.removeprefix(".")
+        body = f"{values.cause}\n{when}. Incident {number}.\n{self._dashboard}{link}"
+        phase = CLOSED if values.closed else OPENED
+        return Notice(self._route.name, number, phase, values.severity, title, body, reader.now, 0)
+
+    def _deliver(self, notice: Notice) -> bool:
+        now = self._clock()
+        if (
+            (notice.due or 0) > now
+            or self._stop.is_set()
+            or not notices.claim(self._store, notice, now + _CLAIM)
+        ):
+            return False
+        is_sent = self._sender.send(
+            notice.title, notice.body, CLOSED if notice.phase == CLOSED else notice.severity
+        )
+        pause = min(2 * SECOND << min(notice.tries, 10), _LONGEST_PAUSE)
+        notices.set_due(self._store, notice, None if is_sent else self._clock() + pause)
+        trouble = (
+            None
+            if is_sent
+            else Trouble(FAILING, "Cannot deliver. Check its url with 'kubelapse notify-test'.")
+        )
+        if trouble and not notice.tries:
+            log.warning("%s: %s Will keep trying.", self.name, trouble.message)
+        with self._store.writing() as connection:
+            put_problem(connection, "", self.name, trouble, now, now + DAY)
+        return is_sent

@@ -1,0 +1,28 @@
+"""Hands a message to Apprise."""
+
+import logging
+
+from kubelapse.config.routes import Route
+from kubelapse.model.errors import UsageError
+from kubelapse.model.locations import import_extra
+
+_KINDS = {"critical": "failure", "warning": "warning", "closed": "success"}
+
+
+class Sender:
+    def __init__(self, route: Route) -> None:
+        apprise = import_extra("apprise", "notify", "Sending notifications")
+        # Its messages can quote the URL, which is the secret.
+        logging.getLogger("apprise").disabled = True
+        self._apprise = apprise.Apprise()
+        if not self._apprise.add(route.url.reveal()):
+            raise UsageError(
+                f"Apprise does not understand the url of the route {route.name!r}. "
+                "Write one such as slack://TOKEN/CHANNEL, mailtos://USER:PASSWORD@HOST or jsons://HOST/PATH."
+            )
+
+    def send(self, title: str, body: str, kind: str = "") -> bool:
+        # Told that it is plain text, Apprise escapes it for services that take markup.
+        return bool(
+            self._apprise.notify(body, title, notify_type=_KINDS.get(kind, "info"), body_format="text")
+        )

@@ -1,0 +1,148 @@
+"""The present as Prometheus metrics. What is not observed is left out, never frozen."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.status import is_observed
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.incident import Severity
+from kubelapse.model.placement import COUNTERS, COVERAGE
+from kubelapse.model.rows import Filter
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import SECOND
+from kubelapse.store.problems import read_problems
+from kubelapse.store.reader import Reader
+from kubelapse.store.schedules import read_schedules
+
+_REPLICAS = {
+    "statusReplicas": "status_replicas",
+    "readyReplicas": "status_replicas_ready",
+    "availableReplicas": "status_replicas_available",
+    "updatedReplicas": "status_replicas_updated",
+}
+_KUBE_STATE_NAMES = {
+    "Deployment": {"specReplicas": "spec_replicas"} | _REPLICAS,
+    "StatefulSet": {"specReplicas": "replicas"} | _REPLICAS,
+}
+
+
+def _snake(name: str) -> str:
+    return re.sub("(?=[A-Z])", "_", name).lower()
+
+
+class Metrics:
+    """One scrape. `clusters` limits it to what this process records, so that collectors do not overlap."""
+
+    def __init__(self, reader: Reader, clusters: tuple[str, ...], kube_state_metrics: bool) -> None:
+        self._reader = reader
+        self._only = Filter(clusters)
+        self._with_reported = kube_state_metrics
+        self._families: dict[str, GaugeMetricFamily] = {}
+
+    def collect(self) -> Iterator[Metric]:
+        self._own_health()
+        self._incidents()
+        self._daemonsets()
+        self._scales()
+        yield from self._families.values()
+
+    def _add(self, metric: str, help: str, value: float | None, /, **labels: str) -> None:
+        if value is not None:
+            if metric not in self._families:
+                self._families[metric] = GaugeMetricFamily(metric, help, labels=list(labels))
+            self._families[metric].add_metric(list(labels.values()), float(value))
+
+    def _clusters(self) -> list[str]:
+        return list(self._only.clusters or self._reader.clusters)
+
+    def _own_health(self) -> None:
+        reader = self._reader
+        self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
+        for name in self._clusters():
+            is_seen = is_observed(reader, reader.now, Filter((name,)))
+            self._add(
+                "kubelapse_cluster_observed", "Whether the cluster is being observed.", is_seen, cluster=name
+            )
+            if cluster := reader.clusters.get(name):
+                self._add(
+                    "kubelapse_sealed_timestamp_seconds",
+                    "Up to when history is final.",
+                    cluster.sealed / SECOND,
+                    cluster=name,
+                )
+        for one in read_problems(reader.store, reader.now):
+            if one.cluster in ("", *self._clusters()) or not self._only.clusters:
+                labels = {"cluster": one.cluster, "subject": one.subject, "state": one.state}
+                self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
+        for schedule in read_schedules(reader.store):
+            self._add(
+                "kubelapse_export_due_timestamp_seconds",
+                "When the next file is due.",
+                schedule.due / SECOND,
+                schedule=schedule.name,
+            )
+
+    def _incidents(self) -> None:
+        found = IncidentTimeline(self._reader, self._only).open_at(self._reader.now)
+        loud = Counter((cluster, values.severity) for _, cluster, values in found if not values.muted)
+        for cluster in self._clusters():
+            for severity in Severity:
+                count = loud[cluster, severity]
+                self._add(
+                    "kubelapse_open_incidents",
+                    "Those that are not muted.",
+                    count,
+                    cluster=cluster,
+                    severity=severity.value,
+                )
+        for number, cluster, values in found:
+            labels = {"cluster": cluster, "id": number, "type": values.type, "severity": values.severity}
+            muted = str(values.muted).lower()
+            self._add(
+                "kubelapse_incident_start_timestamp_seconds",
+                "Of each open incident.",
+                values.since / SECOND,
+                **labels,
+                muted=muted,
+            )
+
+    def _daemonsets(self) -> None:
+        wanted = [(COVERAGE, "kubelapse_daemonset_computed_", (*COUNTERS, "lost", "stale"))]
+        if self._with_reported:
+            wanted.append((DAEMONSETS, "kube_daemonset_status_", (*COUNTERS, "observedGeneration")))  # type: ignore[arg-type]
+        for dataset, prefix, fields in wanted:
+            names = {field: prefix + _snake(field) for field in fields}
+            for row in Timeline(self._reader, dataset, self._only).state_at(self._reader.now):
+                labels = {
+                    "cluster": row.workload.cluster,
+                    "namespace": row.workload.namespace,
+                    "daemonset": row.workload.name,
+                }
+                for field, name in names.items():
+                    self._add(name, dataset.fields[field].help, getattr(row.values, field, None), **labels)
+
+    def _scales(self) -> None:
+        for row in Timeline(self._reader, SCALES, self._only).state_at(self._reader.now):
+            cluster, namespace, group, kind, name = row.workload
+            if group not in ("", "apps"):
+                names = {
+                    field: f"kubelapse_scale_{_snake(field)}" for field in ("specReplicas", "statusReplicas")
+                }
+                labels = {"group": group, "kind": kind, "name": name}
+            elif self._with_reported and kind in _KUBE_STATE_NAMES:
+                names = {
+                    field: f"kube_{kind.lower()}_{end}" for field, end in _KUBE_STATE_NAMES[kind].items()
+                }
+                labels = {kind.lower(): name}
+            else:
+                continue
+            for field, metric in names.items():
+                value = getattr(row.values, field, None)
+                self._add(
+                    metric, SCALES.fields[field].help, value, cluster=cluster, namespace=namespace, **labels
+                )

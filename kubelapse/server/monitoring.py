@@ -1,0 +1,61 @@
+"""/healthz, /readyz and /metrics, and a server with nothing else for `collect`."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from kubelapse.config.settings import Settings
+from kubelapse.server.guard import Guard
+from kubelapse.server.metrics import Metrics
+from kubelapse.store.database import Store
+from kubelapse.store.errors import StoreError
+from kubelapse.store.reader import Presents, Reader
+
+# The clusters to report on. Empty means all.
+Clusters = Callable[[], tuple[str, ...]]
+
+
+def monitoring_routes(store: Store, settings: Settings, clusters: Clusters = tuple) -> list[Route]:
+    presents: Presents = {}
+
+    async def healthz(_: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    def readyz(_: Request) -> Response:
+        """A cluster that cannot be reached must not take the dashboard away: that is when it is needed."""
+        try:
+            Reader(store)
+        except StoreError:
+            return PlainTextResponse("The store cannot be read.\n", 503)
+        return PlainTextResponse("ok\n")
+
+    def metrics(_: Request) -> Response:
+        try:
+            scrape = Metrics(Reader(store, presents=presents), clusters(), settings.kube_state_metrics)
+            return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        except StoreError as error:
+            return PlainTextResponse(f"{error}\n", 503)
+
+    return [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
+
+
+@contextmanager
+def serving_metrics(store: Store, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
+    app = Guard(Starlette(routes=monitoring_routes(store, settings, clusters)), settings)
+    server = uvicorn.Server(
+        uvicorn.Config(app, settings.address, port, log_level="warning", proxy_headers=False, ws="none")
+    )
+    thread = threading.Thread(target=server.run, name="metrics", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(1)

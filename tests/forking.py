@@ -1,0 +1,48 @@
+"""Starts the command in a process of its own, forked from one that has done the slow imports."""
+
+import multiprocessing
+import os
+import sys
+import time
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    [
+        "tests.forking",
+        "kubelapse.cli.main",
+        "kubelapse.cli.checks",
+        "kubelapse.recorder.service",
+        "alembic.command",
+        "psycopg",
+    ]
+)
+
+
+def _run(arguments, env, folder, stdout, stderr):
+    from kubelapse.cli.main import main
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    time.tzset()
+    for number, path in enumerate((os.devnull, stdout, stderr)):
+        os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), number)
+    sys.argv = ["kubelapse", *arguments]
+    main()
+
+
+class Forked:
+    """With as much of Popen's interface as the tests use."""
+
+    def __init__(self, arguments, env, folder, stdout, stderr):
+        self._process = _CONTEXT.Process(target=_run, args=(arguments, env, folder, stdout, stderr))
+        self._process.start()
+        self.pid, self.kill, self.terminate = self._process.pid, self._process.kill, self._process.terminate
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        assert self.poll() is not None, f"Still running after {timeout} s"
+        return self.poll()
