@@ -1,4 +1,3 @@
-import gc
 import os
 import platform
 import sqlite3
@@ -7,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import big_cluster, disk, fleet, real_server, replay, views
+from kubelapse.cli.tuning import tune
 
 BENCHMARKS = {
     "server": real_server,
@@ -17,8 +17,7 @@ BENCHMARKS = {
     "fleet": fleet,
 }
 
-# As the command does.
-gc.set_threshold(50_000, 20)
+tune()
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")

@@ -1,5 +1,7 @@
 """Nodes, pods and DaemonSets on a stage, for timelines that would take hours on a real cluster."""
 
+from msgspec.structs import replace
+
 from kubelapse.model.datasets import NODE_RESOURCE
 from kubelapse.model.facts import CERTIFICATE_REQUESTS, PODS, REFUSALS, REVISIONS, NodeFacts, Pod, Taint, Why
 from kubelapse.model.fields import to_json
@@ -21,7 +23,7 @@ def node(name, *taints, ready=True, **labels):
 
 def pod(daemonset, node, trouble=None, **more):
     values = Pod(f"uid-{daemonset}", node, True, 0, not trouble, 0, "", "", None, trouble and Why(trouble))
-    return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", values._replace(**more))
+    return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", replace(values, **more))
 
 
 def deployment(name, available, wanted=3, namespace="ns", **more):

@@ -1,6 +1,5 @@
 """The `kubelapse` command."""
 
-import gc
 import sys
 from typing import Annotated
 
@@ -9,6 +8,7 @@ import typer
 from kubelapse import __version__
 from kubelapse.cli import backup, doctor, export, incidents, mute, notify_test, record, status, why
 from kubelapse.cli.terminal import note, start_logging
+from kubelapse.cli.tuning import tune
 from kubelapse.model.errors import KubelapseError
 
 app = typer.Typer(
@@ -50,8 +50,7 @@ def _root(
 
 
 def main() -> None:
-    # Rows and records hold no cycles, and looking for some every 700 objects takes a third of the time.
-    gc.set_threshold(50_000, 20)
+    tune()
     try:
         app(prog_name="kubelapse")
     except KubelapseError as error:

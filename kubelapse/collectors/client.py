@@ -52,15 +52,15 @@ class Client:
     def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
         with self._translating_errors():
             response = self._open(path, query or {}, {"Accept": accept, "Accept-Encoding": "gzip"})
-            body = bytearray()
-            for data in response.stream(_READ_SIZE):
-                body += data
-                if len(body) > LARGEST_RESPONSE:
+            pieces, size = [], 0
+            for data in response.stream(_READ_SIZE, decode_content=True):
+                pieces.append(data)
+                if (size := size + len(data)) > LARGEST_RESPONSE:
                     response.close()
                     raise ClusterError(
                         f"The answer to {path} is over {LARGEST_RESPONSE >> 20} MiB. Narrow it with -n."
                     )
-            return bytes(body)
+            return b"".join(pieces)
 
     def watch(self, path: str, query: Query, accept: str = JSON) -> Generator[bytes, None, None]:
         with self._translating_errors():

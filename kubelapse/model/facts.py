@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubelapse.model.labels import Selector
 from kubelapse.model.observations import UNSTORED, Resource
 
@@ -63,8 +65,11 @@ class NodeFacts(NamedTuple):
     taints: tuple[Taint, ...]
 
 
-class Pod(NamedTuple):
-    """Times are the cluster's. `deadline` is when a deleted pod's grace runs out."""
+class Pod(Struct, frozen=True, gc=False):
+    """Times are the cluster's. `deadline` is when a deleted pod's grace runs out.
+
+    Smaller than a named tuple, which counts with 100,000 of them.
+    """
 
     owner: str
     node: str

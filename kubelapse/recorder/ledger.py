@@ -38,7 +38,7 @@ class Ledger:
         self._batch = Batch()
         # Just past the latest row or interval start, which may be a few ms ahead of the present.
         self._written_until = sealed
-        self._last_row_times: dict[tuple[Resource, str], int] = {}
+        self._last_row_times: dict[Resource, dict[str, int]] = defaultdict(dict)
 
     def advance(self, now: int) -> None:
         self.now = max(self.now, now)
@@ -71,7 +71,7 @@ class Ledger:
         """Everything since the last batch, sealed at `now` or just past its last row."""
         batch, self._batch = self._batch, Batch()
         batch.sealed = self.now = self._written_until = max(now, self.now, self._written_until)
-        self._last_row_times = {}
+        self._last_row_times.clear()
         return batch
 
     def interval(self, scope: Scope) -> Interval | None:
@@ -157,8 +157,8 @@ class Ledger:
     def _write(self, event: Event, resource: Resource, record: Record) -> None:
         if resource.dataset == UNSTORED:
             return
-        key = (resource, record.uid)
-        time = self._last_row_times[key] = max(self.now, self._last_row_times.get(key, 0) + 1)
+        last_times = self._last_row_times[resource]
+        time = last_times[record.uid] = max(self.now, last_times.get(record.uid, 0) + 1)
         self._written_until = max(self._written_until, time + 1)
         self._batch.changes.append(Change(time, event, resource, record))
         if times := self._stored_times.get(resource):

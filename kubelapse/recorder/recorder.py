@@ -15,6 +15,7 @@ from kubelapse.config.settings import Settings
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.observations import CONNECTION, FAILING, Trouble
 from kubelapse.model.times import MINUTE, Clock, wall_clock
+from kubelapse.recorder.heartbeat import heartbeat
 from kubelapse.recorder.journal import Journal
 from kubelapse.recorder.session import Session
 from kubelapse.store import lease as leases
@@ -84,11 +85,12 @@ class Recorder:
                 self.name = lease.cluster
             self._last_failure = None
             self._backoff.reset()
-            journal = Journal(self._store, lease, self._clock, self._settings.incidents)
-            session = Session(journal, self._stop, self._clock)
-            link = Link(self._api, self._settings, once, self._clock, partial(self._verify, identity))
-            log.info("%s: recording into %s", self.name, self._store.location)
-            session.run(partial(collect, link, self._home_namespace))
+            with heartbeat(self._store, lease, self._clock):
+                journal = Journal(self._store, lease, self._clock, self._settings.incidents)
+                session = Session(journal, self._stop, self._clock)
+                link = Link(self._api, self._settings, once, self._clock, partial(self._verify, identity))
+                log.info("%s: recording into %s", self.name, self._store.location)
+                session.run(partial(collect, link, self._home_namespace))
         finally:
             with suppress(StoreError):
                 leases.release(self._store, lease, self._clock())

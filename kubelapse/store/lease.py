@@ -10,7 +10,7 @@ import psutil
 from sqlalchemy import Connection, func, insert, select, update
 
 from kubelapse.model.errors import KubelapseError
-from kubelapse.model.times import SECOND
+from kubelapse.model.times import SECOND, Clock
 from kubelapse.store.database import Store
 from kubelapse.store.schema import clusters, observed, resources
 
@@ -125,6 +125,15 @@ def renew(connection: Connection, lease: Lease, sealed: int, now: int) -> None:
         .filter_by(id=lease.cluster_id)
         .values(sealed=sealed, lease_expires=now + lease.length)
     )
+
+
+def prolong(store: Store, lease: Lease, clock: Clock) -> None:
+    """Unless it has run out: after a sleep, say, the recorder must learn that it was away."""
+    with store.recording() as connection:
+        now = clock()
+        is_running_low = clusters.c.lease_expires.between(now, now + lease.length * 3 // 4)
+        ours = update(clusters).filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
+        connection.execute(ours.where(is_running_low).values(lease_expires=now + lease.length))
 
 
 def release(store: Store, lease: Lease, now: int) -> None:

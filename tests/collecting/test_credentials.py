@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import shutil
+import ssl
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 
 from kubelapse.collectors import kubeconfig
 from kubelapse.collectors.client import Client
+from kubelapse.collectors.connection import connect
 from kubelapse.collectors.listing import fingerprint
 from tests.cluster import objects
 
@@ -90,3 +92,17 @@ def test_of_several_files_the_first_wins_as_in_kubectl(tmp_path, monkeypatch, or
     found = kubeconfig.find_context(None, None)
 
     assert (found.name, found.cluster["server"]) == (context, f"https://127.0.0.1:1/{context}")
+
+
+def test_certificates_are_verified_without_the_strictness_that_python_3_13_adds(bare, monkeypatch):
+    default = ssl.create_default_context
+
+    def as_in_3_13(**options):
+        made = default(**options)
+        made.verify_flags |= ssl.VERIFY_X509_STRICT
+        return made
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_3_13)
+    tls = connect(kubeconfig.find_context(bare.kubeconfig, None)).pool.connection_pool_kw["ssl_context"]
+
+    assert (tls.verify_mode, tls.verify_flags & ssl.VERIFY_X509_STRICT) == (ssl.CERT_REQUIRED, 0)

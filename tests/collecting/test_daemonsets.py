@@ -154,3 +154,12 @@ def test_single_polls_within_twice_the_interval_leave_no_gap_and_no_repeat(bare,
         product.run("collect", "--once", "--interval", "5m")
 
     assert [row["event"] for row in product.export("daemonsets")] == ["added"]
+
+
+def test_a_list_large_enough_for_the_server_to_compress(bare, product):
+    bulk = {"containers": [{"name": "main", "image": "app:1", "args": ["x" * 200_000]}]}
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "bulky", pod=bulk)
+
+    product.run("collect", "--once")
+
+    assert [row["name"] for row in product.export("daemonsets")] == ["bulky"]

@@ -83,6 +83,13 @@ def test_durations_as_people_type_them(text, length):
     assert parse_duration(text) == length
 
 
+@pytest.mark.parametrize(
+    ("text", "size"), [("2GB", 2 * 10**9), ("500 mb", 5 * 10**8), ("1Gi", 2**30), ("1.5G", 15 * 10**8)]
+)
+def test_sizes_as_people_type_them(load, text, size):
+    assert load(f"max_size: {text}").max_size == size
+
+
 def test_times():
     noon, berlin = 1_772_366_400_000, parse_zone("europe/berlin")
     assert parse_time("2026-03-01T12:00:00Z", 0) == parse_time("2026-03-01 13:00", 0, berlin) == noon

@@ -4,6 +4,7 @@ import urllib.request
 from urllib.error import HTTPError
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from kubelapse.model.facts import Why
@@ -56,7 +57,7 @@ def test_cluster_text_stays_text_and_long_names_stay_inside_the_page(store, prod
     stage = Stage(store, Clock(wall_clock() - HOUR), cluster=NASTY)
     name, host = "d" * 253, "<b>n</b>"
     broken = pod(name, host, "Error")
-    broken = broken._replace(values=broken.values._replace(trouble=Why("Error", NASTY)))
+    broken = broken._replace(values=replace(broken.values, trouble=Why("Error", NASTY)))
     run_to(
         watch_all(stage, daemonsets=[daemonset(name, 0, 1)], nodes=[node(host, note=NASTY)], pods=[broken]),
         59,

@@ -6,9 +6,9 @@ import yaml
 
 from kubelapse.model.times import parse_time
 from tests.cluster import objects
-from tests.failing.conftest import Trial
 from tests.postgres import PASSWORD, Postgres
 from tests.product import parse_csv
+from tests.trial import Trial
 from tests.waiting import free_port, wait_for
 
 

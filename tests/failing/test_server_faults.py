@@ -12,7 +12,7 @@ from kubelapse.collectors.api import ClusterError
 from kubelapse.collectors.task import Backoff
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
-from tests.failing.conftest import Trial
+from tests.trial import Trial
 from tests.waiting import wait_for
 
 GONE = {"kind": "Status", "code": 410, "message": "too old resource version"}

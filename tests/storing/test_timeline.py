@@ -2,6 +2,7 @@ import pytest
 
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter, Span
+from kubelapse.store import lease as leases
 from kubelapse.store import reader
 from kubelapse.store.lease import LeaseLostError
 from tests.stage import SCOPE, START, Stage, daemonset
@@ -71,6 +72,16 @@ def test_a_recorder_that_lost_its_lease_cannot_write(stage):
     with pytest.raises(LeaseLostError):
         stage.change(daemonset("a", 0))
     assert 0 not in [ready for *_, ready in stage.story()]
+
+
+def test_a_busy_recorder_keeps_its_lease_but_one_that_slept_does_not(stage):
+    lease = leases.acquire(stage.store, "busy", None, stage.clock())
+
+    def is_held_at(offset):
+        leases.prolong(stage.store, lease, stage.at(offset).clock)
+        return reader.Reader(stage.store, stage.clock).clusters["busy"].is_recording
+
+    assert [is_held_at(offset) for offset in (8000, 16_000, 24_000, 60_000)] == [True, True, True, False]
 
 
 def test_a_gap_in_one_namespace_leaves_the_others_observed(stage):

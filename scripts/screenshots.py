@@ -1,0 +1,54 @@
+"""Takes the pictures in docs/images from the demo. Given a folder, takes every view in both themes."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from kubelapse.model.place import PAGES
+from tests import browser as browsers
+from tests.product import Product
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+DETAILS = {
+    "daemonset": "daemonsets?workload=logging/fluent-bit",
+    "workload": "scale?workload=shop/storefront&kind=Deployment",
+    "node": "nodes?node=general-15",
+}
+FOR_THE_DOCS = (
+    ("overview", "", "light", 1010),
+    ("daemonset", DETAILS["daemonset"], "dark", 1200),
+    ("workload", DETAILS["workload"], "light", 860),
+    ("nodes", "nodes?group=topology.kubernetes.io/zone", "dark", 720),
+)
+
+
+def take(browser, url, theme, height, path):
+    visitor = browsers.Visitor(browser, color_scheme=theme, viewport={"width": 1280, "height": height})
+    visitor.page.goto(url)
+    visitor.page.wait_for_selector("nav")
+    browsers.wait_for_refresh(visitor.page)
+    visitor.page.screenshot(path=path)
+    visitor.context.close()
+    print(path, *visitor.faults)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    folder = parser.parse_args().folder
+    views = {path or "overview": path for path in PAGES} | DETAILS
+    everything = [
+        (f"{name}-{theme}", path, theme, 1400) for name, path in views.items() for theme in ("light", "dark")
+    ]
+    with tempfile.TemporaryDirectory() as home, browsers.launch() as browser:
+        product = Product(Path(home))
+        try:
+            url = product.serve(command="demo").url
+            for name, path, theme, height in everything if folder else FOR_THE_DOCS:
+                take(browser, f"{url}/{path}", theme, height, (folder or IMAGES) / f"{name}.png")
+        finally:
+            product.close(quietly=True)
+
+
+if __name__ == "__main__":
+    main()
