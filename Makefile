@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
 .PHONY: run test test-1.29 bench lint tools lock
 
@@ -14,7 +15,7 @@ test-1.29: export KUBERNETES_VERSION = 1.29.4
 test-1.29: tools
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m cluster $(ARGS)
 
-# To run only some: make bench ARGS="once export"
+# To run only some: make bench ARGS="server views"
 bench: tools
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -41,9 +42,12 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.run: requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	$(PIP) -r requirements.txt
 	@touch $@
 
+# uv takes a fraction of pip's time, but does not know an index that only pip is set up for.
 .venv/.dev: requirements-dev.txt requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	$(PIP) "$$(grep '^uv==' requirements-dev.txt)"
+	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python -r requirements-dev.txt \
+		|| $(PIP) -r requirements-dev.txt
 	@touch $@ .venv/.run

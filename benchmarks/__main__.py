@@ -26,6 +26,6 @@ for name in sys.argv[1:] or BENCHMARKS:
         # KEEP names a folder in which the stores stay, to look at or to profile.
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(os.environ.get("KEEP", temporary)) / f"{name}-{share:g}"
-            folder.mkdir(parents=True)
+            folder.mkdir(parents=True, exist_ok=name == "views")
             for line in BENCHMARKS[name].run(folder, share):
                 print(f"{name} x{share:g}: {line}", flush=True)

@@ -26,9 +26,11 @@ PAGES = {
 
 
 def _record(path, share, is_live, stop):
+    # Writing the 30 days takes most of the time, so a store that was kept is used again.
+    days = 0 if path.exists() else 30
     with Store(path, create=True) as store:
-        stage = Stage(store, Clock(wall_clock() - 30 * DAY))
-        fleet = Fleet(stage, int(1000 * share), int(9000 * share)).start().run(30)
+        stage = Stage(store, Clock(wall_clock() - days * DAY))
+        fleet = Fleet(stage, int(1000 * share), int(9000 * share)).start().run(days)
         # From here on 50 changes a second, which is 40 times the rate of those days.
         while not stop.is_set():
             stage.clock.now = wall_clock() - 200

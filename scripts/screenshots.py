@@ -16,7 +16,7 @@ DETAILS = {
 }
 FOR_THE_DOCS = (
     ("overview", "", "light", 1010),
-    ("daemonset", DETAILS["daemonset"], "dark", 1200),
+    ("daemonset", DETAILS["daemonset"], "dark", 1260),
     ("workload", DETAILS["workload"], "light", 860),
     ("nodes", "nodes?group=topology.kubernetes.io/zone", "dark", 720),
 )

@@ -33,6 +33,8 @@ def pytest_runtest_makereport():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # The longest test goes first, so that the workers finish together.
+    items.sort(key=lambda item: "test_against_the_controller" not in item.nodeid)
     for item in items:
         if {"bare", "live"} & set(item.fixturenames):
             item.add_marker("cluster")

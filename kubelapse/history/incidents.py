@@ -12,7 +12,7 @@ from kubelapse.analysis.incidents import incident_id
 from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline, uncovered
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import from_json
+from kubelapse.model.fields import from_json, to_json
 from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, Type
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
 from kubelapse.model.times import FOREVER
@@ -77,14 +77,16 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _passes(self, values: IncidentValues) -> bool:
         wanted = self._wanted
-        if wanted.workload and str(wanted.workload.subject) not in from_json(values.workloads):
+        # Looking in the text saves decoding lists that can have thousands of members.
+        if wanted.workload and to_json(str(wanted.workload.subject)) not in values.workloads:
             return False
-        if wanted.node and wanted.node not in values.node_names:
+        if wanted.node and to_json(wanted.node) not in values.nodes:
             return False
-        if values.type != Type.COLLECTION_DOWN and not wanted.finds(
-            f"{values.cause} {values.workloads} {values.nodes}"
-        ):
+        is_searched = wanted.search and values.type != Type.COLLECTION_DOWN
+        if is_searched and not wanted.finds(f"{values.cause} {values.workloads} {values.nodes}"):
             return False
+        if not (wanted.namespaces or wanted.selector):
+            return True
         return not values.subjects or any(
             (not wanted.namespaces or subject.namespace in wanted.namespaces)
             and all(term.matches(labels) for term in wanted.selector)

@@ -165,7 +165,8 @@ def test_computed_counters_equal_the_controllers(scene):
         objects.set_pod_spec(admin, "daemonsets", namespace, name, containers=containers)
     comparison.check()
 
-    running = [pod for pod in admin.items("pods", namespace) if pod["status"]["phase"] == "Running"]
+    ready = {row.values.pod for row in comparison.state(PLACEMENTS) if row.values.state == Placed.READY}
+    running = [pod for pod in admin.items("pods", namespace) if pod["metadata"]["name"] in ready]
     running.sort(key=lambda pod: (pod["metadata"]["labels"]["app"], pod["spec"]["nodeName"]))
     chosen = [pod["metadata"]["name"] for pod in chance.sample(running, 12)]
     terminating, finished = chosen[:6], chosen[6:]
