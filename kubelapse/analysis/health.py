@@ -83,7 +83,7 @@ def _checked(reported: DaemonSetValues, computed: CoverageValues) -> Health:
             f"{detail}; {counted(computed.lost, 'node')} lost the pod",
         )
     if computed.desiredNumberScheduled + computed.numberMisscheduled < computed.nodes:
-        detail += f"; meant for {computed.desiredNumberScheduled} of {counted(computed.nodes, 'node')}"
+        detail += f"; meant for {computed.desiredNumberScheduled:,} of {counted(computed.nodes, 'node')}"
     return Health(state, detail)
 
 
@@ -97,11 +97,11 @@ def _short_of(available: int) -> State:
 
 def _daemonset(values: DaemonSetValues) -> Health:
     desired, available = values.desiredNumberScheduled, values.numberAvailable
-    detail = f"{available} of {desired} available"
+    detail = f"{available:,} of {desired:,} available"
     if values.numberMisscheduled:
-        detail += f", {values.numberMisscheduled} misscheduled"
+        detail += f", {values.numberMisscheduled:,} misscheduled"
     if values.updatedNumberScheduled < desired:
-        detail += f", {values.updatedNumberScheduled} updated"
+        detail += f", {values.updatedNumberScheduled:,} updated"
     if available < desired:
         return Health(_short_of(available), detail)
     if values.numberMisscheduled:
@@ -118,11 +118,11 @@ def _scale(values: ScaleValues) -> Health:
     if wanted is None or actual is None:
         return Health(State.ERROR, values.error or "its scale could not be read")
     if available is None:
-        detail = f"{actual} of {wanted} replicas exist"
+        detail = f"{actual:,} of {wanted:,} replicas exist"
         if actual < wanted:
             return Health(_short_of(actual), detail)
     else:
-        detail = f"{available} of {wanted} available"
+        detail = f"{available:,} of {wanted:,} available"
         if available < wanted:
             failure = values.replicaFailure == "True" and values.replicaFailureMessage
             return Health(_short_of(available), f"{detail}: {failure}" if failure else detail)
@@ -131,7 +131,7 @@ def _scale(values: ScaleValues) -> Health:
     if (values.observedGeneration or 0) < (values.generation or 0):
         return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
     if values.updatedReplicas is not None and values.updatedReplicas < wanted:
-        return Health(State.UPDATING, f"{detail}, {values.updatedReplicas} updated")
+        return Health(State.UPDATING, f"{detail}, {values.updatedReplicas:,} updated")
     if actual > wanted:
-        return Health(State.UPDATING, f"{actual} replicas exist, {wanted} wanted")
+        return Health(State.UPDATING, f"{actual:,} replicas exist, {wanted:,} wanted")
     return Health(State.OK, detail) if wanted else Health(State.IDLE, "scaled to zero")

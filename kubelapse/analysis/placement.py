@@ -159,7 +159,9 @@ def _lost_to(template: Template, has_pod: bool, before: PlacementValues | None, 
         return None
     if before.state in SHOULD_RUN and template.has_new_rules:
         return LostTo.TEMPLATE.value
-    if before.lostTo or has_pod or not before.pod or why.reason != UNTOLERATED_TAINT:
+    if has_pod:
+        return before.lostTo if before.lostTo == LostTo.TEMPLATE else None
+    if before.lostTo or not before.pod or why.reason != UNTOLERATED_TAINT:
         return before.lostTo
     # A NoSchedule taint removes no pod, and a rollout deletes only outdated ones.
     by_rollout = before.updated is False and str(why.detail).endswith(":NoSchedule")

@@ -20,6 +20,7 @@ _LINE_BUCKETS = 600
 _BAND_BUCKETS = 240
 _BAND_HEIGHT = 20
 _TITLE_HEIGHT = 30
+_LOW_PANEL = 100
 _MOST_GAPS = 200
 _LONGEST_LABEL = 26
 
@@ -281,6 +282,7 @@ def _suffix(number: int) -> str:
 
 
 def _whole_step(highest: int, height: int) -> int:
-    ticks = _MOST_TICKS if height > 100 else 2
-    magnitude = 10 ** max(math.floor(math.log10(highest / ticks)), 0)
-    return int(next(step * magnitude for step in (1, 2, 5, 10) if highest <= step * magnitude * ticks))
+    if height < _LOW_PANEL:
+        return highest
+    magnitude = 10 ** max(math.floor(math.log10(highest / _MOST_TICKS)), 0)
+    return int(next(step * magnitude for step in (1, 2, 5, 10) if highest <= step * magnitude * _MOST_TICKS))

@@ -5,13 +5,17 @@ import threading
 
 import urllib3
 
+from tests.tools import VERSION
+
+POLICIES_ARE_BETA = VERSION.startswith("1.29.")
+POLICY_API = "admissionregistration.k8s.io/" + ("v1beta1" if POLICIES_ARE_BETA else "v1")
 _ROOTS = {
     "/apis/apps/v1": "daemonsets deployments statefulsets replicasets controllerrevisions",
     "/apis/autoscaling/v2": "horizontalpodautoscalers",
     "/apis/rbac.authorization.k8s.io/v1": "roles rolebindings clusterroles clusterrolebindings",
     "/apis/apiextensions.k8s.io/v1": "customresourcedefinitions",
     "/apis/apiregistration.k8s.io/v1": "apiservices",
-    "/apis/admissionregistration.k8s.io/v1": "validatingadmissionpolicies validatingadmissionpolicybindings",
+    f"/apis/{POLICY_API}": "validatingadmissionpolicies validatingadmissionpolicybindings",
     "/apis/certificates.k8s.io/v1": "certificatesigningrequests",
 }
 

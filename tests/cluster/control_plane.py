@@ -10,7 +10,7 @@ from functools import partial
 import urllib3
 import yaml
 
-from tests.cluster.admin import Admin, ApiError
+from tests.cluster.admin import POLICIES_ARE_BETA, POLICY_API, Admin, ApiError
 from tests.cluster.objects import KINDS
 from tests.tools import installed_programs
 from tests.waiting import free_port, wait_for
@@ -28,6 +28,7 @@ _CLUSTER_SCOPED = (
     "validatingadmissionpolicybindings",
     "validatingadmissionpolicies",
 )
+_BETA_POLICIES = ("--feature-gates=ValidatingAdmissionPolicy=true", f"--runtime-config={POLICY_API}=true")
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -137,6 +138,7 @@ class ControlPlane:
             "--service-account-issuer=https://127.0.0.1",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *(_BETA_POLICIES if POLICIES_ARE_BETA else ()),
         )
         wait_for(self._is_ready, "the API server", timeout=90)
 

@@ -211,3 +211,15 @@ def test_a_pod_past_its_grace_period_turns_stuck_with_no_event(stage):
 
     reasons = [row.values.reason for row in stage.timeline(dataset=PLACEMENTS).rows(None, None)]
     assert reasons == ["Terminating", "StuckTerminating"]
+
+
+def test_a_node_that_has_a_pod_again_is_no_longer_said_to_have_lost_it(stage):
+    watch_all(stage, daemonsets=[daemonset("agent")], nodes=[node("a", "old")], pods=[pod("agent", "a")])
+    stage.at(10).delete("uid-agent-a", POD_SCOPE).at(20).change(pod("agent", "a"), scope=POD_SCOPE)
+
+    rows = stage.timeline(dataset=PLACEMENTS).rows(None, None)
+    assert [(row.values.state, row.values.lostTo) for row in rows] == [
+        ("misscheduled", None),
+        ("excluded", "deletion"),
+        ("misscheduled", None),
+    ]

@@ -26,6 +26,7 @@ _LINES = {
 _MOST_LANES = 11
 _MOST_GROUPS = 12
 _MOST_LINKS = 5
+_ROOM_FOR_NAMES = 60
 
 
 def draw(view: View, workload: Workload) -> None:
@@ -70,7 +71,8 @@ def draw(view: View, workload: Workload) -> None:
 
 def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
     def row(group: Group) -> tuple[object, ...]:
-        links = [view.node_link(workload.cluster, one.node) for one in group.nodes[:_MOST_LINKS]]
+        most = max(_ROOM_FOR_NAMES // len(group.nodes[0].node), 2) if group.reason else 1
+        links = [view.node_link(workload.cluster, one.node) for one in group.nodes[: min(most, _MOST_LINKS)]]
         everyone = view.place.to(
             "nodes", workload=workload.path, state=group.state, in_=workload.cluster, search=None
         )

@@ -17,7 +17,7 @@ from kubelapse.history.timeline import Timeline
 from kubelapse.model.placement import COVERAGE, PLACEMENTS, Placed, PlacementValues
 from kubelapse.model.rows import Filter, Workload
 
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 10
 _MOST_GROUPS = 12
 _NO_VALUE = "(none)"
 

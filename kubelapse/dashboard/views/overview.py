@@ -64,7 +64,7 @@ def _verdict(view: View, found: list[Status], troubled: list[Status], loud: list
         states = Counter(one.health.state.value for one in troubled)
         word, text = (
             troubled[0].health.state.value,
-            f"No open incident, but {_tally(states)}",
+            f"No open incident, but {counted(len(troubled), 'workload')} to look at: {_tally(states)}",
         )
     else:
         word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
