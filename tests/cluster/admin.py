@@ -61,7 +61,7 @@ class Admin:
         return self.request("GET", path_of(resource, namespace, name))
 
     def items(self, resource, namespace=None):
-        return self.get(resource, namespace)["items"]
+        return self.get(resource, namespace).get("items") or []
 
     def create(self, resource, body, manager="tests"):
         path = path_of(resource, body["metadata"].get("namespace"))
