@@ -21,7 +21,9 @@ def run(folder, share):
     count = int(1000 * share)
     with Store(folder / "history.db", create=True) as store:
         stage = Stage(store)
-        fleet = Fleet(stage, count, 0).start()
+        fleet = Fleet(stage, count, 0)
+        # Without nodes, so that placements and computed counters, which `pods` measures, stay out of it.
+        stage.watch(*fleet.lists["daemonsets"])
         first = store.size()
         fleet.run(DAYS)
         ours = (store.size() - first) / DAYS / count
