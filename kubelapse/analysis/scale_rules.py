@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
+from kubelapse.analysis.health import counts
 from kubelapse.analysis.messages import refusal, refuser
 from kubelapse.analysis.rollouts import updated
 from kubelapse.analysis.signal import Signal
@@ -16,10 +17,9 @@ _AUTOSCALER_WRITER = "kube-controller-manager"
 
 
 def of_workload(subject: Subject, values: ScaleValues, is_rolling_out: bool) -> Iterator[Signal]:
-    wanted, actual = values.specReplicas, values.statusReplicas
-    if wanted is None or actual is None:
+    if (its := counts(values)) is None:
         return
-    working = actual if values.availableReplicas is None else values.availableReplicas
+    wanted, working = its.wanted, its.working
     if working >= wanted and not is_rolling_out:
         return
     refused = refusal(values.replicaFailureMessage or "") if values.replicaFailure == "True" else None
@@ -33,7 +33,7 @@ def of_workload(subject: Subject, values: ScaleValues, is_rolling_out: bool) -> 
             cause=str(subject),
             what=what,
             advice=advice,
-            progress=updated(values) - actual,
+            progress=updated(values) - (values.statusReplicas or 0),
         )
         return
     # An operator's resource and the Deployment that it owns are short for one reason.

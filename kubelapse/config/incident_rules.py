@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from kubelapse.config.values import Duration, Labels, Names, OneOrMany, Section, parsed
-from kubelapse.model.errors import UsageError, suggest
+from kubelapse.config.values import Duration, Labels, Names, OneOrMany, Section, members, parsed
+from kubelapse.model.errors import UsageError
 from kubelapse.model.incident import Pattern, Subject, Type
 from kubelapse.model.times import DAY, MINUTE, SECOND
 
@@ -28,11 +28,7 @@ class Holds(Section):
 
 
 def known_types(names: tuple[str, ...]) -> tuple[str, ...]:
-    names, known = tuple(name.lower().replace("-", "_") for name in names), [one.value for one in Type]
-    for name in names:
-        if name not in known:
-            raise UsageError(f"{name!r} is not a type of incident. {suggest(name, known)}")
-    return names
+    return members((name.lower().replace("-", "_") for name in names), Type, "type of incident")
 
 
 class Ignore(Section):

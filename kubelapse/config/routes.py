@@ -4,18 +4,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from kubelapse.config.values import Labels, Names, Namespaces, Section, parsed, with_variables
-from kubelapse.model.errors import UsageError, suggest
+from kubelapse.config.values import Labels, Names, Namespaces, Section, members, parsed, with_variables
 from kubelapse.model.incident import Severity
 from kubelapse.model.locations import Url
 
 
 def _severities(names: tuple[str, ...]) -> tuple[str, ...]:
-    names, known = tuple(map(str.lower, names)), [one.value for one in Severity]
-    for name in names:
-        if name not in known:
-            raise UsageError(f"{name!r} is not a severity. {suggest(name, known)}")
-    return names
+    return members(map(str.lower, names), Severity, "severity")
 
 
 class Route(Section):

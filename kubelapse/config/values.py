@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +18,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from kubelapse.model.errors import UsageError
+from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.labels import Selector, parse_selector
 from kubelapse.model.locations import Url
 from kubelapse.model.times import parse_duration
@@ -81,6 +82,14 @@ def _namespace(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
         raise ValueError(f"{name!r} cannot be a namespace. Use lower-case letters, digits and hyphens.")
     return name
+
+
+def members(names: Iterable[str], choices: type[StrEnum], noun: str) -> tuple[str, ...]:
+    names, known = tuple(names), [one.value for one in choices]
+    for name in names:
+        if name not in known:
+            raise UsageError(f"{name!r} is not a {noun}. {suggest(name, known)}")
+    return names
 
 
 def _listed(value: object) -> object:

@@ -57,3 +57,7 @@ class View:
     def node_link(self, cluster: str, node: str, **changes: Value) -> Markup:
         place = self.place.to("nodes", node=node, in_=cluster if self.has_many_clusters else None, **changes)
         return html.link(place, node, node, "name")
+
+    def object_link(self, about: Workload) -> Markup:
+        is_node = (about.apiGroup, about.kind) == ("", "Node")
+        return self.node_link(about.cluster, about.name) if is_node else self.workload_link(about)

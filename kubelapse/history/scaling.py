@@ -8,7 +8,7 @@ from kubelapse.model.rows import Filter, Row, Span, Workload
 from kubelapse.model.scale import ScaleValues
 from kubelapse.store.reader import Reader
 
-# Autoscalers of old manifests still name these, or no group at all.
+# Autoscalers of old manifests still name this group.
 _GROUPS = {"extensions": "apps"}
 
 

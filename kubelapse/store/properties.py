@@ -20,11 +20,8 @@ def put(connection: Connection, name: str, value: object) -> None:
 
 def horizons(connection: Connection) -> dict[str, int]:
     """For each dataset that has been pruned, the time before which nothing is known."""
-    rows = connection.execute(_ALL).all()
+    rows = connection.execute(select(properties)).all()
     return {name.removeprefix(_HORIZON): int(value) for name, value in rows if name.startswith(_HORIZON)}
-
-
-_ALL = select(properties)
 
 
 def set_horizon(connection: Connection, dataset: str, moment: int) -> None:

@@ -32,9 +32,7 @@ def draw(view: View) -> None:
     shown, pages = page_of(view.place, found)
     rows = (
         (
-            view.node_link(about.cluster, about.name)
-            if (about.apiGroup, about.kind) == ("", "Node")
-            else view.workload_link(about),
+            view.object_link(about),
             about.kind,
             words,
         )

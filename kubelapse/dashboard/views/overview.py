@@ -207,9 +207,7 @@ def _changes(view: View) -> Markup:
     rows = (
         (
             view.time_link(time),
-            view.node_link(about.cluster, about.name)
-            if (about.apiGroup, about.kind) == ("", "Node")
-            else view.workload_link(about),
+            view.object_link(about),
             words,
         )
         for time, about, words in changes
