@@ -17,14 +17,14 @@ from tests.cluster.proxy import Proxy
 from tests.product import Product
 from tests.waiting import wait_for
 
-DAEMONSETS, TURNOVERS = 20, 10
+DAEMONSETS, TURNOVERS, POLLS = 20, 10, 4
 
 
 class _Server:
     """Turns all pods over, in turn through the watch and through a 410 that forces a new list."""
 
     def __init__(self, nodes):
-        self.nodes, self.life = nodes, 0
+        self.nodes, self.life, self.lists = nodes, 0, 0
         self.orders, self.closing = queue.Queue(), threading.Event()
         self.spots = [(owner, node) for owner in range(DAEMONSETS) for node in range(nodes)]
 
@@ -43,6 +43,7 @@ class _Server:
             "pods": (len(self.spots), lambda number: manifests.pod(*self.spots[number], self.life)),
         }.get(plural, (0, None))
         start = int(query.get("continue", [0])[0])
+        self.lists += plural == "pods" and not start
         end = min(start + int(query["limit"][0]), count)
         return request.reply(
             manifests.page([make(number) for number in range(start, end)], str(end) if end < count else "")
@@ -121,3 +122,16 @@ def _measure(server, product):
         yield from pages.measure(store, product, urls)
     if warnings := [line for line in running.log.splitlines() if " INFO " not in line]:
         yield f"it logged: {warnings}"
+    running.stop()
+    yield _poll(server, product)
+
+
+def _poll(server, product):
+    """A restart reads the placements back, and each poll holds a whole list beside the known pods."""
+    before, sizes = server.lists, []
+    running = product.start("collect", "--no-watch", "--interval", f"{max(server.nodes // 200, 5)}s")
+    for count in range(1, POLLS + 1):
+        # When the next list begins, this one has been applied.
+        wait_for(lambda count=count: server.lists > before + count, timeout=600)
+        sizes.append(round(memory(running.process.pid, "VmRSS")))
+    return f"restarted with --no-watch: peak {memory(running.process.pid):.0f} MB; after each poll: {sizes}"

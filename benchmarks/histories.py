@@ -2,33 +2,34 @@
 
 import random
 import uuid
+from collections import defaultdict
 
 from kubelapse.model.fields import to_json
 from kubelapse.model.observations import Changed
 from kubelapse.model.times import DAY, MINUTE
 from tests.stage import SCOPE, daemonset
-from tests.world import DEPLOYMENTS, deployment, watch_all
+from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, node, pod, watch_all
 
 CHANGES_A_DAY = 10
+NODES = 10
+# One dip in this many lasts long enough to be an incident.
+ONE_IN, LONG_STEPS = 1000, 15
 
 
 class Fleet:
-    """Each workload changes ten times a day: five dips that last a minute or two."""
+    """Each workload changes ten times a day: five dips, nearly all of which last two minutes."""
 
     def __init__(self, stage, daemonsets, deployments):
         self._stage, self._chance = stage, random.Random(1)
-        self.records = [(SCOPE, self._named(daemonset("", 120, 120), number)) for number in range(daemonsets)]
         healthy = deployment(
             "", 6, 6, scaledBy="helm", images='["app:1"]', template="1", updateStrategy="RollingUpdate"
         )
-        self.records += [
-            (DEPLOYMENTS, self._named(healthy, daemonsets + number)) for number in range(deployments)
-        ]
-        self._dipped = []
-        self.lists = {"daemonsets": self._of(SCOPE), "deployments": self._of(DEPLOYMENTS)}
-
-    def _of(self, scope):
-        return [record for its, record in self.records if its == scope]
+        self.daemonsets = [self._named(daemonset("", NODES, NODES), number) for number in range(daemonsets)]
+        self._deployments = [self._named(healthy, daemonsets + number) for number in range(deployments)]
+        self._workloads = self.daemonsets + self._deployments
+        self._steps = 0
+        self._dipped = set()
+        self._ending = defaultdict(list)
 
     def _named(self, record, number):
         name = f"service-{number}"
@@ -37,35 +38,57 @@ class Fleet:
         return record._replace(uid=uid, namespace=f"team-{number % 100}", name=name, values=values)
 
     def start(self):
-        watch_all(self._stage, **self.lists)
+        watch_all(
+            self._stage,
+            daemonsets=self.daemonsets,
+            deployments=self._deployments,
+            nodes=[node(f"node-{number}") for number in range(NODES)],
+            pods=[_pod(one, number) for one in self.daemonsets for number in range(NODES)],
+        )
         return self
 
     def step(self, count, length):
-        """Ends the last dips and begins `count` more, spread over `length`."""
-        stage, ending = self._stage, self._dipped
-        resting = {record.uid for _, record in ending}
-        drawn = self._chance.sample(self.records, count + len(ending))
-        self._dipped = [one for one in drawn if one[1].uid not in resting][:count]
-        changes = [*ending, *((scope, _dipping(record)) for scope, record in self._dipped)]
-        for index, (scope, record) in enumerate(changes):
-            stage.journal.apply(Changed(stage.clock() + length * index // len(changes), scope, record))
+        """Ends the dips that are due and begins `count` more, spread over `length`."""
+        stage, chance = self._stage, self._chance
+        ending = self._ending.pop(self._steps, [])
+        drawn = chance.sample(self._workloads, count + len(self._dipped))
+        beginning = [(one, chance.randrange(NODES)) for one in drawn if one.uid not in self._dipped][:count]
+        self._dipped -= {record.uid for record, _ in ending}
+        self._dipped |= {record.uid for record, _ in beginning}
+        for dip in beginning:
+            self._ending[self._steps + (1 if chance.randrange(ONE_IN) else LONG_STEPS)].append(dip)
+        turns = [*((*dip, False) for dip in ending), *((*dip, True) for dip in beginning)]
+        for index, turn in enumerate(turns):
+            for scope, record in _changes(*turn):
+                stage.journal.apply(Changed(stage.clock() + length * index // len(turns), scope, record))
         stage.clock.now += length
+        self._steps += 1
 
     def run(self, days):
-        a_day = len(self.records) * CHANGES_A_DAY // 2
-        steps = min(DAY // (2 * MINUTE), a_day)
+        a_day = len(self._workloads) * CHANGES_A_DAY // 2
+        steps = DAY // (2 * MINUTE)
         for index in range(int(days * steps)):
             self.step((index + 1) * a_day // steps - index * a_day // steps, DAY // steps)
-            if index % 20 == 0:
+            self._stage.journal.review(self._stage.clock())
+            if index % 100 == 0:
                 self._stage.apply()
         self._stage.apply()
         return self
 
 
-def _dipping(record):
-    values = record.values
-    if hasattr(values, "numberReady"):
-        return record._replace(
-            values=values._replace(numberReady=119, numberAvailable=119, numberUnavailable=1)
+def _pod(owner, number, trouble=None):
+    record = pod(owner.name, f"node-{number}", trouble, owner=owner.uid)
+    return record._replace(namespace=owner.namespace)
+
+
+def _changes(record, node_number, is_dipping):
+    if hasattr(record.values, "numberReady"):
+        ready = NODES - is_dipping
+        values = record.values._replace(
+            numberReady=ready, numberAvailable=ready, numberUnavailable=NODES - ready
         )
-    return record._replace(values=values._replace(readyReplicas=5, availableReplicas=5))
+        yield POD_SCOPE, _pod(record, node_number, "CrashLoopBackOff" if is_dipping else None)
+        yield SCOPE, record._replace(values=values)
+    else:
+        values = record.values._replace(readyReplicas=6 - is_dipping, availableReplicas=6 - is_dipping)
+        yield DEPLOYMENTS, record._replace(values=values)

@@ -4,12 +4,15 @@ import ctypes
 import gc
 import platform
 
-_M_MMAP_THRESHOLD = -3
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def tune() -> None:
     # Rows and records hold no cycles, and looking for some after every 700 objects slows all bulk work.
     gc.set_threshold(50_000, 20)
     if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
         # Left to itself glibc raises this, and then never gives back the memory of a large list's pages.
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1024 * 1024)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1024 * 1024)
+        # Each thread would otherwise keep what it has freed to itself.
+        libc.mallopt(_M_ARENA_MAX, 1)

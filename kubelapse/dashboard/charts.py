@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from html import escape
 from textwrap import shorten, wrap
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ _LONGEST_LABEL = 26
 Band = Sequence[tuple[Span, int, int]]
 
 
+@lru_cache(maxsize=256)
 def literal(text: str) -> str:
     """Plotly reads some HTML in labels and hover text."""
     return "<br>".join(escape(line, quote=False) for line in wrap(shorten(text, 400), 70))

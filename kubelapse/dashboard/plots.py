@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
+from plotly.graph_objects import Figure
 
 from kubelapse.dashboard import filters, html
 from kubelapse.dashboard.charts import Chart, Mark, TimeAxis
@@ -49,7 +50,8 @@ def show(
             for label, (dataset, only) in downloads.items():
                 download(view, label, dataset, partial(read_cells, view.reader, dataset, only, *view.span))
         st.plotly_chart(
-            chart.figure(gaps, view.moment if view.place.get("at") else None),
+            # Plotly's check of every point takes longer than reading them. The tests run it.
+            Figure(**chart.figure(gaps, view.moment if view.place.get("at") else None), _validate=False),
             key=key,
             on_select=zoom,
             selection_mode="box",

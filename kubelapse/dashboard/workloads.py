@@ -87,11 +87,18 @@ def _sparkline(view: View, workload: Workload) -> Markup:
         if dataset is DAEMONSETS
         else ("specReplicas", "statusReplicas", "availableReplicas")
     )
-    series = Timeline(view.reader, dataset, Filter(workload=workload)).series(fields, view.span).get("", [])
-    # A custom resource says only how many replicas exist.
-    working = [(time, its and (its[1] if its[-1] is None else its[-1])) for time, its in series]
-    top = max((max(its[:2]) for _, its in series if its), default=1)
+    timeline = Timeline(view.reader, dataset, Filter(workload=workload))
+    series = timeline.series(fields, _working_and_most, view.span).get("", [])
+    working = [(time, its and its[0]) for time, its in series]
+    top = max((its[1] for _, its in series if its), default=1)
     return html.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
+
+
+def _working_and_most(
+    wanted: int | None, actual: int, available: int | None = None
+) -> tuple[int, int] | None:
+    # A custom resource says only how many replicas exist, and not even that if its scale cannot be read.
+    return None if wanted is None else (actual if available is None else available, max(wanted, actual))
 
 
 def chosen(view: View, dataset: Dataset[Any]) -> Workload | None:

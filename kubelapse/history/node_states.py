@@ -9,14 +9,11 @@ from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import from_json
 from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.placement import PLACEMENTS, Placed, PlacementValues
+from kubelapse.model.placement import FINE, PLACEMENTS, UNOBSERVED, WORST_FIRST, Placed, PlacementValues
 from kubelapse.model.rows import Filter, Row, Span, Workload
 from kubelapse.store.reader import Reader
 
-_FINE = (Placed.READY, Placed.EXCLUDED)
-_UNOBSERVED = "unobserved"
-_RANK: dict[str, int] = {state: rank for rank, state in enumerate((*Placed, _UNOBSERVED))}
-_NO_TROUBLE = frozenset((*_FINE, _UNOBSERVED, None))
+_NO_TROUBLE = frozenset((*FINE, UNOBSERVED, None))
 _POOLED_BUCKETS = 240
 
 
@@ -35,7 +32,7 @@ class NodeHealth(NamedTuple):
 def condition(values: NodeValues | None) -> tuple[str, str]:
     """A word that says how bad it is, and the words to show."""
     if values is None:
-        return _UNOBSERVED, "not observed"
+        return UNOBSERVED, "not observed"
     if not values.ready:
         return "down", "not ready"
     if values.terminating:
@@ -48,7 +45,7 @@ def condition(values: NodeValues | None) -> tuple[str, str]:
 def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
     """Problems first. `only` picks the DaemonSets, and the clusters."""
     troubles: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
-    for row in Timeline(reader, PLACEMENTS, only, unless=("state", _FINE)).state_at(moment):
+    for row in Timeline(reader, PLACEMENTS, only, unless=("state", FINE)).state_at(moment):
         if row.values:
             troubles[row.workload.cluster, row.node][row.workload] = row.values.state
     found = [
@@ -67,7 +64,7 @@ def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
         key=lambda one: (
             one.condition[0] != "down",
             not one.has_problem,
-            min(map(_RANK.__getitem__, one.troubles.values()), default=0),
+            min(map(WORST_FIRST.index, one.troubles.values()), default=0),
         ),
     )
 
@@ -80,12 +77,7 @@ def placements_on(
 
 def least_settled(reader: Reader, daemonset: Workload, span: Span, most: int) -> dict[str, Series[str]]:
     """The states of the nodes that were in trouble longest, and one lane with the worst of all others."""
-    by_node = Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).series(
-        ("state",), span, (_UNOBSERVED,)
-    )
-    lanes: dict[str, Series[str]] = {
-        node: [(time, its and its[0]) for time, its in points] for node, points in by_node.items()
-    }
+    lanes = Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).series(["state"], str, span, UNOBSERVED)
     ranked = sorted(lanes, key=lambda node: (-_time_in_trouble(lanes[node], span.end), node))
     if len(ranked) <= most + 1:
         return {node: lanes[node] for node in ranked}
@@ -110,7 +102,7 @@ def _pooled(lanes: list[Series[str]], span: Span) -> Series[str]:
                 steps[state][(start - span.start) * _POOLED_BUCKETS // length] += 1
                 steps[state][(max(until - 1, start) - span.start) * _POOLED_BUCKETS // length + 1] -= 1
     # Here a node that is not meant to have the pod must not hide the ones that have it.
-    order = sorted(steps, key=lambda state: (state == Placed.EXCLUDED, _RANK[state]))
+    order = sorted(steps, key=lambda state: (state == Placed.EXCLUDED, WORST_FIRST.index(state)))
     present = [list(accumulate(steps[state])) for state in order]
     return [
         (

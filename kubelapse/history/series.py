@@ -1,14 +1,15 @@
 """One value over time, and ways to shorten it that lose no extreme."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
 from kubelapse.model.fields import V
 from kubelapse.model.rows import Event, Row, Span
 
 T = TypeVar("T")
+U = TypeVar("U")
 # Each value holds from its time to the next one's. None is not observed, or not there.
 Series = Sequence[tuple[int, T | None]]
 
@@ -43,6 +44,30 @@ def stretches(rows: Iterable[Row[V]], end: int) -> list[tuple[Span, V]]:
         for (start, values), (until, _) in pairwise(points)
         if values and start < until
     ]
+
+
+def with_gaps(series: Series[T], starts: Iterable[int], unobserved: T | None) -> Series[T]:
+    """Each gap ends with a stored row, so only its start need be added."""
+    points: dict[int, T | None] = {}
+    exists = False
+    for time, value, is_gap in sorted(
+        [*((*point, False) for point in series), *((start, unobserved, True) for start in starts)],
+        key=itemgetter(0),
+    ):
+        if not is_gap:
+            points[time], exists = value, value is not None
+        elif exists:
+            points[time] = value
+    return list(points.items())
+
+
+def paired(first: Series[T], second: Series[U]) -> Iterator[tuple[int, T | None, U | None]]:
+    """Both values, whenever either changes."""
+    firsts, seconds = dict(first), dict(second)
+    one = other = None
+    for time in sorted(firsts.keys() | seconds.keys()):
+        one, other = firsts.get(time, one), seconds.get(time, other)
+        yield time, one, other
 
 
 def thinned(series: Series[int], span: Span, buckets: int) -> Series[int]:

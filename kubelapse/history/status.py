@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kubelapse.analysis.health import RANK, Health, judge
 from kubelapse.history.incidents import Incident
-from kubelapse.history.series import Series, series_of
+from kubelapse.history.series import Series, paired
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.why import troubles
 from kubelapse.model.daemonset import DAEMONSETS
@@ -67,27 +67,16 @@ def dataset_of(workload: Workload) -> Dataset[Any]:
 
 
 def states_over_time(reader: Reader, workload: Workload, span: Span) -> Series[str]:
-    only, dataset = Filter(workload=workload), dataset_of(workload)
-    datasets = (dataset, COVERAGE) if dataset is DAEMONSETS else (dataset,)
-    # An empty tuple stands for "there, but not observed".
-    unobserved: Any = ()
-    reported, *computed = (
-        series_of(Timeline(reader, one, only).rows(*span), lambda values: values, unobserved)
-        for one in datasets
-    )
-    steps = sorted(
-        (time, side, index)
-        for side, its in enumerate((reported, *computed))
-        for index, (time, _) in enumerate(its)
-    )
-    current: list[Any] = [None, None]
-    states: dict[int, str | None] = {}
-    for time, side, index in steps:
-        current[side] = (reported, *computed)[side][index][1]
-        states[time] = (
-            None if current[0] is None else judge(current[0] or None, current[1] or None).state.value
-        )
-    return list(states.items())
+    def values_of(dataset: Dataset[Any]) -> Series[Any]:
+        timeline = Timeline(reader, dataset, Filter(workload=workload))
+        return timeline.series(dataset.fields, dataset.values_type, span, unobserved=False).get("", [])
+
+    dataset = dataset_of(workload)
+    both = paired(values_of(dataset), values_of(COVERAGE) if dataset is DAEMONSETS else [])
+    return [
+        (time, None if reported is None else judge(reported or None, computed or None).state.value)
+        for time, reported, computed in both
+    ]
 
 
 def with_nodes(reader: Reader, status: Status, moment: int) -> Status:

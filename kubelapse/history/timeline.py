@@ -1,13 +1,14 @@
 """A dataset over time: stored changes, joined with what was and was not observed."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, groupby, islice
-from operator import attrgetter, itemgetter
-from typing import Any, Generic
+from operator import attrgetter
+from typing import Generic
 
+from kubelapse.history.series import Series, T, with_gaps
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset, V, from_json
 from kubelapse.model.labels import Selector
@@ -106,19 +107,16 @@ class Timeline(Generic[V]):
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=_object)
 
     def series(
-        self, fields: tuple[str, ...], span: Span, unobserved: Any = None
-    ) -> dict[str, list[tuple[int, Any]]]:
-        """A few fields of one workload over time, by node: far less to read than whole rows.
-
-        Values are tuples of the fields, `unobserved` in a gap, and None where it does not exist.
-        """
-        start = max(span.start, self._horizon)
-        gaps = [(gap.start, unobserved) for gap in self.unobserved(start, span.end)]
+        self, fields: Iterable[str], pick: Callable[..., T], span: Span, unobserved: T | None = None
+    ) -> dict[str, Series[T]]:
+        """`pick(*fields)` of one workload over time, by node or under "": far less to read than rows."""
+        span = Span(max(span.start, self._horizon), span.end)
+        gaps = [gap.start for gap in self.unobserved(*span)]
         found = {}
         for source in self.sources:
-            for node, points in self._reader.points(source, self._among, fields, start, span.end).items():
-                series = [(max(point[0], start), None if point[1] is None else point[1:]) for point in points]
-                found[node] = _with_gaps(series, gaps) if gaps else series
+            for node, points in self._reader.points(source, self._among, tuple(fields), pick, span).items():
+                series = [(time if time > span.start else span.start, value) for time, value in points]
+                found[node] = with_gaps(series, gaps, unobserved) if gaps else series
         return found
 
     def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
@@ -227,19 +225,6 @@ class Timeline(Generic[V]):
             for row in sorted(state.values(), key=_object):
                 yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
             moment += step
-
-
-def _with_gaps(series: list[tuple[int, Any]], gaps: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
-    """Each gap ends with a stored row, so only its start need be added."""
-    merged: list[tuple[int, Any]] = []
-    for time, is_gap, value in sorted(
-        [*((t, False, v) for t, v in series), *((t, True, v) for t, v in gaps)], key=itemgetter(0, 1)
-    ):
-        if not is_gap or (merged and merged[-1][1] is not None):
-            if merged and merged[-1][0] == time:
-                merged.pop()
-            merged.append((time, value))
-    return merged
 
 
 def _unobserved(row: Row[V], since: int) -> Row[V]:

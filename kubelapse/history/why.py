@@ -9,14 +9,21 @@ from kubelapse.history.timeline import Timeline
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
 from kubelapse.model.observations import NOT_PERMITTED
-from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues, Placed, PlacementValues
+from kubelapse.model.placement import (
+    COVERAGE,
+    FINE,
+    PLACEMENTS,
+    WORST_FIRST,
+    CoverageValues,
+    Placed,
+    PlacementValues,
+)
 from kubelapse.model.rows import Filter, Row, Workload
 from kubelapse.model.times import format_time
 from kubelapse.model.words import counted, listed
 from kubelapse.store.problems import read_problems
 from kubelapse.store.reader import Reader
 
-_ORDER: dict[str, int] = {state: rank for rank, state in enumerate(Placed)}
 _NEEDED = ("nodes", "pods")
 _HELPFUL = {"controllerrevisions.apps": "which pods are updated", "events": "why a pod was not created"}
 
@@ -81,9 +88,7 @@ def explain(reader: Reader, daemonset: Workload, moment: int) -> Explanation:
 
 def troubles(reader: Reader, daemonset: Workload, moment: int) -> str:
     """The nodes that should not be as they are, in a few words."""
-    timeline = Timeline(
-        reader, PLACEMENTS, Filter(workload=daemonset), unless=("state", (Placed.READY, Placed.EXCLUDED))
-    )
+    timeline = Timeline(reader, PLACEMENTS, Filter(workload=daemonset), unless=("state", FINE))
     return "; ".join(
         f"{listed((one.node for one in group.nodes), 2)} {group.state}: "
         + str(group.detail if group.state == Placed.MISSCHEDULED else group.reason)
@@ -98,7 +103,7 @@ def grouped(nodes: Iterable[NodeState]) -> list[Group]:
         groups[one.values.state, one.values.reason, one.values.detail].append(one)
     return sorted(
         (Group(*key, its) for key, its in groups.items()),
-        key=lambda group: (_ORDER[group.state], -len(group.nodes)),
+        key=lambda group: (WORST_FIRST.index(group.state), -len(group.nodes)),
     )
 
 
@@ -108,7 +113,7 @@ def reach(computed: CoverageValues) -> str:
 
 def _node_states(rows: Iterable[Row[PlacementValues]]) -> list[NodeState]:
     found = (NodeState(row.node, row.time, row.values) for row in rows if row.values)
-    return sorted(found, key=lambda one: (_ORDER[one.values.state], one.node))
+    return sorted(found, key=lambda one: (WORST_FIRST.index(one.values.state), one.node))
 
 
 def _notes(

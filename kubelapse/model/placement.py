@@ -18,6 +18,10 @@ class Placed(StrEnum):
     READY = "ready"
 
 
+# What is shown for a placement that has no state at the moment.
+UNOBSERVED = "unobserved"
+WORST_FIRST = (*(state.value for state in Placed), UNOBSERVED)
+FINE = (Placed.READY, Placed.EXCLUDED)
 SHOULD_RUN = frozenset({Placed.READY, Placed.UNREADY, Placed.PENDING, Placed.MISSING})
 
 

@@ -6,7 +6,17 @@ from kubelapse.config.incident_rules import IncidentRules
 from kubelapse.model.datasets import AUTOSCALER_RESOURCE, DAEMONSET_RESOURCE, NODE_RESOURCE
 from kubelapse.model.facts import PODS, REFUSALS, REVISIONS
 from kubelapse.model.incident import Pattern
-from kubelapse.model.observations import Changed, Deleted, Listed, Observation, Record, Reported, Resource
+from kubelapse.model.observations import (
+    Changed,
+    Deleted,
+    Listed,
+    Observation,
+    Record,
+    Reported,
+    Resource,
+    Scope,
+    WatchEnded,
+)
 from kubelapse.model.rows import Row
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.recorder.certificates import Certificates
@@ -53,6 +63,8 @@ class Analyst:
             if not is_event:
                 self._sight.apply(admitted)
                 self._placer.follow_sight()
+            if isinstance(admitted, WatchEnded):
+                self._forget_pods(admitted.scope)
             self._placer.settle()
 
     def count(self) -> None:
@@ -62,6 +74,11 @@ class Analyst:
 
     def review(self) -> None:
         self._lookout.review()
+
+    def _forget_pods(self, scope: Scope) -> None:
+        """Only a new list ends the gap, and keeping them until then would double the memory for pods."""
+        if scope.resource == PODS and not self._sight.interval(*scope):
+            self._ledger.keep_only(scope, (), after_gap=True)
 
     def _note_answer(self, answer: Listed | Reported) -> None:
         scope = answer.scope if isinstance(answer, Listed) else answer.subject

@@ -1,7 +1,7 @@
 """Works out which rows and intervals one cluster's observations amount to. No I/O."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from kubelapse.model.batch import Batch, Change, Interval, Stored
 from kubelapse.model.datasets import DATASETS
@@ -94,14 +94,16 @@ class Ledger:
             and ALL_NAMESPACES in (scope.namespace, other.namespace)
         )
         current = self.interval(scope)
-        listed = {record.uid for record in records}
-        known = self.records[scope.resource]
-        for uid in [uid for uid in known if uid not in listed and scope.covers(known[uid].namespace)]:
-            self.remove(scope.resource, uid, after_gap=not current)
+        self.keep_only(scope, {record.uid for record in records}, after_gap=not current)
         for record in records:
             self.put(scope.resource, record, after_gap=not current)
         self._written_until = max(self._written_until, self.now + 1)
         self._set(scope, Interval(current.since if current else self.now, until))
+
+    def keep_only(self, scope: Scope, uids: Container[str], after_gap: bool) -> None:
+        known = self.records[scope.resource]
+        for uid in [uid for uid in known if uid not in uids and scope.covers(known[uid].namespace)]:
+            self.remove(scope.resource, uid, after_gap)
 
     def extend(self, scope: Scope, until: int | None) -> None:
         self._set(scope, self._intervals[scope]._replace(until=until))

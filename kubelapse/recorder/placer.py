@@ -26,6 +26,7 @@ class Placer:
         self._placements = ledger.records[PLACEMENT_RESOURCE]
         self._nodes: dict[str, Record] = {}
         self._namespaces: set[str] = set()
+        # By DaemonSet, the names of nodes.
         self._to_place: dict[str, set[str]] = defaultdict(set)
         self._to_count: set[str] = set()
         self._differing: set[str] = set()
@@ -48,15 +49,19 @@ class Placer:
             self._note_node(record, exists=after is not None)
             return
         uid = record.uid if resource == DAEMONSET_RESOURCE else record.values.owner
-        site, names = self.sites[uid], self._to_place[uid]
+        site = self.sites[uid]
+        # Even with no node named, its template is looked at again.
+        self._to_place.setdefault(uid, set())
         if resource == PODS:
             if before:
                 # It may have moved to another owner.
                 self.sites[before.values.owner].remove_pod(before)
-                self._to_place[before.values.owner].add(before.values.node)
             if after:
                 site.add_pod(after)
-                names.add(after.values.node)
+            # Otherwise all will be placed anyway, when observing begins.
+            if self._namespaces:
+                for pod in filter(None, (before, after)):
+                    self._to_place[pod.values.owner].add(pod.values.node)
         elif resource == REVISIONS:
             site.revisions.pop(record.uid, None)
             site.revisions |= {after.uid: after.values} if after else {}

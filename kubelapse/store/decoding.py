@@ -1,8 +1,8 @@
 """Turns fetched change rows, which hold only numbers, into rows for readers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -12,6 +12,8 @@ from kubelapse.model.rows import Event, Row, Workload
 from kubelapse.store.bulk import fetch_rows
 from kubelapse.store.schema import STORED_EVENTS, objects
 from kubelapse.store.texts import TextsById, chunks
+
+T = TypeVar("T")
 
 _DELETED = STORED_EVENTS.index(Event.DELETED)
 _REMEMBERED = 30_000
@@ -46,7 +48,7 @@ class Decoder:
         if not page:
             return []
         lives, times, numbers, *columns = zip(*page, strict=True)
-        fields = self.fields(connection, dataset, dict(zip(dataset.fields, columns, strict=False)))
+        fields = self._fields(connection, dataset, dict(zip(dataset.fields, columns, strict=False)))
         workloads, uids, nodes = zip(*self.objects(connection, lives), strict=True)
         # tuple.__new__ skips the named tuples' constructors, which are written in Python.
         states: list[Any] = list(
@@ -60,7 +62,27 @@ class Decoder:
         lines = zip(times, workloads, lives, uids, events, fields["labels"], states, nodes, strict=True)
         return list(map(tuple.__new__, repeat(Row), lines))
 
-    def fields(
+    def picked(
+        self,
+        connection: Connection,
+        dataset: Dataset[Any],
+        fields: Sequence[str],
+        pick: Callable[..., T],
+        lines: Sequence[tuple[Any, ...]],
+    ) -> Iterable[T | None]:
+        """Each line is an event and the fields. Most repeat, and are decoded once."""
+        if not lines:
+            return ()
+        distinct = list(set(lines))
+        events, *columns = zip(*distinct, strict=True)
+        decoded = self._fields(connection, dataset, dict(zip(fields, columns, strict=True)))
+        meanings = {
+            line: None if event == _DELETED else pick(*values)
+            for line, event, *values in zip(distinct, events, *decoded.values(), strict=True)
+        }
+        return map(meanings.__getitem__, lines)
+
+    def _fields(
         self, connection: Connection, dataset: Dataset[Any], columns: dict[str, Any]
     ) -> dict[str, Any]:
         kinds = {name: dataset.fields[name].kind for name in columns}

@@ -79,7 +79,7 @@ def points(dataset: str, fields: tuple[str, ...]) -> Select[Any]:
     table = changes[dataset]
     return (
         joined(dataset)
-        .with_only_columns(table.c.object_id, table.c.time, *table.c[fields])
+        .with_only_columns(table.c.object_id, table.c.time, table.c.event, *table.c[fields])
         .where(
             objects.c.resource_id == bindparam("source"),
             _NOT_GONE,

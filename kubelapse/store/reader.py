@@ -1,16 +1,17 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select, tuple_
 
 from kubelapse.model.datasets import DATASETS, WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.observations import Resource
-from kubelapse.model.rows import Row, Workload
+from kubelapse.model.rows import Row, Span, Workload
 from kubelapse.model.times import FOREVER, MINUTE, Clock, format_time, wall_clock
 from kubelapse.store import properties, queries
 from kubelapse.store.bulk import fetch_rows
@@ -20,6 +21,8 @@ from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
 from kubelapse.store.queries import ALL, Among
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
+
+T = TypeVar("T")
 
 _PAGE = 5000
 # Many questions want only the first few rows.
@@ -168,21 +171,28 @@ class Reader:
             return next(iter(self._decoder.rows(connection, dataset, page)), None)
 
     def points(
-        self, source: Source, among: Among, fields: tuple[str, ...], since: int, until: int
-    ) -> dict[str, list[tuple[Any, ...]]]:
-        """By node, or under "": each row's time and fields, from the one in force at `since` on."""
-        dataset, until = DATASETS[source.resource.dataset], min(until, self.clusters[source.cluster].sealed)
+        self, source: Source, among: Among, fields: tuple[str, ...], pick: Callable[..., T], span: Span
+    ) -> dict[str, list[tuple[int, T | None]]]:
+        """By node, or under "": each row's time and `pick(*fields)`, or None for a deletion.
+
+        It starts with the row in force when the span does.
+        """
+        dataset = DATASETS[source.resource.dataset]
         query = queries.points(dataset.name, fields).where(*among.conditions())
-        found: dict[str, list[tuple[Any, ...]]] = {}
+        until = min(span.end, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
-            if page := fetch_rows(connection, query, source=source.id, before=since, until=until):
-                lives, times, *columns = zip(*page, strict=True)
-                decoded = self._decoder.fields(connection, dataset, dict(zip(fields, columns, strict=True)))
-                points, lengths = zip(times, *decoded.values(), strict=True), Counter(lives)
-                for (_, _, node), length in zip(
-                    self._decoder.objects(connection, list(lengths)), lengths.values(), strict=True
-                ):
-                    found.setdefault(node, []).extend(islice(points, length))
+            page = fetch_rows(connection, query, source=source.id, before=span.start, until=until)
+            lengths = Counter(map(itemgetter(0), page))
+            nodes = [node for _, _, node in self._decoder.objects(connection, list(lengths))]
+            picked = self._decoder.picked(connection, dataset, fields, pick, [row[2:] for row in page])
+        points = zip(map(itemgetter(1), page), picked, strict=True)
+        found: dict[str, list[tuple[int, T | None]]] = {}
+        for node, length in zip(nodes, lengths.values(), strict=True):
+            life, earlier = list(islice(points, length)), found.setdefault(node, [])
+            # A deletion can be stamped a millisecond after the next life's first row.
+            while earlier and earlier[-1][0] >= life[0][0]:
+                earlier.pop()
+            earlier += life
         return found
 
     def changes(

@@ -1,7 +1,9 @@
 import random
 from datetime import UTC
 
-from kubelapse.dashboard.charts import Chart, Line, TimeAxis, literal, steps
+from plotly.graph_objects import Figure
+
+from kubelapse.dashboard.charts import Chart, Line, Mark, TimeAxis, literal, steps
 from kubelapse.history.series import field_series, thinned, worst
 from kubelapse.model.rows import Span
 from kubelapse.model.times import DAY, SECOND
@@ -46,3 +48,14 @@ def test_one_misscheduled_node_has_its_own_whole_numbered_axis_beside_thousands(
 
 def test_plotly_is_given_no_markup():
     assert literal("<a href='x'>b</a>") == "&lt;a href='x'&gt;b&lt;/a&gt;"
+
+
+def test_plotly_accepts_every_kind_of_panel():
+    chart = Chart(TimeAxis(MONTH, UTC))
+    chart.marks("", ["Incidents"], [Mark("Incidents", "critical", Span(0, DAY), "down")])
+    chart.lines("Replicas", {Line("Wanted", "grey"): [(0, 3)]}, 170, ("Range", [(MONTH, 1, 5)]))
+    chart.states("Nodes", {"n1": [(0, "ready"), (DAY, "missing")]}, ["missing", "ready"])
+
+    figure = Figure(**chart.figure([Span(DAY, 2 * DAY)], DAY))
+
+    assert [trace.name for trace in figure.data] == ["critical", "Range", "Wanted", "missing", "ready"]

@@ -71,7 +71,7 @@ def test_no_question_scans_the_change_rows(stage, only):
     timeline = stage.timeline(only)
     list(timeline.rows(START + 1, None))
     timeline.state_at(START + 5)
-    timeline.series(("numberReady",), Span(START, START + 20)) if only.workload else None
+    timeline.series(["numberReady"], int, Span(START, START + 20)) if only.workload else None
     timeline.latest_changes(START, START + 20, 5)
 
     with closing(sqlite3.connect(stage.store.location)) as connection:

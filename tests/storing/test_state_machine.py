@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+from operator import attrgetter
 from pathlib import Path
 
 from hypothesis import HealthCheck, seed, settings
@@ -11,6 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from kubelapse.config.settings import Schedule
 from kubelapse.exports.scheduler import Scheduler
+from kubelapse.history.series import paired, series_of
+from kubelapse.model.rows import Filter, Span, Workload
 from kubelapse.model.times import parse_time
 from kubelapse.store import retention
 from kubelapse.store.database import Store
@@ -136,6 +139,15 @@ class History(RuleBasedStateMachine):
             rows = sorted(baseline + [row for row in rows if row[0] >= self.horizon])
         self.tick(10).apply()
         assert self.stage.story() == [(time, event, name, ready) for time, name, _, event, ready in rows]
+
+    @invariant()
+    def a_series_of_one_field_agrees_with_the_whole_rows(self):
+        span = Span(self.stage.start + self.now // 2, self.stage.clock() + 1)
+        for name in "abc":
+            timeline = self.stage.timeline(Filter(workload=Workload("prod", "ns", "apps", "DaemonSet", name)))
+            quick = timeline.series(["numberReady"], int, span, "gap").get("", [])
+            whole = series_of(timeline.rows(*span), attrgetter("numberReady"), "gap")
+            assert [point for point in paired(quick, whole) if point[1] != point[2]] == []
 
     @invariant()
     def a_reader_that_keeps_the_present_agrees_with_a_new_one(self):

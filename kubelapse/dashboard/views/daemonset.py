@@ -7,12 +7,12 @@ from kubelapse.dashboard import html, palette, plots, workloads
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.view import View
 from kubelapse.history.node_states import least_settled
-from kubelapse.history.series import field_series, series_of
+from kubelapse.history.series import field_series
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.why import Explanation, Group, explain, grouped
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import from_json
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, Placed
+from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, WORST_FIRST
 from kubelapse.model.rows import Filter, Workload
 from kubelapse.model.words import counted
 
@@ -51,18 +51,17 @@ def draw(view: View, workload: Workload) -> None:
     chart = plots.new_chart(view)
     chart.marks("", ["Incidents", "Rollouts"], plots.events(view, only))
     chart.lines("Nodes", {line: field_series(rows, name) for name, line in _LINES.items()}, 170)
-    computed = series_of(
-        Timeline(view.reader, COVERAGE, only).rows(*view.span),
-        lambda one: one.numberMisscheduled if one.stale else None,
+    computed = Timeline(view.reader, COVERAGE, only).series(
+        ("numberMisscheduled", "stale"), lambda count, is_stale: count if is_stale else None, view.span
     )
     # On an axis of its own, one misscheduled node shows beside thousands of desired ones.
     misscheduled = {
         Line("Misscheduled", palette.MISPLACED, 2.5): field_series(rows, "numberMisscheduled"),
-        Line("Misscheduled, computed", palette.MISPLACED, 2, "dot"): computed,
+        Line("Misscheduled, computed", palette.MISPLACED, 2, "dot"): computed.get("", []),
     }
     chart.lines("Misscheduled nodes", misscheduled, 50)
     if lanes := least_settled(view.reader, workload, view.span, _MOST_LANES):
-        chart.states("State on each node", lanes, [*(state.value for state in Placed), "unobserved"])
+        chart.states("State on each node", lanes, WORST_FIRST)
     downloads: plots.Downloads = {"Counters CSV": (DAEMONSETS, only), "Placements CSV": (PLACEMENTS, only)}
     plots.show(view, chart, "History", timeline.unobserved(*view.span), downloads)
     if found.reported:

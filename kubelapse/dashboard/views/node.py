@@ -15,10 +15,9 @@ from kubelapse.history.series import Series, series_of
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import from_json
 from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.placement import PLACEMENTS, Placed, PlacementValues
+from kubelapse.model.placement import PLACEMENTS, UNOBSERVED, WORST_FIRST, PlacementValues
 from kubelapse.model.rows import Filter, Row
 
-_ORDER = [*(state.value for state in Placed), "unobserved"]
 _MOST_DAEMONSETS = 30
 
 
@@ -33,7 +32,8 @@ def draw(view: View) -> None:
     own = Timeline(reader, NODES, only)
     current = next(iter(own.state_at(view.moment)), None)
     placed = sorted(
-        placements_on(reader, cluster, name, view.moment, only), key=lambda row: _ORDER.index(_state(row))
+        placements_on(reader, cluster, name, view.moment, only),
+        key=lambda row: WORST_FIRST.index(_state(row)),
     )
     incidents = IncidentTimeline(reader, only).open_at(view.moment)
     html.show(
@@ -51,13 +51,13 @@ def draw(view: View) -> None:
     for row in placements:
         lanes[row.workload.path].append(row)
     states: dict[str, Series[str]] = {
-        "The node": series_of(own_rows, lambda one: "ready" if one.ready else "unready", "unobserved")
+        "The node": series_of(own_rows, lambda one: "ready" if one.ready else "unready", UNOBSERVED)
     }
     for path in list(dict.fromkeys((*(row.workload.path for row in placed), *lanes)))[:_MOST_DAEMONSETS]:
-        states[path] = series_of(lanes[path], lambda one: str(one.state), "unobserved")
+        states[path] = series_of(lanes[path], lambda one: str(one.state), UNOBSERVED)
     chart = plots.new_chart(view)
     chart.marks("", ["Incidents"], plots.events(view, only))
-    chart.states("", states, _ORDER)
+    chart.states("", states, WORST_FIRST)
     plots.show(view, chart, "History", (), {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)})
     shown, pages = page_of(view.place, node_story(own_rows, placements), 15)
     rows = (
@@ -73,7 +73,7 @@ def draw(view: View) -> None:
 
 
 def _state(row: Row[PlacementValues]) -> str:
-    return row.values.state if row.values else "unobserved"
+    return row.values.state if row.values else UNOBSERVED
 
 
 def _facts(view: View, values: NodeValues) -> Markup:

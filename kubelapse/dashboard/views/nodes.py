@@ -14,7 +14,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import node
 from kubelapse.history.node_states import NodeHealth, node_healths, placements_on
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.placement import COVERAGE, PLACEMENTS, Placed, PlacementValues
+from kubelapse.model.placement import COVERAGE, FINE, PLACEMENTS, UNOBSERVED, Placed, PlacementValues
 from kubelapse.model.rows import Filter, Workload
 
 _MOST_COLUMNS = 10
@@ -135,9 +135,9 @@ def _matrix(
 
 
 def _cell(values: PlacementValues | None) -> Markup:
-    state = values.state if values else "unobserved"
+    state = values.state if values else UNOBSERVED
     title = ": ".join(filter(None, (state, values and values.reason, values and values.detail)))
-    kind = None if state in (Placed.READY, Placed.EXCLUDED, "unobserved") else "trouble"
+    kind = None if state in (*FINE, UNOBSERVED) else "trouble"
     return html.tag(
         "i", LOOKS[state].glyph, style=f"--c:{LOOKS[state].color}", title=title, aria_label=title, class_=kind
     )
