@@ -145,7 +145,8 @@ class Product:
 
     def serve(self, *arguments, command="serve"):
         port = free_port()
-        return self.start(command, "--port", port, *arguments).wait_until_serving(port)
+        flag = "--metrics-port" if command == "collect" else "--port"
+        return self.start(command, flag, port, *arguments).wait_until_serving(port)
 
     def read(self, question):
         """`question(reader)`, or nothing while there is no store. Quick enough to poll."""

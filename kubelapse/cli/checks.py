@@ -16,7 +16,8 @@ from kubelapse.config.settings import Schedule, Settings
 from kubelapse.exports.targets import check_support
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
-from kubelapse.model.rbac import rule_for
+from kubelapse.model.observations import NOT_PERMITTED
+from kubelapse.model.rbac import rule_for, with_exceptions
 from kubelapse.model.times import wall_clock
 from kubelapse.notifications.sender import Sender
 from kubelapse.store.database import Store
@@ -135,5 +136,5 @@ def _judge_access(access: Access) -> Finding:
         return Finding(Verdict.OK, subject, "may list and watch")
     if access.can_list:
         return Finding(Verdict.WARN, subject, "polling only, so a short change can be missed. Grant 'watch'.")
-    where = f" outside {', '.join(access.only_in)}" if access.only_in else ""
-    return Finding(Verdict.WARN, subject, f"not permitted{where}. Grant {rule_for(subject)}")
+    refusal = with_exceptions(NOT_PERMITTED, access.only_in)
+    return Finding(Verdict.WARN, subject, f"{refusal}. Grant {rule_for(subject)}")

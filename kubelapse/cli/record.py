@@ -8,9 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from kubelapse.cli import options
+from kubelapse.cli.flags import settings_of
 from kubelapse.cli.terminal import note
 
 
@@ -20,6 +21,7 @@ def _exit_cleanly_on_signals() -> None:
 
 
 def serve(
+    command: Context,
     address: options.Address = None,
     port: options.Port = None,
     allow_anonymous: options.AllowAnonymous = None,
@@ -28,34 +30,19 @@ def serve(
     config: options.Config = None,
     store: options.StorePath = None,
     kubeconfig: options.Kubeconfig = None,
-    context: options.Contexts = None,
+    contexts: options.Contexts = None,
     cluster_name: options.ClusterName = None,
-    namespace: options.Namespaces = None,
+    namespaces: options.Namespaces = None,
     interval: options.Interval = None,
     watch: options.Watch = None,
     standby: options.Standby = None,
 ) -> None:
     """Run the collectors, the export schedules and the dashboard."""
-    from kubelapse.config.load import load_settings
     from kubelapse.recorder.service import Service, open_clients
     from kubelapse.server.address import check_address
     from kubelapse.store.database import Store
 
-    settings = load_settings(
-        config,
-        address=address,
-        port=port,
-        allow_anonymous=allow_anonymous,
-        kube_state_metrics=kube_state_metrics,
-        store=store,
-        kubeconfig=kubeconfig,
-        contexts=context,
-        cluster_name=cluster_name,
-        namespaces=namespace,
-        interval=interval,
-        watch=watch,
-        standby=standby,
-    )
+    settings = settings_of(command)
     clients = [] if no_collect else open_clients(settings)
     check_address(settings, settings.port)
     _exit_cleanly_on_signals()
@@ -67,11 +54,12 @@ def serve(
 
 
 def collect(
+    command: Context,
     once: Annotated[
         bool, Option("--once", help="Poll once, run the schedules that are due, and exit.")
     ] = False,
-    port: Annotated[
-        str | None, Option("--port", metavar="PORT", help="Serve /metrics and the probes here.")
+    metrics_port: Annotated[
+        str | None, Option(metavar="PORT", help="Serve /metrics and the probes here.")
     ] = None,
     address: options.Address = None,
     allow_anonymous: options.AllowAnonymous = None,
@@ -79,37 +67,22 @@ def collect(
     config: options.Config = None,
     store: options.StorePath = None,
     kubeconfig: options.Kubeconfig = None,
-    context: options.Contexts = None,
+    contexts: options.Contexts = None,
     cluster_name: options.ClusterName = None,
-    namespace: options.Namespaces = None,
+    namespaces: options.Namespaces = None,
     interval: options.Interval = None,
     watch: options.Watch = None,
     standby: options.Standby = None,
 ) -> None:
     """Run the collectors and the export schedules, with no dashboard."""
-    from kubelapse.config.load import load_settings
     from kubelapse.recorder.service import Service, open_clients
     from kubelapse.server.address import check_address
     from kubelapse.store.database import Store
 
-    settings = load_settings(
-        config,
-        metrics_port=port,
-        address=address,
-        allow_anonymous=allow_anonymous,
-        kube_state_metrics=kube_state_metrics,
-        store=store,
-        kubeconfig=kubeconfig,
-        contexts=context,
-        cluster_name=cluster_name,
-        namespaces=namespace,
-        interval=interval,
-        watch=watch,
-        standby=standby,
-    )
+    settings = settings_of(command)
     clients = open_clients(settings)
     if settings.metrics_port and not once:
-        check_address(settings, settings.metrics_port)
+        check_address(settings, settings.metrics_port, "--metrics-port")
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         if once:
             service.run_once()

@@ -11,6 +11,7 @@ from kubelapse.collectors.follower import Follower, Link
 from kubelapse.collectors.listing import namespace_names
 from kubelapse.collectors.task import Task
 from kubelapse.model.observations import ALL_NAMESPACES, Trouble
+from kubelapse.model.rbac import with_exceptions
 
 # Asking every namespace again fills the audit log with refusals, so it is done only every so many polls.
 _POLLS_BETWEEN_SEARCHES = 20
@@ -53,11 +54,7 @@ class _PermittedNamespaces:
             self._next_search = time.monotonic() + _POLLS_BETWEEN_SEARCHES * self._link.interval_seconds
         followed = sorted(name for name, task in self._followers.items() if not task.is_stopped)
         self._followers = {name: self._followers[name] for name in followed}
-        return (
-            trouble._replace(message=f"{trouble.message} outside {', '.join(followed)}")
-            if followed
-            else trouble
-        )
+        return trouble._replace(message=with_exceptions(trouble.message, followed))
 
     def disengage(self) -> None:
         for task in self._followers.values():

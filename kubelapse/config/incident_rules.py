@@ -1,5 +1,6 @@
 """The `incidents:` section of the settings."""
 
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -60,8 +61,14 @@ def parse_daemonset(text: str) -> Subject:
 
 class Require(Section):
     daemonset: Annotated[Subject, parsed(parse_daemonset)]
-    nodes: Labels = ()
+    node_selector: Labels = ()
     clusters: Names = ()
+
+    def names(self, namespace: str, name: str) -> bool:
+        return (self.daemonset.namespace, self.daemonset.name) == (namespace, name)
+
+    def selects(self, node_labels: Mapping[str, str]) -> bool:
+        return all(term.matches(node_labels) for term in self.node_selector)
 
 
 class IncidentRules(Section):

@@ -17,7 +17,7 @@ from kubelapse.config.yaml_file import YamlFile
 from kubelapse.model.errors import UsageError, suggest
 
 _PREFIX = "KUBELAPSE_"
-_FLAGS = {"contexts": "--context", "namespaces": "--namespace", "metrics_port": "--port"}
+_FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
 _SECTIONS: dict[str, type[Section]] = {
     "exports": Schedule,
     "notifications": Route,
@@ -30,15 +30,15 @@ _SECTIONS: dict[str, type[Section]] = {
 Locate = Callable[[Sequence[str | int]], str]
 
 
-def settings_path(config: Path | None) -> Path | None:
+def settings_path(config: Path | str | None) -> Path | None:
     if named := config or os.environ.get(f"{_PREFIX}CONFIG"):
         return Path(os.path.expanduser(named))  # noqa: PTH111 (pathlib raises for an unknown ~user)
     default = user_config_path("kubelapse") / "config.yaml"
     return default if default.exists() else None
 
 
-def load_settings(config: Path | None = None, **flags: object) -> Settings:
-    """A flag that is None or an empty list was not given."""
+def load_settings(config: Path | str | None = None, **flags: object) -> Settings:
+    """A flag that is None or empty was not given."""
     layers = []
     if path := settings_path(config):
         file = YamlFile(path)
@@ -50,7 +50,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
 
 def settings_from_flags(**flags: object) -> Settings:
-    given = {name: value for name, value in flags.items() if value not in (None, [])}
+    given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     return _validate(given, lambda keys: _flag(str(keys[0])), Path.cwd())
 
 

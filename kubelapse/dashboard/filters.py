@@ -62,20 +62,22 @@ def time_input(label: str, name: str, place: Place, zone: tzinfo, key: str = "",
 
 def draw(place: Place, reader: Reader, zone: tzinfo, default_range: str) -> None:
     hidden: dict[str, Any] = {"label_visibility": "collapsed"}
-    chosen = None if place.get("from") or place.get("to") else place.get("range", default_range)
+    chosen = None if place.get("since") or place.get("until") else place.get("range", default_range)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
             "Time range",
             _RANGES,
             **hidden,
             **bound(
-                "range", chosen if chosen in _RANGES else None, lambda one: go(range=one, from_=None, to=None)
+                "range",
+                chosen if chosen in _RANGES else None,
+                lambda one: go(range=one, since=None, until=None),
             ),
         )
         with st.popover("Time travel", icon=":material/history:"):
             time_input("Show the cluster as of", "at", place, zone)
-            time_input("Charts from", "from", place, zone)
-            time_input("Charts to", "to", place, zone, placeholder="now")
+            time_input("Charts since", "since", place, zone)
+            time_input("Charts until", "until", place, zone, placeholder="now")
             st.toggle(
                 "Times in UTC", **bound("utc", bool(place.get("utc")), lambda on: go(utc="1" if on else None))
             )
@@ -95,7 +97,7 @@ def draw(place: Place, reader: Reader, zone: tzinfo, default_range: str) -> None
             "Label selector",
             placeholder="Labels, such as app=web",
             **hidden,
-            **bound("labels", place.get("labels")),
+            **bound("selector", place.get("selector")),
         )
         st.text_input(
             "Search", placeholder="Search", type="search", **hidden, **bound("search", place.get("search"))

@@ -102,7 +102,7 @@ def _freshness(view: View) -> Markup:
 
 def _notices(view: View) -> Iterator[Markup]:
     if not view.is_live:
-        back = html.link(view.place.changed(at=None, from_=None, to=None), "Back to now")
+        back = html.link(view.place.changed(at=None, since=None, until=None), "Back to now")
         yield html.notice("past", f"This is the cluster as it was on {view.clock(view.moment)}.", back)
     elif view.place.page != "collectors":
         failing = [one for one in problems(view.reader, view.only) if one.state == FAILING]

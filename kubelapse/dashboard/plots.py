@@ -37,12 +37,12 @@ def show(
     downloads: Downloads,
 ) -> None:
     # With the range in its key, a zoom's own selection does not outlive the zoom.
-    key = f"chart {view.place.get('from')} {view.place.get('to')} {view.place.get('range')}"
+    key = f"chart {view.place.get('since')} {view.place.get('until')} {view.place.get('range')}"
 
     def zoom() -> None:
         for box in st.session_state[key].selection.box:
             start, end = sorted(chart.axis.moment(text) for text in box["x"])
-            filters.go(from_=stamp(start - start % SECOND), to=stamp(end - end % SECOND + SECOND), at=None)
+            filters.go(since=stamp(start - start % SECOND), until=stamp(end - end % SECOND + SECOND), at=None)
 
     with st.container(gap=None):
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -24,7 +24,7 @@ _MOST_INCIDENTS = 4
 
 
 def no_match(view: View, noun: str) -> Markup:
-    cleared = view.place.changed(namespace=None, labels=None, search=None, cluster=None)
+    cleared = view.place.changed(namespace=None, selector=None, search=None, cluster=None)
     if cleared == view.place:
         return html.empty(
             f"No {noun} was on record at this time",

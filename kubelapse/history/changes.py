@@ -27,7 +27,7 @@ class Described(NamedTuple):
 
 def latest_changes(reader: Reader, span: Span, only: Filter, limit: int) -> list[Described]:
     """Newest first."""
-    datasets = (*WORKLOAD_DATASETS, COVERAGE, *(() if only.namespaces or only.selector else (NODES,)))
+    datasets = (*WORKLOAD_DATASETS, COVERAGE, *[NODES] * only.allows_nodes)
     bursts = [
         (burst, one)
         for one in datasets

@@ -14,7 +14,7 @@ from kubelapse.store.reader import Reader
 
 
 def differences(reader: Reader, before: int, after: int, only: Filter) -> list[Described]:
-    datasets = (*WORKLOAD_DATASETS, *(() if only.namespaces or only.selector else (NODES,)))
+    datasets = (*WORKLOAD_DATASETS, *[NODES] * only.allows_nodes)
     return [
         one for dataset in datasets for one in _of_dataset(Timeline(reader, dataset, only), before, after)
     ]

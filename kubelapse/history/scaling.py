@@ -8,12 +8,14 @@ from kubelapse.model.rows import Filter, Row, Span, Workload
 from kubelapse.model.scale import ScaleValues
 from kubelapse.store.reader import Reader
 
-# Autoscalers of old manifests still name this group.
-_GROUPS = {"extensions": "apps"}
+# Old manifests give these kinds the group `extensions`, or none.
+_IN_APPS = {
+    (group, kind) for group in ("", "extensions") for kind in ("Deployment", "ReplicaSet", "StatefulSet")
+}
 
 
 def _target(row: Row[AutoscalerValues], values: AutoscalerValues) -> Workload:
-    group = _GROUPS.get(values.targetApiGroup, values.targetApiGroup)
+    group = "apps" if (values.targetApiGroup, values.targetKind) in _IN_APPS else values.targetApiGroup
     return row.workload._replace(apiGroup=group, kind=values.targetKind, name=values.targetName)
 
 

@@ -18,6 +18,7 @@ from kubelapse.model.placement import (
     Placed,
     PlacementValues,
 )
+from kubelapse.model.rbac import exceptions_in
 from kubelapse.model.rows import Filter, Row, Workload
 from kubelapse.model.times import format_time
 from kubelapse.model.words import counted, listed
@@ -123,7 +124,7 @@ def _notes(
         problem.subject.removesuffix(f" in {daemonset.namespace}")
         for problem in read_problems(reader.store, reader.now)
         if (problem.cluster, problem.state) == (daemonset.cluster, NOT_PERMITTED)
-        if daemonset.namespace not in problem.message.partition(" outside ")[2].split(", ")
+        if daemonset.namespace not in exceptions_in(problem.message)
     }
     if not reported:
         yield "The DaemonSet was not being observed."

@@ -23,7 +23,7 @@ PAGES = {
     "collectors": "Collectors",
 }
 # These follow the visitor from page to page. Any other parameter belongs to one page.
-_SHARED = ("range", "from", "to", "at", "cluster", "namespace", "labels", "search", "utc")
+_SHARED = ("range", "since", "until", "at", "cluster", "namespace", "selector", "search", "utc")
 # A live range moves in steps of about a pixel, so that a chart is not drawn again for nothing.
 _STEPS = 1000
 
@@ -46,7 +46,7 @@ class Place:
         return next(reversed(self.all(name)), default)
 
     def changed(self, **changes: Value) -> Self:
-        """None removes a parameter. A trailing underscore is dropped, for `from_` and `in_`."""
+        """None removes a parameter. A trailing underscore is dropped, for `in_`."""
         named = {name.rstrip("_"): value for name, value in changes.items()}
         kept = (pair for pair in self.parameters if pair[0] not in named)
         return type(self)(self.page, (*kept, *_pairs(named)))
@@ -86,7 +86,10 @@ class Place:
     @property
     def filter(self) -> Filter:
         return Filter(
-            self.all("cluster"), self.all("namespace"), parse_selector(self.get("labels")), self.get("search")
+            self.all("cluster"),
+            self.all("namespace"),
+            parse_selector(self.get("selector")),
+            self.get("search"),
         )
 
     def time(self, name: str, now: int, zone: tzinfo) -> int | None:
@@ -94,11 +97,11 @@ class Place:
 
     def moment(self, now: int, zone: tzinfo) -> int:
         """What the tables show: the chosen moment, else the end of a chosen range, else now."""
-        at, end = self.time("at", now, zone), self.time("to", now, zone)
+        at, end = self.time("at", now, zone), self.time("until", now, zone)
         return min(now, at if at is not None else now if end is None else end)
 
     def span(self, now: int, zone: tzinfo, default: str) -> Span:
-        start, end, at = (self.time(name, now, zone) for name in ("from", "to", "at"))
+        start, end, at = (self.time(name, now, zone) for name in ("since", "until", "at"))
         length = parse_duration(self.get("range", default))
         if end is None:
             step = max((length if start is None else now - start) // _STEPS // SECOND, 1) * SECOND
@@ -106,7 +109,7 @@ class Place:
             if start is None and at is not None and at < end - length:
                 end = at + length // 2
         if start is not None and start >= end:
-            raise UsageError("The range ends before it starts. Change From or To.")
+            raise UsageError("The range ends before it starts. Change it under Time travel.")
         return Span(end - length if start is None else start, end)
 
 
@@ -114,8 +117,10 @@ def framing(values: IncidentValues, now: int) -> dict[str, Value]:
     """A range with some of the time around an incident and, if it is over, a moment at which it was open."""
     end = values.closed and values.clearSince
     margin = max(((end or now) - values.since) // 4, 5 * MINUTE)
-    around: dict[str, Value] = {"from_": stamp(values.since - margin), "search": None}
-    return around | {"to": stamp(end + margin), "at": stamp(min(values.opened, end - 1))} if end else around
+    around: dict[str, Value] = {"since": stamp(values.since - margin), "search": None}
+    return (
+        around | {"until": stamp(end + margin), "at": stamp(min(values.opened, end - 1))} if end else around
+    )
 
 
 def _pairs(named: dict[str, Value]) -> Iterable[tuple[str, str]]:

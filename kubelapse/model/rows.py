@@ -65,6 +65,11 @@ class Filter:
     # For placements.
     node: str | None = None
 
+    @property
+    def allows_nodes(self) -> bool:
+        """A namespace or a selector asks about workloads."""
+        return not (self.namespaces or self.selector)
+
     def allows_name(self, workload: Workload) -> bool:
         if self.namespaces and workload.namespace not in self.namespaces:
             return False

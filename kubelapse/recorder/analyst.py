@@ -1,6 +1,7 @@
 """Stands between observations and the ledger, and adds all that can be worked out from them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from kubelapse.config.incident_rules import IncidentRules
 from kubelapse.model.datasets import AUTOSCALER_RESOURCE, DAEMONSET_RESOURCE, NODE_RESOURCE
@@ -18,7 +19,7 @@ from kubelapse.model.observations import (
     WatchEnded,
 )
 from kubelapse.model.rows import Row
-from kubelapse.model.scale import SCALES, ScaleValues
+from kubelapse.model.scale import SCALES
 from kubelapse.recorder.certificates import Certificates
 from kubelapse.recorder.ledger import Ledger
 from kubelapse.recorder.lookout import Lookout
@@ -39,7 +40,7 @@ def _is_judged(resource: Resource) -> bool:
 
 class Analyst:
     def __init__(
-        self, ledger: Ledger, cluster: str, rules: IncidentRules, recent: Iterable[Row[ScaleValues]]
+        self, ledger: Ledger, cluster: str, rules: IncidentRules, recent: Iterable[Row[Any]]
     ) -> None:
         required = tuple(
             one for one in rules.require if Pattern(one.clusters).matches(cluster, "", None, None)

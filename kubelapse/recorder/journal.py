@@ -1,8 +1,13 @@
 """Applies observations and commits them, for as long as one lease lasts."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from kubelapse.config.incident_rules import IncidentRules
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.incident import GapRule, Type
 from kubelapse.model.observations import Observation, Reported
+from kubelapse.model.rows import Row
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import FOREVER, SECOND, Clock
 from kubelapse.recorder.analyst import Analyst
@@ -23,13 +28,7 @@ class Journal:
         reader = Reader(store, clock)
         self._writer = Writer(store, lease, clock)
         self._ledger = Ledger(lease.sealed, self._writer.load(reader))
-        scales = [
-            s
-            for s in reader.sources.values()
-            if (s.cluster, s.resource.dataset) == (lease.cluster, SCALES.name)
-        ]
-        recent = reader.changes(scales, lease.sealed - rules.hold.writers_fighting, FOREVER)
-        self._analyst = Analyst(self._ledger, lease.cluster, rules, recent)
+        self._analyst = Analyst(self._ledger, lease.cluster, rules, _recent(reader, lease, rules))
         self._reports: list[Reported] = []
         self._reviewed = 0
         self.troubles = Troubles(lease.cluster)
@@ -60,6 +59,20 @@ class Journal:
         batch.reports, self._reports = self._reports, []
         self._writer.commit(batch)
         return len(batch.changes)
+
+
+def _recent(reader: Reader, lease: Lease, rules: IncidentRules) -> Iterator[Row[Any]]:
+    """The changes that a rule may still need."""
+    reach = {SCALES.name: rules.hold.writers_fighting}
+    if rules.require:
+        reach[DAEMONSETS.name] = rules.hold.coverage_dropped
+    for dataset, length in reach.items():
+        sources = [
+            one
+            for one in reader.sources.values()
+            if (one.cluster, one.resource.dataset) == (lease.cluster, dataset)
+        ]
+        yield from reader.changes(sources, lease.sealed - length, FOREVER)
 
 
 def _gap_rule(lease: Lease, rules: IncidentRules) -> GapRule:

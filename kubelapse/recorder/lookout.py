@@ -6,9 +6,8 @@ from typing import Any
 
 from kubelapse.analysis import daemonset_rules, scale_rules
 from kubelapse.analysis.incidents import Incidents
-from kubelapse.analysis.placement import node_trouble
 from kubelapse.analysis.signal import Lane, Signal
-from kubelapse.config.incident_rules import IncidentRules, Require
+from kubelapse.config.incident_rules import IncidentRules
 from kubelapse.model import datasets
 from kubelapse.model.batch import Interval
 from kubelapse.model.datasets import AUTOSCALER_RESOURCE, DAEMONSET_RESOURCE, NODE_RESOURCE
@@ -19,6 +18,7 @@ from kubelapse.model.rows import Event, Row
 from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
 from kubelapse.recorder.ledger import Ledger
 from kubelapse.recorder.placer import Placer
+from kubelapse.recorder.requirements import Requirements
 from kubelapse.recorder.rollout_log import RolloutLog
 from kubelapse.recorder.sight import Sight
 
@@ -43,23 +43,28 @@ class Lookout:
         )
         self._changed: set[tuple[Resource, str]] = set()
         self._fights: dict[str, scale_rules.Fight] = defaultdict(scale_rules.Fight)
-        self._requirements_due = True
+        self._requirements = Requirements(rules, ledger, sight)
 
-    def recall(self, rows: Iterable[Row[ScaleValues]]) -> None:
-        """Recent changes from the store, so that a restart does not end a fight."""
+    def recall(self, rows: Iterable[Row[Any]]) -> None:
+        """Workloads' recent changes from the store, so that a restart ends no fight and restarts no hold."""
         last: dict[str, Any] = {}
         for row in rows:
-            if row.event is Event.CHANGED:
-                self._note_scaling(row.uid, row.time, last.get(row.uid), row.values)
-            last[row.uid] = row.values
+            if row.event is Event.DELETED:
+                self._requirements.note_deletion(row.workload.subject, row.time)
+            elif isinstance(row.values, ScaleValues):
+                if row.event is Event.CHANGED:
+                    self._note_scaling(row.uid, row.time, last.get(row.uid), row.values)
+                last[row.uid] = row.values
 
     def note(self, resource: Resource, before: Record | None, after: Record | None, after_gap: bool) -> None:
         record = after or before
         assert record
         self._changed.add((resource, record.uid))
         if resource == NODE_RESOURCE or not (before and after):
-            self._requirements_due = True
+            self._requirements.is_due = True
         if not after:
+            subject = Subject(resource.kind, record.namespace, record.name)
+            self._requirements.note_deletion(subject, self._ledger.now)
             self._fights.pop(record.uid, None)
         elif resource.dataset == SCALES.name and before and not after_gap:
             self._note_scaling(record.uid, self._ledger.now, before.values, after.values)
@@ -82,8 +87,8 @@ class Lookout:
                 since = max(since, self._ledger.unchanged_since(datasets.COVERAGE_RESOURCE, uid))
             signals = self._signals(resource, record) if record else ()
             self._incidents.update(uid, (one._replace(since=one.since or since) for one in signals), now)
-        if self._requirements_due and self._sight.interval(NODE_RESOURCE):
-            self._requirements_due = False in [self._check(rule) for rule in self._rules.require]
+        for rule, absences in self._requirements.review():
+            self._incidents.update(rule, absences, now)
         for record in self._incidents.review(now):
             self._ledger.put(datasets.INCIDENT_RESOURCE, record)
 
@@ -131,20 +136,6 @@ class Lookout:
             if record.name == subject.name and record.namespace == subject.namespace
         )
         return next(found, None)
-
-    def _check(self, rule: Require) -> bool:
-        """Signals if a required DaemonSet does not exist. Returns whether that could be told."""
-        if not self._sight.interval(DAEMONSET_RESOURCE, rule.daemonset.namespace):
-            return False
-        daemonsets = self._ledger.records[DAEMONSET_RESOURCE].values()
-        exists = any((one.namespace, one.name) == rule.daemonset[1:] for one in daemonsets)
-        signals = (
-            daemonset_rules.of_absent(rule.daemonset, node.name)
-            for node in (() if exists else self._ledger.records[NODE_RESOURCE].values())
-            if not node_trouble(node) and all(term.matches(node.facts.labels) for term in rule.nodes)
-        )
-        self._incidents.update(rule, signals, self._ledger.now)
-        return True
 
     def _daemonsets_interval(self, namespace: str) -> Interval | None:
         if self._sight.may_not_place(namespace):

@@ -193,8 +193,7 @@ class Placer:
 
     def _is_required(self, daemonset: Record, node: Record) -> bool:
         return any(
-            rule.daemonset[1:] == (daemonset.namespace, daemonset.name)
-            and all(term.matches(node.facts.labels) for term in rule.nodes)
+            rule.names(daemonset.namespace, daemonset.name) and rule.selects(node.facts.labels)
             for rule in self._rules.require
         )
 

@@ -16,7 +16,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def check_address(settings: Settings, port: int) -> None:
+def check_address(settings: Settings, port: int, flag: str = "--port") -> None:
     address = settings.address
     if not (is_loopback(address) or settings.asks_for_sign_in or settings.allow_anonymous):
         raise UsageError(
@@ -33,7 +33,7 @@ def check_address(settings: Settings, port: int) -> None:
             probe.bind((address, port))
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise KubelapseError(f"Port {port} is already in use. Choose another with --port.") from None
+            raise KubelapseError(f"Port {port} is already in use. Choose another with {flag}.") from None
         raise KubelapseError(
-            f"Cannot listen on {address} port {port}: {error.strerror}. Check --address and --port."
+            f"Cannot listen on {address} port {port}: {error.strerror}. Check --address and {flag}."
         ) from None

@@ -24,14 +24,14 @@ def _dataset(request: Request) -> Response:
     place = Place("", tuple(request.query_params.multi_items()))
     try:
         dataset, reader = dataset_named(request.path_params["name"]), Reader(open_store())
-        zone = parse_zone(name) if (name := place.get("zone")) else UTC
+        zone = parse_zone(name) if (name := place.get("timezone")) else UTC
         step = parse_duration(text) if (text := place.get("step")) else None
         lines = read_cells(
             reader,
             dataset,
             place.filter,
-            place.time("from", reader.now, zone),
-            place.time("to", reader.now, zone),
+            place.time("since", reader.now, zone),
+            place.time("until", reader.now, zone),
             step,
         )
     except KubelapseError as error:

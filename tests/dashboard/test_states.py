@@ -35,7 +35,7 @@ def test_each_dead_end_says_what_to_do(store, product, visit):
         "daemonsets?workload=ns/nope": "ns/nope is not on record",
         "nodes?node=nope": "nope is not on record",
         "?at=whenever": "'whenever' is not a time",
-        "?labels=a=(b": "is not a label selector",
+        "?selector=a=(b": "is not a label selector",
         "?cluster=prd": "Did you mean 'prod'",
         "collectors": '{apiGroups: [""], resources: [pods], verbs: [list, watch]}',
         "daemonsets": "unobserved",

@@ -61,7 +61,7 @@ def test_a_zoom_into_last_night_is_in_the_url_and_outlasts_a_refresh(demo, visit
 
     expect(page.get_by_text("This is the cluster as it was")).to_be_visible()
     query = parse_qs(urlsplit(page.url).query)
-    start, end = (datetime.now(UTC) - datetime.fromisoformat(query[name][0]) for name in ("from", "to"))
+    start, end = (datetime.now(UTC) - datetime.fromisoformat(query[name][0]) for name in ("since", "until"))
     assert (round(start / timedelta(hours=1)), round(end / timedelta(hours=1))) == (12, 3)
 
     def shown(page):

@@ -20,7 +20,9 @@ def test_a_real_prometheus_scrapes_collect_and_sees_nothing_that_is_not_observed
     )
     product.configure(password="scraper's token", incidents={"hold": {"nodes_lacking": "1s"}})
     port, web = free_port(), f"127.0.0.1:{free_port()}"
-    running = product.start("collect", "--port", port, "--kube-state-metrics").wait_until_serving(port)
+    running = product.start("collect", "--metrics-port", port, "--kube-state-metrics").wait_until_serving(
+        port
+    )
     job = {"job_name": "kubelapse", "scrape_interval": "1s", "bearer_token": "scraper's token"}
     job["static_configs"] = [{"targets": [f"127.0.0.1:{port}"]}]
     (product.home / "prometheus.yml").write_text(yaml.safe_dump({"scrape_configs": [job]}))

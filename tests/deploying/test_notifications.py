@@ -67,7 +67,7 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
     cause, _, link = hook.received[0][2].splitlines()
     assert "0 of 3 available" in cause
     assert link.startswith(
-        "https://kubelapse.example/scale?workload=ns/web&kind=Deployment&in=prod&from=2026-02-28T23:55"
+        "https://kubelapse.example/scale?workload=ns/web&kind=Deployment&in=prod&since=2026-02-28T23:55"
     )
     assert read_problems(stage.store, stage.clock()) == []
 

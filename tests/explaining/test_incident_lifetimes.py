@@ -160,7 +160,7 @@ def test_a_mute_expires_can_be_lifted_and_must_cover_all_of_an_incident(stage):
 
 
 def test_a_required_daemonset_must_run_on_its_nodes_and_must_exist(store):
-    stage = Stage(store, require={"daemonset": "ns/agent", "nodes": "pool=prod"})
+    stage = Stage(store, require={"daemonset": "ns/agent", "node_selector": "pool=prod"})
     nodes = [node("a", pool="prod"), node("b", "gpu", pool="prod"), node("c", "gpu", pool="dev")]
     run_to(watch_all(stage, daemonsets=[daemonset("agent", 1, 1)], nodes=nodes, pods=[pod("agent", "a")]), 3)
 
@@ -171,6 +171,32 @@ def test_a_required_daemonset_must_run_on_its_nodes_and_must_exist(store):
     [one] = open_now(run_to(stage.delete("uid-agent"), 9))
     assert (one.severity, one.node_names) == ("critical", ("a", "b"))
     assert "no such DaemonSet" in one.cause
+
+
+@pytest.mark.parametrize(("there_until", "opened"), [(0, 3), (4, 7)])
+def test_single_polls_from_cron_find_that_a_required_daemonset_is_gone(store, there_until, opened):
+    stage = Stage(store, require={"daemonset": "ns/agent"}, hold={"coverage_dropped": "150s"})
+    for minute in range(9):
+        there = {"daemonsets": [daemonset("agent", 1, 1)], "pods": [pod("agent", "a")]}
+        stage.at(minute * MINUTE).restart()
+        poll_all(stage, nodes=[node("a")], **(there if minute < there_until else {})).stop()
+
+    assert story(stage, "coverage_dropped") == [(opened, "open")]
+
+
+def test_pods_are_not_held_through_a_gap_and_the_next_list_finds_them_unchanged(stage):
+    there = {"daemonsets": [daemonset("agent", 1, 1)], "nodes": [node("a")], "pods": [pod("agent", "a")]}
+    watch_all(stage, **there).at(10).lose_watch(POD_SCOPE)
+    assert stage.journal._ledger.records[POD_SCOPE.resource] == {}
+
+    stage.at(20).watch(*there["pods"], scope=POD_SCOPE)
+
+    rows = stage.timeline(dataset=PLACEMENTS).rows(None, None)
+    assert [(row.event, row.values and row.values.state) for row in rows] == [
+        ("added", "ready"),
+        ("unobserved", None),
+        ("resumed", "ready"),
+    ]
 
 
 @pytest.mark.parametrize("in_a_gap", [False, True])

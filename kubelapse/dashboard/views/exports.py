@@ -41,10 +41,14 @@ def draw(view: View) -> None:
 def _datasets(view: View) -> Markup:
     def row(name: str) -> tuple[Markup, str]:
         place = view.place.to(
-            f"download/{name}.csv", from_=stamp(view.span.start), to=stamp(view.span.end), range=None, at=None
+            f"download/{name}.csv",
+            since=stamp(view.span.start),
+            until=stamp(view.span.end),
+            range=None,
+            at=None,
         )
         return html.tag(
-            "a", f"{name}.csv", href=place.changed(zone=str(view.zone)).url, download=""
+            "a", f"{name}.csv", href=place.changed(timezone=str(view.zone)).url, download=""
         ), DATASETS[name].help.replace("`", "")
 
     return html.table(("Dataset", "Holds"), map(row, DATASETS))

@@ -1,7 +1,7 @@
 {{- $values := .Values }}
 {{- $name := quote .Release.Name }}
 {{- $labels := dict "app.kubernetes.io/name" "kubelapse" "app.kubernetes.io/instance" .Release.Name | toJson }}
-{{- $commands := dict "serve" (list "serve") "collect" (list "collect") "dashboard" (list "serve" "--no-collect") }}
+{{- $commands := dict "serve" (list "serve" "--port") "collect" (list "collect" "--metrics-port") "dashboard" (list "serve" "--no-collect" "--port") }}
 {{- if not (hasKey $commands $values.mode) }}{{ fail "mode must be serve, collect or dashboard." }}{{ end }}
 {{- if not (or $values.access.passwordSecret $values.access.allowAnonymous $values.settings.trusted_header) }}
 {{- fail "Set access.passwordSecret, settings.trusted_header or access.allowAnonymous." }}
@@ -66,7 +66,7 @@ spec:
       containers:
         - name: kubelapse
           image: {{ required "Set image to your build of the Dockerfile." $values.image | quote }}
-          args: {{ concat (get $commands $values.mode) (list "--address" "0.0.0.0" "--port" "8501") | toJson }}
+          args: {{ concat (get $commands $values.mode) (list "8501" "--address" "0.0.0.0") | toJson }}
           env:
             - {name: HOME, value: /tmp}
             - {name: KUBELAPSE_CONFIG, value: /etc/kubelapse/config.yaml}

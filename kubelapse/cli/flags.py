@@ -1,0 +1,17 @@
+"""Reads the settings, with a command's flags on top."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from kubelapse.config.settings import Settings
+
+
+def settings_of(command: typer.Context) -> "Settings":
+    """A parameter that has the name of a setting sets it."""
+    from kubelapse.config.load import load_settings
+    from kubelapse.config.settings import Settings
+
+    flags = {name: value for name, value in command.params.items() if name in Settings.model_fields}
+    return load_settings(command.params["config"], **flags)
