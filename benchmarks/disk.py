@@ -22,18 +22,24 @@ def run(folder, share):
     with Store(folder / "history.db", create=True) as store:
         stage = Stage(store)
         fleet = Fleet(stage, count, 0)
-        # Without nodes, so that placements and computed counters, which `pods` measures, stay out of it.
-        stage.watch(*fleet.lists["daemonsets"])
+        # Without nodes and pods, so that only the reported counters are stored.
+        stage.watch(*fleet.daemonsets)
         first = store.size()
         fleet.run(DAYS)
         ours = (store.size() - first) / DAYS / count
         with store.reading() as connection:
             rows = connection.scalar(text("SELECT count(*) FROM daemonsets_changes")) / DAYS / count
-        theirs = _prometheus(folder, stage, [record.name for _, record in fleet.records[:IN_PROMETHEUS]])
+        theirs = _prometheus(folder, stage, [one.name for one in fleet.daemonsets[:IN_PROMETHEUS]])
     yield (
         f"{ours:.0f} bytes a DaemonSet and day ({rows:.1f} rows), indexes included; "
         f"Prometheus {theirs:,.0f}: 1/{theirs / ours:.1f}"
     )
+    with Store(folder / "placed.db", create=True) as store:
+        fleet = Fleet(Stage(store), count, 0).start()
+        first = store.size()
+        fleet.run(DAYS)
+        more = (store.size() - first) / DAYS / count - ours
+    yield f"placements, computed counters and their incidents: {more:.0f} bytes more"
 
 
 def _prometheus(folder, stage, names):

@@ -12,6 +12,7 @@ from benchmarks.measuring import timed
 from kubelapse.model.locations import Url
 from kubelapse.model.times import wall_clock
 from kubelapse.store.database import Store
+from kubelapse.store.read_cache import ReadCache
 from tests.postgres import Postgres
 from tests.stage import Clock, Stage
 
@@ -56,8 +57,8 @@ def run(folder, share):
         with Store(Url(url)) as store:
             yield f"the database holds {store.size() / 1e6:.0f} MB"
             for name, page in (("one cluster", "?range=1h&cluster=c0"), ("all clusters", "?range=1h")):
-                presents = {}
-                first, again = (timed(partial(pages.draw, store, page, presents)) for _ in range(2))
+                cache = ReadCache()
+                first, again = (timed(partial(pages.draw, store, page, cache)) for _ in range(2))
                 yield f"the overview of {name}: data in {again:.1f} s ({first:.1f} s the first time)"
         barrier.wait()
         for recorder in recorders:

@@ -6,39 +6,45 @@ import time
 from datetime import UTC
 from functools import partial
 from importlib import import_module
+from itertools import cycle
 from urllib.parse import parse_qsl
 
 from benchmarks.measuring import timed
 from kubelapse.dashboard.view import View
 from kubelapse.model.place import Place
+from kubelapse.store.read_cache import ReadCache
 from kubelapse.store.reader import Reader
 from tests import browser as browsers
 
+_HOURS_AGO = cycle(range(24, 700, 7))
 _IS_DRAWN = """([heading, hasChart]) =>
     [...document.querySelectorAll('.kl h2')].some(one => one.textContent.startsWith(heading))
     && (!hasChart || document.querySelector('.js-plotly-plot .trace'))"""
 
 
-def draw(store, url, presents):
+def draw(store, url, cache):
     page, _, query = url.partition("?")
-    place, reader = Place(page, tuple(parse_qsl(query))), Reader(store, presents=presents)
+    place, reader = Place(page, tuple(parse_qsl(query))), Reader(store, cache=cache)
     view = View(
         reader, place, place.filter, place.span(reader.now, UTC, "30d"), place.moment(reader.now, UTC), UTC
     )
     import_module(f"kubelapse.dashboard.views.{page or 'overview'}").draw(view)
 
 
+def _varied(url):
+    """ANOTHER stands for a past moment that has not been asked about."""
+    return url.replace("ANOTHER", f"{next(_HOURS_AGO)}h")
+
+
 def measure(store, product, pages):
     """`pages` has, for each URL, the last heading that it draws and whether it has a chart."""
     logging.disable(logging.WARNING)
-    data, presents = {}, {}
+    data, cache = {}, ReadCache()
     for url in pages:
-        draw(store, url, presents)
-        # An open dashboard keeps the present state from one drawing to the next.
-        warm = statistics.median(timed(partial(draw, store, url, presents)) for _ in range(5))
-        data[url] = (
-            f"{1000 * warm:.0f} ms ({1000 * timed(partial(draw, store, url, {})):.0f} ms the first time)"
-        )
+        draw(store, _varied(url), cache)
+        running = statistics.median(timed(partial(draw, store, _varied(url), cache)) for _ in range(7))
+        fresh = timed(partial(draw, store, _varied(url), ReadCache()))
+        data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms with nothing kept)"
     server = product.serve("--no-collect")
     with browsers.launch() as browser:
         page = browsers.Visitor(browser).page
@@ -47,7 +53,7 @@ def measure(store, product, pages):
             drawn = []
             for _ in range(3):
                 _follow(page, "exports", ["Download", False])
-                drawn.append(_follow(page, url, signs))
+                drawn.append(_follow(page, _varied(url), signs))
             yield f"/{url}: data in {data[url]}, drawn in {statistics.median(drawn):.2f} s"
     server.stop()
 

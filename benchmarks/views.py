@@ -20,7 +20,14 @@ PAGES = {
     "scale?range=30d": ["Scalable", False],
     "scale?range=30d&kind=Deployment&workload=team-{team}/service-{number}": ["Who changed", True],
     "incidents?range=30d": ["Mutes", False],
-    "compare?range=30d&with=20d": ["From", False],
+    "compare?range=30d&with=ANOTHER": ["From", False],
+    "nodes?range=30d": ["Nodes", False],
+    "nodes?range=30d&node=node-1": ["What happened", True],
+    "?range=30d&namespace=team-3": ["Latest changes", True],
+    "?range=30d&selector=team%3Dteam-3": ["Latest changes", True],
+    "?range=30d&search=service-1": ["Latest changes", True],
+    "?range=30d&at=ANOTHER": ["Latest changes", True],
+    "scale?range=30d&at=ANOTHER": ["Scalable", False],
     "collectors?range=30d": ["Observed time", True],
 }
 

@@ -21,9 +21,10 @@ HERE = Path(__file__).parent
 VIEWS = (overview, daemonsets, scale, nodes, incidents, compare, exports, collectors)
 
 st.set_page_config(page_title="kubelapse", page_icon=str(HERE / "icon.svg"), layout="wide")
-st.html(HERE / "style.css")
+# A style sheet on its own goes to another container, which can be drawn after the page.
+style, script = ((HERE / name).read_text() for name in ("style.css", "links.js"))
 st.html(
-    f"<div class='kl-script'></div><script>{(HERE / 'links.js').read_text()}</script>",
+    f"<div class='kl-script'></div><style>{style}</style><script>{script}</script>",
     unsafe_allow_javascript=True,
 )
 pages = [

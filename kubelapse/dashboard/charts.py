@@ -67,7 +67,7 @@ class TimeAxis:
 
     def at(self, moments: Sequence[int]) -> list[str]:
         times = pd.to_datetime(list(moments), unit="ms") + self.offset.utcoffset(None)
-        return list(times.strftime("%Y-%m-%d %H:%M:%S.%f").str[:-3])
+        return list(times.to_numpy().astype("datetime64[ms]").astype(str).tolist())
 
     def moment(self, text: str) -> int:
         return from_datetime(datetime.fromisoformat(text).replace(tzinfo=self.offset))
@@ -154,7 +154,7 @@ class Chart:
     def states(self, title: str, lanes: dict[str, Series[str]], order: Sequence[str]) -> None:
         """A lane of states for each name. Where several share a pixel, the first in `order` shows."""
         marks = [
-            Mark(lane, word, span, word)
+            Mark(lane, str(word), span, str(word))
             for lane, series in lanes.items()
             for span, word in runs(worst(series, self.axis.span, _BAND_BUCKETS, order.index), self.axis.span)
         ]

@@ -25,6 +25,17 @@ from kubelapse.model.times import FOREVER, SECOND
 Downloads = dict[str, tuple[Dataset[Any], Filter]]
 
 
+class _Unchecked(Figure):  # type: ignore[misc]
+    """Plotly's checks and copies of every point take longer than reading them. The tests run the checks."""
+
+    def __init__(self, figure: dict[str, Any]) -> None:
+        super().__init__()
+        self._figure = figure
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._figure | {"layout": super().to_dict()["layout"] | self._figure["layout"]}
+
+
 def new_chart(view: View) -> Chart:
     return Chart(TimeAxis(view.span, view.zone))
 
@@ -50,8 +61,7 @@ def show(
             for label, (dataset, only) in downloads.items():
                 download(view, label, dataset, partial(read_cells, view.reader, dataset, only, *view.span))
         st.plotly_chart(
-            # Plotly's check of every point takes longer than reading them. The tests run it.
-            Figure(**chart.figure(gaps, view.moment if view.place.get("at") else None), _validate=False),
+            _Unchecked(chart.figure(gaps, view.moment if view.place.get("at") else None)),
             key=key,
             on_select=zoom,
             selection_mode="box",

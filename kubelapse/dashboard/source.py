@@ -4,10 +4,11 @@ from functools import cache
 
 from kubelapse.config.load import load_settings
 from kubelapse.store.database import Store
-from kubelapse.store.reader import Presents, Reader
+from kubelapse.store.read_cache import ReadCache
+from kubelapse.store.reader import Reader
 
 _shown: Store | None = None
-_presents: Presents = {}
+_cache = ReadCache()
 
 
 def show(store: Store) -> None:
@@ -27,4 +28,4 @@ def open_store() -> Store:
 
 
 def new_reader() -> Reader:
-    return Reader(open_store(), presents=_presents)
+    return Reader(open_store(), cache=_cache)

@@ -16,7 +16,7 @@ from kubelapse.store.reader import Reader
 # Changes of one object that follow this closely are told as one.
 _BURST = MINUTE
 _FLEETING = 10 * SECOND
-_ROWS_READ = 400
+_ROWS_READ = 200
 
 
 class Described(NamedTuple):
@@ -55,6 +55,8 @@ def _bursts(newest_first: Sequence[Row[Any]]) -> list[list[Row[Any]]]:
 
 
 def _describe(reader: Reader, dataset: Dataset[Any], first: Row[Any], last: Row[Any]) -> str:
+    if dataset is COVERAGE and not any(row.values and row.values.lost for row in (first, last)):
+        return ""
     if Event.DELETED is last.event or Event.ADDED is first.event:
         return "" if dataset is COVERAGE else _coming_or_going(dataset, last.event is Event.DELETED)
     before = (reader.previous(dataset, first) or first).values

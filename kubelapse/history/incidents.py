@@ -2,19 +2,18 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.analysis.gaps import gap_incidents
 from kubelapse.analysis.incidents import incident_id
-from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline, uncovered
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import from_json, to_json
 from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, Type
-from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
+from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Workload
 from kubelapse.model.times import FOREVER
 from kubelapse.store.gap_rules import read_gap_rules
 from kubelapse.store.mutes import read_mutes
@@ -44,11 +43,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def during(self, since: int, until: int) -> list[Incident]:
         """Each that was open at some time in the range. Open ones first; closed ones at their worst."""
-        return self.among(self.rows(since, until), until)
-
-    def among(self, rows: Iterable[IncidentRow], until: int) -> list[Incident]:
         lives = defaultdict(list)
-        for row in rows:
+        for row in self.rows(since, until):
             lives[row.life].append(row)
         return self._ranked([_to_show(its) for its in lives.values()], min(until - 1, self._reader.now))
 
@@ -71,9 +67,13 @@ class IncidentTimeline(Timeline[IncidentValues]):
         )
 
     def _selected(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
-        for row in rows:
-            if row.values and (self._wanted == EVERYTHING or self._passes(row.values)):
-                yield row._replace(values=self._with_mute(row, row.values, row.time)) if self._mutes else row
+        if self._wanted != EVERYTHING:
+            rows = (row for row in rows if row.values and self._passes(row.values))
+        if self._mutes:
+            rows = (
+                row._replace(values=row.values and self._with_mute(row, row.values, row.time)) for row in rows
+            )
+        return rows
 
     def _passes(self, values: IncidentValues) -> bool:
         wanted = self._wanted
@@ -99,8 +99,9 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return values if values.muted == is_muted else values._replace(muted=is_muted)
 
     def _stored(self, since: int, until: int) -> Iterator[IncidentRow]:
-        derived = (row for row in self._gap_rows if since <= row.time < until)
-        return heapq.merge(super()._stored(since, until), derived, key=attrgetter("time"))
+        logs = [self._reader.log(source, since, until) for source in self.sources]
+        derived = [row for row in self._gap_rows if since <= row.time < until]
+        return heapq.merge(*logs, derived, key=attrgetter("time"))
 
     def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[IncidentRow]:
         yield from super()._in_force(before)
@@ -129,30 +130,6 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 if time <= reader.now:
                     rows.append(Row(time, about, life, uid, event, "[]", values))
         return sorted(rows, key=attrgetter("time"))
-
-
-def open_over_time(
-    rows: Iterable[IncidentRow], span: Span, gaps: Sequence[Span]
-) -> Series[Sequence[IncidentValues]]:
-    """The incidents that were open and not muted. In a gap, nothing is known."""
-    edges = ((time, is_start) for gap in gaps for time, is_start in zip(gap, (True, False), strict=True))
-    steps: list[tuple[int, IncidentRow | bool]] = [
-        (span.start, False),
-        *edges,
-        *((row.time, row) for row in rows),
-    ]
-    open: dict[int, IncidentValues] = {}
-    points: dict[int, Sequence[IncidentValues] | None] = {}
-    in_gap = False
-    for time, step in sorted(steps, key=lambda pair: pair[0]):
-        if isinstance(step, bool):
-            in_gap = step
-        elif step.values and not (step.values.closed or step.values.muted):
-            open[step.life] = step.values
-        else:
-            open.pop(step.life, None)
-        points[time] = None if in_gap else list(open.values())
-    return [(time, its) for time, its in points.items() if time < span.end]
 
 
 def _to_show(rows: list[IncidentRow]) -> IncidentRow:

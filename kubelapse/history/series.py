@@ -1,5 +1,6 @@
 """One value over time, and ways to shorten it that lose no extreme."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
@@ -92,16 +93,13 @@ def thinned(series: Series[int], span: Span, buckets: int) -> Series[int]:
 
 def worst(series: Series[T], span: Span, buckets: int, rank: Callable[[T], Any]) -> list[T | None]:
     """For each of the even buckets, the value of least rank that held in it, however briefly."""
-    found: list[T | None] = [None] * buckets
-    length = span.end - span.start
-    for (start, value), (end, _) in pairwise((*series, (span.end, None))):
-        if value is not None and end > span.start:
-            first = max(start - span.start, 0) * buckets // length
-            last = min((max(end - 1, start) - span.start) * buckets // length, buckets - 1)
-            for index in range(first, last + 1):
-                if (held := found[index]) is None or rank(value) < rank(held):
-                    found[index] = value
-    return found
+    times, length = [time for time, _ in series], span.end - span.start
+    edges = (span.start - (-length * index // buckets) for index in range(buckets + 1))
+    held = (
+        series[max(bisect_right(times, start) - 1, 0) : bisect_left(times, end)]
+        for start, end in pairwise(edges)
+    )
+    return [min((value for _, value in its if value is not None), key=rank, default=None) for its in held]
 
 
 def runs(values: Sequence[T | None], span: Span) -> Iterable[tuple[Span, T]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from kubelapse.analysis.health import RANK, Health, judge
@@ -12,7 +13,7 @@ from kubelapse.history.why import troubles
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
-from kubelapse.model.incident import SEVERITY_RANK, Severity
+from kubelapse.model.incident import SEVERITY_RANK, Severity, Subject
 from kubelapse.model.observations import NOT_PERMITTED
 from kubelapse.model.placement import COVERAGE, CoverageValues
 from kubelapse.model.rows import ACCESS, Filter, Problem, Row, Span, Workload
@@ -22,12 +23,9 @@ from kubelapse.store.reader import Reader
 
 
 class Status(NamedTuple):
-    """`severity` is that of the worst open incident that lists it and is not muted."""
-
     row: Row[Any]
     health: Health
     computed: CoverageValues | None = None
-    severity: str | None = None
 
 
 def statuses(
@@ -38,28 +36,42 @@ def statuses(
     datasets: Sequence[Dataset[Any]] = WORKLOAD_DATASETS,
 ) -> list[Status]:
     """Worst first."""
-    coverage = Timeline(reader, COVERAGE, only).state_at(moment) if DAEMONSETS in datasets else []
-    computed = {(row.workload.cluster, row.uid): row.values for row in coverage}
-    severities = {
+    found: list[Status] = []
+    for dataset in datasets:
+        rows = Timeline(reader, dataset, only).state_at(moment)
+        computed = _computed(reader, moment, only, rows) if dataset is DAEMONSETS else [None] * len(rows)
+        found += map(Status, rows, map(judge, map(attrgetter("values"), rows), computed), computed)
+    return _worst_first(found, _severities(incidents))
+
+
+def _worst_first(found: list[Status], severities: dict[tuple[str, Subject], str]) -> list[Status]:
+    # The rank is worked out for every workload, and few are in an incident.
+    names, critical = {subject.name for _, subject in severities}, Severity.CRITICAL
+
+    def rank(status: Status) -> tuple[bool, int, bool]:
+        about = status.row.workload
+        severity = severities.get((about.cluster, about.subject)) if about.name in names else None
+        return severity != critical, RANK[status.health.state], severity is None
+
+    return sorted(found, key=rank)
+
+
+def _computed(
+    reader: Reader, moment: int, only: Filter, rows: Sequence[Row[Any]]
+) -> list[CoverageValues | None]:
+    coverage = Timeline(reader, COVERAGE, only).state_at(moment)
+    by_uid = {(row.workload.cluster, row.uid): row.values for row in coverage}
+    return [by_uid.get((row.workload.cluster, row.uid)) for row in rows]
+
+
+def _severities(incidents: Sequence[Incident]) -> dict[tuple[str, Subject], str]:
+    """For each workload, that of the worst incident that lists it and is not muted."""
+    return {
         (cluster, subject): values.severity
         for _, cluster, values in sorted(incidents, key=lambda one: -SEVERITY_RANK[one.values.severity])
         if not values.muted
         for subject in values.subjects
     }
-    found = []
-    for row in (row for dataset in datasets for row in Timeline(reader, dataset, only).state_at(moment)):
-        workload = row.workload
-        its = computed.get((workload.cluster, row.uid))
-        severity = severities.get((workload.cluster, workload.subject)) if severities else None
-        found.append(Status(row, judge(row.values, its), its, severity))
-    return sorted(
-        found,
-        key=lambda one: (
-            one.severity != Severity.CRITICAL,
-            RANK[one.health.state],
-            one.severity is None,
-        ),
-    )
 
 
 def dataset_of(workload: Workload) -> Dataset[Any]:
@@ -74,7 +86,7 @@ def states_over_time(reader: Reader, workload: Workload, span: Span) -> Series[s
     dataset = dataset_of(workload)
     both = paired(values_of(dataset), values_of(COVERAGE) if dataset is DAEMONSETS else [])
     return [
-        (time, None if reported is None else judge(reported or None, computed or None).state.value)
+        (time, None if reported is None else judge(reported or None, computed or None).state)
         for time, reported, computed in both
     ]
 

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Generic
 
@@ -14,19 +14,18 @@ from kubelapse.model.fields import Dataset, V, from_json
 from kubelapse.model.labels import Selector
 from kubelapse.model.node import NODES
 from kubelapse.model.observations import ALL_NAMESPACES
-from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Span, Workload
+from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row, Span, Workload
 from kubelapse.model.times import FOREVER, format_time
 from kubelapse.store.decoding import Source
-from kubelapse.store.queries import Among
+from kubelapse.store.queries import ALL, Among
 from kubelapse.store.reader import Observed, Reader
 
 _time = attrgetter("time")
-_object = attrgetter("workload", "node", "life")
 
 MOST_SAMPLES = 100_000_000
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=20_000)
 def selects(selector: Selector, labels: str) -> bool:
     decoded = from_json(labels)
     return all(term.matches(decoded) for term in selector)
@@ -68,11 +67,11 @@ class Timeline(Generic[V]):
         ]
         if dataset is NODES:
             self._only = replace(only, namespaces=())
-            self._among = Among(name=only.node)
+            self._among = Among(names=() if only.node is None else (only.node,))
         elif only.workload:
-            self._among = Among((only.workload.namespace,), only.workload.name, only.node, unless)
+            self._among = Among((only.workload.namespace,), (only.workload.name,), only.node, unless)
         else:
-            self._among = Among(only.namespaces, None, only.node, unless)
+            self._among = Among(only.namespaces, only.names, only.node, unless)
         self._namespaces = self._among.namespaces
 
     def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[V]]:
@@ -104,7 +103,7 @@ class Timeline(Generic[V]):
         """The row in force for each object. Its time is when that state, or the gap, began."""
         if moment < self._horizon:
             return []
-        return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=_object)
+        return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
 
     def series(
         self, fields: Iterable[str], pick: Callable[..., T], span: Span, unobserved: T | None = None
@@ -120,10 +119,26 @@ class Timeline(Generic[V]):
         return found
 
     def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
-        stored = self._reader.changes(
-            self.sources, max(since, self._horizon), until, self._among, newest_first=True
+        """Newest first. A filter picks the objects by their last row in the range."""
+        span = Span(max(since, self._horizon), until)
+        rows = (
+            row
+            for source in self.sources
+            for row in self._reader.newest(source, span, limit, self._lately_changed(source, span, limit))
         )
-        return list(islice(self._selected(row for row in stored if row.event is not Event.RESUMED), limit))
+        return heapq.nlargest(limit, rows, key=_time)
+
+    def _lately_changed(self, source: Source, span: Span, limit: int) -> list[int] | None:
+        """The lives among which the latest changes are, or None for all."""
+        if self._among == ALL and not (self._only.selector or self._only.search):
+            return None
+        reader = self._reader
+        last = chain(
+            reader.latest(source, span.end, self._among), reader.deletions(source, span, self._among)
+        )
+        rows = [row for row in self._selected(last) if row.time >= span.start]
+        times = heapq.nlargest(limit, (row.time for row in rows if row.event is not Event.RESUMED))
+        return [row.life for row in rows if len(times) < limit or row.time >= times[-1]]
 
     def workloads(self, since: int) -> list[Workload]:
         """Those that have existed since then, by name alone: the selector plays no part."""
@@ -195,14 +210,14 @@ class Timeline(Generic[V]):
             simultaneous = list(group)
             if len(simultaneous) > 1:
                 # A deletion in the very millisecond that a gap begins comes second, and wins.
-                simultaneous = sorted({row.life: row for row in simultaneous}.values(), key=_object)
+                simultaneous = sorted({row.life: row for row in simultaneous}.values(), key=BY_OBJECT)
             yield from simultaneous
 
     def _from(self, since: int, until: int) -> Iterator[Row[V]]:
         opening = {row.life: row._replace(time=since, event=Event.BASELINE) for row in self._in_force(since)}
         # A change at the very start is the state in force, and stands for the baseline.
         opening |= {row.life: row for row in self._events(since, since + 1)}
-        yield from sorted(opening.values(), key=_object)
+        yield from sorted(opening.values(), key=BY_OBJECT)
         yield from self._events(since + 1, until)
 
     def _samples(self, since: int | None, until: int, step: int) -> Iterator[Row[V]]:
@@ -222,7 +237,7 @@ class Timeline(Generic[V]):
                 ):
                     del state[upcoming.life]
                 upcoming = next(rows, None)
-            for row in sorted(state.values(), key=_object):
+            for row in sorted(state.values(), key=BY_OBJECT):
                 yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
             moment += step
 

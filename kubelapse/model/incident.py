@@ -56,12 +56,12 @@ class Subject(NamedTuple):
         return cls(kind, namespace, name)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=20_000)
 def _subjects(text: str) -> tuple[Subject, ...]:
     return tuple(map(Subject.parse, from_json(text)))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _names(text: str) -> tuple[str, ...]:
     return tuple(from_json(text))
 

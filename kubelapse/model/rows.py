@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from operator import attrgetter
 from typing import Generic, NamedTuple
 
 from kubelapse.model.fields import V_co
@@ -30,7 +32,7 @@ class Workload(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.subject.path
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     @property
     def subject(self) -> Subject:
@@ -53,6 +55,9 @@ class Row(NamedTuple, Generic[V_co]):
     node: str = ""
 
 
+BY_OBJECT = attrgetter("workload", "node", "life")
+
+
 @dataclass(frozen=True)
 class Filter:
     """Which objects a question is about. An empty part allows everything."""
@@ -64,6 +69,7 @@ class Filter:
     workload: Workload | None = None
     # For placements.
     node: str | None = None
+    names: tuple[str, ...] = ()
 
     @property
     def allows_nodes(self) -> bool:
@@ -73,10 +79,14 @@ class Filter:
     def allows_name(self, workload: Workload) -> bool:
         if self.namespaces and workload.namespace not in self.namespaces:
             return False
-        return not self.search or self.finds(f"{workload.kind} {workload.path}")
+        return self.finds(f"{workload.kind} {workload.path}")
 
     def finds(self, text: str) -> bool:
-        return all(word in text.lower() for word in self.search.lower().split())
+        return all(map(text.lower().__contains__, self._words))
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return self.search.lower().split()
 
 
 EVERYTHING = Filter()

@@ -1,9 +1,12 @@
 """Moves many rows at the driver's own speed. SQLAlchemy's work on each row would double the time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table
+from sqlalchemy import ColumnElement, Connection, Select, Table
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -11,6 +14,23 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
     names = ", ".join(f'"{column.name}"' for column in table.c)
     marks = ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
     connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
+
+
+class _OneOf(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_OneOf)
+def _spell_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, numbers = (compiler.process(one, **options) for one in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
+    return f"{column} = ANY(CAST(string_to_array({numbers}, ',') AS BIGINT[]))"
+
+
+def one_of(column: ColumnElement[int], numbers: Iterable[object]) -> ColumnElement[bool]:
+    """Like `in_`, for any count of integers: they travel as one parameter."""
+    return _OneOf(column, ",".join(map(str, numbers)))
 
 
 def fetch_rows(

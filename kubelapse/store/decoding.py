@@ -4,22 +4,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
+from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset, Kind
 from kubelapse.model.observations import Resource
 from kubelapse.model.rows import Event, Row, Workload
-from kubelapse.store.bulk import fetch_rows
-from kubelapse.store.schema import STORED_EVENTS, objects
-from kubelapse.store.texts import TextsById, chunks
+from kubelapse.store.bulk import fetch_rows, one_of
+from kubelapse.store.schema import STORED_EVENTS, objects, texts
 
 T = TypeVar("T")
 
 _DELETED = STORED_EVENTS.index(Event.DELETED)
-_REMEMBERED = 30_000
-_OBJECTS = select(*objects.c["id", "resource_id", "namespace", "name", "uid", "node"]).where(
-    objects.c.id.in_(bindparam("ids", expanding=True))
-)
+_OBJECTS = select(*objects.c["id", "resource_id", "namespace", "name", "uid", "node"])
+_TEXTS = select(texts.c.id, texts.c.text)
+
+# An object's workload, uid and node.
+Identity = tuple[Workload, str, str]
 
 
 class Source(NamedTuple):
@@ -29,17 +30,49 @@ class Source(NamedTuple):
     cluster: str
     resource: Resource
 
+    @property
+    def dataset(self) -> Dataset[Any]:
+        return DATASETS[self.resource.dataset]
+
     def workload(self, namespace: str, name: str) -> Workload:
         return Workload(self.cluster, namespace, self.resource.group, self.resource.kind, name)
+
+
+class Lookups:
+    """The texts and objects that numbers stand for. Threads may share it."""
+
+    def __init__(self, most: int = 30_000) -> None:
+        self._most = most
+        self._texts: dict[int | None, str | None] = {None: None}
+        self._objects: dict[int, Identity] = {}
+
+    def texts(self, connection: Connection, wanted: set[int | None]) -> Mapping[int | None, str | None]:
+        if len(self._texts) > self._most:
+            self._texts = {None: None}
+        known = self._texts
+        if new := [number for number in wanted if number not in known]:
+            known.update(fetch_rows(connection, _TEXTS.where(one_of(texts.c.id, new))))
+        return known
+
+    def objects(
+        self, connection: Connection, sources: Mapping[int, Source], wanted: Iterable[int]
+    ) -> Mapping[int, Identity]:
+        if len(self._objects) > self._most:
+            self._objects = {}
+        known = self._objects
+        if new := {life for life in wanted if life not in known}:
+            found = fetch_rows(connection, _OBJECTS.where(one_of(objects.c.id, new)))
+            for life, source, namespace, name, uid, node in found:
+                known[life] = (sources[source].workload(namespace, name), uid, node)
+        return known
 
 
 class Decoder:
     """Works a column at a time, which keeps the loops out of Python."""
 
-    def __init__(self, sources: Mapping[int, Source]) -> None:
+    def __init__(self, sources: Mapping[int, Source], lookups: Lookups) -> None:
         self._sources = sources
-        self._texts = TextsById()
-        self._objects: dict[int, tuple[Workload, str, str]] = {}
+        self._lookups = lookups
 
     def rows(
         self, connection: Connection, dataset: Dataset[Any], page: Sequence[tuple[Any, ...]]
@@ -86,11 +119,9 @@ class Decoder:
         self, connection: Connection, dataset: Dataset[Any], columns: dict[str, Any]
     ) -> dict[str, Any]:
         kinds = {name: dataset.fields[name].kind for name in columns}
-        texts = self._texts.of(
-            connection, set().union(*(columns[name] for name in columns if kinds[name] is Kind.TEXT))
-        )
+        numbers = set().union(*(columns[name] for name in columns if kinds[name] is Kind.TEXT))
         meanings: dict[Kind, Mapping[Any, Any]] = {
-            Kind.TEXT: texts,
+            Kind.TEXT: self._lookups.texts(connection, numbers),
             Kind.FLAG: {None: None, 0: False, 1: True},
         }
         return {
@@ -98,12 +129,5 @@ class Decoder:
             for name, column in columns.items()
         }
 
-    def objects(self, connection: Connection, lives: Sequence[int]) -> list[tuple[Workload, str, str]]:
-        """The workload, uid and node of each."""
-        if len(self._objects) > _REMEMBERED:
-            self._objects = {}
-        known = self._objects
-        for chunk in chunks(list(set(lives).difference(known))):
-            for life, source, namespace, name, uid, node in fetch_rows(connection, _OBJECTS, ids=chunk):
-                known[life] = (self._sources[source].workload(namespace, name), uid, node)
-        return list(map(known.__getitem__, lives))
+    def objects(self, connection: Connection, lives: Sequence[int]) -> Iterable[Identity]:
+        return map(self._lookups.objects(connection, self._sources, lives).__getitem__, lives)

@@ -1,36 +1,33 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select, tuple_
 
-from kubelapse.model.datasets import DATASETS, WORKLOAD_DATASETS
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.observations import Resource
-from kubelapse.model.rows import Row, Span, Workload
+from kubelapse.model.rows import BY_OBJECT, Row, Span, Workload
 from kubelapse.model.times import FOREVER, MINUTE, Clock, format_time, wall_clock
 from kubelapse.store import properties, queries
 from kubelapse.store.bulk import fetch_rows
 from kubelapse.store.database import Store
-from kubelapse.store.decoding import Decoder, Source
+from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
 from kubelapse.store.queries import ALL, Among
+from kubelapse.store.read_cache import Present, ReadCache
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 
 T = TypeVar("T")
 
 _PAGE = 5000
-# Many questions want only the first few rows.
-_FIRST_PAGE = 500
 _PRESENT_KEEPS = 10 * MINUTE
-
-# By source: a seal, and the latest rows before it.
-Presents = dict[int, tuple[int, dict[int, Row[Any]]]]
 
 
 class Cluster(NamedTuple):
@@ -50,13 +47,13 @@ class Observed(NamedTuple):
 class Reader:
     """Later commits only add to the time after a cluster's seal, so ignoring that gives a snapshot."""
 
-    def __init__(self, store: Store, clock: Clock = wall_clock, presents: Presents | None = None) -> None:
-        """Readers that come one after another can share `presents`, to save work."""
+    def __init__(self, store: Store, clock: Clock = wall_clock, cache: ReadCache | None = None) -> None:
         self.store = store
-        self._presents = presents
+        self._cache = cache
         self._observed: dict[int, tuple[int, list[Observed]]] = {}
         with store.reading() as connection:
             self._horizons = properties.horizons(connection)
+            lookups = cache.lookups((self._horizons, properties.sweep(connection))) if cache else Lookups()
             stored = {row.id: row for row in connection.execute(select(clusters))}
             self.sources = {
                 row.id: Source(
@@ -66,7 +63,7 @@ class Reader:
                 )
                 for row in connection.execute(select(resources))
             }
-        self._decoder = Decoder(self.sources)
+        self._decoder = Decoder(self.sources, lookups)
         now = clock()
         self.clusters = {
             row.name: Cluster(row.name, row.sealed, bool(live_holder(row, now))) for row in stored.values()
@@ -137,19 +134,27 @@ class Reader:
     def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
         sealed = self.clusters[source.cluster].sealed
-        if self._presents is not None and before >= sealed and among == ALL:
-            return iter(self._present(source, self._presents).values())
-        return self._latest(source, min(before, sealed), among)
+        if not self._cache or among != ALL:
+            return self._latest(source, min(before, sealed), among)
+        if before >= sealed:
+            return iter(self._present(source, self._cache.presents).values())
+        return iter(self._cache.past(source.id, before, lambda: self._in_order(source, before)))
+
+    def _in_order(self, source: Source, before: int) -> list[Row[Any]]:
+        """Sorting rows again is quick once they are in order."""
+        return sorted(self._latest(source, before, ALL), key=BY_OBJECT)
 
     def _latest(self, source: Source, before: int, among: Among) -> Iterator[Row[Any]]:
-        dataset = DATASETS[source.resource.dataset]
-        key = objects.c[("id",) if among.is_narrow else ("namespace", "name", "id")]
+        dataset = source.dataset
+        # Each follows an index. In the order of their ids, the change rows lie next to each other.
+        leading = () if among.is_narrow else ("namespace", "name") if among.namespaces else ("node",)
+        key = objects.c[(*leading, "id")]
         query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
-    def _present(self, source: Source, presents: Presents) -> dict[int, Row[Any]]:
+    def _present(self, source: Source, presents: dict[int, Present]) -> dict[int, Row[Any]]:
         """Brings an earlier reader's answer up to date, which is far quicker than asking again."""
-        sealed, is_over = self.clusters[source.cluster].sealed, DATASETS[source.resource.dataset].is_over
+        sealed, is_over = self.clusters[source.cluster].sealed, source.dataset.is_over
         known_at, rows = presents.get(source.id, (FOREVER, {}))
         if max(sealed - _PRESENT_KEEPS, self.horizon(source.resource.dataset)) <= known_at <= sealed:
             rows = dict(rows)
@@ -158,17 +163,15 @@ class Reader:
                 if row.values is None or (is_over and is_over(row.values)):
                     del rows[row.life]
         else:
-            rows = {row.life: row for row in self._latest(source, sealed, ALL)}
+            rows = {row.life: row for row in self._in_order(source, sealed)}
         presents[source.id] = (sealed, rows)
         return rows
 
     def previous(self, dataset: Dataset[Any], row: Row[Any]) -> Row[Any] | None:
         """The stored row before a change, unless it has been pruned."""
-        table = changes[dataset.name]
-        query = select(table).where(table.c.object_id == row.life, table.c.time < row.time)
-        with self.store.reading() as connection:
-            page = fetch_rows(connection, query.order_by(table.c.time.desc()).limit(1))
-            return next(iter(self._decoder.rows(connection, dataset, page)), None)
+        return next(
+            iter(self._fetch(dataset, queries.previous(dataset.name), life=row.life, before=row.time)), None
+        )
 
     def points(
         self, source: Source, among: Among, fields: tuple[str, ...], pick: Callable[..., T], span: Span
@@ -177,7 +180,7 @@ class Reader:
 
         It starts with the row in force when the span does.
         """
-        dataset = DATASETS[source.resource.dataset]
+        dataset = source.dataset
         query = queries.points(dataset.name, fields).where(*among.conditions())
         until = min(span.end, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
@@ -196,33 +199,47 @@ class Reader:
         return found
 
     def changes(
-        self,
-        sources: Sequence[Source],
-        since: int,
-        until: int,
-        among: Among = ALL,
-        *,
-        newest_first: bool = False,
+        self, sources: Sequence[Source], since: int, until: int, among: Among = ALL
     ) -> Iterator[Row[Any]]:
         """Stored changes in time order. The sources all feed one dataset."""
         if not sources:
             return iter(())
-        dataset = DATASETS[sources[0].resource.dataset]
+        dataset = sources[0].dataset
         table = changes[dataset.name]
         sealed = {source.cluster: self.clusters[source.cluster].sealed for source in sources}
-        # One object's changes are found through its name. For many, adding zero keeps SQLite off
-        # that index, which would have it sort the whole range again for every page.
-        resource_id = objects.c.resource_id if among.is_narrow else objects.c.resource_id + 0
-        query = queries.joined(dataset.name).where(
-            resource_id.in_(source.id for source in sources), *among.conditions()
-        )
-        start, end = table.c.time >= since, table.c.time < min(until, max(sealed.values()))
-        if newest_first:
-            start, end = end, start
-        rows = self._pages(
-            dataset, query.where(end), [table.c.time, table.c.object_id], since, start, newest_first
-        )
+        query = queries.of_sources(dataset.name, [source.id for source in sources], among)
+        query = query.where(table.c.time < min(until, max(sealed.values())))
+        rows = self._pages(dataset, query, [table.c.time, table.c.object_id], since, table.c.time >= since)
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
+
+    def log(self, source: Source, since: int, until: int) -> Iterable[Row[Any]]:
+        """Like `changes`, for a source with few enough rows to keep from one reader to the next."""
+        if not self._cache:
+            return self.changes([source], since, until)
+        sealed = self.clusters[source.cluster].sealed
+        known, rows = self._cache.logs.get(source.id, (Span(FOREVER, FOREVER), []))
+        if not self.horizon(source.dataset.name) <= known.start <= since or sealed < known.end:
+            known, rows = Span(min(since, sealed), min(since, sealed)), []
+        if known.end < sealed:
+            rows = [*rows, *self.changes([source], known.end, sealed)]
+            self._cache.logs[source.id] = (Span(known.start, sealed), rows)
+        first, last = (bisect_left(rows, edge, key=itemgetter(0)) for edge in (since, until))
+        return rows[first:last]
+
+    def newest(self, source: Source, span: Span, limit: int, lives: Sequence[int] | None) -> list[Row[Any]]:
+        """The last changes in the span, of all objects or of some. A row that only ends a gap is none."""
+        span = span._replace(end=min(span.end, self.clusters[source.cluster].sealed))
+        return self._fetch(
+            source.dataset, queries.newest(source.dataset.name, source.id, span, lives).limit(limit)
+        )
+
+    def deletions(self, source: Source, span: Span, among: Among) -> list[Row[Any]]:
+        query = queries.deletions(source.dataset.name, source.id, span)
+        return self._fetch(source.dataset, query.where(*among.conditions()))
+
+    def _fetch(self, dataset: Dataset[Any], query: Select[Any], **parameters: int) -> list[Row[Any]]:
+        with self.store.reading() as connection:
+            return self._decoder.rows(connection, dataset, fetch_rows(connection, query, **parameters))
 
     def _pages(
         self,
@@ -231,26 +248,24 @@ class Reader:
         key: Sequence[ColumnElement[Any]],
         earliest: int,
         start: ColumnElement[bool] | None = None,
-        descending: bool = False,
         **parameters: int,
     ) -> Iterator[Row[Any]]:
         """`start` bounds the first page only: left in, SQLite might seek to it and not to the key."""
         query = query.add_columns(*(column.label(None) for column in key))
-        query = query.order_by(*(column.desc() if descending else column for column in key))
+        query = query.order_by(*key)
         page_query = query if start is None else query.where(start)
-        size = min(_FIRST_PAGE, _PAGE) if descending else _PAGE
         while True:
             with self.store.reading() as connection:
                 self._check_horizon(connection, dataset, earliest)
-                page = fetch_rows(connection, page_query.limit(size), **parameters)
+                page = fetch_rows(connection, page_query.limit(_PAGE), **parameters)
                 rows = self._decoder.rows(connection, dataset, page)
             yield from rows
-            if len(page) < size:
+            if len(page) < _PAGE:
                 return
-            reached, size = page[-1][-len(key) :], _PAGE
-            if start is not None and not descending:
+            reached = page[-1][-len(key) :]
+            if start is not None:
                 earliest = reached[0]
-            page_query = query.where(tuple_(*key) < reached if descending else tuple_(*key) > reached)
+            page_query = query.where(tuple_(*key) > reached)
 
     def _check_horizon(self, connection: Connection, dataset: Dataset[Any], earliest: int) -> None:
         horizon = properties.horizons(connection).get(dataset.name, -FOREVER)

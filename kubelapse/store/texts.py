@@ -4,16 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import TypeVar
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, insert, update
 
 from kubelapse.store import properties
-from kubelapse.store.bulk import fetch_rows
 from kubelapse.store.schema import texts
 
 _REMEMBERED = 20_000
 _PER_QUERY = 500
 
-_BY_ID = select(texts.c.id, texts.c.text).where(texts.c.id.in_(bindparam("ids", expanding=True)))
 
 T = TypeVar("T")
 
@@ -62,17 +60,3 @@ class TextIds:
                 ):
                     self._ids[new[key]] = number
         return self._ids
-
-
-class TextsById:
-    """Looks texts up for one reader."""
-
-    def __init__(self) -> None:
-        self._texts: dict[int | None, str | None] = {None: None}
-
-    def of(self, connection: Connection, wanted: set[int | None]) -> dict[int | None, str | None]:
-        if len(self._texts) > _REMEMBERED:
-            self._texts = {None: None}
-        for chunk in chunks(list(wanted.difference(self._texts))):
-            self._texts.update(fetch_rows(connection, _BY_ID, ids=chunk))
-        return self._texts

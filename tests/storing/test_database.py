@@ -60,7 +60,13 @@ def test_a_file_that_is_not_ours_to_write_is_refused_and_left_alone(tmp_path, ma
 
 
 @pytest.mark.parametrize(
-    "only", [Filter(), Filter(workload=Workload("prod", "ns", "apps", "DaemonSet", "a"))]
+    "only",
+    [
+        Filter(),
+        Filter(namespaces=("ns",)),
+        Filter(search="a"),
+        Filter(workload=Workload("prod", "ns", "apps", "DaemonSet", "a")),
+    ],
 )
 def test_no_question_scans_the_change_rows(stage, only):
     stage.watch(daemonset("a")).at(10).lose_watch().at(20)

@@ -17,6 +17,7 @@ from kubelapse.model.rows import Filter, Span, Workload
 from kubelapse.model.times import parse_time
 from kubelapse.store import retention
 from kubelapse.store.database import Store
+from kubelapse.store.read_cache import ReadCache
 from kubelapse.store.reader import Reader
 from tests.product import parse_csv
 from tests.stage import Stage, daemonset
@@ -33,7 +34,7 @@ class History(RuleBasedStateMachine):
         self.stage = Stage(Store(self.folder / "history.db", create=True))
         self.schedule = Schedule(name="all", dataset="daemonsets", every="1s", to=self.folder / "out")
         self.scheduler().register()
-        self.presents = {}
+        self.cache = ReadCache()
         self.cluster, self.known, self.rows = {}, {}, []
         self.now = self.lives = self.exported = 0
         self.horizon, self.is_watching = None, False
@@ -150,12 +151,11 @@ class History(RuleBasedStateMachine):
             assert [point for point in paired(quick, whole) if point[1] != point[2]] == []
 
     @invariant()
-    def a_reader_that_keeps_the_present_agrees_with_a_new_one(self):
-        kept, fresh = (
-            Reader(self.stage.store, self.stage.clock, presents) for presents in (self.presents, None)
-        )
+    def a_reader_with_a_cache_agrees_with_a_new_one(self):
+        kept, fresh = (Reader(self.stage.store, self.stage.clock, cache) for cache in (self.cache, None))
         for source in fresh.sources.values():
-            assert sorted(kept.latest(source, kept.now)) == sorted(fresh.latest(source, fresh.now))
+            for moment in (kept.now, self.stage.start + max(self.exported, self.horizon or 0)):
+                assert sorted(kept.latest(source, moment)) == sorted(fresh.latest(source, moment))
 
 
 TestHistory = History.TestCase

@@ -1,17 +1,17 @@
 """One node: its DaemonSets at the chosen moment, and its own history."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from markupsafe import Markup
 
 from kubelapse.dashboard import cards, html, plots, workloads
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.changes import node_story
+from kubelapse.history.changes import Described, node_story
 from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.node_states import condition, placements_on
-from kubelapse.history.series import Series, series_of
+from kubelapse.history.series import series_of
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import from_json
 from kubelapse.model.node import NODES, NodeValues
@@ -19,6 +19,7 @@ from kubelapse.model.placement import PLACEMENTS, UNOBSERVED, WORST_FIRST, Place
 from kubelapse.model.rows import Filter, Row
 
 _MOST_DAEMONSETS = 30
+_MOST_CHANGES = 1000
 
 
 def draw(view: View) -> None:
@@ -46,30 +47,34 @@ def draw(view: View) -> None:
         cards.briefly(view, incidents),
         _daemonsets(view, placed) if placed else None,
     )
-    own_rows, lanes = list(own.rows(*view.span)), defaultdict(list)
-    placements = list(Timeline(reader, PLACEMENTS, only).rows(*view.span))
-    for row in placements:
-        lanes[row.workload.path].append(row)
-    states: dict[str, Series[str]] = {
-        "The node": series_of(own_rows, lambda one: "ready" if one.ready else "unready", UNOBSERVED)
-    }
-    for path in list(dict.fromkeys((*(row.workload.path for row in placed), *lanes)))[:_MOST_DAEMONSETS]:
-        states[path] = series_of(lanes[path], lambda one: str(one.state), UNOBSERVED)
+    own_rows, placements = list(own.rows(*view.span)), Timeline(reader, PLACEMENTS, only)
+    latest = placements.latest_changes(*view.span, _MOST_CHANGES)
+    lanes = {"The node": series_of(own_rows, lambda one: "ready" if one.ready else "unready", UNOBSERVED)}
+    for daemonset in list(dict.fromkeys(row.workload for row in (*placed, *latest)))[:_MOST_DAEMONSETS]:
+        timeline = Timeline(reader, PLACEMENTS, replace(only, workload=daemonset))
+        lanes[daemonset.path] = timeline.series(["state"], str, view.span, UNOBSERVED).get(name, [])
     chart = plots.new_chart(view)
     chart.marks("", ["Incidents"], plots.events(view, only))
-    chart.states("", states, WORST_FIRST)
+    chart.states("", lanes, WORST_FIRST)
     plots.show(view, chart, "History", (), {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)})
-    shown, pages = page_of(view.place, node_story(own_rows, placements), 15)
+
+    since = max(latest[-1].time - 1, view.span.start) if len(latest) == _MOST_CHANGES else view.span.start
+    story = node_story(own_rows, list(placements.rows(since, view.span.end)))
+    aside = (
+        f"Of its pods, only since {view.clock(since)}. Zoom in for more." if since > view.span.start else None
+    )
+    html.show(html.section("What happened", _story(view, story), aside=aside))
+
+
+def _story(view: View, story: Sequence[Described]) -> Markup:
+    if not story:
+        return html.empty("Nothing changed in this range", "Choose a longer one.")
+    shown, pages = page_of(view.place, story, 15)
     rows = (
         (view.time_link(time), view.workload_link(about) if about.namespace else "The node", words)
         for time, about, words in shown
     )
-    story = (
-        html.table(("Time", "About", "Change"), rows)
-        if shown
-        else html.empty("Nothing changed in this range", "Choose a longer one.")
-    )
-    html.show(html.section("What happened", story, pages))
+    return html.joined((html.table(("Time", "About", "Change"), rows), pages))
 
 
 def _state(row: Row[PlacementValues]) -> str:

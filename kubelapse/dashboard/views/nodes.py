@@ -103,6 +103,7 @@ def _matrix(
     if label:
         nodes = sorted(nodes, key=lambda one: (not one.has_problem, _value(one, label)))
     shown, pages = page_of(view.place, nodes)
+    only = replace(only, names=tuple(one.name for one in columns))
     rows = []
     for one in shown:
         placed = {

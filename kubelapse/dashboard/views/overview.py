@@ -2,7 +2,8 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
+from operator import attrgetter
 
 from markupsafe import Markup
 
@@ -10,13 +11,14 @@ from kubelapse.analysis.health import State
 from kubelapse.dashboard import cards, html, palette, plots, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.changes import latest_changes
-from kubelapse.history.incidents import Incident, IncidentTimeline, open_over_time
+from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.series import Series, worst
 from kubelapse.history.status import Status, states_over_time, statuses, with_nodes
 from kubelapse.history.timeline import Timeline
+from kubelapse.history.toll import Toll, time_in_incidents, toll, toll_over_time
 from kubelapse.history.wording import last_change
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.incident import IncidentValues, Type
+from kubelapse.model.incident import Subject
 from kubelapse.model.rows import Filter, Span, Workload
 from kubelapse.model.words import counted
 
@@ -37,15 +39,14 @@ def draw(view: View) -> None:
     gaps = Timeline(
         view.reader, WORKLOAD_DATASETS[0], Filter(view.only.clusters, view.only.namespaces)
     ).unobserved(*view.span)
-    log = IncidentTimeline(view.reader, view.only)
-    logged = list(log.rows(*view.span))
+    logged = list(IncidentTimeline(view.reader, view.only).rows(*view.span))
     html.show(
         _verdict(view, found, troubled, loud),
-        _figures(view, found, loud, open_over_time(logged, view.span, gaps), gaps),
+        _figures(view, found, loud, toll_over_time(logged, view.span, gaps), gaps),
         _incidents(view, loud),
         _troubled(view, [one for one in troubled if one.health.state is not State.UNOBSERVED]),
     )
-    _timeline(view, _least_healthy(found, troubled, log.among(logged, view.span.end)))
+    _timeline(view, _least_healthy(found, troubled, time_in_incidents(logged, view.moment)))
     html.show(_changes(view))
 
 
@@ -82,7 +83,7 @@ def _figures(
     view: View,
     found: list[Status],
     loud: list[Incident],
-    history: Series[Sequence[IncidentValues]],
+    history: Series[Toll],
     gaps: list[Span],
 ) -> Markup:
     def figure(title: str, value: str, rest: str, spark: Markup) -> Markup:
@@ -95,10 +96,13 @@ def _figures(
             class_="figure",
         )
 
-    def counting(title: str, count: Callable[[Sequence[IncidentValues]], int], rest: str) -> Markup:
-        series = [(time, None if its is None else count(its) if its else 0) for time, its in history]
-        spark = html.sparkline(worst(series, view.span, _SPARK_POINTS, lambda number: -number), palette.SHORT)
-        return figure(title, f"{count([one.values for one in loud]):,}", rest, spark)
+    present = toll([(one.cluster, one.values) for one in loud])
+
+    def counting(title: str, part: str, rest: str) -> Markup:
+        count = attrgetter(part)
+        highest = worst(history, view.span, _SPARK_POINTS, lambda its: -count(its))
+        spark = html.sparkline([its and count(its) for its in highest], palette.SHORT)
+        return figure(title, f"{count(present):,}", rest, spark)
 
     nodes = sum({one.row.workload.cluster: one.computed.nodes for one in found if one.computed}.values())
     length = min(view.span.end, view.reader.now) - view.span.start
@@ -107,17 +111,9 @@ def _figures(
     muted = len(view.open_incidents) - len(loud)
     return html.tag(
         "div",
-        counting("Open incidents", len, f"and {muted:,} muted" if muted else ""),
-        counting(
-            "Workloads affected",
-            lambda its: len(set().union(*(one.subjects for one in its))),
-            f"of {len(found):,}",
-        ),
-        counting(
-            "Nodes affected",
-            lambda its: len({one for values in its for one in values.node_names}),
-            f"of {nodes:,}" if nodes else "",
-        ),
+        counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else ""),
+        counting("Workloads affected", "workloads", f"of {len(found):,}"),
+        counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else ""),
         figure(
             "Observed",
             workloads.percent(1 - missed / max(length, 1)),
@@ -158,29 +154,18 @@ def _troubled(view: View, troubled: list[Status]) -> Markup | None:
     )
 
 
-def _least_healthy(found: list[Status], troubled: list[Status], incidents: list[Incident]) -> list[Workload]:
+def _least_healthy(
+    found: list[Status], troubled: list[Status], time_in: Mapping[tuple[str, Subject], int]
+) -> list[Workload]:
     """Those in trouble now, then those with the most time in incidents, then the latest to change."""
-    time_in: Counter[tuple[str, object]] = Counter()
-    for _, cluster, values in incidents:
-        if values.type != Type.AUTOSCALER_HELD:
-            time_in.update(
-                {
-                    (cluster, one): (values.clearSince or values.opened) - values.since + 1
-                    for one in values.subjects
-                }
-            )
-    # A subject equals the plain tuple, which is quicker to make ten thousand of.
-    ranked = heapq.nlargest(
-        _MOST_WORKLOADS,
-        found,
-        key=lambda one: (
-            time_in.get(((its := one.row.workload).cluster, (its.kind, its.namespace, its.name)), 0),
-            one.row.time,
-        ),
-    )
-    return list(
-        dict.fromkeys(one.row.workload for one in (*troubled[:_MOST_WORKLOADS], *ranked[:_MOST_WORKLOADS]))
-    )[:_MOST_WORKLOADS]
+
+    def rank(status: Status) -> tuple[int, int]:
+        return time_in.get((status.row.workload.cluster, status.row.workload.subject), 0), status.row.time
+
+    ranked = troubled[:_MOST_WORKLOADS]
+    if len(ranked) < _MOST_WORKLOADS:
+        ranked += heapq.nlargest(_MOST_WORKLOADS, found, key=rank)
+    return list(dict.fromkeys(one.row.workload for one in ranked))[:_MOST_WORKLOADS]
 
 
 def _timeline(view: View, shown: list[Workload]) -> None:
