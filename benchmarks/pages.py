@@ -12,8 +12,7 @@ from urllib.parse import parse_qsl
 from benchmarks.measuring import timed
 from kubelapse.dashboard.view import View
 from kubelapse.model.place import Place
-from kubelapse.store.read_cache import ReadCache
-from kubelapse.store.reader import Reader
+from kubelapse.store.read_cache import CachingReader, ReadCache
 from tests import browser as browsers
 
 _HOURS_AGO = cycle(range(24, 700, 7))
@@ -24,7 +23,7 @@ _IS_DRAWN = """([heading, hasChart]) =>
 
 def draw(store, url, cache):
     page, _, query = url.partition("?")
-    place, reader = Place(page, tuple(parse_qsl(query))), Reader(store, cache=cache)
+    place, reader = Place(page, tuple(parse_qsl(query))), CachingReader(store, cache)
     view = View(
         reader, place, place.filter, place.span(reader.now, UTC, "30d"), place.moment(reader.now, UTC), UTC
     )

@@ -4,7 +4,7 @@ from functools import cache
 
 from kubelapse.config.load import load_settings
 from kubelapse.store.database import Store
-from kubelapse.store.read_cache import ReadCache
+from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 
 _shown: Store | None = None
@@ -28,4 +28,4 @@ def open_store() -> Store:
 
 
 def new_reader() -> Reader:
-    return Reader(open_store(), cache=_cache)
+    return CachingReader(open_store(), _cache)

@@ -99,7 +99,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return values if values.muted == is_muted else values._replace(muted=is_muted)
 
     def _stored(self, since: int, until: int) -> Iterator[IncidentRow]:
-        logs = [self._reader.log(source, since, until) for source in self.sources]
+        logs = [self._reader.changes([source], since, until) for source in self.sources]
         derived = [row for row in self._gap_rows if since <= row.time < until]
         return heapq.merge(*logs, derived, key=attrgetter("time"))
 

@@ -16,7 +16,7 @@ from kubelapse.server.guard import Guard
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
-from kubelapse.store.read_cache import ReadCache
+from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 
 # The clusters to report on. Empty means all.
@@ -39,7 +39,7 @@ def monitoring_routes(store: Store, settings: Settings, clusters: Clusters = tup
 
     def metrics(_: Request) -> Response:
         try:
-            scrape = Metrics(Reader(store, cache=cache), clusters(), settings.kube_state_metrics)
+            scrape = Metrics(CachingReader(store, cache), clusters(), settings.kube_state_metrics)
             return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
         except StoreError as error:
             return PlainTextResponse(f"{error}\n", 503)

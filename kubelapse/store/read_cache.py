@@ -1,37 +1,105 @@
-"""What one reader leaves for the next, in a process that keeps asking."""
+"""Readers that build on each other's answers, for a process that keeps asking.
 
-from collections.abc import Callable
+What is sealed never changes, so an old answer needs only the rows that have come since. Threads share the
+cache without a lock: an entry is replaced whole, and never altered.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
-from kubelapse.model.rows import Row, Span
-from kubelapse.store.decoding import Lookups
+from sqlalchemy import Connection
+
+from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.rows import BY_OBJECT, Row, Span
+from kubelapse.model.times import FOREVER, MINUTE, Clock, wall_clock
+from kubelapse.store import properties
+from kubelapse.store.database import Store
+from kubelapse.store.decoding import Lookups, Source
+from kubelapse.store.queries import ALL, Among
+from kubelapse.store.reader import Reader
 
 _MOST_LOOKUPS = 300_000
-# For each source: enough for a comparison of two moments.
+# Enough for a comparison of two moments.
 _MOST_PASTS = 2
+# After this long, catching up may take longer than starting over.
+_PRESENT_KEEPS = 10 * MINUTE
 
-# A seal, and by life the latest rows before it.
-Present = tuple[int, dict[int, Row[Any]]]
+Rows = list[Row[Any]]
 
 
+@dataclass
 class ReadCache:
-    def __init__(self) -> None:
-        # By source.
-        self.presents: dict[int, Present] = {}
-        self.logs: dict[int, tuple[Span, list[Row[Any]]]] = {}
-        self._pasts: dict[int, dict[int, list[Row[Any]]]] = {}
-        self._lookups: tuple[object, Lookups] = (None, Lookups())
+    """Each dictionary is by source."""
 
-    def past(self, source: int, before: int, read: Callable[[], list[Row[Any]]]) -> list[Row[Any]]:
-        """What is sealed never changes."""
-        known = dict(self._pasts.get(source, {}))
-        rows = known[before] = known.pop(before) if before in known else read()
-        self._pasts[source] = dict(list(known.items())[-_MOST_PASTS:])
+    # A seal, and by life the latest rows before it.
+    presents: dict[int, tuple[int, dict[int, Row[Any]]]] = field(default_factory=dict)
+    pasts: dict[int, dict[int, Rows]] = field(default_factory=dict)
+    incidents: dict[int, tuple[Span, Rows]] = field(default_factory=dict)
+    # With how far pruning had come.
+    lookups: tuple[object, Lookups] = field(default_factory=lambda: (None, Lookups()))
+
+
+class CachingReader(Reader):
+    def __init__(self, store: Store, cache: ReadCache, clock: Clock = wall_clock) -> None:
+        self._cache = cache
+        super().__init__(store, clock)
+
+    def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
+        if among != ALL:
+            return super().latest(source, before, among)
+        sealed = self.clusters[source.cluster].sealed
+        return iter(self._past(source, before) if before < sealed else self._present(source, sealed).values())
+
+    def changes(
+        self, sources: Sequence[Source], since: int, until: int, among: Among = ALL
+    ) -> Iterator[Row[Any]]:
+        # Nearly every view reads all of its range's incidents.
+        if [source.dataset for source in sources] != [INCIDENTS] or among != ALL:
+            return super().changes(sources, since, until, among)
+        rows = self._incidents(sources[0], since)
+        first, last = (bisect_left(rows, edge, key=attrgetter("time")) for edge in (since, until))
+        return iter(rows[first:last])
+
+    def _lookups(self, connection: Connection) -> Lookups:
+        # This moves before anything is deleted, after which a number can be given out again.
+        pruning, kept = (self._horizons, properties.sweep(connection)), self._cache.lookups
+        if kept[0] != pruning:
+            kept = self._cache.lookups = (pruning, Lookups(_MOST_LOOKUPS))
+        return kept[1]
+
+    def _in_order(self, source: Source, before: int) -> Rows:
+        """Sorting rows again is quick once they are in order."""
+        return sorted(super().latest(source, before), key=BY_OBJECT)
+
+    def _past(self, source: Source, before: int) -> Rows:
+        known = dict(self._cache.pasts.get(source.id, {}))
+        known[before] = known.pop(before) if before in known else self._in_order(source, before)
+        self._cache.pasts[source.id] = dict(list(known.items())[-_MOST_PASTS:])
+        return known[before]
+
+    def _present(self, source: Source, sealed: int) -> dict[int, Row[Any]]:
+        known_at, rows = self._cache.presents.get(source.id, (FOREVER, {}))
+        if max(sealed - _PRESENT_KEEPS, self.horizon(source.dataset.name)) <= known_at <= sealed:
+            rows, is_over = dict(rows), source.dataset.is_over
+            for row in super().changes([source], known_at, sealed):
+                rows[row.life] = row
+                if row.values is None or (is_over and is_over(row.values)):
+                    del rows[row.life]
+        else:
+            rows = {row.life: row for row in self._in_order(source, sealed)}
+        self._cache.presents[source.id] = (sealed, rows)
         return rows
 
-    def lookups(self, pruning: object) -> Lookups:
-        """`pruning` changes before anything is deleted, after which a number can be given out again."""
-        current = self._lookups
-        if current[0] != pruning:
-            current = self._lookups = (pruning, Lookups(_MOST_LOOKUPS))
-        return current[1]
+    def _incidents(self, source: Source, since: int) -> Rows:
+        """From `since` or earlier, up to the seal."""
+        sealed = self.clusters[source.cluster].sealed
+        known, rows = self._cache.incidents.get(source.id, (Span(FOREVER, FOREVER), []))
+        if not self.horizon(INCIDENTS.name) <= known.start <= since or sealed < known.end:
+            known, rows = Span(since, since), []
+        if known.end < sealed:
+            rows = [*rows, *super().changes([source], known.end, sealed)]
+            self._cache.incidents[source.id] = (Span(known.start, sealed), rows)
+        return rows

@@ -1,8 +1,7 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -12,8 +11,8 @@ from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, selec
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.observations import Resource
-from kubelapse.model.rows import BY_OBJECT, Row, Span, Workload
-from kubelapse.model.times import FOREVER, MINUTE, Clock, format_time, wall_clock
+from kubelapse.model.rows import Row, Span, Workload
+from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.store import properties, queries
 from kubelapse.store.bulk import fetch_rows
 from kubelapse.store.database import Store
@@ -21,13 +20,11 @@ from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
 from kubelapse.store.queries import ALL, Among
-from kubelapse.store.read_cache import Present, ReadCache
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 
 T = TypeVar("T")
 
 _PAGE = 5000
-_PRESENT_KEEPS = 10 * MINUTE
 
 
 class Cluster(NamedTuple):
@@ -47,13 +44,12 @@ class Observed(NamedTuple):
 class Reader:
     """Later commits only add to the time after a cluster's seal, so ignoring that gives a snapshot."""
 
-    def __init__(self, store: Store, clock: Clock = wall_clock, cache: ReadCache | None = None) -> None:
+    def __init__(self, store: Store, clock: Clock = wall_clock) -> None:
         self.store = store
-        self._cache = cache
         self._observed: dict[int, tuple[int, list[Observed]]] = {}
         with store.reading() as connection:
             self._horizons = properties.horizons(connection)
-            lookups = cache.lookups((self._horizons, properties.sweep(connection))) if cache else Lookups()
+            lookups = self._lookups(connection)
             stored = {row.id: row for row in connection.execute(select(clusters))}
             self.sources = {
                 row.id: Source(
@@ -70,6 +66,9 @@ class Reader:
         }
         # The store's time never runs backwards, though the clock may.
         self.now = max([now, *(cluster.sealed for cluster in self.clusters.values())])
+
+    def _lookups(self, connection: Connection) -> Lookups:
+        return Lookups()
 
     def horizon(self, dataset: str) -> int:
         """Nothing is known of the time before it, though some rows from then remain as the state in force."""
@@ -133,45 +132,17 @@ class Reader:
 
     def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
-        sealed = self.clusters[source.cluster].sealed
-        if not self._cache or among != ALL:
-            return self._latest(source, min(before, sealed), among)
-        if before >= sealed:
-            return iter(self._present(source, self._cache.presents).values())
-        return iter(self._cache.past(source.id, before, lambda: self._in_order(source, before)))
-
-    def _in_order(self, source: Source, before: int) -> list[Row[Any]]:
-        """Sorting rows again is quick once they are in order."""
-        return sorted(self._latest(source, before, ALL), key=BY_OBJECT)
-
-    def _latest(self, source: Source, before: int, among: Among) -> Iterator[Row[Any]]:
-        dataset = source.dataset
+        dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
         # Each follows an index. In the order of their ids, the change rows lie next to each other.
         leading = () if among.is_narrow else ("namespace", "name") if among.namespaces else ("node",)
         key = objects.c[(*leading, "id")]
         query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
-    def _present(self, source: Source, presents: dict[int, Present]) -> dict[int, Row[Any]]:
-        """Brings an earlier reader's answer up to date, which is far quicker than asking again."""
-        sealed, is_over = self.clusters[source.cluster].sealed, source.dataset.is_over
-        known_at, rows = presents.get(source.id, (FOREVER, {}))
-        if max(sealed - _PRESENT_KEEPS, self.horizon(source.resource.dataset)) <= known_at <= sealed:
-            rows = dict(rows)
-            for row in self.changes([source], known_at, sealed):
-                rows[row.life] = row
-                if row.values is None or (is_over and is_over(row.values)):
-                    del rows[row.life]
-        else:
-            rows = {row.life: row for row in self._in_order(source, sealed)}
-        presents[source.id] = (sealed, rows)
-        return rows
-
     def previous(self, dataset: Dataset[Any], row: Row[Any]) -> Row[Any] | None:
         """The stored row before a change, unless it has been pruned."""
-        return next(
-            iter(self._fetch(dataset, queries.previous(dataset.name), life=row.life, before=row.time)), None
-        )
+        found = self._fetch(dataset, queries.previous(dataset.name), life=row.life, before=row.time)
+        return found[0] if found else None
 
     def points(
         self, source: Source, among: Among, fields: tuple[str, ...], pick: Callable[..., T], span: Span
@@ -211,20 +182,6 @@ class Reader:
         query = query.where(table.c.time < min(until, max(sealed.values())))
         rows = self._pages(dataset, query, [table.c.time, table.c.object_id], since, table.c.time >= since)
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
-
-    def log(self, source: Source, since: int, until: int) -> Iterable[Row[Any]]:
-        """Like `changes`, for a source with few enough rows to keep from one reader to the next."""
-        if not self._cache:
-            return self.changes([source], since, until)
-        sealed = self.clusters[source.cluster].sealed
-        known, rows = self._cache.logs.get(source.id, (Span(FOREVER, FOREVER), []))
-        if not self.horizon(source.dataset.name) <= known.start <= since or sealed < known.end:
-            known, rows = Span(min(since, sealed), min(since, sealed)), []
-        if known.end < sealed:
-            rows = [*rows, *self.changes([source], known.end, sealed)]
-            self._cache.logs[source.id] = (Span(known.start, sealed), rows)
-        first, last = (bisect_left(rows, edge, key=itemgetter(0)) for edge in (since, until))
-        return rows[first:last]
 
     def newest(self, source: Source, span: Span, limit: int, lives: Sequence[int] | None) -> list[Row[Any]]:
         """The last changes in the span, of all objects or of some. A row that only ends a gap is none."""

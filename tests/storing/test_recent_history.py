@@ -8,7 +8,7 @@ from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter, Span
 from kubelapse.model.times import MINUTE
 from kubelapse.store import queries, retention
-from kubelapse.store.read_cache import ReadCache
+from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 from tests.stage import START, Stage, daemonset
 from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
@@ -48,7 +48,7 @@ def test_a_number_that_is_given_out_again_after_pruning_is_looked_up_again(stage
     cache = ReadCache()
 
     def seen():
-        rows = Timeline(Reader(stage.store, stage.clock, cache), DAEMONSETS).state_at(stage.clock())
+        rows = Timeline(CachingReader(stage.store, cache, stage.clock), DAEMONSETS).state_at(stage.clock())
         return [(row.workload.name, row.values.images) for row in rows]
 
     stage.watch(daemonset("old", images='["old"]')).at(5).apply()
@@ -68,8 +68,8 @@ def test_incidents_that_a_reader_keeps_are_those_that_a_new_one_reads(stage):
     for minute, since, available in ((12, 11, 3), (13, 5, 3), (20, 12, 0), (40, 0, 0)):
         run_to(stage, minute).change(deployment("web", available), scope=DEPLOYMENTS)
         kept, fresh = (
-            list(IncidentTimeline(Reader(stage.store, stage.clock, one)).rows(START + since * MINUTE, None))
-            for one in (cache, None)
+            list(IncidentTimeline(reader).rows(START + since * MINUTE, None))
+            for reader in (CachingReader(stage.store, cache, stage.clock), Reader(stage.store, stage.clock))
         )
         assert kept == fresh != []
 

@@ -17,7 +17,7 @@ from kubelapse.model.rows import Filter, Span, Workload
 from kubelapse.model.times import parse_time
 from kubelapse.store import retention
 from kubelapse.store.database import Store
-from kubelapse.store.read_cache import ReadCache
+from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 from tests.product import parse_csv
 from tests.stage import Stage, daemonset
@@ -152,7 +152,8 @@ class History(RuleBasedStateMachine):
 
     @invariant()
     def a_reader_with_a_cache_agrees_with_a_new_one(self):
-        kept, fresh = (Reader(self.stage.store, self.stage.clock, cache) for cache in (self.cache, None))
+        store, clock = self.stage.store, self.stage.clock
+        kept, fresh = CachingReader(store, self.cache, clock), Reader(store, clock)
         for source in fresh.sources.values():
             for moment in (kept.now, self.stage.start + max(self.exported, self.horizon or 0)):
                 assert sorted(kept.latest(source, moment)) == sorted(fresh.latest(source, moment))
