@@ -96,13 +96,21 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
+def _selector(value: object) -> Selector:
+    if not isinstance(value, str):
+        raise ValueError("Write a selector on one line, as for kubectl -l: app=web,tier!=db.")
+    return parse_selector(value)
+
+
 def _size(text: str) -> int:
     """Kubernetes' 2Gi and 500M are understood too."""
+    # pydantic alone would read 1,5GB as one byte.
+    amount = text.strip() if re.fullmatch(r"\s*[\d.]+\s*[A-Za-z]*\s*", text) else ""
     try:
-        size = int(TypeAdapter(ByteSize).validate_python(re.sub(r"([KMGTkmgt]i?)$", r"\1B", text.strip())))
+        size = int(TypeAdapter(ByteSize).validate_python(re.sub(r"([KMGTkmgt]i?)$", r"\1B", amount)))
     except ValueError:
         raise ValueError(
-            f"{text!r} is not a size. Write a number and a unit, such as 2GB or 500Mi."
+            f"{text!r} is not a size. Write a number and a unit, such as 1.5GB or 500Mi."
         ) from None
     if size < 10**6:
         raise ValueError(f"{text!r} is under 1 MB. Give a unit, such as 2GB.")
@@ -114,7 +122,7 @@ Duration = Annotated[int, parsed(parse_duration)]
 StoreLocation = Annotated[Path | Url, PlainValidator(_store)]
 Folder = Annotated[Path | Url, PlainValidator(_folder)]
 OptionalPath = Annotated[Path | None, PlainValidator(_path)]
-Labels = Annotated[Selector, parsed(parse_selector)]
+Labels = Annotated[Selector, PlainValidator(_selector)]
 OneOrMany = BeforeValidator(_listed)
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], BeforeValidator(_names)]

@@ -65,6 +65,8 @@ def test_a_lone_value_stands_for_a_list_and_stays_text(load):
         (f"{SCHEDULE}    evry: 1h", "line 5: 'evry' is not a setting. Did you mean 'every'"),
         (SCHEDULE, "line 2: .* needs either 'cron' or 'every'"),
         ("exports:\n  - {name: ../up, dataset: scales, to: out, every: 1h}", "cannot start a file name"),
+        ("max_size: 2000000,5GB", "line 1: '2000000,5GB' is not a size"),
+        (f"{SCHEDULE}    every: 1h\n    selector: {{app: web}}", "line 6: Write a selector on one line"),
         ("just words", "must hold 'name: value' lines"),
         ("# " + "x" * 2_000_000, "over 1 MiB"),
     ],
