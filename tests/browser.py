@@ -62,7 +62,7 @@ def chart(page, question):
 
 def chart_lines(page):
     """The y values of each line, by name."""
-    return chart(page, "Object.fromEntries(chart._fullData.map(one => [one.name, [...one.y]]))") or {}
+    return chart(page, "Object.fromEntries(chart._fullData.map(one => [one.name, [...one.y ?? []]]))") or {}
 
 
 def drag_over_chart(page, start, end):

@@ -186,6 +186,9 @@ class Chart:
                     "pattern": {"shape": look.hatching, "fillmode": "overlay", "size": 5, "fgopacity": 0.45},
                 },
             )
+        if not marks:
+            # Plotly leaves out an axis that nothing is drawn on, and with it the names of the lanes.
+            self._add("bar", "", False, orientation="h", x=[], y=[])
         labels = [literal(_shortened(lane)) for lane in lanes]
         scale = {
             "range": [len(lanes) - 0.5, -0.5],

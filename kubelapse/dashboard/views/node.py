@@ -56,7 +56,8 @@ def draw(view: View) -> None:
     chart = plots.new_chart(view)
     chart.marks("", ["Incidents"], plots.events(view, only))
     chart.states("", lanes, WORST_FIRST)
-    plots.show(view, chart, "History", (), {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)})
+    downloads: plots.Downloads = {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)}
+    plots.show(view, chart, "History", own.unobserved(*view.span), downloads)
 
     since = max(latest[-1].time - 1, view.span.start) if len(latest) == _MOST_CHANGES else view.span.start
     story = node_story(own_rows, list(placements.rows(since, view.span.end)))
