@@ -19,10 +19,13 @@ from kubelapse.model.locations import Url
 from kubelapse.model.observations import NOT_PERMITTED
 from kubelapse.model.rbac import rule_for, with_exceptions
 from kubelapse.model.times import wall_clock
+from kubelapse.model.words import listed
 from kubelapse.notifications.sender import Sender
+from kubelapse.server.address import check_sign_in
 from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError
 from kubelapse.store.lease import find_cluster
+from kubelapse.store.postgres import Postgres
 from kubelapse.store.problems import read_problems
 from kubelapse.store.reader import Reader
 
@@ -41,12 +44,17 @@ class Finding(NamedTuple):
 
 def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
     yield Finding(Verdict.OK, "settings", str(file or "no file, so the defaults apply"))
+    try:
+        check_sign_in(settings)
+    except KubelapseError as error:
+        yield Finding(Verdict.FAIL, "sign-in", str(error))
     store = None
     try:
-        store = Store(settings.store)
-        yield from _check_store(store)
-    except NoStoreError:
-        yield _check_writable("store", _folder_of(settings.store), f"{settings.store} will be created")
+        store = _open_store(settings.store)
+        if store:
+            yield from _check_store(store, settings)
+        else:
+            yield _check_writable("store", _folder_of(settings.store), f"{settings.store} will be created")
     except KubelapseError as error:
         yield Finding(Verdict.FAIL, "store", str(error))
     yield from map(_check_schedule, settings.exports)
@@ -58,6 +66,17 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
             yield Finding(Verdict.FAIL, "cluster", str(error))
     if store:
         store.close()
+
+
+def _open_store(location: Path | Url) -> Store | None:
+    try:
+        return Store(location)
+    except NoStoreError:
+        if isinstance(location, Url):
+            database = Postgres(location)
+            database.prepare_new()
+            database.engine.dispose()
+        return None
 
 
 def _folder_of(store: Path | Url) -> Path | Url:
@@ -85,14 +104,18 @@ def _check_writable(subject: str, path: Path | Url, if_so: str) -> Finding:
     )
 
 
-def _check_store(store: Store) -> Iterator[Finding]:
+def _check_store(store: Store, settings: Settings) -> Iterator[Finding]:
     yield _check_writable(
         "store", _folder_of(store.location), f"{store.location}, {store.size() / 1e6:.1f} MB"
     )
     reader = Reader(store)
     for cluster in reader.clusters.values():
-        state = "is being recorded" if cluster.is_recording else "has no running recorder"
+        state = "is being recorded" if cluster.is_recording else "has no running collector"
         yield Finding(Verdict.OK, "store", f"{cluster.name} {state}")
+    for route in settings.notifications:
+        if reader.clusters and not route.among(reader.clusters):
+            text = f"Its 'clusters' match none of {listed(reader.clusters)}."
+            yield Finding(Verdict.WARN, f"route {route.name}", text)
     for problem in read_problems(store, reader.now):
         if not problem.cluster:
             yield Finding(Verdict.WARN, problem.subject, problem.message)

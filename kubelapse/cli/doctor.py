@@ -1,6 +1,6 @@
 """The doctor command."""
 
-import typer
+from typer import Context, Exit
 
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
@@ -8,7 +8,7 @@ from kubelapse.cli.terminal import printable
 
 
 def doctor(
-    command: typer.Context,
+    command: Context,
     config: options.Config = None,
     store: options.StorePath = None,
     kubeconfig: options.Kubeconfig = None,
@@ -25,4 +25,4 @@ def doctor(
     for verdict, subject, text in run_checks(settings, settings_path(config)):
         print(printable(f"{verdict:<5} {subject}: {text}"), flush=True)
         failed |= verdict is Verdict.FAIL
-    raise typer.Exit(int(failed))
+    raise Exit(int(failed))

@@ -4,13 +4,14 @@ import threading
 from datetime import UTC
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from kubelapse.cli import options
+from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note
 from kubelapse.model.datasets import DATASETS, dataset_named
-from kubelapse.model.errors import UsageError
+from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.times import parse_duration, parse_time, parse_zone, wall_clock
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def export(
+    command: Context,
     dataset: Annotated[
         str | None, Argument(metavar="DATASET", help=f"One of: {', '.join(DATASETS)}.")
     ] = None,
@@ -29,23 +31,30 @@ def export(
     excel: Annotated[bool, Option("--excel", help="Semicolons, decimal commas and a BOM.")] = False,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Of the times. Default: UTC.")] = None,
     due: Annotated[bool, Option("--due", help="Run the schedules that are due, then exit.")] = False,
+    forget: Annotated[
+        str | None, Option(metavar="NAME", help="Drop a removed schedule from the store. Its files stay.")
+    ] = None,
     config: options.Config = None,
     store: options.StorePath = None,
-    cluster: options.Clusters = None,
-    namespace: options.Namespaces = None,
+    clusters: options.Clusters = None,
+    namespaces: options.Namespaces = None,
     selector: options.Selector = "",
 ) -> None:
     """Write a dataset as CSV, or run the schedules that are due."""
-    from kubelapse.config.load import load_settings
     from kubelapse.exports.csv_format import write_csv
     from kubelapse.exports.on_request import destination, shown
     from kubelapse.exports.targets import as_text
     from kubelapse.history.cells import read_cells
 
-    if due:
-        if any((dataset, since, until, step, to, gzip, excel, timezone, cluster, namespace, selector)):
-            raise UsageError("With --due, the settings say what to export. Give only --config and --store.")
-        _run_due(load_settings(config, store=store))
+    if due or forget:
+        others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
+        if any(others) or (due and forget):
+            raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
+        settings = settings_of(command)
+        if forget:
+            _forget(settings, forget)
+        else:
+            _run_due(settings)
         return
     if dataset is None:
         raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
@@ -54,7 +63,7 @@ def export(
     every = None if step is None else parse_duration(step)
     now = wall_clock()
     start, end = (None if text is None else parse_time(text, now, zone) for text in (since, until))
-    with open_history(config, store, cluster, namespace, selector) as (reader, only):
+    with open_history(command) as (reader, only):
         lines = read_cells(reader, chosen, only, start, end, every)
         compressed = gzip or (to or "").endswith(".gz")
         with destination(to, reader.store.location) as file, as_text(file, compressed) as text:
@@ -77,3 +86,16 @@ def _run_due(settings: "Settings") -> None:
     scheduler.check()
     if not scheduler.written:
         note("Nothing is due.")
+
+
+def _forget(settings: "Settings", name: str) -> None:
+    from kubelapse.store.database import Store
+    from kubelapse.store.schedules import forget_schedule, read_schedules
+
+    if any(one.name == name for one in settings.exports):
+        raise UsageError(f"The schedule {name!r} is still in the settings. Remove it there first.")
+    with Store(settings.store) as store:
+        if name not in (known := [one.name for one in read_schedules(store)]):
+            raise UsageError(f"The store has no schedule {name!r}. {suggest(name, known)}")
+        forget_schedule(store, name)
+    note(f"Forgot the schedule {name}.")

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-import typer
+from typer import Context
 
 if TYPE_CHECKING:
     from kubelapse.config.settings import Settings
 
 
-def settings_of(command: typer.Context) -> "Settings":
+def settings_of(command: Context) -> "Settings":
     """A parameter that has the name of a setting sets it."""
     from kubelapse.config.load import load_settings
     from kubelapse.config.settings import Settings

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from typer import Context
+
 from kubelapse.cli import options
 from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
@@ -15,19 +17,20 @@ if TYPE_CHECKING:
 
 
 def incidents(
+    command: Context,
     since: options.Since = None,
     until: options.Until = None,
     output: options.Format = options.Output.TABLE,
     config: options.Config = None,
     store: options.StorePath = None,
-    cluster: options.Clusters = None,
-    namespace: options.Namespaces = None,
+    clusters: options.Clusters = None,
+    namespaces: options.Namespaces = None,
     selector: options.Selector = "",
 ) -> None:
     """Show the open incidents, or all those of a range."""
     from kubelapse.history.incidents import IncidentTimeline
 
-    with open_history(config, store, cluster, namespace, selector) as (reader, only):
+    with open_history(command) as (reader, only):
         timeline = IncidentTimeline(reader, only)
         end = reader.now + 1 if until is None else parse_time(until, reader.now)
         if since is None and until is None:

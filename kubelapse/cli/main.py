@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kubelapse import __version__
-from kubelapse.cli import backup, doctor, export, incidents, mute, notify_test, record, status, why
+from kubelapse.cli import backup, demo, doctor, export, incidents, mute, notify_test, record, status, why
 from kubelapse.cli.terminal import note, start_logging
 from kubelapse.cli.tuning import tune
 from kubelapse.model.errors import KubelapseError
@@ -20,7 +20,7 @@ app = typer.Typer(
 for command in (
     record.serve,
     record.collect,
-    record.demo,
+    demo.demo,
     status.status,
     why.why,
     incidents.incidents,

@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from kubelapse.cli import options
 from kubelapse.cli.reading import open_history
-from kubelapse.cli.terminal import local_time, note, print_table
+from kubelapse.cli.terminal import local_time, note, print_table, printable
 from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.incident import Pattern
+from kubelapse.model.incident import Pattern, is_named
 from kubelapse.model.times import parse_duration
+from kubelapse.model.words import listed
 
 if TYPE_CHECKING:
     from kubelapse.store.reader import Reader
@@ -18,6 +19,7 @@ Patterns = list[str] | None
 
 
 def mute(
+    command: Context,
     incident: Annotated[str | None, Argument(metavar="[ID]", help="An open incident.")] = None,
     length: Annotated[str | None, Option("--for", metavar="DURATION", help="When the mute expires.")] = None,
     node: Annotated[Patterns, Option(metavar="PATTERN", help="Such as 'gpu-*'. Repeatable.")] = None,
@@ -28,38 +30,40 @@ def mute(
     type: Annotated[
         Patterns, Option("--type", metavar="TYPE", help="Such as stuck_drain. Repeatable.")
     ] = None,
+    cluster: Annotated[Patterns, Option(metavar="PATTERN", help="Repeatable.")] = None,
     reason: Annotated[str, Option(metavar="TEXT", help="For whoever sees the mute.")] = "",
-    lift: Annotated[int | None, Option(metavar="NUMBER", help="End this mute now.")] = None,
+    lift: Annotated[int | None, Option(metavar="NUMBER", min=1, max=2**62, help="End this mute now.")] = None,
     config: options.Config = None,
     store: options.StorePath = None,
-    cluster: options.Clusters = None,
 ) -> None:
     """Mute incidents for a while. They are still recorded. With no arguments, list the mutes."""
-    from kubelapse.config.incident_rules import Ignore, known_types
     from kubelapse.store.mutes import lift_mute
 
-    parts = (cluster, type, namespace, workload, node)
-    with open_history(config, store, cluster, None) as (reader, _):
+    pattern = _pattern(cluster, type, namespace, workload, node)
+    with open_history(command) as (reader, _):
         if lift is not None:
             if not lift_mute(reader.store, lift, reader.now):
                 raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")
             note(f"Lifted mute {lift}.")
-        elif not (incident or length or any(parts)):
+        elif not (incident or length or any(pattern)):
             _list(reader)
-        elif bool(incident) == any(parts):
+        elif bool(incident) == any(pattern):
             raise UsageError("Give an incident's id, or else --node, --workload, -n, --type or --cluster.")
         elif length is None:
             raise UsageError("A mute must expire. Say when, such as --for 2h.")
         else:
-            given = dict(
-                zip(Pattern._fields, (cluster, known_types(tuple(type or ())), *parts[2:]), strict=True)
-            )
-            pattern = (
-                Pattern()
-                if incident
-                else Ignore.model_validate({k: v for k, v in given.items() if v}).pattern
-            )
-            _add(reader, incident or "", pattern, parse_duration(length), reason)
+            _add(reader, incident or "", pattern, parse_duration(length), printable(reason))
+
+
+def _pattern(*parts: Patterns) -> Pattern:
+    from kubelapse.config.incident_rules import known_types
+    from kubelapse.config.values import split_names
+
+    pattern = Pattern(*(split_names(part or []) for part in parts))
+    # An unset shell variable must not widen the mute.
+    if any(part and not names for part, names in zip(parts, pattern, strict=True)):
+        raise UsageError("A pattern is empty. Give a name, or '*' for all.")
+    return pattern._replace(types=known_types(pattern.types))
 
 
 def _add(reader: "Reader", incident: str, pattern: Pattern, length: int, reason: str) -> None:
@@ -69,6 +73,8 @@ def _add(reader: "Reader", incident: str, pattern: Pattern, length: int, reason:
     if incident and incident not in {one.id for one in IncidentTimeline(reader).open_at(reader.now)}:
         raise KubelapseError(f"No open incident has the id {incident!r}. 'kubelapse incidents' lists them.")
     number = add_mute(reader.store, reader.now, reader.now + length, incident, pattern, reason)
+    if pattern.clusters and not any(is_named(name, pattern.clusters) for name in reader.clusters):
+        note(f"It matches none of the clusters {listed(reader.clusters)}.")
     muted = sum(one.values.muted for one in IncidentTimeline(reader).open_at(reader.now))
     note(f"Mute {number} lasts until {local_time(reader.now + length)}. Open incidents now muted: {muted}.")
 

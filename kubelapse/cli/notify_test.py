@@ -2,22 +2,23 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Context
 
 from kubelapse.cli import options
+from kubelapse.cli.flags import settings_of
 from kubelapse.cli.terminal import note
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
 
 
 def notify_test(
+    command: Context,
     route: Annotated[str | None, Argument(metavar="[ROUTE]", help="Default: every route.")] = None,
     config: options.Config = None,
 ) -> None:
     """Send a test message along a notification route."""
-    from kubelapse.config.load import load_settings
     from kubelapse.notifications.sender import Sender
 
-    routes = {one.name: one for one in load_settings(config).notifications}
+    routes = {one.name: one for one in settings_of(command).notifications}
     if not routes:
         raise UsageError(
             "There are no routes. Add 'notifications:' to a settings file, and name it with --config."
@@ -26,13 +27,10 @@ def notify_test(
         raise UsageError(f"There is no route {route!r}. {suggest(route, routes)}")
     failed = []
     for name in [route] if route else routes:
-        if Sender(routes[name]).send(
-            "Test from kubelapse", f"Incidents for the route {name} will arrive here."
-        ):
-            note(f"{name}: sent")
+        body = f"Incidents for the route {name} will arrive here."
+        if failure := Sender(routes[name]).send("Test from kubelapse", body):
+            failed.append(f"{name} ({failure})")
         else:
-            failed.append(name)
+            note(f"{name}: sent")
     if failed:
-        raise KubelapseError(
-            f"Not delivered: {', '.join(failed)}. Check the url, and that the service can be reached."
-        )
+        raise KubelapseError(f"Not delivered: {', '.join(failed)}. Check the url.")

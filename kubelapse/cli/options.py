@@ -32,7 +32,7 @@ Interval = Annotated[
     str | None, Option("--interval", metavar="DURATION", help="Time between polls. Default: 30s.")
 ]
 Watch = Annotated[bool | None, Option("--watch/--no-watch", help="Also watch between polls. Default: on.")]
-Standby = Annotated[bool | None, Option("--standby", help="Wait while another recorder has the cluster.")]
+Standby = Annotated[bool | None, Option("--standby", help="Wait while another collector has the cluster.")]
 Port = Annotated[str | None, Option("--port", metavar="PORT", help="Default: 8501.")]
 Address = Annotated[str | None, Option("--address", metavar="IP", help="Default: 127.0.0.1.")]
 AllowAnonymous = Annotated[

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from typer import Context
+
+from kubelapse.cli.flags import settings_of
 from kubelapse.cli.terminal import local_time
 from kubelapse.model.errors import UsageError
 from kubelapse.model.labels import parse_selector
@@ -16,20 +18,16 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_history(
-    config: Path | None,
-    store: str | None,
-    clusters: list[str] | None,
-    namespaces: list[str] | None,
-    selector: str = "",
-) -> Iterator[tuple["Reader", Filter]]:
-    from kubelapse.config.load import load_settings
+def open_history(command: Context) -> Iterator[tuple["Reader", Filter]]:
+    """The filter is what the command's `clusters`, `namespaces` and `selector` say."""
     from kubelapse.history.timeline import check_clusters
     from kubelapse.store.database import Store
     from kubelapse.store.reader import Reader
 
-    settings = load_settings(config, store=store, namespaces=namespaces)
-    only = Filter(tuple(clusters or ()), settings.namespaces, parse_selector(selector))
+    settings, given = settings_of(command), command.params
+    only = Filter(
+        tuple(given.get("clusters") or ()), settings.namespaces, parse_selector(given.get("selector", ""))
+    )
     with Store(settings.store) as opened:
         reader = Reader(opened)
         check_clusters(reader, only.clusters)

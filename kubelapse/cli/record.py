@@ -1,23 +1,13 @@
-"""The commands that keep running: serve, collect and demo."""
+"""The commands that record: serve and collect."""
 
-import logging
-import signal
-import sys
 from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Context, Option
 
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
-from kubelapse.cli.terminal import note
-
-
-def _exit_cleanly_on_signals() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
+from kubelapse.cli.terminal import exit_cleanly_on_signals, note
 
 
 def serve(
@@ -45,7 +35,7 @@ def serve(
     settings = settings_of(command)
     clients = [] if no_collect else open_clients(settings)
     check_address(settings, settings.port)
-    _exit_cleanly_on_signals()
+    exit_cleanly_on_signals()
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         service.start()
         from kubelapse.server.web import run_server
@@ -81,13 +71,15 @@ def collect(
 
     settings = settings_of(command)
     clients = open_clients(settings)
+    if settings.notifications and not settings.dashboard_url:
+        note(f"Notifications will link to {settings.link_to_dashboard}. 'dashboard_url' changes that.")
     if settings.metrics_port and not once:
         check_address(settings, settings.metrics_port, "--metrics-port")
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         if once:
             service.run_once()
             return
-        _exit_cleanly_on_signals()
+        exit_cleanly_on_signals()
         service.start()
         if settings.metrics_port:
             from kubelapse.server.monitoring import serving_metrics
@@ -95,27 +87,3 @@ def collect(
             with serving_metrics(opened, settings, settings.metrics_port, service.clusters):
                 service.stopping.wait()
         service.stopping.wait()
-
-
-def demo(port: options.Port = None) -> None:
-    """Show the dashboard on a bundled recording. Needs no cluster."""
-    from kubelapse.config.load import settings_from_flags
-    from kubelapse.demo.replay import Replay
-    from kubelapse.server.address import check_address
-    from kubelapse.server.web import run_server
-    from kubelapse.store.database import Store
-
-    settings = settings_from_flags(port=port)
-    check_address(settings, settings.port)
-    _exit_cleanly_on_signals()
-    with (
-        TemporaryDirectory(prefix="kubelapse-demo-") as folder,
-        Store(Path(folder) / "demo.db", create=True) as store,
-        closing(Replay(store)) as replay,
-    ):
-        logging.getLogger("kubelapse.exports").setLevel(logging.WARNING)
-        note("Replaying a recorded week...")
-        replay.catch_up()
-        replay.go_live()
-        note(f"While the demo runs, try: kubelapse status --store {store.location}")
-        run_server(store, settings, replay.stopping)

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Context, Exit, Option
 
 from kubelapse.analysis.health import State
 from kubelapse.cli import incidents, options
 from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
+from kubelapse.model.rows import Filter
 from kubelapse.model.times import format_time
 from kubelapse.model.words import counted
 
@@ -19,20 +20,21 @@ _CHECK_FAILED = 3
 
 
 def status(
+    command: Context,
     at: options.At = None,
-    check: Annotated[bool, typer.Option("--check", help="Exit 3 on an open incident or stale data.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit 3 on an open incident or stale data.")] = False,
     output: options.Format = options.Output.TABLE,
     config: options.Config = None,
     store: options.StorePath = None,
-    cluster: options.Clusters = None,
-    namespace: options.Namespaces = None,
+    clusters: options.Clusters = None,
+    namespaces: options.Namespaces = None,
     selector: options.Selector = "",
 ) -> None:
     """Show every workload's state, worst first, and the open incidents."""
     from kubelapse.history.incidents import IncidentTimeline
     from kubelapse.history.status import is_observed, problems, statuses, with_nodes
 
-    with open_history(config, store, cluster, namespace, selector) as (reader, only):
+    with open_history(command) as (reader, only):
         moment = past_moment(reader, at)
         opened = IncidentTimeline(reader, only).open_at(moment)
         found = [with_nodes(reader, one, moment) for one in statuses(reader, moment, only, opened)]
@@ -52,18 +54,20 @@ def status(
         for problem in trouble:
             note(str(problem))
     if check:
-        _check(found, opened, is_current)
+        _check(found, opened, is_current, only)
 
 
-def _check(found: list["Status"], opened: list["Incident"], is_current: bool) -> None:
+def _check(found: list["Status"], opened: list["Incident"], is_current: bool, only: Filter) -> None:
     loud = sum(not one.values.muted for one in opened)
     unobserved = sum(one.health.state is State.UNOBSERVED for one in found)
     faults = [counted(loud, "open incident")] if loud else []
     if unobserved or not is_current:
         faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
+    elif not found and (only.namespaces or only.selector):
+        faults.append("no workload matches")
     if faults:
         note(f"Check failed: {', '.join(faults)}.")
-        raise typer.Exit(_CHECK_FAILED)
+        raise Exit(_CHECK_FAILED)
 
 
 def _as_json(status: "Status") -> dict[str, Any]:

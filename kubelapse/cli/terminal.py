@@ -1,7 +1,8 @@
-"""Prints cluster text so that it stays text."""
+"""The process's side of a terminal: output in which cluster text stays text, the log, and Ctrl-C."""
 
 import json
 import logging
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -58,6 +59,11 @@ def print_json(value: Any) -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def exit_cleanly_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
 
 
 class _Formatter(logging.Formatter):

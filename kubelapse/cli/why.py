@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Context
 
 from kubelapse.cli import options
 from kubelapse.cli.reading import open_history, past_moment
@@ -17,18 +17,19 @@ if TYPE_CHECKING:
 
 
 def why(
+    command: Context,
     daemonset: Annotated[str, Argument(metavar="NAMESPACE/DAEMONSET", show_default=False)],
     at: options.At = None,
     output: options.Format = options.Output.TABLE,
     config: options.Config = None,
     store: options.StorePath = None,
-    cluster: options.Clusters = None,
-    namespace: options.Namespaces = None,
+    clusters: options.Clusters = None,
+    namespaces: options.Namespaces = None,
 ) -> None:
     """Show the nodes behind a DaemonSet's counters, and the reason for each."""
     from kubelapse.history.why import explain, find_daemonset, reach
 
-    with open_history(config, store, cluster, namespace) as (reader, only):
+    with open_history(command) as (reader, only):
         moment = past_moment(reader, at)
         workload = find_daemonset(reader, daemonset.strip(), only, moment)
         found = explain(reader, workload, moment)

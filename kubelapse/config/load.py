@@ -1,7 +1,7 @@
 """Gathers settings: flags beat KUBELAPSE_* variables, which beat the file."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -39,12 +39,15 @@ def settings_path(config: Path | str | None) -> Path | None:
 
 def load_settings(config: Path | str | None = None, **flags: object) -> Settings:
     """A flag that is None or empty was not given."""
-    layers = []
+    variables, from_flags = _variables(), settings_from_flags(**flags)
+    layers = [
+        _validate(_without_unused_store(variables, from_flags.model_fields_set), _variable, Path.cwd()),
+        from_flags,
+    ]
     if path := settings_path(config):
         file = YamlFile(path)
-        layers.append(_validate(file.data, file.locate, path.absolute().parent))
-    layers.append(_validate(_variables(), lambda keys: f"{_PREFIX}{keys[0]}".upper(), Path.cwd()))
-    layers.append(settings_from_flags(**flags))
+        data = _without_unused_store(file.data, {*variables, *from_flags.model_fields_set})
+        layers.insert(0, _validate(data, file.locate, path.absolute().parent))
     merged = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set}
     return Settings().model_copy(update=merged)
 
@@ -52,6 +55,15 @@ def load_settings(config: Path | str | None = None, **flags: object) -> Settings
 def settings_from_flags(**flags: object) -> Settings:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     return _validate(given, lambda keys: _flag(str(keys[0])), Path.cwd())
+
+
+def _without_unused_store(data: Mapping[str, object], overridden: Container[str]) -> dict[str, object]:
+    """It may name a variable that is set only where it is used."""
+    return {name: value for name, value in data.items() if name != "store" or name not in overridden}
+
+
+def _variable(keys: Sequence[str | int]) -> str:
+    return f"{_PREFIX}{keys[0]}".upper()
 
 
 def _flag(setting: str) -> str:

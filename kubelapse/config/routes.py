@@ -1,11 +1,12 @@
 """The `notifications:` section of the settings."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from kubelapse.config.values import Labels, Names, Namespaces, Section, members, parsed, with_variables
-from kubelapse.model.incident import Severity
+from kubelapse.model.incident import Severity, is_named
 from kubelapse.model.locations import Url
 
 
@@ -25,6 +26,9 @@ class Route(Section):
     def url(self) -> Url:
         """Filled in only when it is needed, so that `status` runs without the secret."""
         return Url(with_variables(self.url_template.reveal()))
+
+    def among(self, clusters: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in clusters if is_named(name, self.clusters))
 
     def __repr__(self) -> str:
         # All of such a URL is secret, not only a password in it.

@@ -34,6 +34,7 @@ from kubelapse.config.values import (
     with_variables,
 )
 from kubelapse.model.datasets import dataset_named
+from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import DAY, SECOND, parse_duration, parse_zone
@@ -93,11 +94,15 @@ def _distinct(sections: tuple[Schedule | Route, ...]) -> tuple[Schedule | Route,
     return sections
 
 
+def _long_enough(password: str) -> str:
+    if len(password) < _SHORTEST_PASSWORD:
+        raise UsageError(f"The password is too easy to guess. Use at least {_SHORTEST_PASSWORD} characters.")
+    return password
+
+
 def _password(text: str) -> SecretStr:
     # A secret made with `echo` ends in a line break.
-    if len(password := with_variables(text).strip()) < _SHORTEST_PASSWORD:
-        raise ValueError(f"The password is too easy to guess. Use at least {_SHORTEST_PASSWORD} characters.")
-    return SecretStr(password)
+    return SecretStr(text.strip() if "${" in text else _long_enough(text.strip()))
 
 
 def _web_address(text: str) -> str:
@@ -126,7 +131,7 @@ class Settings(Section):
     port: int = Field(default=8501, ge=1, le=65535)
     metrics_port: int | None = Field(default=None, ge=1, le=65535)
     kube_state_metrics: bool = False
-    url: Annotated[str | None, parsed(_web_address)] = None
+    dashboard_url: Annotated[str | None, parsed(_web_address)] = None
     password: Annotated[SecretStr | None, parsed(_password)] = None
     trusted_header: str | None = None
     trusted_proxies: Annotated[tuple[IPv4Network | IPv6Network, ...], PlainValidator(_networks)] = ()
@@ -141,8 +146,11 @@ class Settings(Section):
     def asks_for_sign_in(self) -> bool:
         return bool(self.password or self.trusted_header)
 
+    def reveal_password(self) -> str:
+        """Filled in only when it is needed, so that `status` runs without the secret."""
+        return _long_enough(with_variables(self.password.get_secret_value())) if self.password else ""
+
     @property
-    def dashboard_url(self) -> str:
-        return (
-            self.url or f"http://{f'[{self.address}]' if ':' in self.address else self.address}:{self.port}"
-        )
+    def link_to_dashboard(self) -> str:
+        host = "localhost" if self.address in ("0.0.0.0", "::") else self.address
+        return self.dashboard_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"

@@ -49,9 +49,17 @@ def _path(value: object, info: ValidationInfo) -> Path:
 
 
 def _store(value: object, info: ValidationInfo) -> Path | Url:
-    if isinstance(value, str) and re.match(r"postgres(ql)?(\+\w+)?://", value.strip()):
-        return Url(with_variables(value.strip()))
-    return _path(value.removeprefix("sqlite:///") if isinstance(value, str) else value, info)
+    if not isinstance(value, str):
+        return _path(value, info)
+    text = with_variables(value.strip())
+    if re.match(r"postgres(ql)?(\+\w+)?://", text):
+        return Url(text)
+    # As a file's name, a mistyped URL or a connection string would show its password.
+    if "://" not in text and re.search(
+        r"^postgres(ql)?:|:[^/\\]*@|(^|[\s;])(?i:host|dbname|password)\s*=", text
+    ):
+        raise ValueError("Give a file's path, or postgresql://USER:PASSWORD@HOST:PORT/DATABASE.")
+    return _path(text.removeprefix("sqlite:///"), info)
 
 
 def _folder(value: object, info: ValidationInfo) -> Path | Url:
@@ -69,7 +77,7 @@ def with_variables(text: str) -> str:
     return re.sub(r"\$\{(\w+)\}", value, text)
 
 
-def _names(value: object) -> object:
+def split_names(value: object) -> tuple[str, ...]:
     """A list, a lone name, or names with commas between them."""
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
@@ -124,8 +132,8 @@ Folder = Annotated[Path | Url, PlainValidator(_folder)]
 OptionalPath = Annotated[Path | None, PlainValidator(_path)]
 Labels = Annotated[Selector, PlainValidator(_selector)]
 OneOrMany = BeforeValidator(_listed)
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], BeforeValidator(_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
+Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], BeforeValidator(split_names)]
 
 
 class Section(BaseModel):

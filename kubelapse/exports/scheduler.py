@@ -88,11 +88,7 @@ class Scheduler:
         return waiting
 
     def _window(self, schedule: Schedule, now: int) -> Span:
-        cadence = schedule.cadence
-        about = f"{schedule.dataset.name}, {cadence}"
-        return progress.next_window(
-            self._store, schedule.name, about, lambda: cadence.at_or_before(now), cadence.after
-        )
+        return progress.next_window(self._store, schedule.name, schedule.dataset.name, schedule.cadence, now)
 
     def _catch_up(self, schedule: Schedule, now: int) -> bool:
         while not self._stop.is_set():
@@ -162,6 +158,13 @@ class Scheduler:
     def _show(self, schedule: Schedule, trouble: Trouble | None, now: int) -> None:
         try:
             with self._store.writing() as connection:
-                put_problem(connection, "", f"export {schedule.name}", trouble, now, now + _FAILURE_SHOWN_FOR)
+                put_problem(
+                    connection,
+                    "",
+                    progress.problem_subject(schedule.name),
+                    trouble,
+                    now,
+                    now + _FAILURE_SHOWN_FOR,
+                )
         except StoreError as error:
             log.debug("export %s: cannot store its state: %s", schedule.name, error)

@@ -38,7 +38,7 @@ class Field(NamedTuple):
 _ROW_FIELDS = {
     field.name: field
     for field in (
-        Field("time", "Time", "When the recorder saw it.", Kind.TIME),
+        Field("time", "Time", "When the collector saw it.", Kind.TIME),
         Field("event", "Event", "Why there is a row."),
         Field("cluster", "Cluster", "The cluster's name in the store."),
         Field("namespace", "Namespace", "Empty for a cluster-scoped object."),
@@ -100,3 +100,8 @@ def to_json(value: Any) -> str:
 
 def from_json(text: str) -> Any:
     return msgspec.json.decode(text)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL rejects NUL, even in a question."""
+    return text.replace("\0", "\ufffd")

@@ -106,6 +106,11 @@ INCIDENTS = Dataset(
 )
 
 
+def is_named(name: str, patterns: Sequence[str]) -> bool:
+    """By one of the shell patterns. Having none names everything."""
+    return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 class Pattern(NamedTuple):
     """Each part lists shell patterns, of which one must match. An empty part matches anything."""
 
@@ -124,7 +129,7 @@ class Pattern(NamedTuple):
             [node] if node else [],
         )
         return all(
-            not patterns or any(fnmatchcase(name, pattern) for name in its for pattern in patterns)
+            not patterns or any(is_named(name, patterns) for name in its)
             for patterns, its in zip(self, names, strict=True)
         )
 

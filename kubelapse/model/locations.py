@@ -23,10 +23,10 @@ class Url:
         return Url(f"{self._text.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        """Without user, password or query. It is cut at the last @, as a password may hold any sign."""
+        """Without user, password or query. A password may hold any sign, and may stand in the query."""
         head, _, rest = self._text.partition("://")
-        rest = re.sub(r"\?[^@]*?=.*", "", rest).rpartition("@")[2]
-        return f"{head}://{rest}"
+        secret, _, place = rest.rpartition("@")
+        return f"{head}://{'…' if '?' in secret else place.partition('?')[0]}"
 
     __repr__ = __str__
 

@@ -7,6 +7,7 @@ from typing import Self
 from urllib.parse import urlencode
 
 from kubelapse.model.errors import UsageError
+from kubelapse.model.fields import storable
 from kubelapse.model.incident import IncidentValues, Type
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter, Span, Workload
@@ -40,7 +41,7 @@ class Place:
     parameters: tuple[tuple[str, str], ...] = ()
 
     def all(self, name: str) -> tuple[str, ...]:
-        return tuple(value for key, value in self.parameters if key == name and value)
+        return tuple(storable(value) for key, value in self.parameters if key == name and value)
 
     def get(self, name: str, default: str = "") -> str:
         return next(reversed(self.all(name)), default)

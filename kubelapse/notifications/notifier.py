@@ -59,7 +59,7 @@ class Notifier:
         # Read before the incidents, so that none that another replica has just told looks closed.
         told = {(one.incident, one.phase): one for one in notices.read_notices(self._store, route.name)}
         reader = Reader(self._store, self._clock)
-        clusters = tuple(name for name in reader.clusters if not route.clusters or name in route.clusters)
+        clusters = route.among(reader.clusters)
         if not clusters:
             return
         for one in IncidentTimeline(reader, Filter(clusters, route.namespaces, route.selector)).open_at(
@@ -110,18 +110,13 @@ class Notifier:
             or not notices.claim(self._store, notice, now + _CLAIM)
         ):
             return False
-        is_sent = self._sender.send(
-            notice.title, notice.body, CLOSED if notice.phase == CLOSED else notice.severity
-        )
+        kind = CLOSED if notice.phase == CLOSED else notice.severity
+        failure = self._sender.send(notice.title, notice.body, kind)
         pause = min(2 * SECOND << min(notice.tries, 10), _LONGEST_PAUSE)
-        notices.set_due(self._store, notice, None if is_sent else self._clock() + pause)
-        trouble = (
-            None
-            if is_sent
-            else Trouble(FAILING, "Cannot deliver. Check its url with 'kubelapse notify-test'.")
-        )
+        notices.set_due(self._store, notice, self._clock() + pause if failure else None)
+        trouble = Trouble(FAILING, f"Cannot deliver: {failure}. Check its url.") if failure else None
         if trouble and not notice.tries:
             log.warning("%s: %s Will keep trying.", self.name, trouble.message)
         with self._store.writing() as connection:
             put_problem(connection, "", self.name, trouble, now, now + DAY)
-        return is_sent
+        return not failure

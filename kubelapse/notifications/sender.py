@@ -1,6 +1,7 @@
 """Hands a message to Apprise."""
 
 import logging
+import re
 
 from kubelapse.config.routes import Route
 from kubelapse.model.errors import UsageError
@@ -13,7 +14,7 @@ class Sender:
     def __init__(self, route: Route) -> None:
         apprise = import_extra("apprise", "notify", "Sending notifications")
         # Its messages can quote the URL, which is the secret.
-        logging.getLogger("apprise").disabled = True
+        logging.getLogger("apprise").propagate = False
         self._apprise = apprise.Apprise()
         if not self._apprise.add(route.url.reveal()):
             raise UsageError(
@@ -21,8 +22,15 @@ class Sender:
                 "Write one such as slack://TOKEN/CHANNEL, mailtos://USER:PASSWORD@HOST or jsons://HOST/PATH."
             )
 
-    def send(self, title: str, body: str, kind: str = "") -> bool:
+    def send(self, title: str, body: str, kind: str = "") -> str | None:
+        """Returns why it failed, if it did."""
         # Told that it is plain text, Apprise escapes it for services that take markup.
-        return bool(
-            self._apprise.notify(body, title, notify_type=_KINDS.get(kind, "info"), body_format="text")
+        result = self._apprise.notify(body, title, notify_type=_KINDS.get(kind, "info"), body_format="text")
+        if result:
+            return None
+        said = " ".join(map(str, result.logs()))
+        if status := re.search(r"error=(\d{3})\b", said):
+            return f"the service answered {status[1]}"
+        return (
+            "the service cannot be reached" if "connection error" in said.lower() else "it was not accepted"
         )

@@ -6,7 +6,7 @@ from typing import Any
 from kubelapse.config.incident_rules import IncidentRules
 from kubelapse.model.datasets import AUTOSCALER_RESOURCE, DAEMONSET_RESOURCE, NODE_RESOURCE
 from kubelapse.model.facts import PODS, REFUSALS, REVISIONS
-from kubelapse.model.incident import Pattern
+from kubelapse.model.incident import is_named
 from kubelapse.model.observations import (
     Changed,
     Deleted,
@@ -42,9 +42,7 @@ class Analyst:
     def __init__(
         self, ledger: Ledger, cluster: str, rules: IncidentRules, recent: Iterable[Row[Any]]
     ) -> None:
-        required = tuple(
-            one for one in rules.require if Pattern(one.clusters).matches(cluster, "", None, None)
-        )
+        required = tuple(one for one in rules.require if is_named(cluster, one.clusters))
         rules = rules.model_copy(update={"require": required})
         self._ledger = ledger
         self._sight = Sight(ledger)

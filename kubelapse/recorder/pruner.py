@@ -113,20 +113,19 @@ class Pruner:
     def _allowed(self, cut: int, datasets: Sequence[str], notice: int = 0) -> int:
         """How far to prune now. Rows that a schedule still needs go only after a round with a warning."""
         cut = min(cut, self._sealed())
-        configured = {
-            one.name for one in self._settings.exports if one.dataset.name in datasets or len(datasets) > 1
-        }
+        # The store's schedules, since another process may be the one that runs them.
         behind = [
             one
             for one in read_schedules(self._store)
-            if one.name in configured and one.watermark < cut + notice
+            if one.watermark < cut + notice and (one.dataset in datasets or len(datasets) > 1)
         ]
         if not behind:
             return cut
         was_warned = self._say(
             "retention",
             f"Old rows are being dropped that {listed(one.name for one in behind)} has yet to export. "
-            "Mend the schedule, or raise 'retention' and 'max_size'.",
+            "Mend the schedule, raise 'retention' and 'max_size', "
+            "or drop it with 'kubelapse export --forget NAME'.",
         )
         return cut if was_warned else min(cut, *(one.watermark for one in behind))
 

@@ -52,6 +52,7 @@ class Recorder:
         self._backoff = Backoff()
         self._last_failure: type[Exception] | None = None
         self.name = settings.cluster_name or context.name
+        self.is_standing_by = False
 
     def run(self, once: bool = False) -> None:
         while not self._stop.is_set():
@@ -61,7 +62,11 @@ class Recorder:
             except leases.LeaseHeldError as error:
                 if not self._settings.standby:
                     raise
-                self._log_once(error, "Another recorder holds the lease. Standing by.")
+                if once:
+                    log.info("%s: another collector is recording it, so this pass does not", self.name)
+                    return
+                self.is_standing_by = True
+                self._log_once(error, "Another collector is recording it. Standing by.")
                 self._stop.wait(_STANDBY_SECONDS)
             except (ClusterError, StoreError, leases.LeaseLostError, _OtherClusterError) as error:
                 if isinstance(error, ClusterError):
@@ -76,6 +81,7 @@ class Recorder:
         if self._stop.is_set():
             return
         self._lease = lease = leases.acquire(self._store, self.name, identity, self._clock(), self._lease)
+        self.is_standing_by = False
         try:
             self._show(None)
             if lease.cluster != self.name:

@@ -34,15 +34,18 @@ class Service:
         self._scheduler = Scheduler(store, settings.exports, self.stopping)
         self._pruner = Pruner(store, settings, self.stopping)
         self._notifiers = [
-            Notifier(store, one, settings.dashboard_url, self.stopping) for one in settings.notifications
+            Notifier(store, one, settings.link_to_dashboard, self.stopping) for one in settings.notifications
         ]
         self._has_schedules = bool(settings.exports)
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
         self._scheduler.register()
 
-    def clusters(self) -> tuple[str, ...]:
-        return tuple(recorder.name for recorder in self._recorders)
+    def clusters(self) -> tuple[str, ...] | None:
+        """Those that it answers for, which a standby does not. None if it has no recorders."""
+        return (
+            tuple(one.name for one in self._recorders if not one.is_standing_by) if self._recorders else None
+        )
 
     def run_once(self) -> None:
         for recorder in self._recorders:

@@ -16,8 +16,9 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def check_address(settings: Settings, port: int, flag: str = "--port") -> None:
+def check_sign_in(settings: Settings) -> None:
     address = settings.address
+    settings.reveal_password()
     if not (is_loopback(address) or settings.asks_for_sign_in or settings.allow_anonymous):
         raise UsageError(
             f"Anyone who can reach {address} could read the history. Set KUBELAPSE_PASSWORD, "
@@ -25,6 +26,11 @@ def check_address(settings: Settings, port: int, flag: str = "--port") -> None:
         )
     if settings.trusted_header and not settings.trusted_proxies:
         raise UsageError("Anyone can send a header. List the proxy's addresses under 'trusted_proxies'.")
+
+
+def check_address(settings: Settings, port: int, flag: str = "--port") -> None:
+    check_sign_in(settings)
+    address = settings.address
     try:
         with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
             if os.name == "posix":

@@ -20,8 +20,12 @@ from kubelapse.store.schedules import file_path
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 
 
+def _place(request: Request) -> Place:
+    return Place("", tuple(request.query_params.multi_items()))
+
+
 def _dataset(request: Request) -> Response:
-    place = Place("", tuple(request.query_params.multi_items()))
+    place = _place(request)
     try:
         dataset, reader = dataset_named(request.path_params["name"]), Reader(open_store())
         zone = parse_zone(name) if (name := place.get("timezone")) else UTC
@@ -44,11 +48,10 @@ def _dataset(request: Request) -> Response:
 
 def _file(request: Request) -> Response:
     """The request names a row of the store, never a path."""
-    since = request.query_params.get("since", "")
+    place = _place(request)
+    since = place.get("since")
     known = (
-        since.isdecimal()
-        and len(since) < 16
-        and file_path(open_store(), request.query_params.get("schedule", ""), int(since))
+        since.isdecimal() and len(since) < 16 and file_path(open_store(), place.get("schedule"), int(since))
     )
     if not (known and (path := Path(known)).is_file() and not path.is_symlink()):
         return PlainTextResponse("No schedule has such a file on this machine.", 404)

@@ -24,14 +24,14 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._settings = settings
-        self._password = settings.password.get_secret_value().encode() if settings.password else b""
+        self._password = settings.reveal_password().encode()
         # Not every browser repeats a password for a websocket, but all send a cookie.
         self._ticket = (
             hashlib.scrypt(self._password, salt=b"kubelapse cookie", n=2**14, r=8, p=1).hex()
             if self._password
             else ""
         )
-        self._public_host = urlsplit(settings.url or "").netloc
+        self._public_host = urlsplit(settings.dashboard_url or "").netloc
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -48,7 +48,7 @@ class Guard:
 
     def _refusal(self, request: HTTPConnection) -> PlainTextResponse | None:
         if self._is_foreign(request):
-            return PlainTextResponse("Foreign Host or Origin. Behind a proxy, set 'url'.", 403)
+            return PlainTextResponse("Foreign Host or Origin. Behind a proxy, set 'dashboard_url'.", 403)
         if not self._settings.asks_for_sign_in or request.scope["path"] in _OPEN_PATHS:
             return None
         if self._has_password(request) or self._has_ticket(request) or self._is_vouched_for(request):
@@ -98,7 +98,7 @@ class Guard:
         )
 
     def _with_cookie(self, send: Send) -> Send:
-        secure = "; Secure" if (self._settings.url or "").startswith("https") else ""
+        secure = "; Secure" if (self._settings.dashboard_url or "").startswith("https") else ""
 
         async def adding(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -38,17 +38,19 @@ def _snake(name: str) -> str:
 class Metrics:
     """One scrape. `clusters` limits it to what this process records, so that collectors do not overlap."""
 
-    def __init__(self, reader: Reader, clusters: tuple[str, ...], kube_state_metrics: bool) -> None:
+    def __init__(self, reader: Reader, clusters: tuple[str, ...] | None, kube_state_metrics: bool) -> None:
         self._reader = reader
-        self._only = Filter(clusters)
+        self._shows_all = clusters is None
+        self._only = Filter(tuple(reader.clusters) if clusters is None else clusters)
         self._with_reported = kube_state_metrics
         self._families: dict[str, GaugeMetricFamily] = {}
 
     def collect(self) -> Iterator[Metric]:
         self._own_health()
-        self._incidents()
-        self._daemonsets()
-        self._scales()
+        if self._only.clusters:
+            self._incidents()
+            self._daemonsets()
+            self._scales()
         yield from self._families.values()
 
     def _add(self, metric: str, help: str, value: float | None, /, **labels: str) -> None:
@@ -57,13 +59,10 @@ class Metrics:
                 self._families[metric] = GaugeMetricFamily(metric, help, labels=list(labels))
             self._families[metric].add_metric(list(labels.values()), float(value))
 
-    def _clusters(self) -> list[str]:
-        return list(self._only.clusters or self._reader.clusters)
-
     def _own_health(self) -> None:
         reader = self._reader
         self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
-        for name in self._clusters():
+        for name in self._only.clusters:
             is_seen = is_observed(reader, reader.now, Filter((name,)))
             self._add(
                 "kubelapse_cluster_observed", "Whether the cluster is being observed.", is_seen, cluster=name
@@ -76,7 +75,7 @@ class Metrics:
                     cluster=name,
                 )
         for one in read_problems(reader.store, reader.now):
-            if one.cluster in ("", *self._clusters()) or not self._only.clusters:
+            if one.cluster in ("", *self._only.clusters) or self._shows_all:
                 labels = {"cluster": one.cluster, "subject": one.subject, "state": one.state}
                 self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
         for schedule in read_schedules(reader.store):
@@ -90,7 +89,7 @@ class Metrics:
     def _incidents(self) -> None:
         found = IncidentTimeline(self._reader, self._only).open_at(self._reader.now)
         loud = Counter((cluster, values.severity) for _, cluster, values in found if not values.muted)
-        for cluster in self._clusters():
+        for cluster in self._only.clusters:
             for severity in Severity:
                 count = loud[cluster, severity]
                 self._add(

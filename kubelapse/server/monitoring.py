@@ -19,11 +19,15 @@ from kubelapse.store.errors import StoreError
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 
-# The clusters to report on. Empty means all.
-Clusters = Callable[[], tuple[str, ...]]
+# The clusters to report on. None means all.
+Clusters = Callable[[], tuple[str, ...] | None]
 
 
-def monitoring_routes(store: Store, settings: Settings, clusters: Clusters = tuple) -> list[Route]:
+def every_cluster() -> None:
+    return None
+
+
+def monitoring_routes(store: Store, settings: Settings, clusters: Clusters) -> list[Route]:
     cache = ReadCache()
 
     async def healthz(_: Request) -> Response:

@@ -21,7 +21,7 @@ from kubelapse.model.place import PAGES
 from kubelapse.server import downloads
 from kubelapse.server.deep_links import page_routes
 from kubelapse.server.guard import Guard
-from kubelapse.server.monitoring import Clusters, monitoring_routes
+from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _DASHBOARD = Path(dashboard.__file__).parent
 
 
 def run_server(
-    store: Store, settings: Settings, stopping: threading.Event, clusters: Clusters = tuple
+    store: Store, settings: Settings, stopping: threading.Event, clusters: Clusters = every_cluster
 ) -> None:
     """Runs until a signal arrives or `stopping` is set."""
     closed = threading.Event()
@@ -42,7 +42,7 @@ def run_server(
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
-        log.info("Dashboard: %s", settings.dashboard_url)
+        log.info("Dashboard: %s", settings.link_to_dashboard)
         threading.Thread(target=end_with_background_work, daemon=True).start()
         yield
 
@@ -74,8 +74,8 @@ def run_server(
 
 def _public(settings: Settings) -> dict[str, Any]:
     """Told the origin that the guard lets in, Streamlit does not go looking for the machine's address."""
-    url = urlsplit(settings.url or "")
-    return {"server.corsAllowedOrigins": [f"{url.scheme}://{url.netloc}"]} if settings.url else {}
+    url = urlsplit(settings.dashboard_url or "")
+    return {"server.corsAllowedOrigins": [f"{url.scheme}://{url.netloc}"]} if settings.dashboard_url else {}
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

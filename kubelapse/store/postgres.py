@@ -1,10 +1,14 @@
 """What is particular to PostgreSQL."""
 
-from sqlalchemy import Connection, create_engine, make_url
+import re
+from contextlib import suppress
+
+from sqlalchemy import URL, Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError
 
 from kubelapse.model.errors import UsageError
 from kubelapse.model.locations import Url, import_extra
+from kubelapse.store.errors import StoreError
 
 _WRITERS, _RECORDERS = 0x6B6C01, 0x6B6C02
 # The locks end with their transaction, and the server ends that of a host that has vanished.
@@ -17,6 +21,18 @@ _NOTICE_A_DEAD_SERVER = {
 }
 
 
+def _parse(url: Url) -> URL:
+    with suppress(ArgumentError, ValueError):
+        parsed = make_url(url.reveal())
+        # After a stray @, part of the password would be looked up as the host.
+        if not (re.search("[@&=]", parsed.host or "") or re.match(r"\d+/.*\?\w+=", parsed.password or "")):
+            return parsed.set(drivername="postgresql+psycopg")
+    raise UsageError(
+        "The store's URL cannot be read. "
+        "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for any other @."
+    )
+
+
 class Postgres:
     begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
     begin_writing = f"{_LIMITS}SELECT pg_advisory_xact_lock({_WRITERS})"
@@ -27,17 +43,12 @@ class Postgres:
     def __init__(self, url: Url) -> None:
         import_extra("psycopg", "postgres", "A PostgreSQL store")
         self._url = url
-        try:
-            parsed = make_url(url.reveal()).set(drivername="postgresql+psycopg")
-        except (ArgumentError, ValueError):
-            raise UsageError(
-                "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
-            ) from None
+        parsed = _parse(url)
         options = {name: value for name, value in _NOTICE_A_DEAD_SERVER.items() if name not in parsed.query}
         # A prepared statement gets one plan for all values, and does not survive a connection pooler.
         self.engine = create_engine(
             parsed,
-            connect_args=options | {"prepare_threshold": None},
+            connect_args=options | {"prepare_threshold": None, "client_encoding": "utf8"},
             pool_pre_ping=True,
             pool_size=3,
             max_overflow=-1,
@@ -48,7 +59,15 @@ class Postgres:
         return f"{said.rstrip('.')}. Check the server, and the URL's database, user and password (@ is %40)."
 
     def prepare_new(self) -> None:
-        pass
+        """There is nothing to prepare, only to check."""
+        with self.engine.connect() as connection:
+            if not connection.exec_driver_sql(
+                "SELECT has_schema_privilege(current_schema(), 'CREATE')"
+            ).scalar():
+                raise StoreError(
+                    f"The user of {self._url} may not create tables. "
+                    "Make it the database's owner, or GRANT CREATE ON SCHEMA public to it."
+                )
 
     def size(self, connection: Connection) -> int:
         return int(connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one())

@@ -2,12 +2,12 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
+from kubelapse.model.fields import storable
 from kubelapse.model.observations import Trouble
 from kubelapse.model.rows import Problem
 from kubelapse.model.times import FOREVER
 from kubelapse.store.database import Store
 from kubelapse.store.schema import problems
-from kubelapse.store.texts import storable
 
 
 def put_problem(

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
+from kubelapse.config.cadence import Cron, Every
 from kubelapse.model.rows import Span
 from kubelapse.store.database import Store
+from kubelapse.store.problems import put_problem
 from kubelapse.store.schema import export_files, schedules
 
 
@@ -18,6 +20,10 @@ class Progress(NamedTuple):
     due: int
     about: str
 
+    @property
+    def dataset(self) -> str:
+        return self.about.partition(",")[0]
+
 
 class ExportFile(NamedTuple):
     since: int
@@ -27,10 +33,9 @@ class ExportFile(NamedTuple):
     written: int
 
 
-def next_window(
-    store: Store, name: str, about: str, first: Callable[[], int], after: Callable[[int], int]
-) -> Span:
-    """The first that has no file yet. A schedule not seen before starts at `first()`."""
+def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, now: int) -> Span:
+    """The first that has no file yet. A schedule not seen before starts with the one in progress."""
+    about, after = f"{dataset}, {cadence}", cadence.after
     query = select(schedules).filter_by(name=name)
     with store.reading() as connection:
         known = connection.execute(query).first()
@@ -38,7 +43,7 @@ def next_window(
         return Span(known.watermark, known.due)
     with store.writing() as connection:
         known = connection.execute(query).first()
-        start = known.watermark if known else first()
+        start = known.watermark if known else cadence.at_or_before(now)
         statement = (
             update(schedules).filter_by(name=name)
             if known
@@ -51,6 +56,18 @@ def next_window(
 def read_schedules(store: Store) -> list[Progress]:
     with store.reading() as connection:
         return [Progress(*row) for row in connection.execute(select(schedules).order_by(schedules.c.name))]
+
+
+def forget_schedule(store: Store, name: str) -> None:
+    """Its files stay."""
+    with store.writing() as connection:
+        connection.execute(delete(export_files).filter_by(schedule=name))
+        connection.execute(delete(schedules).filter_by(name=name))
+        put_problem(connection, "", problem_subject(name), None, 0)
+
+
+def problem_subject(name: str) -> str:
+    return f"export {name}"
 
 
 def latest_files(store: Store, name: str, limit: int) -> list[ExportFile]:

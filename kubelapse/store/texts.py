@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, insert, update
 
+from kubelapse.model.fields import storable
 from kubelapse.store import properties
 from kubelapse.store.schema import texts
 
@@ -18,11 +19,6 @@ T = TypeVar("T")
 
 def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def storable(text: str) -> str:
-    """PostgreSQL rejects NUL."""
-    return text.replace("\0", "\ufffd")
 
 
 def digest(cluster: str, text: str) -> bytes:

@@ -1,3 +1,5 @@
+import urllib3
+
 from tests.cluster import objects
 from tests.waiting import wait_for
 
@@ -31,11 +33,18 @@ def test_a_second_recorder_exits_and_a_standby_takes_over(bare, product):
     product.wait_for_row("daemonsets", name="agent")
 
     assert "--standby" in product.run("collect", status=1).stderr
-    standby = product.start("collect", "--standby")
+    assert "this pass does not" in product.run("collect", "--once", "--standby").stderr
+    standby = product.serve("--standby", command="collect")
     wait_for(lambda: "Standing by" in standby.log)
+
+    def has_series():
+        return b'cluster="test"' in urllib3.request("GET", f"{standby.url}/metrics").data
+
+    assert not has_series()
     first.stop()
 
     product.wait_for_row("daemonsets", event="resumed")
+    assert has_series()
 
 
 def test_a_restart_after_a_crash_does_not_wait_and_marks_the_gap(bare, product):

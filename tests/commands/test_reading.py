@@ -2,8 +2,11 @@ import subprocess
 from datetime import UTC, datetime
 
 import pandas as pd
+import pytest
 
 import kubelapse
+from kubelapse.model.times import DAY, wall_clock
+from kubelapse.store.schedules import read_schedules
 from tests.cluster import objects
 from tests.product import parse_csv
 from tests.stage import daemonset
@@ -89,3 +92,27 @@ def test_collect_loads_neither_pandas_nor_streamlit(bare, product):
     imported = {line.split("|")[-1].strip() for line in product.run("collect", "--once").stderr.splitlines()}
     assert "sqlalchemy" in imported
     assert not {"pandas", "streamlit", "plotly"} & imported
+
+
+def test_a_check_of_a_mistyped_namespace_fails(stage, product):
+    stage.clock.now = wall_clock()
+    stage.poll(daemonset("a"), vouches_for=DAY).stop()
+
+    product.run("status", "--check", "-n", "ns")
+    assert "no workload matches" in product.run("status", "--check", "-n", "sn", status=3).stderr
+
+
+@pytest.mark.every_store
+def test_a_schedule_that_has_been_removed_can_be_forgotten(store, stage, product):
+    stage.clock.now = wall_clock()
+    stage.watch(daemonset("a")).stop()
+    product.configure(exports=[{"name": "old", "dataset": "daemonsets", "every": "1s", "to": "out"}])
+    files = wait_for(lambda: product.run("export", "--due") and list(product.home.glob("out/*.csv")))
+    assert "still in the settings" in product.run("export", "--forget", "old", status=2).stderr
+    product.configure()
+    assert "Did you mean 'old'" in product.run("export", "--forget", "odl", status=2).stderr
+
+    product.run("export", "--forget", "old")
+
+    assert read_schedules(store) == []
+    assert all(path.exists() for path in files)

@@ -4,6 +4,7 @@ import pytest
 
 from kubelapse.config.load import load_settings
 from kubelapse.model.errors import UsageError
+from kubelapse.model.locations import Url
 from kubelapse.model.times import DAY, MINUTE, SECOND, parse_duration, parse_time, parse_zone
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "kubelapse.example.yaml"
@@ -98,3 +99,21 @@ def test_times():
     assert parse_time("90m", noon) == noon - 90 * MINUTE
     with pytest.raises(UsageError, match="Add an offset"):
         parse_time("2026-10-25 02:30", 0, berlin)
+
+
+def test_a_variable_can_hold_the_whole_store(load, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgresql://me:secret@db/history")
+    assert load("store: ${DATABASE_URL}").store == Url("postgresql://me:secret@db/history")
+
+
+@pytest.mark.parametrize(
+    ("rest", "shown"),
+    [
+        ("me:se/cr:et@db:5432/history?sslmode=require", "db:5432/history"),
+        ("db/history?password=secret", "db/history"),
+        ("me:secret?x=9@db/history", "…"),
+        ("db/history?password=a@secret", "…"),
+    ],
+)
+def test_a_url_is_shown_without_any_part_of_its_password(rest, shown):
+    assert str(Url(f"postgresql://{rest}")) == f"postgresql://{shown}"

@@ -61,7 +61,9 @@ def test_a_password_guards_everything_but_the_probes(stage, product, visit):
 
 def test_an_identity_header_counts_only_from_the_trusted_proxy(product):
     product.configure(
-        trusted_header="X-Forwarded-User", trusted_proxies="127.0.0.2", url="https://kubelapse.example"
+        trusted_header="X-Forwarded-User",
+        trusted_proxies="127.0.0.2",
+        dashboard_url="https://kubelapse.example",
     )
     server = product.serve("--no-collect")
     signed_in = {"X-Forwarded-User": "ada", "Origin": "https://kubelapse.example"}
@@ -78,3 +80,18 @@ def test_an_identity_header_counts_only_from_the_trusted_proxy(product):
 def test_a_guard_that_would_not_hold_is_refused(product, settings, said):
     product.configure(**settings)
     assert said in product.run("serve", "--no-collect", status=2).stderr
+
+
+def test_doctor_finds_a_guard_that_would_not_hold(bare, product):
+    product.configure(trusted_header="X-User")
+    assert "FAIL  sign-in: Anyone can send a header" in product.run("doctor", status=1).stdout
+
+
+def test_a_secret_is_needed_only_by_the_commands_that_use_it(stage, product):
+    stage.watch(daemonset("a")).stop()
+    product.configure(password="${TOKEN}", store="postgresql://me:${PW}@127.0.0.1:1/db")
+
+    assert product.json("status")["workloads"]
+    assert "${TOKEN}, which is not set" in product.run("serve", "--no-collect", status=2).stderr
+    product.env["TOKEN"] = "short"
+    assert "at least 8" in product.run("serve", "--no-collect", status=2).stderr

@@ -2,6 +2,8 @@ import os
 import signal
 import threading
 
+import psycopg
+import urllib3
 import yaml
 
 from kubelapse.model.times import parse_time
@@ -100,3 +102,28 @@ def test_a_database_url_never_shows_its_password(postgres, product):
         done = product.run("doctor", "--store", url, status=1)
         assert said in done.stdout
         assert "wrong-pass" not in done.stdout + done.stderr
+
+
+def test_a_user_who_may_not_create_tables_is_told_so(bare, postgres, product):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")
+    product.use_store(url.replace("kubelapse:", "guest:"))
+
+    assert "GRANT CREATE" in product.run("doctor", status=1).stdout
+    assert "GRANT CREATE" in product.run("collect", "--once", status=1).stderr
+
+
+def test_a_database_without_an_encoding_and_a_question_with_nul(bare, postgres, product):
+    product.use_store(postgres.new_database("ENCODING SQL_ASCII TEMPLATE template0"))
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+    product.run("collect", "--once", "--cluster-name", "zürich")
+    server = product.serve("--no-collect")
+
+    def download(path):
+        answer = urllib3.request("GET", f"{server.url}/download/{path}")
+        return answer.status, [row.get("cluster") for row in parse_csv(answer.data.decode())]
+
+    assert download("daemonsets.csv") == (200, ["zürich"])
+    assert download("daemonsets.csv?namespace=%00") == (200, [])
+    assert download("file?schedule=%00&since=1") == (404, [])

@@ -79,6 +79,8 @@ def test_it_installs_under_restricted_pod_security_and_collects_with_its_own_tok
     ("values", "said"),
     [
         ({"access": {}}, "access.passwordSecret"),
+        ({"store": {"databaseSecret": "database"}}, "set clusterName"),
+        ({"settings": {"trusted_header": "X-User"}}, "trusted_proxies"),
         ({"replicas": 2}, "store.databaseSecret"),
         ({"rbac": {"customResources": [{"group": "", "resources": ["secrets"]}]}}, "its own API group"),
         ({"rbac": {"customResources": [{"group": "*", "resources": ["*"]}]}}, "its own API group"),

@@ -100,6 +100,11 @@ def test_a_muted_incident_is_told_only_if_it_outlasts_the_mute(stage, hook):
     assert (len(notify(run_to(stage, 19), hook)), len(notify(run_to(stage, 21), hook))) == (0, 1)
 
 
+def test_a_route_takes_clusters_by_pattern(stage, hook):
+    run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11)
+    assert [len(notify(stage, hook, name, clusters=f"{name}*")) for name in ("pro", "dev")] == [1, 0]
+
+
 def test_collect_sends_them_and_never_shows_the_url(bare, product, hook):
     objects.add_workload(bare.admin, "deployments", bare.namespace, "web")
     product.env["HOOK"] = f"{hook.url}/secret-path"
@@ -108,7 +113,7 @@ def test_collect_sends_them_and_never_shows_the_url(bare, product, hook):
     )
     hook.status = 500
     running = product.start("collect")
-    wait_for(lambda: "Cannot deliver" in running.log)
+    wait_for(lambda: "Cannot deliver: the service answered 500" in running.log)
     shown = (
         product.run("notify-test", status=1).stderr + product.run("doctor").stdout + str(product.problems())
     )

@@ -73,7 +73,6 @@ def test_over_its_size_old_placements_go_first_and_the_file_shrinks(stage):
 @pytest.mark.every_store
 def test_it_warns_before_it_drops_rows_that_a_schedule_has_yet_to_export(stage, tmp_path):
     settings = {
-        "retention": "10d",
         "exports": {"name": "stuck", "dataset": "daemonsets", "every": "1d", "to": tmp_path},
     }
     Scheduler(
@@ -81,11 +80,12 @@ def test_it_warns_before_it_drops_rows_that_a_schedule_has_yet_to_export(stage, 
     ).register()
     whole = stage.watch(daemonset("a")).at(HOUR).change(daemonset("a", 1)).at(20 * DAY).apply().story()
 
-    prune(stage, **settings)
+    # By a process that does not have the schedule.
+    prune(stage, retention="10d")
     assert "stuck has yet to export" in warnings(stage)
     assert stage.story() == whole
 
-    prune(stage, **settings)
+    prune(stage, retention="10d")
     assert stage.story() == [(10 * DAY, "baseline", "a", 1)]
 
 

@@ -4,7 +4,8 @@ imagePullSecrets: []
 
 # serve: collectors and dashboard. collect: no dashboard. dashboard: no collectors, and no permissions.
 mode: serve
-clusterName: in-cluster
+# Its name in the store. Needed with a database, which other clusters may share.
+clusterName: ""
 # More than one needs a database. Further collectors stand by.
 replicas: 1
 
@@ -23,7 +24,7 @@ store:
   storageClassName: ""
 
 access:
-  # A Secret with the key `password`. Or set trusted_header under settings, or allowAnonymous.
+  # A Secret with the key `password`. Or set trusted_header and trusted_proxies under settings, or allowAnonymous.
   passwordSecret: ""
   allowAnonymous: false
 

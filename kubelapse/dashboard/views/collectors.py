@@ -25,7 +25,7 @@ def draw(view: View) -> None:
     ]
     html.show(
         _problems(problems) if problems and view.is_live else None,
-        _recorders(view),
+        _clusters(view),
         _resources(view, found) if found else None,
     )
     if found:
@@ -37,14 +37,14 @@ def draw(view: View) -> None:
         plots.show(view, chart, "Observed time", (), {})
 
 
-def _recorders(view: View) -> Markup:
+def _clusters(view: View) -> Markup:
     reader = view.reader
     rows = (
         (
             one.name,
             html.badge("live", "recording")
             if one.is_recording
-            else html.badge("idle", "no recorder is running"),
+            else html.badge("idle", "no collector is running"),
             f"{format_duration(reader.now - one.sealed)} ago" if one.is_recording else None,
         )
         for one in reader.clusters.values()
@@ -54,7 +54,7 @@ def _recorders(view: View) -> Markup:
         if reader.clusters
         else html.empty("No cluster has been reached yet")
     )
-    return html.section("Recorders", table, aside=f"The store holds {reader.store.size() / 1e6:,.1f} MB")
+    return html.section("Clusters", table, aside=f"The store holds {reader.store.size() / 1e6:,.1f} MB")
 
 
 def _resources(view: View, found: list[Sighting]) -> Markup:

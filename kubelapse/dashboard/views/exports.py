@@ -1,5 +1,6 @@
 """The schedules and their files, and any dataset on request."""
 
+import shlex
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from kubelapse.history.cells import read_cells
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.place import Place, stamp
 from kubelapse.store.problems import read_problems
-from kubelapse.store.schedules import ExportFile, Progress, latest_files, read_schedules
+from kubelapse.store.schedules import ExportFile, Progress, latest_files, problem_subject, read_schedules
 
 _MOST_FILES = 5
 _OVERDUE_AFTER = 60_000
@@ -21,7 +22,9 @@ _OVERDUE_AFTER = 60_000
 def draw(view: View) -> None:
     store = view.reader.store
     failures = {one.subject: one.message for one in read_problems(store, view.reader.now) if not one.cluster}
-    sections = [_schedule(view, one, failures.get(f"export {one.name}")) for one in read_schedules(store)]
+    sections = [
+        _schedule(view, one, failures.get(problem_subject(one.name))) for one in read_schedules(store)
+    ]
     if not sections:
         advice = html.joined(("Add one under ", html.tag("code", "exports:"), " in the settings file."))
         sections.append(html.section("Schedules", html.empty("There is no schedule", advice)))
@@ -67,8 +70,10 @@ def _schedule(view: View, schedule: Progress, failure: str | None) -> Markup:
     facts = {
         "Exports": schedule.about,
         "Last run": view.clock(files[0].written) if files else "none yet",
-        "Next run": view.clock(schedule.due)
-        + ", if a collector still has it in its settings" * (is_overdue and not failure),
+        "Next run": view.clock(schedule.due),
+        "If it has been removed from the settings": is_overdue
+        and not failure
+        and html.tag("code", f"kubelapse export --forget {shlex.quote(schedule.name)}"),
     }
     rows = (
         (_file_link(schedule, one), view.clock(one.since), view.clock(one.until), one.rows) for one in files

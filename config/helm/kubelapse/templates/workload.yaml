@@ -9,7 +9,13 @@
 {{- if and (not $values.store.databaseSecret) (or (gt (int $values.replicas) 1) (eq $values.mode "dashboard")) }}
 {{- fail "Several replicas, or a dashboard alone, need store.databaseSecret." }}
 {{- end }}
-{{- $given := dict "cluster_name" $values.clusterName "namespaces" $values.rbac.namespaces "allow_anonymous" $values.access.allowAnonymous "standby" true }}
+{{- if and $values.settings.trusted_header (not $values.settings.trusted_proxies) }}
+{{- fail "settings.trusted_header needs settings.trusted_proxies." }}
+{{- end }}
+{{- if and $values.store.databaseSecret (ne $values.mode "dashboard") (not $values.clusterName) }}
+{{- fail "With store.databaseSecret, set clusterName to a name that no other cluster has." }}
+{{- end }}
+{{- $given := dict "cluster_name" (default "in-cluster" $values.clusterName) "namespaces" $values.rbac.namespaces "allow_anonymous" $values.access.allowAnonymous "standby" true }}
 {{- $settings := mergeOverwrite $given $values.settings | toYaml }}
 apiVersion: v1
 kind: ConfigMap
