@@ -1,5 +1,6 @@
 """Fits the interpreter to a program that keeps many small records for a long time."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -10,6 +11,8 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 def tune() -> None:
     # Rows and records hold no cycles, and looking for some after every 700 objects slows all bulk work.
     gc.set_threshold(50_000, 20)
+    # Otherwise they are freed one by one at the exit, which takes a sixth of a single pass's time.
+    atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         # Left to itself glibc raises this, and then never gives back the memory of a large list's pages.
