@@ -8,25 +8,41 @@ from kubelapse.model.fields import to_json
 from kubelapse.model.observations import Changed
 from kubelapse.model.times import DAY, MINUTE
 from tests.stage import SCOPE, daemonset
-from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, node, pod, watch_all
+from tests.world import (
+    AUTOSCALERS,
+    DEPLOYMENTS,
+    POD_SCOPE,
+    STATEFULSETS,
+    autoscaler,
+    deployment,
+    node,
+    pod,
+    watch_all,
+)
 
 CHANGES_A_DAY = 10
 NODES = 10
 # One dip in this many lasts long enough to be an incident.
 ONE_IN, LONG_STEPS = 1000, 15
+# Of the scalable workloads: StatefulSets that never change, and Deployments with an autoscaler.
+QUIET_ONE_IN, AUTOSCALED_ONE_IN = 90, 5
 
 
 class Fleet:
-    """Each workload changes ten times a day: five dips, nearly all of which last two minutes."""
+    """A workload changes ten times a day on average: five dips, nearly all of which last two minutes."""
 
-    def __init__(self, stage, daemonsets, deployments):
+    def __init__(self, stage, daemonsets, scalables):
         self._stage, self._chance = stage, random.Random(1)
         healthy = deployment(
             "", 6, 6, scaledBy="helm", images='["app:1"]', template="1", updateStrategy="RollingUpdate"
         )
         self.daemonsets = [self._named(daemonset("", NODES, NODES), number) for number in range(daemonsets)]
-        self._deployments = [self._named(healthy, daemonsets + number) for number in range(deployments)]
+        named = [self._named(healthy, daemonsets + number) for number in range(scalables)]
+        quiet = scalables // QUIET_ONE_IN
+        self._deployments, self._statefulsets = named[: scalables - quiet], named[scalables - quiet :]
+        self._autoscaled = {one.uid: one for one in self._deployments[::AUTOSCALED_ONE_IN]}
         self._workloads = self.daemonsets + self._deployments
+        self._count = daemonsets + scalables
         self._steps = 0
         self._dipped = set()
         self._ending = defaultdict(list)
@@ -45,6 +61,8 @@ class Fleet:
             nodes=[node(f"node-{number}") for number in range(NODES)],
             pods=[_pod(one, number) for one in self.daemonsets for number in range(NODES)],
         )
+        self._stage.watch(*self._statefulsets, scope=STATEFULSETS)
+        self._stage.watch(*map(_autoscaler, self._autoscaled.values()), scope=AUTOSCALERS)
         return self
 
     def step(self, count, length):
@@ -59,13 +77,13 @@ class Fleet:
             self._ending[self._steps + (1 if chance.randrange(ONE_IN) else LONG_STEPS)].append(dip)
         turns = [*((*dip, False) for dip in ending), *((*dip, True) for dip in beginning)]
         for index, turn in enumerate(turns):
-            for scope, record in _changes(*turn):
+            for scope, record in _changes(*turn, turn[0].uid in self._autoscaled):
                 stage.journal.apply(Changed(stage.clock() + length * index // len(turns), scope, record))
         stage.clock.now += length
         self._steps += 1
 
     def run(self, days):
-        a_day = len(self._workloads) * CHANGES_A_DAY // 2
+        a_day = self._count * CHANGES_A_DAY // 2
         steps = DAY // (2 * MINUTE)
         for index in range(int(days * steps)):
             self.step((index + 1) * a_day // steps - index * a_day // steps, DAY // steps)
@@ -81,7 +99,11 @@ def _pod(owner, number, trouble=None):
     return record._replace(namespace=owner.namespace)
 
 
-def _changes(record, node_number, is_dipping):
+def _autoscaler(target, is_dipping=False):
+    return autoscaler(target.name, target.name, 6 - is_dipping, target.namespace)
+
+
+def _changes(record, node_number, is_dipping, is_autoscaled):
     if hasattr(record.values, "numberReady"):
         ready = NODES - is_dipping
         values = record.values._replace(
@@ -92,3 +114,5 @@ def _changes(record, node_number, is_dipping):
     else:
         values = record.values._replace(readyReplicas=6 - is_dipping, availableReplicas=6 - is_dipping)
         yield DEPLOYMENTS, record._replace(values=values)
+        if is_autoscaled:
+            yield AUTOSCALERS, _autoscaler(record, is_dipping)

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from kubelapse.model.datasets import NODE_RESOURCE
+from kubelapse.model.autoscaler import AutoscalerValues
+from kubelapse.model.datasets import AUTOSCALER_RESOURCE, NODE_RESOURCE
 from kubelapse.model.facts import CERTIFICATE_REQUESTS, PODS, REFUSALS, REVISIONS, NodeFacts, Pod, Taint, Why
 from kubelapse.model.fields import to_json
 from kubelapse.model.node import NodeValues
@@ -13,6 +14,8 @@ from tests.stage import SCOPE
 
 NODES, POD_SCOPE = Scope(NODE_RESOURCE), Scope(PODS)
 DEPLOYMENTS = Scope(Resource("scales", "apps", "Deployment", "deployments"))
+STATEFULSETS = Scope(Resource("scales", "apps", "StatefulSet", "statefulsets"))
+AUTOSCALERS = Scope(AUTOSCALER_RESOURCE)
 
 
 def node(name, *taints, ready=True, **labels):
@@ -31,6 +34,13 @@ def deployment(name, available, wanted=3, namespace="ns", **more):
         wanted, wanted, None, available, available, wanted, generation=1, observedGeneration=1
     )
     return Record(f"uid-{name}", namespace, name, values._replace(**more))
+
+
+def autoscaler(name, target, current=3, namespace="ns"):
+    values = AutoscalerValues(
+        "apps", "Deployment", target, 1, 9, current, current, "ok", None, None, "[]", "{}"
+    )
+    return Record(f"uid-autoscaler-{name}", namespace, name, values)
 
 
 def everything(daemonsets=(), nodes=(), pods=(), deployments=()):

@@ -33,8 +33,12 @@ def autoscalers_at(reader: Reader, moment: int, only: Filter) -> dict[Workload, 
 
 
 def autoscaler_rows(reader: Reader, target: Workload, span: Span) -> Iterable[Row[AutoscalerValues]]:
+    names = _nearby(reader, Filter(workload=target)).names_with("targetName", target.name)
+    if not names:
+        return
     aimed_here = set()
-    for row in _nearby(reader, Filter(workload=target)).rows(*span):
+    only = Filter((target.cluster,), (target.namespace,), names=names)
+    for row in Timeline(reader, AUTOSCALERS, only).rows(*span):
         if row.values and _target(row, row.values) == target:
             aimed_here.add(row.life)
             yield row

@@ -120,25 +120,26 @@ class Timeline(Generic[V]):
 
     def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
         """Newest first. A filter picks the objects by their last row in the range."""
-        span = Span(max(since, self._horizon), until)
-        rows = (
-            row
-            for source in self.sources
-            for row in self._reader.newest(source, span, limit, self._lately_changed(source, span, limit))
-        )
-        return heapq.nlargest(limit, rows, key=_time)
+        reader, span = self._reader, Span(max(since, self._horizon), until)
+        is_everything = self._among == ALL and not (self._only.selector or self._only.search)
+        if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
+            return reader.newest(self.sources, span, limit, None)
+        last = [row for row in self._selected(self._last_rows(span)) if row.time >= span.start]
+        # If enough objects have changed since some time, nothing before it is needed.
+        times = heapq.nlargest(limit, (row.time for row in last if row.event is not Event.RESUMED))
+        if len(times) == limit:
+            span = span._replace(start=times[-1])
+        return reader.newest(self.sources, span, limit, [row.life for row in last if row.time >= span.start])
 
-    def _lately_changed(self, source: Source, span: Span, limit: int) -> list[int] | None:
-        """The lives among which the latest changes are, or None for all."""
-        if self._among == ALL and not (self._only.selector or self._only.search):
-            return None
-        reader = self._reader
-        last = chain(
-            reader.latest(source, span.end, self._among), reader.deletions(source, span, self._among)
-        )
-        rows = [row for row in self._selected(last) if row.time >= span.start]
-        times = heapq.nlargest(limit, (row.time for row in rows if row.event is not Event.RESUMED))
-        return [row.life for row in rows if len(times) < limit or row.time >= times[-1]]
+    def _last_rows(self, span: Span) -> Iterator[Row[V]]:
+        for source in self.sources:
+            yield from self._reader.latest(source, span.end, self._among)
+            yield from self._reader.deletions(source, span, self._among)
+
+    def names_with(self, field: str, text: str) -> tuple[str, ...]:
+        """Of the objects whose field has ever held the text. The selector plays no part."""
+        found = (self._reader.names_with(source, self._among, field, text) for source in self.sources)
+        return tuple(set().union(*found))
 
     def workloads(self, since: int) -> list[Workload]:
         """Those that have existed since then, by name alone: the selector plays no part."""

@@ -1,18 +1,15 @@
 """The statements that read change rows. Their plans are tested: a wrong one is a hundred times slower."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, or_, select
 
 from kubelapse.model.rows import Event, Span
 from kubelapse.store.bulk import one_of
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
-
-# Up to this many objects, sorting all their rows is quicker than searching everyone's by time.
-_FEW = 100
 
 
 class Among(NamedTuple):
@@ -107,19 +104,26 @@ def of_sources(dataset: str, sources: Sequence[int], among: Among) -> Select[Any
     return _joined(dataset).where(resource_id.in_(sources), *among.conditions())
 
 
-def newest(dataset: str, source: int, span: Span, lives: Sequence[int] | None) -> Select[Any]:
+def newest(dataset: str, ends: Mapping[int, int], since: int, lives: Sequence[int] | None) -> Select[Any]:
+    """`ends` has each source's own end of the range."""
     table = changes[dataset]
-    if lives is None:
-        query = of_sources(dataset, [source], ALL)
-    else:
-        query = select(table).where(
-            one_of(table.c.object_id if len(lives) <= _FEW else table.c.object_id + 0, lives)
-        )
-    return query.where(
-        table.c.time >= span.start,
-        table.c.time < span.end,
+    query = _joined(dataset).where(
+        table.c.time >= since,
+        table.c.time < max(ends.values()),
+        table.c.time < case(ends, value=objects.c.resource_id),
         table.c.event != STORED_EVENTS.index(Event.RESUMED),
-    ).order_by(table.c.time.desc(), table.c.object_id.desc())
+    )
+    if lives is None:
+        return query.order_by(table.c.time.desc(), table.c.object_id.desc())
+    # Adding zero keeps it from searching everyone's rows by time, which for quiet objects means all of them.
+    return query.where(one_of(objects.c.id, lives)).order_by((table.c.time + 0).desc(), objects.c.id.desc())
+
+
+def names_with(dataset: str, source: int, cluster: str, field: str, text: str) -> Select[Any]:
+    table = changes[dataset]
+    number = select(texts.c.id).filter_by(digest=digest(cluster, text)).scalar_subquery()
+    has_had = select(table).where(table.c.object_id == objects.c.id, table.c[field] == number).exists()
+    return select(objects.c.name).where(objects.c.resource_id == source, has_had)
 
 
 def deletions(dataset: str, source: int, span: Span) -> Select[Any]:

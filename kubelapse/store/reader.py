@@ -93,6 +93,11 @@ class Reader:
         with self.store.reading() as connection:
             return {source.workload(namespace, name) for namespace, name in connection.execute(query)}
 
+    def names_with(self, source: Source, among: Among, field: str, text: str) -> set[str]:
+        query = queries.names_with(source.dataset.name, source.id, source.cluster, field, text)
+        with self.store.reading() as connection:
+            return set(connection.scalars(query.where(*among.conditions())))
+
     def time_lived(self, sources: Sequence[Source], since: int, until: int, among: Among) -> int:
         """The objects' lifetimes within the range, added up."""
         start = case((objects.c.added > since, objects.c.added), else_=since)
@@ -183,12 +188,15 @@ class Reader:
         rows = self._pages(dataset, query, [table.c.time, table.c.object_id], since, table.c.time >= since)
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
 
-    def newest(self, source: Source, span: Span, limit: int, lives: Sequence[int] | None) -> list[Row[Any]]:
+    def newest(
+        self, sources: Sequence[Source], span: Span, limit: int, lives: Sequence[int] | None
+    ) -> list[Row[Any]]:
         """The last changes in the span, of all objects or of some. A row that only ends a gap is none."""
-        span = span._replace(end=min(span.end, self.clusters[source.cluster].sealed))
-        return self._fetch(
-            source.dataset, queries.newest(source.dataset.name, source.id, span, lives).limit(limit)
-        )
+        if not sources:
+            return []
+        dataset = sources[0].dataset
+        ends = {source.id: min(span.end, self.clusters[source.cluster].sealed) for source in sources}
+        return self._fetch(dataset, queries.newest(dataset.name, ends, span.start, lives).limit(limit))
 
     def deletions(self, source: Source, span: Span, among: Among) -> list[Row[Any]]:
         query = queries.deletions(source.dataset.name, source.id, span)

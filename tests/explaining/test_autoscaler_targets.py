@@ -1,11 +1,13 @@
 import pytest
 
-from kubelapse.history.scaling import autoscalers_at
+from kubelapse.history.scaling import autoscaler_rows, autoscalers_at
 from kubelapse.model.autoscaler import AutoscalerValues
 from kubelapse.model.datasets import AUTOSCALER_RESOURCE
 from kubelapse.model.observations import Record, Scope
-from kubelapse.model.rows import EVERYTHING, Workload
+from kubelapse.model.rows import EVERYTHING, Span, Workload
 from kubelapse.store.reader import Reader
+from tests.stage import START
+from tests.world import AUTOSCALERS, autoscaler
 
 
 @pytest.mark.parametrize(
@@ -24,3 +26,18 @@ def test_an_autoscaler_is_shown_with_the_workload_that_it_means(stage, named, ki
     found = autoscalers_at(Reader(stage.store, stage.clock), stage.clock(), EVERYTHING)
 
     assert found == {Workload("prod", "ns", group, kind, "web"): values}
+
+
+@pytest.mark.every_store
+def test_an_autoscaler_counts_for_a_workload_only_while_it_aims_at_it(stage):
+    stage.watch(autoscaler("a", "api"), autoscaler("b", "web", namespace="other"), scope=AUTOSCALERS)
+    for offset, target in ((10, "web"), (20, "api")):
+        stage.at(offset).change(autoscaler("a", target), scope=AUTOSCALERS)
+    reader = Reader(stage.store, stage.at(30).clock)
+
+    def aimed_at(name):
+        target = Workload("prod", "ns", "apps", "Deployment", name)
+        rows = autoscaler_rows(reader, target, Span(START, START + 30))
+        return [(row.time - START, bool(row.values)) for row in rows]
+
+    assert (aimed_at("web"), aimed_at("db")) == ([(10, True), (20, False)], [])

@@ -6,11 +6,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event
 
+from kubelapse.history.scaling import autoscaler_rows
+from kubelapse.model.observations import Changed
 from kubelapse.model.rows import Filter, Span, Workload
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import DAY
 from kubelapse.store import schema
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
+from kubelapse.store.reader import Reader
 from tests.stage import START, daemonset
+from tests.world import AUTOSCALERS, DEPLOYMENTS, STATEFULSETS, autoscaler, deployment
 
 
 def execute(path, statement):
@@ -89,3 +95,33 @@ def test_no_question_scans_the_change_rows(stage, only):
         ]
     assert steps
     assert [step for step in steps if step.startswith("SCAN") and "changes" in step] == []
+
+
+@pytest.mark.parametrize("question", ["overview", "namespace", "autoscaler"])
+def test_what_is_quiet_is_not_looked_for_among_all_the_rows_of_what_is_busy(stage, question):
+    quiet = [deployment(f"db-{number}", 3, namespace="quiet") for number in range(150)]
+    stage.watch(*quiet, scope=STATEFULSETS).watch(scope=DEPLOYMENTS)
+    stage.watch(autoscaler("db", "db-0", namespace="quiet"), scope=AUTOSCALERS)
+    span, target = Span(START, START + DAY), Workload("prod", "quiet", "apps", "Deployment", "db-0")
+    ask = {
+        "overview": lambda: stage.timeline(Filter(), SCALES).latest_changes(*span, 200),
+        "namespace": lambda: stage.timeline(Filter(namespaces=("quiet",)), SCALES).latest_changes(*span, 200),
+        "autoscaler": lambda: list(autoscaler_rows(Reader(stage.store, stage.clock), target, span)),
+    }[question]
+    ticks = []
+
+    @event.listens_for(stage.store._backend.engine, "checkout")
+    def count_instructions(connection, *_):
+        connection.set_progress_handler(lambda: ticks.append(1), 10)
+
+    def work_after(changes):
+        for number in changes:
+            stage.journal.apply(Changed(stage.at(number).clock(), DEPLOYMENTS, deployment("web", number)))
+            stage.journal.apply(Changed(stage.clock(), AUTOSCALERS, autoscaler("web", "web", number)))
+        stage.apply()
+        ticks.clear()
+        assert ask()
+        return len(ticks)
+
+    little, much = work_after(range(1, 300)), work_after(range(300, 6000))
+    assert much < 1.2 * little

@@ -6,25 +6,21 @@ from kubelapse.history.toll import toll_over_time
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter, Span
+from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE
-from kubelapse.store import queries, retention
+from kubelapse.store import retention
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 from tests.stage import START, Stage, daemonset
-from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
+from tests.world import DEPLOYMENTS, STATEFULSETS, deployment, node, pod, run_to, watch_all
 
 pytestmark = pytest.mark.every_store
 
 
-@pytest.mark.parametrize("few", [0, 100], ids=["by time", "by object"])
 @pytest.mark.parametrize(
     "only", [Filter(namespaces=("shop",)), Filter(selector=parse_selector("team=x")), Filter(search="OURS")]
 )
-def test_the_latest_changes_of_a_filter_are_found_behind_other_changes_and_a_gap(
-    stage, only, few, monkeypatch
-):
-    monkeypatch.setattr(queries, "_FEW", few)
-
+def test_the_latest_changes_of_a_filter_are_found_behind_other_changes_and_a_gap(stage, only):
     def ours(name, ready=3):
         return daemonset(f"ours-{name}", ready, namespace="shop", labels={"team": "x"})
 
@@ -42,6 +38,23 @@ def test_the_latest_changes_of_a_filter_are_found_behind_other_changes_and_a_gap
     assert latest(3) == latest(9)[:3]
     assert latest(1) == [(70, "b")]
     assert latest(2, until=50) == [(30, "c"), (20, "b")]
+
+
+@pytest.mark.parametrize(
+    ("clusters", "found"),
+    [((), [(30, "west"), (20, "db"), (10, "east")]), (("east",), [(20, "db"), (10, "east")])],
+)
+def test_the_latest_changes_span_kinds_and_clusters_each_up_to_its_seal(store, clusters, found):
+    east, west = (Stage(store, cluster=name).watch(scope=DEPLOYMENTS) for name in ("east", "west"))
+    east.watch(scope=STATEFULSETS).at(10).change(deployment("east", 3), scope=DEPLOYMENTS)
+    east.at(20).change(deployment("db", 3), scope=STATEFULSETS)
+    west.at(30).change(deployment("west", 3), scope=DEPLOYMENTS).at(50).apply()
+    timeline = west.timeline(Filter(clusters), SCALES)
+    east.at(40).change(deployment("east", 2), scope=DEPLOYMENTS)
+
+    rows = timeline.latest_changes(START, START + 50, 3)
+
+    assert [(row.time - START, row.workload.name) for row in rows] == found
 
 
 def test_a_number_that_is_given_out_again_after_pruning_is_looked_up_again(stage):
