@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import big_cluster, disk, fleet, real_server, replay, views
+from benchmarks import big_cluster, disk, flapping, fleet, real_server, replay, views
 from kubelapse.cli.tuning import tune
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "replay": replay,
     "disk": disk,
     "views": views,
+    "flapping": flapping,
     "pods": big_cluster,
     "fleet": fleet,
 }

@@ -77,10 +77,22 @@ class Fleet:
             self._ending[self._steps + (1 if chance.randrange(ONE_IN) else LONG_STEPS)].append(dip)
         turns = [*((*dip, False) for dip in ending), *((*dip, True) for dip in beginning)]
         for index, turn in enumerate(turns):
-            for scope, record in _changes(*turn, turn[0].uid in self._autoscaled):
-                stage.journal.apply(Changed(stage.clock() + length * index // len(turns), scope, record))
+            self._turn(stage.clock() + length * index // len(turns), *turn)
         stage.clock.now += length
         self._steps += 1
+
+    def flap(self, minutes):
+        """Every workload changes once a minute."""
+        for minute in range(minutes):
+            self._stage.clock.now += MINUTE
+            for record in self._workloads:
+                self._turn(self._stage.clock(), record, minute // 2 % NODES, minute % 2 == 0)
+            self._stage.journal.review(self._stage.clock())
+        self._stage.apply()
+
+    def _turn(self, time, workload, node_number, is_dipping):
+        for scope, record in _changes(workload, node_number, is_dipping, workload.uid in self._autoscaled):
+            self._stage.journal.apply(Changed(time, scope, record))
 
     def run(self, days):
         a_day = self._count * CHANGES_A_DAY // 2
