@@ -16,14 +16,16 @@ from kubelapse.store.reader import Reader
 def differences(reader: Reader, before: int, after: int, only: Filter) -> list[Described]:
     datasets = (*WORKLOAD_DATASETS, *[NODES] * only.allows_nodes)
     return [
-        one for dataset in datasets for one in _of_dataset(Timeline(reader, dataset, only), before, after)
+        one
+        for dataset in datasets
+        for one in sorted(_of_dataset(Timeline(reader, dataset, only), before, after))
     ]
 
 
 def _of_dataset(timeline: Timeline[Any], before: int, after: int) -> Iterator[Described]:
     old, new = ({row.workload: row for row in timeline.state_at(moment)} for moment in (before, after))
     was_observed = not timeline.unobserved(before, before + 1)
-    for about in sorted(old.keys() | new.keys()):
+    for about in old | new:
         if words := _words(timeline.dataset, old.get(about), new.get(about), was_observed):
             yield Described(after, about, words)
 
