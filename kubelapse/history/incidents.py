@@ -99,9 +99,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return values if values.muted == is_muted else values._replace(muted=is_muted)
 
     def _stored(self, since: int, until: int) -> Iterator[IncidentRow]:
-        logs = [self._reader.changes([source], since, until) for source in self.sources]
-        derived = [row for row in self._gap_rows if since <= row.time < until]
-        return heapq.merge(*logs, derived, key=attrgetter("time"))
+        derived = (row for row in self._gap_rows if since <= row.time < until)
+        return heapq.merge(super()._stored(since, until), derived, key=attrgetter("time"))
 
     def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[IncidentRow]:
         yield from super()._in_force(before)

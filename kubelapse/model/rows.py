@@ -32,7 +32,7 @@ class Workload(NamedTuple):
 
     @property
     def path(self) -> str:
-        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return self.subject.path
 
     @property
     def subject(self) -> Subject:
@@ -69,6 +69,7 @@ class Filter:
     workload: Workload | None = None
     # For placements.
     node: str | None = None
+    # Exact names, unlike `search`.
     names: tuple[str, ...] = ()
 
     @property

@@ -4,6 +4,7 @@ What is sealed never changes, so an old answer needs only the rows that have com
 cache without a lock: an entry is replaced whole, and never altered.
 """
 
+import heapq
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ _MOST_PASTS = 2
 _PRESENT_KEEPS = 10 * MINUTE
 
 Rows = list[Row[Any]]
+
+_time = attrgetter("time")
 
 
 @dataclass
@@ -57,11 +60,9 @@ class CachingReader(Reader):
         self, sources: Sequence[Source], since: int, until: int, among: Among = ALL
     ) -> Iterator[Row[Any]]:
         # Nearly every view reads all of its range's incidents.
-        if [source.dataset for source in sources] != [INCIDENTS] or among != ALL:
+        if among != ALL or any(source.dataset is not INCIDENTS for source in sources):
             return super().changes(sources, since, until, among)
-        rows = self._incidents(sources[0], since)
-        first, last = (bisect_left(rows, edge, key=attrgetter("time")) for edge in (since, until))
-        return iter(rows[first:last])
+        return heapq.merge(*(self._incidents(source, since, until) for source in sources), key=_time)
 
     def _lookups(self, connection: Connection) -> Lookups:
         # This moves before anything is deleted, after which a number can be given out again.
@@ -93,8 +94,7 @@ class CachingReader(Reader):
         self._cache.presents[source.id] = (sealed, rows)
         return rows
 
-    def _incidents(self, source: Source, since: int) -> Rows:
-        """From `since` or earlier, up to the seal."""
+    def _incidents(self, source: Source, since: int, until: int) -> Rows:
         sealed = self.clusters[source.cluster].sealed
         known, rows = self._cache.incidents.get(source.id, (Span(FOREVER, FOREVER), []))
         if not self.horizon(INCIDENTS.name) <= known.start <= since or sealed < known.end:
@@ -102,4 +102,4 @@ class CachingReader(Reader):
         if known.end < sealed:
             rows = [*rows, *super().changes([source], known.end, sealed)]
             self._cache.incidents[source.id] = (Span(known.start, sealed), rows)
-        return rows
+        return rows[bisect_left(rows, since, key=_time) : bisect_left(rows, until, key=_time)]
