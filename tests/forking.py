@@ -5,6 +5,9 @@ import os
 import sys
 import time
 
+# With this variable set to a time in ms, the command's clock stands still at that time.
+FROZEN_AT = "TEST_FROZEN_AT"
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
@@ -25,6 +28,8 @@ def _run(arguments, env, folder, stdout, stderr):
     os.environ.clear()
     os.environ.update(env)
     time.tzset()
+    if frozen := env.get(FROZEN_AT):
+        time.time_ns = lambda: int(frozen) * 1_000_000
     for number, path in enumerate((os.devnull, stdout, stderr)):
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), number)
     sys.argv = ["kubelapse", *arguments]

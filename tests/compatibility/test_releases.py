@@ -1,0 +1,104 @@
+"""Each release's store opens, answers as it did and carries on. An output may only gain parts."""
+
+import csv
+import io
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic import command
+from alembic.config import Config
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import MetaData, create_engine, make_url, text
+
+from tests.compatibility import outputs
+
+pytestmark = pytest.mark.parametrize(
+    "release", sorted(outputs.RELEASES.iterdir()), ids=lambda path: path.name
+)
+
+
+def _only_pinned_keys(found, pinned):
+    if isinstance(found, dict) and isinstance(pinned, dict):
+        return {key: _only_pinned_keys(found[key], pinned[key]) for key in found.keys() & pinned.keys()}
+    if isinstance(found, list) and isinstance(pinned, list) and len(found) == len(pinned):
+        return list(map(_only_pinned_keys, found, pinned))
+    return found
+
+
+def _samples(page):
+    return {
+        (sample.name, *sorted(sample.labels.items())): sample.name.endswith("size_bytes") or sample.value
+        for family in text_string_to_metric_families(page)
+        for sample in family.samples
+    }
+
+
+def _flags_and_commands(page):
+    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*|(?<=^│ )[a-z][a-z-]+(?=  )", page, re.MULTILINE))
+
+
+def assert_kept(name, found, pinned):
+    match name.rpartition(".")[2]:
+        case "csv":
+            new, old = (list(csv.reader(io.StringIO(page, newline=""))) for page in (found, pinned))
+            assert [row[: len(old[0])] for row in new] == old, name
+        case "json":
+            assert _only_pinned_keys(json.loads(found), json.loads(pinned)) == json.loads(pinned), name
+        case "prom":
+            assert _samples(pinned).items() - _samples(found).items() == set(), name
+        case "help":
+            assert _flags_and_commands(pinned) - _flags_and_commands(found) == set(), name
+        case _:
+            assert found == pinned, name
+
+
+def assert_all_kept(found, release, is_continuation):
+    pinned = [
+        path
+        for path in release.iterdir()
+        if path.suffix != ".xz" and path.name.startswith("next-") == is_continuation
+    ]
+    assert pinned
+    for path in pinned:
+        assert_kept(path.name, found[path.name], path.read_bytes().decode())
+
+
+def move_to_postgresql(product, url):
+    """The same rows, in a database that the release's own migrations made."""
+    engine, config, tables = (
+        create_engine(make_url(url).set(drivername="postgresql+psycopg")),
+        Config(),
+        MetaData(),
+    )
+    config.set_main_option("script_location", "kubelapse.store:migrations")
+    with engine.begin() as connection, closing(sqlite3.connect(product.store)) as source:
+        source.row_factory = sqlite3.Row
+        config.attributes["connection"] = connection
+        command.upgrade(config, source.execute("SELECT * FROM alembic_version").fetchone()[0])
+        tables.reflect(connection, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            if rows := [dict(row) for row in source.execute(f"SELECT * FROM {table.name}")]:
+                connection.execute(table.insert(), rows)
+            if "id" in table.c:
+                connection.execute(text(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}"))
+    engine.dispose()
+    product.use_store(url)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def restored(product, release, request):
+    outputs.restore(product, release)
+    if request.param == "postgresql":
+        move_to_postgresql(product, request.getfixturevalue("postgres").new_database())
+    return product
+
+
+def test_its_store_gives_the_same_answers(restored, release):
+    assert_all_kept(outputs.answers(restored), release, is_continuation=False)
+
+
+def test_its_open_incidents_waiting_notifications_and_schedule_carry_on(restored, release):
+    assert_all_kept(outputs.continuation(restored, release), release, is_continuation=True)
