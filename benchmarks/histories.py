@@ -87,19 +87,19 @@ class Fleet:
             self._stage.clock.now += MINUTE
             for record in self._workloads:
                 self._turn(self._stage.clock(), record, minute // 2 % NODES, minute % 2 == 0)
-            self._stage.journal.review(self._stage.clock())
+            self._stage.pipeline.pass_time(self._stage.clock())
         self._stage.apply()
 
     def _turn(self, time, workload, node_number, is_dipping):
         for scope, record in _changes(workload, node_number, is_dipping, workload.uid in self._autoscaled):
-            self._stage.journal.apply(Changed(time, scope, record))
+            self._stage.pipeline.apply_and_derive(Changed(time, scope, record))
 
     def run(self, days):
         a_day = self._count * CHANGES_A_DAY // 2
         steps = DAY // (2 * MINUTE)
         for index in range(int(days * steps)):
             self.step((index + 1) * a_day // steps - index * a_day // steps, DAY // steps)
-            self._stage.journal.review(self._stage.clock())
+            self._stage.pipeline.pass_time(self._stage.clock())
             if index % 100 == 0:
                 self._stage.apply()
         self._stage.apply()

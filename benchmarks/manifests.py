@@ -125,11 +125,11 @@ def _pod_template(is_ready):
 _PODS = {is_ready: _pod_template(is_ready) for is_ready in (False, True)}
 
 
-def pod(owner, node, life, is_ready=True):
+def pod(owner, node, object_id, is_ready=True):
     names = {
         "owner": uid(2, owner),
-        "uid": uid(3, owner, life, node),
-        "name": f"agent-{owner}-{life:x}{node:04x}",
+        "uid": uid(3, owner, object_id, node),
+        "name": f"agent-{owner}-{object_id:x}{node:04x}",
         "node": node_name(node),
     }
     return (_PODS[is_ready] % names).encode()

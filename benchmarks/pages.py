@@ -5,14 +5,15 @@ import statistics
 import time
 from datetime import UTC
 from functools import partial
-from importlib import import_module
 from itertools import cycle
 from urllib.parse import parse_qsl
 
 from benchmarks.measuring import timed
+from kubelapse.dashboard.page import draw_view
 from kubelapse.dashboard.view import View
-from kubelapse.model.place import Place
-from kubelapse.store.read_cache import CachingReader, ReadCache
+from kubelapse.history.page_url import PageUrl
+from kubelapse.history.querier import Querier
+from kubelapse.store.read_cache import ReadCache
 from tests import browser as browsers
 
 _HOURS_AGO = cycle(range(24, 700, 7))
@@ -23,11 +24,10 @@ _IS_DRAWN = """([heading, hasChart]) =>
 
 def draw(store, url, cache):
     page, _, query = url.partition("?")
-    place, reader = Place(page, tuple(parse_qsl(query))), CachingReader(store, cache)
-    view = View(
-        reader, place, place.filter, place.span(reader.now, UTC, "30d"), place.moment(reader.now, UTC), UTC
+    url, querier = PageUrl(page, tuple(parse_qsl(query))), Querier(store, cache=cache)
+    draw_view(
+        View(querier, url, url.filter, url.span(querier.now, UTC, "30d"), url.moment(querier.now, UTC), UTC)
     )
-    import_module(f"kubelapse.dashboard.views.{page or 'overview'}").draw(view)
 
 
 def _varied(url):

@@ -4,11 +4,11 @@ import time
 
 from benchmarks import manifests
 from kubelapse.collectors import catalog
-from kubelapse.collectors.feed import Feed
 from kubelapse.config.settings import Settings
+from kubelapse.kube.list_watch import ListWatch
 from kubelapse.model.observations import WatchStarted
 from kubelapse.model.times import DAY, wall_clock
-from kubelapse.recorder.journal import Journal
+from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
 from kubelapse.store.database import Store
 
@@ -43,25 +43,25 @@ def run(folder, share):
             ("daemonsets", manifests.event("MODIFIED", manifests.daemonset(owner, nodes, ready=node))),
         ]
     with Store(folder / "history.db", create=True) as store:
-        journal = Journal(
+        pipeline = Pipeline(
             store,
             leases.acquire(store, "bench", None, wall_clock(), length=DAY),
             wall_clock,
             settings.incidents,
         )
-        feeds = {
-            served.plural: Feed(api, new(), "", journal.apply, wall_clock)
-            for served, new in catalog.built_in(settings).items()
+        list_watches = {
+            collector.resource.plural: ListWatch(api, collector, "", wall_clock)
+            for collector in catalog.built_in()
         }
-        for feed in feeds.values():
-            journal.apply(feed.list(DAY))
-            journal.apply(WatchStarted(wall_clock(), feed.scope))
-        journal.commit(wall_clock())
+        for list_watch in list_watches.values():
+            pipeline.apply_and_derive(list_watch.list(DAY))
+            pipeline.apply_and_derive(WatchStarted(wall_clock(), list_watch.scope))
+        pipeline.process([], wall_clock())
         rows, started = 0, time.perf_counter()
         for number, (plural, line) in enumerate(events, 1):
-            feeds[plural].handle(line)
+            pipeline.apply_and_derive(list_watches[plural].decode_event(line))
             if number % EVENTS_PER_COMMIT == 0:
-                rows += journal.commit(wall_clock())
+                rows += pipeline.process([], wall_clock())
         rate = len(events) / (time.perf_counter() - started)
     size = sum(len(line) for _, line in events) / len(events) / 1000
     yield f"{len(events):,} events of {size:.1f} kB made {rows:,} rows: {rate:,.0f} events a second"

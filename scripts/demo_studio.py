@@ -6,14 +6,13 @@ from functools import partial
 
 import msgspec
 
-from kubelapse.collectors.api import JSON, ResponseError
-from kubelapse.collectors.client import Client
-from kubelapse.collectors.cluster import collect
-from kubelapse.collectors.follower import Link
-from kubelapse.collectors.task import Task
-from kubelapse.config.settings import Settings
 from kubelapse.demo.recording import Frame, retimed
-from kubelapse.model.times import SECOND, wall_clock
+from kubelapse.kube.api import JSON, ResponseError
+from kubelapse.kube.client import Client
+from kubelapse.kube.reflector import ClusterConnection
+from kubelapse.kube.task import Task
+from kubelapse.model.times import DAY, SECOND, wall_clock
+from kubelapse.recorder.reflectors import run_reflectors
 from tests.waiting import wait_for
 
 _QUIET_SECONDS = 0.7
@@ -47,8 +46,8 @@ class Studio:
 
         self._watched.clear()
         self._task = Task(lambda observation: None, crash)
-        link = Link(self, Settings(interval="1d"), False, wall_clock, lambda: None)
-        self._task.start("collectors", partial(collect, link, "default"))
+        cluster = ClusterConnection(self, wall_clock, lambda: None, interval=DAY)
+        self._task.start("collectors", partial(run_reflectors, cluster, False))
 
     def stop_collecting(self):
         self._task.stop()

@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from kubelapse.collectors.kubeconfig import NoKubeconfigError, find_context
 from kubelapse.config.load import load_settings
+from kubelapse.kube.kubeconfig import NoKubeconfigError, find_context
 from kubelapse.model.errors import KubelapseError
 
 

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from kubelapse.model.place import PAGES
+from kubelapse.history.page_url import PAGES
 from tests import browser as browsers
 from tests.product import Product
 

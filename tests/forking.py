@@ -14,7 +14,7 @@ _CONTEXT.set_forkserver_preload(
         "tests.forking",
         "kubelapse.cli.main",
         "kubelapse.cli.checks",
-        "kubelapse.recorder.service",
+        "kubelapse.service.service",
         "alembic.command",
         "psycopg",
     ]

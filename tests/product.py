@@ -13,7 +13,7 @@ import yaml
 
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.history.cells import read_cells
-from kubelapse.history.status import problems
+from kubelapse.history.querier import Querier
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
@@ -176,7 +176,9 @@ class Product:
         return wait_for(latest, f"{name} to have {cells}")[0]
 
     def problems(self):
-        return [str(problem) for problem in self.read(lambda reader: problems(reader, EVERYTHING))]
+        return [
+            str(problem) for problem in self.read(lambda reader: Querier(reader.store, self.clock).problems())
+        ]
 
     def wait_until_recorded(self, seconds=0):
         """Until the recorder has sealed this far past the present."""

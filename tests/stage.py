@@ -3,29 +3,21 @@
 import io
 import json
 
-from kubelapse.config.incident_rules import IncidentRules
+from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts
+from kubelapse.config.incidents import IncidentSettings
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.history.cells import cells
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
-from kubelapse.model.facts import DaemonSetFacts
-from kubelapse.model.observations import (
-    Changed,
-    Deleted,
-    Listed,
-    Record,
-    Resource,
-    Scope,
-    WatchEnded,
-    WatchStarted,
-)
+from kubelapse.model.observations import Changed, Deleted, Listed, WatchEnded, WatchStarted
+from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import DAY, parse_time
-from kubelapse.recorder.journal import Journal
+from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
 from kubelapse.store.reader import Reader
 
-SCOPE = Scope(Resource("daemonsets", "apps", "DaemonSet", "daemonsets"))
+SCOPE = Scope(DAEMONSET_RESOURCE)
 START = parse_time("2026-03-01T00:00:00Z", 0)
 
 
@@ -52,14 +44,14 @@ class Stage:
         self.store, self.clock, self.cluster = store, clock or Clock(), cluster
         self.start = self.clock.now
         self.lease = None
-        self.rules = IncidentRules.model_validate(rules)
+        self.rules = IncidentSettings.model_validate(rules)
         self.restart()
 
     def restart(self):
         self.lease = leases.acquire(
             self.store, self.cluster, None, self.clock(), self.lease, length=999 * DAY
         )
-        self.journal = Journal(self.store, self.lease, self.clock, self.rules)
+        self.pipeline = Pipeline(self.store, self.lease, self.clock, self.rules)
         return self
 
     def stop(self):
@@ -72,14 +64,11 @@ class Stage:
         return self
 
     def apply(self, *observations):
-        for observation in observations:
-            self.journal.apply(observation)
-        self.journal.review(self.clock())
-        self.journal.commit(self.clock())
+        self.pipeline.process(observations, self.clock(), must_judge=True)
         return self
 
-    def poll(self, *records, vouches_for=60_000, scope=SCOPE):
-        return self.apply(Listed(self.clock(), scope, list(records), vouches_for))
+    def poll(self, *records, valid_for=60_000, scope=SCOPE):
+        return self.apply(Listed(self.clock(), scope, list(records), valid_for))
 
     def watch(self, *records, scope=SCOPE):
         return self.apply(

@@ -4,8 +4,8 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
-from kubelapse.collectors.client import Client
 from kubelapse.config.settings import Settings
+from kubelapse.kube.client import Client
 from kubelapse.model.times import wall_clock
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.store.database import Store

@@ -2,17 +2,24 @@
 
 from msgspec.structs import replace
 
+from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
+from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
+from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
+from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts
+from kubelapse.collectors.pods import PODS, Pod
+from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.datasets import AUTOSCALER_RESOURCE, NODE_RESOURCE
-from kubelapse.model.facts import CERTIFICATE_REQUESTS, PODS, REFUSALS, REVISIONS, NodeFacts, Pod, Taint, Why
+from kubelapse.model.causes import Stated
 from kubelapse.model.fields import to_json
 from kubelapse.model.node import NodeValues
-from kubelapse.model.observations import Listed, Record, Resource, Scope, WatchEnded, WatchStarted
+from kubelapse.model.observations import Listed, WatchEnded, WatchStarted
+from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.scale import ScaleValues
+from kubelapse.model.scheduling import Taint
 from kubelapse.model.times import MINUTE
 from tests.stage import SCOPE
 
-NODES, POD_SCOPE = Scope(NODE_RESOURCE), Scope(PODS)
+NODES, POD_SCOPE = Scope(NODE_OBJECTS), Scope(PODS)
 DEPLOYMENTS = Scope(Resource("scales", "apps", "Deployment", "deployments"))
 STATEFULSETS = Scope(Resource("scales", "apps", "StatefulSet", "statefulsets"))
 AUTOSCALERS = Scope(AUTOSCALER_RESOURCE)
@@ -25,7 +32,7 @@ def node(name, *taints, ready=True, **labels):
 
 
 def pod(daemonset, node, trouble=None, **more):
-    values = Pod(f"uid-{daemonset}", node, True, 0, not trouble, 0, "", "", None, trouble and Why(trouble))
+    values = Pod(f"uid-{daemonset}", node, True, 0, not trouble, 0, "", "", None, trouble and Stated(trouble))
     return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", replace(values, **more))
 
 
@@ -44,13 +51,13 @@ def autoscaler(name, target, current=3, namespace="ns"):
 
 
 def everything(daemonsets=(), nodes=(), pods=(), deployments=()):
-    lists = {Scope(resource): () for resource in (CERTIFICATE_REQUESTS, REVISIONS, REFUSALS)}
+    lists = {Scope(resource): () for resource in (CERTIFICATE_REQUESTS, REVISIONS, FAILED_CREATE_EVENTS)}
     return lists | {NODES: nodes, SCOPE: daemonsets, POD_SCOPE: pods, DEPLOYMENTS: deployments}
 
 
-def poll_all(stage, vouches_for=10 * MINUTE, **records):
+def poll_all(stage, valid_for=10 * MINUTE, **records):
     lists = everything(**records).items()
-    return stage.apply(*(Listed(stage.clock(), scope, list(its), vouches_for) for scope, its in lists))
+    return stage.apply(*(Listed(stage.clock(), scope, list(its), valid_for) for scope, its in lists))
 
 
 def watch_all(stage, **records):
@@ -64,5 +71,5 @@ def lose_all(stage):
 def run_to(stage, minutes):
     """Lets time pass, with the rules run four times a minute."""
     for offset in range(stage.clock() - stage.start, int(minutes * MINUTE), MINUTE // 4):
-        stage.journal.review(stage.at(offset).clock())
+        stage.pipeline.pass_time(stage.at(offset).clock())
     return stage.at(int(minutes * MINUTE)).apply()

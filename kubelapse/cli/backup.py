@@ -18,17 +18,17 @@ def backup(
     store: options.StorePath = None,
 ) -> None:
     """Copy the store as it is at one moment. Collecting can go on meanwhile."""
-    from kubelapse.exports.draft import Draft
+    from kubelapse.exports.atomic_file import AtomicFile
     from kubelapse.store.database import Store
 
     with Store(settings_of(command).store) as opened:
         try:
             if file.exists():
                 raise KubelapseError(f"{file} already exists. Choose a new name, or remove it first.")
-            with Draft(file) as draft:
-                draft.finish()
-                opened.copy_to(draft.path)
-                draft.publish()
+            with AtomicFile(file) as atomic:
+                atomic.finish()
+                opened.copy_to(atomic.path)
+                atomic.publish()
         except OSError as error:
             raise KubelapseError(f"Cannot write {file}: {error.strerror}. Choose another place.") from None
     note(f"Copied the store to {file}.")

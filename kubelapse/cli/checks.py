@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubelapse.cli.terminal import local_time
-from kubelapse.collectors.access import Access, survey
-from kubelapse.collectors.client import Client
-from kubelapse.collectors.discovery import discover
-from kubelapse.collectors.listing import fingerprint
+from kubelapse.collectors import catalog
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
 from kubelapse.exports.targets import check_support
+from kubelapse.history.querier import Querier
+from kubelapse.kube.access import Access, survey
+from kubelapse.kube.client import Client
+from kubelapse.kube.discovery import discover
+from kubelapse.kube.listing import fingerprint
+from kubelapse.kube.namespaces import outside
+from kubelapse.model.conditions import ConditionState
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
-from kubelapse.model.observations import NOT_PERMITTED
-from kubelapse.model.rbac import rule_for, with_exceptions
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
 from kubelapse.notifications.sender import Sender
@@ -26,8 +28,6 @@ from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError
 from kubelapse.store.lease import find_cluster
 from kubelapse.store.postgres import Postgres
-from kubelapse.store.problems import read_problems
-from kubelapse.store.reader import Reader
 
 
 class Verdict(StrEnum):
@@ -36,18 +36,18 @@ class Verdict(StrEnum):
     FAIL = "FAIL"
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     verdict: Verdict
     subject: str
     text: str
 
 
-def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
-    yield Finding(Verdict.OK, "settings", str(file or "no file, so the defaults apply"))
+def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
+    yield CheckResult(Verdict.OK, "settings", str(file or "no file, so the defaults apply"))
     try:
         check_sign_in(settings)
     except KubelapseError as error:
-        yield Finding(Verdict.FAIL, "sign-in", str(error))
+        yield CheckResult(Verdict.FAIL, "sign-in", str(error))
     store = None
     try:
         store = _open_store(settings.store)
@@ -56,14 +56,14 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[Finding]:
         else:
             yield _check_writable("store", _folder_of(settings.store), f"{settings.store} will be created")
     except KubelapseError as error:
-        yield Finding(Verdict.FAIL, "store", str(error))
+        yield CheckResult(Verdict.FAIL, "store", str(error))
     yield from map(_check_schedule, settings.exports)
     yield from map(_check_route, settings.notifications)
     for context in settings.contexts or [None]:
         try:
             yield from _check_cluster(Client(settings.kubeconfig, context), settings, store)
         except KubelapseError as error:
-            yield Finding(Verdict.FAIL, "cluster", str(error))
+            yield CheckResult(Verdict.FAIL, "cluster", str(error))
     if store:
         store.close()
 
@@ -83,81 +83,86 @@ def _folder_of(store: Path | Url) -> Path | Url:
     return store.parent if isinstance(store, Path) else store
 
 
-def _check_route(route: Route) -> Finding:
+def _check_route(route: Route) -> CheckResult:
     try:
         Sender(route)
     except KubelapseError as error:
-        return Finding(Verdict.FAIL, f"route {route.name}", str(error))
-    return Finding(
+        return CheckResult(Verdict.FAIL, f"route {route.name}", str(error))
+    return CheckResult(
         Verdict.OK, f"route {route.name}", "its url is understood; try it with 'kubelapse notify-test'"
     )
 
 
-def _check_writable(subject: str, path: Path | Url, if_so: str) -> Finding:
+def _check_writable(subject: str, path: Path | Url, if_so: str) -> CheckResult:
     if isinstance(path, Url):
-        return Finding(Verdict.OK, subject, if_so)
+        return CheckResult(Verdict.OK, subject, if_so)
     existing = next(one for one in (path, *path.parents) if os.path.exists(one))  # noqa: PTH110
     if existing.is_dir() and os.access(existing, os.W_OK):
-        return Finding(Verdict.OK, subject, if_so)
-    return Finding(
+        return CheckResult(Verdict.OK, subject, if_so)
+    return CheckResult(
         Verdict.FAIL, subject, f"{existing} is not a folder that you can write to. Choose another."
     )
 
 
-def _check_store(store: Store, settings: Settings) -> Iterator[Finding]:
+def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
     yield _check_writable(
         "store", _folder_of(store.location), f"{store.location}, {store.size() / 1e6:.1f} MB"
     )
-    reader = Reader(store)
-    for cluster in reader.clusters.values():
+    querier = Querier(store)
+    for cluster in querier.clusters.values():
         state = "is being recorded" if cluster.is_recording else "has no running collector"
-        yield Finding(Verdict.OK, "store", f"{cluster.name} {state}")
+        yield CheckResult(Verdict.OK, "store", f"{cluster.name} {state}")
     for route in settings.notifications:
-        if reader.clusters and not route.among(reader.clusters):
-            text = f"Its 'clusters' match none of {listed(reader.clusters)}."
-            yield Finding(Verdict.WARN, f"route {route.name}", text)
-    for problem in read_problems(store, reader.now):
+        if querier.clusters and not route.among(querier.clusters):
+            text = f"Its 'clusters' match none of {listed(querier.clusters)}."
+            yield CheckResult(Verdict.WARN, f"route {route.name}", text)
+    for problem in querier.conditions():
         if not problem.cluster:
-            yield Finding(Verdict.WARN, problem.subject, problem.message)
+            yield CheckResult(Verdict.WARN, str(problem.subject), problem.message)
 
 
-def _check_schedule(schedule: Schedule) -> Finding:
+def _check_schedule(schedule: Schedule) -> CheckResult:
     try:
         if isinstance(schedule.to, Url):
             check_support(schedule.to)
     except KubelapseError as error:
-        return Finding(Verdict.FAIL, f"export {schedule.name}", str(error))
+        return CheckResult(Verdict.FAIL, f"export {schedule.name}", str(error))
     ends = local_time(schedule.cadence.after(wall_clock()))
     return _check_writable(f"export {schedule.name}", schedule.to, f"writes to {schedule.to}; next at {ends}")
 
 
-def _check_cluster(client: Client, settings: Settings, store: Store | None) -> Iterator[Finding]:
+def _check_cluster(client: Client, settings: Settings, store: Store | None) -> Iterator[CheckResult]:
     context = client.context
     identity = fingerprint(client)
     discovery = discover(client)
-    yield Finding(Verdict.OK, "cluster", f"{context.name} answers at {context.cluster['server']}")
+    yield CheckResult(Verdict.OK, "cluster", f"{context.name} answers at {context.cluster['server']}")
     if identity is None:
         text = "Cannot tell this cluster from another of its name. Grant 'get' on the namespace kube-system."
-        yield Finding(Verdict.WARN, "cluster", text)
+        yield CheckResult(Verdict.WARN, "cluster", text)
     if store:
         with store.reading() as connection:
             find_cluster(connection, settings.cluster_name or context.name, identity)
     for group in sorted(discovery.failed_groups):
-        yield Finding(Verdict.WARN, "discovery", f"{group} does not answer. See 'kubectl get apiservices'.")
-    accesses = list(survey(client, discovery, settings, context.namespace))
+        yield CheckResult(
+            Verdict.WARN, "discovery", f"{group} does not answer. See 'kubectl get apiservices'."
+        )
+    custom = catalog.discovered(client, discovery, namespaced_only=bool(settings.namespaces)).values()
+    accesses = list(survey(client, [*catalog.built_in(), *custom], settings.namespaces, context.namespace))
     yield from map(_judge_access, accesses)
     if not any(access.can_list or access.only_in for access in accesses):
         text = "Nothing may be listed. Name your namespaces with -n, or ask for the permissions above."
-        yield Finding(Verdict.FAIL, "permissions", text)
+        yield CheckResult(Verdict.FAIL, "permissions", text)
 
 
-def _judge_access(access: Access) -> Finding:
+def _judge_access(access: Access) -> CheckResult:
     subject = str(access.scope)
     if access.error:
-        return Finding(Verdict.FAIL, subject, access.error)
+        return CheckResult(Verdict.FAIL, subject, access.error)
     if access.can_watch:
-        return Finding(Verdict.OK, subject, "may list and watch")
+        return CheckResult(Verdict.OK, subject, "may list and watch")
     if access.can_list:
-        return Finding(Verdict.WARN, subject, "polling only, so a short change can be missed. Grant 'watch'.")
-    refusal = with_exceptions(NOT_PERMITTED, access.only_in)
-    return Finding(Verdict.WARN, subject, f"{refusal}. Grant {rule_for(subject)}")
+        return CheckResult(
+            Verdict.WARN, subject, "polling only, so a short change can be missed. Grant 'watch'."
+        )
+    refusal = outside(ConditionState.NOT_PERMITTED, access.only_in)
+    return CheckResult(Verdict.WARN, subject, f"{refusal}. Grant {' and '.join(map(str, access.needs))}")

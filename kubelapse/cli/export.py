@@ -44,7 +44,6 @@ def export(
     from kubelapse.exports.csv_format import write_csv
     from kubelapse.exports.on_request import destination, shown
     from kubelapse.exports.targets import as_text
-    from kubelapse.history.cells import read_cells
 
     if due or forget:
         others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
@@ -63,10 +62,10 @@ def export(
     every = None if step is None else parse_duration(step)
     now = wall_clock()
     start, end = (None if text is None else parse_time(text, now, zone) for text in (since, until))
-    with open_history(command) as (reader, only):
-        lines = read_cells(reader, chosen, only, start, end, every)
+    with open_history(command) as (querier, only):
+        lines = querier.cells(chosen, only, start, end, every)
         compressed = gzip or (to or "").endswith(".gz")
-        with destination(to, reader.store.location) as file, as_text(file, compressed) as text:
+        with destination(to, querier.store.location) as file, as_text(file, compressed) as text:
             count = write_csv(text, chosen, lines, zone or UTC, excel)
     if to:
         note(f"Wrote {count} rows to {shown(to)}.")

@@ -1,16 +1,15 @@
 """The incidents command."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from typer import Context
 
 from kubelapse.cli import options
 from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
-from kubelapse.model.fields import Kind, from_json
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.times import format_duration, format_time, parse_time
+from kubelapse.model.intervals import Interval
+from kubelapse.model.times import format_duration, parse_time
 
 if TYPE_CHECKING:
     from kubelapse.history.incidents import Incident
@@ -28,33 +27,18 @@ def incidents(
     selector: options.Selector = "",
 ) -> None:
     """Show the open incidents, or all those of a range."""
-    from kubelapse.history.incidents import IncidentTimeline
-
-    with open_history(command) as (reader, only):
-        timeline = IncidentTimeline(reader, only)
-        end = reader.now + 1 if until is None else parse_time(until, reader.now)
+    with open_history(command) as (querier, only):
+        end = querier.now + 1 if until is None else parse_time(until, querier.now)
         if since is None and until is None:
-            found = timeline.open_at(reader.now)
+            found = querier.open_incidents(only, querier.now)
         else:
-            found = timeline.during(past_moment(reader, since) if since else 0, end)
+            found = querier.incidents_during(only, Interval(past_moment(querier, since) if since else 0, end))
     if output is options.Output.JSON:
-        print_json([as_json(one) for one in found])
+        print_json([incident.to_json() for incident in found])
     elif found:
-        print_incidents(found, min(end, reader.now), with_cluster=len(reader.clusters) > 1)
+        print_incidents(found, min(end, querier.now), with_cluster=len(querier.clusters) > 1)
     else:
         note("There was no incident in that range." if since or until else "No incident is open.")
-
-
-def as_json(incident: "Incident") -> dict[str, Any]:
-    cells = incident.values._asdict()
-    del cells["labels"]
-    times = (name for name in cells if INCIDENTS.fields[name].kind is Kind.TIME)
-    return (
-        {"id": incident.id, "cluster": incident.cluster}
-        | cells
-        | {name: cells[name] and format_time(cells[name]) for name in times}
-        | {name: from_json(cells[name]) for name in ("namespaces", "workloads", "nodes")}
-    )
 
 
 def print_incidents(found: Sequence["Incident"], moment: int, with_cluster: bool) -> None:

@@ -9,11 +9,12 @@ from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import local_time, note, print_table, printable
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.incident import Pattern, is_named
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import parse_duration
 from kubelapse.model.words import listed
 
 if TYPE_CHECKING:
-    from kubelapse.store.reader import Reader
+    from kubelapse.history.querier import Querier
 
 Patterns = list[str] | None
 
@@ -40,23 +41,23 @@ def mute(
     from kubelapse.store.mutes import lift_mute
 
     pattern = _pattern(cluster, type, namespace, workload, node)
-    with open_history(command) as (reader, _):
+    with open_history(command) as (querier, _):
         if lift is not None:
-            if not lift_mute(reader.store, lift, reader.now):
+            if not lift_mute(querier.store, lift, querier.now):
                 raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")
             note(f"Lifted mute {lift}.")
         elif not (incident or length or any(pattern)):
-            _list(reader)
+            _list(querier)
         elif bool(incident) == any(pattern):
             raise UsageError("Give an incident's id, or else --node, --workload, -n, --type or --cluster.")
         elif length is None:
             raise UsageError("A mute must expire. Say when, such as --for 2h.")
         else:
-            _add(reader, incident or "", pattern, parse_duration(length), printable(reason))
+            _add(querier, incident or "", pattern, parse_duration(length), printable(reason))
 
 
 def _pattern(*parts: Patterns) -> Pattern:
-    from kubelapse.config.incident_rules import known_types
+    from kubelapse.config.incidents import known_types
     from kubelapse.config.values import split_names
 
     pattern = Pattern(*(split_names(part or []) for part in parts))
@@ -66,23 +67,20 @@ def _pattern(*parts: Patterns) -> Pattern:
     return pattern._replace(types=known_types(pattern.types))
 
 
-def _add(reader: "Reader", incident: str, pattern: Pattern, length: int, reason: str) -> None:
-    from kubelapse.history.incidents import IncidentTimeline
+def _add(querier: "Querier", incident: str, pattern: Pattern, length: int, reason: str) -> None:
     from kubelapse.store.mutes import add_mute
 
-    if incident and incident not in {one.id for one in IncidentTimeline(reader).open_at(reader.now)}:
+    if incident and incident not in {one.id for one in querier.open_incidents(EVERYTHING, querier.now)}:
         raise KubelapseError(f"No open incident has the id {incident!r}. 'kubelapse incidents' lists them.")
-    number = add_mute(reader.store, reader.now, reader.now + length, incident, pattern, reason)
-    if pattern.clusters and not any(is_named(name, pattern.clusters) for name in reader.clusters):
-        note(f"It matches none of the clusters {listed(reader.clusters)}.")
-    muted = sum(one.values.muted for one in IncidentTimeline(reader).open_at(reader.now))
-    note(f"Mute {number} lasts until {local_time(reader.now + length)}. Open incidents now muted: {muted}.")
+    number = add_mute(querier.store, querier.now, querier.now + length, incident, pattern, reason)
+    if pattern.clusters and not any(is_named(name, pattern.clusters) for name in querier.clusters):
+        note(f"It matches none of the clusters {listed(querier.clusters)}.")
+    muted = sum(one.values.muted for one in querier.open_incidents(EVERYTHING, querier.now))
+    note(f"Mute {number} lasts until {local_time(querier.now + length)}. Open incidents now muted: {muted}.")
 
 
-def _list(reader: "Reader") -> None:
-    from kubelapse.store.mutes import read_mutes
-
-    if active := [one for one in read_mutes(reader.store) if one.until > reader.now]:
+def _list(querier: "Querier") -> None:
+    if active := [one for one in querier.mutes() if one.until > querier.now]:
         print_table(
             ("NUMBER", "UNTIL", "COVERS", "REASON"),
             (

@@ -14,28 +14,27 @@ from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_time
 
 if TYPE_CHECKING:
-    from kubelapse.store.reader import Reader
+    from kubelapse.history.querier import Querier
 
 
 @contextmanager
-def open_history(command: Context) -> Iterator[tuple["Reader", Filter]]:
-    """The filter is what the command's `clusters`, `namespaces` and `selector` say."""
-    from kubelapse.history.timeline import check_clusters
+def open_history(command: Context) -> Iterator[tuple["Querier", Filter]]:
+    """A querier on the command's store, and the filter that its `--cluster`, `-n` and `-l` make."""
+    from kubelapse.history.querier import Querier
     from kubelapse.store.database import Store
-    from kubelapse.store.reader import Reader
 
     settings, given = settings_of(command), command.params
     only = Filter(
         tuple(given.get("clusters") or ()), settings.namespaces, parse_selector(given.get("selector", ""))
     )
     with Store(settings.store) as opened:
-        reader = Reader(opened)
-        check_clusters(reader, only.clusters)
-        yield reader, only
+        querier = Querier(opened)
+        querier.check_clusters(only.clusters)
+        yield querier, only
 
 
-def past_moment(reader: "Reader", text: str | None) -> int:
-    moment = reader.now if text is None else parse_time(text, reader.now)
-    if moment > reader.now:
+def past_moment(querier: "Querier", text: str | None) -> int:
+    moment = querier.now if text is None else parse_time(text, querier.now)
+    if moment > querier.now:
         raise UsageError(f"{local_time(moment)} is in the future. Give a past time.")
     return moment

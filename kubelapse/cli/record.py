@@ -28,8 +28,8 @@ def serve(
     standby: options.Standby = None,
 ) -> None:
     """Run the collectors, the export schedules and the dashboard."""
-    from kubelapse.recorder.service import Service, open_clients
     from kubelapse.server.address import check_address
+    from kubelapse.service.service import Service, open_clients
     from kubelapse.store.database import Store
 
     settings = settings_of(command)
@@ -65,8 +65,8 @@ def collect(
     standby: options.Standby = None,
 ) -> None:
     """Run the collectors and the export schedules, with no dashboard."""
-    from kubelapse.recorder.service import Service, open_clients
     from kubelapse.server.address import check_address
+    from kubelapse.service.service import Service, open_clients
     from kubelapse.store.database import Store
 
     settings = settings_of(command)

@@ -1,20 +1,19 @@
 """The status command."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Exit, Option
 
-from kubelapse.analysis.health import State
 from kubelapse.cli import incidents, options
 from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
+from kubelapse.history.health import State
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import format_time
 from kubelapse.model.words import counted
 
 if TYPE_CHECKING:
     from kubelapse.history.incidents import Incident
-    from kubelapse.history.status import Status
+    from kubelapse.history.status import Status, StatusReport
 
 _CHECK_FAILED = 3
 
@@ -31,55 +30,29 @@ def status(
     selector: options.Selector = "",
 ) -> None:
     """Show every workload's state, worst first, and the open incidents."""
-    from kubelapse.history.incidents import IncidentTimeline
-    from kubelapse.history.status import is_observed, problems, statuses, with_nodes
-
-    with open_history(command) as (reader, only):
-        moment = past_moment(reader, at)
-        opened = IncidentTimeline(reader, only).open_at(moment)
-        found = [with_nodes(reader, one, moment) for one in statuses(reader, moment, only, opened)]
-        trouble = problems(reader, only) if at is None else []
-        is_current = is_observed(reader, moment, only)
+    with open_history(command) as (querier, only):
+        report = querier.status_report(only, past_moment(querier, at), with_problems=at is None)
     if output is options.Output.JSON:
-        print_json(
-            {
-                "time": format_time(moment),
-                "workloads": [_as_json(one) for one in found],
-                "incidents": [incidents.as_json(one) for one in opened],
-                "problems": [one._asdict() | {"since": format_time(one.since)} for one in trouble],
-            }
-        )
+        print_json(report.to_json())
     else:
-        _print(found, opened, moment, with_cluster=len(reader.clusters) > 1)
-        for problem in trouble:
+        _print(report.workloads, report.incidents, report.time, with_cluster=len(querier.clusters) > 1)
+        for problem in report.problems:
             note(str(problem))
     if check:
-        _check(found, opened, is_current, only)
+        _check(report, only)
 
 
-def _check(found: list["Status"], opened: list["Incident"], is_current: bool, only: Filter) -> None:
-    loud = sum(not one.values.muted for one in opened)
-    unobserved = sum(one.health.state is State.UNOBSERVED for one in found)
-    faults = [counted(loud, "open incident")] if loud else []
-    if unobserved or not is_current:
+def _check(report: "StatusReport", only: Filter) -> None:
+    unmuted = sum(not incident.values.muted for incident in report.incidents)
+    unobserved = sum(status.health.state is State.UNOBSERVED for status in report.workloads)
+    faults = [counted(unmuted, "open incident")] if unmuted else []
+    if unobserved or not report.is_observed:
         faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
-    elif not found and (only.namespaces or only.selector):
+    elif not report.workloads and (only.namespaces or only.selector):
         faults.append("no workload matches")
     if faults:
         note(f"Check failed: {', '.join(faults)}.")
         raise Exit(_CHECK_FAILED)
-
-
-def _as_json(status: "Status") -> dict[str, Any]:
-    row = status.row
-    return {
-        **row.workload._asdict(),
-        "uid": row.uid,
-        **status.health._asdict(),
-        "changed": format_time(row.time),
-        "values": row.values and row.values._asdict(),
-        "computed": status.computed and status.computed._asdict(),
-    }
 
 
 def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cluster: bool) -> None:

@@ -1,33 +1,24 @@
-"""The process's side of a terminal: output in which cluster text stays text, the log, and Ctrl-C."""
+"""Tables, notes and the log, printed so that cluster text cannot control the terminal; and Ctrl-C."""
 
 import json
 import logging
 import signal
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from kubelapse.model.times import to_datetime
+from kubelapse.model.tones import TONES, Tone
 
 _PIPED_WIDTH = 10_000
-_STYLES = {
-    word: style
-    for style, words in {
-        "bold red": "down critical missing",
-        "yellow": "degraded warning pending unready uncovered",
-        "magenta": "error stale misscheduled",
-        "green": "ok ready",
-    }.items()
-    for word in words.split()
-}
+_STYLES = {Tone.BROKEN: "bold red", Tone.SHORT: "yellow", Tone.MISPLACED: "magenta", Tone.WORKING: "green"}
 
 
-def styled(word: str) -> tuple[str, str]:
-    return word, _STYLES.get(word, "")
+def styled(state: str) -> tuple[str, str]:
+    return state, _STYLES.get(TONES[state], "")
 
 
 def printable(text: str) -> str:
@@ -53,7 +44,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | tuple[str, 
         print(line.rstrip())
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 

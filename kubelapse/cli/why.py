@@ -1,6 +1,6 @@
 """The why command."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context
 
@@ -9,7 +9,6 @@ from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, printable, styled
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.placement import COUNTERS
-from kubelapse.model.times import format_time
 from kubelapse.model.words import listed
 
 if TYPE_CHECKING:
@@ -27,14 +26,14 @@ def why(
     namespaces: options.Namespaces = None,
 ) -> None:
     """Show the nodes behind a DaemonSet's counters, and the reason for each."""
-    from kubelapse.history.why import explain, find_daemonset, reach
+    from kubelapse.history.why import reach
 
-    with open_history(command) as (reader, only):
-        moment = past_moment(reader, at)
-        workload = find_daemonset(reader, daemonset.strip(), only, moment)
-        found = explain(reader, workload, moment)
+    with open_history(command) as (querier, only):
+        moment = past_moment(querier, at)
+        workload = querier.find_daemonset(daemonset.strip(), only, moment)
+        found = querier.explain(workload, moment)
     if output is options.Output.JSON:
-        print_json(_as_json(found) | {"time": format_time(moment), "cluster": workload.cluster})
+        print_json(found.to_json())
     else:
         should = f": should run on {reach(found.computed)}" if found.computed else ""
         print(printable(f"{workload.path} at {local_time(moment)}{should}"))
@@ -42,24 +41,6 @@ def why(
         _print_nodes(found)
     for text in found.notes:
         note(text)
-
-
-def _as_json(found: "Explanation") -> dict[str, Any]:
-    reported, computed = (
-        values and {name: getattr(values, name) for name in COUNTERS}
-        for values in (found.reported, found.computed)
-    )
-    shown = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
-    return {
-        "reported": reported,
-        "computed": computed,
-        "nodes": [
-            {"node": node, **{name: getattr(values, name) for name in shown}, "since": format_time(since)}
-            for node, since, values in found.nodes
-        ],
-        "stale": found.computed and found.computed.stale,
-        "notes": found.notes,
-    }
 
 
 def _print_counters(found: "Explanation") -> None:

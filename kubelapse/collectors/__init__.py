@@ -1,1 +1,1 @@
-"""The only code that talks to a cluster."""
+"""One file for each resource that is collected: where it is served, and how it is decoded."""

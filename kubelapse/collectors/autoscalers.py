@@ -2,12 +2,16 @@
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.collectors.api import decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.shapes import Condition, Metadata, Owner, condition
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import Condition, Metadata, Owner, condition
+from kubelapse.kube.collector import Collector
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
 from kubelapse.model.fields import to_json
-from kubelapse.model.observations import Record
+from kubelapse.model.records import Record, Resource
+
+AUTOSCALER_RESOURCE: Resource[AutoscalerValues] = Resource(
+    AUTOSCALERS.name, "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers"
+)
 
 
 class _Spec(Struct):
@@ -28,31 +32,28 @@ class _Autoscaler(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-class Autoscalers(Collector):
-    dataset = AUTOSCALERS.name
-
-    def read(self, raw: Raw) -> Record:
-        found = decode(raw, _Autoscaler)
-        spec, status, target = found.spec, found.status, found.spec.scaleTargetRef
-        state, behind = _state(spec, status)
-        return found.metadata.record(
-            AutoscalerValues(
-                targetApiGroup=target.apiVersion.rpartition("/")[0],
-                targetKind=target.kind,
-                targetName=target.name,
-                minReplicas=spec.minReplicas,
-                maxReplicas=spec.maxReplicas,
-                currentReplicas=status.currentReplicas,
-                desiredReplicas=status.desiredReplicas,
-                state=state.value,
-                reason=behind.reason,
-                message=behind.message,
-                conditions=to_json(
-                    [Condition(one.type, one.status, one.reason) for one in status.conditions or ()]
-                ),
-                labels=found.metadata.labels_text,
-            )
+def decode_autoscaler(raw: Raw) -> Record[AutoscalerValues]:
+    found = decode(raw, _Autoscaler)
+    spec, status, target = found.spec, found.status, found.spec.scaleTargetRef
+    state, behind = _state(spec, status)
+    return found.metadata.record(
+        AutoscalerValues(
+            targetApiGroup=target.apiVersion.rpartition("/")[0],
+            targetKind=target.kind,
+            targetName=target.name,
+            minReplicas=spec.minReplicas,
+            maxReplicas=spec.maxReplicas,
+            currentReplicas=status.currentReplicas,
+            desiredReplicas=status.desiredReplicas,
+            state=state.value,
+            reason=behind.reason,
+            message=behind.message,
+            conditions=to_json(
+                [Condition(one.type, one.status, one.reason) for one in status.conditions or ()]
+            ),
+            labels=found.metadata.labels_text,
         )
+    )
 
 
 def _state(spec: _Spec, status: _Status) -> tuple[Scaling, Condition]:
@@ -71,3 +72,6 @@ def _state(spec: _Spec, status: _Status) -> tuple[Scaling, Condition]:
     if (limited.status, limited.reason) == ("True", "TooManyReplicas"):
         return Scaling.HELD, limited
     return Scaling.OK, Condition()
+
+
+COLLECTOR = Collector(AUTOSCALER_RESOURCE, "v2", decode_autoscaler)

@@ -1,49 +1,40 @@
-"""Which resources are collected, and by what."""
+"""The list of resources that are collected."""
 
-from collections.abc import Callable
-from functools import partial
-
-from kubelapse.collectors.api import Api
-from kubelapse.collectors.autoscalers import Autoscalers
-from kubelapse.collectors.builtin_scales import BUILT_IN, BuiltInScales
-from kubelapse.collectors.certificate_requests import CertificateRequests
-from kubelapse.collectors.collector import Collector
+from kubelapse.collectors import (
+    autoscalers,
+    builtin_scales,
+    certificate_requests,
+    daemonsets,
+    failed_create_events,
+    nodes,
+    pods,
+    revisions,
+)
 from kubelapse.collectors.custom_scales import CustomScales
-from kubelapse.collectors.daemonsets import DaemonSets
-from kubelapse.collectors.discovery import Discovery, Served
-from kubelapse.collectors.nodes import Nodes
-from kubelapse.collectors.pods import Pods
-from kubelapse.collectors.refusals import Refusals
-from kubelapse.collectors.revisions import Revisions
-from kubelapse.config.settings import Settings
-
-Catalog = dict[Served, Callable[[], Collector]]
-
-_PLAIN: dict[Served, type[Collector]] = {
-    Served("apps", "v1", "DaemonSet", "daemonsets", namespaced=True): DaemonSets,
-    Served("", "v1", "Node", "nodes", namespaced=False): Nodes,
-    Served("", "v1", "Pod", "pods", namespaced=True): Pods,
-    Served("apps", "v1", "ControllerRevision", "controllerrevisions", namespaced=True): Revisions,
-    Served("", "v1", "Event", "events", namespaced=True): Refusals,
-    Served("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True): Autoscalers,
-    Served(
-        "certificates.k8s.io", "v1", "CertificateSigningRequest", "certificatesigningrequests", False
-    ): CertificateRequests,
-}
+from kubelapse.kube.api import Api
+from kubelapse.kube.collector import Collector
+from kubelapse.kube.discovery import APIResource, Discovery
 
 
-def built_in(settings: Settings) -> Catalog:
+def built_in(owned_replicasets: bool = False) -> list[Collector]:
     """Every cluster serves these, so they do not wait for discovery."""
-    return {
-        **{served: partial(collector, served) for served, collector in _PLAIN.items()},
-        **{served: partial(BuiltInScales, served, settings.owned_replicasets) for served in BUILT_IN},
-    }
+    return [
+        daemonsets.COLLECTOR,
+        nodes.COLLECTOR,
+        pods.COLLECTOR,
+        revisions.COLLECTOR,
+        failed_create_events.COLLECTOR,
+        autoscalers.COLLECTOR,
+        certificate_requests.COLLECTOR,
+        *builtin_scales.collectors(owned_replicasets),
+    ]
 
 
-def discovered(api: Api, discovery: Discovery, settings: Settings) -> Catalog:
-    known = {(served.group, served.plural) for served in BUILT_IN}
+def discovered(api: Api, discovery: Discovery, namespaced_only: bool = False) -> dict[APIResource, Collector]:
+    """A collector for each other resource that can be scaled."""
+    known = {collector.resource.group_and_plural for collector in built_in()}
     return {
-        served: partial(CustomScales, served, api)
-        for key, served in discovery.resources.items()
-        if served.scalable and key not in known and (served.namespaced or not settings.namespaces)
+        found: CustomScales(found, api)
+        for key, found in discovery.resources.items()
+        if found.scalable and key not in known and (found.namespaced or not namespaced_only)
     }

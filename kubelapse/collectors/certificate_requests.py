@@ -1,17 +1,27 @@
 """Kubelets' certificate signing requests that are pending or denied."""
 
-import base64
-import binascii
+from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.collectors.api import decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.shapes import Condition, Metadata
-from kubelapse.model.facts import CertificateRequest
-from kubelapse.model.observations import UNSTORED, Record
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import Condition, Metadata
+from kubelapse.kube.collector import Collector
+from kubelapse.model.records import Record, Resource
 
 _NODE_USER = "system:node:"
+
+
+class CertificateRequest(NamedTuple):
+    node: str
+    signer: str
+    # pending or denied.
+    state: str
+
+
+CERTIFICATE_REQUESTS: Resource[CertificateRequest] = Resource(
+    "certificate requests", "certificates.k8s.io", "CertificateSigningRequest", "certificatesigningrequests"
+)
 
 
 class _Spec(Struct):
@@ -30,26 +40,28 @@ class _Request(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-class CertificateRequests(Collector):
-    dataset = UNSTORED
-
-    def read(self, raw: Raw) -> Record | None:
-        found = decode(raw, _Request)
-        spec, verdicts = found.spec, {one.type for one in found.status.conditions or ()}
-        user = spec.username if spec.username.startswith(_NODE_USER) else _requested_user(spec.request)
-        if not user or "Approved" in verdicts:
-            return None
-        state = "denied" if "Denied" in verdicts else "pending"
-        return found.metadata.record(
-            CertificateRequest(user.removeprefix(_NODE_USER), spec.signerName, state)
-        )
+def decode_request(raw: Raw) -> Record[CertificateRequest] | None:
+    found = decode(raw, _Request)
+    spec, verdicts = found.spec, {one.type for one in found.status.conditions or ()}
+    if "Approved" in verdicts:
+        return None
+    user = spec.username if spec.username.startswith(_NODE_USER) else _requested_user(spec.request)
+    if not user:
+        return None
+    state = "denied" if "Denied" in verdicts else "pending"
+    return found.metadata.record(CertificateRequest(user.removeprefix(_NODE_USER), spec.signerName, state))
 
 
 def _requested_user(pem: bytes) -> str | None:
-    """A bootstrap request names its node only in the subject, where a string follows its length."""
+    """The node's user in the request's subject. A kubelet that is still joining names itself only there."""
+    # Slow to import, and most clusters have no such request.
+    from cryptography import x509
+
     try:
-        der = base64.b64decode(b"".join(line for line in pem.splitlines() if not line.startswith(b"-")))
-    except binascii.Error:
+        names = x509.load_pem_x509_csr(pem).subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+    except (ValueError, TypeError, x509.InvalidVersion):
         return None
-    start = der.find(_NODE_USER.encode())
-    return der[start : start + der[start - 1]].decode(errors="replace") if start > 0 else None
+    return next((user for name in names if (user := str(name.value)).startswith(_NODE_USER)), None)
+
+
+COLLECTOR = Collector(CERTIFICATE_REQUESTS, "v1", decode_request, namespaced=False)

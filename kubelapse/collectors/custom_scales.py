@@ -10,12 +10,13 @@ from urllib.parse import quote
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.collectors.api import JSON, Api, ClusterError, ConnectionProblem, Forbidden, NotFound, decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.discovery import Served
-from kubelapse.collectors.writers import ManagedMetadata
+from kubelapse.kube.api import JSON, Api, ClusterError, ConnectionProblem, Forbidden, NotFound, decode
+from kubelapse.kube.collector import Collector
+from kubelapse.kube.discovery import APIResource
+from kubelapse.kube.managed_fields import ManagedMetadata
+from kubelapse.model.conditions import PolicyRule
 from kubelapse.model.labels import equalities, format_selector
-from kubelapse.model.observations import Record
+from kubelapse.model.records import Record, Resource
 from kubelapse.model.scale import SCALES, ScaleValues
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1," + JSON
@@ -70,18 +71,37 @@ class _Definition(Struct):
     spec: _DefinitionSpec
 
 
-class CustomScales(Collector):
-    dataset = SCALES.name
-    accept_list = _METADATA_ONLY.format("List")
-    accept_watch = _METADATA_ONLY.format("")
+def scale_permissions(resource: Resource) -> tuple[PolicyRule, ...]:
+    plurals = (resource.plural, f"{resource.plural}/scale")
+    return (PolicyRule(resource.group, plurals, ("get", "list", "watch")),)
 
-    def __init__(self, served: Served, api: Api) -> None:
-        super().__init__(served)
+
+class CustomScales(Collector[ScaleValues]):
+    def __init__(self, api_resource: APIResource, api: Api) -> None:
+        group, version, kind, plural, namespaced, _ = api_resource
+        super().__init__(
+            Resource(SCALES.name, group, kind, plural),
+            version,
+            self._decode,
+            namespaced,
+            accept_list=_METADATA_ONLY.format("List"),
+            accept_watch=_METADATA_ONLY.format(""),
+            is_custom=True,
+        )
+        self._api_resource = api_resource
         self._api = api
-        self._known: dict[str, tuple[str, Record]] = {}
+        # By uid: each object's resource version and the record fetched for it, and the fetches that failed.
+        self._known: dict[str, tuple[str, Record[ScaleValues]]] = {}
         self._failed: dict[str, ManagedMetadata] = {}
 
-    def read(self, raw: Raw) -> Record | None:
+    @property
+    def permissions(self) -> tuple[PolicyRule, ...]:
+        return scale_permissions(self.resource)
+
+    def for_one_scope(self) -> "CustomScales":
+        return CustomScales(self._api_resource, self._api)
+
+    def _decode(self, raw: Raw) -> Record[ScaleValues] | None:
         parent = decode(raw, _Parent).metadata
         version, record = self._known.get(parent.uid, (None, None))
         if version == parent.resourceVersion and parent.uid not in self._failed:
@@ -100,10 +120,10 @@ class CustomScales(Collector):
     def has_failures(self) -> bool:
         return bool(self._failed)
 
-    def retry_failures(self) -> Iterator[Record]:
+    def retry_failures(self) -> Iterator[Record[ScaleValues]]:
         return map(self._fetch, list(self._failed.values()))
 
-    def _fetch(self, parent: ManagedMetadata) -> Record:
+    def _fetch(self, parent: ManagedMetadata) -> Record[ScaleValues]:
         values = ScaleValues(owner=parent.owner_text, labels=parent.labels_text)
         try:
             values = self._with_scale(values, parent)
@@ -120,7 +140,7 @@ class CustomScales(Collector):
         return parent.record(values)
 
     def _with_scale(self, values: ScaleValues, parent: ManagedMetadata) -> ScaleValues:
-        path = f"{self.served.path(parent.namespace)}/{quote(parent.name, safe='')}"
+        path = f"{self.path(parent.namespace)}/{quote(parent.name, safe='')}"
         scale = decode(self._api.get(f"{path}/scale"), _Scale)
         if scale.metadata.uid not in ("", parent.uid):
             raise NotFound(404, "another object now has this name")
@@ -132,7 +152,7 @@ class CustomScales(Collector):
         )
 
     def _writers(self, path: str, parent: ManagedMetadata, version: str) -> str:
-        """Only the metadata of the scale's own version says who wrote it."""
+        """Who set the replicas. That takes the parent's metadata at the same resource version as the scale."""
         if self._replicas_path and parent.resourceVersion != version:
             with suppress(Forbidden, NotFound):
                 parent = decode(self._api.get(path, accept=self.accept_watch), _Parent).metadata
@@ -145,6 +165,6 @@ class CustomScales(Collector):
         except (Forbidden, NotFound):
             return None
         for version in decode(body, _Definition).spec.versions:
-            if version.name == self.served.version:
+            if version.name == self.version:
                 return version.subresources.scale.specReplicasPath.strip(".").split(".")
         return None

@@ -1,26 +1,48 @@
-"""DaemonSet status."""
+"""DaemonSets: their status, and the scheduling rules of their template."""
 
-from typing import Any
+from typing import NamedTuple
 
-from msgspec import Raw, Struct, defstruct, field
+from msgspec import Raw, Struct, field
 
-from kubelapse.collectors.api import decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.scheduling_rules import SchedulingSpec
-from kubelapse.collectors.shapes import Condition, Metadata, digest, no_template
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import Condition, Metadata, digest, no_template
+from kubelapse.kube.collector import Collector
+from kubelapse.kube.scheduling import SchedulingSpec
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
-from kubelapse.model.facts import DaemonSetFacts
-from kubelapse.model.fields import Kind, to_json
-from kubelapse.model.observations import Record
+from kubelapse.model.fields import to_json
+from kubelapse.model.records import Record, Resource
+from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.times import SECOND
 
-_COUNTERS = [
-    name for name, one in DAEMONSETS.fields.items() if one.kind is Kind.NUMBER and name != "generation"
-]
-# The API omits most counters when they are zero.
-_Status: Any = defstruct(
-    "_Status", [*((name, int, 0) for name in _COUNTERS), ("conditions", list[Condition] | None, None)]
+
+class DaemonSetFacts(NamedTuple):
+    """What placements need to know about a DaemonSet, beyond its stored values."""
+
+    rules: SchedulingRules = SchedulingRules()
+    # minReadySeconds, in ms.
+    min_ready: int = 0
+    template_generation: str = ""
+    is_deleting: bool = False
+
+
+DaemonSetRecord = Record[DaemonSetValues, DaemonSetFacts]
+DAEMONSET_RESOURCE: Resource[DaemonSetValues, DaemonSetFacts] = Resource(
+    DAEMONSETS.name, "apps", "DaemonSet", "daemonsets"
 )
+
+
+class _Status(Struct):
+    # The API omits most counters when they are zero.
+    desiredNumberScheduled: int = 0
+    currentNumberScheduled: int = 0
+    numberMisscheduled: int = 0
+    numberReady: int = 0
+    numberAvailable: int = 0
+    numberUnavailable: int = 0
+    updatedNumberScheduled: int = 0
+    observedGeneration: int = 0
+    collisionCount: int = 0
+    conditions: list[Condition] | None = None
 
 
 class _RollingUpdate(Struct):
@@ -57,34 +79,42 @@ class _DaemonSet(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-class DaemonSets(Collector):
-    dataset = DAEMONSETS.name
-
-    def read(self, raw: Raw) -> Record:
-        daemonset = decode(raw, _DaemonSet)
-        metadata, status, strategy = daemonset.metadata, daemonset.status, daemonset.spec.updateStrategy
-        pod = decode(daemonset.spec.template, _Template).spec
-        return metadata.record(
-            DaemonSetValues(
-                **{name: getattr(status, name) for name in _COUNTERS},
-                generation=metadata.generation,
-                conditions=to_json(status.conditions or []),
-                updateStrategy=strategy.type,
-                maxUnavailable=_text(strategy.rollingUpdate.maxUnavailable),
-                maxSurge=_text(strategy.rollingUpdate.maxSurge),
-                images=pod.images_text,
-                template=digest(daemonset.spec.template),
-                owner=metadata.owner_text,
-                labels=metadata.labels_text,
-            ),
-            DaemonSetFacts(
-                pod.rules,
-                daemonset.spec.minReadySeconds * SECOND,
-                metadata.annotations.template_generation,
-                is_deleting=metadata.deletionTimestamp is not None,
-            ),
-        )
+def decode_daemonset(raw: Raw) -> DaemonSetRecord:
+    daemonset = decode(raw, _DaemonSet)
+    metadata, status, strategy = daemonset.metadata, daemonset.status, daemonset.spec.updateStrategy
+    pod = decode(daemonset.spec.template, _Template).spec
+    return metadata.record_with_facts(
+        DaemonSetValues(
+            desiredNumberScheduled=status.desiredNumberScheduled,
+            currentNumberScheduled=status.currentNumberScheduled,
+            numberMisscheduled=status.numberMisscheduled,
+            numberReady=status.numberReady,
+            numberAvailable=status.numberAvailable,
+            numberUnavailable=status.numberUnavailable,
+            updatedNumberScheduled=status.updatedNumberScheduled,
+            observedGeneration=status.observedGeneration,
+            collisionCount=status.collisionCount,
+            generation=metadata.generation,
+            conditions=to_json(status.conditions or []),
+            updateStrategy=strategy.type,
+            maxUnavailable=_text(strategy.rollingUpdate.maxUnavailable),
+            maxSurge=_text(strategy.rollingUpdate.maxSurge),
+            images=pod.images_text,
+            template=digest(daemonset.spec.template),
+            owner=metadata.owner_text,
+            labels=metadata.labels_text,
+        ),
+        DaemonSetFacts(
+            pod.rules,
+            daemonset.spec.minReadySeconds * SECOND,
+            metadata.annotations.template_generation,
+            is_deleting=metadata.deletionTimestamp is not None,
+        ),
+    )
 
 
 def _text(amount: int | str | None) -> str | None:
     return None if amount is None else str(amount)
+
+
+COLLECTOR = Collector(DAEMONSET_RESOURCE, "v1", decode_daemonset)

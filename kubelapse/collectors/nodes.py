@@ -1,16 +1,27 @@
 """Nodes. Nothing that a heartbeat changes is read."""
 
 from sys import intern
+from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.collectors.api import decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.shapes import Condition, Metadata, condition, moment
-from kubelapse.model.facts import NodeFacts, Taint
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import Condition, Metadata, condition, moment
+from kubelapse.kube.collector import Collector
 from kubelapse.model.fields import to_json
-from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.observations import Record
+from kubelapse.model.node import NodeValues
+from kubelapse.model.records import Record, Resource
+from kubelapse.model.scheduling import Taint
+
+
+class NodeFacts(NamedTuple):
+    labels: dict[str, str]
+    taints: tuple[Taint, ...]
+
+
+NodeRecord = Record[NodeValues, NodeFacts]
+# Held in memory. `derive/nodes.py` adds each node's certificate requests, and that is what is stored.
+NODE_OBJECTS: Resource[NodeValues, NodeFacts] = Resource("node objects", "", "Node", "nodes")
 
 
 class _Taint(Struct):
@@ -33,22 +44,21 @@ class _Node(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-class Nodes(Collector):
-    dataset = NODES.name
+def decode_node(raw: Raw) -> NodeRecord:
+    node = decode(raw, _Node)
+    metadata, ready = node.metadata, condition(node.status.conditions, "Ready")
+    taints = tuple(sorted(Taint(one.key, one.value, one.effect) for one in node.spec.taints or ()))
+    values = NodeValues(
+        ready=ready.status == "True",
+        terminating=metadata.deletionTimestamp is not None,
+        taints=to_json([str(taint) for taint in taints]),
+        readyReason=None if ready.status == "True" else ready.reason,
+        terminatingSince=moment(metadata.deletionTimestamp),
+        certificateRequests=None,
+        labels=metadata.labels_text,
+    )
+    labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
+    return metadata.record_with_facts(values, NodeFacts(labels, taints))
 
-    def read(self, raw: Raw) -> Record:
-        node = decode(raw, _Node)
-        metadata, ready = node.metadata, condition(node.status.conditions, "Ready")
-        taints = tuple(sorted(Taint(one.key, one.value, one.effect) for one in node.spec.taints or ()))
-        values = NodeValues(
-            ready=ready.status == "True",
-            terminating=metadata.deletionTimestamp is not None,
-            taints=to_json([str(taint) for taint in taints]),
-            readyReason=None if ready.status == "True" else ready.reason,
-            terminatingSince=moment(metadata.deletionTimestamp),
-            # The recorder fills this in.
-            certificateRequests=None,
-            labels=metadata.labels_text,
-        )
-        labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
-        return metadata.record(values, NodeFacts(labels, taints))
+
+COLLECTOR = Collector(NODE_OBJECTS, "v1", decode_node, namespaced=False)

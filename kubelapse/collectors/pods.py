@@ -2,21 +2,50 @@
 
 from datetime import datetime
 from sys import intern
-from typing import ClassVar
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.analysis.messages import scheduler_message
-from kubelapse.collectors.api import Query, decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.scheduling_rules import Affinity
-from kubelapse.collectors.shapes import REVISION_LABEL, Metadata, moment
-from kubelapse.model.facts import Pod, Why
-from kubelapse.model.observations import UNSTORED, Record
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import REVISION_LABEL, Metadata, moment
+from kubelapse.kube.collector import Collector
+from kubelapse.kube.scheduling import Affinity
+from kubelapse.model.causes import (
+    NOT_SCHEDULED,
+    NOT_STARTED,
+    ContainerExited,
+    ContainerNotReady,
+    ContainerWaiting,
+    PlacementCause,
+    Stated,
+)
+from kubelapse.model.cluster_messages import scheduler_message
+from kubelapse.model.records import Record, Resource
 
 # Their messages count down a back-off, and would make a change of every retry.
-_RESTLESS = ("CrashLoopBackOff", "ImagePullBackOff")
+_BACKING_OFF = ("CrashLoopBackOff", "ImagePullBackOff")
 _LONGEST_MESSAGE = 300
+
+
+class Pod(Struct, frozen=True, gc=False):
+    """A struct is smaller than a named tuple, which counts with 100,000 of them. Times are the cluster's."""
+
+    # The DaemonSet's uid.
+    owner: str
+    # The node that it runs on or, until it is bound, is aimed at.
+    node: str
+    is_bound: bool
+    created: int
+    is_ready: bool
+    ready_since: int | None
+    revision: str
+    template_generation: str
+    # When a deleted pod's grace period runs out.
+    deadline: int | None
+    # Why it is not ready.
+    cause: PlacementCause | None
+
+
+PODS: Resource[Pod] = Resource("pod objects", "", "Pod", "pods")
 
 
 class _State(Struct):
@@ -25,13 +54,10 @@ class _State(Struct):
 
 
 class _Exit(Struct):
-    """Its message is the container's own output, which may hold anything."""
+    """Its message is left out: that is the container's own output, which may hold a secret."""
 
     reason: str = ""
     exitCode: int = 0
-
-    def __str__(self) -> str:
-        return f"exited with code {self.exitCode}" + (f" ({self.reason})" if self.reason else "")
 
 
 class _States(Struct):
@@ -73,7 +99,7 @@ class _Spec(Struct):
 
     @property
     def target(self) -> str | None:
-        """The controller aims a pod at its node through the affinity."""
+        """The node that the controller made the pod for, which it names in the pod's affinity."""
         terms = (self.affinity and self.affinity.terms) or ()
         named = (one for term in terms for one in term.fields if one.key == "metadata.name")
         return next((one.values[0] for one in named if one.operator == "In" and one.values), None)
@@ -85,72 +111,70 @@ class _Pod(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-class Pods(Collector):
-    dataset = UNSTORED
-    # Only DaemonSet and StatefulSet pods have this label.
-    query: ClassVar[Query] = {"labelSelector": REVISION_LABEL}
-
-    def read(self, raw: Raw) -> Record | None:
-        pod = decode(raw, _Pod)
-        metadata, status = pod.metadata, pod.status
-        owner, node = metadata.controller, pod.spec.nodeName or pod.spec.target
-        if not (owner and owner.kind == "DaemonSet" and node):
-            return None
-        if metadata.deletionTimestamp and status.phase in ("Failed", "Succeeded"):
-            # The controller no longer counts it.
-            return None
-        ready, labels = status.condition("Ready"), metadata.labels or {}
-        is_ready = ready.status == "True"
-        return metadata.record(
-            Pod(
-                owner=intern(owner.uid),
-                node=intern(node),
-                is_bound=bool(pod.spec.nodeName),
-                created=moment(metadata.creationTimestamp) or 0,
-                is_ready=is_ready,
-                ready_since=moment(ready.lastTransitionTime) if is_ready else None,
-                revision=intern(labels.get(REVISION_LABEL, "")),
-                template_generation=intern(labels.get("pod-template-generation", "")),
-                deadline=moment(metadata.deletionTimestamp),
-                trouble=None if is_ready else _unready(status) if pod.spec.nodeName else _unbound(status),
-            )
+def decode_pod(raw: Raw) -> Record[Pod] | None:
+    pod = decode(raw, _Pod)
+    metadata, status = pod.metadata, pod.status
+    owner, node = metadata.controller, pod.spec.nodeName or pod.spec.target
+    if not (owner and owner.kind == "DaemonSet" and node):
+        return None
+    if metadata.deletionTimestamp and status.phase in ("Failed", "Succeeded"):
+        # The controller no longer counts it.
+        return None
+    ready, labels = status.condition("Ready"), metadata.labels or {}
+    is_ready = ready.status == "True"
+    return metadata.record(
+        Pod(
+            owner=intern(owner.uid),
+            node=intern(node),
+            is_bound=bool(pod.spec.nodeName),
+            created=moment(metadata.creationTimestamp) or 0,
+            is_ready=is_ready,
+            ready_since=moment(ready.lastTransitionTime) if is_ready else None,
+            revision=intern(labels.get(REVISION_LABEL, "")),
+            template_generation=intern(labels.get("pod-template-generation", "")),
+            deadline=moment(metadata.deletionTimestamp),
+            cause=None if is_ready else _unready(status) if pod.spec.nodeName else _unbound(status),
         )
+    )
 
 
-def _unbound(status: _Status) -> Why:
+def _unbound(status: _Status) -> PlacementCause:
     scheduled = status.condition("PodScheduled")
     if not scheduled.reason:
-        return Why("NotScheduled", "the scheduler has not answered yet")
-    return Why(scheduled.reason, scheduler_message(scheduled.message))
+        return NOT_SCHEDULED
+    return Stated(scheduled.reason, scheduler_message(scheduled.message))
 
 
-def _unready(status: _Status) -> Why:
+def _unready(status: _Status) -> PlacementCause:
     if status.phase == "Failed" and status.reason:
-        return Why(status.reason, status.message[:_LONGEST_MESSAGE] or None)
+        return Stated(status.reason, status.message[:_LONGEST_MESSAGE] or None)
     unfinished = (
         one
         for one in status.initContainerStatuses or ()
         if not (one.state.terminated and one.state.terminated.exitCode == 0)
     )
     unready = [one for one in (*unfinished, *(status.containerStatuses or ())) if not one.ready]
-    failing = (why for one in unready if (why := _container_trouble(one)))
-    if why := next(failing, None):
-        return why
+    if cause := next(filter(None, map(_container_cause, unready)), None):
+        return cause
     if unready:
-        return Why("NotReady", f"container {unready[0].name} is not ready")
+        return ContainerNotReady("NotReady", unready[0].name)
     if status.containerStatuses:
         ready = status.condition("Ready")
-        return Why(ready.reason or "NotReady", ready.message[:_LONGEST_MESSAGE] or None)
-    return Why("NotStarted", "the kubelet has not started it")
+        return Stated(ready.reason or "NotReady", ready.message[:_LONGEST_MESSAGE] or None)
+    return NOT_STARTED
 
 
-def _container_trouble(container: _Container) -> Why | None:
-    waiting, ended, name = container.state.waiting, container.state.terminated, f"container {container.name}"
+def _container_cause(container: _Container) -> PlacementCause | None:
+    waiting, ended, name = container.state.waiting, container.state.terminated, container.name
     if ended:
-        return Why(ended.reason or "Error", f"{name} {ended}")
+        return ContainerExited(ended.reason or "Error", name, ended.exitCode, ended.reason)
     if not waiting or waiting.reason in ("", "PodInitializing"):
         return None
-    if waiting.reason == "CrashLoopBackOff" and container.lastState.terminated:
-        return Why(waiting.reason, f"{name} {container.lastState.terminated}")
-    said = waiting.message[:_LONGEST_MESSAGE] if waiting.reason not in _RESTLESS else ""
-    return Why(waiting.reason, f"{name}, image {container.image}" + (f": {said}" if said else ""))
+    if waiting.reason == "CrashLoopBackOff" and (last := container.lastState.terminated):
+        return ContainerExited(waiting.reason, name, last.exitCode, last.reason)
+    message = waiting.message[:_LONGEST_MESSAGE] if waiting.reason not in _BACKING_OFF else ""
+    return ContainerWaiting(waiting.reason, name, container.image, message)
+
+
+# Only DaemonSet and StatefulSet pods have this label.
+COLLECTOR = Collector(PODS, "v1", decode_pod, query={"labelSelector": REVISION_LABEL})

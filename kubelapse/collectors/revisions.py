@@ -1,12 +1,23 @@
 """DaemonSets' ControllerRevisions: the highest one names the current template."""
 
+from typing import NamedTuple
+
 from msgspec import Raw, Struct
 
-from kubelapse.collectors.api import decode
-from kubelapse.collectors.collector import Collector
-from kubelapse.collectors.shapes import REVISION_LABEL, Metadata
-from kubelapse.model.facts import Revision
-from kubelapse.model.observations import UNSTORED, Record
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import REVISION_LABEL, Metadata
+from kubelapse.kube.collector import Collector
+from kubelapse.model.records import Record, Resource
+
+
+class Revision(NamedTuple):
+    # The DaemonSet's uid.
+    owner: str
+    number: int
+    hash: str
+
+
+REVISIONS: Resource[Revision] = Resource("revisions", "apps", "ControllerRevision", "controllerrevisions")
 
 
 class _Revision(Struct):
@@ -14,12 +25,12 @@ class _Revision(Struct):
     revision: int = 0
 
 
-class Revisions(Collector):
-    dataset = UNSTORED
+def decode_revision(raw: Raw) -> Record[Revision] | None:
+    found = decode(raw, _Revision)
+    owner, labels = found.metadata.controller, found.metadata.labels or {}
+    if not (owner and owner.kind == "DaemonSet"):
+        return None
+    return found.metadata.record(Revision(owner.uid, found.revision, labels.get(REVISION_LABEL, "")))
 
-    def read(self, raw: Raw) -> Record | None:
-        found = decode(raw, _Revision)
-        owner, labels = found.metadata.controller, found.metadata.labels or {}
-        if not (owner and owner.kind == "DaemonSet"):
-            return None
-        return found.metadata.record(Revision(owner.uid, found.revision, labels.get(REVISION_LABEL, "")))
+
+COLLECTOR = Collector(REVISIONS, "v1", decode_revision)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Container, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from platformdirs import user_config_path
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
-from kubelapse.config.incident_rules import Holds, Ignore, IncidentRules, Require
+from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
 from kubelapse.config.values import Section
@@ -21,8 +21,8 @@ _FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
 _SECTIONS: dict[str, type[Section]] = {
     "exports": Schedule,
     "notifications": Route,
-    "incidents": IncidentRules,
-    "hold": Holds,
+    "incidents": IncidentSettings,
+    "hold": HoldTimes,
     "ignore": Ignore,
     "require": Require,
 }
@@ -98,7 +98,7 @@ def names_of(section: type[Section]) -> list[str]:
     return [field.alias or name for name, field in section.model_fields.items()]
 
 
-def _explain(error: Mapping[str, Any]) -> str:
+def _explain(error: ErrorDetails) -> str:
     *parents, name = [key for key in error["loc"] if isinstance(key, str)] or ["A name"]
     match error["type"]:
         case "extra_forbidden":

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from datetime import UTC, tzinfo
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from kubelapse.config.cadence import Cron, Every, parse_cron
-from kubelapse.config.incident_rules import IncidentRules
+from kubelapse.config.incidents import IncidentSettings
 from kubelapse.config.routes import Route
 from kubelapse.config.values import (
     Duration,
@@ -57,7 +57,7 @@ def _whole_seconds(length: int) -> int:
 
 class Schedule(Section):
     name: Annotated[str, AfterValidator(_schedule_name)]
-    dataset: Annotated[Dataset[Any], parsed(dataset_named)]
+    dataset: Annotated[Dataset, parsed(dataset_named)]
     to: Folder
     cron: Annotated[str | None, parsed(parse_cron)] = None
     every: Annotated[int | None, parsed(parse_duration), AfterValidator(_whole_seconds)] = None
@@ -139,7 +139,7 @@ class Settings(Section):
     retention: Duration = 90 * DAY
     max_size: Size = 2 * 10**9
     exports: Annotated[tuple[Schedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
-    incidents: IncidentRules = IncidentRules()
+    incidents: IncidentSettings = IncidentSettings()
     notifications: Annotated[tuple[Route, ...], OneOrMany, AfterValidator(_distinct)] = ()
 
     @property

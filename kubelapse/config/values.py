@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import (
     AfterValidator,
@@ -24,8 +23,8 @@ from kubelapse.model.locations import Url
 from kubelapse.model.times import parse_duration
 
 
-def parsed(parse: Callable[[str], Any]) -> PlainValidator:
-    def validate(value: object) -> Any:
+def parsed(parse: Callable[[str], object]) -> PlainValidator:
+    def validate(value: object) -> object:
         if not isinstance(value, str):
             raise ValueError("Give a single value.")
         return parse(value)
@@ -92,8 +91,8 @@ def _namespace(name: str) -> str:
     return name
 
 
-def members(names: Iterable[str], choices: type[StrEnum], noun: str) -> tuple[str, ...]:
-    names, known = tuple(names), [one.value for one in choices]
+def members(names: Iterable[str], choices: Iterable[str], noun: str) -> tuple[str, ...]:
+    names, known = tuple(names), [str(choice) for choice in choices]
     for name in names:
         if name not in known:
             raise UsageError(f"{name!r} is not a {noun}. {suggest(name, known)}")

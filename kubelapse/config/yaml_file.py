@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from kubelapse.model.errors import UsageError
+from kubelapse.model.errors import UsageError, describe_yaml_error
 
 _LARGEST = 1024 * 1024
 
@@ -30,13 +30,6 @@ class _TextLoader(yaml.SafeLoader):
                 seen.add(key.value)
         mapping = super().construct_mapping(node, deep)
         return {key: value for key, value in mapping.items() if value not in (None, "")}
-
-
-def describe_yaml_error(path: Path, error: yaml.YAMLError) -> str:
-    """Where and what, without quoting the line: it may hold a secret."""
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"{path}, line {error.problem_mark.line + 1}: {error.problem}."
-    return f"{path} is not UTF-8 or UTF-16 text."
 
 
 class YamlFile:

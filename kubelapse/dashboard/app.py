@@ -1,35 +1,21 @@
-"""The entry script: the pages, and what all of them share."""
+"""The script that Streamlit runs. Each path in PAGES is drawn by the module of that name in `views/`."""
 
 from pathlib import Path
 
 import streamlit as st
 
-from kubelapse.dashboard.page import live_page
-from kubelapse.dashboard.views import (
-    collectors,
-    compare,
-    daemonsets,
-    exports,
-    incidents,
-    nodes,
-    overview,
-    scale,
-)
-from kubelapse.model.place import PAGES
+from kubelapse.dashboard import html, internals
+from kubelapse.dashboard.page import live_page, view_name
+from kubelapse.history.page_url import PAGES
 
 HERE = Path(__file__).parent
-VIEWS = (overview, daemonsets, scale, nodes, incidents, compare, exports, collectors)
 
 st.set_page_config(page_title="kubelapse", page_icon=str(HERE / "icon.svg"), layout="wide")
-# A style sheet on its own goes to another container, which can be drawn after the page.
-style, script = ((HERE / name).read_text() for name in ("style.css", "links.js"))
-st.html(
-    f"<div class='kl-script'></div><style>{style}</style><script>{script}</script>",
-    unsafe_allow_javascript=True,
-)
+style = internals.STYLE + (HERE / "style.css").read_text()
+st.html(str(html.render("assets.html", style=style, script=internals.SCRIPT)), unsafe_allow_javascript=True)
 pages = [
-    st.Page(live_page(path, view.draw), title=title, url_path=path or "overview", default=not path)
-    for (path, title), view in zip(PAGES.items(), VIEWS, strict=True)
+    st.Page(live_page(path), title=title, url_path=view_name(path), default=not path)
+    for path, title in PAGES.items()
 ]
 # Streamlit's own navigation would drop the range and the filters from the URL.
 st.navigation(pages, position="hidden").run()

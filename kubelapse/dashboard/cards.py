@@ -5,73 +5,42 @@ from collections.abc import Iterable
 from markupsafe import Markup
 
 from kubelapse.dashboard import html
-from kubelapse.dashboard.palette import LOOKS
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
-from kubelapse.model.place import framing
-from kubelapse.model.rows import Workload
-from kubelapse.model.times import format_duration
+from kubelapse.history.page_url import time_around
+from kubelapse.model.incident import IncidentValues
 
 _MOST_LINKS = 6
 
 
 def incidents(view: View, found: Iterable[Incident]) -> Markup:
-    return html.joined(_card(view, one) for one in found)
+    return html.joined(_card(view, incident) for incident in found)
 
 
 def briefly(view: View, found: Iterable[Incident]) -> Markup:
-    return html.joined(
-        html.notice(
-            "muted" if one.muted else one.severity,
-            html.tag(
-                "strong",
-                f"{'Muted' if one.muted else one.severity.capitalize()} incident for {view.age(one.since)}.",
-            ),
-            one.cause,
-        )
-        for _, _, one in found
-    )
+    """One line for each, for the page of a workload or node."""
+
+    def line(values: IncidentValues) -> Markup:
+        state = "muted" if values.muted else values.severity
+        lasted = html.strong(f"{state.capitalize()} incident for {view.age(values.since)}.")
+        return html.notice(state, lasted, values.cause)
+
+    return html.joined(line(incident.values) for incident in found)
 
 
 def _card(view: View, incident: Incident) -> Markup:
-    number, cluster, values = incident
-    moved = framing(values, view.moment) if values.closed else {}
-    workloads = [Workload(cluster, one.namespace, "", one.kind, one.name) for one in values.subjects]
-    nodes = values.node_names
-    chart = view.place.to_incident(cluster, values, view.moment, view.has_many_clusters)
-    lasted = format_duration((values.clearSince or view.moment) - values.since)
-    head = html.tag(
-        "div",
-        html.badge(values.severity),
-        html.tag("strong", values.type.replace("_", " ").capitalize()),
-        None if values.stage == "open" else html.badge(values.stage),
-        html.tag(
-            "span",
-            "from " if values.clearSince else "since ",
-            view.time_link(values.since),
-            f", for {lasted}",
-        ),
-        html.dim(f"{cluster} · {number}" if view.has_many_clusters else number),
-        html.link(chart, "Open chart", class_="go"),
-    )
+    _, cluster, values = incident
+    moved = time_around(values, view.moment) if values.closed else {}
+    workloads, nodes = values.affected, values.node_names
     members = (
-        html.tag("span", html.dim(f"{title} "), html.some(links, total))
-        for title, links, total in (
-            (
-                "Workloads",
-                [view.workload_link(one, **moved) for one in workloads[:_MOST_LINKS]],
-                len(workloads),
-            ),
-            ("Nodes", [view.node_link(cluster, one, **moved) for one in nodes[:_MOST_LINKS]], len(nodes)),
-        )
-        if total
+        (
+            "Workloads",
+            [view.workload_link(workload, **moved) for workload in workloads[:_MOST_LINKS]],
+            len(workloads),
+        ),
+        ("Nodes", [view.node_link(cluster, node, **moved) for node in nodes[:_MOST_LINKS]], len(nodes)),
     )
-    color = LOOKS["muted" if values.muted else values.severity].color
-    return html.tag(
-        "article",
-        head,
-        html.tag("p", values.cause),
-        html.tag("div", *members),
-        class_="incident",
-        style=f"--c:{color}",
+    chart = view.url.to_incident(cluster, values, view.moment, view.has_many_clusters)
+    return html.render(
+        "incident.html", view=view, incident=incident, values=values, chart=chart, members=members
     )

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from html import escape
 from textwrap import shorten, wrap
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import pandas as pd
 
 from kubelapse.dashboard import palette
 from kubelapse.history.series import Series, runs, thinned, worst
-from kubelapse.model.rows import Span
+from kubelapse.model.intervals import Interval
 from kubelapse.model.times import from_datetime, to_datetime
 
 _MOST_TICKS = 4
@@ -26,12 +26,21 @@ _MOST_GAPS = 200
 _LONGEST_LABEL = 26
 
 # A low and a high value for each stretch of time.
-Band = Sequence[tuple[Span, int, int]]
+Band = Sequence[tuple[Interval, int, int]]
+
+
+# Plotly's settings for one trace, axis or shape.
+Options = dict[str, object]
+
+
+class FigureDict(TypedDict):
+    data: list[Options]
+    layout: Options
 
 
 @lru_cache(maxsize=256)
 def literal(text: str) -> str:
-    """Plotly reads some HTML in labels and hover text."""
+    """The text, escaped and wrapped. Plotly would read some HTML in a label or in hover text."""
     return "<br>".join(escape(line, quote=False) for line in wrap(shorten(text, 400), 70))
 
 
@@ -50,7 +59,7 @@ class Mark(NamedTuple):
 
     lane: str
     word: str
-    span: Span
+    span: Interval
     text: str
 
 
@@ -58,7 +67,7 @@ class Mark(NamedTuple):
 class TimeAxis:
     """Plotly knows no time zones. One offset for the whole axis keeps a repeated hour from folding back."""
 
-    span: Span
+    span: Interval
     zone: tzinfo
 
     @property
@@ -94,8 +103,8 @@ class Chart:
 
     def __init__(self, axis: TimeAxis) -> None:
         self.axis = axis
-        self._traces: list[dict[str, Any]] = []
-        self._panels: list[tuple[str, int, dict[str, Any]]] = []
+        self._traces: list[Options] = []
+        self._panels: list[tuple[str, int, Options]] = []
         self._named: set[str] = set()
 
     def lines(
@@ -137,18 +146,21 @@ class Chart:
         values: list[int | None] = []
         for span, low, high in band:
             if times and (times[-3], values[-6:-4]) == (span.start, [low, high]):
-                span = Span(times[-1], span.end)
+                span = Interval(times[-1], span.end)
                 del times[-6:], values[-6:]
             times += [span.start, span.start, span.end, span.end, span.start, span.start]
             values += [low, high, high, low, low, None]
         if times:
-            style: dict[str, Any] = {
-                "fill": "toself",
-                "fillcolor": "rgba(86, 180, 233, 0.13)",
-                "line": {"width": 0},
-            }
             self._add(
-                "scatter", name, x=self.axis.at(times), y=values, mode="lines", hoverinfo="skip", **style
+                "scatter",
+                name,
+                x=self.axis.at(times),
+                y=values,
+                mode="lines",
+                hoverinfo="skip",
+                fill="toself",
+                fillcolor=palette.VALUE_RANGE,
+                line={"width": 0},
             )
 
     def states(self, title: str, lanes: dict[str, Series[str]], order: Sequence[str]) -> None:
@@ -198,9 +210,10 @@ class Chart:
         }
         self._panels.append((title, _BAND_HEIGHT * len(lanes), scale))
 
-    def figure(self, gaps: Sequence[Span] = (), moment: int | None = None) -> dict[str, Any]:
+    def figure(self, gaps: Sequence[Interval] = (), moment: int | None = None) -> FigureDict:
         total = sum(height + _TITLE_HEIGHT * bool(title) for title, height, _ in self._panels)
-        layout: dict[str, Any] = {"annotations": []}
+        annotations: list[Options] = []
+        layout: Options = {"annotations": annotations}
         top = total
         for number, (title, height, scale) in enumerate(self._panels, 1):
             top -= _TITLE_HEIGHT * bool(title)
@@ -211,7 +224,7 @@ class Chart:
                 "zeroline": False,
                 "automargin": True,
             }
-            place = {
+            position = {
                 "xref": "paper",
                 "x": 0,
                 "xanchor": "left",
@@ -219,9 +232,7 @@ class Chart:
                 "y": domain[1],
                 "yanchor": "bottom",
             }
-            layout["annotations"] += [
-                place | {"text": f"<b>{literal(title)}</b>", "showarrow": False}
-            ] * bool(title)
+            annotations += [position | {"text": f"<b>{literal(title)}</b>", "showarrow": False}] * bool(title)
             top -= height
         widest = sorted(gaps, key=lambda gap: gap.start - gap.end)
         shapes = [
@@ -230,7 +241,7 @@ class Chart:
         ]
         if moment is not None:
             shapes.append(
-                self._across(Span(moment, moment))
+                self._across(Interval(moment, moment))
                 | {"type": "line", "line": {"color": palette.CHANGING, "dash": "dot"}}
             )
         layout |= {
@@ -259,23 +270,23 @@ class Chart:
         }
         return {"data": self._traces, "layout": layout}
 
-    def _add(self, type: str, name: str, in_legend: bool = True, **trace: Any) -> None:
+    def _add(self, type: str, name: str, in_legend: bool = True, **trace: object) -> None:
         shown = {"name": name, "showlegend": in_legend and name not in self._named}
         self._named |= {name} if in_legend else set()
         self._traces.append({"type": type, "yaxis": f"y{_suffix(len(self._panels) + 1)}"} | shown | trace)
 
-    def _across(self, span: Span) -> dict[str, Any]:
+    def _across(self, span: Interval) -> Options:
         x0, x1 = self.axis.at(span)
         return {"x0": x0, "x1": x1, "yref": "paper", "y0": 0, "y1": 1}
 
-    def _shade(self, gap: Span, in_legend: bool) -> dict[str, Any]:
+    def _shade(self, gap: Interval, in_legend: bool) -> Options:
         # The outline keeps a gap of a second visible in a week.
         style = {"fillcolor": palette.UNOBSERVED, "line": {"width": 1, "color": palette.UNOBSERVED}}
         return self._across(gap) | style | {"type": "rect", "name": "Not observed", "showlegend": in_legend}
 
 
 def _shortened(label: str) -> str:
-    """The end of a name tells more than its namespace does."""
+    """Shortens a lane's label, keeping the end of the name, which tells more than the namespace."""
     if len(label) <= _LONGEST_LABEL:
         return label
     name = label.rpartition("/")[2]

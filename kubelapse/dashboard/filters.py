@@ -2,29 +2,36 @@
 
 from collections.abc import Callable
 from datetime import tzinfo
-from typing import Any
+from typing import TypedDict, TypeVar
 
 import streamlit as st
 
+from kubelapse.history.page_url import PageUrl, Value, stamp
+from kubelapse.history.querier import Querier
 from kubelapse.model.errors import UsageError
-from kubelapse.model.place import Place, Value, stamp
 from kubelapse.model.times import parse_time, to_datetime, wall_clock
-from kubelapse.store.reader import Reader
+
+T = TypeVar("T")
 
 _RANGES = ("1h", "6h", "24h", "7d", "30d")
 
 
-def current_place(page: str = "") -> Place:
+def current_url(page: str = "") -> PageUrl:
     query = st.query_params
-    return Place(page, tuple((name, value) for name in query for value in query.get_all(name)))
+    return PageUrl(page, tuple((name, value) for name in query for value in query.get_all(name)))
 
 
 def go(**changes: Value) -> None:
-    place = current_place().changed(**changes)
-    st.query_params.from_dict({name: list(place.all(name)) for name, _ in place.parameters})
+    url = current_url().changed(**changes)
+    st.query_params.from_dict({name: list(url.all(name)) for name, _ in url.parameters})
 
 
-def bound(name: str, value: object, write: Callable[[Any], None] | None = None) -> dict[str, Any]:
+class Binding(TypedDict):
+    key: str
+    on_change: Callable[[], None]
+
+
+def bound(name: str, value: T, write: Callable[[T], None] | None = None) -> Binding:
     """The options that tie a widget to one URL parameter."""
     key = f"widget {name}"
     # Setting it when it is right already would wipe what the visitor is typing.
@@ -40,7 +47,15 @@ def bound(name: str, value: object, write: Callable[[Any], None] | None = None) 
     return {"key": key, "on_change": on_change}
 
 
-def time_input(label: str, name: str, place: Place, zone: tzinfo, key: str = "", **options: Any) -> None:
+def time_input(
+    label: str,
+    name: str,
+    url: PageUrl,
+    zone: tzinfo,
+    key: str = "",
+    placeholder: str = "2026-03-01 03:12, or 90m",
+    width: int | None = None,
+) -> None:
     """The URL gets the absolute time, which means the same to whoever opens it and whenever."""
 
     def write(text: str) -> None:
@@ -52,22 +67,22 @@ def time_input(label: str, name: str, place: Place, zone: tzinfo, key: str = "",
         go(**{name: text})
 
     try:
-        moment = place.time(name, wall_clock(), zone)
+        moment = url.time(name, wall_clock(), zone)
         shown = "" if moment is None else f"{to_datetime(moment, zone):%Y-%m-%d %H:%M:%S}"
     except UsageError:
-        shown = place.get(name)
-    options.setdefault("placeholder", "2026-03-01 03:12, or 90m")
-    st.text_input(label, **options, **bound(key or name, shown, write))
+        shown = url.get(name)
+    st.text_input(
+        label, placeholder=placeholder, width=width or "stretch", **bound(key or name, shown, write)
+    )
 
 
-def draw(place: Place, reader: Reader, zone: tzinfo, default_range: str) -> None:
-    hidden: dict[str, Any] = {"label_visibility": "collapsed"}
-    chosen = None if place.get("since") or place.get("until") else place.get("range", default_range)
+def draw(url: PageUrl, querier: Querier, zone: tzinfo, default_range: str) -> None:
+    chosen = None if url.get("since") or url.get("until") else url.get("range", default_range)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
             "Time range",
             _RANGES,
-            **hidden,
+            label_visibility="collapsed",
             **bound(
                 "range",
                 chosen if chosen in _RANGES else None,
@@ -75,30 +90,34 @@ def draw(place: Place, reader: Reader, zone: tzinfo, default_range: str) -> None
             ),
         )
         with st.popover("Time travel", icon=":material/history:"):
-            time_input("Show the cluster as of", "at", place, zone)
-            time_input("Charts since", "since", place, zone)
-            time_input("Charts until", "until", place, zone, placeholder="now")
+            time_input("Show the cluster as of", "at", url, zone)
+            time_input("Charts since", "since", url, zone)
+            time_input("Charts until", "until", url, zone, placeholder="now")
             st.toggle(
-                "Times in UTC", **bound("utc", bool(place.get("utc")), lambda on: go(utc="1" if on else None))
+                "Times in UTC", **bound("utc", bool(url.get("utc")), lambda on: go(utc="1" if on else None))
             )
-        choices = {"namespace": reader.namespaces()}
-        if len(reader.clusters) > 1:
-            choices = {"cluster": sorted(reader.clusters)} | choices
+        choices = {"namespace": querier.namespaces()}
+        if len(querier.clusters) > 1:
+            choices = {"cluster": sorted(querier.clusters)} | choices
         for name, known in choices.items():
-            selected = list(place.all(name))
+            selected = list(url.all(name))
             st.multiselect(
                 name.title(),
                 sorted({*known, *selected}),
                 placeholder=f"All {name}s",
-                **hidden,
+                label_visibility="collapsed",
                 **bound(name, selected),
             )
         st.text_input(
             "Label selector",
             placeholder="Labels, such as app=web",
-            **hidden,
-            **bound("selector", place.get("selector")),
+            label_visibility="collapsed",
+            **bound("selector", url.get("selector")),
         )
         st.text_input(
-            "Search", placeholder="Search", type="search", **hidden, **bound("search", place.get("search"))
+            "Search",
+            placeholder="Search",
+            type="search",
+            label_visibility="collapsed",
+            **bound("search", url.get("search")),
         )

@@ -1,132 +1,135 @@
-"""Builds HTML. Whatever is not already Markup is escaped, so cluster text stays text."""
+"""Renders the Jinja templates in `templates/`. They escape whatever is not Markup, so cluster text stays text.
 
-from collections.abc import Iterable, Mapping, Sequence
+The functions here are the macros of `parts.html`, with types, for building table cells and sections.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import streamlit as st
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from kubelapse.dashboard.palette import LOOKS
-from kubelapse.model.place import Place
+from kubelapse.history.page_url import PageUrl
+from kubelapse.model.times import format_duration
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("kubelapse.dashboard"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=lambda value: "" if value is None else value,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals["LOOKS"] = LOOKS
+_TEMPLATES.filters |= {"thousands": "{:,}".format, "duration": format_duration}
+_PARTS: Mapping[str, Callable[..., Markup]] = vars(_TEMPLATES.get_template("parts.html").module)
 
 
-def tag(name: str, /, *children: object, **attributes: object) -> Markup:
-    """`class_` and `data_label` become `class` and `data-label`. None leaves an attribute or child out."""
-    pairs = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
-    return Markup(f"<{name}{pairs}>{joined(children)}</{name}>")
+class Header(NamedTuple):
+    """A table's column. A title that starts with # marks a column of numbers."""
+
+    title: str
+    # What to show in place of the title.
+    content: object = None
+
+
+def render(template: str, **values: object) -> Markup:
+    return Markup(_TEMPLATES.get_template(template).render(values))
+
+
+def show(*parts: object) -> None:
+    """Puts the parts on the page. None is left out."""
+    st.html(str(_PARTS["page"](parts)))
 
 
 def joined(parts: Iterable[object], separator: str = "") -> Markup:
     return Markup(separator).join(escape(part) for part in parts if part is not None)
 
 
-def show(*parts: object) -> None:
-    st.html(str(tag("div", *parts, class_="kl")))
+def link(url: PageUrl, text: object, title: str | None = None, class_: str | None = None) -> Markup:
+    return _PARTS["link"](url, text, title, class_)
 
 
-def link(place: Place, text: object, title: str | None = None, class_: str | None = None) -> Markup:
-    return tag("a", text, href=place.url, title=title, class_=class_, data_go="")
+def download_link(url: PageUrl, text: str) -> Markup:
+    return _PARTS["download_link"](url, text)
 
 
 def dim(text: object) -> Markup:
-    return tag("span", text, class_="dim")
+    return _PARTS["dim"](text)
 
 
-def badge(word: str, text: str | None = None) -> Markup:
-    look = LOOKS[word]
-    return tag(
-        "span",
-        tag("i", look.glyph, aria_hidden="true"),
-        text or word,
-        class_="badge",
-        style=f"--c:{look.color}",
-    )
+def strong(text: object) -> Markup:
+    return _PARTS["strong"](text)
+
+
+def code(text: object) -> Markup:
+    return _PARTS["code"](text)
+
+
+def tooltip(text: object, title: str | None) -> Markup:
+    return _PARTS["tooltip"](text, title)
+
+
+def badge(state: str, text: str | None = None) -> Markup:
+    return _PARTS["badge"](state, text)
+
+
+def glyph(state: str, title: str, is_highlighted: bool) -> Markup:
+    return _PARTS["glyph"](state, title, is_highlighted)
+
+
+def heading(title: str, state: Markup) -> Markup:
+    return _PARTS["heading"](title, state)
 
 
 def section(title: object, *body: object, aside: object = None) -> Markup:
-    return tag(
-        "section", tag("header", tag("h2", title), aside and tag("span", aside, class_="aside")), *body
-    )
+    return _PARTS["section"](title, body, aside)
 
 
 def empty(title: str, *advice: object) -> Markup:
-    return tag("div", tag("strong", title), tag("p", joined(advice, " ")), class_="empty")
+    """Stands in for a table that has no rows."""
+    return _PARTS["empty"](title, joined(advice, " "))
 
 
-def notice(word: str, *text: object) -> Markup:
-    look = LOOKS[word]
-    return tag(
-        "div",
-        tag("i", look.glyph),
-        tag("span", joined(text, " ")),
-        class_="notice",
-        style=f"--c:{look.color}",
-        role="status",
-    )
+def notice(state: str, *text: object) -> Markup:
+    return _PARTS["notice"](state, joined(text, " "))
 
 
 def facts(pairs: Mapping[str, object]) -> Markup:
-    return tag(
-        "dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in pairs.items() if value)
-    )
+    """Names and values. A pair with no value is left out."""
+    return _PARTS["facts"](pairs)
 
 
-def some(links: Sequence[object], total: int, more: Place | None = None) -> Markup:
-    """The first few of a long list."""
-    rest = f"and {total - len(links):,} more" if total > len(links) else None
-    return tag(
-        "span", joined((*links, rest and (link(more, rest) if more else dim(rest))), " "), class_="some"
-    )
+def first_few(links: Sequence[object], total: int, more: PageUrl | None = None) -> Markup:
+    return _PARTS["first_few"](links, total, more)
 
 
-def table(columns: Sequence[str | tuple[str, object]], rows: Iterable[Sequence[object]]) -> Markup:
-    """A column is its title, or its title and a header. A title that starts with # marks numbers."""
-    titles = [column if isinstance(column, str) else column[0] for column in columns]
-    kinds = ["number" if title.startswith("#") else None for title in titles]
-    labels = [title.removeprefix("#") for title in titles]
-    heads = (
-        label if isinstance(column, str) else column[1] for label, column in zip(labels, columns, strict=True)
-    )
-    head = tag(
-        "tr", *(tag("th", one, class_=kind, scope="col") for one, kind in zip(heads, kinds, strict=True))
-    )
-    body = (
-        tag(
-            "tr",
-            *(
-                tag("td", _cell(cell), class_=kind, data_label=label)
-                for cell, kind, label in zip(row, kinds, labels, strict=True)
-            ),
-        )
-        for row in rows
-    )
-    return tag("div", tag("table", tag("thead", head), tag("tbody", *body)), class_="table")
+def table(columns: Sequence[str | Header], rows: Iterable[Sequence[object]]) -> Markup:
+    headers = [Header(column) if isinstance(column, str) else column for column in columns]
+    labelled = [(title.removeprefix("#"), title.startswith("#"), content) for title, content in headers]
+    return _PARTS["table"](labelled, (zip(labelled, map(_cell, row), strict=True) for row in rows))
 
 
 def _cell(value: object) -> object:
     return f"{value:,}" if type(value) is int else value
 
 
-def bar(part: int, whole: int, word: str) -> Markup:
+def bar(part: int, whole: int, state: str) -> Markup:
     width = 100 * min(part / whole, 1) if whole else 0
     # Nearly all must not look like all.
-    width = min(width, 94) if part < whole else width
-    fill = tag("span", style=f"width:{width:.1f}%;background:{LOOKS[word].color}")
-    return tag("span", tag("span", fill, class_="track"), f"{part:,} of {whole:,}", class_="bar")
+    return _PARTS["bar"](part, whole, state, min(width, 94) if part < whole else width)
 
 
 def sparkline(values: Sequence[float | None], color: str, top: float | None = None) -> Markup:
     """Evenly spaced values. None, which is not observed, is hatched."""
     top = top or max((value or 0 for value in values), default=0) or 1
-    width, points, gaps = 100 / max(len(values), 1), ["0 100%"], []
+    width, points = 100 / max(len(values), 1), []
     for index, value in enumerate(values):
         # Zero keeps a sliver, which tells it from nothing.
         height = 100 if value is None else 95 - 95 * value / top
         points += [f"{edge * width:.1f}% {height:.0f}%" for edge in (index, index + 1)]
-        if value is None:
-            gaps.append(tag("u", style=f"left:{index * width:.1f}%;width:{width:.1f}%"))
-    shape = tag("b", style=f"background:{color};clip-path:polygon({','.join(points)},100% 100%)")
-    return tag("span", shape, *gaps, class_="spark", aria_hidden="true")
+    gaps = [index * width for index, value in enumerate(values) if value is None]
+    return _PARTS["sparkline"](",".join(points), color, gaps, width)

@@ -1,9 +1,11 @@
-"""One meaning per colour, from the Okabe-Ito set, which colour-blind readers can tell apart.
+"""One meaning for each colour, from the Okabe-Ito set, which colour-blind readers can tell apart.
 
-Each word also has a glyph and a hatching, so that colour is never the only signal.
+Each state also has a glyph and a hatching, so that colour is never the only sign.
 """
 
 from typing import NamedTuple
+
+from kubelapse.model.tones import TONES, Tone
 
 WORKING = "#009e73"
 BROKEN = "#d55e00"
@@ -14,6 +16,7 @@ EXISTING = "#56b4e9"
 NEUTRAL = "#8c96a5"
 WANTED = "rgba(140, 150, 165, 0.45)"
 UNOBSERVED = "rgba(140, 150, 165, 0.22)"
+VALUE_RANGE = "rgba(86, 180, 233, 0.13)"
 
 
 class Look(NamedTuple):
@@ -22,18 +25,18 @@ class Look(NamedTuple):
     hatching: str = ""
 
 
+_BY_TONE = {
+    Tone.WORKING: Look(WORKING, "✓"),
+    Tone.BROKEN: Look(BROKEN, "✕", "x"),
+    Tone.SHORT: Look(SHORT, "▲", "/"),
+    Tone.MISPLACED: Look(MISPLACED, "◆", "."),
+    Tone.CHANGING: Look(CHANGING, "↻", "-"),
+    Tone.NEUTRAL: Look(NEUTRAL, "○"),
+}
+# States that must be told apart from others of their colour.
+_OWN_SIGNS = {"pending": ("◔", "|"), "demo": ("▶", ""), "unobserved": ("?", "\\")}
+
 LOOKS = {
-    word: look
-    for look, words in {
-        Look(WORKING, "✓"): "ok ready complete closed live",
-        Look(BROKEN, "✕", "x"): "down missing critical error failing unable",
-        Look(SHORT, "▲", "/"): "degraded unready warning uncovered held stalled",
-        Look(SHORT, "◔", "|"): "pending",
-        Look(MISPLACED, "◆", "."): "misscheduled stale info",
-        Look(CHANGING, "↻", "-"): "updating progressing clearing past",
-        Look(NEUTRAL, "▶"): "demo",
-        Look(NEUTRAL, "○"): "idle excluded muted pinned disabled",
-        Look(NEUTRAL, "?", "\\"): "unobserved",
-    }.items()
-    for word in words.split()
+    state: Look(_BY_TONE[tone].color, *_OWN_SIGNS[state]) if state in _OWN_SIGNS else _BY_TONE[tone]
+    for state, tone in TONES.items()
 }

@@ -3,29 +3,29 @@
 from functools import cache
 
 from kubelapse.config.load import load_settings
+from kubelapse.history.querier import Querier
 from kubelapse.store.database import Store
-from kubelapse.store.read_cache import CachingReader, ReadCache
-from kubelapse.store.reader import Reader
+from kubelapse.store.read_cache import ReadCache
 
-_shown: Store | None = None
-_cache = ReadCache()
+_served: tuple[Store, ReadCache] | None = None
 
 
-def show(store: Store) -> None:
-    global _shown
-    _shown = store
+def serve_from(store: Store, read_cache: ReadCache) -> None:
+    """Streamlit runs the script by its path, so the server can hand these over only through a global."""
+    global _served
+    _served = store, read_cache
 
 
 def has_routes() -> bool:
-    """Under a bare `streamlit run` there is no server of ours to stream downloads."""
-    return _shown is not None
+    """Whether our own server is running. Under a bare `streamlit run` there is none to stream downloads."""
+    return _served is not None
 
 
 @cache
-def open_store() -> Store:
-    """The server's store or, under a bare `streamlit run`, the default one."""
-    return _shown or Store(load_settings().store)
+def _default() -> tuple[Store, ReadCache]:
+    return Store(load_settings().store), ReadCache()
 
 
-def new_reader() -> Reader:
-    return CachingReader(open_store(), _cache)
+def new_querier() -> Querier:
+    store, read_cache = _served or _default()
+    return Querier(store, cache=read_cache)

@@ -7,56 +7,58 @@ from functools import cached_property
 from markupsafe import Markup
 
 from kubelapse.dashboard import html
-from kubelapse.history.incidents import Incident, IncidentTimeline
-from kubelapse.model.place import Place, Value, stamp
-from kubelapse.model.rows import Filter, Span, Workload
+from kubelapse.history.incidents import Incident
+from kubelapse.history.page_url import PageUrl, Value, stamp
+from kubelapse.history.querier import Querier
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Filter
 from kubelapse.model.times import format_duration, to_datetime
-from kubelapse.store.reader import Reader
+from kubelapse.model.workload import Workload
 
 
 @dataclass(frozen=True)
 class View:
-    reader: Reader
-    place: Place
+    querier: Querier
+    url: PageUrl
     only: Filter
-    span: Span
+    span: Interval
     moment: int
     zone: tzinfo
 
     @property
     def is_live(self) -> bool:
-        return self.moment == self.reader.now
+        return self.moment == self.querier.now
 
     @property
     def has_many_clusters(self) -> bool:
-        return len(self.reader.clusters) > 1
+        return len(self.querier.clusters) > 1
 
     @cached_property
     def open_incidents(self) -> list[Incident]:
-        return IncidentTimeline(self.reader, self.only).open_at(self.moment)
+        return self.querier.open_incidents(self.only, self.moment)
 
     def clock(self, moment: int) -> str:
         return f"{to_datetime(moment, self.zone):%b %d %H:%M:%S}"
 
     def time_link(self, moment: int) -> Markup:
-        """Leads to the cluster as it was then."""
+        """The time, as a link to the cluster as it was then."""
         title = f"{to_datetime(moment, self.zone).isoformat(' ', 'milliseconds')}: show the cluster then"
-        return html.link(self.place.changed(at=stamp(moment)), self.clock(moment), title, "time")
+        return html.link(self.url.changed(at=stamp(moment)), self.clock(moment), title, "time")
 
     def age(self, since: int) -> str:
         return format_duration(self.moment - since)
 
     def workload_link(self, workload: Workload, **changes: Value) -> Markup:
-        place = self.place.to_workload(workload, self.has_many_clusters, **changes)
+        url = self.url.to_workload(workload, self.has_many_clusters, **changes)
         prefix = f"{workload.cluster}: " * self.has_many_clusters + f"{workload.namespace}/" * bool(
             workload.namespace
         )
-        text = html.tag("span", prefix, class_="dim") + workload.name
-        return html.link(place, text, f"{workload.kind} {workload.path}", "name")
+        text = html.dim(prefix) + workload.name
+        return html.link(url, text, str(workload), "name")
 
     def node_link(self, cluster: str, node: str, **changes: Value) -> Markup:
-        place = self.place.to("nodes", node=node, in_=cluster if self.has_many_clusters else None, **changes)
-        return html.link(place, node, node, "name")
+        url = self.url.to("nodes", node=node, in_=cluster if self.has_many_clusters else None, **changes)
+        return html.link(url, node, node, "name")
 
     def object_link(self, about: Workload) -> Markup:
         is_node = (about.apiGroup, about.kind) == ("", "Node")

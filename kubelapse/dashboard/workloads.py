@@ -1,34 +1,33 @@
 """What the pages about workloads have in common."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from markupsafe import Markup
 
-from kubelapse.analysis.health import RANK, State, counts
 from kubelapse.dashboard import cards, html, palette
 from kubelapse.dashboard.listing import Column
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.health import RANK, State
 from kubelapse.history.series import worst
-from kubelapse.history.status import Status, dataset_of, statuses
+from kubelapse.history.status import Status, dataset_of
 from kubelapse.history.summary import summarize
-from kubelapse.history.timeline import Timeline
 from kubelapse.history.wording import last_change
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
-from kubelapse.model.rows import Filter, Row, Workload
+from kubelapse.model.replicas import WorkloadValues, counts, working_replicas
+from kubelapse.model.rows import Filter, Row
+from kubelapse.model.workload import Workload
 
 _SPARK_POINTS = 48
 _MOST_INCIDENTS = 4
 
 
 def no_match(view: View, noun: str) -> Markup:
-    cleared = view.place.changed(namespace=None, selector=None, search=None, cluster=None)
-    if cleared == view.place:
+    cleared = view.url.changed(namespace=None, selector=None, search=None, cluster=None)
+    if cleared == view.url:
         return html.empty(
             f"No {noun} was on record at this time",
-            html.link(view.place.to("collectors"), "See what is being observed"),
+            html.link(view.url.to("collectors"), "See what is being observed"),
         )
     return html.empty(f"No {noun} matches", html.link(cleared, "Clear the filters"))
 
@@ -60,7 +59,7 @@ def changed_column(view: View) -> Column[Status]:
     return Column("#Changed", lambda one: last_change(one.row, view.moment), lambda one: one.row.time)
 
 
-def number_column(dataset: Dataset[Any], name: str) -> Column[Status]:
+def number_column(dataset: Dataset, name: str) -> Column[Status]:
     def value(one: Status) -> int | None:
         return getattr(one.row.values, name, None)
 
@@ -87,8 +86,7 @@ def _sparkline(view: View, workload: Workload) -> Markup:
         if dataset is DAEMONSETS
         else ("specReplicas", "statusReplicas", "availableReplicas")
     )
-    timeline = Timeline(view.reader, dataset, Filter(workload=workload))
-    series = timeline.series(fields, _working_and_most, view.span).get("", [])
+    series = view.querier.series(dataset, Filter(workload=workload), view.span, fields, _working_and_most)
     working = [(time, its and its[0]) for time, its in series]
     top = max((its[1] for _, its in series if its), default=1)
     return html.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
@@ -97,59 +95,55 @@ def _sparkline(view: View, workload: Workload) -> Markup:
 def _working_and_most(
     wanted: int | None, actual: int, available: int | None = None
 ) -> tuple[int, int] | None:
-    # A custom resource says only how many replicas exist, and not even that if its scale cannot be read.
-    return None if wanted is None else (actual if available is None else available, max(wanted, actual))
+    """None if the workload's scale could not be read."""
+    return None if wanted is None else (working_replicas(actual, available), max(wanted, actual))
 
 
-def chosen(view: View, dataset: Dataset[Any]) -> Workload | None:
+def chosen(view: View, dataset: Dataset) -> Workload | None:
     """The workload that the URL names, if it was ever on record."""
-    namespace, _, name = view.place.get("workload").rpartition("/")
-    kind, _, group = view.place.get("kind", "DaemonSet").partition(".")
-    for source in view.reader.sources.values():
-        resource = source.resource
-        is_kind = (resource.dataset, resource.kind) == (dataset.name, kind) and group in ("", resource.group)
-        if (
-            is_kind
-            and view.place.get("in", source.cluster) == source.cluster
-            and view.reader.knows(source, namespace, name)
-        ):
-            return source.workload(namespace, name)
-    return None
+    namespace, _, name = view.url.get("workload").rpartition("/")
+    kind, _, group = view.url.get("kind", "DaemonSet").partition(".")
+    return view.querier.find(dataset, Workload(view.url.get("in"), namespace, group, kind, name))
 
 
 def unknown(view: View, name: str, noun: str) -> Markup:
     advice = "It may be misspelt, in another store, or gone for longer than history is kept."
     return html.empty(
-        f"{name} is not on record", advice, html.link(view.place.to(view.place.page), f"See every {noun}")
+        f"{name} is not on record", advice, html.link(view.url.to(view.url.page), f"See every {noun}")
     )
 
 
 def status_of(view: View, workload: Workload) -> Status | None:
     return next(
-        iter(statuses(view.reader, view.moment, Filter(workload=workload), (), [dataset_of(workload)])), None
+        iter(view.querier.statuses(Filter(workload=workload), view.moment, (), [dataset_of(workload)])), None
     )
 
 
 def heading(
-    view: View, workload: Workload, status: Status | None, rows: Sequence[Row[Any]], facts: dict[str, object]
+    view: View,
+    workload: Workload,
+    status: Status | None,
+    rows: Sequence[Row[WorkloadValues]],
+    facts: dict[str, object],
 ) -> Markup:
     state, detail = status.health if status else (State.IDLE, "It did not exist at this time.")
     badge = html.badge(state, None if status else "absent")
     where = f"{workload.kind} in {workload.cluster}" if view.has_many_clusters else workload.kind
-    incidents = IncidentTimeline(view.reader, Filter(workload=workload)).open_at(view.moment)
-    summary = summarize(workload, rows, view.span.start, min(view.span.end, view.reader.now))
+    incidents = view.querier.open_incidents(Filter(workload=workload), view.moment)
+    summary = summarize(workload, rows, view.span.start, min(view.span.end, view.querier.now))
     if summary and summary.availableShare is not None:
         facts = {
             "Fully available": f"{percent(summary.availableShare)} of the observed time",
             "Observed": f"{percent(summary.observedShare)} of the range",
         } | facts
-    return html.joined(
-        (
-            html.tag("h1", workload.path, badge),
-            html.tag("p", html.dim(f"{where} · "), detail),
-            html.facts(facts),
-            cards.briefly(view, incidents[:_MOST_INCIDENTS]),
-        )
+    return html.render(
+        "workload_heading.html",
+        workload=workload,
+        badge=badge,
+        where=where,
+        detail=detail,
+        facts=html.facts(facts),
+        incidents=cards.briefly(view, incidents[:_MOST_INCIDENTS]),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from kubelapse.collectors.api import JSON, Query, response_error
+from kubelapse.kube.api import JSON, Query, response_error
 from kubelapse.model.times import DAY, from_datetime, to_datetime
 
 PATH = Path(__file__).with_name("recording.jsonl.xz")

@@ -4,19 +4,20 @@ import threading
 from pathlib import Path
 
 from kubelapse.collectors import catalog
-from kubelapse.collectors.discovery import discover
-from kubelapse.collectors.feed import Feed
 from kubelapse.config.settings import Schedule, Settings
 from kubelapse.demo import recording
 from kubelapse.demo.recording import PAST, Frame, RecordedApi
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.model.observations import ALL_NAMESPACES, WatchEnded, WatchStarted
+from kubelapse.kube.discovery import discover
+from kubelapse.kube.list_watch import ListWatch
+from kubelapse.model.observations import WatchEnded, WatchStarted
+from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.times import MINUTE, SECOND, wall_clock
-from kubelapse.recorder.journal import Journal
+from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
 from kubelapse.store.database import Store
 
-_REVIEW_EVERY = MINUTE
+_JUDGE_EVERY = MINUTE
 _CLUSTER = "demo"
 _PAUSE_BETWEEN_LOOPS = 20 * SECOND
 
@@ -27,7 +28,7 @@ class Replay:
         self._settings = Settings()
         self._api = RecordedApi()
         self._frames = recording.load()
-        self._feeds: dict[str, Feed] = {}
+        self._list_watches: dict[str, ListWatch] = {}
         self._thread = threading.Thread(target=self._play_live, name="demo", daemon=True)
         self._start = self._time = (now or wall_clock()) - PAST
         store.mark_as_demo()
@@ -43,18 +44,18 @@ class Replay:
         self._scheduler.register()
         # Nothing competes for this store, so its lease need never run out, even over a laptop's sleep.
         lease = leases.acquire(store, _CLUSTER, None, self._start, length=100 * PAST)
-        self._journal = Journal(store, lease, wall_clock, self._settings.incidents)
+        self._pipeline = Pipeline(store, lease, wall_clock, self._settings.incidents)
 
     def catch_up(self) -> None:
         for frame in self._frames:
             # The rules must run between frames too, for holds to run out when they would have.
-            for moment in range(self._time, self._start + min(frame.time, PAST), _REVIEW_EVERY):
-                self._journal.review(moment)
+            for moment in range(self._time, self._start + min(frame.time, PAST), _JUDGE_EVERY):
+                self._pipeline.pass_time(moment)
             if frame.time >= PAST:
                 break
             self._play(frame, self._start + frame.time)
         self._time = self._start + PAST
-        self._journal.commit(self._time)
+        self._pipeline.process([], self._time)
         self._scheduler.run_due()
 
     def go_live(self) -> None:
@@ -82,7 +83,7 @@ class Replay:
 
     def _wait_until(self, moment: int) -> bool:
         while (left := moment - wall_clock()) > 0 and not self.stopping.is_set():
-            self._journal.commit(wall_clock())
+            self._pipeline.process([], wall_clock())
             self.stopping.wait(min(left, SECOND) / SECOND)
         return not self.stopping.is_set()
 
@@ -93,18 +94,19 @@ class Replay:
             case "response":
                 self._api.responses[frame.path] = frame
             case "list":
-                feed = self._feeds[frame.path] = self._new_feed(frame.path)
-                self._journal.apply(feed.list(2 * self._settings.interval))
-                self._journal.apply(WatchStarted(moment, feed.scope))
+                list_watch = self._list_watches[frame.path] = self._new_list_watch(frame.path)
+                self._pipeline.apply_and_derive(list_watch.list(2 * self._settings.interval))
+                self._pipeline.apply_and_derive(WatchStarted(moment, list_watch.scope))
             case "event":
-                self._feeds[frame.path].handle(bytes(frame.body))
+                if observation := self._list_watches[frame.path].decode_event(bytes(frame.body)):
+                    self._pipeline.apply_and_derive(observation)
             case "stop":
-                for feed in self._feeds.values():
-                    self._journal.apply(WatchEnded(moment, feed.scope))
+                for list_watch in self._list_watches.values():
+                    self._pipeline.apply_and_derive(WatchEnded(moment, list_watch.scope))
 
-    def _new_feed(self, path: str) -> Feed:
-        known = catalog.built_in(self._settings)
-        if all(served.path() != path for served in known):
-            known = catalog.discovered(self._api, discover(self._api), self._settings)
-        new_collector = next(new for served, new in known.items() if served.path() == path)
-        return Feed(self._api, new_collector(), ALL_NAMESPACES, self._journal.apply, lambda: self._time)
+    def _new_list_watch(self, path: str) -> ListWatch:
+        known = catalog.built_in()
+        if all(collector.path() != path for collector in known):
+            known = list(catalog.discovered(self._api, discover(self._api)).values())
+        collector = next(collector for collector in known if collector.path() == path)
+        return ListWatch(self._api, collector, ALL_NAMESPACES, lambda: self._time)

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, tzinfo
 from functools import lru_cache
 from itertools import islice
-from typing import Any, TextIO
+from typing import TextIO, TypeVar
 
 from kubelapse.history.cells import Cells
 from kubelapse.model.fields import Dataset, Kind
 from kubelapse.model.times import MINUTE, format_time
+
+T = TypeVar("T")
 
 _CHUNK_ROWS = 1000
 _REMEMBERED = 20_000
@@ -23,13 +25,13 @@ def _text(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-class _Forms(dict[Any, str]):
+class _Forms(dict[T | None, str]):
     """One column's values as they are written. Most repeat, and the csv module would scan each again."""
 
-    def __init__(self, form: Callable[[Any], str]) -> None:
+    def __init__(self, form: Callable[[T], str]) -> None:
         self._form = form
 
-    def __missing__(self, value: Any) -> str:
+    def __missing__(self, value: T | None) -> str:
         if len(self) > _REMEMBERED:
             self.clear()
         text = self[value] = "" if value is None else self._form(value)
@@ -47,8 +49,8 @@ def _time_form(zone: tzinfo) -> Callable[[int | None], str]:
     )
 
 
-def _form(kind: Kind, zone: tzinfo, point: str) -> Callable[[Any], str]:
-    forms: dict[Kind, Callable[[Any], str]] = {
+def _form(kind: Kind, zone: tzinfo, point: str) -> Callable[..., str]:
+    forms: dict[Kind, Callable[..., str]] = {
         Kind.TEXT: _text,
         Kind.NUMBER: str,
         Kind.FLAG: lambda flag: "true" if flag else "false",
@@ -58,7 +60,7 @@ def _form(kind: Kind, zone: tzinfo, point: str) -> Callable[[Any], str]:
 
 
 def csv_chunks(
-    dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC, excel: bool = False
+    dataset: Dataset, lines: Iterable[Cells], zone: tzinfo = UTC, excel: bool = False
 ) -> Iterator[tuple[str, int]]:
     """The text in pieces, each with its number of rows. `excel` is Excel's form in much of Europe."""
     mark, comma, point = ("\ufeff", ";", ",") if excel else ("", ",", ".")
@@ -70,7 +72,7 @@ def csv_chunks(
 
 
 def write_csv(
-    file: TextIO, dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC, excel: bool = False
+    file: TextIO, dataset: Dataset, lines: Iterable[Cells], zone: tzinfo = UTC, excel: bool = False
 ) -> int:
     """Returns the number of rows. `file` must not translate line ends."""
     count = 0

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from kubelapse.exports.targets import draft_of
+from kubelapse.exports.targets import atomic_file_at
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.locations import Url
 
@@ -22,9 +22,9 @@ def destination(to: str | None, store: Path | Url) -> Iterator[IO[bytes]]:
             with Path(to).open("wb") as stream:
                 yield stream
         else:
-            with draft_of(Url(to) if "://" in to else _checked(Path(to), store)) as draft:
-                yield draft.file
-                draft.publish()
+            with atomic_file_at(Url(to) if "://" in to else _checked(Path(to), store)) as atomic:
+                yield atomic.file
+                atomic.publish()
     except BrokenPipeError:
         raise
     except OSError as error:

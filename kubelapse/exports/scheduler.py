@@ -7,28 +7,28 @@ from pathlib import Path
 
 from kubelapse.config.settings import Schedule
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.exports.targets import as_text, check_support, draft_of, remove
-from kubelapse.history.cells import read_cells
+from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
+from kubelapse.history.querier import Querier
+from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.errors import KubelapseError
-from kubelapse.model.observations import FAILING, Trouble
-from kubelapse.model.rows import Span
-from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, to_datetime, wall_clock
+from kubelapse.model.intervals import Interval
+from kubelapse.model.retry import Backoff
+from kubelapse.model.times import DAY, SECOND, Clock, to_datetime, wall_clock
 from kubelapse.store import schedules as progress
+from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import LEASE_LENGTH, seal_idle_clusters
-from kubelapse.store.problems import put_problem
-from kubelapse.store.reader import Reader
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
-_LONGEST_PAUSE = 5 * MINUTE
+_RETRIES = Backoff(first=2, longest=300)
 # Long enough for a daily `export --due`; after that the schedule has probably been removed.
 _FAILURE_SHOWN_FOR = 2 * DAY
 
 
-def file_name(schedule: Schedule, window: Span) -> str:
+def file_name(schedule: Schedule, window: Interval) -> str:
     start, end = (f"{to_datetime(moment):%Y%m%dT%H%M%SZ}" for moment in window)
     return f"{schedule.name}_{start}_{end}.csv{'.gz' * schedule.gzip}"
 
@@ -41,7 +41,8 @@ class Scheduler:
         self._schedules = schedules
         self._stop = stop
         self._clock = clock
-        self._pauses: dict[str, Span] = {}
+        # By name, for a failing schedule: its failures in a row, and the time during which it is left alone.
+        self._pauses: dict[str, tuple[int, Interval]] = {}
         self.failures: dict[str, str] = {}
         self.written: int = 0
 
@@ -75,7 +76,7 @@ class Scheduler:
         now = now or self._clock()
         waiting = False
         for schedule in self._schedules:
-            pause = self._pauses.get(schedule.name)
+            _, pause = self._pauses.get(schedule.name, (0, None))
             if pause and pause.start <= now < pause.end:
                 continue
             try:
@@ -87,7 +88,7 @@ class Scheduler:
                 self._note_failure(schedule, message, now)
         return waiting
 
-    def _window(self, schedule: Schedule, now: int) -> Span:
+    def _window(self, schedule: Schedule, now: int) -> Interval:
         return progress.next_window(self._store, schedule.name, schedule.dataset.name, schedule.cadence, now)
 
     def _catch_up(self, schedule: Schedule, now: int) -> bool:
@@ -101,35 +102,36 @@ class Scheduler:
             try:
                 self._export(schedule, window)
             except FileNotFoundError:
-                # A replica that finished the window first has cleared away our draft.
+                # A replica that finished the window first has cleared away our unfinished file.
                 if self._window(schedule, now) == window:
                     raise
             self._remove_old_files(schedule)
             self._note_success(schedule, now)
         return False
 
-    def _export(self, schedule: Schedule, window: Span) -> None:
-        reader = Reader(self._store, self._clock)
-        rows = read_cells(reader, schedule.dataset, schedule.filter, *window, schedule.step)
+    def _export(self, schedule: Schedule, window: Interval) -> None:
+        rows = Querier(self._store, self._clock).cells(
+            schedule.dataset, schedule.filter, *window, schedule.step
+        )
         target = schedule.to / file_name(schedule, window)
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
-        with draft_of(target) as draft:
-            with as_text(draft.file, schedule.gzip) as text:
+        with atomic_file_at(target) as atomic:
+            with as_text(atomic.file, schedule.gzip) as text:
                 count = write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
-            draft.finish()
-            if draft.is_in_the_way():
+            atomic.finish()
+            if atomic.would_overwrite():
                 raise KubelapseError(f"{target} already exists with other content. Move it away.")
-            publish = draft.publish
+            publish = atomic.publish
             if not isinstance(target, Path):
                 # An upload is too slow for a transaction. A replica that does it too sends the same bytes.
-                draft.publish()
-                publish = draft.finish
+                atomic.publish()
+                publish = atomic.finish
             if progress.complete_window(
                 self._store, schedule.name, window, str(target), count, self._clock(), publish
             ):
                 self.written += 1
-                draft.remove_abandoned()
+                atomic.remove_abandoned()
                 log.info("export %s: wrote %s (%d rows)", schedule.name, target, count)
 
     def _remove_old_files(self, schedule: Schedule) -> None:
@@ -144,27 +146,23 @@ class Scheduler:
     def _note_success(self, schedule: Schedule, now: int) -> None:
         self._pauses.pop(schedule.name, None)
         self.failures.pop(schedule.name, None)
-        self._show(schedule, None, now)
+        self._show(schedule, ConditionState.OK, "", now)
 
     def _note_failure(self, schedule: Schedule, message: str, now: int) -> None:
-        last = self._pauses.get(schedule.name)
-        length = min(2 * (last.end - last.start), _LONGEST_PAUSE) if last else 2 * SECOND
-        self._pauses[schedule.name] = Span(now, now + length)
+        failures, _ = self._pauses.get(schedule.name, (0, None))
+        self._pauses[schedule.name] = (
+            failures + 1,
+            Interval(now, now + int(_RETRIES.pause_after(failures) * SECOND)),
+        )
         if self.failures.get(schedule.name) != message:
             log.error("export %s: %s The window will be tried again.", schedule.name, message)
         self.failures[schedule.name] = message
-        self._show(schedule, Trouble(FAILING, message), now)
+        self._show(schedule, ConditionState.FAILING, message, now)
 
-    def _show(self, schedule: Schedule, trouble: Trouble | None, now: int) -> None:
+    def _show(self, schedule: Schedule, state: ConditionState, message: str, now: int) -> None:
         try:
             with self._store.writing() as connection:
-                put_problem(
-                    connection,
-                    "",
-                    progress.problem_subject(schedule.name),
-                    trouble,
-                    now,
-                    now + _FAILURE_SHOWN_FOR,
-                )
+                condition = CollectorCondition(Job(JobKind.EXPORT, schedule.name), state, message)
+                put_condition(connection, condition, now, now + _FAILURE_SHOWN_FOR)
         except StoreError as error:
             log.debug("export %s: cannot store its state: %s", schedule.name, error)

@@ -4,12 +4,13 @@ import filecmp
 import gzip
 import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO
+from types import ModuleType
+from typing import IO, Any, TextIO, cast
 
-from kubelapse.exports.draft import Draft
+from kubelapse.exports.atomic_file import AtomicFile
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url, import_extra
 
@@ -17,7 +18,7 @@ from kubelapse.model.locations import Url, import_extra
 @contextmanager
 def as_text(file: IO[bytes], compressed: bool) -> Iterator[TextIO]:
     """Leaves `file` open. With no name or time in the gzip header, the same rows give the same bytes."""
-    stream: Any = gzip.GzipFile("", "wb", 6, file, mtime=0) if compressed else file
+    stream = cast("IO[bytes]", gzip.GzipFile("", "wb", 6, file, mtime=0)) if compressed else file
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     try:
         yield text
@@ -27,7 +28,7 @@ def as_text(file: IO[bytes], compressed: bool) -> Iterator[TextIO]:
             stream.close()
 
 
-class RemoteDraft(Draft):
+class RemoteAtomicFile(AtomicFile):
     """Written to a temporary folder, and uploaded under a hidden name that it keeps until it is complete."""
 
     def __init__(self, url: Url) -> None:
@@ -39,7 +40,7 @@ class RemoteDraft(Draft):
         super().__exit__()
         self._folder.cleanup()
 
-    def is_in_the_way(self) -> bool:
+    def would_overwrite(self) -> bool:
         with _remote(self._url) as (system, path):
             if not system.exists(path):
                 return False
@@ -63,8 +64,8 @@ class RemoteDraft(Draft):
 _WHOLE_OR_NOT_AT_ALL = ("s3", "s3a", "gs", "gcs")
 
 
-def draft_of(target: Path | Url) -> Draft:
-    return RemoteDraft(target) if isinstance(target, Url) else Draft(target)
+def atomic_file_at(target: Path | Url) -> AtomicFile:
+    return RemoteAtomicFile(target) if isinstance(target, Url) else AtomicFile(target)
 
 
 def remove(target: Path | Url) -> None:
@@ -76,7 +77,8 @@ def remove(target: Path | Url) -> None:
             system.rm_file(path)
 
 
-def check_support(url: Url) -> Callable[..., Any]:
+def check_support(url: Url) -> ModuleType:
+    """Raises unless the packages for that kind of URL are installed. Returns fsspec."""
     fsspec = import_extra("fsspec", "s3", f"Exporting to {url.scheme}://")
     if url.scheme.startswith("s3"):
         import_extra("s3fs", "s3", "Exporting to S3")
@@ -84,15 +86,14 @@ def check_support(url: Url) -> Callable[..., Any]:
         fsspec.get_filesystem_class(url.scheme)
     except (ImportError, ValueError) as error:
         raise KubelapseError(f"Cannot export to {url.scheme}://. {url.scrubbed(str(error))}.") from None
-    open_url: Callable[..., Any] = fsspec.url_to_fs
-    return open_url
+    return fsspec
 
 
 @contextmanager
 def _remote(url: Url) -> Iterator[tuple[Any, str]]:
-    open_url = check_support(url)
+    fsspec = check_support(url)
     try:
-        system, path = open_url(url.reveal())
+        system, path = fsspec.url_to_fs(url.reveal())
         # Another replica may have written since the last look.
         system.invalidate_cache()
         yield system, path

@@ -1,1 +1,1 @@
-"""Questions about a time range or a moment, answered from the store."""
+"""Every question that a reader asks. Commands, pages, exports and routes all ask `querier.Querier`."""

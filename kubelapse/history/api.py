@@ -8,14 +8,13 @@ from typing import TypedDict, Unpack
 import pandas as pd
 
 from kubelapse.config.load import load_settings
-from kubelapse.history.cells import read_cells
 from kubelapse.history.frames import to_frame
+from kubelapse.history.querier import Querier
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_duration, parse_time, parse_zone
 from kubelapse.store.database import Store
-from kubelapse.store.reader import Reader
 
 Time = str | date | timedelta | None
 
@@ -81,13 +80,13 @@ class History:
         zone = parse_zone(timezone) if timezone else None
         only = Filter(_names(clusters), _names(namespaces), parse_selector(selector))
         with Store(self._path) as store:
-            reader = Reader(store)
+            querier = Querier(store)
             start, end = (
-                None if t is None else parse_time(_text(t), reader.now, zone) for t in (since, until)
+                None if t is None else parse_time(_text(t), querier.now, zone) for t in (since, until)
             )
             every = None if step is None else parse_duration(_text(step))
             dataset = DATASETS[name]
-            return to_frame(dataset, read_cells(reader, dataset, only, start, end, every), zone or UTC)
+            return to_frame(dataset, querier.cells(dataset, only, start, end, every), zone or UTC)
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import Any
 
 from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.summary import summaries
-from kubelapse.history.timeline import Timeline, check_clusters
+from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.rows import Event, Filter, Row, Workload
+from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.summary import SUMMARY
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 # Times are in ms. None is unknown.
-Cells = tuple[Any, ...]
+Cells = tuple[object, ...]
 
 _REMEMBERED = 30_000
 _EVENTS = {event: event.value for event in Event}
 
-_IDENTITY: dict[str, Callable[[Row[Any]], str]] = {
+_IDENTITY: dict[str, Callable[[Row], str]] = {
     **{name: attrgetter(f"workload.{name}") for name in Workload._fields},
     "daemonset": attrgetter("workload.name"),
     "node": attrgetter("node"),
@@ -31,28 +31,36 @@ _IDENTITY: dict[str, Callable[[Row[Any]], str]] = {
 
 def read_cells(
     reader: Reader,
-    dataset: Dataset[Any],
+    dataset: Dataset,
     only: Filter,
     since: int | None,
     until: int | None,
     step: int | None = None,
 ) -> Iterator[Cells]:
-    """Raises at once for a bad question, and then streams."""
-    check_clusters(reader, only.clusters)
     if dataset is SUMMARY:
         return summaries(reader, only, since, until, step)
     timeline = IncidentTimeline(reader, only) if dataset is INCIDENTS else Timeline(reader, dataset, only)
     return cells(dataset, timeline.rows(since, until, step))
 
 
-def cells(dataset: Dataset[Any], rows: Iterable[Row[Any]]) -> Iterator[Cells]:
+def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
     parts = [_IDENTITY[name] for name in dataset.identity]
-    unknown = (None,) * len(dataset.fields)
+    unknown = (None,) * len(dataset.public_fields)
+    public = (
+        attrgetter(*(field.name for field in dataset.public_fields))
+        if len(unknown) < len(dataset.fields)
+        else None
+    )
     identities: dict[int, Cells] = {}
     for row in rows:
-        time, _, life, _, event, _, values, _ = row
-        if (identity := identities.get(life)) is None:
+        time, _, object_id, _, event, _, values, _ = row
+        if (identity := identities.get(object_id)) is None:
             if len(identities) > _REMEMBERED:
                 identities.clear()
-            identity = identities[life] = tuple(part(row) for part in parts)
-        yield (time, _EVENTS[event], *identity, *(values or unknown))
+            identity = identities[object_id] = tuple(part(row) for part in parts)
+        yield (
+            time,
+            _EVENTS[event],
+            *identity,
+            *(unknown if values is None else public(values) if public else values),
+        )

@@ -1,19 +1,17 @@
 """What differs between two moments."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from kubelapse.history import wording
-from kubelapse.history.changes import Described
+from kubelapse.history.changes import DescribedChange
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset
 from kubelapse.model.node import NODES
 from kubelapse.model.rows import Filter, Row
 from kubelapse.store.reader import Reader
 
 
-def differences(reader: Reader, before: int, after: int, only: Filter) -> list[Described]:
+def differences(reader: Reader, before: int, after: int, only: Filter) -> list[DescribedChange]:
     datasets = (*WORKLOAD_DATASETS, *[NODES] * only.allows_nodes)
     return [
         one
@@ -22,15 +20,15 @@ def differences(reader: Reader, before: int, after: int, only: Filter) -> list[D
     ]
 
 
-def _of_dataset(timeline: Timeline[Any], before: int, after: int) -> Iterator[Described]:
+def _of_dataset(timeline: Timeline, before: int, after: int) -> Iterator[DescribedChange]:
     old, new = ({row.workload: row for row in timeline.state_at(moment)} for moment in (before, after))
     was_observed = not timeline.unobserved(before, before + 1)
     for about in old | new:
-        if words := _words(timeline.dataset, old.get(about), new.get(about), was_observed):
-            yield Described(after, about, words)
+        if words := _words(old.get(about), new.get(about), was_observed):
+            yield DescribedChange(after, about, words)
 
 
-def _words(dataset: Dataset[Any], old: Row[Any] | None, new: Row[Any] | None, was_observed: bool) -> str:
+def _words(old: Row | None, new: Row | None, was_observed: bool) -> str:
     if new is None:
         return "gone"
     if old is None and was_observed:
@@ -39,5 +37,5 @@ def _words(dataset: Dataset[Any], old: Row[Any] | None, new: Row[Any] | None, wa
         return "unknown: not observed at " + ("the first moment" if new.values else "the second moment")
     if old.values == new.values and old.uid == new.uid:
         return ""
-    words = wording.difference(dataset, old.values, new.values)
+    words = wording.difference(old.values, new.values)
     return "; ".join(filter(None, ("deleted and made again" if old.uid != new.uid else "", words)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import UTC, tzinfo
-from typing import Any
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ _TYPES = {
 }
 
 
-def to_frame(dataset: Dataset[Any], lines: Iterable[Cells], zone: tzinfo = UTC) -> pd.DataFrame:
+def to_frame(dataset: Dataset, lines: Iterable[Cells], zone: tzinfo = UTC) -> pd.DataFrame:
     types = {column.name: _TYPES[column.kind] for column in dataset.columns}
     frame = pd.DataFrame(list(lines), columns=list(types), dtype=object).astype(types)
     for column in dataset.columns:

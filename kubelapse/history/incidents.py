@@ -2,19 +2,22 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
-from kubelapse.analysis.gaps import gap_incidents
-from kubelapse.analysis.incidents import incident_id
-from kubelapse.history.timeline import Timeline, uncovered
+from kubelapse.history.timeline import Timeline
+from kubelapse.incidents.rules import collection_down
+from kubelapse.incidents.rules.collection_down import gap_incidents
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import from_json, to_json
-from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, Type
-from kubelapse.model.rows import EVERYTHING, Event, Filter, Row, Workload
-from kubelapse.model.times import FOREVER
+from kubelapse.model.fields import Kind, names_from_json, to_json
+from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, incident_id
+from kubelapse.model.intervals import uncovered
+from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
+from kubelapse.model.times import FOREVER, format_time
+from kubelapse.model.workload import Workload
 from kubelapse.store.gap_rules import read_gap_rules
 from kubelapse.store.mutes import read_mutes
 from kubelapse.store.reader import Reader
@@ -26,6 +29,18 @@ class Incident(NamedTuple):
     id: str
     cluster: str
     values: IncidentValues
+
+    def to_json(self) -> dict[str, object]:
+        values = self.values
+        fields = INCIDENTS.as_dict(values)
+        del fields["labels"]
+        times = {name: getattr(values, name) for name in fields if INCIDENTS.fields[name].kind is Kind.TIME}
+        return (
+            {"id": self.id, "cluster": self.cluster}
+            | fields
+            | {name: time and format_time(time) for name, time in times.items()}
+            | {name: names_from_json(getattr(values, name)) for name in ("namespaces", "workloads", "nodes")}
+        )
 
 
 class IncidentTimeline(Timeline[IncidentValues]):
@@ -43,10 +58,10 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def during(self, since: int, until: int) -> list[Incident]:
         """Each that was open at some time in the range. Open ones first; closed ones at their worst."""
-        lives = defaultdict(list)
+        object_ids = defaultdict(list)
         for row in self.rows(since, until):
-            lives[row.life].append(row)
-        return self._ranked([_to_show(its) for its in lives.values()], min(until - 1, self._reader.now))
+            object_ids[row.object_id].append(row)
+        return self._ranked([_to_show(its) for its in object_ids.values()], min(until - 1, self._reader.now))
 
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
@@ -77,20 +92,20 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _passes(self, values: IncidentValues) -> bool:
         wanted = self._wanted
-        # Looking in the text saves decoding lists that can have thousands of members.
-        if wanted.workload and to_json(str(wanted.workload.subject)) not in values.workloads:
+        # Looking in the JSON saves decoding lists that can have thousands of members.
+        if wanted.workload and to_json(wanted.workload) not in values.workloadRefs:
             return False
         if wanted.node and to_json(wanted.node) not in values.nodes:
             return False
-        is_searched = wanted.search and values.type != Type.COLLECTION_DOWN
+        is_searched = wanted.search and values.type != collection_down.RULE.type
         if is_searched and not wanted.finds(f"{values.cause} {values.workloads} {values.nodes}"):
             return False
         if not (wanted.namespaces or wanted.selector):
             return True
-        return not values.subjects or any(
-            (not wanted.namespaces or subject.namespace in wanted.namespaces)
+        return not values.affected or any(
+            (not wanted.namespaces or workload.namespace in wanted.namespaces)
             and all(term.matches(labels) for term in wanted.selector)
-            for subject, labels in zip(values.subjects, from_json(values.labels), strict=True)
+            for workload, labels in zip(values.affected, values.affected_labels, strict=True)
         )
 
     def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
@@ -104,30 +119,32 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[IncidentRow]:
         yield from super()._in_force(before)
-        last = {row.life: row for row in self._gap_rows if row.time < before}
+        last = {row.object_id: row for row in self._gap_rows if row.time < before}
         yield from (row for row in last.values() if row.values and not row.values.closed)
 
     @cached_property
     def _gap_rows(self) -> list[IncidentRow]:
         reader, rows = self._reader, []
-        lives: dict[str, int] = {}
-        datasets = {dataset.name for dataset in WORKLOAD_DATASETS}
+        object_ids: dict[str, int] = {}
         for cluster in self._clusters or sorted(reader.clusters):
             sources = (
-                s for s in reader.sources.values() if s.cluster == cluster and s.resource.dataset in datasets
+                source for dataset in WORKLOAD_DATASETS for source in reader.sources_of(dataset, (cluster,))
             )
-            intervals = [one for source in sources for one in reader.observed(source, -FOREVER, FOREVER)]
+            by_namespace = (
+                found for source in sources for found in reader.observed(source, -FOREVER, FOREVER).values()
+            )
+            intervals = list(chain.from_iterable(by_namespace))
             if not intervals:
                 continue
-            gaps = uncovered(intervals, min(one.since for one in intervals), FOREVER)
-            about = Workload(cluster, "", "", "Incident", Type.COLLECTION_DOWN.value)
+            gaps = uncovered(intervals, min(intervals).start, FOREVER)
+            about = Workload(cluster, "", "", "Incident", collection_down.RULE.type)
             for time, values in gap_incidents(cluster, gaps, read_gap_rules(reader.store, cluster)):
                 uid = incident_id(cluster, about.name, values.opened)
-                event = Event.CHANGED if uid in lives else Event.ADDED
-                # Stored lives are numbered upwards from one.
-                life = lives.setdefault(uid, -len(lives) - 1)
+                event = Event.CHANGED if uid in object_ids else Event.ADDED
+                # Stored objects are numbered upwards from one.
+                object_id = object_ids.setdefault(uid, -len(object_ids) - 1)
                 if time <= reader.now:
-                    rows.append(Row(time, about, life, uid, event, "[]", values))
+                    rows.append(Row(time, about, object_id, uid, event, "[]", values))
         return sorted(rows, key=attrgetter("time"))
 
 
@@ -145,6 +162,7 @@ def _covers(mute: Mute, row: IncidentRow, values: IncidentValues) -> bool:
     """A pattern must match all of an incident: planned work on one node must not hide another's failure."""
     if mute.incident:
         return mute.incident == row.uid
-    subjects, nodes = values.subjects or [None], values.node_names or [None]  # type: ignore[list-item]
-    pairs = (*((subject, nodes[0]) for subject in subjects), *((subjects[0], node) for node in nodes))
+    workloads: Sequence[Workload | None] = values.affected or [None]
+    nodes: Sequence[str | None] = values.node_names or [None]
+    pairs = (*((workload, nodes[0]) for workload in workloads), *((workloads[0], node) for node in nodes))
     return all(mute.pattern.matches(row.workload.cluster, values.type, *pair) for pair in pairs)

@@ -1,19 +1,26 @@
 """Placements, seen from the nodes' side."""
 
 from collections import defaultdict
-from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.fields import from_json
+from kubelapse.model.fields import labels_from_json
+from kubelapse.model.intervals import Interval
 from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.placement import FINE, PLACEMENTS, UNOBSERVED, WORST_FIRST, Placed, PlacementValues
-from kubelapse.model.rows import Filter, Row, Span, Workload
+from kubelapse.model.placement import (
+    FINE,
+    PLACEMENTS,
+    UNOBSERVED,
+    WORST_FIRST,
+    PlacementState,
+)
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
-_NO_TROUBLE = frozenset((*FINE, UNOBSERVED, None))
+_NO_FAULT = frozenset((*FINE, UNOBSERVED, None))
 _POOLED_BUCKETS = 240
 
 
@@ -22,15 +29,15 @@ class NodeHealth(NamedTuple):
     name: str
     labels: dict[str, str]
     condition: tuple[str, str]
-    troubles: dict[Workload, str]
+    faults: dict[Workload, str]
 
     @property
     def has_problem(self) -> bool:
-        return bool(self.troubles) or self.condition[0] in ("down", "warning")
+        return bool(self.faults) or self.condition[0] in ("down", "warning")
 
 
-def condition(values: NodeValues | None) -> tuple[str, str]:
-    """A word that says how bad it is, and the words to show."""
+def node_condition(values: NodeValues | None) -> tuple[str, str]:
+    """The state that gives the node its colour, and the words to show."""
     if values is None:
         return UNOBSERVED, "not observed"
     if not values.ready:
@@ -44,17 +51,17 @@ def condition(values: NodeValues | None) -> tuple[str, str]:
 
 def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
     """Problems first. `only` picks the DaemonSets, and the clusters."""
-    troubles: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
+    faults: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
     for row in Timeline(reader, PLACEMENTS, only, unless=("state", FINE)).state_at(moment):
         if row.values:
-            troubles[row.workload.cluster, row.node][row.workload] = row.values.state
+            faults[row.workload.cluster, row.node][row.workload] = row.values.state
     found = [
         NodeHealth(
             about.cluster,
             about.name,
-            from_json(row.labels),
-            condition(row.values),
-            troubles[about.cluster, about.name],
+            labels_from_json(row.labels),
+            node_condition(row.values),
+            faults[about.cluster, about.name],
         )
         for row in Timeline(reader, NODES, Filter(only.clusters)).state_at(moment)
         for about in [row.workload]
@@ -64,21 +71,15 @@ def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
         key=lambda one: (
             one.condition[0] != "down",
             not one.has_problem,
-            min(map(WORST_FIRST.index, one.troubles.values()), default=0),
+            min(map(WORST_FIRST.index, one.faults.values()), default=0),
         ),
     )
 
 
-def placements_on(
-    reader: Reader, cluster: str, node: str, moment: int, only: Filter
-) -> list[Row[PlacementValues]]:
-    return Timeline(reader, PLACEMENTS, replace(only, clusters=(cluster,), node=node)).state_at(moment)
-
-
-def least_settled(reader: Reader, daemonset: Workload, span: Span, most: int) -> dict[str, Series[str]]:
+def least_settled(reader: Reader, daemonset: Workload, span: Interval, most: int) -> dict[str, Series[str]]:
     """The states of the nodes that were in trouble longest, and one lane with the worst of all others."""
     lanes = Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).series(["state"], str, span, UNOBSERVED)
-    ranked = sorted(lanes, key=lambda node: (-_time_in_trouble(lanes[node], span.end), node))
+    ranked = sorted(lanes, key=lambda node: (-_time_with_fault(lanes[node], span.end), node))
     if len(ranked) <= most + 1:
         return {node: lanes[node] for node in ranked}
     others = _pooled([lanes[node] for node in ranked[most:]], span)
@@ -87,12 +88,12 @@ def least_settled(reader: Reader, daemonset: Workload, span: Span, most: int) ->
     }
 
 
-def _time_in_trouble(series: Series[str], end: int) -> int:
+def _time_with_fault(series: Series[str], end: int) -> int:
     held = pairwise((*series, (end, None)))
-    return sum(until - start for (start, state), (until, _) in held if state not in _NO_TROUBLE)
+    return sum(until - start for (start, state), (until, _) in held if state not in _NO_FAULT)
 
 
-def _pooled(lanes: list[Series[str]], span: Span) -> Series[str]:
+def _pooled(lanes: list[Series[str]], span: Interval) -> Series[str]:
     """Counts each state in and out by bucket, so that the work grows with changes, not with nodes."""
     length = span.end - span.start
     steps: dict[str, list[int]] = defaultdict(lambda: [0] * (_POOLED_BUCKETS + 1))
@@ -102,7 +103,7 @@ def _pooled(lanes: list[Series[str]], span: Span) -> Series[str]:
                 steps[state][(start - span.start) * _POOLED_BUCKETS // length] += 1
                 steps[state][(max(until - 1, start) - span.start) * _POOLED_BUCKETS // length + 1] -= 1
     # Here a node that is not meant to have the pod must not hide the ones that have it.
-    order = sorted(steps, key=lambda state: (state == Placed.EXCLUDED, WORST_FIRST.index(state)))
+    order = sorted(steps, key=lambda state: (state == PlacementState.EXCLUDED, WORST_FIRST.index(state)))
     present = [list(accumulate(steps[state])) for state in order]
     return [
         (

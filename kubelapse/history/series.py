@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from kubelapse.model.fields import V
-from kubelapse.model.rows import Event, Row, Span
+from kubelapse.model.fields import StoredV
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Event, Row
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -16,39 +17,39 @@ Series = Sequence[tuple[int, T | None]]
 
 
 def series_of(
-    rows: Iterable[Row[V]], pick: Callable[[V], T | None], unobserved: T | None = None
+    rows: Iterable[Row[StoredV]], pick: Callable[[StoredV], T | None], unobserved: T | None = None
 ) -> Series[T]:
-    """The rows are of one name, whose lives follow one another."""
+    """The rows are of one name, which several objects may have had one after another."""
     points: list[tuple[int, T | None]] = []
-    life = None
+    object_id = None
     for row in rows:
         if row.event is Event.DELETED:
-            # The next life may have begun in the same millisecond.
-            if row.life != life:
+            # Another object may have taken the name in the same millisecond.
+            if row.object_id != object_id:
                 continue
             value = None
         else:
-            life, value = row.life, unobserved if row.values is None else pick(row.values)
+            object_id, value = row.object_id, unobserved if row.values is None else pick(row.values)
         if not points or points[-1][1] != value:
             points.append((row.time, value))
     return points
 
 
-def field_series(rows: Iterable[Row[Any]], name: str) -> Series[int]:
+def field_series(rows: Iterable[Row], name: str) -> Series[int]:
     return series_of(rows, attrgetter(name))
 
 
-def stretches(rows: Iterable[Row[V]], end: int) -> list[tuple[Span, V]]:
+def stretches(rows: Iterable[Row[StoredV]], end: int) -> list[tuple[Interval, StoredV]]:
     points = [*series_of(rows, lambda values: values), (end, None)]
     return [
-        (Span(start, until), values)
+        (Interval(start, until), values)
         for (start, values), (until, _) in pairwise(points)
         if values and start < until
     ]
 
 
 def with_gaps(series: Series[T], starts: Iterable[int], unobserved: T | None) -> Series[T]:
-    """Each gap ends with a stored row, so only its start need be added."""
+    """The series with `unobserved` from the start of each gap. A stored row already marks each gap's end."""
     points: dict[int, T | None] = {}
     exists = False
     for time, value, is_gap in sorted(
@@ -71,8 +72,8 @@ def paired(first: Series[T], second: Series[U]) -> Iterator[tuple[int, T | None,
         yield time, one, other
 
 
-def thinned(series: Series[int], span: Span, buckets: int) -> Series[int]:
-    """Of each bucket: the lowest, the highest, the last, and where a gap starts and ends."""
+def thinned(series: Series[int], span: Interval, buckets: int) -> Series[int]:
+    """Fewer points: from each bucket of time its first, lowest, highest and last, and the start of a gap."""
     if len(series) <= buckets:
         return series
     kept: set[int] = set()
@@ -91,7 +92,7 @@ def thinned(series: Series[int], span: Span, buckets: int) -> Series[int]:
     return [series[index] for index in sorted(kept)]
 
 
-def worst(series: Series[T], span: Span, buckets: int, rank: Callable[[T], Any]) -> list[T | None]:
+def worst(series: Series[T], span: Interval, buckets: int, rank: Callable[[T], int]) -> list[T | None]:
     """For each of the even buckets, the value of least rank that held in it, however briefly."""
     times, length = [time for time, _ in series], span.end - span.start
     edges = (span.start - (-length * index // buckets) for index in range(buckets + 1))
@@ -102,11 +103,11 @@ def worst(series: Series[T], span: Span, buckets: int, rank: Callable[[T], Any])
     return [min((value for _, value in its if value is not None), key=rank, default=None) for its in held]
 
 
-def runs(values: Sequence[T | None], span: Span) -> Iterable[tuple[Span, T]]:
+def runs(values: Sequence[T | None], span: Interval) -> Iterable[tuple[Interval, T]]:
     """Joins equal neighbours among even buckets."""
     index, length = 0, span.end - span.start
     for value, members in groupby(values):
         end = index + len(list(members))
         if value is not None:
-            yield Span(*(span.start + length * edge // len(values) for edge in (index, end))), value
+            yield Interval(*(span.start + length * edge // len(values) for edge in (index, end))), value
         index = end

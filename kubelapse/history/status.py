@@ -1,31 +1,71 @@
 """Every workload's state at one moment, and what kubelapse itself could not do."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
-from kubelapse.analysis.health import RANK, Health, judge
+from kubelapse.history.health import RANK, Health, health_of
 from kubelapse.history.incidents import Incident
 from kubelapse.history.series import Series, paired
 from kubelapse.history.timeline import Timeline
-from kubelapse.history.why import troubles
+from kubelapse.history.why import faults_in_words
+from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.incident import SEVERITY_RANK, Severity, Subject
-from kubelapse.model.observations import NOT_PERMITTED
+from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.incident import SEVERITY_RANK, Severity
+from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import COVERAGE, CoverageValues
-from kubelapse.model.rows import ACCESS, Filter, Problem, Row, Span, Workload
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.scale import SCALES
-from kubelapse.store.problems import read_problems
+from kubelapse.model.times import format_time
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
 class Status(NamedTuple):
-    row: Row[Any]
+    row: Row[WorkloadValues]
     health: Health
     computed: CoverageValues | None = None
+
+    def to_json(self) -> dict[str, object]:
+        row = self.row
+        return {
+            **row.workload._asdict(),
+            "uid": row.uid,
+            **self.health._asdict(),
+            "changed": format_time(row.time),
+            "values": row.values and dataset_of(row.workload).as_dict(row.values),
+            "computed": self.computed and COVERAGE.as_dict(self.computed),
+        }
+
+
+class StatusReport(NamedTuple):
+    time: int
+    workloads: list[Status]
+    incidents: list[Incident]
+    problems: list[CollectorCondition]
+    # Whether every cluster was being observed.
+    is_observed: bool
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "time": format_time(self.time),
+            "workloads": [status.to_json() for status in self.workloads],
+            "incidents": [incident.to_json() for incident in self.incidents],
+            "problems": [
+                {
+                    "cluster": problem.cluster,
+                    "subject": str(problem.subject),
+                    "state": problem.state,
+                    "message": problem.message,
+                    "since": format_time(problem.since),
+                }
+                for problem in self.problems
+            ],
+        }
 
 
 def statuses(
@@ -33,60 +73,60 @@ def statuses(
     moment: int,
     only: Filter,
     incidents: Sequence[Incident] = (),
-    datasets: Sequence[Dataset[Any]] = WORKLOAD_DATASETS,
+    datasets: Sequence[Dataset[WorkloadValues]] = WORKLOAD_DATASETS,
 ) -> list[Status]:
     """Worst first."""
     found: list[Status] = []
     for dataset in datasets:
         rows = Timeline(reader, dataset, only).state_at(moment)
         computed = _computed(reader, moment, only, rows) if dataset is DAEMONSETS else [None] * len(rows)
-        found += map(Status, rows, map(judge, map(attrgetter("values"), rows), computed), computed)
+        found += map(Status, rows, map(health_of, map(attrgetter("values"), rows), computed), computed)
     return _worst_first(found, _severities(incidents))
 
 
-def _worst_first(found: list[Status], severities: dict[tuple[str, Subject], str]) -> list[Status]:
-    # The rank is worked out for every workload, and few are in an incident.
-    names, critical = {subject.name for _, subject in severities}, Severity.CRITICAL
-
+def _worst_first(found: list[Status], severities: dict[Workload, str]) -> list[Status]:
     def rank(status: Status) -> tuple[bool, int, bool]:
-        about = status.row.workload
-        severity = severities.get((about.cluster, about.subject)) if about.name in names else None
+        severity = severities.get(status.row.workload)
         return severity != critical, RANK[status.health.state], severity is None
 
+    critical = Severity.CRITICAL
     return sorted(found, key=rank)
 
 
 def _computed(
-    reader: Reader, moment: int, only: Filter, rows: Sequence[Row[Any]]
+    reader: Reader, moment: int, only: Filter, rows: Sequence[Row[WorkloadValues]]
 ) -> list[CoverageValues | None]:
     coverage = Timeline(reader, COVERAGE, only).state_at(moment)
     by_uid = {(row.workload.cluster, row.uid): row.values for row in coverage}
     return [by_uid.get((row.workload.cluster, row.uid)) for row in rows]
 
 
-def _severities(incidents: Sequence[Incident]) -> dict[tuple[str, Subject], str]:
-    """For each workload, that of the worst incident that lists it and is not muted."""
+def _severities(incidents: Sequence[Incident]) -> dict[Workload, str]:
+    """For each workload, the severity of the worst incident that lists it and is not muted."""
     return {
-        (cluster, subject): values.severity
-        for _, cluster, values in sorted(incidents, key=lambda one: -SEVERITY_RANK[one.values.severity])
+        workload: values.severity
+        for _, _, values in sorted(incidents, key=lambda one: -SEVERITY_RANK[one.values.severity])
         if not values.muted
-        for subject in values.subjects
+        for workload in values.affected
     }
 
 
-def dataset_of(workload: Workload) -> Dataset[Any]:
-    return DAEMONSETS if (workload.apiGroup, workload.kind) == ("apps", "DaemonSet") else SCALES
+def dataset_of(workload: Workload) -> Dataset[WorkloadValues]:
+    return DAEMONSETS if workload.is_daemonset else SCALES
 
 
-def states_over_time(reader: Reader, workload: Workload, span: Span) -> Series[str]:
-    def values_of(dataset: Dataset[Any]) -> Series[Any]:
+def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Series[str]:
+    def values_of(dataset: Dataset[StoredV]) -> Series[StoredV | Literal[False]]:
+        """False where it was not observed, and None where it did not exist."""
         timeline = Timeline(reader, dataset, Filter(workload=workload))
-        return timeline.series(dataset.fields, dataset.values_type, span, unobserved=False).get("", [])
+        found: dict[str, Series[StoredV | Literal[False]]]
+        found = timeline.series(dataset.fields, dataset.values_type, span, unobserved=False)
+        return found.get("", [])
 
     dataset = dataset_of(workload)
     both = paired(values_of(dataset), values_of(COVERAGE) if dataset is DAEMONSETS else [])
     return [
-        (time, None if reported is None else judge(reported or None, computed or None).state)
+        (time, None if reported is None else health_of(reported or None, computed or None).state)
         for time, reported, computed in both
     ]
 
@@ -96,7 +136,7 @@ def with_nodes(reader: Reader, status: Status, moment: int) -> Status:
     computed, (state, detail) = status.computed, status.health
     if computed and (computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled):
         return status._replace(
-            health=Health(state, f"{detail} — {troubles(reader, status.row.workload, moment)}")
+            health=Health(state, f"{detail} — {faults_in_words(reader, status.row.workload, moment)}")
         )
     return status
 
@@ -112,17 +152,21 @@ def is_observed(reader: Reader, moment: int, only: Filter) -> bool:
     )
 
 
-def problems(reader: Reader, only: Filter) -> list[Problem]:
-    """A cluster's missing permissions come as one problem."""
+def with_refusals_joined(conditions: Iterable[CollectorCondition]) -> list[CollectorCondition]:
     found, refused = [], defaultdict(list)
-    for problem in read_problems(reader.store, reader.now):
-        if only.clusters and problem.cluster and problem.cluster not in only.clusters:
-            continue
-        if problem.state == NOT_PERMITTED:
-            refused[problem.cluster].append(problem)
+    for condition in conditions:
+        if condition.state is ConditionState.NOT_PERMITTED:
+            refused[condition.cluster].append(condition)
         else:
-            found.append(problem)
-    for cluster, its in refused.items():
-        message = "; ".join(problem.message for problem in its)
-        found.append(Problem(cluster, ACCESS, NOT_PERMITTED, message, min(problem.since for problem in its)))
+            found.append(condition)
+    for cluster, refusals in refused.items():
+        message, since = (
+            "; ".join(refusal.message for refusal in refusals),
+            min(refusal.since for refusal in refusals),
+        )
+        found.append(
+            CollectorCondition(
+                Job(JobKind.ACCESS), ConditionState.NOT_PERMITTED, message, cluster=cluster, since=since
+            )
+        )
     return found

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from typing import Any
 
-from kubelapse.analysis.health import Counts, counts
-from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.incidents import IncidentRow, IncidentTimeline
 from kubelapse.history.timeline import Timeline, selects
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.rows import Event, Filter, Row, Span, Workload
+from kubelapse.model.intervals import Interval
+from kubelapse.model.replicas import Counts, WorkloadValues, counts
+from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.summary import Summary
 from kubelapse.model.times import FOREVER, MINUTE
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
@@ -22,7 +23,7 @@ class _Account:
     """One workload in one window."""
 
     since: int
-    life: int | None = None
+    object_id: int | None = None
     state: Counts | None = None
     observed: int = 0
     available: int = 0
@@ -35,7 +36,7 @@ class _Account:
             self.seen.add(self.state)
         self.since = moment
 
-    def close(self, workload: Workload, window: Span, incidents: int) -> Summary:
+    def close(self, workload: Workload, window: Interval, incidents: int) -> Summary:
         self.run_to(window.end)
         degraded = self.observed - self.available
         return Summary(
@@ -75,17 +76,24 @@ def summaries(
     return _windows(reader, only, rows, since, min(FOREVER if until is None else until, reader.now), step)
 
 
-def summarize(workload: Workload, rows: Iterable[Row[Any]], start: int, end: int) -> Summary | None:
-    """Of one workload's rows. Incidents are not counted."""
+def summarize(
+    workload: Workload, rows: Iterable[Row[WorkloadValues]], start: int, end: int
+) -> Summary | None:
+    """The summary of one workload's rows. Incidents are not counted."""
     accounts: dict[Workload, _Account] = {}
     for row in rows:
         if row.time < end:
             _enter(accounts, row, exists=row.event is not Event.DELETED)
-    return accounts[workload].close(workload, Span(start, end), 0) if accounts else None
+    return accounts[workload].close(workload, Interval(start, end), 0) if accounts else None
 
 
 def _windows(
-    reader: Reader, only: Filter, rows: Iterator[Row[Any]], start: int | None, end: int, step: int | None
+    reader: Reader,
+    only: Filter,
+    rows: Iterator[Row[WorkloadValues]],
+    start: int | None,
+    end: int,
+    step: int | None,
 ) -> Iterator[Summary]:
     row = next(rows, None)
     if row is None:
@@ -98,7 +106,7 @@ def _windows(
     listings = _Listings(incidents.rows(start, end) if start < end else iter(()))
     accounts: dict[Workload, _Account] = {}
     while start < end:
-        window = Span(start, min(start - start % step + step, end) if step else end)
+        window = Interval(start, min(start - start % step + step, end) if step else end)
         while row and row.time < window.end:
             _enter(
                 accounts, row, exists=row.event is not Event.DELETED and selects(only.selector, row.labels)
@@ -106,42 +114,44 @@ def _windows(
             row = next(rows, None)
         counted = listings.until(window.end)
         for workload in sorted(accounts):
-            yield accounts[workload].close(workload, window, counted[workload.cluster, str(workload.subject)])
+            yield accounts[workload].close(workload, window, counted[workload])
         start = window.end
-        accounts = {name: _Account(start, one.life, one.state) for name, one in accounts.items() if one.life}
+        accounts = {
+            name: _Account(start, one.object_id, one.state) for name, one in accounts.items() if one.object_id
+        }
 
 
-def _enter(accounts: dict[Workload, _Account], row: Row[Any], exists: bool) -> None:
+def _enter(accounts: dict[Workload, _Account], row: Row[WorkloadValues], exists: bool) -> None:
     account = accounts.get(row.workload)
     if exists:
         account = account or accounts.setdefault(row.workload, _Account(row.time))
         account.run_to(row.time)
-        account.life, account.state = row.life, counts(row.values)
-    elif account and account.life == row.life:
+        account.object_id, account.state = row.object_id, counts(row.values)
+    elif account and account.object_id == row.object_id:
         account.run_to(row.time)
-        account.life, account.state = None, None
+        account.object_id, account.state = None, None
 
 
 class _Listings:
     """Counts, window by window, the incidents that listed each workload."""
 
-    def __init__(self, rows: Iterator[Row[Any]]) -> None:
+    def __init__(self, rows: Iterator[IncidentRow]) -> None:
         self._rows = rows
         self._upcoming = next(rows, None)
-        self._open: dict[int, Row[Any]] = {}
+        self._open: dict[int, IncidentRow] = {}
 
-    def until(self, end: int) -> Counter[tuple[str, str]]:
+    def until(self, end: int) -> Counter[Workload]:
         seen = list(self._open.values())
         while (row := self._upcoming) and row.time < end:
             seen.append(row)
-            self._open[row.life] = row
+            self._open[row.object_id] = row
             if row.values and row.values.closed:
-                del self._open[row.life]
+                del self._open[row.object_id]
             self._upcoming = next(self._rows, None)
-        return Counter(listing[1:] for listing in set(_listings(seen)))
+        return Counter(workload for _, workload in set(_listings(seen)))
 
 
-def _listings(rows: Iterable[Row[Any]]) -> Iterator[tuple[int, str, str]]:
+def _listings(rows: Iterable[IncidentRow]) -> Iterator[tuple[int, Workload]]:
     for row in rows:
-        for subject in row.values.subjects if row.values else ():
-            yield row.life, row.workload.cluster, str(subject)
+        for workload in row.values.affected if row.values else ():
+            yield row.object_id, workload

@@ -9,16 +9,18 @@ from operator import attrgetter
 from typing import Generic
 
 from kubelapse.history.series import Series, T, with_gaps
-from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.fields import Dataset, V, from_json
+from kubelapse.model.errors import UsageError
+from kubelapse.model.fields import Dataset, StoredV, labels_from_json
+from kubelapse.model.intervals import Interval, uncovered
 from kubelapse.model.labels import Selector
 from kubelapse.model.node import NODES
-from kubelapse.model.observations import ALL_NAMESPACES
-from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row, Span, Workload
+from kubelapse.model.records import ALL_NAMESPACES
+from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
+from kubelapse.model.workload import Workload
 from kubelapse.store.decoding import Source
-from kubelapse.store.queries import ALL, Among
-from kubelapse.store.reader import Observed, Reader
+from kubelapse.store.queries import ALL, ObjectFilter
+from kubelapse.store.reader import Reader
 
 _time = attrgetter("time")
 
@@ -27,32 +29,17 @@ MOST_SAMPLES = 100_000_000
 
 @lru_cache(maxsize=20_000)
 def selects(selector: Selector, labels: str) -> bool:
-    decoded = from_json(labels)
+    decoded = labels_from_json(labels)
     return all(term.matches(decoded) for term in selector)
 
 
-def check_clusters(reader: Reader, names: Iterable[str]) -> None:
-    for name in names:
-        if name not in reader.clusters:
-            raise UsageError(f"The store has no cluster {name!r}. {suggest(name, reader.clusters)}")
-
-
-def uncovered(intervals: Iterable[Observed], since: int, until: int) -> list[Span]:
-    gaps, reached = [], since
-    for interval in sorted(intervals, key=attrgetter("since")):
-        if interval.since > reached:
-            gaps.append(Span(reached, interval.since))
-        reached = max(reached, interval.until)
-    return [*gaps, Span(reached, until)] if reached < until else gaps
-
-
-class Timeline(Generic[V]):
+class Timeline(Generic[StoredV]):
     """Ranges include their start and exclude their end. Rows come by time, cluster and object."""
 
     def __init__(
         self,
         reader: Reader,
-        dataset: Dataset[V],
+        dataset: Dataset[StoredV],
         only: Filter = EVERYTHING,
         unless: tuple[str, Sequence[str]] | None = None,
     ) -> None:
@@ -60,21 +47,17 @@ class Timeline(Generic[V]):
         self._only = only
         self._horizon = reader.horizon(dataset.name)
         self.dataset = dataset
-        self.sources = [
-            source
-            for source in reader.sources.values()
-            if source.resource.dataset == dataset.name and self._wants(source)
-        ]
-        if dataset is NODES:
+        self.sources = list(filter(self._wants, reader.sources_of(dataset)))
+        if dataset.name == NODES.name:
             self._only = replace(only, namespaces=())
-            self._among = Among(names=() if only.node is None else (only.node,))
+            self._among = ObjectFilter(names=() if only.node is None else (only.node,))
         elif only.workload:
-            self._among = Among((only.workload.namespace,), (only.workload.name,), only.node, unless)
+            self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
         else:
-            self._among = Among(only.namespaces, only.names, only.node, unless)
+            self._among = ObjectFilter(only.namespaces, only.names, only.node, unless)
         self._namespaces = self._among.namespaces
 
-    def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[V]]:
+    def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[StoredV]]:
         """Every change, after a baseline if there is a `since`; with `step`, samples instead."""
         if since is not None and until is not None and since >= until:
             raise UsageError(
@@ -99,17 +82,17 @@ class Timeline(Generic[V]):
                 "Take a longer step, a shorter range or fewer namespaces."
             )
 
-    def state_at(self, moment: int) -> list[Row[V]]:
+    def state_at(self, moment: int) -> list[Row[StoredV]]:
         """The row in force for each object. Its time is when that state, or the gap, began."""
         if moment < self._horizon:
             return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
 
     def series(
-        self, fields: Iterable[str], pick: Callable[..., T], span: Span, unobserved: T | None = None
+        self, fields: Iterable[str], pick: Callable[..., T], span: Interval, unobserved: T | None = None
     ) -> dict[str, Series[T]]:
-        """`pick(*fields)` of one workload over time, by node or under "": far less to read than rows."""
-        span = Span(max(span.start, self._horizon), span.end)
+        """`pick(*fields)` of one workload over time, by node or else under "". It reads far less than `rows`."""
+        span = Interval(max(span.start, self._horizon), span.end)
         gaps = [gap.start for gap in self.unobserved(*span)]
         found = {}
         for source in self.sources:
@@ -118,9 +101,9 @@ class Timeline(Generic[V]):
                 found[node] = with_gaps(series, gaps, unobserved) if gaps else series
         return found
 
-    def latest_changes(self, since: int, until: int, limit: int) -> list[Row[V]]:
+    def latest_changes(self, since: int, until: int, limit: int) -> list[Row[StoredV]]:
         """Newest first. A filter picks the objects by their last row in the range."""
-        reader, span = self._reader, Span(max(since, self._horizon), until)
+        reader, span = self._reader, Interval(max(since, self._horizon), until)
         is_everything = self._among == ALL and not (self._only.selector or self._only.search)
         if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
             return reader.newest(self.sources, span, limit, None)
@@ -129,59 +112,58 @@ class Timeline(Generic[V]):
         times = heapq.nlargest(limit, (row.time for row in last if row.event is not Event.RESUMED))
         if len(times) == limit:
             span = span._replace(start=times[-1])
-        return reader.newest(self.sources, span, limit, [row.life for row in last if row.time >= span.start])
+        return reader.newest(
+            self.sources, span, limit, [row.object_id for row in last if row.time >= span.start]
+        )
 
-    def _last_rows(self, span: Span) -> Iterator[Row[V]]:
+    def _last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
         for source in self.sources:
             yield from self._reader.latest(source, span.end, self._among)
             yield from self._reader.deletions(source, span, self._among)
 
     def names_with(self, field: str, text: str) -> tuple[str, ...]:
-        """Of the objects whose field has ever held the text. The selector plays no part."""
+        """The names of the objects whose field has ever held the text. The selector plays no part."""
         found = (self._reader.names_with(source, self._among, field, text) for source in self.sources)
         return tuple(set().union(*found))
 
     def workloads(self, since: int) -> list[Workload]:
-        """Those that have existed since then, by name alone: the selector plays no part."""
+        """The objects that have existed since then. The selector plays no part."""
         found = (one for source in self.sources for one in self._reader.workloads(source, since))
         return sorted(filter(self._only.allows_name, found))
 
-    def unobserved(self, since: int, until: int) -> list[Span]:
+    def unobserved(self, since: int, until: int) -> list[Interval]:
         """The parts of the range in which none of this was being observed."""
-        intervals = (one for source in self.sources for one in self._observed(source, since, until))
         kept = (
-            one._replace(since=min(max(one.since, self._horizon), until))
-            for one in intervals
-            if one.until > self._horizon
+            Interval(min(max(start, self._horizon), until), end)
+            for source in self.sources
+            for intervals in self._observed(source, since, until).values()
+            for start, end in intervals
+            if end > self._horizon
         )
         return uncovered(kept, since, until)
 
     def _wants(self, source: Source) -> bool:
-        if one := self._only.workload:
-            return (source.cluster, source.resource.group, source.resource.kind) == (
-                one.cluster,
-                one.apiGroup,
-                one.kind,
-            )
+        if workload := self._only.workload:
+            return source.workload(workload.namespace, workload.name) == workload
         return not self._only.clusters or source.cluster in self._only.clusters
 
-    def _selected(self, rows: Iterator[Row[V]]) -> Iterator[Row[V]]:
+    def _selected(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
         if selector := self._only.selector:
             rows = (row for row in rows if selects(selector, row.labels))
         if self._only.search:
             rows = (row for row in rows if self._only.allows_name(row.workload))
         return rows
 
-    def _observed(self, source: Source, since: int, until: int) -> list[Observed]:
+    def _observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
         wanted = {ALL_NAMESPACES, *self._namespaces}
-        intervals = self._reader.observed(source, since, until)
-        return [one for one in intervals if not self._namespaces or one.namespace in wanted]
+        found = self._reader.observed(source, since, until)
+        return {name: found[name] for name in found.keys() & wanted} if self._namespaces else found
 
-    def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[Row[V]]:
+    def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[Row[StoredV]]:
         """Each object's state in the last millisecond before `before`."""
         for source in self.sources:
             intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
-            ends = {interval.namespace: interval.until for interval in intervals}
+            ends = {namespace: found[-1].end for namespace, found in intervals.items()}
             rows = self._reader.latest(source, before, self._among)
             if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
                 yield from rows
@@ -190,19 +172,19 @@ class Timeline(Generic[V]):
                 end = max(ends.get(ALL_NAMESPACES, row.time), ends.get(row.workload.namespace, row.time))
                 yield row if end >= before else _unobserved(row, end)
 
-    def _gaps(self, source: Source, since: int, until: int) -> Iterator[Row[V]]:
-        for interval in sorted(self._observed(source, since, until), key=attrgetter("until")):
-            if since <= interval.until < until:
-                namespaces = (interval.namespace,) if interval.namespace else self._namespaces
-                for row in self._reader.latest(
-                    source, interval.until, self._among._replace(namespaces=namespaces)
-                ):
-                    yield _unobserved(row, interval.until)
+    def _gaps(self, source: Source[StoredV], since: int, until: int) -> Iterator[Row[StoredV]]:
+        """An `unobserved` row for each object that existed when an observed interval ended."""
+        observed = self._observed(source, since, until)
+        for end, namespace in sorted((end, name) for name, found in observed.items() for _, end in found):
+            if since <= end < until:
+                among = self._among._replace(namespaces=(namespace,) if namespace else self._namespaces)
+                for row in self._reader.latest(source, end, among):
+                    yield _unobserved(row, end)
 
-    def _stored(self, since: int, until: int) -> Iterator[Row[V]]:
+    def _stored(self, since: int, until: int) -> Iterator[Row[StoredV]]:
         return self._reader.changes(self.sources, since, until, self._among)
 
-    def _events(self, since: int, until: int) -> Iterator[Row[V]]:
+    def _events(self, since: int, until: int) -> Iterator[Row[StoredV]]:
         stored = self._stored(since, until)
         gaps = heapq.merge(*(self._gaps(source, since, until) for source in self.sources), key=_time)
         first_gap = next(gaps, None)
@@ -211,19 +193,21 @@ class Timeline(Generic[V]):
             simultaneous = list(group)
             if len(simultaneous) > 1:
                 # A deletion in the very millisecond that a gap begins comes second, and wins.
-                simultaneous = sorted({row.life: row for row in simultaneous}.values(), key=BY_OBJECT)
+                simultaneous = sorted({row.object_id: row for row in simultaneous}.values(), key=BY_OBJECT)
             yield from simultaneous
 
-    def _from(self, since: int, until: int) -> Iterator[Row[V]]:
-        opening = {row.life: row._replace(time=since, event=Event.BASELINE) for row in self._in_force(since)}
+    def _from(self, since: int, until: int) -> Iterator[Row[StoredV]]:
+        opening = {
+            row.object_id: row._replace(time=since, event=Event.BASELINE) for row in self._in_force(since)
+        }
         # A change at the very start is the state in force, and stands for the baseline.
-        opening |= {row.life: row for row in self._events(since, since + 1)}
+        opening |= {row.object_id: row for row in self._events(since, since + 1)}
         yield from sorted(opening.values(), key=BY_OBJECT)
         yield from self._events(since + 1, until)
 
-    def _samples(self, since: int | None, until: int, step: int) -> Iterator[Row[V]]:
+    def _samples(self, since: int | None, until: int, step: int) -> Iterator[Row[StoredV]]:
         rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
-        state: dict[int, Row[V]] = {}
+        state: dict[int, Row[StoredV]] = {}
         upcoming = next(rows, None)
         moment, is_over = -FOREVER, self.dataset.is_over
         while state or upcoming:
@@ -232,16 +216,16 @@ class Timeline(Generic[V]):
             if moment >= until:
                 return
             while upcoming and upcoming.time <= moment:
-                state[upcoming.life] = upcoming
+                state[upcoming.object_id] = upcoming
                 if upcoming.event is Event.DELETED or (
                     is_over and upcoming.values and is_over(upcoming.values)
                 ):
-                    del state[upcoming.life]
+                    del state[upcoming.object_id]
                 upcoming = next(rows, None)
             for row in sorted(state.values(), key=BY_OBJECT):
                 yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
             moment += step
 
 
-def _unobserved(row: Row[V], since: int) -> Row[V]:
+def _unobserved(row: Row[StoredV], since: int) -> Row[StoredV]:
     return row._replace(time=since, event=Event.UNOBSERVED, values=None)

@@ -4,33 +4,43 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubelapse.analysis.placement import REFUSED
+from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
+from kubelapse.collectors.nodes import NODE_OBJECTS
+from kubelapse.collectors.pods import PODS
+from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.history.timeline import Timeline
+from kubelapse.model.cluster_messages import REFUSAL_REASONS
+from kubelapse.model.conditions import ConditionState
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
-from kubelapse.model.observations import NOT_PERMITTED
 from kubelapse.model.placement import (
+    COUNTERS,
     COVERAGE,
     FINE,
     PLACEMENTS,
     WORST_FIRST,
     CoverageValues,
-    Placed,
+    PlacementState,
     PlacementValues,
 )
-from kubelapse.model.rbac import exceptions_in
-from kubelapse.model.rows import Filter, Row, Workload
+from kubelapse.model.records import Resource, Scope
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.times import format_time
 from kubelapse.model.words import counted, listed
-from kubelapse.store.problems import read_problems
+from kubelapse.model.workload import Workload
+from kubelapse.store.conditions import read_conditions
 from kubelapse.store.reader import Reader
 
-_NEEDED = ("nodes", "pods")
-_HELPFUL = {"controllerrevisions.apps": "which pods are updated", "events": "why a pod was not created"}
+_NEEDED = (NODE_OBJECTS, PODS)
+_HELPFUL: dict[Resource, str] = {
+    REVISIONS: "which pods are updated",
+    FAILED_CREATE_EVENTS: "why a pod was not created",
+}
+_IN_JSON = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
 
 
 class NodeState(NamedTuple):
-    """`since` is when it was first seen so, without a gap."""
+    """A DaemonSet on one node. `since` is when it was first seen in this state, with no gap after."""
 
     node: str
     since: int
@@ -51,10 +61,33 @@ class Explanation(NamedTuple):
     computed: CoverageValues | None
     nodes: list[NodeState]
     notes: list[str]
+    daemonset: Workload
+    time: int
+
+    def to_json(self) -> dict[str, object]:
+        reported, computed = (
+            values and {name: getattr(values, name) for name in COUNTERS}
+            for values in (self.reported, self.computed)
+        )
+        return {
+            "reported": reported,
+            "computed": computed,
+            "nodes": [
+                {
+                    "node": node,
+                    **{name: getattr(values, name) for name in _IN_JSON},
+                    "since": format_time(since),
+                }
+                for node, since, values in self.nodes
+            ],
+            "stale": self.computed and self.computed.stale,
+            "notes": self.notes,
+            "time": format_time(self.time),
+            "cluster": self.daemonset.cluster,
+        }
 
 
 def find_daemonset(reader: Reader, text: str, only: Filter, moment: int) -> Workload:
-    """By NAMESPACE/NAME, or by a name that only one has."""
     present = [row.workload for row in Timeline(reader, DAEMONSETS, only).state_at(moment)]
     found = [one for one in present if text in (one.path, one.name)]
     if len(found) > 1:
@@ -80,19 +113,21 @@ def explain(reader: Reader, daemonset: Workload, moment: int) -> Explanation:
         note = f" (last refused at {format_time(computed.lastRefusal)})"
         nodes = [
             one._replace(values=one.values._replace(detail=f"{one.values.detail}{note}"))
-            if one.values.reason in REFUSED
+            if one.values.reason in REFUSAL_REASONS
             else one
             for one in nodes
         ]
-    return Explanation(reported, computed, nodes, list(_notes(reader, daemonset, reported, computed)))
+    return Explanation(
+        reported, computed, nodes, list(_notes(reader, daemonset, reported, computed)), daemonset, moment
+    )
 
 
-def troubles(reader: Reader, daemonset: Workload, moment: int) -> str:
+def faults_in_words(reader: Reader, daemonset: Workload, moment: int) -> str:
     """The nodes that should not be as they are, in a few words."""
     timeline = Timeline(reader, PLACEMENTS, Filter(workload=daemonset), unless=("state", FINE))
     return "; ".join(
         f"{listed((one.node for one in group.nodes), 2)} {group.state}: "
-        + str(group.detail if group.state == Placed.MISSCHEDULED else group.reason)
+        + str(group.detail if group.state == PlacementState.MISSCHEDULED else group.reason)
         for group in grouped(_node_states(timeline.state_at(moment)))[:2]
     )
 
@@ -121,17 +156,21 @@ def _notes(
     reader: Reader, daemonset: Workload, reported: DaemonSetValues | None, computed: CoverageValues | None
 ) -> Iterable[str]:
     refused = {
-        problem.subject.removesuffix(f" in {daemonset.namespace}")
-        for problem in read_problems(reader.store, reader.now)
-        if (problem.cluster, problem.state) == (daemonset.cluster, NOT_PERMITTED)
-        if daemonset.namespace not in exceptions_in(problem.message)
+        scope.resource.group_and_plural
+        for condition in read_conditions(reader.store, reader.now)
+        if (condition.cluster, condition.state) == (daemonset.cluster, ConditionState.NOT_PERMITTED)
+        if isinstance(scope := condition.subject, Scope) and scope.covers(daemonset.namespace)
+        if daemonset.namespace not in condition.permitted_in
     }
     if not reported:
         yield "The DaemonSet was not being observed."
-    elif not computed and (missing := refused.intersection(_NEEDED)):
+    elif not computed and (
+        missing := [str(resource) for resource in _NEEDED if resource.group_and_plural in refused]
+    ):
         yield f"Not permitted to list {listed(missing)}, so no node can be named. Grant 'list' and 'watch'."
     elif not computed:
         yield "Nodes or pods were not being observed, so only the reported counters are known."
     else:
-        for resource in sorted(refused & _HELPFUL.keys()):
-            yield f"Not permitted to list {resource}, so it is not always known {_HELPFUL[resource]}."
+        for resource, benefit in _HELPFUL.items():
+            if resource.group_and_plural in refused:
+                yield f"Not permitted to list {resource}, so it is not always known {benefit}."

@@ -1,14 +1,14 @@
 """Says in plain words how one state differs from another."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.fields import Dataset, from_json
+from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
+from kubelapse.model.fields import labels_from_json, names_from_json
 from kubelapse.model.node import NodeValues
 from kubelapse.model.placement import CoverageValues, PlacementValues
+from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Event, Row
-from kubelapse.model.scale import UNKNOWN_WRITER, ScaleValues
+from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.times import format_duration
 from kubelapse.model.words import counted, listed
 
@@ -23,26 +23,24 @@ _COUNTED = {
 }
 
 
-def difference(dataset: Dataset[Any], before: Any, after: Any) -> str:
-    """Empty if it is not worth saying."""
-    match after:
-        case NodeValues():
-            return "; ".join(_of_node(before, after))
-        case CoverageValues():
-            return (
-                f"{counted(after.lost - before.lost, 'node')} lost the pod"
-                if after.lost > before.lost
-                else ""
-            )
-        case PlacementValues():
-            if placement(before) != placement(after):
-                return placement(after)
-            return f"a new pod, {after.pod}" if after.pod and after.pod != before.pod else ""
-    return "; ".join(_of_workload(dataset, before, after))
+def difference(before: object, after: object) -> str:
+    """How two values of one dataset differ. Empty if it is not worth saying."""
+    match before, after:
+        case NodeValues() as old_node, NodeValues() as node:
+            return "; ".join(_of_node(old_node, node))
+        case CoverageValues(lost=was_lost), CoverageValues(lost=lost) if lost > was_lost:
+            return f"{counted(lost - was_lost, 'node')} lost the pod"
+        case PlacementValues() as old, PlacementValues() as new:
+            if placement(old) != placement(new):
+                return placement(new)
+            return f"a new pod, {new.pod}" if new.pod and new.pod != old.pod else ""
+    if isinstance(before, WorkloadValues) and isinstance(after, WorkloadValues):
+        return "; ".join(_of_workload(before, after))
+    return ""
 
 
-def last_change(row: Row[Any], moment: int) -> str:
-    """A first sight, or the first after a gap, shows only that it was earlier."""
+def last_change(row: Row, moment: int) -> str:
+    """How long ago it changed. For a row that begins the record or ends a gap, it was at least that long."""
     age = f"{format_duration(moment - row.time)} ago"
     return age if row.event in (Event.CHANGED, Event.UNOBSERVED) else f"≥ {age}"
 
@@ -51,9 +49,9 @@ def placement(values: PlacementValues) -> str:
     return ": ".join(filter(None, (values.state, values.reason, values.detail)))
 
 
-def _of_workload(dataset: Dataset[Any], before: Any, after: Any) -> Iterator[str]:
+def _of_workload(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
     if before.images != after.images and after.images:
-        old, new = (set(from_json(one.images or "[]")) for one in (before, after))
+        old, new = (set(names_from_json(one.images)) for one in (before, after))
         yield (
             f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
             if new - old
@@ -61,8 +59,9 @@ def _of_workload(dataset: Dataset[Any], before: Any, after: Any) -> Iterator[str
         )
     elif before.template != after.template:
         yield "new template"
+    dataset = DAEMONSETS if isinstance(after, DaemonSetValues) else SCALES
     said = set()
-    if isinstance(after, ScaleValues):
+    if isinstance(before, ScaleValues) and isinstance(after, ScaleValues):
         if before.specReplicas != after.specReplicas and None not in (
             before.specReplicas,
             after.specReplicas,
@@ -101,7 +100,7 @@ def _of_node(before: NodeValues, after: NodeValues) -> Iterator[str]:
 
 def _lists(values: NodeValues) -> tuple[set[str], set[str], set[str]]:
     return (
-        set(from_json(values.taints)),
-        {f"{key}={value}" for key, value in from_json(values.labels).items()},
-        {f"{one['signer']} ({one['state']})" for one in from_json(values.certificateRequests or "[]")},
+        set(names_from_json(values.taints)),
+        {f"{key}={value}" for key, value in labels_from_json(values.labels).items()},
+        {f"{one['signer']} ({one['state']})" for one in values.waiting_certificates},
     )

@@ -1,1 +1,1 @@
-"""Records, field tables and the small languages for times and labels."""
+"""The data that the other packages share: records, field tables, causes, times and label selectors."""

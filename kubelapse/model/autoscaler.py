@@ -1,10 +1,13 @@
 """What is recorded of a HorizontalPodAutoscaler."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated as A
 from typing import NamedTuple
 
 from kubelapse.model.fields import About, Dataset
+from kubelapse.model.records import Resource
+from kubelapse.model.workload import Workload, default_group
 
 
 class Scaling(StrEnum):
@@ -34,6 +37,13 @@ class AutoscalerValues(NamedTuple):
     message: A[str | None, About("Message", "Of the same condition.")]
     conditions: A[str, About("Conditions", "JSON array of each condition's type, status and reason.")]
     labels: A[str, About("Labels", "JSON object of the autoscaler's own labels.")]
+
+    def target(self, cluster: str, namespace: str, known: Iterable[Resource]) -> Workload:
+        """The workload that it scales. Old manifests give the group `extensions`, or none."""
+        group = self.targetApiGroup
+        if group in ("", "extensions"):
+            group = default_group(self.targetKind, known)
+        return Workload(cluster, namespace, group, self.targetKind, self.targetName)
 
 
 AUTOSCALERS = Dataset(

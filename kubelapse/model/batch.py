@@ -1,42 +1,38 @@
-"""What the recorder hands the store to commit as one."""
+"""What the recorder loads from the store when it starts, and what it commits."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubelapse.model.observations import Record, Reported, Resource, Scope
+from kubelapse.model.intervals import Interval
+from kubelapse.model.observations import Reported
+from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 
 
-class Change(NamedTuple):
+class NewRow(NamedTuple):
     time: int
     event: Event
     resource: Resource
     record: Record
 
 
-class Interval(NamedTuple):
-    """Observed time: includes `since`, excludes `until`. A sound watch has no `until` yet."""
-
-    since: int
-    until: int | None
-
-    def reaches(self, moment: int) -> bool:
-        return self.until is None or self.until >= moment
-
-
 @dataclass
-class Stored:
-    """Where the last run left a cluster: its live objects, their rows' times, and intervals that can grow."""
+class StoredState:
+    """Where the last run left a cluster."""
 
     records: dict[Resource, dict[str, Record]] = field(default_factory=dict)
+    # By uid, the time of each record's latest row.
     times: dict[Resource, dict[str, int]] = field(default_factory=dict)
+    # The observed intervals that reach the seal, and so can still be extended.
     intervals: dict[Scope, Interval] = field(default_factory=dict)
 
 
 @dataclass
 class Batch:
-    changes: list[Change] = field(default_factory=list)
-    # The new end of each interval that began or moved, by scope and start.
-    intervals: dict[tuple[Scope, int], int | None] = field(default_factory=dict)
+    """All that one transaction writes."""
+
+    rows: list[NewRow] = field(default_factory=list)
+    # The new end of each observed interval that began or moved, by scope and start.
+    intervals: dict[tuple[Scope, int], int] = field(default_factory=dict)
     reports: list[Reported] = field(default_factory=list)
     sealed: int = 0

@@ -1,6 +1,4 @@
-"""Every dataset, by name, and the resources that feed those with only one."""
-
-from typing import Any
+"""Every dataset that is stored or can be exported, by name."""
 
 from kubelapse.model.autoscaler import AUTOSCALERS
 from kubelapse.model.daemonset import DAEMONSETS
@@ -8,13 +6,13 @@ from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.node import NODES
-from kubelapse.model.observations import Resource
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.scale import SCALES
 from kubelapse.model.summary import SUMMARY
 
-_ALL: tuple[Dataset[Any], ...] = (
+_ALL: tuple[Dataset, ...] = (
     DAEMONSETS,
     SCALES,
     AUTOSCALERS,
@@ -26,19 +24,10 @@ _ALL: tuple[Dataset[Any], ...] = (
     SUMMARY,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
-WORKLOAD_DATASETS: tuple[Dataset[Any], ...] = (DAEMONSETS, SCALES)
-
-DAEMONSET_RESOURCE = Resource(DAEMONSETS.name, "apps", "DaemonSet", "daemonsets")
-PLACEMENT_RESOURCE = DAEMONSET_RESOURCE._replace(dataset=PLACEMENTS.name)
-COVERAGE_RESOURCE = DAEMONSET_RESOURCE._replace(dataset=COVERAGE.name)
-NODE_RESOURCE = Resource(NODES.name, "", "Node", "nodes")
-AUTOSCALER_RESOURCE = Resource(
-    AUTOSCALERS.name, "autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers"
-)
-INCIDENT_RESOURCE = Resource(INCIDENTS.name, "", "Incident", "incidents")
+WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)
 
 
-def dataset_named(name: str) -> Dataset[Any]:
+def dataset_named(name: str) -> Dataset:
     try:
         return DATASETS[name.strip().lower()]
     except KeyError:

@@ -1,17 +1,19 @@
-"""A dataset is a named tuple whose annotations say what each field means.
+"""Field tables: a dataset's values are a named tuple, with an `About` on each field.
 
-That one table gives the store its columns, CSV its header, the dashboard its labels and the docs their text.
+The store's columns, the CSV header, the dashboard's labels and docs/datasets.md all come from that tuple.
 """
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_type_hints
+from typing import Generic, NamedTuple, cast, get_args, get_type_hints
 
 import msgspec
+from typing_extensions import TypeVar
 
-Values = tuple[Any, ...]
-V = TypeVar("V", bound=Values)
-V_co = TypeVar("V_co", bound=Values, covariant=True)
+# One row's values: a named tuple with a dataset's fields.
+Values = tuple[object, ...]
+StoredV = TypeVar("StoredV", bound=Values, covariant=True, default=Values)
+T = TypeVar("T")
 
 
 class Kind(Enum):
@@ -26,6 +28,8 @@ class About(NamedTuple):
     label: str
     help: str
     is_time: bool = False
+    # Stored for kubelapse's own use, and left out of CSV, frames and JSON.
+    is_internal: bool = False
 
 
 class Field(NamedTuple):
@@ -33,6 +37,7 @@ class Field(NamedTuple):
     label: str
     help: str
     kind: Kind = Kind.TEXT
+    is_internal: bool = False
 
 
 _ROW_FIELDS = {
@@ -54,31 +59,40 @@ _ROW_FIELDS = {
 }
 
 
-class Dataset(Generic[V]):
-    """With no `identity` it is a report, worked out when asked for.
+class Dataset(Generic[StoredV]):
+    """One table of the history.
 
-    With `is_over` it holds episodes: each ends with a last row of values, and a gap does not interrupt it.
+    `identity` names the columns that say which object a row is about. A dataset without it, such as
+    `summary`, is not stored but worked out when asked for.
+
+    `is_over` is for things with an end of their own, such as rollouts. It says whether a row is the last
+    one. Such a dataset has no `deleted` or `unobserved` rows.
     """
 
     def __init__(
         self,
         name: str,
         help: str,
-        values_type: type[V],
+        values_type: type[StoredV],
         identity: Sequence[str] = (),
-        is_over: Callable[[V], bool] | None = None,
+        is_over: Callable[[StoredV], bool] | None = None,
     ) -> None:
         self.name = name
         self.help = help
         self.values_type = values_type
         self.identity = tuple(identity)
-        self.is_over = is_over
+        self.is_over = cast("Callable[[object], bool] | None", is_over)
         self.fields = {
             name: _field(name, *get_args(annotation))
             for name, annotation in get_type_hints(values_type, include_extras=True).items()
         }
         leading = ("time", "event", *identity) if identity else ()
-        self.columns = (*(_ROW_FIELDS[name] for name in leading), *self.fields.values())
+        self.public_fields = [field for field in self.fields.values() if not field.is_internal]
+        self.columns = (*(_ROW_FIELDS[name] for name in leading), *self.public_fields)
+
+    def as_dict(self, values: Values) -> dict[str, object]:
+        """The public fields of a row's values, by name."""
+        return {field.name: getattr(values, field.name) for field in self.public_fields}
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r})"
@@ -87,21 +101,29 @@ class Dataset(Generic[V]):
 def _field(name: str, value_type: object, about: About) -> Field:
     kinds = {int: Kind.TIME if about.is_time else Kind.NUMBER, float: Kind.FRACTION, bool: Kind.FLAG}
     kind = next((kinds[one] for one in kinds if one in (value_type, *get_args(value_type))), Kind.TEXT)
-    return Field(name, about.label, about.help, kind)
+    return Field(name, about.label, about.help, kind, about.is_internal)
 
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def to_json(value: Any) -> str:
-    """How a field holds a list or a map: the same text for the same value."""
+def to_json(value: object) -> str:
+    """A list or map as the text that a field holds. Equal values give equal text."""
     return _encode(value).decode()
 
 
-def from_json(text: str) -> Any:
-    return msgspec.json.decode(text)
+def from_json(text: str, shape: type[T]) -> T:
+    return msgspec.json.decode(text, type=shape)
+
+
+def labels_from_json(text: str) -> dict[str, str]:
+    return from_json(text, dict[str, str])
+
+
+def names_from_json(text: str | None) -> list[str]:
+    return from_json(text or "[]", list[str])
 
 
 def storable(text: str) -> str:
-    """PostgreSQL rejects NUL, even in a question."""
+    """The text with each NUL replaced, since PostgreSQL rejects NUL in values and in queries."""
     return text.replace("\0", "\ufffd")

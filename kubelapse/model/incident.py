@@ -4,24 +4,13 @@ from collections.abc import Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Annotated as A
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from kubelapse.model.fields import About, Dataset, from_json
-
-
-class Type(StrEnum):
-    COVERAGE_DROPPED = "coverage_dropped"
-    NODES_LACKING = "nodes_lacking"
-    REPLICAS_SHORT = "replicas_short"
-    STUCK_ROLLOUT = "stuck_rollout"
-    AUTOSCALER_HELD = "autoscaler_held"
-    AUTOSCALER_UNABLE = "autoscaler_unable"
-    STUCK_DRAIN = "stuck_drain"
-    WRITERS_FIGHTING = "writers_fighting"
-    MISSCHEDULED = "misscheduled"
-    STALE_STATUS = "stale_status"
-    COLLECTION_DOWN = "collection_down"
+from kubelapse.model.records import Resource
+from kubelapse.model.workload import Workload
 
 
 class Severity(StrEnum):
@@ -35,35 +24,14 @@ class Severity(StrEnum):
 SEVERITY_RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(Severity)}
 
 
-class Subject(NamedTuple):
-    """A workload as an incident lists it: `Deployment shop/web`."""
-
-    kind: str
-    namespace: str
-    name: str
-
-    @property
-    def path(self) -> str:
-        return f"{self.namespace}/{self.name}" if self.namespace else self.name
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.path}"
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        kind, _, path = text.partition(" ")
-        namespace, _, name = path.rpartition("/")
-        return cls(kind, namespace, name)
-
-
 @lru_cache(maxsize=20_000)
-def _subjects(text: str) -> tuple[Subject, ...]:
-    return tuple(map(Subject.parse, from_json(text)))
+def _workloads(text: str) -> tuple[Workload, ...]:
+    return from_json(text, tuple[Workload, ...])
 
 
 @lru_cache(maxsize=4096)
 def _names(text: str) -> tuple[str, ...]:
-    return tuple(from_json(text))
+    return from_json(text, tuple[str, ...])
 
 
 class IncidentValues(NamedTuple):
@@ -81,6 +49,10 @@ class IncidentValues(NamedTuple):
     )
     muted: A[bool, About("Muted", "Whether a mute covered it at the row's time.")] = False
     labels: A[str, About("Labels", "JSON array of each workload's labels, in the same order.")] = "[]"
+    workloadRefs: A[
+        str, About("Workloads", "JSON array of `Workload`, in the same order.", is_internal=True)
+    ] = "[]"
+    basis: A[str, About("Basis", "The dataset that its signals are read from.", is_internal=True)] = ""
 
     @property
     def stage(self) -> str:
@@ -89,8 +61,13 @@ class IncidentValues(NamedTuple):
         )
 
     @property
-    def subjects(self) -> Sequence[Subject]:
-        return _subjects(self.workloads)
+    def affected(self) -> Sequence[Workload]:
+        return _workloads(self.workloadRefs)
+
+    @property
+    def affected_labels(self) -> list[dict[str, str]]:
+        """The labels of each workload in `affected`."""
+        return from_json(self.labels, list[dict[str, str]])
 
     @property
     def node_names(self) -> Sequence[str]:
@@ -106,8 +83,12 @@ INCIDENTS = Dataset(
 )
 
 
+# The store keeps each row under a resource, and an incident is no Kubernetes object.
+INCIDENT_RESOURCE: Resource[IncidentValues] = Resource(INCIDENTS.name, "", "Incident", "incidents")
+
+
 def is_named(name: str, patterns: Sequence[str]) -> bool:
-    """By one of the shell patterns. Having none names everything."""
+    """Whether one of the shell patterns matches the name. With no patterns, every name matches."""
     return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
@@ -120,21 +101,21 @@ class Pattern(NamedTuple):
     workloads: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()
 
-    def matches(self, cluster: str, type: str, subject: Subject | None, node: str | None) -> bool:
+    def matches(self, cluster: str, type: str, workload: Workload | None, node: str | None) -> bool:
         names = (
             [cluster],
             [type],
-            [subject.namespace] if subject else [],
-            [subject.name, subject.path] if subject else [],
+            [workload.namespace] if workload else [],
+            [workload.name, workload.path] if workload else [],
             [node] if node else [],
         )
         return all(
-            not patterns or any(is_named(name, patterns) for name in its)
-            for patterns, its in zip(self, names, strict=True)
+            not patterns or any(is_named(name, patterns) for name in candidates)
+            for patterns, candidates in zip(self, names, strict=True)
         )
 
     def __str__(self) -> str:
-        return "; ".join(f"{part} {', '.join(its)}" for part, its in self._asdict().items() if its)
+        return "; ".join(f"{part} {', '.join(names)}" for part, names in self._asdict().items() if names)
 
 
 class Mute(NamedTuple):
@@ -154,3 +135,8 @@ class GapRule(NamedTuple):
     since: int
     hold: int
     clear_after: int
+
+
+def incident_id(cluster: str, key: str, opened: int) -> str:
+    # The letter keeps a spreadsheet from reading 12e345 as a number.
+    return "i" + blake2b(f"{cluster} {key} {opened}".encode(), digest_size=5).hexdigest()

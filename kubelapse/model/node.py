@@ -1,9 +1,16 @@
 """What is recorded of a node."""
 
 from typing import Annotated as A
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
-from kubelapse.model.fields import About, Dataset
+from kubelapse.model.fields import About, Dataset, from_json
+
+
+class WaitingCertificate(TypedDict):
+    """One member of `certificateRequests`."""
+
+    signer: str
+    state: str
 
 
 class NodeValues(NamedTuple):
@@ -20,6 +27,10 @@ class NodeValues(NamedTuple):
         ),
     ]
     labels: A[str, About("Labels", "JSON object of the node's labels.")]
+
+    @property
+    def waiting_certificates(self) -> list[WaitingCertificate]:
+        return from_json(self.certificateRequests or "[]", list[WaitingCertificate])
 
 
 NODES = Dataset(

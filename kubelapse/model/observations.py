@@ -1,59 +1,19 @@
-"""What collectors tell the recorder."""
+"""What the recorder learns from a cluster. Each observation has the time, in ms, at which it was made."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-ALL_NAMESPACES = ""
-# The dataset of a resource that is followed only to work something else out.
-UNSTORED = ""
-
-
-class Resource(NamedTuple):
-    """A kind of object, whichever API version serves it, and the dataset that it feeds."""
-
-    dataset: str
-    group: str
-    kind: str
-    plural: str
-
-    def __str__(self) -> str:
-        return f"{self.plural}.{self.group}" if self.group else self.plural
-
-
-class Scope(NamedTuple):
-    """What one list or watch covers."""
-
-    resource: Resource
-    namespace: str = ALL_NAMESPACES
-
-    def covers(self, namespace: str) -> bool:
-        return self.namespace in (ALL_NAMESPACES, namespace)
-
-    def __str__(self) -> str:
-        return f"{self.resource} in {self.namespace}" if self.namespace else str(self.resource)
-
-
-class Record(NamedTuple):
-    """One object's state. `values` is of its dataset's type; `facts` is more that is never stored.
-
-    A placement or a rollout has its workload's uid, a slash and more. A placement's `node` names its node.
-    """
-
-    uid: str
-    namespace: str
-    name: str
-    values: Any
-    facts: Any = None
-    node: str = ""
+from kubelapse.model.conditions import CollectorCondition
+from kubelapse.model.records import Record, Scope
 
 
 class Listed(NamedTuple):
-    """Everything in the scope. The poll vouches for the next `vouches_for` ms."""
+    """Everything in the scope. Without a watch, it counts as observed for the next `valid_for` ms."""
 
     time: int
     scope: Scope
-    records: list[Record]
-    vouches_for: int
+    records: Sequence[Record]
+    valid_for: int
 
 
 class Changed(NamedTuple):
@@ -87,33 +47,25 @@ class Discovered(NamedTuple):
 
 
 class Dropped(NamedTuple):
-    """The resource is no longer followed."""
+    """The resource is no longer collected."""
 
     time: int
     group: str
     plural: str
 
 
-class Trouble(NamedTuple):
-    state: str
-    message: str
-
-
-NOT_PERMITTED = "not permitted"
-FAILING = "failing"
-POLLING_ONLY = "polling only"
-
-
-CONNECTION = "connection"
-
-
 class Reported(NamedTuple):
-    """`subject` is in trouble, or (None) no longer is."""
+    """Collecting something has failed, or works again."""
 
     time: int
-    subject: Scope | str
-    trouble: Trouble | None
+    condition: CollectorCondition
 
 
-Observation = Listed | Changed | Deleted | WatchStarted | WatchEnded | Discovered | Dropped | Reported
+class Tick(NamedTuple):
+    """Time has passed. One comes before every commit."""
+
+    time: int
+
+
+Observation = Listed | Changed | Deleted | WatchStarted | WatchEnded | Discovered | Dropped | Reported | Tick
 Sink = Callable[[Observation], None]

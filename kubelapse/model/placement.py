@@ -1,13 +1,14 @@
-"""What kubelapse works out about DaemonSets and nodes. None of it comes from a DaemonSet's status."""
+"""What kubelapse derives from pods and nodes: each DaemonSet's placements, and their counts."""
 
 from enum import StrEnum
 from typing import Annotated as A
 from typing import NamedTuple
 
+from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.fields import About, Dataset
 
 
-class Placed(StrEnum):
+class PlacementState(StrEnum):
     """Worst first."""
 
     MISSING = "missing"
@@ -20,12 +21,16 @@ class Placed(StrEnum):
 
 # What is shown for a placement that has no state at the moment.
 UNOBSERVED = "unobserved"
-WORST_FIRST = (*(state.value for state in Placed), UNOBSERVED)
-FINE = (Placed.READY, Placed.EXCLUDED)
-SHOULD_RUN = frozenset({Placed.READY, Placed.UNREADY, Placed.PENDING, Placed.MISSING})
+WORST_FIRST = (*(state.value for state in PlacementState), UNOBSERVED)
+FINE = (PlacementState.READY, PlacementState.EXCLUDED)
+SHOULD_RUN = frozenset(
+    {PlacementState.READY, PlacementState.UNREADY, PlacementState.PENDING, PlacementState.MISSING}
+)
 
 
 class LostTo(StrEnum):
+    """What took the pod from a node where no new one may start."""
+
     TEMPLATE = "template"
     ROLLOUT = "rollout"
     DELETION = "deletion"
@@ -68,8 +73,11 @@ class CoverageValues(NamedTuple):
     lost: A[int, About("Lost", "Nodes that lately lost the pod to a template change or a rollout.")]
     stale: A[bool, About("Stale", "Whether the reported counters have differed from these for a while.")]
     lastRefusal: A[int | None, About("Last refusal", "When a missing pod was last refused.", is_time=True)]
-    rules: A[str, About("Rules", "The template's node name, selector, affinity and tolerations.")]
+    rules: A[str, About("SchedulingRules", "The template's node name, selector, affinity and tolerations.")]
     labels: A[str, About("Labels", "JSON object of the DaemonSet's labels.")]
+    rulesDigest: A[
+        str | None, About("Rules digest", "Changes when the scheduling rules do.", is_internal=True)
+    ] = None
 
 
 # The fields that both the controller reports and kubelapse computes.
@@ -81,3 +89,8 @@ COVERAGE = Dataset(
     CoverageValues,
     identity=("cluster", "namespace", "name", "uid"),
 )
+
+
+def disagreements(reported: DaemonSetValues, other: DaemonSetValues | CoverageValues) -> list[str]:
+    """The names of the counters that differ. One that could not be computed does not count."""
+    return [name for name in COUNTERS if getattr(other, name) not in (None, getattr(reported, name))]

@@ -35,11 +35,15 @@ class RolloutValues(NamedTuple):
     templateBefore: A[str | None, About("Template before", "The digest of the template that it replaces.")]
     labels: A[str, About("Labels", "JSON object of the workload's labels.")]
 
+    @property
+    def is_over(self) -> bool:
+        return self.outcome not in (Outcome.PROGRESSING, Outcome.WAITING, Outcome.STALLED)
+
 
 ROLLOUTS = Dataset(
     "rollouts",
     "Each change of a DaemonSet's, Deployment's or StatefulSet's template, until its pods have followed.",
     RolloutValues,
     identity=("cluster", "namespace", "kind", "name", "uid"),
-    is_over=lambda values: values.outcome not in (Outcome.PROGRESSING, Outcome.WAITING, Outcome.STALLED),
+    is_over=lambda values: values.is_over,
 )

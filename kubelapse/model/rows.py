@@ -6,9 +6,9 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Generic, NamedTuple
 
-from kubelapse.model.fields import V_co
-from kubelapse.model.incident import Subject
+from kubelapse.model.fields import StoredV
 from kubelapse.model.labels import Selector
+from kubelapse.model.workload import Workload
 
 
 class Event(StrEnum):
@@ -21,41 +21,24 @@ class Event(StrEnum):
     SAMPLE = "sample"
 
 
-class Workload(NamedTuple):
-    """An object as people know it, across its lives. Fields are in the order that rows sort by."""
-
-    cluster: str
-    namespace: str
-    apiGroup: str
-    kind: str
-    name: str
-
-    @property
-    def path(self) -> str:
-        return self.subject.path
-
-    @property
-    def subject(self) -> Subject:
-        return Subject(self.kind, self.namespace, self.name)
-
-
-class Row(NamedTuple, Generic[V_co]):
+class Row(NamedTuple, Generic[StoredV]):
     """An object's state from `time` on. `values` is None when it is deleted or not observed.
 
-    `life` numbers the object in the store; `labels` are its last known ones, for selectors.
+    `object_id` is the store's number for the object, and is new when a name is used again.
+    `labels` are the object's last known ones, so that a selector also finds a row without values.
     """
 
     time: int
     workload: Workload
-    life: int
+    object_id: int
     uid: str
     event: Event
     labels: str
-    values: V_co | None
+    values: StoredV | None
     node: str = ""
 
 
-BY_OBJECT = attrgetter("workload", "node", "life")
+BY_OBJECT = attrgetter("workload", "node", "object_id")
 
 
 @dataclass(frozen=True)
@@ -74,13 +57,13 @@ class Filter:
 
     @property
     def allows_nodes(self) -> bool:
-        """A namespace or a selector asks about workloads."""
+        """Whether nodes belong in the answer. A namespace or a selector limits it to workloads."""
         return not (self.namespaces or self.selector)
 
     def allows_name(self, workload: Workload) -> bool:
         if self.namespaces and workload.namespace not in self.namespaces:
             return False
-        return self.finds(f"{workload.kind} {workload.path}")
+        return self.finds(str(workload))
 
     def finds(self, text: str) -> bool:
         return all(map(text.lower().__contains__, self._words))
@@ -91,31 +74,3 @@ class Filter:
 
 
 EVERYTHING = Filter()
-
-
-class Span(NamedTuple):
-    """Includes its start and excludes its end."""
-
-    start: int
-    end: int
-
-
-ACCESS = "access"
-
-
-class Problem(NamedTuple):
-    """Something that keeps kubelapse from recording or exporting. An export's has no cluster."""
-
-    cluster: str
-    subject: str
-    state: str
-    message: str
-    since: int
-
-    def __str__(self) -> str:
-        parts = (
-            self.cluster,
-            self.state if self.subject == ACCESS else f"{self.subject} is {self.state}",
-            self.message,
-        )
-        return ": ".join(filter(None, parts))

@@ -4,25 +4,27 @@ import logging
 import threading
 
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents import Incident, IncidentTimeline
-from kubelapse.model.observations import FAILING, Trouble
-from kubelapse.model.place import Place
-from kubelapse.model.rows import Filter
+from kubelapse.history.incidents import Incident
+from kubelapse.history.page_url import PageUrl
+from kubelapse.history.querier import Querier
+from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
+from kubelapse.model.intervals import Interval
+from kubelapse.model.retry import Backoff
+from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, format_duration, to_datetime, wall_clock
 from kubelapse.model.words import listed
 from kubelapse.notifications.sender import Sender
 from kubelapse.store import notices
+from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
 from kubelapse.store.notices import CLOSED, OPENED, Notice
-from kubelapse.store.problems import put_problem
-from kubelapse.store.reader import Reader
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 2
 _CLAIM = 2 * MINUTE
-_LONGEST_PAUSE = 5 * MINUTE
+_RETRIES = Backoff(first=2, longest=300)
 # A replica that is a moment behind must still find that a closed incident has been told.
 _REMEMBERED_FOR = 10 * MINUTE
 
@@ -37,7 +39,8 @@ class Notifier:
         self._stop = stop
         self._clock = clock
         self._sender = Sender(route)
-        self.name = f"route {route.name}"
+        self._job = Job(JobKind.ROUTE, route.name)
+        self.name = str(self._job)
 
     def run_forever(self) -> None:
         while not self._stop.wait(_TICK_SECONDS):
@@ -58,26 +61,23 @@ class Notifier:
         route = self._route
         # Read before the incidents, so that none that another replica has just told looks closed.
         told = {(one.incident, one.phase): one for one in notices.read_notices(self._store, route.name)}
-        reader = Reader(self._store, self._clock)
-        clusters = route.among(reader.clusters)
+        querier = Querier(self._store, self._clock)
+        clusters = route.among(querier.clusters)
         if not clusters:
             return
-        for one in IncidentTimeline(reader, Filter(clusters, route.namespaces, route.selector)).open_at(
-            reader.now
-        ):
+        for one in querier.open_incidents(Filter(clusters, route.namespaces, route.selector), querier.now):
             if (one.id, OPENED) not in told and self._wants(one):
-                notices.add_notice(self._store, self._notice(one, reader))
-        everything = IncidentTimeline(reader)
+                notices.add_notice(self._store, self._notice(one, querier.now))
         unclosed = {
             number: one
             for (number, phase), one in told.items()
             if phase == OPENED and (number, CLOSED) not in told
         }
-        if ended := unclosed.keys() - {one.id for one in everything.open_at(reader.now)}:
+        if ended := unclosed.keys() - {one.id for one in querier.open_incidents(EVERYTHING, querier.now)}:
             since = min(unclosed[number].created for number in ended) - MINUTE
-            for one in everything.during(since, reader.now + 1):
+            for one in querier.incidents_during(EVERYTHING, Interval(since, querier.now + 1)):
                 if one.id in ended and one.values.closed:
-                    notices.add_notice(self._store, self._notice(one, reader))
+                    notices.add_notice(self._store, self._notice(one, querier.now))
 
     def _wants(self, incident: Incident) -> bool:
         route, values = self._route, incident.values
@@ -87,20 +87,20 @@ class Notifier:
             or (route.severities and values.severity not in route.severities)
         ):
             return False
-        return bool(values.subjects) or not (route.namespaces or route.selector)
+        return bool(values.affected) or not (route.namespaces or route.selector)
 
-    def _notice(self, incident: Incident, reader: Reader) -> Notice:
+    def _notice(self, incident: Incident, now: int) -> Notice:
         number, cluster, values = incident
-        about = listed([one.path for one in values.subjects] or values.node_names, 2)
+        about = listed([one.path for one in values.affected] or values.node_names, 2)
         what = values.type.replace("_", " ") + (f" of {about}" if about else "")
         title = f"{'Closed' if values.closed else values.severity.capitalize()}: {what} in {cluster}"
         when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
         if values.closed:
             when = f"Over after {format_duration((values.clearSince or values.closed) - values.since)}"
-        link = Place("").to_incident(cluster, values, reader.now, with_cluster=True).url.removeprefix(".")
+        link = PageUrl("").to_incident(cluster, values, now, with_cluster=True).url.removeprefix(".")
         body = f"{values.cause}\n{when}. Incident {number}.\n{self._dashboard}{link}"
         phase = CLOSED if values.closed else OPENED
-        return Notice(self._route.name, number, phase, values.severity, title, body, reader.now, 0)
+        return Notice(self._route.name, number, phase, values.severity, title, body, now, 0)
 
     def _deliver(self, notice: Notice) -> bool:
         now = self._clock()
@@ -112,11 +112,15 @@ class Notifier:
             return False
         kind = CLOSED if notice.phase == CLOSED else notice.severity
         failure = self._sender.send(notice.title, notice.body, kind)
-        pause = min(2 * SECOND << min(notice.tries, 10), _LONGEST_PAUSE)
+        pause = int(_RETRIES.pause_after(notice.tries) * SECOND)
         notices.set_due(self._store, notice, self._clock() + pause if failure else None)
-        trouble = Trouble(FAILING, f"Cannot deliver: {failure}. Check its url.") if failure else None
-        if trouble and not notice.tries:
-            log.warning("%s: %s Will keep trying.", self.name, trouble.message)
+        condition = CollectorCondition(self._job)
+        if failure:
+            condition = CollectorCondition(
+                self._job, ConditionState.FAILING, f"Cannot deliver: {failure}. Check its url."
+            )
+            if not notice.tries:
+                log.warning("%s: %s Will keep trying.", self.name, condition.message)
         with self._store.writing() as connection:
-            put_problem(connection, "", self.name, trouble, now, now + DAY)
+            put_condition(connection, condition, now, now + DAY)
         return not failure

@@ -1,1 +1,1 @@
-"""Turns what a cluster's collectors see into committed history."""
+"""Records one cluster: runs its reflectors, and takes what they observe through the pipeline into the store."""

@@ -5,23 +5,23 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-from kubelapse.collectors.api import Api, ClusterError
-from kubelapse.collectors.cluster import collect
-from kubelapse.collectors.follower import Link
-from kubelapse.collectors.kubeconfig import Context
-from kubelapse.collectors.listing import fingerprint
-from kubelapse.collectors.task import Backoff
 from kubelapse.config.settings import Settings
+from kubelapse.kube.api import Api, ClusterError
+from kubelapse.kube.kubeconfig import Context
+from kubelapse.kube.listing import fingerprint
+from kubelapse.kube.reflector import ClusterConnection
+from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState
 from kubelapse.model.errors import KubelapseError
-from kubelapse.model.observations import CONNECTION, FAILING, Trouble
+from kubelapse.model.retry import Backoff
 from kubelapse.model.times import MINUTE, Clock, wall_clock
 from kubelapse.recorder.heartbeat import heartbeat
-from kubelapse.recorder.journal import Journal
+from kubelapse.recorder.pipeline import Pipeline
+from kubelapse.recorder.reflectors import run_reflectors
 from kubelapse.recorder.session import Session
 from kubelapse.store import lease as leases
+from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
-from kubelapse.store.problems import put_problem
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class Recorder:
                 self._stop.wait(_STANDBY_SECONDS)
             except (ClusterError, StoreError, leases.LeaseLostError, _OtherClusterError) as error:
                 if isinstance(error, ClusterError):
-                    self._show(Trouble(FAILING, str(error)))
+                    self._show(ConditionState.FAILING, str(error))
                 if once:
                     raise
                 self._log_once(error, f"{error} Will keep trying.")
@@ -83,7 +83,7 @@ class Recorder:
         self._lease = lease = leases.acquire(self._store, self.name, identity, self._clock(), self._lease)
         self.is_standing_by = False
         try:
-            self._show(None)
+            self._show(ConditionState.OK)
             if lease.cluster != self.name:
                 log.info(
                     "%s is the cluster already recorded as %r, and keeps that name", self.name, lease.cluster
@@ -92,27 +92,39 @@ class Recorder:
             self._last_failure = None
             self._backoff.reset()
             with heartbeat(self._store, lease, self._clock):
-                journal = Journal(self._store, lease, self._clock, self._settings.incidents)
-                session = Session(journal, self._stop, self._clock)
-                link = Link(self._api, self._settings, once, self._clock, partial(self._verify, identity))
+                pipeline = Pipeline(self._store, lease, self._clock, self._settings.incidents)
+                session = Session(pipeline, self._stop, self._clock)
+                settings = self._settings
+                cluster = ClusterConnection(
+                    self._api,
+                    self._clock,
+                    partial(self._verify, identity),
+                    settings.interval,
+                    settings.watch,
+                    once,
+                    settings.namespaces,
+                    self._home_namespace,
+                )
                 log.info("%s: recording into %s", self.name, self._store.location)
-                session.run(partial(collect, link, self._home_namespace))
+                session.run(partial(run_reflectors, cluster, settings.owned_replicasets))
         finally:
             with suppress(StoreError):
                 leases.release(self._store, lease, self._clock())
         if once:
-            _check_pass(journal)
+            _check_pass(pipeline)
             log.info("%s: %d changes recorded", self.name, session.rows)
 
     def _verify(self, identity: str | None) -> None:
         if identity and fingerprint(self._api) not in (identity, None):
             raise _OtherClusterError("The server is no longer the cluster that was being recorded.")
 
-    def _show(self, trouble: Trouble | None) -> None:
+    def _show(self, state: ConditionState, message: str = "") -> None:
         now = self._clock()
         with suppress(StoreError), self._store.writing() as connection:
             expires = now + max(2 * MINUTE, 2 * self._settings.interval)
-            put_problem(connection, self.name, CONNECTION, trouble, now, expires)
+            put_condition(
+                connection, CollectorCondition(CONNECTION, state, message, cluster=self.name), now, expires
+            )
 
     def _log_once(self, error: Exception, message: str) -> None:
         if type(error) is not self._last_failure:
@@ -120,12 +132,14 @@ class Recorder:
         self._last_failure = type(error)
 
 
-def _check_pass(journal: Journal) -> None:
+def _check_pass(pipeline: Pipeline) -> None:
     """A single pass fails if a request did, or if it was allowed to see nothing."""
-    troubles = journal.troubles
-    if failed := [str(subject) for subject, trouble in troubles.current.items() if trouble.state == FAILING]:
+    conditions = pipeline.conditions.current.values()
+    if failed := [
+        str(condition.subject) for condition in conditions if condition.state is ConditionState.FAILING
+    ]:
         raise KubelapseError(f"Not everything was recorded. Failed: {', '.join(sorted(failed))}.")
-    if not troubles.has_listed:
+    if not pipeline.conditions.has_listed_workloads:
         raise KubelapseError(
             "Nothing was recorded: these credentials may list none of it. "
             "Name your namespaces with -n, or run 'kubelapse doctor' for the permissions to ask for."

@@ -1,24 +1,24 @@
-"""Runs a cluster's collectors and commits what they see, until told to stop or something fails."""
+"""Feeds what a cluster's reflectors observe to its pipeline, until told to stop or something fails."""
 
 import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from kubelapse.collectors.task import Task
+from kubelapse.kube.task import Task
 from kubelapse.model.observations import Observation
 from kubelapse.model.times import SECOND, Clock
-from kubelapse.recorder.journal import Journal
+from kubelapse.recorder.pipeline import Pipeline
 
-# When the store is slow the collectors wait, and the API server buffers for them.
+# When the store is slow the reflectors wait, and the API server buffers for them.
 _QUEUE_SIZE = 10_000
 _WAKE_SECONDS = 0.1
 _SEAL_EVERY = SECOND
 
 
 class Session:
-    def __init__(self, journal: Journal, stop: threading.Event, clock: Clock) -> None:
-        self._journal = journal
+    def __init__(self, pipeline: Pipeline, stop: threading.Event, clock: Clock) -> None:
+        self._pipeline = pipeline
         self._stop = stop
         self._clock = clock
         self._queue: queue.Queue[Observation] = queue.Queue(_QUEUE_SIZE)
@@ -27,23 +27,22 @@ class Session:
         self.rows = 0
 
     def run(self, collect: Callable[[Task], None]) -> None:
-        collectors = Task(self._enqueue, self._note_crash)
-        collectors.start("collectors", collect)
+        reflectors = Task(self._enqueue, self._note_crash)
+        reflectors.start("reflectors", collect)
         try:
             sealed_at = self._clock()
-            while collectors.is_running and not (self._stop.is_set() or self._crash):
+            while reflectors.is_running and not (self._stop.is_set() or self._crash):
                 waiting = self._drain(_WAKE_SECONDS)
                 if waiting or abs(self._clock() - sealed_at) >= _SEAL_EVERY:
                     self._commit(waiting)
                     sealed_at = self._clock()
         finally:
             self._closed = True
-            collectors.stop()
+            reflectors.stop()
         if self._crash:
             raise self._crash
         self._commit(self._drain(0))
-        self._journal.review(self._clock())
-        self._commit([])
+        self.rows += self._pipeline.process([], self._clock(), must_judge=True)
 
     def _enqueue(self, observation: Observation) -> None:
         while True:
@@ -66,7 +65,7 @@ class Session:
         return waiting
 
     def _commit(self, observations: list[Observation]) -> None:
-        for observation in observations:
-            self._journal.apply(observation)
         # With a backlog, sealing at the present would push the waiting observations' times forward.
-        self.rows += self._journal.commit(observations[-1].time if observations else self._clock())
+        self.rows += self._pipeline.process(
+            observations, observations[-1].time if observations else self._clock()
+        )

@@ -1,41 +1,39 @@
 """Streams a dataset as CSV, or sends a file that a schedule wrote."""
 
 from datetime import UTC
+from functools import partial
 from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from kubelapse.dashboard.source import open_store
 from kubelapse.exports.csv_format import csv_chunks
-from kubelapse.history.cells import read_cells
+from kubelapse.history.page_url import PageUrl
+from kubelapse.history.querier import Querier
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.place import Place
 from kubelapse.model.times import parse_duration, parse_zone
-from kubelapse.store.reader import Reader
-from kubelapse.store.schedules import file_path
+from kubelapse.store.database import Store
 
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 
 
-def _place(request: Request) -> Place:
-    return Place("", tuple(request.query_params.multi_items()))
+def _page_url(request: Request) -> PageUrl:
+    return PageUrl("", tuple(request.query_params.multi_items()))
 
 
-def _dataset(request: Request) -> Response:
-    place = _place(request)
+def _dataset(store: Store, request: Request) -> Response:
+    url = _page_url(request)
     try:
-        dataset, reader = dataset_named(request.path_params["name"]), Reader(open_store())
-        zone = parse_zone(name) if (name := place.get("timezone")) else UTC
-        step = parse_duration(text) if (text := place.get("step")) else None
-        lines = read_cells(
-            reader,
+        dataset, querier = dataset_named(request.path_params["name"]), Querier(store)
+        zone = parse_zone(name) if (name := url.get("timezone")) else UTC
+        step = parse_duration(text) if (text := url.get("step")) else None
+        lines = querier.cells(
             dataset,
-            place.filter,
-            place.time("since", reader.now, zone),
-            place.time("until", reader.now, zone),
+            url.filter,
+            url.time("since", querier.now, zone),
+            url.time("until", querier.now, zone),
             step,
         )
     except KubelapseError as error:
@@ -46,16 +44,20 @@ def _dataset(request: Request) -> Response:
     )
 
 
-def _file(request: Request) -> Response:
+def _file(store: Store, request: Request) -> Response:
     """The request names a row of the store, never a path."""
-    place = _place(request)
-    since = place.get("since")
+    url = _page_url(request)
+    since = url.get("since")
     known = (
-        since.isdecimal() and len(since) < 16 and file_path(open_store(), place.get("schedule"), int(since))
+        since.isdecimal() and len(since) < 16 and Querier(store).export_path(url.get("schedule"), int(since))
     )
     if not (known and (path := Path(known)).is_file() and not path.is_symlink()):
         return PlainTextResponse("No schedule has such a file on this machine.", 404)
     return FileResponse(path, filename=path.name, headers=_NO_SNIFFING)
 
 
-ROUTES = [Route("/download/file", _file), Route("/download/{name}.csv", _dataset)]
+def routes(store: Store) -> list[Route]:
+    return [
+        Route("/download/file", partial(_file, store)),
+        Route("/download/{name}.csv", partial(_dataset, store)),
+    ]

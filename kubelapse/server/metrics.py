@@ -6,18 +6,14 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from kubelapse.history.incidents import IncidentTimeline
-from kubelapse.history.status import is_observed
-from kubelapse.history.timeline import Timeline
+from kubelapse.history.querier import Querier
 from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import Severity
 from kubelapse.model.placement import COUNTERS, COVERAGE
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import SECOND
-from kubelapse.store.problems import read_problems
-from kubelapse.store.reader import Reader
-from kubelapse.store.schedules import read_schedules
 
 _REPLICAS = {
     "statusReplicas": "status_replicas",
@@ -38,10 +34,10 @@ def _snake(name: str) -> str:
 class Metrics:
     """One scrape. `clusters` limits it to what this process records, so that collectors do not overlap."""
 
-    def __init__(self, reader: Reader, clusters: tuple[str, ...] | None, kube_state_metrics: bool) -> None:
-        self._reader = reader
+    def __init__(self, querier: Querier, clusters: tuple[str, ...] | None, kube_state_metrics: bool) -> None:
+        self._querier = querier
         self._shows_all = clusters is None
-        self._only = Filter(tuple(reader.clusters) if clusters is None else clusters)
+        self._only = Filter(tuple(querier.clusters) if clusters is None else clusters)
         self._with_reported = kube_state_metrics
         self._families: dict[str, GaugeMetricFamily] = {}
 
@@ -60,25 +56,25 @@ class Metrics:
             self._families[metric].add_metric(list(labels.values()), float(value))
 
     def _own_health(self) -> None:
-        reader = self._reader
-        self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
+        querier = self._querier
+        self._add("kubelapse_store_size_bytes", "What the store holds.", querier.store.size())
         for name in self._only.clusters:
-            is_seen = is_observed(reader, reader.now, Filter((name,)))
+            is_seen = querier.is_observed(Filter((name,)), querier.now)
             self._add(
                 "kubelapse_cluster_observed", "Whether the cluster is being observed.", is_seen, cluster=name
             )
-            if cluster := reader.clusters.get(name):
+            if cluster := querier.clusters.get(name):
                 self._add(
                     "kubelapse_sealed_timestamp_seconds",
                     "Up to when history is final.",
                     cluster.sealed / SECOND,
                     cluster=name,
                 )
-        for one in read_problems(reader.store, reader.now):
+        for one in querier.conditions():
             if one.cluster in ("", *self._only.clusters) or self._shows_all:
-                labels = {"cluster": one.cluster, "subject": one.subject, "state": one.state}
+                labels = {"cluster": one.cluster, "subject": str(one.subject), "state": one.state}
                 self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
-        for schedule in read_schedules(reader.store):
+        for schedule in querier.schedules():
             self._add(
                 "kubelapse_export_due_timestamp_seconds",
                 "When the next file is due.",
@@ -87,11 +83,11 @@ class Metrics:
             )
 
     def _incidents(self) -> None:
-        found = IncidentTimeline(self._reader, self._only).open_at(self._reader.now)
-        loud = Counter((cluster, values.severity) for _, cluster, values in found if not values.muted)
+        found = self._querier.open_incidents(self._only, self._querier.now)
+        unmuted = Counter((cluster, values.severity) for _, cluster, values in found if not values.muted)
         for cluster in self._only.clusters:
             for severity in Severity:
-                count = loud[cluster, severity]
+                count = unmuted[cluster, severity]
                 self._add(
                     "kubelapse_open_incidents",
                     "Those that are not muted.",
@@ -111,12 +107,14 @@ class Metrics:
             )
 
     def _daemonsets(self) -> None:
-        wanted = [(COVERAGE, "kubelapse_daemonset_computed_", (*COUNTERS, "lost", "stale"))]
+        wanted: list[tuple[Dataset, str, tuple[str, ...]]] = [
+            (COVERAGE, "kubelapse_daemonset_computed_", (*COUNTERS, "lost", "stale"))
+        ]
         if self._with_reported:
-            wanted.append((DAEMONSETS, "kube_daemonset_status_", (*COUNTERS, "observedGeneration")))  # type: ignore[arg-type]
+            wanted.append((DAEMONSETS, "kube_daemonset_status_", (*COUNTERS, "observedGeneration")))
         for dataset, prefix, fields in wanted:
             names = {field: prefix + _snake(field) for field in fields}
-            for row in Timeline(self._reader, dataset, self._only).state_at(self._reader.now):
+            for row in self._querier.state_at(dataset, self._only, self._querier.now):
                 labels = {
                     "cluster": row.workload.cluster,
                     "namespace": row.workload.namespace,
@@ -126,7 +124,7 @@ class Metrics:
                     self._add(name, dataset.fields[field].help, getattr(row.values, field, None), **labels)
 
     def _scales(self) -> None:
-        for row in Timeline(self._reader, SCALES, self._only).state_at(self._reader.now):
+        for row in self._querier.state_at(SCALES, self._only, self._querier.now):
             cluster, namespace, group, kind, name = row.workload
             if group not in ("", "apps"):
                 names = {

@@ -12,12 +12,12 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from kubelapse.config.settings import Settings
-from kubelapse.server.guard import Guard
+from kubelapse.history.querier import Querier
+from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
-from kubelapse.store.read_cache import CachingReader, ReadCache
-from kubelapse.store.reader import Reader
+from kubelapse.store.read_cache import ReadCache
 
 # The clusters to report on. None means all.
 Clusters = Callable[[], tuple[str, ...] | None]
@@ -27,23 +27,21 @@ def every_cluster() -> None:
     return None
 
 
-def monitoring_routes(store: Store, settings: Settings, clusters: Clusters) -> list[Route]:
-    cache = ReadCache()
-
+def monitoring_routes(store: Store, cache: ReadCache, settings: Settings, clusters: Clusters) -> list[Route]:
     async def healthz(_: Request) -> Response:
         return PlainTextResponse("ok\n")
 
     def readyz(_: Request) -> Response:
         """A cluster that cannot be reached must not take the dashboard away: that is when it is needed."""
         try:
-            Reader(store)
+            Querier(store)
         except StoreError:
             return PlainTextResponse("The store cannot be read.\n", 503)
         return PlainTextResponse("ok\n")
 
     def metrics(_: Request) -> Response:
         try:
-            scrape = Metrics(CachingReader(store, cache), clusters(), settings.kube_state_metrics)
+            scrape = Metrics(Querier(store, cache=cache), clusters(), settings.kube_state_metrics)
             return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
         except StoreError as error:
             return PlainTextResponse(f"{error}\n", 503)
@@ -53,7 +51,9 @@ def monitoring_routes(store: Store, settings: Settings, clusters: Clusters) -> l
 
 @contextmanager
 def serving_metrics(store: Store, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
-    app = Guard(Starlette(routes=monitoring_routes(store, settings, clusters)), settings)
+    app = AuthMiddleware(
+        Starlette(routes=monitoring_routes(store, ReadCache(), settings, clusters)), settings
+    )
     server = uvicorn.Server(
         uvicorn.Config(app, settings.address, port, log_level="warning", proxy_headers=False, ws="none")
     )

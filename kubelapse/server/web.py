@@ -8,7 +8,6 @@ import tomllib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import streamlit as st
@@ -17,12 +16,13 @@ from starlette.middleware import Middleware
 from kubelapse import dashboard
 from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
-from kubelapse.model.place import PAGES
+from kubelapse.history.page_url import PAGES
 from kubelapse.server import downloads
+from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.deep_links import page_routes
-from kubelapse.server.guard import Guard
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.store.database import Store
+from kubelapse.store.read_cache import ReadCache
 
 log = logging.getLogger(__name__)
 
@@ -48,20 +48,21 @@ def run_server(
 
     if stopping.is_set():
         return
-    source.show(store)
+    read_cache = ReadCache()
+    source.serve_from(store, read_cache)
     # Otherwise a request from loopback could name another sender, and a proxy there would not be known.
     os.environ["FORWARDED_ALLOW_IPS"] = ""
-    guard = Middleware(Guard, settings=settings)
+    auth = Middleware(AuthMiddleware, settings=settings)
     config = dict(_flatten(tomllib.loads((_DASHBOARD / ".streamlit" / "config.toml").read_text())))
     try:
         st.App(
             _DASHBOARD / "app.py",
             routes=[
-                *monitoring_routes(store, settings, clusters),
-                *downloads.ROUTES,
+                *monitoring_routes(store, read_cache, settings, clusters),
+                *downloads.routes(store),
                 *page_routes(filter(None, PAGES)),
             ],
-            middleware=[guard],
+            middleware=[auth],
             lifespan=lifespan,
         ).run(
             config=config
@@ -72,13 +73,13 @@ def run_server(
         closed.set()
 
 
-def _public(settings: Settings) -> dict[str, Any]:
-    """Told the origin that the guard lets in, Streamlit does not go looking for the machine's address."""
+def _public(settings: Settings) -> dict[str, list[str]]:
+    """Allows the origin of `dashboard_url`. Without that, Streamlit would look up the machine's public address."""
     url = urlsplit(settings.dashboard_url or "")
     return {"server.corsAllowedOrigins": [f"{url.scheme}://{url.netloc}"]} if settings.dashboard_url else {}
 
 
-def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in table.items():
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")

@@ -8,8 +8,12 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+# What the database returns has no types. These two names are where that enters.
+RawRow = tuple[Any, ...]
+Statement = Select[*tuple[Any, ...]]
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[object, ...]]) -> None:
     """Each row has every column, in the table's order."""
     names = ", ".join(f'"{column.name}"' for column in table.c)
     marks = ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
@@ -33,8 +37,6 @@ def one_of(column: ColumnElement[int], numbers: Iterable[object]) -> ColumnEleme
     return _OneOf(column, ",".join(map(str, numbers)))
 
 
-def fetch_rows(
-    connection: Connection, query: Select[*tuple[Any, ...]], **parameters: object
-) -> list[tuple[Any, ...]]:
+def fetch_rows(connection: Connection, query: Statement, **parameters: object) -> list[RawRow]:
     with connection.execute(query, parameters) as result:
         return list(result.cursor.fetchall())

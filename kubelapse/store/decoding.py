@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from sqlalchemy import Connection, select
 
 from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Dataset, Kind
-from kubelapse.model.observations import Resource
-from kubelapse.model.rows import Event, Row, Workload
-from kubelapse.store.bulk import fetch_rows, one_of
+from kubelapse.model.fields import Dataset, Kind, StoredV, Values
+from kubelapse.model.incident import INCIDENTS, IncidentValues
+from kubelapse.model.records import Resource
+from kubelapse.model.rows import Event, Row
+from kubelapse.model.workload import Workload
+from kubelapse.store import format_0001
+from kubelapse.store.bulk import RawRow, fetch_rows, one_of
 from kubelapse.store.schema import STORED_EVENTS, objects, texts
 
 T = TypeVar("T")
@@ -23,7 +26,7 @@ _TEXTS = select(texts.c.id, texts.c.text)
 Identity = tuple[Workload, str, str]
 
 
-class Source(NamedTuple):
+class Source(NamedTuple, Generic[StoredV]):
     """One resource of one cluster."""
 
     id: int
@@ -31,8 +34,8 @@ class Source(NamedTuple):
     resource: Resource
 
     @property
-    def dataset(self) -> Dataset[Any]:
-        return DATASETS[self.resource.dataset]
+    def dataset(self) -> Dataset[StoredV]:
+        return cast("Dataset[StoredV]", DATASETS[self.resource.dataset])
 
     def workload(self, namespace: str, name: str) -> Workload:
         return Workload(self.cluster, namespace, self.resource.group, self.resource.kind, name)
@@ -60,10 +63,10 @@ class Lookups:
         if len(self._objects) > self._most:
             self._objects = {}
         known = self._objects
-        if new := {life for life in wanted if life not in known}:
+        if new := {object_id for object_id in wanted if object_id not in known}:
             found = fetch_rows(connection, _OBJECTS.where(one_of(objects.c.id, new)))
-            for life, source, namespace, name, uid, node in found:
-                known[life] = (sources[source].workload(namespace, name), uid, node)
+            for object_id, source, namespace, name, uid, node in found:
+                known[object_id] = (sources[source].workload(namespace, name), uid, node)
         return known
 
 
@@ -75,16 +78,16 @@ class Decoder:
         self._lookups = lookups
 
     def rows(
-        self, connection: Connection, dataset: Dataset[Any], page: Sequence[tuple[Any, ...]]
-    ) -> list[Row[Any]]:
+        self, connection: Connection, dataset: Dataset[StoredV], page: Sequence[RawRow]
+    ) -> list[Row[StoredV]]:
         """The page has the columns of the dataset's table, and may have more after them."""
         if not page:
             return []
-        lives, times, numbers, *columns = zip(*page, strict=True)
+        object_ids, times, numbers, *columns = zip(*page, strict=True)
         fields = self._fields(connection, dataset, dict(zip(dataset.fields, columns, strict=False)))
-        workloads, uids, nodes = zip(*self.objects(connection, lives), strict=True)
+        workloads, uids, nodes = zip(*self.objects(connection, object_ids), strict=True)
         # tuple.__new__ skips the named tuples' constructors, which are written in Python.
-        states: list[Any] = list(
+        states: list[Values | None] = list(
             map(tuple.__new__, repeat(dataset.values_type), zip(*fields.values(), strict=True))
         )
         if _DELETED in numbers:
@@ -92,18 +95,31 @@ class Decoder:
                 None if number == _DELETED else one for number, one in zip(numbers, states, strict=True)
             ]
         events = map(STORED_EVENTS.__getitem__, numbers)
-        lines = zip(times, workloads, lives, uids, events, fields["labels"], states, nodes, strict=True)
-        return list(map(tuple.__new__, repeat(Row), lines))
+        lines = zip(times, workloads, object_ids, uids, events, fields["labels"], states, nodes, strict=True)
+        rows = cast("list[Row[StoredV]]", list(map(tuple.__new__, repeat(Row), lines)))
+        return (
+            list(map(self._completed, rows))
+            if dataset.name == INCIDENTS.name and None in fields["basis"]
+            else rows
+        )
+
+    def _completed(self, row: Row[StoredV]) -> Row[StoredV]:
+        """An incident's row, with the fields that format 0001 did not have."""
+        if not isinstance(row.values, IncidentValues) or row.values.basis:
+            return row
+        cluster, key = row.workload.cluster, row.workload.name
+        known = tuple(source.resource for source in self._sources.values() if source.cluster == cluster)
+        return row._replace(values=cast("StoredV", format_0001.incident(row.values, cluster, key, known)))
 
     def picked(
         self,
         connection: Connection,
-        dataset: Dataset[Any],
+        dataset: Dataset,
         fields: Sequence[str],
         pick: Callable[..., T],
-        lines: Sequence[tuple[Any, ...]],
+        lines: Sequence[RawRow],
     ) -> Iterable[T | None]:
-        """Each line is an event and the fields. Most repeat, and are decoded once."""
+        """`pick(*fields)` for each line, which is an event and those fields. Equal lines are decoded once."""
         if not lines:
             return ()
         distinct = list(set(lines))
@@ -116,11 +132,11 @@ class Decoder:
         return map(meanings.__getitem__, lines)
 
     def _fields(
-        self, connection: Connection, dataset: Dataset[Any], columns: dict[str, Any]
-    ) -> dict[str, Any]:
+        self, connection: Connection, dataset: Dataset, columns: dict[str, RawRow]
+    ) -> dict[str, Sequence[object]]:
         kinds = {name: dataset.fields[name].kind for name in columns}
         numbers = set().union(*(columns[name] for name in columns if kinds[name] is Kind.TEXT))
-        meanings: dict[Kind, Mapping[Any, Any]] = {
+        meanings: dict[Kind, Mapping[int | None, object]] = {
             Kind.TEXT: self._lookups.texts(connection, numbers),
             Kind.FLAG: {None: None, 0: False, 1: True},
         }
@@ -129,5 +145,5 @@ class Decoder:
             for name, column in columns.items()
         }
 
-    def objects(self, connection: Connection, lives: Sequence[int]) -> Iterable[Identity]:
-        return map(self._lookups.objects(connection, self._sources, lives).__getitem__, lives)
+    def objects(self, connection: Connection, object_ids: Sequence[int]) -> Iterable[Identity]:
+        return map(self._lookups.objects(connection, self._sources, object_ids).__getitem__, object_ids)

@@ -1,3 +1,5 @@
+"""The ways in which a store can be unusable."""
+
 from kubelapse.model.errors import KubelapseError
 
 NOT_OURS = "It is not a kubelapse store, and was left as it is. Choose another with --store."

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import psutil
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, Row, func, insert, select, update
 
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.times import SECOND, Clock
@@ -16,13 +16,16 @@ from kubelapse.store.schema import clusters, observed, resources
 
 LEASE_LENGTH = 10 * SECOND
 
+# A row of the `clusters` table.
+ClusterRow = Row[*tuple[Any, ...]]
+
 
 class LeaseHeldError(KubelapseError):
     """Another recorder is writing this cluster."""
 
 
 class LeaseLostError(KubelapseError):
-    """This recorder was away for too long, and cannot vouch for that time."""
+    """This recorder stalled for longer than its lease, so that time counts as not observed."""
 
 
 class Holder(NamedTuple):
@@ -53,7 +56,7 @@ class Lease(NamedTuple):
     length: int
 
 
-def live_holder(cluster: Any, now: int) -> Holder | None:
+def live_holder(cluster: ClusterRow, now: int) -> Holder | None:
     """Who is recording the cluster of this `clusters` row."""
     if cluster.lease_holder is None or cluster.lease_expires < now:
         return None
@@ -61,7 +64,7 @@ def live_holder(cluster: Any, now: int) -> Holder | None:
     return None if holder.has_died() else holder
 
 
-def find_cluster(connection: Connection, name: str, fingerprint: str | None) -> Any | None:
+def find_cluster(connection: Connection, name: str, fingerprint: str | None) -> ClusterRow | None:
     """The row that a cluster's history belongs under, or None if the cluster is new."""
     if fingerprint and (
         known := connection.execute(select(clusters).filter_by(fingerprint=fingerprint)).first()
@@ -128,7 +131,7 @@ def renew(connection: Connection, lease: Lease, sealed: int, now: int) -> None:
 
 
 def prolong(store: Store, lease: Lease, clock: Clock) -> None:
-    """Unless it has run out: after a sleep, say, the recorder must learn that it was away."""
+    """Extends the lease, unless it has run out: after a laptop's sleep, the recorder must learn that."""
     with store.recording() as connection:
         now = clock()
         is_running_low = clusters.c.lease_expires.between(now, now + lease.length * 3 // 4)
@@ -155,7 +158,7 @@ def seal_idle_clusters(store: Store, now: int) -> int | None:
         return sealed
 
 
-def _row(connection: Connection, lease: Lease) -> Any | None:
+def _row(connection: Connection, lease: Lease) -> ClusterRow | None:
     return connection.execute(
         select(clusters)
         .filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
@@ -163,14 +166,14 @@ def _row(connection: Connection, lease: Lease) -> Any | None:
     ).first()
 
 
-def _add_cluster(connection: Connection, name: str, now: int) -> Any:
+def _add_cluster(connection: Connection, name: str, now: int) -> ClusterRow:
     # If the clock has stepped back, windows up to the others' seal may be exported already.
     sealed = max(now, connection.scalar(select(func.max(clusters.c.sealed))) or 0)
     added = insert(clusters).values(name=name, sealed=sealed, lease_epoch=0, lease_expires=0)
     return connection.execute(added.returning(clusters)).one()
 
 
-def _vacate(connection: Connection, cluster: Any, now: int) -> int:
+def _vacate(connection: Connection, cluster: ClusterRow, now: int) -> int:
     """Ends the last holder's watches where it last sealed, and shuts it out. Returns the new seal."""
     own = select(resources.c.id).filter_by(cluster_id=cluster.id)
     ended = connection.execute(

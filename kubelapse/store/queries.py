@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, func, or_, select
+from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select
 
-from kubelapse.model.rows import Event, Span
-from kubelapse.store.bulk import one_of
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Event
+from kubelapse.store.bulk import Statement, one_of
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
 
 
-class Among(NamedTuple):
+class ObjectFilter(NamedTuple):
     """Which objects to read. `unless` is a text field and values of it to skip, for the latest rows only."""
 
     namespaces: Sequence[str] = ()
@@ -38,18 +39,18 @@ def _among(column: ColumnElement[str], names: Sequence[str]) -> ColumnElement[bo
     return column == names[0] if len(names) == 1 else column.in_(names)
 
 
-ALL = Among()
+ALL = ObjectFilter()
 
 
 @cache
-def _joined(dataset: str) -> Select[Any]:
+def _joined(dataset: str) -> Statement:
     table = changes[dataset]
     return select(table).join_from(objects, table, table.c.object_id == objects.c.id)
 
 
 @cache
-def _time_in_force(dataset: str) -> Any:
-    """Of an object's last row before `before`."""
+def _time_in_force(dataset: str) -> ScalarSelect[int]:
+    """The time of an object's last row before `before`."""
     earlier = changes[dataset].alias()
     found = select(func.max(earlier.c.time)).where(
         earlier.c.object_id == objects.c.id, earlier.c.time < bindparam("before")
@@ -61,7 +62,7 @@ _NOT_GONE = or_(objects.c.deleted.is_(None), objects.c.deleted >= bindparam("bef
 
 
 @cache
-def _latest(dataset: str) -> Select[Any]:
+def _latest(dataset: str) -> Statement:
     return _joined(dataset).where(
         objects.c.resource_id == bindparam("source"),
         objects.c.added < bindparam("before"),
@@ -70,7 +71,7 @@ def _latest(dataset: str) -> Select[Any]:
     )
 
 
-def latest(dataset: str, cluster: str, among: Among) -> Select[Any]:
+def latest(dataset: str, cluster: str, among: ObjectFilter) -> Statement:
     """Takes `source` and `before`."""
     query = _latest(dataset).where(*among.conditions())
     if among.unless:
@@ -81,7 +82,7 @@ def latest(dataset: str, cluster: str, among: Among) -> Select[Any]:
 
 
 @cache
-def points(dataset: str, fields: tuple[str, ...]) -> Select[Any]:
+def points(dataset: str, fields: tuple[str, ...]) -> Statement:
     """Some fields, from the row in force at `before` up to `until`. Also takes `source`."""
     table = changes[dataset]
     return (
@@ -97,14 +98,14 @@ def points(dataset: str, fields: tuple[str, ...]) -> Select[Any]:
     )
 
 
-def of_sources(dataset: str, sources: Sequence[int], among: Among) -> Select[Any]:
+def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Statement:
     # One object's changes are found through its name. For many, adding zero keeps SQLite off
     # that index, which would have it sort the whole range again for every page.
     resource_id = objects.c.resource_id if among.is_narrow else objects.c.resource_id + 0
     return _joined(dataset).where(resource_id.in_(sources), *among.conditions())
 
 
-def newest(dataset: str, ends: Mapping[int, int], since: int, lives: Sequence[int] | None) -> Select[Any]:
+def newest(dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequence[int] | None) -> Statement:
     """`ends` has each source's own end of the range."""
     table = changes[dataset]
     query = _joined(dataset).where(
@@ -113,20 +114,22 @@ def newest(dataset: str, ends: Mapping[int, int], since: int, lives: Sequence[in
         table.c.time < case(ends, value=objects.c.resource_id),
         table.c.event != STORED_EVENTS.index(Event.RESUMED),
     )
-    if lives is None:
+    if object_ids is None:
         return query.order_by(table.c.time.desc(), table.c.object_id.desc())
     # Adding zero keeps it from searching everyone's rows by time, which for quiet objects means all of them.
-    return query.where(one_of(objects.c.id, lives)).order_by((table.c.time + 0).desc(), objects.c.id.desc())
+    return query.where(one_of(objects.c.id, object_ids)).order_by(
+        (table.c.time + 0).desc(), objects.c.id.desc()
+    )
 
 
-def names_with(dataset: str, source: int, cluster: str, field: str, text: str) -> Select[Any]:
+def names_with(dataset: str, source: int, cluster: str, field: str, text: str) -> Statement:
     table = changes[dataset]
     number = select(texts.c.id).filter_by(digest=digest(cluster, text)).scalar_subquery()
     has_had = select(table).where(table.c.object_id == objects.c.id, table.c[field] == number).exists()
     return select(objects.c.name).where(objects.c.resource_id == source, has_had)
 
 
-def deletions(dataset: str, source: int, span: Span) -> Select[Any]:
+def deletions(dataset: str, source: int, span: Interval) -> Statement:
     return _joined(dataset).where(
         objects.c.resource_id == source,
         objects.c.deleted.between(span.start, span.end - 1),
@@ -135,8 +138,10 @@ def deletions(dataset: str, source: int, span: Span) -> Select[Any]:
 
 
 @cache
-def previous(dataset: str) -> Select[Any]:
-    """Takes `life` and `before`."""
+def previous(dataset: str) -> Statement:
+    """Takes `object_id` and `before`."""
     table = changes[dataset]
-    earlier = select(table).where(table.c.object_id == bindparam("life"), table.c.time < bindparam("before"))
+    earlier = select(table).where(
+        table.c.object_id == bindparam("object_id"), table.c.time < bindparam("before")
+    )
     return earlier.order_by(table.c.time.desc()).limit(1)

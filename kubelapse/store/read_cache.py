@@ -9,17 +9,19 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any
+from typing import cast
 
 from sqlalchemy import Connection
 
+from kubelapse.model.fields import StoredV
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.rows import BY_OBJECT, Row, Span
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import BY_OBJECT, Row
 from kubelapse.model.times import FOREVER, MINUTE, Clock, wall_clock
 from kubelapse.store import properties
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
-from kubelapse.store.queries import ALL, Among
+from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.reader import Reader
 
 _MOST_LOOKUPS = 300_000
@@ -28,20 +30,20 @@ _MOST_PASTS = 2
 # After this long, catching up may take longer than starting over.
 _PRESENT_KEEPS = 10 * MINUTE
 
-Rows = list[Row[Any]]
+Rows = list[Row]
 
 _time = attrgetter("time")
 
 
 @dataclass
 class ReadCache:
-    """Each dictionary is by source."""
+    """One for each process. The dictionaries are by the source's id."""
 
-    # A seal, and by life the latest rows before it.
-    presents: dict[int, tuple[int, dict[int, Row[Any]]]] = field(default_factory=dict)
+    # A seal, and each object's latest row before it.
+    presents: dict[int, tuple[int, dict[int, Row]]] = field(default_factory=dict)
     pasts: dict[int, dict[int, Rows]] = field(default_factory=dict)
-    incidents: dict[int, tuple[Span, Rows]] = field(default_factory=dict)
-    # With how far pruning had come.
+    incidents: dict[int, tuple[Interval, Rows]] = field(default_factory=dict)
+    # The texts and objects, with the state of pruning at which they were read.
     lookups: tuple[object, Lookups] = field(default_factory=lambda: (None, Lookups()))
 
 
@@ -50,19 +52,23 @@ class CachingReader(Reader):
         self._cache = cache
         super().__init__(store, clock)
 
-    def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
+    def latest(
+        self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
+    ) -> Iterator[Row[StoredV]]:
         if among != ALL:
             return super().latest(source, before, among)
         sealed = self.clusters[source.cluster].sealed
-        return iter(self._past(source, before) if before < sealed else self._present(source, sealed).values())
+        rows = self._past(source, before) if before < sealed else self._present(source, sealed).values()
+        return cast("Iterator[Row[StoredV]]", iter(rows))
 
     def changes(
-        self, sources: Sequence[Source], since: int, until: int, among: Among = ALL
-    ) -> Iterator[Row[Any]]:
+        self, sources: Sequence[Source[StoredV]], since: int, until: int, among: ObjectFilter = ALL
+    ) -> Iterator[Row[StoredV]]:
         # Nearly every view reads all of its range's incidents.
-        if among != ALL or any(source.dataset is not INCIDENTS for source in sources):
+        if among != ALL or any(source.dataset.name != INCIDENTS.name for source in sources):
             return super().changes(sources, since, until, among)
-        return heapq.merge(*(self._incidents(source, since, until) for source in sources), key=_time)
+        rows = heapq.merge(*(self._incidents(source, since, until) for source in sources), key=_time)
+        return cast("Iterator[Row[StoredV]]", rows)
 
     def _lookups(self, connection: Connection) -> Lookups:
         # This moves before anything is deleted, after which a number can be given out again.
@@ -72,7 +78,7 @@ class CachingReader(Reader):
         return kept[1]
 
     def _in_order(self, source: Source, before: int) -> Rows:
-        """Sorting rows again is quick once they are in order."""
+        """The latest rows, sorted here so that each later sort of them is quick."""
         return sorted(super().latest(source, before), key=BY_OBJECT)
 
     def _past(self, source: Source, before: int) -> Rows:
@@ -81,25 +87,25 @@ class CachingReader(Reader):
         self._cache.pasts[source.id] = dict(list(known.items())[-_MOST_PASTS:])
         return known[before]
 
-    def _present(self, source: Source, sealed: int) -> dict[int, Row[Any]]:
+    def _present(self, source: Source, sealed: int) -> dict[int, Row]:
         known_at, rows = self._cache.presents.get(source.id, (FOREVER, {}))
         if max(sealed - _PRESENT_KEEPS, self.horizon(source.dataset.name)) <= known_at <= sealed:
             rows, is_over = dict(rows), source.dataset.is_over
             for row in super().changes([source], known_at, sealed):
-                rows[row.life] = row
+                rows[row.object_id] = row
                 if row.values is None or (is_over and is_over(row.values)):
-                    del rows[row.life]
+                    del rows[row.object_id]
         else:
-            rows = {row.life: row for row in self._in_order(source, sealed)}
+            rows = {row.object_id: row for row in self._in_order(source, sealed)}
         self._cache.presents[source.id] = (sealed, rows)
         return rows
 
     def _incidents(self, source: Source, since: int, until: int) -> Rows:
         sealed = self.clusters[source.cluster].sealed
-        known, rows = self._cache.incidents.get(source.id, (Span(FOREVER, FOREVER), []))
+        known, rows = self._cache.incidents.get(source.id, (Interval(FOREVER, FOREVER), []))
         if not self.horizon(INCIDENTS.name) <= known.start <= since or sealed < known.end:
-            known, rows = Span(since, since), []
+            known, rows = Interval(since, since), []
         if known.end < sealed:
             rows = [*rows, *super().changes([source], known.end, sealed)]
-            self._cache.incidents[source.id] = (Span(known.start, sealed), rows)
+            self._cache.incidents[source.id] = (Interval(known.start, sealed), rows)
         return rows[bisect_left(rows, since, key=_time) : bisect_left(rows, until, key=_time)]

@@ -1,25 +1,27 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
-from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_
 
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.observations import Resource
-from kubelapse.model.rows import Row, Span, Workload
+from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.intervals import Interval
+from kubelapse.model.records import Resource
+from kubelapse.model.rows import Row
 from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
+from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
-from kubelapse.store.bulk import fetch_rows
+from kubelapse.store.bulk import Statement, fetch_rows
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
-from kubelapse.store.queries import ALL, Among
+from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 
 T = TypeVar("T")
@@ -33,20 +35,12 @@ class Cluster(NamedTuple):
     is_recording: bool
 
 
-class Observed(NamedTuple):
-    """An interval. `until` is FOREVER if it has not ended by the reader's `now`."""
-
-    namespace: str
-    since: int
-    until: int
-
-
 class Reader:
-    """Later commits only add to the time after a cluster's seal, so ignoring that gives a snapshot."""
+    """A snapshot: later commits only add to the time after a cluster's seal, and the reader ignores that time."""
 
     def __init__(self, store: Store, clock: Clock = wall_clock) -> None:
         self.store = store
-        self._observed: dict[int, tuple[int, list[Observed]]] = {}
+        self._observed: dict[int, tuple[int, dict[str, list[Interval]]]] = {}
         with store.reading() as connection:
             self._horizons = properties.horizons(connection)
             lookups = self._lookups(connection)
@@ -70,8 +64,17 @@ class Reader:
     def _lookups(self, connection: Connection) -> Lookups:
         return Lookups()
 
+    def sources_of(self, dataset: Dataset[StoredV], clusters: Sequence[str] = ()) -> list[Source[StoredV]]:
+        """The dataset's resources in these clusters, or in all."""
+        found = [
+            source
+            for source in self.sources.values()
+            if source.resource.dataset == dataset.name and (not clusters or source.cluster in clusters)
+        ]
+        return cast("list[Source[StoredV]]", found)
+
     def horizon(self, dataset: str) -> int:
-        """Nothing is known of the time before it, though some rows from then remain as the state in force."""
+        """The time up to which the dataset is pruned. Earlier rows remain only as the state in force then."""
         return self._horizons.get(dataset, -FOREVER)
 
     def knows(self, source: Source, namespace: str, name: str) -> bool:
@@ -87,18 +90,18 @@ class Reader:
             return sorted(name for name in connection.scalars(named) if name)
 
     def workloads(self, source: Source, since: int) -> set[Workload]:
-        """Those that have existed at any time from `since` on."""
+        """The objects that have existed at any time from `since` on."""
         query = select(objects.c.namespace, objects.c.name).filter_by(resource_id=source.id)
         query = query.where(or_(objects.c.deleted.is_(None), objects.c.deleted >= since))
         with self.store.reading() as connection:
             return {source.workload(namespace, name) for namespace, name in connection.execute(query)}
 
-    def names_with(self, source: Source, among: Among, field: str, text: str) -> set[str]:
+    def names_with(self, source: Source, among: ObjectFilter, field: str, text: str) -> set[str]:
         query = queries.names_with(source.dataset.name, source.id, source.cluster, field, text)
         with self.store.reading() as connection:
             return set(connection.scalars(query.where(*among.conditions())))
 
-    def time_lived(self, sources: Sequence[Source], since: int, until: int, among: Among) -> int:
+    def time_lived(self, sources: Sequence[Source], since: int, until: int, among: ObjectFilter) -> int:
         """The objects' lifetimes within the range, added up."""
         start = case((objects.c.added > since, objects.c.added), else_=since)
         end = case((objects.c.deleted < until, objects.c.deleted), else_=until)
@@ -108,11 +111,14 @@ class Reader:
         with self.store.reading() as connection:
             return int(connection.scalar(query) or 0)
 
-    def observed(self, source: Source, since: int, until: int) -> list[Observed]:
-        """The intervals that touch the range, oldest first."""
-        known_since, found = self._observed.get(source.id, (FOREVER, []))
+    def observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
+        """By namespace, the observed intervals that touch the range, oldest first.
+
+        One that has not ended by the reader's `now` ends at FOREVER.
+        """
+        known_since, found = self._observed.get(source.id, (FOREVER, {}))
         if since < known_since:
-            cluster = self.clusters[source.cluster]
+            cluster, found = self.clusters[source.cluster], defaultdict(list)
             query = (
                 select(observed.c.namespace, observed.c.since, observed.c.until)
                 .where(observed.c.resource_id == source.id, observed.c.since < cluster.sealed)
@@ -120,12 +126,18 @@ class Reader:
                 .order_by(observed.c.since)
             )
             with self.store.reading() as connection:
-                found = [
-                    Observed(name, start, self._end(cluster, end))
-                    for name, start, end in connection.execute(query)
-                ]
+                for namespace, start, end in connection.execute(query):
+                    found[namespace].append(Interval(start, self._end(cluster, end)))
             self._observed[source.id] = (since, found)
-        return [one for one in found if one.since < until and one.until >= since]
+        return {
+            namespace: touching
+            for namespace, intervals in found.items()
+            if (
+                touching := [
+                    interval for interval in intervals if interval.start < until and interval.end >= since
+                ]
+            )
+        }
 
     def _end(self, cluster: Cluster, until: int | None) -> int:
         if cluster.is_recording:
@@ -135,7 +147,9 @@ class Reader:
             return cluster.sealed
         return until if until <= self.now else FOREVER
 
-    def latest(self, source: Source, before: int, among: Among = ALL) -> Iterator[Row[Any]]:
+    def latest(
+        self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
+    ) -> Iterator[Row[StoredV]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
         dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
         # Each follows an index. In the order of their ids, the change rows lie next to each other.
@@ -144,13 +158,18 @@ class Reader:
         query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
-    def previous(self, dataset: Dataset[Any], row: Row[Any]) -> Row[Any] | None:
+    def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""
-        found = self._fetch(dataset, queries.previous(dataset.name), life=row.life, before=row.time)
+        found = self._fetch(dataset, queries.previous(dataset.name), object_id=row.object_id, before=row.time)
         return found[0] if found else None
 
     def points(
-        self, source: Source, among: Among, fields: tuple[str, ...], pick: Callable[..., T], span: Span
+        self,
+        source: Source,
+        among: ObjectFilter,
+        fields: tuple[str, ...],
+        pick: Callable[..., T],
+        span: Interval,
     ) -> dict[str, list[tuple[int, T | None]]]:
         """By node, or under "": each row's time and `pick(*fields)`, or None for a deletion.
 
@@ -167,16 +186,16 @@ class Reader:
         points = zip(map(itemgetter(1), page), picked, strict=True)
         found: dict[str, list[tuple[int, T | None]]] = {}
         for node, length in zip(nodes, lengths.values(), strict=True):
-            life, earlier = list(islice(points, length)), found.setdefault(node, [])
-            # A deletion can be stamped a millisecond after the next life's first row.
-            while earlier and earlier[-1][0] >= life[0][0]:
+            own, earlier = list(islice(points, length)), found.setdefault(node, [])
+            # A deletion can be stamped a millisecond after the first row of the object that took the name.
+            while earlier and earlier[-1][0] >= own[0][0]:
                 earlier.pop()
-            earlier += life
+            earlier += own
         return found
 
     def changes(
-        self, sources: Sequence[Source], since: int, until: int, among: Among = ALL
-    ) -> Iterator[Row[Any]]:
+        self, sources: Sequence[Source[StoredV]], since: int, until: int, among: ObjectFilter = ALL
+    ) -> Iterator[Row[StoredV]]:
         """Stored changes in time order. The sources all feed one dataset."""
         if not sources:
             return iter(())
@@ -189,32 +208,32 @@ class Reader:
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
 
     def newest(
-        self, sources: Sequence[Source], span: Span, limit: int, lives: Sequence[int] | None
-    ) -> list[Row[Any]]:
-        """The last changes in the span, of all objects or of some. A row that only ends a gap is none."""
+        self, sources: Sequence[Source[StoredV]], span: Interval, limit: int, object_ids: Sequence[int] | None
+    ) -> list[Row[StoredV]]:
+        """The last changes in the span, of all objects or of some. `resumed` rows are left out."""
         if not sources:
             return []
         dataset = sources[0].dataset
         ends = {source.id: min(span.end, self.clusters[source.cluster].sealed) for source in sources}
-        return self._fetch(dataset, queries.newest(dataset.name, ends, span.start, lives).limit(limit))
+        return self._fetch(dataset, queries.newest(dataset.name, ends, span.start, object_ids).limit(limit))
 
-    def deletions(self, source: Source, span: Span, among: Among) -> list[Row[Any]]:
+    def deletions(self, source: Source[StoredV], span: Interval, among: ObjectFilter) -> list[Row[StoredV]]:
         query = queries.deletions(source.dataset.name, source.id, span)
         return self._fetch(source.dataset, query.where(*among.conditions()))
 
-    def _fetch(self, dataset: Dataset[Any], query: Select[Any], **parameters: int) -> list[Row[Any]]:
+    def _fetch(self, dataset: Dataset[StoredV], query: Statement, **parameters: int) -> list[Row[StoredV]]:
         with self.store.reading() as connection:
             return self._decoder.rows(connection, dataset, fetch_rows(connection, query, **parameters))
 
     def _pages(
         self,
-        dataset: Dataset[Any],
-        query: Select[Any],
-        key: Sequence[ColumnElement[Any]],
+        dataset: Dataset[StoredV],
+        query: Statement,
+        key: Sequence[ColumnElement[int] | ColumnElement[str]],
         earliest: int,
         start: ColumnElement[bool] | None = None,
         **parameters: int,
-    ) -> Iterator[Row[Any]]:
+    ) -> Iterator[Row[StoredV]]:
         """`start` bounds the first page only: left in, SQLite might seek to it and not to the key."""
         query = query.add_columns(*(column.label(None) for column in key))
         query = query.order_by(*key)
@@ -232,7 +251,7 @@ class Reader:
                 earliest = reached[0]
             page_query = query.where(tuple_(*key) > reached)
 
-    def _check_horizon(self, connection: Connection, dataset: Dataset[Any], earliest: int) -> None:
+    def _check_horizon(self, connection: Connection, dataset: Dataset, earliest: int) -> None:
         horizon = properties.horizons(connection).get(dataset.name, -FOREVER)
         if horizon > max(earliest, self.horizon(dataset.name)):
             raise StoreError(

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from sqlalchemy import Table, bindparam, delete, func, select, tuple_
 
@@ -11,6 +10,7 @@ from kubelapse.model.fields import Kind
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.times import FOREVER
 from kubelapse.store import properties
+from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store
 from kubelapse.store.schema import changes, mutes, objects, observed, resources, texts
 from kubelapse.store.texts import chunks
@@ -48,20 +48,24 @@ def _drop_superseded(store: Store, dataset: str, cut: int) -> Iterator[None]:
         .order_by(*key.clauses)
         .limit(_ROWS_AT_ONCE)
     )
-    earlier = delete(table).where(table.c.object_id == bindparam("life"), table.c.time < bindparam("latest"))
-    reached: tuple[Any, ...] = (-FOREVER, 0)
+    earlier = delete(table).where(
+        table.c.object_id == bindparam("object"), table.c.time < bindparam("latest")
+    )
+    reached: tuple[int, ...] = (-FOREVER, 0)
     while True:
         with store.writing() as connection:
             page = connection.execute(query.where(key > reached)).all()
             if not page:
                 return
-            latest = {life: moment for moment, life in page}
-            connection.execute(earlier, [{"life": life, "latest": moment} for life, moment in latest.items()])
+            latest = {object_id: moment for moment, object_id in page}
+            connection.execute(
+                earlier, [{"object": object_id, "latest": moment} for object_id, moment in latest.items()]
+            )
         reached = tuple(page[-1])
         yield
 
 
-def _sources(dataset: str) -> Any:
+def _sources(dataset: str) -> Statement:
     return select(resources.c.id).filter_by(dataset=dataset)
 
 
@@ -120,14 +124,14 @@ def sweep_texts(store: Store) -> Iterator[None]:
         yield
 
 
-def _pages(store: Store, table: Table, fields: list[str], key: tuple[str, ...]) -> Iterator[Any]:
+def _pages(store: Store, table: Table, fields: list[str], key: tuple[str, ...]) -> Iterator[list[RawRow]]:
     ordered = [table.c[name] for name in key]
     query = first = (
         select(*(table.c[name] for name in fields), *ordered).order_by(*ordered).limit(5 * _ROWS_AT_ONCE)
     )
     while True:
         with store.reading() as connection:
-            page = connection.execute(query).all()
+            page = fetch_rows(connection, query)
         if not page:
             return
         yield page

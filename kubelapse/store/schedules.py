@@ -6,23 +6,23 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert, select, update
 
 from kubelapse.config.cadence import Cron, Every
-from kubelapse.model.rows import Span
+from kubelapse.model.conditions import CollectorCondition, Job, JobKind
+from kubelapse.model.intervals import Interval
+from kubelapse.store import format_0001
+from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
-from kubelapse.store.problems import put_problem
 from kubelapse.store.schema import export_files, schedules
 
 
-class Progress(NamedTuple):
+class ScheduleProgress(NamedTuple):
     """The next window is from `watermark` to `due`."""
 
     name: str
     watermark: int
     due: int
+    # The dataset and the cadence, in words.
     about: str
-
-    @property
-    def dataset(self) -> str:
-        return self.about.partition(",")[0]
+    dataset: str
 
 
 class ExportFile(NamedTuple):
@@ -33,14 +33,14 @@ class ExportFile(NamedTuple):
     written: int
 
 
-def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, now: int) -> Span:
-    """The first that has no file yet. A schedule not seen before starts with the one in progress."""
+def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, now: int) -> Interval:
+    """The first window that has no file yet. A schedule not seen before starts with the one in progress."""
     about, after = f"{dataset}, {cadence}", cadence.after
     query = select(schedules).filter_by(name=name)
     with store.reading() as connection:
         known = connection.execute(query).first()
-    if known and (known.due, known.about) == (after(known.watermark), about):
-        return Span(known.watermark, known.due)
+    if known and (known.due, known.about, known.dataset) == (after(known.watermark), about, dataset):
+        return Interval(known.watermark, known.due)
     with store.writing() as connection:
         known = connection.execute(query).first()
         start = known.watermark if known else cadence.at_or_before(now)
@@ -49,25 +49,30 @@ def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, no
             if known
             else insert(schedules).values(name=name, watermark=start)
         )
-        connection.execute(statement.values(due=after(start), about=about))
-        return Span(start, after(start))
+        connection.execute(statement.values(due=after(start), about=about, dataset=dataset))
+        return Interval(start, after(start))
 
 
-def read_schedules(store: Store) -> list[Progress]:
+def read_schedules(store: Store) -> list[ScheduleProgress]:
     with store.reading() as connection:
-        return [Progress(*row) for row in connection.execute(select(schedules).order_by(schedules.c.name))]
+        return [
+            ScheduleProgress(
+                row.name,
+                row.watermark,
+                row.due,
+                row.about,
+                row.dataset or format_0001.schedule_dataset(row.about),
+            )
+            for row in connection.execute(select(schedules).order_by(schedules.c.name))
+        ]
 
 
 def forget_schedule(store: Store, name: str) -> None:
-    """Its files stay."""
+    """Removes the schedule from the store. The files that it wrote stay."""
     with store.writing() as connection:
         connection.execute(delete(export_files).filter_by(schedule=name))
         connection.execute(delete(schedules).filter_by(name=name))
-        put_problem(connection, "", problem_subject(name), None, 0)
-
-
-def problem_subject(name: str) -> str:
-    return f"export {name}"
+        put_condition(connection, CollectorCondition(Job(JobKind.EXPORT, name)), 0)
 
 
 def latest_files(store: Store, name: str, limit: int) -> list[ExportFile]:
@@ -88,7 +93,7 @@ def file_path(store: Store, name: str, since: int) -> str | None:
 
 
 def complete_window(
-    store: Store, name: str, window: Span, path: str, rows: int, now: int, publish: Callable[[], None]
+    store: Store, name: str, window: Interval, path: str, rows: int, now: int, publish: Callable[[], None]
 ) -> bool:
     """Publishes the file and moves the watermark as one step, unless another process got there first."""
     with store.writing() as connection:

@@ -1,7 +1,5 @@
 """The tables as they are after the latest migration."""
 
-from typing import Any
-
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -20,7 +18,7 @@ from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Event
 
-REVISION = "0001"
+REVISION = "0002"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -74,7 +72,7 @@ observed = Table(
     sqlite_with_rowid=False,
 )
 
-# One row for each life of an object.
+# One row for each object. A name that is deleted and used again is a new object.
 objects = Table(
     "objects",
     metadata,
@@ -98,7 +96,7 @@ texts = Table(
     Column("id", Id, primary_key=True),
     Column("digest", LargeBinary, nullable=False, unique=True),
     Column("text", Text, nullable=False),
-    # The sweep for unused texts that had last begun when a writer took this one up.
+    # The number of the latest sweep for unused texts at the time that a writer last used this one.
     Column("sweep", BigInteger, nullable=False),
 )
 
@@ -112,6 +110,8 @@ problems = Table(
     Column("message", Text, nullable=False),
     Column("since", BigInteger, nullable=False),
     Column("expires", BigInteger, nullable=False),
+    # JSON: what the subject and the message say, as data.
+    Column("facts", Text),
 )
 
 schedules = Table(
@@ -123,6 +123,7 @@ schedules = Table(
     # For readers, who may not have the settings: that window's end, and what the schedule does.
     Column("due", BigInteger, nullable=False),
     Column("about", Text, nullable=False),
+    Column("dataset", Text),
 )
 
 export_files = Table(
@@ -171,7 +172,7 @@ notices = Table(
 )
 
 
-def _changes_table(dataset: Dataset[Any]) -> Table:
+def _changes_table(dataset: Dataset) -> Table:
     return Table(
         f"{dataset.name}_changes",
         metadata,

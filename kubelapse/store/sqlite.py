@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from sqlalchemy import URL, Connection, create_engine, event
 
@@ -63,7 +63,7 @@ class Sqlite:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
     def copy(self, connection: Connection, path: Path) -> None:
-        source: Any = connection.connection.driver_connection
+        source = cast("sqlite3.Connection", connection.connection.driver_connection)
         with closing(sqlite3.connect(path)) as copy:
             source.backup(copy)
             # Whoever opens the copy need not wait for the original's recorder.

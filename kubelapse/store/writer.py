@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from sys import intern
-from typing import Any
+from typing import cast
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from kubelapse.model.batch import Batch, Change, Interval, Stored
+from kubelapse.model.batch import Batch, NewRow, StoredState
 from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Kind
-from kubelapse.model.observations import Record, Resource, Scope
+from kubelapse.model.fields import Dataset, Kind, Values
+from kubelapse.model.intervals import Interval
+from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
-from kubelapse.model.times import Clock
+from kubelapse.model.times import FOREVER, Clock
 from kubelapse.store import lease as leases
-from kubelapse.store.bulk import insert_rows
+from kubelapse.store.bulk import RawRow, insert_rows
+from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
-from kubelapse.store.problems import put_problem
 from kubelapse.store.reader import Reader
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, observed, resources
 from kubelapse.store.texts import TextIds, chunks
@@ -35,21 +36,18 @@ class Writer:
         self._resource_ids: dict[Resource, int] = {}
         self._object_ids: dict[Resource, dict[str, int]] = defaultdict(dict)
 
-    def load(self, reader: Reader) -> Stored:
-        stored, sealed = Stored(), self._lease.sealed
+    def load(self, reader: Reader) -> StoredState:
+        stored, sealed = StoredState(), self._lease.sealed
         for source in reader.sources.values():
             if source.cluster != self._lease.cluster:
                 continue
             resource = source.resource
             self._resource_ids[resource] = source.id
-            records, times, ids = (
-                stored.records[resource],
-                stored.times[resource],
-                self._object_ids[resource],
-            ) = {}, {}, {}
-            for time, workload, life, uid, _, _, values, node in reader.latest(source, sealed):
+            records, times = stored.records.setdefault(resource, {}), stored.times.setdefault(resource, {})
+            ids = self._object_ids[resource]
+            for time, workload, object_id, uid, _, _, values, node in reader.latest(source, sealed):
                 records[uid] = Record(uid, workload.namespace, workload.name, values, None, intern(node))
-                times[uid], ids[uid] = time, life
+                times[uid], ids[uid] = time, object_id
             with self._store.reading() as connection:
                 growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)
                 for row in connection.execute(growing):
@@ -59,18 +57,18 @@ class Writer:
     def commit(self, batch: Batch) -> None:
         with self._store.recording() as connection:
             leases.check(connection, self._lease, self._clock())
-            if batch.changes:
+            if batch.rows:
                 self._texts.begin(connection)
             by_resource = defaultdict(list)
-            for change in batch.changes:
-                by_resource[change.resource].append(change)
-            for resource, its_changes in by_resource.items():
-                for chunk in chunks(its_changes, _ROWS_AT_ONCE):
-                    self._write_changes(connection, resource, chunk)
+            for row in batch.rows:
+                by_resource[row.resource].append(row)
+            for resource, rows in by_resource.items():
+                for chunk in chunks(rows, _ROWS_AT_ONCE):
+                    self._write_rows(connection, resource, chunk)
             for (scope, since), until in batch.intervals.items():
-                self._write_interval(connection, scope, since, until)
+                self._write_interval(connection, scope, since, None if until == FOREVER else until)
             for report in batch.reports:
-                put_problem(connection, self._lease.cluster, str(report.subject), report.trouble, report.time)
+                put_condition(connection, report.condition, report.time)
             leases.renew(connection, self._lease, batch.sealed, self._clock())
 
     def _resource_id(self, connection: Connection, resource: Resource) -> int:
@@ -94,29 +92,34 @@ class Writer:
         if not connection.execute(update(observed).filter_by(**key).values(until=until)).rowcount:
             connection.execute(insert(observed).values(**key, until=until))
 
-    def _write_changes(self, connection: Connection, resource: Resource, batch: Sequence[Change]) -> None:
+    def _write_rows(self, connection: Connection, resource: Resource, rows: Sequence[NewRow]) -> None:
         dataset = DATASETS[resource.dataset]
-        # The labels stay on a deletion, so that a selector still finds it.
-        nothing = (None,) * (len(dataset.fields) - 1)
         lines = [
-            (*nothing, record.values.labels) if event is Event.DELETED else record.values
-            for _, event, _, record in batch
+            _of_deletion(dataset, record) if event is Event.DELETED else cast("Values", record.values)
+            for _, event, _, record in rows
         ]
-        columns: list[Sequence[Any]] = list(zip(*lines, strict=True))
-        for index, field in enumerate(dataset.fields.values()):
-            if field.kind is Kind.TEXT:
-                ids = self._texts.of(connection, set(columns[index]) - {None})
-                columns[index] = list(map(ids.get, columns[index]))
-            elif field.kind is Kind.FLAG:
-                columns[index] = [None if flag is None else int(flag) for flag in columns[index]]
-        lives = self._write_lives(connection, resource, batch)
-        times, events = [one.time for one in batch], [STORED_EVENTS.index(one.event) for one in batch]
-        insert_rows(connection, changes[dataset.name], list(zip(lives, times, events, *columns, strict=True)))
+        columns = [
+            self._encoded(connection, field.kind, column)
+            for field, column in zip(dataset.fields.values(), zip(*lines, strict=True), strict=True)
+        ]
+        object_ids = self._write_objects(connection, resource, rows)
+        times, events = [row.time for row in rows], [STORED_EVENTS.index(row.event) for row in rows]
+        insert_rows(
+            connection, changes[dataset.name], list(zip(object_ids, times, events, *columns, strict=True))
+        )
 
-    def _write_lives(self, connection: Connection, resource: Resource, batch: Sequence[Change]) -> list[int]:
-        """Begins and ends the objects' lives, and returns the one that each change belongs to."""
+    def _encoded(self, connection: Connection, kind: Kind, column: RawRow) -> Sequence[int | None]:
+        """The values of one field as the numbers that are stored."""
+        if kind is Kind.TEXT:
+            return list(map(self._texts.of(connection, set(column) - {None}).get, column))
+        if kind is Kind.FLAG:
+            return [None if flag is None else int(flag) for flag in column]
+        return column
+
+    def _write_objects(self, connection: Connection, resource: Resource, rows: Sequence[NewRow]) -> list[int]:
+        """Adds new objects, marks deleted ones, and returns the object id of each row."""
         resource_id = self._resource_id(connection, resource)
-        added: list[dict[str, Any]] = [
+        added = [
             {
                 "resource_id": resource_id,
                 "uid": record.uid,
@@ -125,7 +128,7 @@ class Writer:
                 "node": record.node,
                 "added": time,
             }
-            for time, event, _, record in batch
+            for time, event, _, record in rows
             if event is Event.ADDED
         ]
         statement = insert(objects).returning(objects.c.id, objects.c.uid, objects.c.added)
@@ -133,13 +136,18 @@ class Writer:
             {(row.uid, row.added): row.id for row in connection.execute(statement, added)} if added else {}
         )
         is_over = DATASETS[resource.dataset].is_over
-        ids, lives, ended = self._object_ids[resource], [], []
-        for time, event, _, record in batch:
+        ids, object_ids, ended = self._object_ids[resource], [], []
+        for time, event, _, record in rows:
             if event is Event.ADDED:
                 ids[record.uid] = new_ids[record.uid, time]
-            lives.append(ids[record.uid])
+            object_ids.append(ids[record.uid])
             if event is Event.DELETED or (is_over and is_over(record.values)):
-                ended.append({"life": ids.pop(record.uid), "deleted": time})
+                ended.append({"object": ids.pop(record.uid), "deleted": time})
         if ended:
-            connection.execute(update(objects).where(objects.c.id == bindparam("life")), ended)
-        return lives
+            connection.execute(update(objects).where(objects.c.id == bindparam("object")), ended)
+        return object_ids
+
+
+def _of_deletion(dataset: Dataset, record: Record) -> Values:
+    """Empty values but for the labels, which stay so that a selector still finds the row."""
+    return tuple(getattr(record.values, name) if name == "labels" else None for name in dataset.fields)

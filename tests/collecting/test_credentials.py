@@ -8,10 +8,10 @@ import sys
 import pytest
 import yaml
 
-from kubelapse.collectors import kubeconfig
-from kubelapse.collectors.client import Client
-from kubelapse.collectors.connection import connect
-from kubelapse.collectors.listing import fingerprint
+from kubelapse.kube import kubeconfig
+from kubelapse.kube.client import Client
+from kubelapse.kube.connection import connect
+from kubelapse.kube.listing import fingerprint
 from tests.cluster import objects
 
 

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from kubelapse.config.incident_rules import Holds, Ignore, IncidentRules, Require
+from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
 from kubelapse.config.load import names_of
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
@@ -20,7 +20,7 @@ def test_every_setting_is_documented():
     )
     names = [
         name
-        for section in (Settings, Schedule, IncidentRules, Holds, Ignore, Require, Route)
+        for section in (Settings, Schedule, IncidentSettings, HoldTimes, Ignore, Require, Route)
         for name in names_of(section)
     ]
     assert [name for name in names if f"`{name}`" not in page] == []

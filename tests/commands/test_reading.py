@@ -96,7 +96,7 @@ def test_collect_loads_neither_pandas_nor_streamlit(bare, product):
 
 def test_a_check_of_a_mistyped_namespace_fails(stage, product):
     stage.clock.now = wall_clock()
-    stage.poll(daemonset("a"), vouches_for=DAY).stop()
+    stage.poll(daemonset("a"), valid_for=DAY).stop()
 
     product.run("status", "--check", "-n", "ns")
     assert "no workload matches" in product.run("status", "--check", "-n", "sn", status=3).stderr

@@ -5,11 +5,11 @@ from plotly.graph_objects import Figure
 
 from kubelapse.dashboard.charts import Chart, Line, Mark, TimeAxis, literal, steps
 from kubelapse.history.series import field_series, thinned, worst
-from kubelapse.model.rows import Span
+from kubelapse.model.intervals import Interval
 from kubelapse.model.times import DAY, SECOND
 from tests.stage import START, daemonset
 
-MONTH = Span(0, 30 * DAY)
+MONTH = Interval(0, 30 * DAY)
 
 
 def test_a_line_runs_up_to_a_gap_and_not_through_it(stage):
@@ -52,10 +52,10 @@ def test_plotly_is_given_no_markup():
 
 def test_plotly_accepts_every_kind_of_panel():
     chart = Chart(TimeAxis(MONTH, UTC))
-    chart.marks("", ["Incidents"], [Mark("Incidents", "critical", Span(0, DAY), "down")])
+    chart.marks("", ["Incidents"], [Mark("Incidents", "critical", Interval(0, DAY), "down")])
     chart.lines("Replicas", {Line("Wanted", "grey"): [(0, 3)]}, 170, ("Range", [(MONTH, 1, 5)]))
     chart.states("Nodes", {"n1": [(0, "ready"), (DAY, "missing")]}, ["missing", "ready"])
 
-    figure = Figure(**chart.figure([Span(DAY, 2 * DAY)], DAY))
+    figure = Figure(**chart.figure([Interval(DAY, 2 * DAY)], DAY))
 
     assert [trace.name for trace in figure.data] == ["critical", "Range", "Wanted", "missing", "ready"]

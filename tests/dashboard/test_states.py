@@ -7,8 +7,10 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from kubelapse.model.facts import Why
-from kubelapse.model.observations import NOT_PERMITTED, Reported, Trouble
+from kubelapse.collectors import pods
+from kubelapse.model.causes import Stated
+from kubelapse.model.conditions import CollectorCondition, ConditionState
+from kubelapse.model.observations import Reported
 from kubelapse.model.times import HOUR, wall_clock
 from tests.browser import chart_lines
 from tests.stage import Clock, Stage, daemonset
@@ -25,7 +27,8 @@ def test_each_dead_end_says_what_to_do(store, product, visit):
 
     stage = Stage(store, Clock(wall_clock() - HOUR))
     watch_all(stage, daemonsets=[daemonset("agent")])
-    stage.apply(Reported(stage.clock(), POD_SCOPE, Trouble(NOT_PERMITTED, "pods")))
+    refused = CollectorCondition(POD_SCOPE, ConditionState.NOT_PERMITTED, "pods", pods.COLLECTOR.permissions)
+    stage.apply(Reported(stage.clock(), refused))
     run_to(stage, 1).stop()
 
     expect(page.get_by_role("heading", name="Nothing is being observed, since")).to_be_visible()
@@ -57,7 +60,7 @@ def test_cluster_text_stays_text_and_long_names_stay_inside_the_page(store, prod
     stage = Stage(store, Clock(wall_clock() - HOUR), cluster=NASTY)
     name, host = "d" * 253, "<b>n</b>"
     broken = pod(name, host, "Error")
-    broken = broken._replace(values=replace(broken.values, trouble=Why("Error", NASTY)))
+    broken = broken._replace(values=replace(broken.values, cause=Stated("Error", NASTY)))
     run_to(
         watch_all(stage, daemonsets=[daemonset(name, 0, 1)], nodes=[node(host, note=NASTY)], pods=[broken]),
         59,

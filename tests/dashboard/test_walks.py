@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from kubelapse.model.place import PAGES
+from kubelapse.history.page_url import PAGES
 from tests.browser import chart, chart_lines, drag_over_chart, wait_for_refresh
 from tests.product import Product, parse_csv
 from tests.waiting import wait_for

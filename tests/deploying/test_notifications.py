@@ -10,8 +10,8 @@ from kubelapse.config.routes import Route
 from kubelapse.model.incident import Pattern
 from kubelapse.model.times import MINUTE
 from kubelapse.notifications.notifier import Notifier
+from kubelapse.store.conditions import read_conditions
 from kubelapse.store.mutes import add_mute
-from kubelapse.store.problems import read_problems
 from tests.cluster import objects
 from tests.stage import daemonset
 from tests.waiting import free_port, wait_for
@@ -51,7 +51,7 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
     hook.status = 503
     run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11)
     assert notify(stage, hook) == []
-    assert [str(one)[:20] for one in read_problems(stage.store, stage.clock())] == ["route all is failing"]
+    assert [str(one)[:20] for one in read_conditions(stage.store, stage.clock())] == ["route all is failing"]
     run_to(stage.change(deployment("web", 3), scope=DEPLOYMENTS), 14)
 
     hook.status = 200
@@ -69,7 +69,7 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
     assert link.startswith(
         "https://kubelapse.example/scale?workload=ns/web&kind=Deployment&in=prod&since=2026-02-28T23:55"
     )
-    assert read_problems(stage.store, stage.clock()) == []
+    assert read_conditions(stage.store, stage.clock()) == []
 
 
 def test_an_incident_goes_to_every_route_that_one_of_its_workloads_matches(stage, hook):

@@ -1,6 +1,6 @@
 import pytest
 
-from kubelapse.model.incident import Type
+from kubelapse.incidents.rules import RULES
 from tests.cluster import objects
 from tests.waiting import wait_for
 
@@ -15,7 +15,7 @@ class Scene:
         self.kubelet = getattr(cluster, "kubelet", None)
 
     def record(self, hold=None, **rules):
-        holds = {type.value: f"{HOLD}s" for type in Type} | {"collection_down": "1h"} | (hold or {})
+        holds = {rule.type: f"{HOLD}s" for rule in RULES} | {"collection_down": "1h"} | (hold or {})
         self.product.configure(incidents={"hold": holds, "clear_after": "1s", "stale_after": "1s"} | rules)
         self.running = self.product.start("collect")
         wait_for(lambda: self.product.read(lambda reader: "placements" in str(reader.sources)))

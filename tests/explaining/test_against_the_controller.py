@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, Placed
+from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, PlacementState
 from tests.cluster import objects
 from tests.waiting import wait_for
 
@@ -165,7 +165,9 @@ def test_computed_counters_equal_the_controllers(scene):
         objects.set_pod_spec(admin, "daemonsets", namespace, name, containers=containers)
     comparison.check()
 
-    ready = {row.values.pod for row in comparison.state(PLACEMENTS) if row.values.state == Placed.READY}
+    ready = {
+        row.values.pod for row in comparison.state(PLACEMENTS) if row.values.state == PlacementState.READY
+    }
     running = [pod for pod in admin.items("pods", namespace) if pod["metadata"]["name"] in ready]
     running.sort(key=lambda pod: (pod["metadata"]["labels"]["app"], pod["spec"]["nodeName"]))
     chosen = [pod["metadata"]["name"] for pod in chance.sample(running, 12)]
@@ -189,7 +191,7 @@ def test_computed_counters_equal_the_controllers(scene):
     comparison.check()
 
     expected = [
-        *Placed,
+        *PlacementState,
         "NodeSelector",
         "NodeAffinity",
         "UntoleratedTaint",
@@ -198,4 +200,4 @@ def test_computed_counters_equal_the_controllers(scene):
         "Error",
     ]
     expected += [("ready", False, True), ("ready", True, False), ("unready", False, True)]
-    assert [one for one in expected if not comparison.seen[one] and one != Placed.MISSING] == []
+    assert [one for one in expected if not comparison.seen[one] and one != PlacementState.MISSING] == []

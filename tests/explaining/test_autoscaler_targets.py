@@ -1,10 +1,12 @@
 import pytest
 
+from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
 from kubelapse.history.scaling import autoscaler_rows, autoscalers_at
 from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.datasets import AUTOSCALER_RESOURCE
-from kubelapse.model.observations import Record, Scope
-from kubelapse.model.rows import EVERYTHING, Span, Workload
+from kubelapse.model.intervals import Interval
+from kubelapse.model.records import Record, Scope
+from kubelapse.model.rows import EVERYTHING
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 from tests.stage import START
 from tests.world import AUTOSCALERS, autoscaler
@@ -37,7 +39,7 @@ def test_an_autoscaler_counts_for_a_workload_only_while_it_aims_at_it(stage):
 
     def aimed_at(name):
         target = Workload("prod", "ns", "apps", "Deployment", name)
-        rows = autoscaler_rows(reader, target, Span(START, START + 30))
+        rows = autoscaler_rows(reader, target, Interval(START, START + 30))
         return [(row.time - START, bool(row.values)) for row in rows]
 
     assert (aimed_at("web"), aimed_at("db")) == ([(10, True), (20, False)], [])

@@ -2,14 +2,15 @@
 
 import pytest
 
+from kubelapse.collectors.daemonsets import DaemonSetFacts
+from kubelapse.derive import placements
 from kubelapse.history.incidents import IncidentTimeline
-from kubelapse.model.facts import DaemonSetFacts, Rules
 from kubelapse.model.incident import Pattern
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
+from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.times import MINUTE
-from kubelapse.recorder import placer
 from kubelapse.store.mutes import add_mute, lift_mute
 from kubelapse.store.reader import Reader
 from tests.stage import Stage, daemonset
@@ -187,7 +188,7 @@ def test_single_polls_from_cron_find_that_a_required_daemonset_is_gone(store, th
 def test_pods_are_not_held_through_a_gap_and_the_next_list_finds_them_unchanged(stage):
     there = {"daemonsets": [daemonset("agent", 1, 1)], "nodes": [node("a")], "pods": [pod("agent", "a")]}
     watch_all(stage, **there).at(10).lose_watch(POD_SCOPE)
-    assert stage.journal._ledger.records[POD_SCOPE.resource] == {}
+    assert stage.pipeline._state.records(POD_SCOPE.resource) == {}
 
     stage.at(20).watch(*there["pods"], scope=POD_SCOPE)
 
@@ -206,7 +207,7 @@ def test_a_narrower_template_is_a_warning_until_it_is_taken_as_intended(store, i
     watch_all(
         stage, daemonsets=[daemonset("agent", 2, 2)], nodes=nodes, pods=[pod("agent", "a"), pod("agent", "b")]
     )
-    facts = DaemonSetFacts(Rules(node_selector=parse_selector("os=linux")))
+    facts = DaemonSetFacts(SchedulingRules(node_selector=parse_selector("os=linux")))
     narrower = daemonset("agent", 1, 1)._replace(facts=facts)
 
     if in_a_gap:
@@ -223,8 +224,8 @@ def test_one_pods_change_works_out_one_placement(stage, monkeypatch):
     names, agents = "abcdef", ("x", "y", "z")
     pods = [pod(agent, name) for agent in agents for name in names]
     watch_all(stage, daemonsets=list(map(daemonset, agents)), nodes=list(map(node, names)), pods=pods)
-    placed, place = [], placer.place
-    monkeypatch.setattr(placer, "place", lambda *given: placed.append(given[1].name) or place(*given))
+    placed, place = [], placements.place
+    monkeypatch.setattr(placements, "place", lambda *given: placed.append(given[1].name) or place(*given))
 
     stage.change(node("a"), scope=NODES).change(pod("y", "c", "Error"), scope=POD_SCOPE)
 

@@ -1,6 +1,7 @@
 import pytest
 
-from kubelapse.analysis.messages import refusal, scheduler_message
+from kubelapse.model.causes import Refused
+from kubelapse.model.cluster_messages import refusal, scheduler_message
 
 
 @pytest.mark.parametrize(
@@ -22,4 +23,4 @@ def test_a_refusal_loses_the_pods_random_name(prefix):
     message = (
         f'{prefix}Error creating: pods "agent-x7k2p" is forbidden: violates PodSecurity "baseline:latest"'
     )
-    assert refusal(message) == ("AdmissionDenied", 'violates PodSecurity "baseline:latest"')
+    assert refusal(message) == Refused("AdmissionDenied", 'violates PodSecurity "baseline:latest"')

@@ -7,7 +7,7 @@ import pytest
 from kubelapse.config.settings import Schedule
 from kubelapse.exports import scheduler as schedulers
 from kubelapse.model.times import HOUR, MINUTE, SECOND, parse_time, parse_zone
-from kubelapse.store.problems import read_problems
+from kubelapse.store.conditions import read_conditions
 from tests.product import parse_csv
 from tests.stage import Clock, Stage, daemonset
 
@@ -112,14 +112,14 @@ def test_a_failed_run_is_shown_and_made_up(stage, folder):
     stage.watch(daemonset("a")).at(MINUTE).apply()
 
     running.run_due()
-    [problem] = read_problems(stage.store, stage.clock())
+    [problem] = read_conditions(stage.store, stage.clock())
     assert str(problem).startswith(f"export all is failing: Cannot write to {folder}")
 
     folder.unlink()
     stage.at(2 * MINUTE).apply()
     running.run_due()
     assert len(names(folder)) == 2
-    assert read_problems(stage.store, stage.clock()) == []
+    assert read_conditions(stage.store, stage.clock()) == []
 
 
 def test_a_run_that_fails_halfway_leaves_no_file(stage, folder, monkeypatch):

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from kubelapse.collectors import client, connection, exec_plugin, follower
-from kubelapse.collectors.api import ConnectionProblem
-from kubelapse.collectors.listing import fingerprint
+from kubelapse.kube import client, connection, exec_plugin, reflector
+from kubelapse.kube.api import ConnectionProblem
+from kubelapse.kube.listing import fingerprint
 from tests.cluster import objects
 from tests.waiting import wait_for
 
@@ -13,7 +13,7 @@ from tests.waiting import wait_for
 @pytest.fixture(autouse=True)
 def _short_watches(monkeypatch):
     """An open watch is not checked again, so a change of credentials shows when it is next opened."""
-    monkeypatch.setattr(follower, "_WATCH_SECONDS", 2)
+    monkeypatch.setattr(reflector, "_WATCH_SECONDS", 2)
     monkeypatch.setattr(client, "_FRESH_SECONDS", 0.2)
 
 

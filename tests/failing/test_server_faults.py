@@ -7,9 +7,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from kubelapse.collectors import client, listing
-from kubelapse.collectors.api import ClusterError
-from kubelapse.collectors.task import Backoff
+from kubelapse.kube import client, listing
+from kubelapse.kube.api import ClusterError
+from kubelapse.model.retry import Backoff
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
 from tests.trial import Trial

@@ -7,10 +7,12 @@ from alembic.migration import MigrationContext
 from sqlalchemy import event
 
 from kubelapse.history.scaling import autoscaler_rows
+from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import Changed
-from kubelapse.model.rows import Filter, Span, Workload
+from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import DAY
+from kubelapse.model.workload import Workload
 from kubelapse.store import schema
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
@@ -83,7 +85,7 @@ def test_no_question_scans_the_change_rows(stage, only):
     timeline = stage.timeline(only)
     list(timeline.rows(START + 1, None))
     timeline.state_at(START + 5)
-    timeline.series(["numberReady"], int, Span(START, START + 20)) if only.workload else None
+    timeline.series(["numberReady"], int, Interval(START, START + 20)) if only.workload else None
     timeline.latest_changes(START, START + 20, 5)
 
     with closing(sqlite3.connect(stage.store.location)) as connection:
@@ -102,7 +104,7 @@ def test_what_is_quiet_is_not_looked_for_among_all_the_rows_of_what_is_busy(stag
     quiet = [deployment(f"db-{number}", 3, namespace="quiet") for number in range(150)]
     stage.watch(*quiet, scope=STATEFULSETS).watch(scope=DEPLOYMENTS)
     stage.watch(autoscaler("db", "db-0", namespace="quiet"), scope=AUTOSCALERS)
-    span, target = Span(START, START + DAY), Workload("prod", "quiet", "apps", "Deployment", "db-0")
+    span, target = Interval(START, START + DAY), Workload("prod", "quiet", "apps", "Deployment", "db-0")
     ask = {
         "overview": lambda: stage.timeline(Filter(), SCALES).latest_changes(*span, 200),
         "namespace": lambda: stage.timeline(Filter(namespaces=("quiet",)), SCALES).latest_changes(*span, 200),
@@ -116,8 +118,12 @@ def test_what_is_quiet_is_not_looked_for_among_all_the_rows_of_what_is_busy(stag
 
     def work_after(changes):
         for number in changes:
-            stage.journal.apply(Changed(stage.at(number).clock(), DEPLOYMENTS, deployment("web", number)))
-            stage.journal.apply(Changed(stage.clock(), AUTOSCALERS, autoscaler("web", "web", number)))
+            stage.pipeline.apply_and_derive(
+                Changed(stage.at(number).clock(), DEPLOYMENTS, deployment("web", number))
+            )
+            stage.pipeline.apply_and_derive(
+                Changed(stage.clock(), AUTOSCALERS, autoscaler("web", "web", number))
+            )
         stage.apply()
         ticks.clear()
         assert ask()

@@ -1,11 +1,12 @@
 import pytest
 
+from kubelapse.history.impact import impact_over_time
 from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.timeline import Timeline
-from kubelapse.history.toll import toll_over_time
 from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector
-from kubelapse.model.rows import Filter, Span
+from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE
 from kubelapse.store import retention
@@ -96,9 +97,9 @@ def test_namesakes_in_two_clusters_count_as_two_affected(store):
     stages = [watch_all(Stage(store, cluster=name), **broken) for name in ("east", "west")]
     for stage in stages:
         run_to(stage, 15)
-    span, gap = Span(START, START + 15 * MINUTE), Span(START + 12 * MINUTE, START + 13 * MINUTE)
+    span, gap = Interval(START, START + 15 * MINUTE), Interval(START + 12 * MINUTE, START + 13 * MINUTE)
 
-    tolls = toll_over_time(IncidentTimeline(Reader(store, stages[0].clock)).rows(*span), span, [gap])
+    impacts = impact_over_time(IncidentTimeline(Reader(store, stages[0].clock)).rows(*span), span, [gap])
 
-    by_minute = {(time - START) // MINUTE: toll for time, toll in tolls}
+    by_minute = {(time - START) // MINUTE: impact for time, impact in impacts}
     assert by_minute == {0: (0, 0, 0), 10: (2, 2, 2), 12: None, 13: (2, 2, 2)}

@@ -5,14 +5,14 @@ from sqlalchemy import func, select
 
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
+from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.rows import Span
 from kubelapse.model.times import DAY, HOUR
-from kubelapse.recorder.pruner import Pruner
+from kubelapse.service.pruner import Pruner
 from kubelapse.store import reader, retention, schema
+from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
-from kubelapse.store.problems import read_problems
 from tests.stage import daemonset
 from tests.world import POD_SCOPE, node, pod, watch_all
 
@@ -27,7 +27,7 @@ def count(stage, table):
 
 
 def warnings(stage):
-    return " ".join(problem.message for problem in read_problems(stage.store, stage.clock()))
+    return " ".join(problem.message for problem in read_conditions(stage.store, stage.clock()))
 
 
 @pytest.mark.every_store
@@ -45,7 +45,7 @@ def test_the_state_at_the_cut_stays_and_the_long_dead_go(stage):
     assert count(stage, schema.texts) == texts - 1
     assert stage.timeline().state_at(stage.start + 5 * DAY) == []
     assert stage.timeline().unobserved(stage.start, stage.clock()) == [
-        Span(stage.start, stage.start + 10 * DAY)
+        Interval(stage.start, stage.start + 10 * DAY)
     ]
 
     # The recorder still remembers the number of the text that was swept.

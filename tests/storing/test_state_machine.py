@@ -13,8 +13,10 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from kubelapse.config.settings import Schedule
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.history.series import paired, series_of
-from kubelapse.model.rows import Filter, Span, Workload
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_time
+from kubelapse.model.workload import Workload
 from kubelapse.store import retention
 from kubelapse.store.database import Store
 from kubelapse.store.read_cache import CachingReader, ReadCache
@@ -36,7 +38,7 @@ class History(RuleBasedStateMachine):
         self.scheduler().register()
         self.cache = ReadCache()
         self.cluster, self.known, self.rows = {}, {}, []
-        self.now = self.lives = self.exported = 0
+        self.now = self.object_ids = self.exported = 0
         self.horizon, self.is_watching = None, False
 
     def teardown(self):
@@ -58,9 +60,11 @@ class History(RuleBasedStateMachine):
 
     @rule(name=NAMES, ready=st.integers(0, 2))
     def change(self, name, ready):
-        self.lives += name not in self.cluster
+        self.object_ids += name not in self.cluster
         before = self.cluster.get(name)
-        record = self.cluster[name] = daemonset(name, ready, uid=before.uid if before else f"{self.lives:03}")
+        record = self.cluster[name] = daemonset(
+            name, ready, uid=before.uid if before else f"{self.object_ids:03}"
+        )
         if self.is_watching:
             self.tick().change(record)
             if record != before:
@@ -143,7 +147,7 @@ class History(RuleBasedStateMachine):
 
     @invariant()
     def a_series_of_one_field_agrees_with_the_whole_rows(self):
-        span = Span(self.stage.start + self.now // 2, self.stage.clock() + 1)
+        span = Interval(self.stage.start + self.now // 2, self.stage.clock() + 1)
         for name in "abc":
             timeline = self.stage.timeline(Filter(workload=Workload("prod", "ns", "apps", "DaemonSet", name)))
             quick = timeline.series(["numberReady"], int, span, "gap").get("", [])

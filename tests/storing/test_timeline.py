@@ -1,7 +1,8 @@
 import pytest
 
+from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector
-from kubelapse.model.rows import Filter, Span
+from kubelapse.model.rows import Filter
 from kubelapse.store import lease as leases
 from kubelapse.store import reader
 from kubelapse.store.lease import LeaseLostError
@@ -23,7 +24,7 @@ def test_only_changes_are_written(stage):
 
 
 def test_a_poll_vouches_for_a_limited_time(stage):
-    stage.poll(daemonset("a"), vouches_for=1000).at(5000).poll(daemonset("a"))
+    stage.poll(daemonset("a"), valid_for=1000).at(5000).poll(daemonset("a"))
     assert stage.story() == [(0, "added", "a", 3), (1000, "unobserved", "a", None), (5000, "resumed", "a", 3)]
 
 
@@ -35,8 +36,8 @@ def test_a_range_opens_with_the_state_in_force_and_excludes_its_end(gap):
 def test_a_baseline_inside_a_gap_has_no_values(gap):
     assert gap.story(3000) == [(3000, "baseline", "a", None), (5000, "resumed", "a", 1)]
     assert gap.timeline().unobserved(START - 10, START + 9000) == [
-        Span(START - 10, START),
-        Span(START + 2000, START + 5000),
+        Interval(START - 10, START),
+        Interval(START + 2000, START + 5000),
     ]
 
 
@@ -65,9 +66,9 @@ def test_nothing_is_written_before_the_seal_when_the_clock_steps_back(stage):
 
 
 def test_a_recorder_that_lost_its_lease_cannot_write(stage):
-    old = stage.watch(daemonset("a")).journal
+    old = stage.watch(daemonset("a")).pipeline
     stage.at(10).restart()
-    stage.journal = old
+    stage.pipeline = old
 
     with pytest.raises(LeaseLostError):
         stage.change(daemonset("a", 0))

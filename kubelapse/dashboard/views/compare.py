@@ -5,19 +5,18 @@ import streamlit as st
 from kubelapse.dashboard import filters, html
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.comparison import differences
 from kubelapse.model.words import counted
 
 
 def draw(view: View) -> None:
     with st.container(horizontal=True):
         filters.time_input(
-            "Compare", "with", view.place, view.zone, width=260, placeholder="The start of the range"
+            "Compare", "with", view.url, view.zone, width=260, placeholder="The start of the range"
         )
-        filters.time_input("Against", "at", view.place, view.zone, "second at", width=260, placeholder="Now")
-    other = view.place.time("with", view.reader.now, view.zone)
-    before, after = sorted((min(view.span.start if other is None else other, view.reader.now), view.moment))
-    found = differences(view.reader, before, after, view.only)
+        filters.time_input("Against", "at", view.url, view.zone, "second at", width=260, placeholder="Now")
+    other = view.url.time("with", view.querier.now, view.zone)
+    before, after = sorted((min(view.span.start if other is None else other, view.querier.now), view.moment))
+    found = view.querier.differences(view.only, before, after)
     title = f"From {view.clock(before)} to {view.clock(after)}"
     if not found:
         html.show(
@@ -29,7 +28,7 @@ def draw(view: View) -> None:
             )
         )
         return
-    shown, pages = page_of(view.place, found)
+    shown, pages = page_of(view.url, found)
     rows = (
         (
             view.object_link(about),

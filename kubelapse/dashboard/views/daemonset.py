@@ -2,19 +2,17 @@
 
 from markupsafe import Markup
 
-from kubelapse.analysis.tally import disagreements
 from kubelapse.dashboard import html, palette, plots, workloads
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.view import View
-from kubelapse.history.node_states import least_settled
 from kubelapse.history.series import field_series
-from kubelapse.history.timeline import Timeline
-from kubelapse.history.why import Explanation, Group, explain, grouped
+from kubelapse.history.why import Explanation, Group, grouped
 from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import from_json
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, WORST_FIRST
-from kubelapse.model.rows import Filter, Workload
+from kubelapse.model.fields import names_from_json
+from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, WORST_FIRST, disagreements
+from kubelapse.model.rows import Filter
 from kubelapse.model.words import counted
+from kubelapse.model.workload import Workload
 
 _LINES = {
     "desiredNumberScheduled": Line("Desired", palette.WANTED, 9),
@@ -31,14 +29,13 @@ _ROOM_FOR_NAMES = 60
 
 def draw(view: View, workload: Workload) -> None:
     only = Filter(workload=workload)
-    timeline = Timeline(view.reader, DAEMONSETS, only)
-    rows = list(timeline.rows(*view.span))
-    found = explain(view.reader, workload, view.moment)
+    rows = view.querier.rows(DAEMONSETS, only, view.span)
+    found = view.querier.explain(workload, view.moment)
     status = workloads.status_of(view, workload)
     facts: dict[str, object] = {}
     if values := found.reported:
         facts = {
-            "Images": ", ".join(from_json(values.images)),
+            "Images": ", ".join(names_from_json(values.images)),
             "Updates": values.updateStrategy,
             "Owner": values.owner,
         }
@@ -51,19 +48,23 @@ def draw(view: View, workload: Workload) -> None:
     chart = plots.new_chart(view)
     chart.marks("", ["Incidents", "Rollouts"], plots.events(view, only))
     chart.lines("Nodes", {line: field_series(rows, name) for name, line in _LINES.items()}, 170)
-    computed = Timeline(view.reader, COVERAGE, only).series(
-        ("numberMisscheduled", "stale"), lambda count, is_stale: count if is_stale else None, view.span
+    computed = view.querier.series(
+        COVERAGE,
+        only,
+        view.span,
+        ("numberMisscheduled", "stale"),
+        lambda count, is_stale: count if is_stale else None,
     )
     # On an axis of its own, one misscheduled node shows beside thousands of desired ones.
     misscheduled = {
         Line("Misscheduled", palette.MISPLACED, 2.5): field_series(rows, "numberMisscheduled"),
-        Line("Misscheduled, computed", palette.MISPLACED, 2, "dot"): computed.get("", []),
+        Line("Misscheduled, computed", palette.MISPLACED, 2, "dot"): computed,
     }
     chart.lines("Misscheduled nodes", misscheduled, 50)
-    if lanes := least_settled(view.reader, workload, view.span, _MOST_LANES):
+    if lanes := view.querier.node_lanes(workload, view.span, _MOST_LANES):
         chart.states("State on each node", lanes, WORST_FIRST)
     downloads: plots.Downloads = {"Counters CSV": (DAEMONSETS, only), "Placements CSV": (PLACEMENTS, only)}
-    plots.show(view, chart, "History", timeline.unobserved(*view.span), downloads)
+    plots.show(view, chart, "History", view.querier.gaps(DAEMONSETS, only, view.span), downloads)
     if found.reported:
         html.show(_counters(found))
 
@@ -72,18 +73,18 @@ def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
     def row(group: Group) -> tuple[object, ...]:
         most = max(_ROOM_FOR_NAMES // len(group.nodes[0].node), 2) if group.reason else 1
         links = [view.node_link(workload.cluster, one.node) for one in group.nodes[: min(most, _MOST_LINKS)]]
-        everyone = view.place.to(
+        everyone = view.url.to(
             "nodes", workload=workload.path, state=group.state, in_=workload.cluster, search=None
         )
         why = html.joined(
-            (html.tag("strong", counted(len(group.nodes), "node")), group.detail or group.reason), ": "
+            (html.strong(counted(len(group.nodes), "node")), group.detail or group.reason), ": "
         )
         reason = html.dim(f" {group.reason}") if group.detail else None
         since = view.time_link(min(one.since for one in group.nodes)) if group.reason else None
         return (
             html.badge(group.state),
             html.joined((why, reason)),
-            html.some(links, len(group.nodes), everyone),
+            html.first_few(links, len(group.nodes), everyone),
             since,
         )
 
@@ -98,7 +99,7 @@ def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
 
 
 def _counters(found: Explanation) -> Markup:
-    differing = disagreements(found.reported, found.computed) if found.computed else []
+    differing = disagreements(found.reported, found.computed) if found.reported and found.computed else []
     rows = []
     for name in COUNTERS:
         field, computed = DAEMONSETS.fields[name], getattr(found.computed, name, None)

@@ -6,19 +6,19 @@ from kubelapse.dashboard import html, workloads
 from kubelapse.dashboard.listing import Column, sortable
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import daemonset
-from kubelapse.history.status import Status, statuses
+from kubelapse.history.status import Status
 from kubelapse.history.why import reach
 from kubelapse.model.daemonset import DAEMONSETS
 
 
 def draw(view: View) -> None:
-    if name := view.place.get("workload"):
+    if name := view.url.get("workload"):
         if workload := workloads.chosen(view, DAEMONSETS):
             daemonset.draw(view, workload)
         else:
             html.show(workloads.unknown(view, name, "DaemonSet"))
         return
-    found = statuses(view.reader, view.moment, view.only, view.open_incidents, [DAEMONSETS])
+    found = view.querier.statuses(view.only, view.moment, view.open_incidents, [DAEMONSETS])
     if not found:
         html.show(workloads.no_match(view, "DaemonSet"))
         return
@@ -37,7 +37,7 @@ def draw(view: View) -> None:
         workloads.changed_column(view),
     ]
     html.show(
-        html.section("DaemonSets", sortable(view.place, columns, found), aside=f"{len(found):,}, worst first")
+        html.section("DaemonSets", sortable(view.url, columns, found), aside=f"{len(found):,}, worst first")
     )
 
 

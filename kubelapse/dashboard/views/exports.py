@@ -9,26 +9,25 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import html, plots, source
 from kubelapse.dashboard.view import View
-from kubelapse.history.cells import read_cells
+from kubelapse.history.page_url import PageUrl, stamp
+from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.datasets import DATASETS
-from kubelapse.model.place import Place, stamp
-from kubelapse.store.problems import read_problems
-from kubelapse.store.schedules import ExportFile, Progress, latest_files, problem_subject, read_schedules
+from kubelapse.store.schedules import ExportFile, ScheduleProgress
 
 _MOST_FILES = 5
 _OVERDUE_AFTER = 60_000
 
 
 def draw(view: View) -> None:
-    store = view.reader.store
-    failures = {one.subject: one.message for one in read_problems(store, view.reader.now) if not one.cluster}
+    failures = {condition.subject: condition.message for condition in view.querier.conditions()}
     sections = [
-        _schedule(view, one, failures.get(problem_subject(one.name))) for one in read_schedules(store)
+        _schedule(view, schedule, failures.get(Job(JobKind.EXPORT, schedule.name)))
+        for schedule in view.querier.schedules()
     ]
     if not sections:
-        advice = html.joined(("Add one under ", html.tag("code", "exports:"), " in the settings file."))
+        advice = html.joined(("Add one under ", html.code("exports:"), " in the settings file."))
         sections.append(html.section("Schedules", html.empty("There is no schedule", advice)))
-    end = min(view.span.end, view.reader.now)
+    end = min(view.span.end, view.querier.now)
     aside = f"With the current filters, from {view.clock(view.span.start)} to {view.clock(end)}"
     if source.has_routes():
         html.show(*sections, html.section("Download", _datasets(view), aside=aside))
@@ -36,30 +35,28 @@ def draw(view: View) -> None:
     html.show(*sections, html.section("Download", aside=aside))
     with st.container(horizontal=True):
         for name, dataset in DATASETS.items():
-            plots.download(
-                view, name, dataset, partial(read_cells, view.reader, dataset, view.only, *view.span)
-            )
+            plots.download(view, name, dataset, partial(view.querier.cells, dataset, view.only, *view.span))
 
 
 def _datasets(view: View) -> Markup:
     def row(name: str) -> tuple[Markup, str]:
-        place = view.place.to(
+        url = view.url.to(
             f"download/{name}.csv",
             since=stamp(view.span.start),
             until=stamp(view.span.end),
             range=None,
             at=None,
         )
-        return html.tag(
-            "a", f"{name}.csv", href=place.changed(timezone=str(view.zone)).url, download=""
-        ), DATASETS[name].help.replace("`", "")
+        return html.download_link(url.changed(timezone=str(view.zone)), f"{name}.csv"), DATASETS[
+            name
+        ].help.replace("`", "")
 
-    return html.table(("Dataset", "Holds"), map(row, DATASETS))
+    return html.table(("Dataset", "HoldTimes"), map(row, DATASETS))
 
 
-def _schedule(view: View, schedule: Progress, failure: str | None) -> Markup:
-    files = latest_files(view.reader.store, schedule.name, _MOST_FILES)
-    is_overdue = schedule.due + _OVERDUE_AFTER < view.reader.now
+def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Markup:
+    files = view.querier.export_files(schedule.name, _MOST_FILES)
+    is_overdue = schedule.due + _OVERDUE_AFTER < view.querier.now
     state = (
         html.badge("failing")
         if failure
@@ -73,7 +70,7 @@ def _schedule(view: View, schedule: Progress, failure: str | None) -> Markup:
         "Next run": view.clock(schedule.due),
         "If it has been removed from the settings": is_overdue
         and not failure
-        and html.tag("code", f"kubelapse export --forget {shlex.quote(schedule.name)}"),
+        and html.code(f"kubelapse export --forget {shlex.quote(schedule.name)}"),
     }
     rows = (
         (_file_link(schedule, one), view.clock(one.since), view.clock(one.until), one.rows) for one in files
@@ -82,17 +79,16 @@ def _schedule(view: View, schedule: Progress, failure: str | None) -> Markup:
         html.joined((f"Schedule {schedule.name} ", state)),
         html.notice("failing", failure, "It will be tried again.") if failure else None,
         html.facts(facts),
-        html.tag("section", html.table(("Latest files", "From", "To", "#Rows"), rows)) if files else None,
+        html.render("schedule_files.html", table=html.table(("Latest files", "From", "To", "#Rows"), rows))
+        if files
+        else None,
     )
 
 
-def _file_link(schedule: Progress, file: ExportFile) -> object:
+def _file_link(schedule: ScheduleProgress, file: ExportFile) -> object:
     name = Path(file.path).name
     if "://" in file.path or not source.has_routes():
         return name
-    return html.tag(
-        "a",
-        name,
-        href=Place("download/file").changed(schedule=schedule.name, since=file.since).url,
-        download="",
+    return html.download_link(
+        PageUrl("download/file").changed(schedule=schedule.name, since=file.since), name
     )

@@ -8,69 +8,66 @@ from markupsafe import Markup
 from kubelapse.dashboard import cards, html, plots, workloads
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.changes import Described, node_story
-from kubelapse.history.incidents import IncidentTimeline
-from kubelapse.history.node_states import condition, placements_on
+from kubelapse.history.changes import DescribedChange, node_story
+from kubelapse.history.node_states import node_condition
 from kubelapse.history.series import series_of
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.fields import from_json
+from kubelapse.model.fields import labels_from_json, names_from_json
+from kubelapse.model.intervals import Interval
 from kubelapse.model.node import NODES, NodeValues
 from kubelapse.model.placement import PLACEMENTS, UNOBSERVED, WORST_FIRST, PlacementValues
 from kubelapse.model.rows import Filter, Row
+from kubelapse.model.workload import Workload
 
 _MOST_DAEMONSETS = 30
 _MOST_CHANGES = 1000
 
 
 def draw(view: View) -> None:
-    name, reader = view.place.get("node"), view.reader
-    sources = Timeline(reader, NODES, Filter(view.place.all("in"))).sources
-    cluster = next((source.cluster for source in sources if reader.knows(source, "", name)), None)
-    if cluster is None:
+    name, querier = view.url.get("node"), view.querier
+    if not (node := querier.find(NODES, Workload(view.url.get("in"), "", "", "Node", name))):
         html.show(workloads.unknown(view, name, "node"))
         return
-    only = Filter((cluster,), node=name)
-    own = Timeline(reader, NODES, only)
-    current = next(iter(own.state_at(view.moment)), None)
+    only = Filter((node.cluster,), node=name)
+    current = next(iter(querier.state_at(NODES, only, view.moment)), None)
     placed = sorted(
-        placements_on(reader, cluster, name, view.moment, only),
-        key=lambda row: WORST_FIRST.index(_state(row)),
+        querier.state_at(PLACEMENTS, only, view.moment), key=lambda row: WORST_FIRST.index(_state(row))
     )
-    incidents = IncidentTimeline(reader, only).open_at(view.moment)
+    state = (
+        html.badge(*node_condition(current.values)) if current else html.badge("idle", "not in the cluster")
+    )
     html.show(
-        html.tag(
-            "h1",
-            name,
-            html.badge(*condition(current.values)) if current else html.badge("idle", "not in the cluster"),
-        ),
+        html.heading(name, state),
         _facts(view, current.values) if current and current.values else None,
-        cards.briefly(view, incidents),
+        cards.briefly(view, querier.open_incidents(only, view.moment)),
         _daemonsets(view, placed) if placed else None,
     )
-    own_rows, placements = list(own.rows(*view.span)), Timeline(reader, PLACEMENTS, only)
-    latest = placements.latest_changes(*view.span, _MOST_CHANGES)
-    lanes = {"The node": series_of(own_rows, lambda one: "ready" if one.ready else "unready", UNOBSERVED)}
+
+    own_rows = querier.rows(NODES, only, view.span)
+    latest = querier.latest_rows(PLACEMENTS, only, view.span, _MOST_CHANGES)
+    lanes = {
+        "The node": series_of(own_rows, lambda values: "ready" if values.ready else "unready", UNOBSERVED)
+    }
     for daemonset in list(dict.fromkeys(row.workload for row in (*placed, *latest)))[:_MOST_DAEMONSETS]:
-        timeline = Timeline(reader, PLACEMENTS, replace(only, workload=daemonset))
-        lanes[daemonset.path] = timeline.series(["state"], str, view.span, UNOBSERVED).get(name, [])
+        placement = replace(only, workload=daemonset)
+        lanes[daemonset.path] = querier.series(PLACEMENTS, placement, view.span, ["state"], str, UNOBSERVED)
     chart = plots.new_chart(view)
     chart.marks("", ["Incidents"], plots.events(view, only))
     chart.states("", lanes, WORST_FIRST)
     downloads: plots.Downloads = {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)}
-    plots.show(view, chart, "History", own.unobserved(*view.span), downloads)
+    plots.show(view, chart, "History", querier.gaps(NODES, only, view.span), downloads)
 
     since = max(latest[-1].time - 1, view.span.start) if len(latest) == _MOST_CHANGES else view.span.start
-    story = node_story(own_rows, list(placements.rows(since, view.span.end)))
+    story = node_story(own_rows, querier.rows(PLACEMENTS, only, Interval(since, view.span.end)))
     aside = (
         f"Of its pods, only since {view.clock(since)}. Zoom in for more." if since > view.span.start else None
     )
     html.show(html.section("What happened", _story(view, story), aside=aside))
 
 
-def _story(view: View, story: Sequence[Described]) -> Markup:
+def _story(view: View, story: Sequence[DescribedChange]) -> Markup:
     if not story:
         return html.empty("Nothing changed in this range", "Choose a longer one.")
-    shown, pages = page_of(view.place, story, 15)
+    shown, pages = page_of(view.url, story, 15)
     rows = (
         (view.time_link(time), view.workload_link(about) if about.namespace else "The node", words)
         for time, about, words in shown
@@ -84,16 +81,16 @@ def _state(row: Row[PlacementValues]) -> str:
 
 def _facts(view: View, values: NodeValues) -> Markup:
     def codes(texts: Sequence[str]) -> Markup:
-        return html.joined((html.tag("code", text) for text in texts), " ")
+        return html.joined(map(html.code, texts), " ")
 
-    requests = from_json(values.certificateRequests or "[]")
+    requests = values.waiting_certificates
     return html.facts(
         {
-            "Taints": codes(from_json(values.taints)) or "none",
+            "Taints": codes(names_from_json(values.taints)) or "none",
             "Why not ready": values.readyReason,
             "Terminating since": values.terminatingSince and view.clock(values.terminatingSince),
             "Certificate requests": ", ".join(f"{one['state']}: {one['signer']}" for one in requests),
-            "Labels": codes([f"{key}={value}" for key, value in from_json(values.labels).items()]),
+            "Labels": codes([f"{key}={value}" for key, value in labels_from_json(values.labels).items()]),
         }
     )
 

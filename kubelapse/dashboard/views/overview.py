@@ -7,20 +7,20 @@ from operator import attrgetter
 
 from markupsafe import Markup
 
-from kubelapse.analysis.health import State
 from kubelapse.dashboard import cards, html, palette, plots, workloads
 from kubelapse.dashboard.view import View
-from kubelapse.history.changes import latest_changes
-from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.history.health import State
+from kubelapse.history.impact import IncidentImpact, impact, impact_over_time, time_in_incidents
+from kubelapse.history.incidents import Incident
 from kubelapse.history.series import Series, worst
-from kubelapse.history.status import Status, states_over_time, statuses, with_nodes
-from kubelapse.history.timeline import Timeline
-from kubelapse.history.toll import Toll, time_in_incidents, toll, toll_over_time
+from kubelapse.history.status import Status
 from kubelapse.history.wording import last_change
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.incident import Subject
-from kubelapse.model.rows import Filter, Span, Workload
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Filter
 from kubelapse.model.words import counted
+from kubelapse.model.workload import Workload
 
 _FINE = (State.OK, State.IDLE, State.UPDATING)
 _MOST_INCIDENTS = 5
@@ -30,37 +30,35 @@ _SPARK_POINTS = 72
 
 
 def draw(view: View) -> None:
-    found = statuses(view.reader, view.moment, view.only, view.open_incidents)
+    found = view.querier.statuses(view.only, view.moment, view.open_incidents)
     if not found:
         html.show(workloads.no_match(view, "workload"))
         return
     troubled = [status for status in found if status.health.state not in _FINE]
-    loud = [one for one in view.open_incidents if not one.values.muted]
-    gaps = Timeline(
-        view.reader, WORKLOAD_DATASETS[0], Filter(view.only.clusters, view.only.namespaces)
-    ).unobserved(*view.span)
-    logged = list(IncidentTimeline(view.reader, view.only).rows(*view.span))
+    unmuted = [one for one in view.open_incidents if not one.values.muted]
+    gaps = view.querier.gaps(DAEMONSETS, Filter(view.only.clusters, view.only.namespaces), view.span)
+    logged = view.querier.incident_rows(view.only, view.span)
     html.show(
-        _verdict(view, found, troubled, loud),
-        _figures(view, found, loud, toll_over_time(logged, view.span, gaps), gaps),
-        _incidents(view, loud),
+        _verdict(view, found, troubled, unmuted),
+        _figures(view, found, unmuted, impact_over_time(logged, view.span, gaps), gaps),
+        _incidents(view, unmuted),
         _troubled(view, [one for one in troubled if one.health.state is not State.UNOBSERVED]),
     )
     _timeline(view, _least_healthy(found, troubled, time_in_incidents(logged, view.moment)))
     html.show(_changes(view))
 
 
-def _verdict(view: View, found: list[Status], troubled: list[Status], loud: list[Incident]) -> Markup:
+def _verdict(view: View, found: list[Status], troubled: list[Status], unmuted: list[Incident]) -> Markup:
     unobserved = [one for one in troubled if one.health.state is State.UNOBSERVED]
     if len(unobserved) == len(found):
         since = view.clock(max(one.row.time for one in unobserved))
         word, text = "failing", f"Nothing is being observed, since {since}"
-    elif loud:
-        counts = Counter(one.values.severity for one in loud)
-        worst_one = loud[0].values
+    elif unmuted:
+        counts = Counter(one.values.severity for one in unmuted)
+        worst_one = unmuted[0].values
         word = worst_one.severity
-        text = f"{counted(len(loud), 'open incident')}: {_tally(counts)}"
-        text += f", {'the worst ' * (len(loud) > 1)}since {view.clock(worst_one.since)}"
+        text = f"{counted(len(unmuted), 'open incident')}: {_tally(counts)}"
+        text += f", {'the worst ' * (len(unmuted) > 1)}since {view.clock(worst_one.since)}"
     elif troubled:
         states = Counter(one.health.state.value for one in troubled)
         word, text = (
@@ -69,10 +67,7 @@ def _verdict(view: View, found: list[Status], troubled: list[Status], loud: list
         )
     else:
         word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
-    look = palette.LOOKS[word]
-    return html.tag(
-        "div", html.tag("i", look.glyph), html.tag("h1", text), class_="verdict", style=f"--c:{look.color}"
-    )
+    return html.render("verdict.html", state=word, text=text)
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -82,61 +77,50 @@ def _tally(counts: Counter[str]) -> str:
 def _figures(
     view: View,
     found: list[Status],
-    loud: list[Incident],
-    history: Series[Toll],
-    gaps: list[Span],
+    unmuted: list[Incident],
+    history: Series[IncidentImpact],
+    gaps: list[Interval],
 ) -> Markup:
-    def figure(title: str, value: str, rest: str, spark: Markup) -> Markup:
-        return html.tag(
-            "div",
-            html.tag("div", html.dim(title)),
-            html.tag("strong", value),
-            html.dim(rest),
-            spark,
-            class_="figure",
-        )
+    present = impact([(one.cluster, one.values) for one in unmuted])
 
-    present = toll([(one.cluster, one.values) for one in loud])
-
-    def counting(title: str, part: str, rest: str) -> Markup:
+    def counting(title: str, part: str, rest: str) -> tuple[str, str, str, Markup]:
         count = attrgetter(part)
         highest = worst(history, view.span, _SPARK_POINTS, lambda its: -count(its))
         spark = html.sparkline([its and count(its) for its in highest], palette.SHORT)
-        return figure(title, f"{count(present):,}", rest, spark)
+        return title, f"{count(present):,}", rest, spark
 
     nodes = sum({one.row.workload.cluster: one.computed.nodes for one in found if one.computed}.values())
-    length = min(view.span.end, view.reader.now) - view.span.start
-    missed = sum(max(min(gap.end, view.reader.now) - gap.start, 0) for gap in gaps)
+    length = min(view.span.end, view.querier.now) - view.span.start
+    missed = sum(max(min(gap.end, view.querier.now) - gap.start, 0) for gap in gaps)
     seen = worst([(time, None if its is None else 1) for time, its in history], view.span, _SPARK_POINTS, int)
-    muted = len(view.open_incidents) - len(loud)
-    return html.tag(
-        "div",
+    muted = len(view.open_incidents) - len(unmuted)
+    figures = (
         counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else ""),
         counting("Workloads affected", "workloads", f"of {len(found):,}"),
         counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else ""),
-        figure(
+        (
             "Observed",
             workloads.percent(1 - missed / max(length, 1)),
             "of range",
             html.sparkline(seen, palette.NEUTRAL, 3),
         ),
-        class_="figures",
     )
+    return html.render("figures.html", figures=figures)
 
 
-def _incidents(view: View, loud: list[Incident]) -> Markup | None:
-    if not loud:
+def _incidents(view: View, unmuted: list[Incident]) -> Markup | None:
+    if not unmuted:
         return None
     more = (
-        html.link(view.place.to("incidents"), f"See all {len(loud):,}")
-        if len(loud) > _MOST_INCIDENTS
+        html.link(view.url.to("incidents"), f"See all {len(unmuted):,}")
+        if len(unmuted) > _MOST_INCIDENTS
         else None
     )
-    return html.section("Open incidents", cards.incidents(view, loud[:_MOST_INCIDENTS]), aside=more)
+    return html.section("Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more)
 
 
 def _troubled(view: View, troubled: list[Status]) -> Markup | None:
-    shown = [with_nodes(view.reader, one, view.moment) for one in troubled[:_MOST_WORKLOADS]]
+    shown = [view.querier.with_nodes(one, view.moment) for one in troubled[:_MOST_WORKLOADS]]
     rows = (
         (
             html.badge(health.state),
@@ -155,12 +139,12 @@ def _troubled(view: View, troubled: list[Status]) -> Markup | None:
 
 
 def _least_healthy(
-    found: list[Status], troubled: list[Status], time_in: Mapping[tuple[str, Subject], int]
+    found: list[Status], troubled: list[Status], time_in: Mapping[Workload, int]
 ) -> list[Workload]:
     """Those in trouble now, then those with the most time in incidents, then the latest to change."""
 
     def rank(status: Status) -> tuple[int, int]:
-        return time_in.get((status.row.workload.cluster, status.row.workload.subject), 0), status.row.time
+        return time_in.get(status.row.workload, 0), status.row.time
 
     ranked = troubled[:_MOST_WORKLOADS]
     if len(ranked) < _MOST_WORKLOADS:
@@ -173,10 +157,10 @@ def _timeline(view: View, shown: list[Workload]) -> None:
     for workload in shown:
         label = f"{workload.cluster}: {workload.path}" if view.has_many_clusters else workload.path
         label += f" ({workload.kind})" * (label in lanes)
-        lanes[label] = states_over_time(view.reader, workload, view.span)
+        lanes[label] = view.querier.health_over_time(workload, view.span)
     chart = plots.new_chart(view)
     chart.states("", lanes, [state.value for state in State])
-    downloads = {
+    downloads: plots.Downloads = {
         f"{name} CSV": (one, view.only)
         for name, one in zip(("DaemonSets", "Scale"), WORKLOAD_DATASETS, strict=True)
     }
@@ -184,7 +168,9 @@ def _timeline(view: View, shown: list[Workload]) -> None:
 
 
 def _changes(view: View) -> Markup:
-    changes = latest_changes(view.reader, Span(view.span.start, view.moment + 1), view.only, _MOST_CHANGES)
+    changes = view.querier.latest_changes(
+        view.only, Interval(view.span.start, view.moment + 1), _MOST_CHANGES
+    )
     if not changes:
         return html.section(
             "Latest changes", html.empty("Nothing changed in this range", "Choose a longer one.")

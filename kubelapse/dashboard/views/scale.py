@@ -1,7 +1,6 @@
 """Everything that can be scaled, or the one workload that the URL names."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import streamlit as st
 from markupsafe import Markup
@@ -11,15 +10,15 @@ from kubelapse.dashboard.charts import Line, Mark
 from kubelapse.dashboard.listing import Column, page_of, sortable
 from kubelapse.dashboard.view import View
 from kubelapse.history.cells import cells
-from kubelapse.history.scaling import autoscaler_rows, autoscalers_at, replica_changes
+from kubelapse.history.scaling import replica_changes
 from kubelapse.history.series import field_series, stretches
-from kubelapse.history.status import Status, statuses
-from kubelapse.history.timeline import Timeline
+from kubelapse.history.status import Status
 from kubelapse.model.autoscaler import AutoscalerValues, Scaling
-from kubelapse.model.fields import from_json
-from kubelapse.model.rows import Event, Filter, Row, Workload
-from kubelapse.model.scale import SCALES
+from kubelapse.model.fields import names_from_json
+from kubelapse.model.rows import Event, Filter, Row
+from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.times import format_duration
+from kubelapse.model.workload import Workload
 
 _LINES = {
     "specReplicas": Line("Wanted", palette.WANTED, 9),
@@ -29,17 +28,17 @@ _LINES = {
 
 
 def draw(view: View) -> None:
-    if name := view.place.get("workload"):
+    if name := view.url.get("workload"):
         if workload := workloads.chosen(view, SCALES):
             _draw_one(view, workload)
         else:
             html.show(workloads.unknown(view, name, "scalable workload"))
         return
-    found = statuses(view.reader, view.moment, view.only, view.open_incidents, [SCALES])
+    found = view.querier.statuses(view.only, view.moment, view.open_incidents, [SCALES])
     if not found:
         html.show(workloads.no_match(view, "scalable workload"))
         return
-    autoscalers = autoscalers_at(view.reader, view.moment, view.only)
+    autoscalers = view.querier.autoscalers_at(view.only, view.moment)
 
     def writer(one: Status) -> str:
         return getattr(one.row.values, "scaledBy", None) or ""
@@ -55,7 +54,7 @@ def draw(view: View) -> None:
     ]
     html.show(
         html.section(
-            "Scalable workloads", sortable(view.place, columns, found), aside=f"{len(found):,}, worst first"
+            "Scalable workloads", sortable(view.url, columns, found), aside=f"{len(found):,}, worst first"
         )
     )
 
@@ -69,23 +68,22 @@ def _bounds(values: AutoscalerValues | None) -> Markup | None:
 
 def _draw_one(view: View, workload: Workload) -> None:
     only, span = Filter(workload=workload), view.span
-    timeline = Timeline(view.reader, SCALES, only)
-    rows = list(timeline.rows(*span))
-    scaling = stretches(autoscaler_rows(view.reader, workload, span), min(span.end, view.reader.now))
+    rows = view.querier.rows(SCALES, only, span)
+    scaling = stretches(view.querier.autoscaler_rows(workload, span), min(span.end, view.querier.now))
     held = [during for during, values in scaling if values.state == Scaling.HELD]
     status = workloads.status_of(view, workload)
     facts: dict[str, object] = {
-        "Autoscaler": _bounds(autoscalers_at(view.reader, view.moment, only).get(workload))
+        "Autoscaler": _bounds(view.querier.autoscalers_at(only, view.moment).get(workload))
     }
     if scaling:
         facts["Held at its maximum"] = (
             format_duration(sum(one.end - one.start for one in held)) if held else "never in this range"
         )
-    if values := status and status.row.values:
+    if status and isinstance(values := status.row.values, ScaleValues):
         facts |= {
             "Selector": values.selector,
             "Owner": values.owner,
-            "Images": ", ".join(from_json(values.images or "[]")),
+            "Images": ", ".join(names_from_json(values.images)),
         }
     html.show(workloads.heading(view, workload, status, rows, facts))
 
@@ -102,11 +100,13 @@ def _draw_one(view: View, workload: Workload) -> None:
         240,
         ("Autoscaler's range", bounds),
     )
-    plots.show(view, chart, "History", timeline.unobserved(*span), {"Replicas CSV": (SCALES, only)})
+    plots.show(
+        view, chart, "History", view.querier.gaps(SCALES, only, span), {"Replicas CSV": (SCALES, only)}
+    )
     _draw_changes(view, rows)
 
 
-def _draw_changes(view: View, rows: Sequence[Row[Any]]) -> None:
+def _draw_changes(view: View, rows: Sequence[Row[ScaleValues]]) -> None:
     changes = replica_changes(rows)
     with st.container(gap=None):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -115,7 +115,7 @@ def _draw_changes(view: View, rows: Sequence[Row[Any]]) -> None:
         if not changes:
             html.show(html.empty("Nobody did in this range", "Choose a longer one."))
             return
-        shown, pages = page_of(view.place, changes[::-1], 12)
+        shown, pages = page_of(view.url, changes[::-1], 12)
         lines = (
             (
                 view.time_link(row.time),

@@ -1,0 +1,75 @@
+"""The `incidents:` section of the settings."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, create_model, model_validator
+
+from kubelapse.config.values import Duration, Labels, Names, OneOrMany, Section, members, parsed
+from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
+from kubelapse.model.errors import UsageError
+from kubelapse.model.incident import Pattern, is_named
+from kubelapse.model.policy import IncidentPolicy, RequiredDaemonSet
+from kubelapse.model.times import DAY, MINUTE, SECOND
+
+# A section with one duration for each rule.
+_HOLD_FIELDS: dict[str, Any] = {rule.type: (Duration, rule.hold) for rule in RULES}
+HoldTimes = create_model("HoldTimes", __base__=Section, **_HOLD_FIELDS)
+
+
+def known_types(names: tuple[str, ...]) -> tuple[str, ...]:
+    return members((name.lower().replace("-", "_") for name in names), RULES_BY_TYPE, "type of incident")
+
+
+class Ignore(Section):
+    clusters: Names = ()
+    types: Annotated[Names, AfterValidator(known_types)] = ()
+    namespaces: Names = ()
+    workloads: Names = ()
+    nodes: Names = ()
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not any(self.pattern):
+            raise ValueError(
+                "This rule would ignore everything. Give it types, namespaces, workloads or nodes."
+            )
+        return self
+
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern(self.clusters, self.types, self.namespaces, self.workloads, self.nodes)
+
+
+def parse_daemonset(text: str) -> tuple[str, str]:
+    namespace, _, name = text.strip().partition("/")
+    if not (namespace and name) or "/" in name:
+        raise UsageError(f"{text!r} does not name a DaemonSet. Write NAMESPACE/NAME.")
+    return namespace, name
+
+
+class Require(Section):
+    daemonset: Annotated[tuple[str, str], parsed(parse_daemonset)]
+    node_selector: Labels = ()
+    clusters: Names = ()
+
+
+class IncidentSettings(Section):
+    hold: HoldTimes = HoldTimes()  # type: ignore[valid-type]
+    clear_after: Duration = 2 * MINUTE
+    stale_after: Duration = 30 * SECOND
+    accept_after: Duration = DAY
+    reversals: int = Field(default=3, ge=1)
+    ignore: Annotated[tuple[Ignore, ...], OneOrMany] = ()
+    require: Annotated[tuple[Require, ...], OneOrMany] = ()
+
+    def policy(self, cluster: str) -> IncidentPolicy:
+        required = (rule for rule in self.require if is_named(cluster, rule.clusters))
+        return IncidentPolicy(
+            hold=dict(self.hold),
+            clear_after=self.clear_after,
+            stale_after=self.stale_after,
+            accept_after=self.accept_after,
+            reversals=self.reversals,
+            ignore=tuple(rule.pattern for rule in self.ignore),
+            require=tuple(RequiredDaemonSet(*rule.daemonset, rule.node_selector) for rule in required),
+        )

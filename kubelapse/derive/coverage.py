@@ -1,0 +1,59 @@
+"""Counts placements as the DaemonSet controller counts nodes."""
+
+from collections import Counter
+from functools import lru_cache
+from hashlib import blake2b
+
+from kubelapse.model.fields import to_json
+from kubelapse.model.placement import SHOULD_RUN, CoverageValues, LostTo, PlacementState, PlacementValues
+from kubelapse.model.scheduling import SchedulingRules
+from kubelapse.model.sentences import describe_rules
+
+
+class PlacementCounts:
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def add(self, values: PlacementValues, times: int = 1) -> None:
+        """With `times=-1`, takes a placement out again."""
+        counts = self._counts
+        counts[values.state] += times
+        if values.available:
+            counts["available"] += times
+        if values.pod and values.state in SHOULD_RUN:
+            counts["unknown" if values.updated is None else "updated" if values.updated else "old"] += times
+        if values.lostTo in (LostTo.TEMPLATE, LostTo.ROLLOUT):
+            counts["lost"] += times
+
+    def coverage(self, rules: SchedulingRules, labels: str, last_refusal: int | None) -> CoverageValues:
+        """The counters. Whether the reported ones are stale is left for the caller to say."""
+        counts = self._counts
+        desired = sum(counts[state] for state in SHOULD_RUN)
+        return CoverageValues(
+            desiredNumberScheduled=desired,
+            currentNumberScheduled=desired - counts[PlacementState.MISSING],
+            numberMisscheduled=counts[PlacementState.MISSCHEDULED],
+            numberReady=counts[PlacementState.READY],
+            numberAvailable=counts["available"],
+            numberUnavailable=desired - counts["available"],
+            updatedNumberScheduled=None if counts["unknown"] else counts["updated"],
+            nodes=sum(counts[state] for state in PlacementState),
+            lost=counts["lost"],
+            stale=False,
+            lastRefusal=last_refusal,
+            rules=describe_rules(rules),
+            labels=labels,
+            rulesDigest=_digest(rules),
+        )
+
+
+def was_counted_by(coverage: CoverageValues, rules: SchedulingRules) -> bool:
+    """Whether a stored row comes from these scheduling rules. A row of format 0001 has only their text."""
+    if coverage.rulesDigest is None:
+        return coverage.rules == describe_rules(rules)
+    return coverage.rulesDigest == _digest(rules)
+
+
+@lru_cache(maxsize=4096)
+def _digest(rules: SchedulingRules) -> str:
+    return blake2b(to_json(rules).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,116 @@
+"""What the placement tracker remembers about one DaemonSet."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from kubelapse.collectors.daemonsets import DaemonSetRecord
+from kubelapse.collectors.failed_create_events import FailedCreate
+from kubelapse.collectors.pods import Pod
+from kubelapse.collectors.revisions import Revision
+from kubelapse.derive.coverage import PlacementCounts, was_counted_by
+from kubelapse.derive.faults import Fault
+from kubelapse.derive.placement import PlacementInputs
+from kubelapse.model.cluster_messages import REFUSAL_REASONS
+from kubelapse.model.placement import COUNTERS, CoverageValues, disagreements
+from kubelapse.model.records import Record
+
+
+class DaemonSetState:
+    """Its pods, revisions and events may be seen before the DaemonSet itself, and after it is gone."""
+
+    def __init__(self) -> None:
+        self.daemonset: DaemonSetRecord | None = None
+        # By node name.
+        self.pods: dict[str, Sequence[Record[Pod]]] = {}
+        self.revisions: dict[str, Revision] = {}
+        # What the placements were last worked out from, and what came of it.
+        self.inputs: PlacementInputs | None = None
+        self.counts = PlacementCounts()
+        self.faults: dict[str, Fault] = {}
+        # When the reported counters began to differ from ours, or last moved while they did.
+        self.differs_since: int | None = None
+        self._failed_create: FailedCreate | None = None
+        self._newest_pod = 0
+        self._outdated_revision: str | None = None
+        self._recounted = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.daemonset or self.pods or self.revisions)
+
+    def set_daemonset(self, before: DaemonSetRecord | None, after: DaemonSetRecord | None, now: int) -> None:
+        self.daemonset = after
+        if before and after:
+            if before.values.template != after.values.template and self.inputs:
+                self._outdated_revision = self.inputs.revision or self._outdated_revision
+            if disagreements(before.values, after.values):
+                self.differs_since, self._recounted = None, now
+
+    def remove_pod(self, pod: Record[Pod]) -> None:
+        if others := tuple(other for other in self.pods.pop(pod.values.node, ()) if other.uid != pod.uid):
+            self.pods[pod.values.node] = others
+
+    def add_pod(self, pod: Record[Pod]) -> None:
+        self.pods[pod.values.node] = (*self.pods.get(pod.values.node, ()), pod)
+        self._newest_pod = max(self._newest_pod, pod.values.created)
+
+    def add_failed_create(self, event: FailedCreate) -> None:
+        if self._failed_create is None or event.time >= self._failed_create.time:
+            self._failed_create = event
+
+    def current_inputs(
+        self, daemonset: DaemonSetRecord, knows_revisions: bool, accept_after: int
+    ) -> PlacementInputs:
+        revision = max(self.revisions.values(), key=attrgetter("number")).hash if self.revisions else ""
+        values, event = daemonset.values, self._failed_create
+        if values.observedGeneration < values.generation and revision == self._outdated_revision:
+            # The controller has yet to make a revision of the new template.
+            revision = ""
+        # A pod made since the last refusal shows that it no longer applies.
+        refused = event.cause if event and event.time >= self._newest_pod else None
+        return PlacementInputs(
+            daemonset.facts, values.labels, accept_after, revision if knows_revisions else None, refused
+        )
+
+    def start_over(self, inputs: PlacementInputs, stored: CoverageValues | None) -> PlacementInputs:
+        """Forgets the counts, so that every node can be placed again. Returns the inputs to place them by."""
+        if self.inputs:
+            has_new_rules = self.inputs.facts.rules != inputs.facts.rules
+        else:
+            has_new_rules = stored is not None and not was_counted_by(stored, inputs.facts.rules)
+        self.inputs, self.counts = inputs, PlacementCounts()
+        return inputs._replace(has_new_rules=has_new_rules)
+
+    def coverage(
+        self,
+        daemonset: DaemonSetRecord,
+        before: CoverageValues | None,
+        before_since: int,
+        stale_after: int,
+        now: int,
+    ) -> CoverageValues:
+        """`before` is the last coverage that was recorded, and `before_since` the time since which it held."""
+        last_refusal = None
+        if any(fault.placement.reason in REFUSAL_REASONS for fault in self.faults.values()):
+            last_refusal = (
+                self._failed_create.time if self._failed_create else before.lastRefusal if before else None
+            )
+        values = self.counts.coverage(daemonset.facts.rules, daemonset.values.labels, last_refusal)
+        # The controller does not count for a DaemonSet that is being deleted.
+        if daemonset.facts.is_deleting or not disagreements(daemonset.values, values):
+            self.differs_since = None
+        else:
+            if self.differs_since is None:
+                self.differs_since = now
+                if before and _counters(before) == _counters(values):
+                    self.differs_since = max(self._recounted, 0 if before.stale else before_since)
+            values = values._replace(stale=now - self.differs_since >= stale_after)
+        # Adding the digest to a row of format 0001 is no reason for a new row.
+        return (
+            before
+            if before and not before.rulesDigest and before == values._replace(rulesDigest=None)
+            else values
+        )
+
+
+_counters = attrgetter(*COUNTERS)

@@ -1,0 +1,52 @@
+"""What every deriver has in common."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from kubelapse.model.changes import ChangeSet, End, Extend, Write
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.intervals import Interval
+from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
+
+
+class Deriver(Protocol):
+    """Turns changes of some datasets into writes to others. It may read the state, and never changes it."""
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """The datasets whose changes it is given. With CLOCK among them, it also runs before each commit."""
+
+    def derive(self, changes: ChangeSet) -> list[Write]: ...
+
+
+class DerivedIntervals:
+    """Keeps derived resources observed where, and for as long as, everything that they come from is."""
+
+    def __init__(self, state: ClusterView, *resources: Resource) -> None:
+        self._state = state
+        self._resources = resources
+        self.namespaces: set[str] = set()
+
+    def interval(self, namespace: str) -> Interval | None:
+        """The interval that covers now, or None if nothing can be derived in that namespace."""
+        for name in (ALL_NAMESPACES, namespace):
+            if name in self.namespaces:
+                return self._state.interval(Scope(self._resources[0], name))
+        return None
+
+    def follow(self, inputs: Mapping[str, int]) -> tuple[list[Write], dict[str, int]]:
+        """`inputs` says, by namespace, until when the inputs are observed.
+
+        Returns the writes that end or extend intervals, and the part of `inputs` in which an interval has
+        to begin. The caller begins it with a Replace.
+        """
+        ended = self.namespaces - inputs.keys()
+        writes: list[Write] = [End([Scope(resource, name) for name in ended for resource in self._resources])]
+        beginning = {}
+        for name, until in inputs.items():
+            if name in self.namespaces and self._state.interval(Scope(self._resources[0], name)):
+                writes += (Extend(Scope(resource, name), until) for resource in self._resources)
+            else:
+                beginning[name] = until
+        self.namespaces = set(inputs)
+        return writes, beginning

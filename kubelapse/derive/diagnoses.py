@@ -1,0 +1,108 @@
+"""Gathers all that the incident rules need to know about a DaemonSet into one record."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetRecord
+from kubelapse.collectors.nodes import NODE_OBJECTS
+from kubelapse.collectors.pods import PODS
+from kubelapse.derive.faults import FAULTS, Fault, FaultKind
+from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE
+from kubelapse.derive.rollouts import is_rolling_out
+from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.intervals import Interval
+from kubelapse.model.placement import CoverageValues, PlacementState
+from kubelapse.model.records import Record, Resource
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    reported: DaemonSetValues
+    # None, and no faults, where nodes or pods may not be listed. The reported counters are then all there is.
+    computed: CoverageValues | None
+    # By node name.
+    faults: Mapping[str, Fault]
+    is_rolling_out: bool
+    # Since when the reported and computed counters have been as they are.
+    since: int
+
+    def with_fault(self, *kinds: FaultKind) -> Iterator[tuple[str, Fault]]:
+        return ((node, fault) for node, fault in self.faults.items() if fault.kind in kinds)
+
+    @cached_property
+    def has_working_pod(self) -> bool:
+        if self.computed is None:
+            return bool(self.reported.numberAvailable)
+        # A dead node's pods go on reading as Ready.
+        on_dead_nodes = self.with_fault(FaultKind.NODE_NOT_READY)
+        return self.computed.numberReady > sum(
+            fault.placement.state == PlacementState.READY for _, fault in on_dead_nodes
+        )
+
+    def is_due_to_rollout(self, fault: Fault) -> bool:
+        """Whether a new pod fails while old ones still work. If none works, it is an outage instead."""
+        is_new_pod = fault.kind is FaultKind.REPLACEMENT_FAILING or (
+            fault.kind is FaultKind.POD_FAILING and bool(fault.placement.updated)
+        )
+        return is_new_pod and self.is_rolling_out and self.has_working_pod
+
+
+# Under each DaemonSet's own uid.
+DIAGNOSES: Resource[Diagnosis] = Resource("diagnoses", "apps", "DaemonSet", "daemonsets")
+
+
+def diagnosable(state: ClusterView, namespace: str) -> Interval | None:
+    """The interval that covers now, or None while something that a diagnosis needs is not observed."""
+    is_limited = state.is_forbidden(NODE_OBJECTS) or state.is_forbidden(PODS, namespace)
+    return state.observed(DAEMONSET_RESOURCE if is_limited else PLACEMENT_RESOURCE, namespace)
+
+
+class Diagnoser:
+    """Writes the diagnoses that have changed, once for each commit."""
+
+    reads = datasets_of(DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, NODE_OBJECTS, PODS) | {CLOCK}
+
+    def __init__(self, state: ClusterView) -> None:
+        self._state = state
+        self._due: set[str] = set()
+        # Those that changed while they could not be diagnosed.
+        self._waiting: set[str] = set()
+
+    def derive(self, changes: ChangeSet) -> list[Write]:
+        for resource in (DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS):
+            for change in changes.of(resource):
+                self._due.add(change.record.uid)
+        if changes.resynced:
+            self._due, self._waiting = self._due | self._waiting, set()
+        if CLOCK not in changes.by_dataset:
+            return []
+        writes: list[Write] = []
+        uids, self._due = self._due, set()
+        for uid in uids:
+            if not (daemonset := self._state.records(DAEMONSET_RESOURCE).get(uid)):
+                writes.append(Remove(DIAGNOSES, uid))
+            elif diagnosable(self._state, daemonset.namespace):
+                writes.append(
+                    Put(
+                        DIAGNOSES, Record(uid, daemonset.namespace, daemonset.name, self._diagnose(daemonset))
+                    )
+                )
+            else:
+                self._waiting.add(uid)
+        return writes
+
+    def _diagnose(self, daemonset: DaemonSetRecord) -> Diagnosis:
+        state, uid = self._state, daemonset.uid
+        since, rolling_out = state.unchanged_since(DAEMONSET_RESOURCE, uid), is_rolling_out(state, uid)
+        if not state.observed(PLACEMENT_RESOURCE, daemonset.namespace):
+            return Diagnosis(daemonset.values, None, {}, rolling_out, since)
+        return Diagnosis(
+            daemonset.values,
+            state.records(COVERAGE_RESOURCE)[uid].values,
+            state.records(FAULTS)[uid].values,
+            rolling_out,
+            max(since, state.unchanged_since(COVERAGE_RESOURCE, uid)),
+        )

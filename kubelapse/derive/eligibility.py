@@ -1,0 +1,70 @@
+"""Whether a DaemonSet's pod should run on a node, by the controller's own rules."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from kubelapse.collectors.nodes import NodeFacts
+from kubelapse.model.causes import Barrier
+from kubelapse.model.labels import Requirement, format_selector
+from kubelapse.model.scheduling import AffinityTerm, SchedulingRules, Taint, Toleration
+
+
+def _automatic(effect: str, *names: str) -> tuple[Toleration, ...]:
+    return tuple(Toleration(f"node.kubernetes.io/{name}", "Exists", "", effect) for name in names)
+
+
+_ALWAYS = (
+    *_automatic("NoExecute", "not-ready", "unreachable"),
+    *_automatic("NoSchedule", "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"),
+)
+_ON_HOST_NETWORK = _automatic("NoSchedule", "network-unavailable")
+
+
+def find_barrier(rules: SchedulingRules, name: str, node: NodeFacts) -> Barrier | None:
+    """The first thing that rules the node out, or None if the pod should run there."""
+    if rules.node_name not in ("", name):
+        return Barrier("NodeName", "nodeName", rules.node_name)
+    if unmet := [term for term in rules.node_selector if not term.matches(node.labels)]:
+        return Barrier("NodeSelector", "nodeSelector", format_selector(unmet))
+    if rules.affinity is not None:
+        failures = [_failure(term, name, node.labels) for term in rules.affinity]
+        if all(failures):
+            return Barrier(
+                "NodeAffinity", "nodeAffinity", " or ".join(dict.fromkeys(failures)) or "with no terms"
+            )
+    if node.taints and (taint := _untolerated(rules.tolerations, rules.host_network, node.taints)):
+        return Barrier("UntoleratedTaint", "taint", str(taint), taint)
+    return None
+
+
+def _failure(term: AffinityTerm, name: str, labels: Mapping[str, str]) -> str:
+    """The requirements of the term that the node does not meet, as text. Empty if it meets them all."""
+    if not (term.labels or term.fields):
+        return "an empty term"
+    unmet = (
+        *(one for one in term.labels if not one.matches(labels)),
+        *(one for one in term.fields if not one.matches({"metadata.name": name})),
+    )
+    return format_selector(unmet)
+
+
+@lru_cache(maxsize=4096)
+def _untolerated(own: tuple[Toleration, ...], host_network: bool, taints: tuple[Taint, ...]) -> Taint | None:
+    tolerations = (*own, *_ALWAYS, *(_ON_HOST_NETWORK if host_network else ()))
+    barring = (
+        taint
+        for taint in taints
+        if taint.effect in ("NoExecute", "NoSchedule")
+        and not any(_tolerates(one, taint) for one in tolerations)
+    )
+    # NoExecute sorts first, and it is the one that removes a pod.
+    return min(barring, key=lambda taint: taint.effect, default=None)
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    if toleration.operator in ("Gt", "Lt"):
+        bound = Requirement(taint.key, toleration.operator, (toleration.value,))
+        return bound.matches({taint.key: taint.value})
+    return toleration.operator == "Exists" or toleration.value == taint.value

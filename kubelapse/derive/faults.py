@@ -1,0 +1,75 @@
+"""Gives each node on which a DaemonSet is not fine exactly one fault, so that it raises one incident."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from kubelapse.collectors.nodes import NodeRecord
+from kubelapse.derive.nodes import node_cause
+from kubelapse.derive.placement import Placement
+from kubelapse.model.causes import Barrier, NodeBeingRemoved, NodeNotReady, PlacementCause, Refused, Surging
+from kubelapse.model.placement import LostTo, PlacementState, PlacementValues
+from kubelapse.model.records import Resource
+
+
+class FaultKind(Enum):
+    """In order of precedence: a crashing pod on a dead node is the node's fault."""
+
+    NODE_BEING_REMOVED = auto()
+    NODE_NOT_READY = auto()
+    RULED_OUT_BY_TEMPLATE = auto()
+    REQUIRED_BUT_RULED_OUT = auto()
+    MISSCHEDULED = auto()
+    LOST_TO_ROLLOUT = auto()
+    REFUSED = auto()
+    PENDING = auto()
+    REPLACEMENT_FAILING = auto()
+    POD_FAILING = auto()
+
+
+class Fault(NamedTuple):
+    kind: FaultKind
+    cause: PlacementCause
+    placement: PlacementValues
+    since: int
+
+
+# For each DaemonSet, under its uid: its faults by node name.
+FAULTS: Resource[Mapping[str, Fault]] = Resource("faults", "apps", "DaemonSet", "daemonsets")
+
+
+def classify(
+    placement: Placement, node: NodeRecord, is_required: bool
+) -> tuple[FaultKind, PlacementCause] | None:
+    """`is_required` says whether the settings require the DaemonSet on this node."""
+    values, cause, _ = placement
+    if cause is None:
+        return None
+    is_excluded = values.state == PlacementState.EXCLUDED
+    if is_excluded and not (values.lostTo or is_required):
+        return None
+    match node_cause(node):
+        case NodeBeingRemoved() as removal:
+            return None if is_excluded and not values.lostTo else (FaultKind.NODE_BEING_REMOVED, removal)
+        case NodeNotReady() as not_ready:
+            return None if is_excluded else (FaultKind.NODE_NOT_READY, not_ready)
+    kind = _of_ruled_out(values, is_required) if isinstance(cause, Barrier) else _of_pod(values, cause)
+    return (kind, cause) if kind else None
+
+
+def _of_ruled_out(values: PlacementValues, is_required: bool) -> FaultKind | None:
+    if values.lostTo == LostTo.TEMPLATE:
+        return FaultKind.RULED_OUT_BY_TEMPLATE
+    if values.state == PlacementState.MISSCHEDULED:
+        return FaultKind.MISSCHEDULED
+    if is_required:
+        return FaultKind.REQUIRED_BUT_RULED_OUT
+    return FaultKind.LOST_TO_ROLLOUT if values.lostTo == LostTo.ROLLOUT else None
+
+
+def _of_pod(values: PlacementValues, cause: PlacementCause) -> FaultKind | None:
+    if values.state == PlacementState.READY:
+        return FaultKind.REPLACEMENT_FAILING if isinstance(cause, Surging) else None
+    if isinstance(cause, Refused):
+        return FaultKind.REFUSED
+    return FaultKind.PENDING if values.state == PlacementState.PENDING else FaultKind.POD_FAILING

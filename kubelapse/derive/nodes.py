@@ -1,0 +1,75 @@
+"""The `nodes` dataset: each node, with its kubelet's waiting certificate requests."""
+
+from collections import defaultdict
+
+from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
+from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts, NodeRecord
+from kubelapse.derive.deriver import DerivedIntervals
+from kubelapse.model.causes import NodeBeingRemoved, NodeNotReady
+from kubelapse.model.changes import ChangeSet, Put, Remove, Replace, Write, datasets_of
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.fields import to_json
+from kubelapse.model.node import NODES, NodeValues, WaitingCertificate
+from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
+
+# What the cluster autoscaler and Karpenter put on a node before they drain it.
+_REMOVAL_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+
+NODE_RESOURCE: Resource[NodeValues, NodeFacts] = NODE_OBJECTS._replace(dataset=NODES.name)
+
+
+class NodeDeriver:
+    reads = datasets_of(NODE_OBJECTS, CERTIFICATE_REQUESTS)
+
+    def __init__(self, state: ClusterView) -> None:
+        self._state = state
+        self._intervals = DerivedIntervals(state, NODE_RESOURCE)
+        # The `certificateRequests` field, by node name. None while requests cannot be read.
+        self._requests: dict[str, str] | None = None
+
+    def derive(self, changes: ChangeSet) -> list[Write]:
+        nodes, before = self._state.records(NODE_OBJECTS), self._requests
+        if changes.touches(datasets_of(CERTIFICATE_REQUESTS)):
+            self._requests = self._waiting_requests()
+        writes: list[Write] = []
+        if changes.resynced:
+            writes, beginning = self._intervals.follow(self._inputs())
+            if beginning:
+                complete = list(map(self._with_requests, nodes.values()))
+                return [Replace(Scope(NODE_RESOURCE), complete, beginning[ALL_NAMESPACES])]
+        if self._intervals.interval(ALL_NAMESPACES):
+            changed = changes.of(NODE_OBJECTS)
+            writes += (Remove(NODE_RESOURCE, change.record.uid) for change in changed if not change.after)
+            present = (change.after for change in changed if change.after)
+            due = present if before == self._requests else nodes.values()
+            writes += (Put(NODE_RESOURCE, self._with_requests(node)) for node in due)
+        return writes
+
+    def _inputs(self) -> dict[str, int]:
+        # Waiting for the requests keeps a start from writing each node twice.
+        observed = self._state.has_answered(CERTIFICATE_REQUESTS) and self._state.observed(NODE_OBJECTS)
+        return {ALL_NAMESPACES: observed.end} if observed else {}
+
+    def _with_requests(self, node: NodeRecord) -> NodeRecord:
+        text = None if self._requests is None else self._requests.get(node.name, "[]")
+        return node._replace(values=node.values._replace(certificateRequests=text))
+
+    def _waiting_requests(self) -> dict[str, str] | None:
+        if not self._state.has_synced(CERTIFICATE_REQUESTS):
+            return None
+        by_node = defaultdict(set)
+        for request in self._state.records(CERTIFICATE_REQUESTS).values():
+            by_node[request.values.node].add((request.values.signer, request.values.state))
+        return {
+            node: to_json(
+                [WaitingCertificate(signer=signer, state=state) for signer, state in sorted(waiting)]
+            )
+            for node, waiting in by_node.items()
+        }
+
+
+def node_cause(node: NodeRecord) -> NodeBeingRemoved | NodeNotReady | None:
+    """What is wrong with the node itself, if anything is."""
+    if node.values.terminating or any(taint.key in _REMOVAL_TAINTS for taint in node.facts.taints):
+        return NodeBeingRemoved("NodeBeingRemoved", node.values.terminatingSince)
+    return None if node.values.ready else NodeNotReady("NodeNotReady", node.values.readyReason)

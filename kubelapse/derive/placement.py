@@ -1,0 +1,177 @@
+"""One DaemonSet's state on one node, and the cause of it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kubelapse.collectors.daemonsets import DaemonSetFacts
+from kubelapse.collectors.nodes import NodeRecord
+from kubelapse.collectors.pods import Pod
+from kubelapse.derive.eligibility import find_barrier
+from kubelapse.derive.nodes import node_cause
+from kubelapse.model.causes import (
+    NOT_CREATED,
+    STUCK_TERMINATING,
+    TERMINATING,
+    Barrier,
+    PlacementCause,
+    Refused,
+    Surging,
+)
+from kubelapse.model.cluster_messages import REFUSAL_REASONS
+from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
+from kubelapse.model.records import Record
+from kubelapse.model.sentences import barrier_detail, detail
+from kubelapse.model.times import SECOND
+
+# A kubelet needs a moment after the grace period, and our clock is not the cluster's.
+_STUCK_AFTER = 30 * SECOND
+
+
+class PlacementInputs(NamedTuple):
+    """All that a DaemonSet's placements depend on, besides the node and its pods."""
+
+    facts: DaemonSetFacts
+    labels: str
+    # A loss that has gone on for this long is taken as intended.
+    accept_after: int
+    # The current template's hash, or None if revisions cannot be read.
+    revision: str | None = None
+    # Why pods are not being created, if they are not.
+    refused: Refused | None = None
+    # Whether the scheduling rules have changed since the previous placement was worked out.
+    has_new_rules: bool = False
+
+
+class Placement(NamedTuple):
+    values: PlacementValues
+    # None for a pod that simply works.
+    cause: PlacementCause | None
+    # When the passing of time alone will change it.
+    due: int | None = None
+
+
+def place(
+    inputs: PlacementInputs,
+    node: NodeRecord,
+    pods: Sequence[Record[Pod]],
+    before: PlacementValues | None,
+    now: int,
+) -> Placement:
+    if len(pods) > 1:
+        # As in the controller, the bound and then the oldest pod stands for the node.
+        pods = sorted(pods, key=lambda pod: (not pod.values.is_bound, pod.values.created, pod.name))
+    if barrier := find_barrier(inputs.facts.rules, node.name, node.facts):
+        values = _ruled_out(inputs, node, pods, before, barrier, now)
+        return Placement(values, barrier, values.lostAt and values.lostAt + inputs.accept_after)
+    if not pods:
+        missing = _why_missing(inputs, node, before)
+        values = PlacementValues(
+            PlacementState.MISSING.value,
+            None,
+            missing.reason,
+            detail(missing),
+            None,
+            False,
+            None,
+            None,
+            inputs.labels,
+        )
+        return Placement(values, missing)
+    pod = pods[0].values
+    state = (
+        PlacementState.READY
+        if pod.is_ready
+        else PlacementState.UNREADY
+        if pod.is_bound
+        else PlacementState.PENDING
+    )
+    available_at = _available_at(pod, inputs.facts.min_ready)
+    stuck_at = pod.deadline and pod.deadline + _STUCK_AFTER
+    cause = _why_present(node, pods, is_stuck=bool(stuck_at and stuck_at <= now))
+    values = PlacementValues(
+        state=state.value,
+        updated=_is_updated(inputs, pod),
+        reason=cause.reason if cause else None,
+        detail=detail(cause) if cause else None,
+        pod=pods[0].name,
+        available=available_at is not None and available_at <= now,
+        lostTo=None,
+        lostAt=None,
+        labels=inputs.labels,
+    )
+    return Placement(values, cause, min((t for t in (available_at, stuck_at) if t and t > now), default=None))
+
+
+def _available_at(pod: Pod, min_ready: int) -> int | None:
+    if not pod.is_ready:
+        return None
+    if not min_ready:
+        return 0
+    return None if pod.ready_since is None else pod.ready_since + min_ready + 1
+
+
+def _is_updated(inputs: PlacementInputs, pod: Pod) -> bool | None:
+    if pod.template_generation and pod.template_generation == inputs.facts.template_generation:
+        return True
+    # After a rollback, a pod of an old generation can have the current template.
+    return None if inputs.revision is None else pod.revision == inputs.revision
+
+
+def _why_missing(inputs: PlacementInputs, node: NodeRecord, before: PlacementValues | None) -> PlacementCause:
+    if inputs.refused:
+        return inputs.refused
+    if before and before.reason in REFUSAL_REASONS and before.state == PlacementState.MISSING:
+        # The event has expired, but nothing has been created here since. The row has the server's message.
+        return Refused(str(before.reason), before.detail or "")
+    return node_cause(node) or NOT_CREATED
+
+
+def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) -> PlacementCause | None:
+    pod = pods[0].values
+    if cause := node_cause(node):
+        return cause
+    if pod.deadline:
+        return STUCK_TERMINATING if is_stuck else TERMINATING
+    if pod.is_ready and len(pods) > 1 and (replacement := pods[-1].values.cause):
+        return Surging("Surging", replacement)
+    return pod.cause
+
+
+def _ruled_out(
+    inputs: PlacementInputs,
+    node: NodeRecord,
+    pods: Sequence[Record[Pod]],
+    before: PlacementValues | None,
+    barrier: Barrier,
+    now: int,
+) -> PlacementValues:
+    lost_to, lost_at = _lost_to(inputs, bool(pods), before, barrier), (before and before.lostAt) or now
+    if now >= lost_at + inputs.accept_after:
+        lost_to = None
+    return PlacementValues(
+        state=(PlacementState.MISSCHEDULED if pods else PlacementState.EXCLUDED).value,
+        updated=_is_updated(inputs, pods[0].values) if pods else None,
+        reason=barrier.reason,
+        detail=barrier_detail(barrier, node_cause(node) if pods or lost_to else None, lost_to),
+        pod=pods[0].name if pods else None,
+        available=False,
+        lostTo=lost_to,
+        lostAt=lost_at if lost_to else None,
+        labels=inputs.labels,
+    )
+
+
+def _lost_to(
+    inputs: PlacementInputs, has_pod: bool, before: PlacementValues | None, barrier: Barrier
+) -> str | None:
+    if before is None:
+        return None
+    if before.state in SHOULD_RUN and inputs.has_new_rules:
+        return LostTo.TEMPLATE.value
+    if has_pod:
+        return before.lostTo if before.lostTo == LostTo.TEMPLATE else None
+    if before.lostTo or not before.pod or not barrier.taint:
+        return before.lostTo
+    # A NoSchedule taint removes no pod, and a rollout deletes only outdated ones.
+    by_rollout = before.updated is False and barrier.taint.effect == "NoSchedule"
+    return (LostTo.ROLLOUT if by_rollout else LostTo.DELETION).value

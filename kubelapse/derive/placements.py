@@ -1,0 +1,253 @@
+"""The `placements` and `coverage` datasets. A change works out only the placements that it can affect."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts, DaemonSetRecord
+from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
+from kubelapse.collectors.nodes import NodeFacts, NodeRecord
+from kubelapse.collectors.pods import PODS, Pod
+from kubelapse.collectors.revisions import REVISIONS
+from kubelapse.derive.daemonset_state import DaemonSetState
+from kubelapse.derive.deriver import DerivedIntervals
+from kubelapse.derive.faults import FAULTS, Fault, classify
+from kubelapse.derive.nodes import NODE_RESOURCE
+from kubelapse.derive.placement import PlacementInputs, place
+from kubelapse.derive.timers import Timers
+from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.node import NodeValues
+from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues, PlacementValues
+from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
+
+PLACEMENT_RESOURCE: Resource[PlacementValues] = Resource(PLACEMENTS.name, "apps", "DaemonSet", "daemonsets")
+COVERAGE_RESOURCE: Resource[CoverageValues] = Resource(COVERAGE.name, "apps", "DaemonSet", "daemonsets")
+
+
+class PlacementTracker:
+    """Places nodes after each observation. Coverage and faults are written once for each commit."""
+
+    reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, PODS, REVISIONS, FAILED_CREATE_EVENTS) | {CLOCK}
+
+    def __init__(self, state: ClusterView, policy: IncidentPolicy) -> None:
+        self._state = state
+        self._policy = policy
+        self._intervals = DerivedIntervals(state, PLACEMENT_RESOURCE, COVERAGE_RESOURCE)
+        self._placements = state.records(PLACEMENT_RESOURCE)
+        self._coverage = state.records(COVERAGE_RESOURCE)
+        self._nodes_by_name: dict[str, NodeRecord] = {}
+        # These are all by DaemonSet uid. `_to_place` holds node names; with none, only the inputs are checked.
+        self._daemonsets: dict[str, DaemonSetState] = defaultdict(DaemonSetState)
+        self._to_place: dict[str, set[str]] = defaultdict(set)
+        self._to_count: set[str] = set()
+        self._timers = Timers[tuple[str, str]]()
+
+    def derive(self, changes: ChangeSet) -> list[Write]:
+        writes, beginning = self._intervals.follow(self._inputs()) if changes.resynced else ([], {})
+        # Where an interval begins every node is placed anyway, so its pods need not be noted one by one.
+        self._note_pods(changes.of(PODS), place_again=len(self._intervals.namespaces) > len(beginning))
+        self._note_revisions_and_events(changes)
+        for node in changes.of(NODE_RESOURCE):
+            writes += self._note_node(node)
+        for daemonset in changes.of(DAEMONSET_RESOURCE):
+            writes += self._note_daemonset(daemonset)
+        for uid, node_name in self._timers.pop_due(self._state.now):
+            self._to_place[uid].add(node_name)
+        for namespace, until in beginning.items():
+            writes += self._begin(namespace, until)
+        writes += self._place_what_changed()
+        if CLOCK in changes.by_dataset:
+            writes += self._count()
+        return writes
+
+    def _inputs(self) -> dict[str, int]:
+        """The namespaces in which DaemonSets, pods and nodes are all observed, and until when."""
+        state, found = self._state, {}
+        for namespace in sorted(
+            {*state.listed_namespaces(DAEMONSET_RESOURCE), *state.listed_namespaces(PODS)}
+        ):
+            needed = [
+                state.observed(resource, namespace) for resource in (DAEMONSET_RESOURCE, PODS, NODE_RESOURCE)
+            ]
+            # Placing before these have answered would write reasons that are taken back a moment later.
+            answered = (
+                state.has_answered(resource, namespace) for resource in (REVISIONS, FAILED_CREATE_EVENTS)
+            )
+            if all(needed) and all(answered):
+                found[namespace] = min(interval.end for interval in needed if interval)
+                if namespace == ALL_NAMESPACES:
+                    break
+        return found
+
+    def _note_pods(self, changes: Sequence[Change[Pod]], place_again: bool) -> None:
+        for _, before, after, _ in changes:
+            # A pod can move to another owner, so each side is handled on its own.
+            if before:
+                self._daemonsets[before.values.owner].remove_pod(before)
+            if after:
+                self._daemonsets[after.values.owner].add_pod(after)
+            elif before:
+                self._forget_if_empty(before.values.owner)
+            if place_again:
+                for pod in filter(None, (before, after)):
+                    self._to_place[pod.values.owner].add(pod.values.node)
+
+    def _note_revisions_and_events(self, changes: ChangeSet) -> None:
+        if REVISIONS.dataset in changes.resynced:
+            for uid in self._daemonsets:
+                self._to_place.setdefault(uid, set())
+        for revision in changes.of(REVISIONS):
+            uid = revision.record.values.owner
+            self._to_place.setdefault(uid, set())
+            if revision.after:
+                self._daemonsets[uid].revisions[revision.after.uid] = revision.after.values
+            else:
+                self._daemonsets[uid].revisions.pop(revision.record.uid, None)
+                self._forget_if_empty(uid)
+        for event in changes.of(FAILED_CREATE_EVENTS):
+            uid = event.record.values.owner
+            if event.after:
+                self._daemonsets[uid].add_failed_create(event.after.values)
+                self._to_place.setdefault(uid, set())
+                self._to_count.add(uid)
+            else:
+                self._forget_if_empty(uid)
+
+    def _note_node(self, change: Change[NodeValues, NodeFacts]) -> list[Write]:
+        node = change.record
+        if change.after:
+            self._nodes_by_name[node.name] = node
+            for uid in self._daemonsets:
+                self._to_place[uid].add(node.name)
+            return []
+        self._nodes_by_name.pop(node.name, None)
+        uids = self._state.records(DAEMONSET_RESOURCE)
+        for uid in uids:
+            if (placed := self._placements.get(f"{uid}/{node.uid}")) and (
+                tracked := self._daemonsets.get(uid)
+            ):
+                tracked.counts.add(placed.values, -1)
+                tracked.faults.pop(node.name, None)
+                self._to_count.add(uid)
+        return [Remove(PLACEMENT_RESOURCE, f"{uid}/{node.uid}") for uid in uids]
+
+    def _note_daemonset(self, change: Change[DaemonSetValues, DaemonSetFacts]) -> list[Write]:
+        uid = change.record.uid
+        self._daemonsets[uid].set_daemonset(change.before, change.after, self._state.now)
+        if change.after:
+            self._to_place.setdefault(uid, set())
+            self._to_count.add(uid)
+            return []
+        self._forget_if_empty(uid)
+        placements = (f"{uid}/{node_uid}" for node_uid in self._state.records(NODE_RESOURCE))
+        return [
+            Remove(COVERAGE_RESOURCE, uid),
+            Remove(FAULTS, uid),
+            *(Remove(PLACEMENT_RESOURCE, placement) for placement in placements),
+        ]
+
+    def _forget_if_empty(self, uid: str) -> None:
+        if self._daemonsets[uid].is_empty:
+            del self._daemonsets[uid]
+
+    def _observed(self, uid: str) -> tuple[DaemonSetState, DaemonSetRecord] | None:
+        """The DaemonSet, if it exists and its placements can be worked out at present."""
+        tracked = self._daemonsets.get(uid)
+        if tracked and tracked.daemonset and self._intervals.interval(tracked.daemonset.namespace):
+            return tracked, tracked.daemonset
+        return None
+
+    def _begin(self, namespace: str, until: int) -> list[Write]:
+        scope, placements, coverage = Scope(PLACEMENT_RESOURCE, namespace), [], []
+        for tracked in self._daemonsets.values():
+            if (daemonset := tracked.daemonset) and scope.covers(daemonset.namespace):
+                tracked.differs_since = None
+                placements += self._place_all(tracked, daemonset)
+                coverage.append(self._coverage_of(tracked, daemonset))
+                self._to_place.pop(daemonset.uid, None)
+        return [
+            Replace(scope, placements, until),
+            Replace(Scope(COVERAGE_RESOURCE, namespace), coverage, until),
+        ]
+
+    def _place_what_changed(self) -> list[Write]:
+        writes: list[Write] = []
+        while self._to_place:
+            uid, node_names = self._to_place.popitem()
+            if not (observed := self._observed(uid)):
+                continue
+            tracked, daemonset = observed
+            inputs = self._inputs_of(tracked, daemonset)
+            if inputs != tracked.inputs:
+                writes += (Put(PLACEMENT_RESOURCE, record) for record in self._place_all(tracked, daemonset))
+                continue
+            for node in filter(None, map(self._nodes_by_name.get, node_names)):
+                if counted := self._placements.get(f"{uid}/{node.uid}"):
+                    tracked.counts.add(counted.values, -1)
+                writes.append(Put(PLACEMENT_RESOURCE, self._place(tracked, daemonset, inputs, node)))
+                self._to_count.add(uid)
+        return writes
+
+    def _count(self) -> list[Write]:
+        writes: list[Write] = []
+        uids, self._to_count = self._to_count, set()
+        for tracked, daemonset in filter(None, map(self._observed, uids)):
+            faults = Record(daemonset.uid, daemonset.namespace, daemonset.name, dict(tracked.faults), None)
+            writes += (Put(COVERAGE_RESOURCE, self._coverage_of(tracked, daemonset)), Put(FAULTS, faults))
+        return writes
+
+    def _inputs_of(self, tracked: DaemonSetState, daemonset: DaemonSetRecord) -> PlacementInputs:
+        knows_revisions = self._state.has_synced(REVISIONS, daemonset.namespace)
+        return tracked.current_inputs(daemonset, knows_revisions, self._policy.accept_after)
+
+    def _place_all(
+        self, tracked: DaemonSetState, daemonset: DaemonSetRecord
+    ) -> list[Record[PlacementValues]]:
+        stored = self._coverage.get(daemonset.uid)
+        inputs = tracked.start_over(self._inputs_of(tracked, daemonset), stored.values if stored else None)
+        self._to_count.add(daemonset.uid)
+        return [self._place(tracked, daemonset, inputs, node) for node in self._nodes_by_name.values()]
+
+    def _place(
+        self, tracked: DaemonSetState, daemonset: DaemonSetRecord, inputs: PlacementInputs, node: NodeRecord
+    ) -> Record[PlacementValues]:
+        """Works out one placement, and adds it to the DaemonSet's counts and faults."""
+        uid, now = f"{daemonset.uid}/{node.uid}", self._state.now
+        known = self._placements.get(uid)
+        before = known.values if known else None
+        placement = place(inputs, node, tracked.pods.get(node.name, ()), before, now)
+        values = placement.values
+        tracked.counts.add(values)
+        if placement.due:
+            self._timers.add(placement.due, (daemonset.uid, node.name))
+        if placement.cause and (fault := classify(placement, node, self._is_required(daemonset, node))):
+            is_unbroken = values == before and self._intervals.interval(daemonset.namespace)
+            since = self._state.unchanged_since(PLACEMENT_RESOURCE, uid) if is_unbroken else now
+            tracked.faults[node.name] = Fault(*fault, values, since)
+        else:
+            tracked.faults.pop(node.name, None)
+        if known and values == before:
+            return known
+        # The known uid is used again so that memory holds the text only once.
+        return Record(
+            known.uid if known else uid, daemonset.namespace, daemonset.name, values, None, node.name
+        )
+
+    def _is_required(self, daemonset: DaemonSetRecord, node: NodeRecord) -> bool:
+        return any(
+            rule.is_about(daemonset) and rule.selects(node.facts.labels) for rule in self._policy.require
+        )
+
+    def _coverage_of(self, tracked: DaemonSetState, daemonset: DaemonSetRecord) -> Record[CoverageValues]:
+        known, now = self._coverage.get(daemonset.uid), self._state.now
+        is_unbroken = self._intervals.interval(daemonset.namespace)
+        since = self._state.unchanged_since(COVERAGE_RESOURCE, daemonset.uid) if is_unbroken else now
+        values = tracked.coverage(
+            daemonset, known.values if known else None, since, self._policy.stale_after, now
+        )
+        if tracked.differs_since is not None and not values.stale:
+            # Time alone may make it stale, so it is counted again at the next commit.
+            self._to_count.add(daemonset.uid)
+        return Record(daemonset.uid, daemonset.namespace, daemonset.name, values)

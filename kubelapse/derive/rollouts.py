@@ -1,0 +1,131 @@
+"""The `rollouts` dataset, from consecutive states of a DaemonSet, Deployment or StatefulSet."""
+
+from kubelapse.model.changes import Change, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.records import Record, Resource
+from kubelapse.model.replicas import WorkloadValues, updated_replicas
+from kubelapse.model.rollout import ROLLOUTS, Outcome, RolloutValues
+from kubelapse.model.scale import ScaleValues
+
+_KINDS = ("DaemonSet", "Deployment", "StatefulSet")
+
+# Under each workload's own uid: its rollout that has not ended yet.
+CURRENT_ROLLOUTS: Resource[RolloutValues] = Resource("current rollouts", "", "", "")
+
+
+def is_rolling_out(state: ClusterView, uid: str) -> bool:
+    """Whether the workload has a rollout that should be moving. A paused or OnDelete one waits on purpose."""
+    rollout = state.records(CURRENT_ROLLOUTS).get(uid)
+    return rollout is not None and rollout.values.outcome != Outcome.WAITING
+
+
+class RolloutTracker:
+    reads = datasets_of(*WORKLOAD_DATASETS)
+
+    def __init__(self, state: ClusterView) -> None:
+        self._state = state
+        # By the workload's uid.
+        self._current = {
+            uid.partition("/")[0]: record
+            for resource in state.resources(ROLLOUTS)
+            for uid, record in state.records(resource).items()
+        }
+
+    def derive(self, changes: ChangeSet) -> list[Write]:
+        writes: list[Write] = []
+        for dataset in WORKLOAD_DATASETS:
+            for change in changes.of(dataset):
+                if change.resource.group == "apps" and change.resource.kind in _KINDS:
+                    writes += self._follow(change)
+        return writes
+
+    def _follow(self, change: Change[WorkloadValues]) -> list[Write]:
+        resource, before, after, after_gap = change
+        uid = change.record.uid
+        current = self._current.pop(uid, None)
+        continued, begun = _advance(
+            resource.kind,
+            current.values if current else None,
+            before.values if before else None,
+            after.values if after else None,
+            None if after_gap else self._state.now,
+        )
+        rollouts = [current._replace(values=continued)] if current and continued else []
+        if after and begun:
+            rollouts.append(Record(f"{uid}/{after.values.generation}", after.namespace, after.name, begun))
+        if not rollouts:
+            return []
+        writes: list[Write] = [Put(resource._replace(dataset=ROLLOUTS.name), rollout) for rollout in rollouts]
+        if rollouts[-1].values.is_over:
+            return [*writes, Remove(CURRENT_ROLLOUTS, uid)]
+        self._current[uid] = rollouts[-1]
+        return [*writes, Put(CURRENT_ROLLOUTS, rollouts[-1]._replace(uid=uid))]
+
+
+def _advance(
+    kind: str,
+    current: RolloutValues | None,
+    before: WorkloadValues | None,
+    after: WorkloadValues | None,
+    now: int | None,
+) -> tuple[RolloutValues | None, RolloutValues | None]:
+    """What becomes of the current rollout, and a new one if it begins. `now` is None just after a gap."""
+    if after is None:
+        return current and current._replace(outcome=Outcome.DELETED.value, ended=now), None
+    # A server upgrade can change how a template is written, but not the generation.
+    if before and before.template != after.template and before.generation != after.generation:
+        ending = (
+            Outcome.ROLLED_BACK
+            if current and current.templateBefore == after.template
+            else Outcome.SUPERSEDED
+        )
+        new = RolloutValues(now, None, before.images, after.images, "", before.template, after.labels)
+        return current and current._replace(outcome=ending.value, ended=now), _judged(kind, new, after, now)
+    if current:
+        return _judged(kind, current, after, now), None
+    if before is None and _has_old_pods(after):
+        return None, _judged(
+            kind, RolloutValues(None, None, None, after.images, "", None, after.labels), after, now
+        )
+    return None, None
+
+
+def _judged(kind: str, rollout: RolloutValues, values: WorkloadValues, now: int | None) -> RolloutValues:
+    if _is_done(kind, values):
+        return rollout._replace(outcome=Outcome.COMPLETE.value, ended=now)
+    outcome = Outcome.PROGRESSING
+    if values.updateStrategy == "OnDelete" or (isinstance(values, ScaleValues) and values.paused):
+        outcome = Outcome.WAITING
+    elif isinstance(values, ScaleValues) and values.progressing == "False" and _is_seen(values):
+        outcome = Outcome.STALLED
+    return rollout._replace(outcome=outcome.value)
+
+
+def _is_seen(values: WorkloadValues) -> bool:
+    return (values.observedGeneration or 0) >= (values.generation or 0)
+
+
+def _has_old_pods(values: WorkloadValues) -> bool:
+    if (values.generation or 0) < 2:
+        return False
+    if isinstance(values, DaemonSetValues):
+        return updated_replicas(values) < values.currentNumberScheduled
+    return updated_replicas(values) < (values.statusReplicas or 0) - (values.partition or 0)
+
+
+def _is_done(kind: str, values: WorkloadValues) -> bool:
+    """As `kubectl rollout status` has it."""
+    if not _is_seen(values):
+        return False
+    if isinstance(values, DaemonSetValues):
+        return min(updated_replicas(values), values.numberAvailable) >= values.desiredNumberScheduled
+    wanted = values.specReplicas or 0
+    if kind == "StatefulSet":
+        return (values.readyReplicas or 0) >= wanted and updated_replicas(values) >= wanted - (
+            values.partition or 0
+        )
+    return (
+        max(wanted, values.statusReplicas or 0) <= updated_replicas(values) <= (values.availableReplicas or 0)
+    )

@@ -1,0 +1,54 @@
+"""A file that appears whole or not at all."""
+
+import filecmp
+import glob
+import os
+import uuid
+from pathlib import Path
+from typing import Self
+
+_SUFFIX = ".part"
+
+
+class AtomicFile:
+    """Written under a hidden name beside its target, and removed unless it is published."""
+
+    def __init__(self, target: Path) -> None:
+        self.target = target
+        self.path = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{_SUFFIX}")
+        self.file = self.path.open("xb")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.file.close()
+        finally:
+            self.path.unlink(missing_ok=True)
+
+    def finish(self) -> None:
+        if not self.file.closed:
+            self.file.flush()
+            os.fsync(self.file.fileno())
+            self.file.close()
+
+    def would_overwrite(self) -> bool:
+        """Whether a different file has the name. An equal one is our own, from a run that was killed."""
+        return self.target.exists() and not filecmp.cmp(self.path, self.target, shallow=False)
+
+    def publish(self) -> None:
+        self.finish()
+        self.path.replace(self.target)
+        if os.name == "posix":
+            # The new name must reach the disk before the store says that the file exists.
+            folder = os.open(self.target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    def remove_abandoned(self) -> None:
+        """Removes unfinished files of the same target, left by a process that was killed."""
+        for path in self.target.parent.glob(f".{glob.escape(self.target.name)}.*{_SUFFIX}"):
+            path.unlink(missing_ok=True)

@@ -1,0 +1,113 @@
+"""Judges one workload from its reported values and, for a DaemonSet, the computed ones."""
+
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.placement import CoverageValues, disagreements
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.scale import ScaleValues
+from kubelapse.model.words import counted
+
+
+class State(StrEnum):
+    """Worst first."""
+
+    DOWN = "down"
+    DEGRADED = "degraded"
+    ERROR = "error"
+    UNOBSERVED = "unobserved"
+    UNCOVERED = "uncovered"
+    STALE = "stale"
+    MISSCHEDULED = "misscheduled"
+    UPDATING = "updating"
+    IDLE = "idle"
+    OK = "ok"
+
+
+RANK = {state: rank for rank, state in enumerate(State)}
+
+
+class Health(NamedTuple):
+    state: State
+    detail: str
+
+
+@lru_cache(maxsize=20_000)
+def health_of(values: WorkloadValues | None, computed: CoverageValues | None = None) -> Health:
+    if values is None:
+        return Health(State.UNOBSERVED, "not being observed")
+    if not isinstance(values, DaemonSetValues):
+        return _scale(values)
+    return _checked(values, computed) if computed else _daemonset(values)
+
+
+def _checked(reported: DaemonSetValues, computed: CoverageValues) -> Health:
+    state, detail = _daemonset(reported)
+    if computed.stale:
+        true = _daemonset(
+            reported._replace(**{name: getattr(computed, name) for name in disagreements(reported, computed)})
+        )
+        state, detail = (
+            _worse(true.state, State.STALE),
+            f"{true.detail} (the controller still reports {detail})",
+        )
+    if computed.lost:
+        state, detail = (
+            _worse(state, State.UNCOVERED),
+            f"{detail}; {counted(computed.lost, 'node')} lost the pod",
+        )
+    if computed.desiredNumberScheduled + computed.numberMisscheduled < computed.nodes:
+        detail += f"; meant for {computed.desiredNumberScheduled:,} of {counted(computed.nodes, 'node')}"
+    return Health(state, detail)
+
+
+def _worse(first: State, second: State) -> State:
+    return min(first, second, key=RANK.__getitem__)
+
+
+def _short_of(available: int) -> State:
+    return State.DEGRADED if available else State.DOWN
+
+
+def _daemonset(values: DaemonSetValues) -> Health:
+    desired, available = values.desiredNumberScheduled, values.numberAvailable
+    detail = f"{available:,} of {desired:,} available"
+    if values.numberMisscheduled:
+        detail += f", {values.numberMisscheduled:,} misscheduled"
+    if values.updatedNumberScheduled < desired:
+        detail += f", {values.updatedNumberScheduled:,} updated"
+    if available < desired:
+        return Health(_short_of(available), detail)
+    if values.numberMisscheduled:
+        return Health(State.MISSCHEDULED, detail)
+    if values.observedGeneration < values.generation:
+        return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
+    if values.updatedNumberScheduled < desired:
+        return Health(State.UPDATING, detail)
+    return Health(State.OK, detail) if desired else Health(State.IDLE, "no node should run it")
+
+
+def _scale(values: ScaleValues) -> Health:
+    wanted, actual, available = values.specReplicas, values.statusReplicas, values.availableReplicas
+    if wanted is None or actual is None:
+        return Health(State.ERROR, values.error or "its scale could not be read")
+    if available is None:
+        detail = f"{actual:,} of {wanted:,} replicas exist"
+        if actual < wanted:
+            return Health(_short_of(actual), detail)
+    else:
+        detail = f"{available:,} of {wanted:,} available"
+        if available < wanted:
+            failure = values.replicaFailure == "True" and values.replicaFailureMessage
+            return Health(_short_of(available), f"{detail}: {failure}" if failure else detail)
+    if values.progressing == "False":
+        return Health(State.DEGRADED, f"{detail}: {values.progressingMessage}")
+    if (values.observedGeneration or 0) < (values.generation or 0):
+        return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
+    if values.updatedReplicas is not None and values.updatedReplicas < wanted:
+        return Health(State.UPDATING, f"{detail}, {values.updatedReplicas:,} updated")
+    if actual > wanted:
+        return Health(State.UPDATING, f"{actual:,} replicas exist, {wanted:,} wanted")
+    return Health(State.OK, detail) if wanted else Health(State.IDLE, "scaled to zero")

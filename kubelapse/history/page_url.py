@@ -1,0 +1,132 @@
+"""A dashboard page's address. It holds every choice, so that a pasted link shows the same thing."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Self
+from urllib.parse import urlencode
+
+from kubelapse.incidents.rules import stuck_drain
+from kubelapse.model.errors import UsageError
+from kubelapse.model.fields import storable
+from kubelapse.model.incident import IncidentValues
+from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import MINUTE, SECOND, format_time, parse_duration, parse_time
+from kubelapse.model.workload import Workload
+
+# By path, the title of each view, in the order of the navigation bar.
+PAGES = {
+    "": "Overview",
+    "daemonsets": "DaemonSets",
+    "scale": "Scale",
+    "nodes": "Nodes",
+    "incidents": "Incidents",
+    "compare": "Compare",
+    "exports": "Exports",
+    "collectors": "Collectors",
+}
+# These follow the visitor from page to page. Any other parameter belongs to one page.
+_SHARED = ("range", "since", "until", "at", "cluster", "namespace", "selector", "search", "utc")
+# A live range moves in steps of about a pixel, so that a chart is not drawn again for nothing.
+_STEPS = 1000
+
+Value = str | int | Sequence[str] | None
+
+
+def stamp(moment: int) -> str:
+    return format_time(moment).replace("+00:00", "Z").replace(".000Z", "Z")
+
+
+@dataclass(frozen=True)
+class PageUrl:
+    page: str
+    parameters: tuple[tuple[str, str], ...] = ()
+
+    def all(self, name: str) -> tuple[str, ...]:
+        return tuple(storable(value) for key, value in self.parameters if key == name and value)
+
+    def get(self, name: str, default: str = "") -> str:
+        return next(reversed(self.all(name)), default)
+
+    def changed(self, **changes: Value) -> Self:
+        """None removes a parameter. A trailing underscore is dropped, for `in_`."""
+        named = {name.rstrip("_"): value for name, value in changes.items()}
+        kept = (pair for pair in self.parameters if pair[0] not in named)
+        return type(self)(self.page, (*kept, *_pairs(named)))
+
+    def to(self, page: str, **changes: Value) -> Self:
+        return type(self)(page, tuple(pair for pair in self.parameters if pair[0] in _SHARED)).changed(
+            **changes
+        )
+
+    def to_workload(self, workload: Workload, with_cluster: bool, **changes: Value) -> Self:
+        kind = workload.kind if workload.apiGroup in ("apps", "") else f"{workload.kind}.{workload.apiGroup}"
+        return self.to(
+            "daemonsets" if workload.is_daemonset else "scale",
+            workload=workload.path,
+            kind=None if workload.is_daemonset else kind,
+            in_=workload.cluster if with_cluster else None,
+            **changes,
+        )
+
+    def to_incident(self, cluster: str, values: IncidentValues, now: int, with_cluster: bool) -> Self:
+        """The page whose chart shows the incident best."""
+        around, workloads, nodes = time_around(values, now), values.affected, values.node_names
+        if nodes and (values.type == stuck_drain.RULE.type or not workloads):
+            return self.to("nodes", node=nodes[0], in_=cluster if with_cluster else None, **around)
+        if workloads:
+            return self.to_workload(workloads[0], with_cluster, **around)
+        return self.to("collectors", **around)
+
+    @property
+    def url(self) -> str:
+        """Relative, so that it also works below a proxy's path."""
+        query = urlencode(self.parameters, safe=":/,")
+        return f"./{self.page}?{query}" if query else f"./{self.page}"
+
+    @property
+    def filter(self) -> Filter:
+        return Filter(
+            self.all("cluster"),
+            self.all("namespace"),
+            parse_selector(self.get("selector")),
+            self.get("search"),
+        )
+
+    def time(self, name: str, now: int, zone: tzinfo) -> int | None:
+        return parse_time(text, now, zone) if (text := self.get(name)) else None
+
+    def moment(self, now: int, zone: tzinfo) -> int:
+        """What the tables show: the chosen moment, else the end of a chosen range, else now."""
+        at, end = self.time("at", now, zone), self.time("until", now, zone)
+        return min(now, at if at is not None else now if end is None else end)
+
+    def span(self, now: int, zone: tzinfo, default: str) -> Interval:
+        start, end, at = (self.time(name, now, zone) for name in ("since", "until", "at"))
+        length = parse_duration(self.get("range", default))
+        if end is None:
+            step = max((length if start is None else now - start) // _STEPS // SECOND, 1) * SECOND
+            end = now - now % step + step
+            if start is None and at is not None and at < end - length:
+                end = at + length // 2
+        if start is not None and start >= end:
+            raise UsageError("The range ends before it starts. Change it under Time travel.")
+        return Interval(end - length if start is None else start, end)
+
+
+def time_around(values: IncidentValues, now: int) -> dict[str, Value]:
+    """A range with some of the time around an incident and, if it is over, a moment at which it was open."""
+    end = values.closed and values.clearSince
+    margin = max(((end or now) - values.since) // 4, 5 * MINUTE)
+    around: dict[str, Value] = {"since": stamp(values.since - margin), "search": None}
+    return (
+        around | {"until": stamp(end + margin), "at": stamp(min(values.opened, end - 1))} if end else around
+    )
+
+
+def _pairs(named: dict[str, Value]) -> Iterable[tuple[str, str]]:
+    for name, value in named.items():
+        values = [value] if isinstance(value, str | int) else value or ()
+        yield from ((name, str(one)) for one in values if one != "")

@@ -1,0 +1,1 @@
+"""Rules turn records into signals, and the signals that last become incidents."""

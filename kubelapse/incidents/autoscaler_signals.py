@@ -1,0 +1,23 @@
+"""Signals about an autoscaler. They name the workload that it scales, and carry that workload's labels."""
+
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.autoscaler import AutoscalerValues
+from kubelapse.model.causes import Cause
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.records import Record
+from kubelapse.model.scale import SCALES
+
+
+def target_signal(
+    autoscaler: Record[AutoscalerValues], state: ClusterView, cause: Cause, group: str | None = None
+) -> Signal:
+    resources = list(state.resources(SCALES))
+    target = autoscaler.values.target(state.cluster, autoscaler.namespace, resources)
+    labels = (
+        record.values.labels
+        for resource in resources
+        if (resource.group, resource.kind) == (target.apiGroup, target.kind)
+        for record in state.records(resource).values()
+        if record.name == target.name and record.namespace == target.namespace
+    )
+    return Signal(cause, target, next(labels, autoscaler.values.labels), group=group)

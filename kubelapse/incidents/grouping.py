@@ -1,0 +1,130 @@
+"""Opens, changes and closes one cluster's incidents. The firing signals that share a key are one incident."""
+
+from collections.abc import Hashable, Iterable
+
+from kubelapse.derive.diagnoses import diagnosable
+from kubelapse.derive.placements import PLACEMENT_RESOURCE
+from kubelapse.incidents.messages import incident_values, widened
+from kubelapse.incidents.pending import PendingSignals
+from kubelapse.incidents.signal import Dependency, Signal
+from kubelapse.model.changes import Put, Write
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
+from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.records import Record
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import FOREVER
+
+
+class IncidentTracker:
+    """An incident's record has its id as the uid, and its signals' key as the name."""
+
+    def __init__(self, state: ClusterView, policy: IncidentPolicy) -> None:
+        self._state = state
+        self._clear_after = policy.clear_after
+        self._open = {record.name: record for record in state.records(INCIDENT_RESOURCE).values()}
+        self._pending = PendingSignals(policy.hold, self._open)
+        # By key: when time alone will change an incident, and when its last row was written.
+        self._due = dict.fromkeys(self._open, 0)
+        self._last_written: dict[str, int] = {}
+        self._next_due = 0
+        self._is_observed: dict[Dependency, bool] = {}
+        self._last_review: int | None = None
+
+    def group(self, signals_by_source: Iterable[tuple[Hashable, list[Signal]]]) -> list[Write]:
+        """Takes in the latest signals, and returns the incidents that open, change or close now."""
+        now = self._state.now
+        for source, signals in signals_by_source:
+            self._pending.update(source, signals, now)
+        keys = self._pending.take_changed_keys()
+        if self._count_unobserved_time(now):
+            keys |= {*self._pending.keys(), *self._open}
+        if now >= self._next_due:
+            keys |= {key for key, due in self._due.items() if due <= now}
+        writes: list[Write] = []
+        for key in sorted(keys):
+            before = self._open.get(key)
+            values = self._review(key, before.values if before else None, now)
+            if values and not (before and before.values == values):
+                uid = before.uid if before else incident_id(self._state.cluster, key, now)
+                self._open[key], self._last_written[key] = Record(uid, "", key, values), now
+                writes.append(Put(INCIDENT_RESOURCE, self._open[key]))
+                if values.closed:
+                    del self._open[key], self._last_written[key]
+        if keys:
+            self._next_due = min(self._due.values(), default=FOREVER)
+        return writes
+
+    def _count_unobserved_time(self, now: int) -> bool:
+        """Returns whether observing has stopped or resumed anywhere since the last call."""
+        elapsed, self._last_review = now - (self._last_review or now), now
+        before, self._is_observed = self._is_observed, {}
+        for dependency in self._pending.unobserved:
+            self._is_observed[dependency] = observed_since(self._state, dependency) is not None
+            if not (self._is_observed[dependency] and before.get(dependency, True)):
+                self._pending.unobserved[dependency] += elapsed
+        return any(self._is_observed[dependency] != was for dependency, was in before.items())
+
+    def _review(self, key: str, before: IncidentValues | None, now: int) -> IncidentValues | None:
+        self._due.pop(key, None)
+        firing, due = self._pending.firing(key, now)
+        self._review_again(key, due)
+        signals = [
+            signal for signal in firing if self._is_observed[Dependency.of(signal.basis, signal.workload)]
+        ]
+        if before is None:
+            return (
+                incident_values(signals, now, min(signal.since or now for signal in signals))
+                if signals
+                else None
+            )
+        dependencies = {Dependency.of(before.basis, workload) for workload in before.affected}
+        starts = list(map(self._track, dependencies or [Dependency(before.basis)]))
+        if None in starts:
+            # While part of an incident is not observed, it can gain members but not lose any.
+            return widened(before, signals)
+        if signals:
+            return self._throttled(key, before, incident_values(signals, before.opened, before.since), now)
+        clear_since = before.clearSince or now
+        closes = max(clear_since, *filter(None, starts), 0) + self._clear_after
+        if closes > now:
+            self._review_again(key, closes)
+        return before._replace(clearSince=clear_since, closed=now if closes <= now else None)
+
+    def _throttled(self, key: str, before: IncidentValues, after: IncidentValues, now: int) -> IncidentValues:
+        """Holds back a change of the sentence alone, which a crashing pod would cause at every restart."""
+        allowed = self._last_written.get(key, 0) + self._clear_after
+        if now < allowed and after != before and after._replace(cause=before.cause) == before:
+            self._review_again(key, allowed)
+            return before
+        return after
+
+    def _track(self, dependency: Dependency) -> int | None:
+        """Returns since when it is observed, and has every incident reviewed when that stops or resumes."""
+        since = observed_since(self._state, dependency)
+        self._pending.unobserved.setdefault(dependency, 0)
+        self._is_observed.setdefault(dependency, since is not None)
+        return since
+
+    def _review_again(self, key: str, due: int | None) -> None:
+        if due is not None:
+            self._due[key] = min(due, self._due.get(key, due))
+
+
+def observed_since(state: ClusterView, dependency: Dependency) -> int | None:
+    """Since when the dependency has been observed without a gap, or None if it is not observed now."""
+    dataset, group, kind, namespace = dependency
+    if dataset == PLACEMENTS.name:
+        intervals = [state.observed(PLACEMENT_RESOURCE, namespace)]
+    elif dataset == DAEMONSETS.name:
+        intervals = [diagnosable(state, namespace)]
+    else:
+        # A kind with no objects left, its definition removed perhaps, has nothing to miss.
+        intervals = [
+            state.observed(resource, namespace)
+            for resource in state.resources(dataset)
+            if dataset != SCALES.name or (resource.group, resource.kind) == (group, kind)
+        ]
+    return max((interval.start for interval in intervals if interval), default=0) if all(intervals) else None

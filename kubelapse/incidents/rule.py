@@ -1,0 +1,58 @@
+"""What an incident type consists of. Each file in `rules/` defines one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, cast, overload
+
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.changes import dataset_name
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.incident import Severity
+from kubelapse.model.records import F, Record, Resource, V
+from kubelapse.model.workload import Workload
+
+# Is given a record, the reference to its object, and the rest of the cluster.
+Test = Callable[[Record[V, F], Workload, ClusterView], Iterable[Signal]]
+
+
+class Check(NamedTuple):
+    """A test that is run on a dataset's record whenever that record changes."""
+
+    dataset: str
+    test: Test[object, object]
+
+
+@overload
+def check(reads: Resource[V, F], test: Test[V, F]) -> Check: ...
+
+
+@overload
+def check(reads: Dataset[StoredV], test: Test[StoredV, object]) -> Check: ...
+
+
+def check(reads: Resource | Dataset, test: object) -> Check:
+    """Makes a Check, and has mypy confirm that the test takes the records that it will be given."""
+    return Check(dataset_name(reads), cast("Test[object, object]", test))
+
+
+@dataclass(frozen=True)
+class Rule:
+    # Its name in the settings, in CSV and in metrics.
+    type: str
+    # The default time, in ms, for which a signal must last.
+    hold: int
+    # An incident is critical instead if one of its signals says so.
+    severity: Severity
+    # Starts the incident's sentence. It may use {workloads}, {nodes} and {on_nodes}.
+    headline: str
+    # For the table in docs/incidents.md.
+    raised_when: str
+    one_for_each: str
+    checks: tuple[Check, ...]
+    # A signal that stops for less than this share of the hold counts as never having stopped.
+    grace: float = 0
+    # Whether progress also ends a signal that is already firing.
+    ends_on_progress: bool = False
+    # Whether the hold is a window that a deriver has already applied, so that signals fire at once.
+    hold_is_window: bool = False

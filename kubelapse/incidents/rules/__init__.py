@@ -1,0 +1,30 @@
+"""One file for each type of incident. The settings and the table in the docs come from this list."""
+
+from kubelapse.incidents.rules import (
+    autoscaler_held,
+    autoscaler_unable,
+    collection_down,
+    coverage_dropped,
+    misscheduled,
+    nodes_lacking,
+    replicas_short,
+    stale_status,
+    stuck_drain,
+    stuck_rollout,
+    writers_fighting,
+)
+
+RULES = (
+    coverage_dropped.RULE,
+    nodes_lacking.RULE,
+    replicas_short.RULE,
+    stuck_rollout.RULE,
+    autoscaler_held.RULE,
+    autoscaler_unable.RULE,
+    stuck_drain.RULE,
+    writers_fighting.RULE,
+    misscheduled.RULE,
+    stale_status.RULE,
+    collection_down.RULE,
+)
+RULES_BY_TYPE = {rule.type: rule for rule in RULES}

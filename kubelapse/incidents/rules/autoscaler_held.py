@@ -1,0 +1,30 @@
+"""An autoscaler wants more replicas than its maximum allows."""
+
+from collections.abc import Iterator
+
+from kubelapse.incidents.autoscaler_signals import target_signal
+from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
+from kubelapse.model.causes import AutoscalerAtMaximum
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.incident import Severity
+from kubelapse.model.records import Record
+from kubelapse.model.times import MINUTE
+from kubelapse.model.workload import Workload
+
+
+def _held(record: Record[AutoscalerValues], _: Workload, state: ClusterView) -> Iterator[Signal]:
+    if record.values.state == Scaling.HELD:
+        yield target_signal(record, state, AutoscalerAtMaximum(record.name, record.values.maxReplicas))
+
+
+RULE = Rule(
+    type="autoscaler_held",
+    hold=15 * MINUTE,
+    severity=Severity.WARNING,
+    headline="{workloads} cannot grow",
+    raised_when="An autoscaler wants more than its maximum. Never when its minimum equals its maximum",
+    one_for_each="Scaled workload",
+    checks=(check(AUTOSCALERS, _held),),
+)

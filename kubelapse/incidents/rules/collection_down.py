@@ -1,0 +1,59 @@
+"""Nothing of a cluster is being recorded.
+
+A recorder that is down cannot write an incident, so readers work these out from the gaps in observed time.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from kubelapse.incidents.rule import Rule
+from kubelapse.model.causes import NothingRecorded
+from kubelapse.model.incident import GapRule, IncidentValues, Severity
+from kubelapse.model.intervals import Interval
+from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.sentences import advise, describe
+from kubelapse.model.times import FOREVER, MINUTE
+
+RULE = Rule(
+    type="collection_down",
+    hold=2 * MINUTE,
+    severity=Severity.WARNING,
+    headline="",
+    raised_when="No workload of a cluster is being observed",
+    one_for_each="Cluster",
+    checks=(),
+)
+
+
+def gap_rule(cluster: str, policy: IncidentPolicy, since: int) -> GapRule:
+    """What readers need of the settings. The recorder stores it whenever it starts."""
+    is_ignored = any(pattern.matches(cluster, RULE.type, None, None) for pattern in policy.ignore)
+    return GapRule(since, FOREVER if is_ignored else policy.hold[RULE.type], policy.clear_after)
+
+
+def gap_incidents(
+    cluster: str, gaps: Sequence[Interval], rules: Sequence[GapRule]
+) -> Iterator[tuple[int, IncidentValues]]:
+    """Each opening, change and closing of an incident, with its time. The last time may be in the future."""
+    current: IncidentValues | None = None
+    closes = 0
+    for gap in gaps:
+        rule = next((one for one in reversed(rules) if one.since <= gap.start), rules[0])
+        if current and closes <= gap.start:
+            yield closes, current._replace(closed=closes)
+            current = None
+        if current:
+            yield gap.start, current._replace(clearSince=None)
+        elif gap.start + rule.hold < gap.end:
+            current = _opened(cluster, gap.start, gap.start + rule.hold)
+            yield current.opened, current
+        if current:
+            current, closes = current._replace(clearSince=gap.end), gap.end + rule.clear_after
+            yield gap.end, current
+    if current and closes < FOREVER:
+        yield closes, current._replace(closed=closes)
+
+
+def _opened(cluster: str, since: int, opened: int) -> IncidentValues:
+    cause = NothingRecorded(cluster)
+    sentence = f"{describe(cause)}. {advise(cause, None)}"
+    return IncidentValues(opened, None, RULE.type, RULE.severity.value, sentence, "[]", "[]", "[]", since)

@@ -1,0 +1,51 @@
+"""A DaemonSet is off nodes that it should cover, although its own counters look healthy."""
+
+from collections.abc import Iterator, Mapping
+
+from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
+from kubelapse.derive.faults import Fault, FaultKind
+from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS
+from kubelapse.incidents.daemonset_signals import node_signal
+from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes import Barrier, Cause, RequiredButAbsent, RequiredButRuledOut, RuledOutByTemplate
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.incident import Severity
+from kubelapse.model.records import Record
+from kubelapse.model.times import MINUTE
+from kubelapse.model.workload import Workload
+
+
+def _ruled_out(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
+    if not (computed := record.values.computed):
+        return
+    left = computed.currentNumberScheduled
+    for node, fault in record.values.faults.items():
+        match fault:
+            case Fault(FaultKind.RULED_OUT_BY_TEMPLATE, Barrier() as barrier):
+                cause: Cause = RuledOutByTemplate(barrier, left + computed.lost, left)
+            case Fault(FaultKind.REQUIRED_BUT_RULED_OUT, Barrier() as barrier):
+                cause = RequiredButRuledOut(barrier)
+            case _:
+                continue
+        yield node_signal(workload, node, fault, cause, is_critical=not left)
+
+
+def _absent(record: Record[Mapping[str, int]], workload: Workload, _: ClusterView) -> Iterator[Signal]:
+    for node, since in record.values.items():
+        yield Signal(
+            RequiredButAbsent(), workload, node=node, is_critical=True, basis=DAEMONSETS.name, since=since
+        )
+
+
+RULE = Rule(
+    type="coverage_dropped",
+    hold=2 * MINUTE,
+    severity=Severity.WARNING,
+    headline="{workloads} is off {nodes}",
+    raised_when="A template change rules out live nodes, or a required DaemonSet is absent or ruled out. "
+    "Critical if no node is left",
+    one_for_each="DaemonSet",
+    checks=(check(DIAGNOSES, _ruled_out), check(ABSENT_DAEMONSETS, _absent)),
+)

@@ -1,0 +1,56 @@
+"""A scalable workload has fewer working replicas than it asks for."""
+
+from collections.abc import Iterator
+
+from kubelapse.derive.rollouts import is_rolling_out
+from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes import TooFewReplicas
+from kubelapse.model.cluster_messages import failure_message, refuser, replica_refusal
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.incident import Severity
+from kubelapse.model.records import Record
+from kubelapse.model.replicas import counts
+from kubelapse.model.scale import SCALES, ScaleValues
+from kubelapse.model.times import MINUTE
+from kubelapse.model.workload import Workload
+
+
+def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:
+    values, replicas = record.values, counts(record.values)
+    if not replicas or replicas.working >= replicas.wanted:
+        return
+    if replicas.working and is_rolling_out(state, record.uid):
+        # That is for stuck_rollout to judge.
+        return
+    if refused := replica_refusal(values):
+        group = f"{workload.namespace} refused {refuser(refused)}"
+    else:
+        # An operator's resource and the Deployment that it owns are short for one reason.
+        group = f"{workload.namespace}/{values.owner or f'{workload.kind}/{workload.name}'}"
+    cause = TooFewReplicas(
+        replicas.working,
+        replicas.wanted,
+        knows_availability=values.availableReplicas is not None,
+        message=failure_message(values),
+        is_refused=bool(refused),
+    )
+    yield Signal(
+        cause,
+        workload,
+        values.labels,
+        group=group,
+        is_critical=not replicas.working,
+        progress=replicas.working,
+    )
+
+
+RULE = Rule(
+    type="replicas_short",
+    hold=10 * MINUTE,
+    severity=Severity.WARNING,
+    headline="Too few replicas of {workloads}",
+    raised_when="Fewer replicas are available than wanted, and their number is not rising. Critical if none is",
+    one_for_each="Workload together with its owner, or quota",
+    checks=(check(SCALES, _short),),
+)

@@ -1,0 +1,46 @@
+"""A node is deleted, or tainted for removal, and does not go away."""
+
+from collections.abc import Iterator
+
+from kubelapse.collectors.nodes import NodeRecord
+from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
+from kubelapse.derive.nodes import NODE_RESOURCE, node_cause
+from kubelapse.incidents.daemonset_signals import node_signal
+from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes import DrainUnfinished, NodeBeingRemoved
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.incident import Severity
+from kubelapse.model.node import NODES
+from kubelapse.model.placement import PlacementState
+from kubelapse.model.records import Record
+from kubelapse.model.times import MINUTE
+from kubelapse.model.workload import Workload
+
+_ALL_DRAINS = "drain"
+
+
+def _node(record: NodeRecord, _: Workload, __: ClusterView) -> Iterator[Signal]:
+    if isinstance(removal := node_cause(record), NodeBeingRemoved):
+        yield Signal(DrainUnfinished(removal), None, node=record.name, group=_ALL_DRAINS)
+
+
+def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
+    """Adds the DaemonSets on such a node to its incident."""
+    for node, fault in record.values.faults.items():
+        if isinstance(fault.cause, NodeBeingRemoved):
+            cause = DrainUnfinished(
+                fault.cause, has_lost_pod=fault.placement.state == PlacementState.EXCLUDED
+            )
+            yield node_signal(workload, node, fault, cause, _ALL_DRAINS)._replace(basis=NODES.name)
+
+
+RULE = Rule(
+    type="stuck_drain",
+    hold=30 * MINUTE,
+    severity=Severity.WARNING,
+    headline="The removal of {nodes} does not finish",
+    raised_when="A node is deleted or tainted for removal, and is still there",
+    one_for_each="Cluster",
+    checks=(check(NODE_RESOURCE, _node), check(DIAGNOSES, _daemonset)),
+)

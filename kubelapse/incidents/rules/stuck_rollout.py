@@ -1,0 +1,73 @@
+"""A rollout does not move on, while the workload still works in part."""
+
+from collections.abc import Iterator
+
+from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
+from kubelapse.derive.faults import FaultKind
+from kubelapse.derive.rollouts import is_rolling_out
+from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
+from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes import DaemonSetRolloutStalled, NewPodFailing, ReplicaRolloutStalled
+from kubelapse.model.cluster_messages import failure_message
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.incident import Severity
+from kubelapse.model.records import Record
+from kubelapse.model.replicas import counts, updated_replicas
+from kubelapse.model.scale import SCALES, ScaleValues
+from kubelapse.model.times import MINUTE
+from kubelapse.model.workload import Workload
+
+# Each of these raises an incident of its own, which explains why the rollout waits.
+_EXPLAINED = (
+    FaultKind.NODE_BEING_REMOVED,
+    FaultKind.NODE_NOT_READY,
+    FaultKind.REFUSED,
+    FaultKind.PENDING,
+    FaultKind.POD_FAILING,
+)
+
+
+def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
+    diagnosis, reported = record.values, record.values.reported
+    if not diagnosis.is_rolling_out:
+        return
+    failing = {node: fault for node, fault in diagnosis.faults.items() if diagnosis.is_due_to_rollout(fault)}
+    for node, fault in failing.items():
+        yield node_signal(workload, node, fault, NewPodFailing(fault.cause))
+    if (
+        failing
+        or any(diagnosis.with_fault(*_EXPLAINED))
+        or not (diagnosis.computed or diagnosis.has_working_pod)
+    ):
+        return
+    updated = reported.updatedNumberScheduled
+    cause = DaemonSetRolloutStalled(
+        updated, reported.desiredNumberScheduled, bool(reported.numberMisscheduled)
+    )
+    old_pods = reported.currentNumberScheduled - updated
+    yield daemonset_signal(workload, diagnosis, cause)._replace(progress=-old_pods)
+
+
+def _scalable(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:
+    values = record.values
+    if not is_rolling_out(state, record.uid) or not (replicas := counts(values)):
+        return
+    # With nothing working it is an outage, which is for replicas_short.
+    if replicas.working or not replicas.wanted:
+        updated = updated_replicas(values)
+        cause = ReplicaRolloutStalled(updated, replicas.wanted, replicas.working, failure_message(values))
+        old_pods = (values.statusReplicas or 0) - updated
+        yield Signal(cause, workload, values.labels, progress=-old_pods)
+
+
+RULE = Rule(
+    type="stuck_rollout",
+    hold=15 * MINUTE,
+    severity=Severity.WARNING,
+    headline="The rollout of {workloads} is stuck{on_nodes}",
+    raised_when="A rollout's new pods fail, or no old pod is replaced. Never while it is paused or OnDelete",
+    one_for_each="Workload",
+    checks=(check(DIAGNOSES, _daemonset), check(SCALES, _scalable)),
+    ends_on_progress=True,
+)

@@ -1,0 +1,1 @@
+"""Talks to a cluster: credentials, requests, discovery and the list-and-watch loop."""

@@ -1,0 +1,121 @@
+"""The parts of Kubernetes objects that several resources share. Undeclared fields are never decoded."""
+
+import zlib
+from datetime import datetime
+from sys import intern
+from typing import TypeVar
+
+from msgspec import Raw, Struct, field
+
+from kubelapse.model.fields import to_json
+from kubelapse.model.labels import Requirement, Selector, equalities
+from kubelapse.model.records import Record
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+REVISION_LABEL = "controller-revision-hash"
+
+
+def moment(time: datetime | None) -> int | None:
+    return None if time is None else int(time.timestamp() * 1000)
+
+
+def digest(template: Raw) -> str:
+    """Eight characters that change when the template does. They are too few to reveal anything in it."""
+    return f"{zlib.crc32(template):08x}"
+
+
+class Owner(Struct):
+    apiVersion: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Struct):
+    uid: str
+    name: str
+    namespace: str = ""
+    resourceVersion: str = ""
+    generation: int = 0
+    creationTimestamp: datetime | None = None
+    deletionTimestamp: datetime | None = None
+    labels: dict[str, str] | None = None
+    ownerReferences: list[Owner] | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.ownerReferences or () if owner.controller), None)
+
+    @property
+    def owner_text(self) -> str | None:
+        return f"{owner.kind}/{owner.name}" if (owner := self.controller) else None
+
+    @property
+    def labels_text(self) -> str:
+        return to_json(self.labels or {})
+
+    def record(self, values: T) -> Record[T]:
+        return Record(self.uid, intern(self.namespace), self.name, values)
+
+    def record_with_facts(self, values: T, facts: U) -> Record[T, U]:
+        return Record(self.uid, intern(self.namespace), self.name, values, facts)
+
+
+class Object(Struct):
+    metadata: Metadata
+
+
+class Condition(Struct, omit_defaults=True):
+    type: str = ""
+    status: str | None = None
+    reason: str | None = None
+    message: str | None = None
+
+
+def condition(conditions: list[Condition] | None, wanted: str) -> Condition:
+    return next((one for one in conditions or () if one.type == wanted), Condition())
+
+
+class Expression(Struct):
+    key: str
+    operator: str
+    values: list[str] | None = None
+
+    @property
+    def requirement(self) -> Requirement:
+        return Requirement(self.key, self.operator, tuple(self.values or ()))
+
+
+class LabelSelector(Struct):
+    matchLabels: dict[str, str] | None = None
+    matchExpressions: list[Expression] | None = None
+
+    @property
+    def requirements(self) -> Selector:
+        return equalities(self.matchLabels or {}) + tuple(
+            one.requirement for one in self.matchExpressions or ()
+        )
+
+
+class Container(Struct):
+    image: str = ""
+
+
+class PodSpec(Struct):
+    containers: list[Container] | None = None
+    initContainers: list[Container] | None = None
+
+    @property
+    def images_text(self) -> str:
+        return to_json([one.image for one in (*(self.containers or ()), *(self.initContainers or ()))])
+
+
+class Template(Struct):
+    spec: PodSpec = field(default_factory=PodSpec)
+
+
+def no_template() -> Raw:
+    return Raw(b"{}")

@@ -1,0 +1,184 @@
+"""GET requests to one cluster. There is no way to send anything else."""
+
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from urllib3.exceptions import HTTPError, SSLError
+
+from kubelapse.kube.api import JSON, ClusterError, ConnectionProblem, Query, ResponseError, response_error
+from kubelapse.kube.connection import Connection, connect
+from kubelapse.kube.kubeconfig import KubeconfigError, find_context
+from kubelapse.model.retry import Backoff
+
+CONNECT_SECONDS = 10
+# Only a read timeout notices a half-open connection. The server ends a sound watch sooner than this.
+SILENCE_SECONDS = 90
+# Reflectors that are refused together share one new sign-in.
+_FRESH_SECONDS = 2
+_READ_SIZE = 256 * 1024
+# etcd holds objects of 1.5 MiB at most, and a page has 500 of them.
+LARGEST_RESPONSE = 1024 * 2**20
+LARGEST_EVENT = 16 * 2**20
+# A server that asks for a short pause gets it at once, so that a busy moment leaves no gap.
+_PATIENT_TRIES, _SHORT_PAUSE_SECONDS = 3, 5
+_LONGEST_PAUSE_SECONDS = 300
+
+
+class _Status(msgspec.Struct):
+    message: str
+
+
+class Client:
+    def __init__(self, kubeconfig: Path | None, context: str | None) -> None:
+        self._kubeconfig = kubeconfig
+        self.context = find_context(kubeconfig, context)
+        self._lock = threading.Lock()
+        self._connection: Connection | ConnectionProblem | None = None
+        self._connected_at = 0.0
+
+    def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
+        with self._translating_errors():
+            response = self._open(path, query or {}, {"Accept": accept, "Accept-Encoding": "gzip"})
+            pieces, size = [], 0
+            for data in response.stream(_READ_SIZE, decode_content=True):
+                pieces.append(data)
+                if (size := size + len(data)) > LARGEST_RESPONSE:
+                    response.close()
+                    raise ClusterError(
+                        f"The answer to {path} is over {LARGEST_RESPONSE >> 20} MiB. Narrow it with -n."
+                    )
+            return b"".join(pieces)
+
+    def watch(self, path: str, query: Query, accept: str = JSON) -> Generator[bytes, None, None]:
+        with self._translating_errors():
+            return self._lines(self._open(path, query, {"Accept": accept}))
+
+    def _lines(self, response: urllib3.BaseHTTPResponse) -> Generator[bytes, None, None]:
+        partial = b""
+        try:
+            with self._translating_errors():
+                while data := response.read1(_READ_SIZE):
+                    *lines, partial = (partial + data).split(b"\n")
+                    yield from filter(None, lines)
+                    if len(partial) > LARGEST_EVENT:
+                        raise ClusterError(
+                            f"A watch event is over {LARGEST_EVENT >> 20} MiB, which no Kubernetes object is."
+                        )
+        finally:
+            response.close()
+            response.release_conn()
+        if partial.strip():
+            raise ClusterError("The watch was cut off in the middle of an event.")
+
+    def _open(self, path: str, query: Query, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
+        target = f"{path}?{urlencode(query)}" if query else path
+        for tries in range(_PATIENT_TRIES):
+            try:
+                return self._request(target, headers)
+            except ResponseError as error:
+                if not 0 < error.retry_after <= _SHORT_PAUSE_SECONDS:
+                    raise
+                time.sleep(Backoff().pause_after(tries, error.retry_after))
+        return self._request(target, headers)
+
+    def _request(self, target: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
+        connection = self._connect()
+        response = _send(connection, target, headers)
+        if response.status == 401:
+            response.drain_conn()
+            response = _send(self._connect(refused=connection), target, headers)
+        if response.status == 200:
+            return response
+        message = _message(response)
+        if response.status == 401:
+            raise ConnectionProblem(
+                f"{connection.server} rejected the credentials of context {self.context.name!r}. "
+                "Sign in again, or renew them in the kubeconfig."
+            )
+        pause = response.headers.get("Retry-After", "")
+        raise response_error(
+            response.status, message, min(float(pause), _LONGEST_PAUSE_SECONDS) if pause.isdecimal() else 0
+        )
+
+    def _connect(self, refused: Connection | None = None) -> Connection:
+        with self._lock:
+            current = self._connection
+            usable = (
+                isinstance(current, Connection) and current is not refused and time.time() < current.expires
+            )
+            if current is None or (not usable and time.monotonic() - self._connected_at > _FRESH_SECONDS):
+                try:
+                    if current is not None:
+                        # By name: `kubectl config use-context` must not move a running collector.
+                        name = self.context.name
+                        self.context = find_context(self._kubeconfig, None if name == "in-cluster" else name)
+                    current = connect(self.context)
+                except (ConnectionProblem, KubeconfigError) as error:
+                    current = ConnectionProblem(str(error))
+                self._connection, self._connected_at = current, time.monotonic()
+            if isinstance(current, ConnectionProblem):
+                raise ConnectionProblem(str(current))
+            return current
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (HTTPError, OSError) as error:
+            if isinstance(self._connection, Connection):
+                # The kubeconfig may name a new address or authority by the next try.
+                self._connection.expires = 0
+            server = self.context.cluster["server"]
+            if isinstance(error, SSLError):
+                raise ConnectionProblem(
+                    f"No secure connection to {server}: {error}. Check the cluster's certificate-authority "
+                    f"and the client certificate of context {self.context.name!r}."
+                ) from None
+            raise ConnectionProblem(
+                f"Cannot reach {server} ({_cause(error)}). Check that the cluster is up, "
+                f"your network or VPN, and that {self.context.name!r} is the right context."
+            ) from None
+
+
+def _send(connection: Connection, target: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
+    def request() -> urllib3.BaseHTTPResponse:
+        return connection.pool.urlopen(
+            "GET",
+            connection.server + target,
+            headers=connection.headers | headers,
+            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=SILENCE_SECONDS),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+
+    try:
+        return request()
+    except urllib3.exceptions.ProtocolError:
+        # The server may close an idle pooled connection just as we use it.
+        return request()
+
+
+def _message(response: urllib3.BaseHTTPResponse) -> str:
+    body = response.read(_READ_SIZE)
+    if len(body) == _READ_SIZE:
+        response.close()
+    try:
+        return msgspec.json.decode(body, type=_Status).message
+    except (msgspec.DecodeError, UnicodeError):
+        return " ".join(body[:200].decode(errors="replace").split()) or str(response.reason)
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, without the object addresses that would make each retry's message differ."""
+    if isinstance(error, urllib3.exceptions.ProtocolError):
+        return "the connection was cut"
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(getattr(error, "strerror", None) or error or type(error).__name__).lower()

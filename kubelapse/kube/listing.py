@@ -1,0 +1,77 @@
+"""One paged list, one watch request, and the cluster's fingerprint."""
+
+from collections.abc import Iterator
+
+from msgspec import Raw, Struct, field
+
+from kubelapse.kube.api import JSON, Api, Forbidden, NotFound, Query, decode, response_error
+from kubelapse.kube.api_types import Object
+
+PAGE_SIZE = 500
+
+
+class _ListMetadata(Struct):
+    resourceVersion: str = ""
+    next_page: str = field(name="continue", default="")
+
+
+class Page(Struct):
+    metadata: _ListMetadata
+    items: list[Raw] | None
+
+
+class _Identity(Struct):
+    uid: str = ""
+    resourceVersion: str = ""
+
+
+class _Subject(Struct):
+    metadata: _Identity = field(default_factory=_Identity)
+    code: int = 500
+    message: str = ""
+
+
+class WatchEvent(Struct):
+    type: str
+    object: Raw
+
+    @property
+    def identity(self) -> _Identity:
+        """Seldom needed, and reading it takes a pass over the whole object."""
+        return decode(self.object, _Subject).metadata
+
+
+def pages(api: Api, path: str, query: Query, accept: str = JSON, at_version: str = "") -> Iterator[Page]:
+    position = {"resourceVersion": at_version, "resourceVersionMatch": "Exact"} if at_version else {}
+    while True:
+        page = decode(api.get(path, {**query, **position, "limit": PAGE_SIZE}, accept), Page)
+        yield page
+        # A page may be empty; only a missing token ends the list.
+        if not page.metadata.next_page:
+            return
+        position = {"continue": page.metadata.next_page}
+
+
+def parse_event(line: bytes) -> WatchEvent:
+    event = decode(line, WatchEvent)
+    if event.type == "ERROR":
+        status = decode(event.object, _Subject)
+        raise response_error(status.code, status.message)
+    return event
+
+
+def fingerprint(api: Api) -> str | None:
+    """kube-system's uid, which lasts as long as the cluster. None if we may not read it."""
+    try:
+        return decode(api.get("/api/v1/namespaces/kube-system"), Object).metadata.uid
+    except (Forbidden, NotFound):
+        return None
+
+
+def namespace_names(api: Api) -> list[str]:
+    """Empty if we may not list them."""
+    try:
+        listed = pages(api, "/api/v1/namespaces", {})
+        return [decode(raw, Object).metadata.name for page in listed for raw in page.items or ()]
+    except Forbidden:
+        return []

@@ -1,0 +1,187 @@
+"""Why something is wrong, as data. `sentences.py` puts each cause into words."""
+
+from msgspec import Struct
+
+from kubelapse.model.scheduling import Taint
+
+
+class Cause(Struct, frozen=True, gc=False):
+    """The base of every cause."""
+
+
+class PlacementCause(Cause, frozen=True):
+    """Why a DaemonSet is as it is on one node. `reason` is the word in the placements' column of that name."""
+
+    reason: str
+
+
+class Stated(PlacementCause, frozen=True):
+    """A reason and a message as the cluster gave them. Any rule may use it."""
+
+    message: str | None = None
+
+
+class Refused(PlacementCause, frozen=True):
+    """The API server would not create the pod, and said this."""
+
+    message: str
+
+
+class Awaiting(PlacementCause, frozen=True):
+    """The next step in a pod's life has not happened, and the cluster has not said why."""
+
+
+NOT_CREATED = Awaiting("NotCreated")
+NOT_SCHEDULED = Awaiting("NotScheduled")
+NOT_STARTED = Awaiting("NotStarted")
+TERMINATING = Awaiting("Terminating")
+STUCK_TERMINATING = Awaiting("StuckTerminating")
+
+
+class ContainerExited(PlacementCause, frozen=True):
+    container: str
+    exit_code: int
+    exit_reason: str
+
+
+class ContainerWaiting(PlacementCause, frozen=True):
+    container: str
+    image: str
+    message: str
+
+
+class ContainerNotReady(PlacementCause, frozen=True):
+    container: str
+
+
+class Surging(PlacementCause, frozen=True):
+    """The old pod still works, and the one that a rollout made to replace it does not."""
+
+    replacement: PlacementCause
+
+
+class NodeNotReady(PlacementCause, frozen=True):
+    # Of the node's Ready condition.
+    node_reason: str | None
+
+
+class NodeBeingRemoved(PlacementCause, frozen=True):
+    # None if it is only tainted for removal.
+    terminating_since: int | None
+
+
+class Barrier(PlacementCause, frozen=True):
+    """The scheduling rule that keeps a DaemonSet off a node."""
+
+    # nodeName, nodeSelector, nodeAffinity or taint.
+    rule: str
+    # The part of it that the node fails, as kubectl would write it.
+    unmet: str
+    taint: Taint | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for every node and DaemonSet that this barrier separates."""
+        return f"{self.rule} {self.unmet}"
+
+
+class PodLacking(Cause, frozen=True):
+    """A node has no working pod of a DaemonSet."""
+
+    cause: PlacementCause
+    is_pending: bool = False
+
+
+class NewPodFailing(Cause, frozen=True):
+    """A pod that a rollout made does not work."""
+
+    cause: PlacementCause
+
+
+class DrainUnfinished(Cause, frozen=True):
+    removal: NodeBeingRemoved
+    has_lost_pod: bool = False
+
+
+class RuledOutByTemplate(Cause, frozen=True):
+    barrier: Barrier
+    nodes_before: int
+    nodes_left: int
+
+
+class RequiredButRuledOut(Cause, frozen=True):
+    barrier: Barrier
+
+
+class RequiredButAbsent(Cause, frozen=True):
+    pass
+
+
+class RunsDespite(Cause, frozen=True):
+    """A pod runs on a node where no new one may start."""
+
+    barrier: Barrier
+
+
+class LostToRollout(Cause, frozen=True):
+    barrier: Barrier
+
+
+class ReportedUnavailable(Cause, frozen=True):
+    """All that is known of a short DaemonSet without permission to list nodes and pods."""
+
+    available: int
+    desired: int
+
+
+class ReportedMisscheduled(Cause, frozen=True):
+    """All that is known of misscheduled pods without permission to list nodes and pods."""
+
+    count: int
+
+
+class StaleCounters(Cause, frozen=True):
+    # Each counter that differs: its field's name, the reported value and the computed one.
+    differences: tuple[tuple[str, int, int], ...]
+
+
+class DaemonSetRolloutStalled(Cause, frozen=True):
+    updated: int
+    desired: int
+    has_misscheduled: bool
+
+
+class ReplicaRolloutStalled(Cause, frozen=True):
+    updated: int
+    wanted: int
+    available: int
+    # From the workload's conditions.
+    message: str | None
+
+
+class TooFewReplicas(Cause, frozen=True):
+    working: int
+    wanted: int
+    # False for a custom resource, whose working replicas are those that exist.
+    knows_availability: bool
+    message: str | None
+    is_refused: bool
+
+
+class AutoscalerAtMaximum(Cause, frozen=True):
+    autoscaler: str
+    maximum: int
+
+
+class AutoscalerFailing(Cause, frozen=True):
+    autoscaler: str
+    condition: Stated
+    is_about_metrics: bool
+
+
+class ConflictingWriters(Cause, frozen=True):
+    writers: frozenset[str]
+
+
+class NothingRecorded(Cause, frozen=True):
+    cluster: str

@@ -1,0 +1,54 @@
+"""Cuts the cluster's messages down to the part that stays the same while the cause does."""
+
+import re
+
+from kubelapse.model.causes import Refused
+from kubelapse.model.scale import ScaleValues
+
+REFUSAL_REASONS = ("AdmissionDenied", "QuotaExceeded", "FailedCreate")
+_LONGEST = 500
+_VERDICTS = re.compile(
+    r"\d+/\d+ nodes are available: (.*?)(?:\. (?:preemption:|no new claims).*|\.?\s*)", re.DOTALL
+)
+# A DaemonSet's pod is aimed at one node, so these verdicts are about the others.
+_OTHER_NODES = re.compile(r"NodeAffinity|node affinity/selector|prefilter result|untolerated taint")
+_PREAMBLE = re.compile(
+    r'(\(combined from similar events\): )?(Error creating: )?(pods? "[^"]*" is (forbidden: )?)?',
+    re.IGNORECASE,
+)
+
+
+def scheduler_message(message: str) -> str:
+    """`0/9 nodes are available: 1 Insufficient cpu, 8 node(s) didn't…` becomes `Insufficient cpu`."""
+    found = _VERDICTS.fullmatch(message)
+    if not found:
+        return message[:_LONGEST]
+    verdicts = [re.sub(r"^\d+ ", "", verdict) for verdict in re.split(r", (?=\d+ )", found[1])]
+    return ", ".join([one for one in verdicts if not _OTHER_NODES.search(one)] or verdicts)[:_LONGEST]
+
+
+def refusal(message: str) -> Refused:
+    """Why the API server would not create a pod, without the pod's random name."""
+    detail = _PREAMBLE.sub("", message, count=1)[:_LONGEST]
+    if detail.startswith(("exceeded quota", "failed quota")):
+        return Refused("QuotaExceeded", detail)
+    if re.search(r"AdmissionPolicy|admission webhook|violates PodSecurity", detail):
+        return Refused("AdmissionDenied", detail)
+    return Refused("FailedCreate", detail)
+
+
+def refuser(refused: Refused) -> str:
+    """The part of the server's message that names the policy or quota, and not what it refused."""
+    return re.split(r", requested|denied (?:the )?request|\": ", refused.message)[0].strip()
+
+
+def replica_refusal(values: ScaleValues) -> Refused | None:
+    """Why a workload's pods are not being created, if its ReplicaFailure condition says so."""
+    return refusal(values.replicaFailureMessage or "") if values.replicaFailure == "True" else None
+
+
+def failure_message(values: ScaleValues) -> str | None:
+    """What a workload's conditions say is wrong, if anything."""
+    if refused := replica_refusal(values):
+        return refused.message
+    return values.progressingMessage if values.progressing == "False" else None

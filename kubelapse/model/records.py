@@ -1,0 +1,59 @@
+"""Resources, and the record of one object's state."""
+
+from typing import Generic, NamedTuple
+
+from typing_extensions import TypeVar
+
+ALL_NAMESPACES = ""
+
+# A record's values and facts. Written without them, `Record` and `Resource` may hold anything.
+V = TypeVar("V", covariant=True, default=object)
+F = TypeVar("F", covariant=True, default=object)
+
+
+class Record(NamedTuple, Generic[V, F]):
+    """One object's state. A change of `values` is a row in the history; `facts` stay in memory.
+
+    A record that was loaded from the store has no facts until its resource is listed again.
+    A placement's or rollout's uid is its workload's uid, a slash, and its node's uid or its generation.
+    """
+
+    uid: str
+    namespace: str
+    name: str
+    values: V
+    facts: F = None  # type: ignore[assignment]
+    # The node of a placement.
+    node: str = ""
+
+
+class Resource(NamedTuple, Generic[V, F]):
+    """A kind of object, in any API version, and the dataset that its records belong to.
+
+    Only the datasets listed in `model/datasets.py` are stored. Any other is held in memory.
+    """
+
+    dataset: str
+    group: str
+    kind: str
+    plural: str
+
+    @property
+    def group_and_plural(self) -> tuple[str, str]:
+        return self.group, self.plural
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+class Scope(NamedTuple):
+    """What one list or watch covers: a resource in one namespace, or in all."""
+
+    resource: Resource
+    namespace: str = ALL_NAMESPACES
+
+    def covers(self, namespace: str) -> bool:
+        return self.namespace in (ALL_NAMESPACES, namespace)
+
+    def __str__(self) -> str:
+        return f"{self.resource} in {self.namespace}" if self.namespace else str(self.resource)

@@ -1,0 +1,77 @@
+"""Collects the rows and observed intervals for the next commit, and keeps their times in order."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from kubelapse.model.batch import Batch, NewRow, StoredState
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.intervals import Interval
+from kubelapse.model.records import Record, Resource, Scope
+from kubelapse.model.rows import Event
+from kubelapse.model.times import FOREVER
+
+
+class BatchBuilder:
+    """Times never run backwards or fall before the last seal, and an object's rows never share one."""
+
+    def __init__(self, sealed: int, stored: StoredState) -> None:
+        self.now = sealed
+        self.intervals = stored.intervals
+        self._stored_times = stored.times
+        self._batch = Batch()
+        # Just past the latest row or interval start, which may be a few ms ahead of `now`.
+        self._written_until = sealed
+        self._last_row_times: dict[Resource, dict[str, int]] = defaultdict(dict)
+
+    def take(self) -> Batch:
+        """Everything since the last batch, sealed at `now` or just past its last row."""
+        batch, self._batch = self._batch, Batch()
+        batch.sealed = self.now = self._written_until = max(self.now, self._written_until)
+        self._last_row_times.clear()
+        return batch
+
+    def add_row(self, event: Event, resource: Resource, record: Record) -> None:
+        if resource.dataset not in DATASETS:
+            return
+        last_times = self._last_row_times[resource]
+        time = last_times[record.uid] = max(self.now, last_times.get(record.uid, 0) + 1)
+        self._written_until = max(self._written_until, time + 1)
+        self._batch.rows.append(NewRow(time, event, resource, record))
+        if times := self._stored_times.get(resource):
+            times.pop(record.uid, None)
+
+    def unchanged_since(self, resource: Resource, uid: str) -> int:
+        return self._stored_times.get(resource, {}).get(uid, self.now)
+
+    def interval(self, scope: Scope) -> Interval | None:
+        """The interval that covers now, or None if the scope is not being observed."""
+        interval = self.intervals.get(scope)
+        return interval if interval and interval.end >= self.now else None
+
+    def is_watched(self, scope: Scope) -> bool:
+        interval = self.intervals.get(scope)
+        return interval is not None and interval.end == FOREVER
+
+    def observe(self, scope: Scope, until: int) -> None:
+        """Extends the scope's current interval to `until`, or begins a new one."""
+        current = self.interval(scope)
+        self._written_until = max(self._written_until, self.now + 1)
+        self._set(scope, current.start if current else self.now, until)
+
+    def extend(self, scope: Scope, until: int) -> None:
+        self._set(scope, self.intervals[scope].start, until)
+
+    def end(self, scopes: Iterable[Scope]) -> None:
+        if current := {scope: interval for scope in scopes if (interval := self.interval(scope))}:
+            end = max(self.now, self._written_until)
+            for scope, interval in current.items():
+                self._set(scope, interval.start, min(end, interval.end))
+            # Moving past the end makes the gap real, however soon observing resumes.
+            self.now = end + 1
+
+    def _set(self, scope: Scope, start: int, end: int) -> None:
+        interval = Interval(start, max(end, self._written_until))
+        if interval != self.intervals.get(scope):
+            self.intervals[scope] = interval
+            if scope.resource.dataset in DATASETS:
+                self._batch.intervals[scope, start] = interval.end

@@ -1,0 +1,191 @@
+"""The latest record of every object in one cluster. It does no I/O, and calls nothing else back."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import cast
+
+from kubelapse.collectors.pods import PODS
+from kubelapse.model.batch import Batch, StoredState
+from kubelapse.model.changes import CLOCK, Change, ChangeSet, End, Extend, Put, Remove, Replace, Write
+from kubelapse.model.conditions import CollectorCondition
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.intervals import Interval
+from kubelapse.model.observations import (
+    Changed,
+    Deleted,
+    Discovered,
+    Dropped,
+    Listed,
+    Observation,
+    Reported,
+    Tick,
+    WatchEnded,
+    WatchStarted,
+)
+from kubelapse.model.records import ALL_NAMESPACES, F, Record, Resource, Scope, V
+from kubelapse.model.rows import Event
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import FOREVER
+from kubelapse.model.workload import Workload
+from kubelapse.recorder.batch_builder import BatchBuilder
+from kubelapse.recorder.sync_status import SyncStatus
+
+
+class ClusterState:
+    """`apply` and `write` change it, and return what changed. The rest is `ClusterView`, documented there."""
+
+    def __init__(self, cluster: str, sealed: int, stored: StoredState) -> None:
+        self.cluster = cluster
+        self._records = defaultdict(dict, stored.records)
+        self._batch = BatchBuilder(sealed, stored)
+        sync = self._sync = SyncStatus()
+        self.interval, self.unchanged_since = self._batch.interval, self._batch.unchanged_since
+        self.listed_namespaces, self.has_synced = sync.listed_namespaces, sync.has_synced
+        self.has_answered, self.is_forbidden = sync.has_answered, sync.is_forbidden
+
+    @property
+    def now(self) -> int:
+        return self._batch.now
+
+    def records(self, resource: Resource[V, F]) -> Mapping[str, Record[V, F]]:
+        return cast("Mapping[str, Record[V, F]]", self._records[resource])
+
+    def resources(self, dataset: Dataset[StoredV] | str) -> list[Resource[StoredV]]:
+        name = dataset if isinstance(dataset, str) else dataset.name
+        found = [
+            resource for resource, records in self._records.items() if resource.dataset == name and records
+        ]
+        return cast("list[Resource[StoredV]]", found)
+
+    def workload(self, resource: Resource, record: Record) -> Workload:
+        return Workload(self.cluster, record.namespace, resource.group, resource.kind, record.name)
+
+    def observed(self, resource: Resource, namespace: str = ALL_NAMESPACES) -> Interval | None:
+        return next(filter(None, map(self.interval, self._sync.listed_scopes(resource, namespace))), None)
+
+    def apply(self, observation: Observation) -> ChangeSet:
+        """Takes in what a reflector saw. An event of a watch that has already ended is dropped."""
+        changes, batch = ChangeSet(), self._batch
+        batch.now = max(batch.now, observation.time)
+        match observation:
+            case Changed(_, scope, record) if batch.is_watched(scope):
+                self._put(changes, scope.resource, record)
+            case Deleted(_, scope, uid) if batch.is_watched(scope):
+                self._remove(changes, scope.resource, uid)
+            case Tick():
+                changes.by_dataset[CLOCK] = []
+            case Listed(_, scope, records, valid_for):
+                self._replace(
+                    changes, scope, records, FOREVER if batch.is_watched(scope) else batch.now + valid_for
+                )
+            case WatchStarted(_, scope):
+                self._start_watch(changes, scope)
+            case WatchEnded(_, scope) if batch.is_watched(scope):
+                self._end(changes, [scope])
+                if scope.resource == PODS:
+                    # Only a new list ends the gap, and keeping the old pods until then would double their memory.
+                    self._keep_only(changes, scope, (), after_gap=True)
+            case Reported(_, CollectorCondition(Scope() as scope, state)):
+                self._sync.note_condition(scope, state)
+                changes.resynced.add(scope.resource.dataset)
+            case Dropped(_, group, plural):
+                self._end(
+                    changes, [s for s in batch.intervals if s.resource.group_and_plural == (group, plural)]
+                )
+            case Discovered(_, served, failed_groups):
+                for resource in self.resources(SCALES):
+                    if resource.group_and_plural not in served and resource.group not in failed_groups:
+                        self._keep_only(changes, Scope(resource), (), after_gap=False)
+        return changes
+
+    def write(self, writes: Iterable[Write]) -> ChangeSet:
+        """Takes in what a deriver, or the incident tracker, has worked out."""
+        changes = ChangeSet()
+        for write in writes:
+            match write:
+                case Put(resource, record):
+                    self._put(changes, resource, record)
+                case Remove(resource, uid):
+                    self._remove(changes, resource, uid)
+                case Replace(scope, records, until):
+                    self._replace(changes, scope, records, until)
+                case Extend(scope, until):
+                    self._batch.extend(scope, until)
+                    changes.resynced.add(scope.resource.dataset)
+                case End(scopes):
+                    self._end(changes, scopes)
+        return changes
+
+    def take_batch(self) -> Batch:
+        """The rows and observed intervals that all changes since the last call amount to."""
+        return self._batch.take()
+
+    def _replace(self, changes: ChangeSet, scope: Scope, records: Sequence[Record], until: int) -> None:
+        # One namespace and all of them overlap, and only one interval may speak for an object.
+        self._batch.end(
+            other
+            for other in self._batch.intervals
+            if other.resource == scope.resource
+            and other != scope
+            and ALL_NAMESPACES in (scope.namespace, other.namespace)
+        )
+        after_gap = not self.interval(scope)
+        # A record that is as the last run left it makes no row, but this run has yet to look at it.
+        is_first = self._sync.note_listed(scope)
+        self._keep_only(changes, scope, {record.uid for record in records}, after_gap)
+        for record in records:
+            self._put(changes, scope.resource, record, after_gap, even_if_equal=after_gap or is_first)
+        self._batch.observe(scope, until)
+        changes.resynced.add(scope.resource.dataset)
+
+    def _start_watch(self, changes: ChangeSet, scope: Scope) -> None:
+        if self.interval(scope):
+            self._batch.extend(scope, FOREVER)
+            changes.resynced.add(scope.resource.dataset)
+        else:
+            # The list had run out before the watch began. The watch still goes on from that list's state.
+            known = self._records[scope.resource].values()
+            self._replace(
+                changes, scope, [record for record in known if scope.covers(record.namespace)], FOREVER
+            )
+
+    def _end(self, changes: ChangeSet, scopes: Sequence[Scope]) -> None:
+        self._batch.end(scopes)
+        changes.resynced.update(scope.resource.dataset for scope in scopes)
+
+    def _keep_only(self, changes: ChangeSet, scope: Scope, uids: Container[str], after_gap: bool) -> None:
+        known = self._records[scope.resource]
+        for uid in [uid for uid in known if uid not in uids and scope.covers(known[uid].namespace)]:
+            self._remove(changes, scope.resource, uid, after_gap)
+
+    def _put(
+        self,
+        changes: ChangeSet,
+        resource: Resource,
+        record: Record,
+        after_gap: bool = False,
+        even_if_equal: bool = False,
+    ) -> None:
+        records = self._records[resource]
+        known = records.get(record.uid)
+        if known == record and not even_if_equal:
+            return
+        records[record.uid] = record
+        if known is None:
+            self._batch.add_row(Event.ADDED, resource, record)
+        elif after_gap:
+            self._batch.add_row(Event.RESUMED, resource, record)
+        elif known.values != record.values:
+            self._batch.add_row(Event.CHANGED, resource, record)
+        dataset = DATASETS.get(resource.dataset)
+        if dataset and dataset.is_over and dataset.is_over(record.values):
+            del records[record.uid]
+        changes.by_dataset.setdefault(resource.dataset, []).append(Change(resource, known, record, after_gap))
+
+    def _remove(self, changes: ChangeSet, resource: Resource, uid: str, after_gap: bool = False) -> None:
+        if record := self._records[resource].pop(uid, None):
+            self._batch.add_row(Event.DELETED, resource, record)
+            changes.by_dataset.setdefault(resource.dataset, []).append(
+                Change(resource, record, None, after_gap)
+            )

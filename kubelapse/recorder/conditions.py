@@ -1,0 +1,53 @@
+"""Keeps track of what is wrong with a cluster's collection, so that each thing is logged and stored once."""
+
+import logging
+
+from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.observations import Dropped, Listed, Observation, Reported
+from kubelapse.model.records import Scope
+
+log = logging.getLogger(__name__)
+
+
+class ConditionTracker:
+    def __init__(self, cluster: str) -> None:
+        self._cluster = cluster
+        self._news: list[Reported] = []
+        self.current: dict[Scope | Job, CollectorCondition] = {}
+        self.has_listed_workloads = False
+
+    def note(self, observation: Observation) -> None:
+        match observation:
+            case Reported(time, condition):
+                self._set(time, condition)
+            case Listed(time, scope):
+                self.has_listed_workloads |= any(
+                    scope.resource.dataset == dataset.name for dataset in WORKLOAD_DATASETS
+                )
+                self._set(time, CollectorCondition(CONNECTION))
+            case Dropped(time, group, plural):
+                for subject in list(self.current):
+                    if isinstance(subject, Scope) and subject.resource.group_and_plural == (group, plural):
+                        self._set(time, CollectorCondition(subject))
+
+    def take_news(self) -> list[Reported]:
+        """The conditions that have changed since the last call."""
+        news, self._news = self._news, []
+        return news
+
+    def _set(self, time: int, condition: CollectorCondition) -> None:
+        subject, state = condition.subject, condition.state
+        before = self.current.get(subject, CollectorCondition(subject))
+        if condition == before:
+            return
+        self._news.append(Reported(time, condition._replace(cluster=self._cluster)))
+        if state is ConditionState.OK:
+            del self.current[subject]
+            log.info("%s: %s: back to normal", self._cluster, subject)
+            return
+        self.current[subject] = condition
+        # An outage words its error differently from one try to the next.
+        if not before.state == state == ConditionState.FAILING:
+            what = state if state is ConditionState.NOT_PERMITTED else subject
+            log.warning("%s: %s: %s", self._cluster, what, condition.message)

@@ -1,0 +1,105 @@
+"""The one way from an observation to the store: decode, apply, derive, judge, commit."""
+
+from collections.abc import Iterable, Iterator
+
+from kubelapse.config.incidents import IncidentSettings
+from kubelapse.derive.deriver import Deriver
+from kubelapse.derive.diagnoses import Diagnoser
+from kubelapse.derive.nodes import NodeDeriver
+from kubelapse.derive.placements import PlacementTracker
+from kubelapse.derive.replica_conflicts import ConflictFinder
+from kubelapse.derive.required_daemonsets import AbsenceFinder
+from kubelapse.derive.rollouts import RolloutTracker
+from kubelapse.incidents.evaluator import RuleEvaluator
+from kubelapse.incidents.grouping import IncidentTracker
+from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.observations import Observation, Tick
+from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.rows import Row
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import FOREVER, SECOND, Clock
+from kubelapse.recorder.cluster_state import ClusterState
+from kubelapse.recorder.conditions import ConditionTracker
+from kubelapse.store.conditions import clear_conditions
+from kubelapse.store.database import Store
+from kubelapse.store.gap_rules import put_gap_rule
+from kubelapse.store.lease import Lease
+from kubelapse.store.reader import Reader
+from kubelapse.store.writer import Writer
+
+# Under a flood of events the rules run this often, and not with every commit.
+_JUDGE_EVERY = SECOND // 2
+
+
+class Pipeline:
+    """One cluster's, for as long as one lease lasts. After a failed commit, make a new one."""
+
+    def __init__(self, store: Store, lease: Lease, clock: Clock, settings: IncidentSettings) -> None:
+        policy, reader = settings.policy(lease.cluster), Reader(store, clock)
+        self._writer = Writer(store, lease, clock)
+        self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
+        self._derivers = _derivers(self._state, policy, reader)
+        self._rules = RuleEvaluator(self._state, policy)
+        self._incidents = IncidentTracker(self._state, policy)
+        self._judged = 0
+        self.conditions = ConditionTracker(lease.cluster)
+        with store.writing() as connection:
+            clear_conditions(connection, lease.cluster)
+            put_gap_rule(
+                connection, lease.cluster_id, collection_down.gap_rule(lease.cluster, policy, lease.sealed)
+            )
+
+    def process(self, observations: Iterable[Observation], now: int, must_judge: bool = False) -> int:
+        """Takes decoded observations through every step, and seals at `now` or later. Returns the rows written."""
+        for observation in (*observations, Tick(now)):
+            self.apply_and_derive(observation)
+        if must_judge or abs(now - self._judged) >= _JUDGE_EVERY:
+            self.judge()
+        return self.commit()
+
+    def apply_and_derive(self, observation: Observation) -> None:
+        changes = self._state.apply(observation)
+        for deriver in self._derivers:
+            if changes.touches(deriver.reads) and (writes := deriver.derive(changes)):
+                changes.extend(self._state.write(writes))
+        self._rules.note(changes)
+        self.conditions.note(observation)
+
+    def judge(self) -> None:
+        signals = self._rules.evaluate()
+        self._state.write(self._incidents.group(signals))
+        self._judged = self._state.now
+
+    def commit(self) -> int:
+        batch = self._state.take_batch()
+        batch.reports = self.conditions.take_news()
+        self._writer.commit(batch)
+        return len(batch.rows)
+
+    def pass_time(self, now: int) -> None:
+        """Derives and judges up to `now` without committing, for a replay of a long time."""
+        self.apply_and_derive(Tick(now))
+        self.judge()
+
+
+def _derivers(state: ClusterState, policy: IncidentPolicy, reader: Reader) -> list[Deriver]:
+    """In the order that they run. Each sees what the earlier ones have written."""
+
+    def recent(dataset: Dataset[StoredV], since: int) -> Iterator[Row[StoredV]]:
+        """Stored rows, so that a restart neither ends a conflict nor restarts a hold."""
+        return reader.changes(reader.sources_of(dataset, (state.cluster,)), since, FOREVER)
+
+    window = policy.hold[writers_fighting.RULE.type]
+    derivers: list[Deriver] = [
+        NodeDeriver(state),
+        RolloutTracker(state),
+        PlacementTracker(state, policy),
+        Diagnoser(state),
+        ConflictFinder(state, policy.reversals, window, recent(SCALES, state.now - window)),
+    ]
+    if policy.require:
+        since = state.now - policy.hold[coverage_dropped.RULE.type]
+        derivers.append(AbsenceFinder(state, policy.require, since, recent(DAEMONSETS, since)))
+    return derivers

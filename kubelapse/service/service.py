@@ -1,0 +1,97 @@
+"""The background work of `serve` and `collect`: a recorder for each context, and the schedules."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from kubelapse.config.settings import Settings
+from kubelapse.exports.scheduler import Scheduler
+from kubelapse.kube.client import Client
+from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.notifications.notifier import Notifier
+from kubelapse.recorder.recorder import Recorder
+from kubelapse.service.pruner import Pruner
+from kubelapse.store.database import Store
+
+log = logging.getLogger(__name__)
+
+_FLUSH_SECONDS = 3
+
+
+def open_clients(settings: Settings) -> list[Client]:
+    """Reads the kubeconfig, and contacts nothing."""
+    if settings.cluster_name and len(settings.contexts) > 1:
+        raise UsageError("--cluster-name names one cluster, but there are several contexts. Leave it out.")
+    return [Client(settings.kubeconfig, context) for context in settings.contexts or [None]]
+
+
+class Service:
+    def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
+        self.stopping = threading.Event()
+        self._recorders = [Recorder(store, one, one.context, settings, self.stopping) for one in clients]
+        self._scheduler = Scheduler(store, settings.exports, self.stopping)
+        self._pruner = Pruner(store, settings, self.stopping)
+        self._notifiers = [
+            Notifier(store, one, settings.link_to_dashboard, self.stopping) for one in settings.notifications
+        ]
+        self._has_schedules = bool(settings.exports)
+        self._threads: list[threading.Thread] = []
+        self._failures: list[Exception] = []
+        self._scheduler.register()
+
+    def clusters(self) -> tuple[str, ...] | None:
+        """Those that it answers for, which a standby does not. None if it has no recorders."""
+        return (
+            tuple(one.name for one in self._recorders if not one.is_standing_by) if self._recorders else None
+        )
+
+    def run_once(self) -> None:
+        for recorder in self._recorders:
+            self._start(recorder.name, partial(recorder.run, once=True))
+        while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
+            pass
+        self._scheduler.run_once()
+        for notifier in self._notifiers:
+            notifier.run_once()
+        if not self._failures:
+            self._pruner.run_once()
+        self.close()
+        self._scheduler.check()
+
+    def start(self) -> None:
+        """`stopping` is set when it cannot go on."""
+        for recorder in self._recorders:
+            self._start(recorder.name, recorder.run, essential=len(self._recorders))
+        if self._recorders:
+            self._start("retention", self._pruner.run_forever, essential=1)
+        for notifier in self._notifiers:
+            self._start(notifier.name, notifier.run_forever, essential=1)
+        if self._has_schedules:
+            self._start("exports", self._scheduler.run_forever, essential=1)
+
+    def close(self) -> None:
+        """Commits what is waiting, then raises what went wrong, if anything did."""
+        self.stopping.set()
+        deadline = time.monotonic() + _FLUSH_SECONDS
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        if self._failures:
+            raise self._failures[0]
+
+    def _start(self, name: str, work: Callable[[], None], essential: int = 0) -> None:
+        """Everything stops once `essential` threads have failed: one cluster does not stop the others."""
+
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:
+                self._failures.append(error)
+                if len(self._recorders) > 1:
+                    log.error("%s: %s", name, error, exc_info=not isinstance(error, KubelapseError))
+                if essential and len(self._failures) >= essential:
+                    self.stopping.set()
+
+        self._threads.append(threading.Thread(target=run, name=name, daemon=True))
+        self._threads[-1].start()

@@ -1,0 +1,19 @@
+"""Columns for the facts that format 0001 kept only inside text.
+
+Rows from before stay empty there, and `store/format_0001.py` fills them in as they are read. So this is
+instant on any store, and a collector of the release before can go on writing until it is restarted.
+"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("problems", sa.Column("facts", sa.Text))
+    op.add_column("schedules", sa.Column("dataset", sa.Text))
+    op.add_column("coverage_changes", sa.Column("rulesDigest", sa.BigInteger))
+    op.add_column("incidents_changes", sa.Column("workloadRefs", sa.BigInteger))
+    op.add_column("incidents_changes", sa.Column("basis", sa.BigInteger))
