@@ -24,7 +24,7 @@ class _Server:
     """Turns all pods over, in turn through the watch and through a 410 that forces a new list."""
 
     def __init__(self, nodes):
-        self.nodes, self.object_id, self.lists = nodes, 0, 0
+        self.nodes, self.turnover, self.lists = nodes, 0, 0
         self.orders, self.closing = queue.Queue(), threading.Event()
         self.spots = [(owner, node) for owner in range(DAEMONSETS) for node in range(nodes)]
 
@@ -40,7 +40,7 @@ class _Server:
         count, make = {
             "nodes": (self.nodes, manifests.node),
             "daemonsets": (DAEMONSETS, lambda number: manifests.daemonset(number, self.nodes)),
-            "pods": (len(self.spots), lambda number: manifests.pod(*self.spots[number], self.object_id)),
+            "pods": (len(self.spots), lambda number: manifests.pod(*self.spots[number], self.turnover)),
         }.get(plural, (0, None))
         start = int(query.get("continue", [0])[0])
         self.lists += plural == "pods" and not start
@@ -55,17 +55,17 @@ class _Server:
 
     def _pod_events(self):
         try:
-            object_id = self.orders.get(timeout=60)
+            turnover = self.orders.get(timeout=60)
         except queue.Empty:
             return
-        self.object_id = object_id
-        if object_id % 2 == 0:
+        self.turnover = turnover
+        if turnover % 2 == 0:
             yield b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
             return
         lines = (
-            manifests.event(type, manifests.pod(*spot, its)) + b"\n"
+            manifests.event(type, manifests.pod(*spot, generation)) + b"\n"
             for spot in self.spots
-            for type, its in (("DELETED", object_id - 1), ("ADDED", object_id))
+            for type, generation in (("DELETED", turnover - 1), ("ADDED", turnover))
         )
         while chunk := b"".join(islice(lines, 50)):
             yield chunk
@@ -93,18 +93,18 @@ def _measure(server, product):
     running, sizes, started = product.start("collect"), [], time.monotonic()
     last_owner, last_node = server.spots[-1]
 
-    def has_pod(reader, object_id):
+    def has_pod(reader, turnover):
         with reader.store.reading() as connection:
             query = text("SELECT 1 FROM texts WHERE digest = :digest")
             return connection.scalar(
-                query, {"digest": digest("big", f"agent-{last_owner}-{object_id:x}{last_node:04x}")}
+                query, {"digest": digest("big", f"agent-{last_owner}-{turnover:x}{last_node:04x}")}
             )
 
-    for object_id in range(TURNOVERS + 1):
-        if object_id:
-            server.orders.put(object_id)
+    for turnover in range(TURNOVERS + 1):
+        if turnover:
+            server.orders.put(turnover)
         wait_for(
-            lambda object_id=object_id: product.read(lambda reader: has_pod(reader, object_id)), timeout=600
+            lambda turnover=turnover: product.read(lambda reader: has_pod(reader, turnover)), timeout=600
         )
         sizes.append(round(memory(running.process.pid, "VmRSS")))
     size = len(manifests.pod(0, 0, 0)) / 1000

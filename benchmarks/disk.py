@@ -29,7 +29,7 @@ def run(folder, share):
         ours = (store.size() - first) / DAYS / count
         with store.reading() as connection:
             rows = connection.scalar(text("SELECT count(*) FROM daemonsets_changes")) / DAYS / count
-        theirs = _prometheus(folder, stage, [one.name for one in fleet.daemonsets[:IN_PROMETHEUS]])
+        theirs = _prometheus(folder, stage, [record.name for record in fleet.daemonsets[:IN_PROMETHEUS]])
     yield (
         f"{ours:.0f} bytes a DaemonSet and day ({rows:.1f} rows), indexes included; "
         f"Prometheus {theirs:,.0f}: 1/{theirs / ours:.1f}"

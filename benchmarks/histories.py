@@ -40,7 +40,7 @@ class Fleet:
         named = [self._named(healthy, daemonsets + number) for number in range(scalables)]
         quiet = scalables // QUIET_ONE_IN
         self._deployments, self._statefulsets = named[: scalables - quiet], named[scalables - quiet :]
-        self._autoscaled = {one.uid: one for one in self._deployments[::AUTOSCALED_ONE_IN]}
+        self._autoscaled = {record.uid: record for record in self._deployments[::AUTOSCALED_ONE_IN]}
         self._workloads = self.daemonsets + self._deployments
         self._count = daemonsets + scalables
         self._steps = 0
@@ -59,7 +59,7 @@ class Fleet:
             daemonsets=self.daemonsets,
             deployments=self._deployments,
             nodes=[node(f"node-{number}") for number in range(NODES)],
-            pods=[_pod(one, number) for one in self.daemonsets for number in range(NODES)],
+            pods=[_pod(record, number) for record in self.daemonsets for number in range(NODES)],
         )
         self._stage.watch(*self._statefulsets, scope=STATEFULSETS)
         self._stage.watch(*map(_autoscaler, self._autoscaled.values()), scope=AUTOSCALERS)
@@ -70,7 +70,9 @@ class Fleet:
         stage, chance = self._stage, self._chance
         ending = self._ending.pop(self._steps, [])
         drawn = chance.sample(self._workloads, count + len(self._dipped))
-        beginning = [(one, chance.randrange(NODES)) for one in drawn if one.uid not in self._dipped][:count]
+        beginning = [(record, chance.randrange(NODES)) for record in drawn if record.uid not in self._dipped][
+            :count
+        ]
         self._dipped -= {record.uid for record, _ in ending}
         self._dipped |= {record.uid for record, _ in beginning}
         for dip in beginning:
@@ -106,8 +108,8 @@ class Fleet:
         return self
 
 
-def _pod(owner, number, trouble=None):
-    record = pod(owner.name, f"node-{number}", trouble, owner=owner.uid)
+def _pod(owner, number, failure=None):
+    record = pod(owner.name, f"node-{number}", failure, owner=owner.uid)
     return record._replace(namespace=owner.namespace)
 
 

@@ -15,7 +15,8 @@ _MOUNTS = [
 _FIELDS = {
     "f:spec": {
         "f:containers": {
-            f'k:{{"name":"{one["name"]}"}}': {".": {}, "f:name": {}, "f:value": {}} for one in _ENVIRONMENT
+            f'k:{{"name":"{entry["name"]}"}}': {".": {}, "f:name": {}, "f:value": {}}
+            for entry in _ENVIRONMENT
         }
     }
 }
@@ -31,7 +32,9 @@ _CONTAINER = {
 }
 _SPEC = {
     "containers": [_CONTAINER],
-    "volumes": [{"name": one["name"], "hostPath": {"path": one["mountPath"], "type": ""}} for one in _MOUNTS],
+    "volumes": [
+        {"name": entry["name"], "hostPath": {"path": entry["mountPath"], "type": ""}} for entry in _MOUNTS
+    ],
     "tolerations": [
         {"key": f"node.kubernetes.io/{name}", "operator": "Exists"}
         for name in ("not-ready", "unreachable", "disk-pressure")
@@ -125,11 +128,11 @@ def _pod_template(is_ready):
 _PODS = {is_ready: _pod_template(is_ready) for is_ready in (False, True)}
 
 
-def pod(owner, node, object_id, is_ready=True):
+def pod(owner, node, turnover, is_ready=True):
     names = {
         "owner": uid(2, owner),
-        "uid": uid(3, owner, object_id, node),
-        "name": f"agent-{owner}-{object_id:x}{node:04x}",
+        "uid": uid(3, owner, turnover, node),
+        "name": f"agent-{owner}-{turnover:x}{node:04x}",
         "node": node_name(node),
     }
     return (_PODS[is_ready] % names).encode()

@@ -30,9 +30,9 @@ def run(folder, share):
         product.use(plane.write_kubeconfig(folder / "kubeconfig", user))
         namespaces = [plane.new_namespace(f"team-{number}") for number in range(int(100 * share))]
         daemonsets = [(namespace, f"ds-{number}") for namespace in namespaces for number in range(10)]
-        list(pool.map(lambda one: objects.add_workload(admin, "daemonsets", *one), daemonsets))
+        list(pool.map(lambda place: objects.add_workload(admin, "daemonsets", *place), daemonsets))
         deployments = [(namespace, f"app-{number}") for namespace in namespaces for number in range(90)]
-        list(pool.map(lambda one: objects.add_workload(admin, "deployments", *one), deployments))
+        list(pool.map(lambda place: objects.add_workload(admin, "deployments", *place), deployments))
 
         peer, fresh, known = [], [], []
         for number in range(3):
@@ -75,7 +75,7 @@ def _quiet(plane, user, product, process):
 def _flood(admin, product, daemonsets, pool):
     seen, readable, numbers, done = {}, {}, count(1), threading.Event()
     end_watch = admin.watch(
-        "daemonsets", None, lambda _, one: seen.setdefault(one["status"]["numberReady"], time.monotonic())
+        "daemonsets", None, lambda _, item: seen.setdefault(item["status"]["numberReady"], time.monotonic())
     )
 
     def write(worker):

@@ -48,7 +48,7 @@ def runs(pod, app=None, node=None, image=None):
 class Story:
     def __init__(self, admin, kubelet, studio):
         self.admin, self.kubelet, self.studio = admin, kubelet, studio
-        self.troubles = {}
+        self.failures = {}
 
     def set_the_stage(self):
         for namespace in ("monitoring", "logging", "security", "shop", "batch"):
@@ -72,7 +72,11 @@ class Story:
         self.pools = objects.add_scalable_kind(self.admin, "WorkerPool", "queue.example.com")
         objects.add_custom(self.admin, self.pools, "WorkerPool", "batch", "thumbnails", "helm", size=2)
         self.admin.set_status(self.pools, "batch", "thumbnails", size=2, pods="app=thumbnails")
-        wait_for(lambda: all(one["status"].get("numberReady") for one in self.admin.items("daemonsets")))
+        wait_for(
+            lambda: all(
+                daemonset["status"].get("numberReady") for daemonset in self.admin.items("daemonsets")
+            )
+        )
         wait_for(lambda: all(pod["status"]["phase"] == "Running" for pod in self.admin.items("pods")))
         time.sleep(3)
 
@@ -99,23 +103,23 @@ class Story:
         yield 3, 4, self.studio.start_collecting
         for turn in range(12):
             yield 3, 14 + turn / 30, self.fight, turn
-        yield 4, 12, partial(self.trouble, "bad image", "ImagePullBackOff", image="fluent-bit:3.2.0")
+        yield 4, 12, partial(self.failure, "bad image", "ImagePullBackOff", image="fluent-bit:3.2.0")
         yield 4, 13, self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.0"
         yield 4, 16, self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.1"
         yield 5, 2, self.enforce_pod_security, "baseline"
         yield 5, 9, self.enforce_pod_security, None
         upgrade = objects.taint("upgrade", "pending")
         yield 6, 19, self.taint, ("general-21", "general-22", "general-23"), upgrade
-        yield 6, 23, partial(self.trouble, "memory", "CrashLoopBackOff", app="fluent-bit", node="general-07")
+        yield 6, 23, partial(self.failure, "memory", "CrashLoopBackOff", app="fluent-bit", node="general-07")
 
     def live_scenes(self):
         """These leave the cluster as they found it, so the demo can repeat them."""
         yield 10 * SECOND, partial(self.size_workers, 5)
         yield (
             25 * SECOND,
-            partial(self.trouble, "blip", "ContainerCreating", app="node-exporter", node="general-11"),
+            partial(self.failure, "blip", "ContainerCreating", app="node-exporter", node="general-11"),
         )
-        yield 45 * SECOND, partial(self.trouble, "blip", None)
+        yield 45 * SECOND, partial(self.failure, "blip", None)
         yield 60 * SECOND, partial(self.size_workers, 2)
 
     def add_node(self, name, number, taints=()):
@@ -141,13 +145,13 @@ class Story:
         self.recount()
 
     def kill_node(self, name):
-        self.trouble("dead node", "ContainerStatusUnknown", node=name)
+        self.failure("dead node", "ContainerStatusUnknown", node=name)
         objects.set_ready(self.admin, name, False)
         self.recount()
 
     def revive_node(self, name):
         objects.set_ready(self.admin, name, True)
-        self.trouble("dead node", None)
+        self.failure("dead node", None)
         self.recount()
 
     def select_nodes(self, selector):
@@ -204,10 +208,10 @@ class Story:
         for namespace, name in DAEMONSETS:
             objects.touch(self.admin, namespace, name, time.time())
 
-    def trouble(self, name, reason, **where):
-        self.troubles = troubles = self.troubles | {name: (reason, where)}
-        self.kubelet.set_trouble(
-            lambda pod: next((why for why, at in troubles.values() if why and runs(pod, **at)), None)
+    def failure(self, name, reason, **where):
+        self.failures = failures = self.failures | {name: (reason, where)}
+        self.kubelet.set_failure(
+            lambda pod: next((why for why, at in failures.values() if why and runs(pod, **at)), None)
         )
 
 

@@ -1,22 +1,41 @@
-"""Writes the column tables of docs/datasets.md from the field tables."""
+"""Writes the generated parts of the docs: the columns of each dataset, and the table of incident types."""
 
+import re
 from pathlib import Path
 
+from kubelapse.incidents.rules import RULES
 from kubelapse.model.datasets import DATASETS
+from kubelapse.model.times import exact_duration
 
-PAGE = Path(__file__).parents[1] / "docs" / "datasets.md"
-MARK = "<!-- From here on, written by `python -m scripts.write_reference`. -->\n"
+DOCS = Path(__file__).parents[1] / "docs"
+START, END = (
+    "<!-- Written by `python -m scripts.write_reference`. -->\n",
+    "\n<!-- End of the written part. -->\n",
+)
 
 
-def reference():
+def dataset_tables():
     for dataset in DATASETS.values():
         yield f"\n## {dataset.name}\n\n{dataset.help}\n\n| Column | Meaning |\n|---|---|\n"
         yield from (f"| `{column.name}` | {column.help} |\n" for column in dataset.columns)
 
 
-def page():
-    return PAGE.read_text().partition(MARK)[0] + MARK + "".join(reference())
+def incident_table():
+    yield "\n| Type | Hold | Severity | Raised when | One incident for each |\n|---|---|---|---|---|\n"
+    for rule in RULES:
+        hold = exact_duration(rule.hold)
+        yield f"| `{rule.type}` | {hold} | {rule.severity} | {rule.raised_when} | {rule.one_for_each} |\n"
+
+
+def pages():
+    """Each page's path and its text, with the generated part up to date."""
+    for name, lines in (("datasets.md", dataset_tables()), ("incidents.md", incident_table())):
+        before, _, after = re.split(
+            f"{re.escape(START)}(.*){re.escape(END)}", (DOCS / name).read_text(), flags=re.DOTALL
+        )
+        yield DOCS / name, before + START + "".join(lines) + END + after
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    for path, text in pages():
+        path.write_text(text)

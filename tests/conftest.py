@@ -85,7 +85,7 @@ def bare(_bare_plane, product):
 @pytest.fixture
 def live(_live_plane, product):
     """An empty cluster whose real controllers and scheduler write every status."""
-    _live_plane.kubelet.set_trouble()
+    _live_plane.kubelet.set_failure()
     yield from _lend(_live_plane, product)
 
 

@@ -184,7 +184,9 @@ class Product:
         """Until the recorder has sealed this far past the present."""
         moment = wall_clock() + seconds * 1000
         wait_for(
-            lambda: any(self.read(lambda reader: [one.sealed > moment for one in reader.clusters.values()]))
+            lambda: any(
+                self.read(lambda reader: [cluster.sealed > moment for cluster in reader.clusters.values()])
+            )
         )
 
     def incidents(self):
@@ -196,6 +198,6 @@ class Product:
 
     def wait_for_incident(self, holds=lambda incident: True, **cells):
         def matching():
-            return [one for one in having(self.incidents(), **cells) if holds(one)]
+            return [incident for incident in having(self.incidents(), **cells) if holds(incident)]
 
         return wait_for(matching, f"an incident with {cells}")[0]

@@ -31,8 +31,8 @@ def node(name, *taints, ready=True, **labels):
     return Record(f"uid-{name}", "", name, values, NodeFacts(labels, taints))
 
 
-def pod(daemonset, node, trouble=None, **more):
-    values = Pod(f"uid-{daemonset}", node, True, 0, not trouble, 0, "", "", None, trouble and Stated(trouble))
+def pod(daemonset, node, failure=None, **more):
+    values = Pod(f"uid-{daemonset}", node, True, 0, not failure, 0, "", "", None, failure and Stated(failure))
     return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", replace(values, **more))
 
 
@@ -57,7 +57,7 @@ def everything(daemonsets=(), nodes=(), pods=(), deployments=()):
 
 def poll_all(stage, valid_for=10 * MINUTE, **records):
     lists = everything(**records).items()
-    return stage.apply(*(Listed(stage.clock(), scope, list(its), valid_for) for scope, its in lists))
+    return stage.apply(*(Listed(stage.clock(), scope, list(listed), valid_for) for scope, listed in lists))
 
 
 def watch_all(stage, **records):

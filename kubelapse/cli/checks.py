@@ -96,7 +96,7 @@ def _check_route(route: Route) -> CheckResult:
 def _check_writable(subject: str, path: Path | Url, if_so: str) -> CheckResult:
     if isinstance(path, Url):
         return CheckResult(Verdict.OK, subject, if_so)
-    existing = next(one for one in (path, *path.parents) if os.path.exists(one))  # noqa: PTH110
+    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))  # noqa: PTH110
     if existing.is_dir() and os.access(existing, os.W_OK):
         return CheckResult(Verdict.OK, subject, if_so)
     return CheckResult(

@@ -91,10 +91,10 @@ def _forget(settings: "Settings", name: str) -> None:
     from kubelapse.store.database import Store
     from kubelapse.store.schedules import forget_schedule, read_schedules
 
-    if any(one.name == name for one in settings.exports):
+    if any(schedule.name == name for schedule in settings.exports):
         raise UsageError(f"The schedule {name!r} is still in the settings. Remove it there first.")
     with Store(settings.store) as store:
-        if name not in (known := [one.name for one in read_schedules(store)]):
+        if name not in (known := [schedule.name for schedule in read_schedules(store)]):
             raise UsageError(f"The store has no schedule {name!r}. {suggest(name, known)}")
         forget_schedule(store, name)
     note(f"Forgot the schedule {name}.")

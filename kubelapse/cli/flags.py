@@ -9,7 +9,10 @@ if TYPE_CHECKING:
 
 
 def settings_of(command: Context) -> "Settings":
-    """A parameter that has the name of a setting sets it."""
+    """The settings for a command.
+
+    Each of its parameters that is named like a setting overrides that setting.
+    """
     from kubelapse.config.load import load_settings
     from kubelapse.config.settings import Settings
 

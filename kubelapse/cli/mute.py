@@ -70,22 +70,22 @@ def _pattern(*parts: Patterns) -> Pattern:
 def _add(querier: "Querier", incident: str, pattern: Pattern, length: int, reason: str) -> None:
     from kubelapse.store.mutes import add_mute
 
-    if incident and incident not in {one.id for one in querier.open_incidents(EVERYTHING, querier.now)}:
+    if incident and incident not in {found.id for found in querier.open_incidents(EVERYTHING, querier.now)}:
         raise KubelapseError(f"No open incident has the id {incident!r}. 'kubelapse incidents' lists them.")
     number = add_mute(querier.store, querier.now, querier.now + length, incident, pattern, reason)
     if pattern.clusters and not any(is_named(name, pattern.clusters) for name in querier.clusters):
         note(f"It matches none of the clusters {listed(querier.clusters)}.")
-    muted = sum(one.values.muted for one in querier.open_incidents(EVERYTHING, querier.now))
+    muted = sum(incident.values.muted for incident in querier.open_incidents(EVERYTHING, querier.now))
     note(f"Mute {number} lasts until {local_time(querier.now + length)}. Open incidents now muted: {muted}.")
 
 
 def _list(querier: "Querier") -> None:
-    if active := [one for one in querier.mutes() if one.until > querier.now]:
+    if active := [mute for mute in querier.mutes() if mute.until > querier.now]:
         print_table(
             ("NUMBER", "UNTIL", "COVERS", "REASON"),
             (
-                (str(one.id), local_time(one.until), one.incident or str(one.pattern), one.reason)
-                for one in active
+                (str(mute.id), local_time(mute.until), mute.incident or str(mute.pattern), mute.reason)
+                for mute in active
             ),
         )
     else:

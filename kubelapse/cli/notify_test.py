@@ -18,7 +18,7 @@ def notify_test(
     """Send a test message along a notification route."""
     from kubelapse.notifications.sender import Sender
 
-    routes = {one.name: one for one in settings_of(command).notifications}
+    routes = {configured.name: configured for configured in settings_of(command).notifications}
     if not routes:
         raise UsageError(
             "There are no routes. Add 'notifications:' to a settings file, and name it with --config."

@@ -28,7 +28,7 @@ ClusterName = Annotated[
 Namespaces = Annotated[
     list[str] | None, Option("--namespace", "-n", metavar="NAME", help="Repeatable. Default: all.")
 ]
-Interval = Annotated[
+PollInterval = Annotated[
     str | None, Option("--interval", metavar="DURATION", help="Time between polls. Default: 30s.")
 ]
 Watch = Annotated[bool | None, Option("--watch/--no-watch", help="Also watch between polls. Default: on.")]

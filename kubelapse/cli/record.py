@@ -23,7 +23,7 @@ def serve(
     contexts: options.Contexts = None,
     cluster_name: options.ClusterName = None,
     namespaces: options.Namespaces = None,
-    interval: options.Interval = None,
+    interval: options.PollInterval = None,
     watch: options.Watch = None,
     standby: options.Standby = None,
 ) -> None:
@@ -60,7 +60,7 @@ def collect(
     contexts: options.Contexts = None,
     cluster_name: options.ClusterName = None,
     namespaces: options.Namespaces = None,
-    interval: options.Interval = None,
+    interval: options.PollInterval = None,
     watch: options.Watch = None,
     standby: options.Standby = None,
 ) -> None:

@@ -30,7 +30,7 @@ def local_time(moment: int) -> str:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str | tuple[str, str]]]) -> None:
-    """A cell is text, or text and a style."""
+    """Prints aligned columns. A cell is text, or a pair of text and a Rich style."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for name in header:
         table.add_column(name, overflow="fold")

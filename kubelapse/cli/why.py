@@ -69,8 +69,8 @@ def _print_nodes(found: "Explanation") -> None:
                 (
                     styled(group.state),
                     str(len(group.nodes)),
-                    listed((one.node for one in group.nodes), 6 if group.reason else 2),
-                    local_time(min(one.since for one in group.nodes)) if group.reason else "",
+                    listed((placed.node for placed in group.nodes), 6 if group.reason else 2),
+                    local_time(min(placed.since for placed in group.nodes)) if group.reason else "",
                     ": ".join(filter(None, (group.reason, group.detail))),
                 )
                 for group in grouped(found.nodes)

@@ -49,7 +49,7 @@ def decode_autoscaler(raw: Raw) -> Record[AutoscalerValues]:
             reason=behind.reason,
             message=behind.message,
             conditions=to_json(
-                [Condition(one.type, one.status, one.reason) for one in status.conditions or ()]
+                [Condition(item.type, item.status, item.reason) for item in status.conditions or ()]
             ),
             labels=found.metadata.labels_text,
         )

@@ -42,7 +42,7 @@ class _Request(Struct):
 
 def decode_request(raw: Raw) -> Record[CertificateRequest] | None:
     found = decode(raw, _Request)
-    spec, verdicts = found.spec, {one.type for one in found.status.conditions or ()}
+    spec, verdicts = found.spec, {condition.type for condition in found.status.conditions or ()}
     if "Approved" in verdicts:
         return None
     user = spec.username if spec.username.startswith(_NODE_USER) else _requested_user(spec.request)

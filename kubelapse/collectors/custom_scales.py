@@ -152,7 +152,7 @@ class CustomScales(Collector[ScaleValues]):
         )
 
     def _writers(self, path: str, parent: ManagedMetadata, version: str) -> str:
-        """Who set the replicas. That takes the parent's metadata at the same resource version as the scale."""
+        """Who set the replicas. Only metadata of the scale's own resource version can tell."""
         if self._replicas_path and parent.resourceVersion != version:
             with suppress(Forbidden, NotFound):
                 parent = decode(self._api.get(path, accept=self.accept_watch), _Parent).metadata

@@ -47,7 +47,7 @@ class _Node(Struct):
 def decode_node(raw: Raw) -> NodeRecord:
     node = decode(raw, _Node)
     metadata, ready = node.metadata, condition(node.status.conditions, "Ready")
-    taints = tuple(sorted(Taint(one.key, one.value, one.effect) for one in node.spec.taints or ()))
+    taints = tuple(sorted(Taint(taint.key, taint.value, taint.effect) for taint in node.spec.taints or ()))
     values = NodeValues(
         ready=ready.status == "True",
         terminating=metadata.deletionTimestamp is not None,

@@ -90,7 +90,9 @@ class _Status(Struct):
     containerStatuses: list[_Container] | None = None
 
     def condition(self, wanted: str) -> _Condition:
-        return next((one for one in self.conditions or () if one.type == wanted), _Condition())
+        return next(
+            (condition for condition in self.conditions or () if condition.type == wanted), _Condition()
+        )
 
 
 class _Spec(Struct):
@@ -101,8 +103,17 @@ class _Spec(Struct):
     def target(self) -> str | None:
         """The node that the controller made the pod for, which it names in the pod's affinity."""
         terms = (self.affinity and self.affinity.terms) or ()
-        named = (one for term in terms for one in term.fields if one.key == "metadata.name")
-        return next((one.values[0] for one in named if one.operator == "In" and one.values), None)
+        named = (
+            requirement for term in terms for requirement in term.fields if requirement.key == "metadata.name"
+        )
+        return next(
+            (
+                requirement.values[0]
+                for requirement in named
+                if requirement.operator == "In" and requirement.values
+            ),
+            None,
+        )
 
 
 class _Pod(Struct):
@@ -149,11 +160,13 @@ def _unready(status: _Status) -> PlacementCause:
     if status.phase == "Failed" and status.reason:
         return Stated(status.reason, status.message[:_LONGEST_MESSAGE] or None)
     unfinished = (
-        one
-        for one in status.initContainerStatuses or ()
-        if not (one.state.terminated and one.state.terminated.exitCode == 0)
+        container
+        for container in status.initContainerStatuses or ()
+        if not (container.state.terminated and container.state.terminated.exitCode == 0)
     )
-    unready = [one for one in (*unfinished, *(status.containerStatuses or ())) if not one.ready]
+    unready = [
+        container for container in (*unfinished, *(status.containerStatuses or ())) if not container.ready
+    ]
     if cause := next(filter(None, map(_container_cause, unready)), None):
         return cause
     if unready:

@@ -38,7 +38,7 @@ def settings_path(config: Path | str | None) -> Path | None:
 
 
 def load_settings(config: Path | str | None = None, **flags: object) -> Settings:
-    """A flag that is None or empty was not given."""
+    """Merges the file, the variables and the flags. A flag that is None or empty counts as not given."""
     variables, from_flags = _variables(), settings_from_flags(**flags)
     layers = [
         _validate(_without_unused_store(variables, from_flags.model_fields_set), _variable, Path.cwd()),
@@ -58,7 +58,7 @@ def settings_from_flags(**flags: object) -> Settings:
 
 
 def _without_unused_store(data: Mapping[str, object], overridden: Container[str]) -> dict[str, object]:
-    """It may name a variable that is set only where it is used."""
+    """Drops `store` where it is overridden, since it may use a ${VARIABLE} that is not set here."""
     return {name: value for name, value in data.items() if name != "store" or name not in overridden}
 
 

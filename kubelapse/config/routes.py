@@ -24,7 +24,10 @@ class Route(Section):
 
     @property
     def url(self) -> Url:
-        """Filled in only when it is needed, so that `status` runs without the secret."""
+        """The URL with its variables filled in.
+
+        That is put off until now so that `status` needs no secret.
+        """
         return Url(with_variables(self.url_template.reveal()))
 
     def among(self, clusters: Iterable[str]) -> tuple[str, ...]:

@@ -147,7 +147,7 @@ class Settings(Section):
         return bool(self.password or self.trusted_header)
 
     def reveal_password(self) -> str:
-        """Filled in only when it is needed, so that `status` runs without the secret."""
+        """The password with its variables filled in, which is put off so that `status` needs no secret."""
         return _long_enough(with_variables(self.password.get_secret_value())) if self.password else ""
 
     @property

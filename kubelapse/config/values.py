@@ -110,7 +110,7 @@ def _selector(value: object) -> Selector:
 
 
 def _size(text: str) -> int:
-    """Kubernetes' 2Gi and 500M are understood too."""
+    """The number of bytes in a size such as 1.5GB, 2Gi or 500M."""
     # pydantic alone would read 1,5GB as one byte.
     amount = text.strip() if re.fullmatch(r"\s*[\d.]+\s*[A-Za-z]*\s*", text) else ""
     try:

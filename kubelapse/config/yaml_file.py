@@ -52,7 +52,7 @@ class YamlFile:
             raise UsageError(f"{path} must hold 'name: value' lines, such as 'interval: 30s'.")
 
     def locate(self, keys: Sequence[str | int]) -> str:
-        """The file and line of the deepest of `keys` that is there."""
+        """The file and line of the value at the path `keys` or, if it is missing, of its nearest parent."""
         node, line = yaml.compose(self._content, _TextLoader), 0
         for wanted in keys:
             if isinstance(node, yaml.MappingNode):

@@ -45,7 +45,7 @@ def literal(text: str) -> str:
 
 
 class Line(NamedTuple):
-    """Counters are often equal, so lines differ in width and dash as well as colour."""
+    """How one counter is drawn. Counters are often equal, so width and dash differ as well as colour."""
 
     name: str
     color: str
@@ -55,7 +55,7 @@ class Line(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A stretch of time, or a moment, with words to it."""
+    """A coloured bar in a lane. `word` is the state that colours it, and `text` shows on hover."""
 
     lane: str
     word: str
@@ -65,7 +65,10 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class TimeAxis:
-    """Plotly knows no time zones. One offset for the whole axis keeps a repeated hour from folding back."""
+    """Converts times for Plotly, which has no time zones.
+
+    The whole axis keeps one UTC offset, so that an hour which the clocks repeat does not fold back.
+    """
 
     span: Interval
     zone: tzinfo
@@ -99,7 +102,7 @@ def steps(series: Series[int], end: int) -> tuple[list[int], list[int | None]]:
 
 
 class Chart:
-    """Panels are added from the top down."""
+    """One figure. Add its panels from the top down, then call `figure`."""
 
     def __init__(self, axis: TimeAxis) -> None:
         self.axis = axis
@@ -110,7 +113,7 @@ class Chart:
     def lines(
         self, title: str, lines: dict[Line, Series[int]], height: int, band: tuple[str, Band] = ("", ())
     ) -> None:
-        """`band` names a shaded range of values."""
+        """Adds a panel of step lines. `band` is a name and a range of values to shade behind them."""
         self._shade_values(*band)
         highest, span = max((1, *(high for *_, high in band[1]))), self.axis.span
         for line, series in lines.items():
@@ -175,8 +178,8 @@ class Chart:
     def marks(self, title: str, lanes: Sequence[str], marks: Sequence[Mark], in_legend: bool = False) -> None:
         start, end = self.axis.span
         for word in dict.fromkeys(mark.word for mark in marks):
-            its, look = [mark for mark in marks if mark.word == word], palette.LOOKS[word]
-            starts = [max(mark.span.start, start) for mark in its]
+            alike, look = [mark for mark in marks if mark.word == word], palette.LOOKS[word]
+            starts = [max(mark.span.start, start) for mark in alike]
             self._add(
                 "bar",
                 word,
@@ -185,11 +188,11 @@ class Chart:
                 base=self.axis.at(starts),
                 x=[
                     max(min(mark.span.end, end) - at, (end - start) // _BAND_BUCKETS)
-                    for mark, at in zip(its, starts, strict=True)
+                    for mark, at in zip(alike, starts, strict=True)
                 ],
-                y=[lanes.index(mark.lane) for mark in its],
+                y=[lanes.index(mark.lane) for mark in alike],
                 width=0.78,
-                hovertext=[f"{literal(mark.lane)}: {literal(mark.text)}" for mark in its],
+                hovertext=[f"{literal(mark.lane)}: {literal(mark.text)}" for mark in alike],
                 hoverinfo="text",
                 marker={
                     "color": look.color,

@@ -56,7 +56,7 @@ def time_input(
     placeholder: str = "2026-03-01 03:12, or 90m",
     width: int | None = None,
 ) -> None:
-    """The URL gets the absolute time, which means the same to whoever opens it and whenever."""
+    """A box for a time. It puts an absolute time in the URL, so that a link means the same later."""
 
     def write(text: str) -> None:
         try:
@@ -86,7 +86,7 @@ def draw(url: PageUrl, querier: Querier, zone: tzinfo, default_range: str) -> No
             **bound(
                 "range",
                 chosen if chosen in _RANGES else None,
-                lambda one: go(range=one, since=None, until=None),
+                lambda length: go(range=length, since=None, until=None),
             ),
         )
         with st.popover("Time travel", icon=":material/history:"):

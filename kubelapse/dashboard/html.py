@@ -1,4 +1,4 @@
-"""Renders the Jinja templates in `templates/`. They escape whatever is not Markup, so cluster text stays text.
+"""Renders the Jinja templates in `templates/`. They escape all but Markup, so cluster text stays text.
 
 The functions here are the macros of `parts.html`, with types, for building table cells and sections.
 """

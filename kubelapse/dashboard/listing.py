@@ -43,7 +43,7 @@ def page_of(url: PageUrl, items: Sequence[T], size: int = PAGE_SIZE) -> tuple[Se
 
 
 def sortable(url: PageUrl, columns: Sequence[Column[T]], items: Sequence[T]) -> Markup:
-    """Unsorted, the items keep their order."""
+    """A table whose headers sort it. Until one is clicked, the items keep their order."""
     sort, heads = url.get("sort"), []
     for column in columns:
         label = column.title.removeprefix("#")
@@ -62,5 +62,5 @@ def sortable(url: PageUrl, columns: Sequence[Column[T]], items: Sequence[T]) -> 
         heads.append(html.Header(column.title, head))
     shown, pages = page_of(url, items)
     return html.joined(
-        (html.table(heads, ([column.cell(one) for column in columns] for one in shown)), pages)
+        (html.table(heads, ([column.cell(item) for column in columns] for item in shown)), pages)
     )

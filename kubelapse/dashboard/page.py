@@ -100,7 +100,11 @@ def _notices(view: View) -> Iterator[Markup]:
         back = html.link(view.url.changed(at=None, since=None, until=None), "Back to now")
         yield html.notice("past", f"This is the cluster as it was on {view.clock(view.moment)}.", back)
     elif view.url.page != "collectors":
-        failing = [one for one in view.querier.conditions(view.only) if one.state is ConditionState.FAILING]
+        failing = [
+            condition
+            for condition in view.querier.conditions(view.only)
+            if condition.state is ConditionState.FAILING
+        ]
         for problem in failing[:_MOST_NOTICES]:
             yield html.notice(
                 "failing",

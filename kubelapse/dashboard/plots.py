@@ -83,8 +83,8 @@ def events(view: View, only: Filter) -> list[Mark]:
         if rollout := row.values:
             end = row.time if rollout.is_over else FOREVER
             before, after = (
-                ", ".join(names_from_json(one)) if one else "unknown"
-                for one in (rollout.imagesBefore, rollout.imagesAfter)
+                ", ".join(names_from_json(images)) if images else "unknown"
+                for images in (rollout.imagesBefore, rollout.imagesAfter)
             )
             change = f"{before} → {after}" if before != after else "template changed"
             marks.append(

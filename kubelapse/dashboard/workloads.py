@@ -34,8 +34,12 @@ def no_match(view: View, noun: str) -> Markup:
 
 def leading_columns(view: View) -> list[Column[Status]]:
     return [
-        Column("State", lambda one: html.badge(one.health.state), lambda one: RANK[one.health.state]),
-        Column("Name", lambda one: view.workload_link(one.row.workload), lambda one: one.row.workload),
+        Column(
+            "State", lambda status: html.badge(status.health.state), lambda status: RANK[status.health.state]
+        ),
+        Column(
+            "Name", lambda status: view.workload_link(status.row.workload), lambda status: status.row.workload
+        ),
     ]
 
 
@@ -49,33 +53,39 @@ def coverage_columns(view: View) -> list[Column[Status]]:
         ),
         Column(
             "Over the range",
-            lambda one: _sparkline(view, one.row.workload),
+            lambda status: _sparkline(view, status.row.workload),
             help="The fewest available at each time",
         ),
     ]
 
 
 def changed_column(view: View) -> Column[Status]:
-    return Column("#Changed", lambda one: last_change(one.row, view.moment), lambda one: one.row.time)
+    return Column(
+        "#Changed", lambda status: last_change(status.row, view.moment), lambda status: status.row.time
+    )
 
 
 def number_column(dataset: Dataset, name: str) -> Column[Status]:
-    def value(one: Status) -> int | None:
-        return getattr(one.row.values, name, None)
+    def value(status: Status) -> int | None:
+        return getattr(status.row.values, name, None)
 
     field = dataset.fields[name]
-    return Column(f"#{field.label}", value, lambda one: value(one) or 0, field.help)
+    return Column(f"#{field.label}", value, lambda status: value(status) or 0, field.help)
 
 
 def _share(status: Status) -> float:
-    its = counts(status.row.values)
-    return its.working / its.wanted if its and its.wanted else 1
+    replicas = counts(status.row.values)
+    return replicas.working / replicas.wanted if replicas and replicas.wanted else 1
 
 
 def _bar(status: Status) -> Markup | None:
-    its = counts(status.row.values)
+    replicas = counts(status.row.values)
     return (
-        html.bar(its.working, its.wanted, "ok" if its.working >= its.wanted else "degraded") if its else None
+        html.bar(
+            replicas.working, replicas.wanted, "ok" if replicas.working >= replicas.wanted else "degraded"
+        )
+        if replicas
+        else None
     )
 
 
@@ -87,8 +97,8 @@ def _sparkline(view: View, workload: Workload) -> Markup:
         else ("specReplicas", "statusReplicas", "availableReplicas")
     )
     series = view.querier.series(dataset, Filter(workload=workload), view.span, fields, _working_and_most)
-    working = [(time, its and its[0]) for time, its in series]
-    top = max((its[1] for _, its in series if its), default=1)
+    working = [(time, pair and pair[0]) for time, pair in series]
+    top = max((pair[1] for _, pair in series if pair), default=1)
     return html.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
 
 
@@ -148,5 +158,5 @@ def heading(
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that 100% means all of it."""
+    """A share as a percentage. It is rounded down, so that 100% means all of it."""
     return f"{int(share * 10_000) / 100:g}%"

@@ -31,7 +31,10 @@ _TIMESTAMP = re.compile(rb'"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)"')
 
 
 def retimed(frame: Frame, move: Callable[[int], int]) -> Frame:
-    """In the file, the times inside a body count from the story's start, as its own does."""
+    """The frame with each timestamp in its body passed through `move`.
+
+    In the file those count from the start of the story, as the frame's own time does.
+    """
 
     def moved(found: re.Match[bytes]) -> bytes:
         moment = move(from_datetime(datetime.fromisoformat(found[1].decode())))

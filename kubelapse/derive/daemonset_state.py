@@ -89,7 +89,7 @@ class DaemonSetState:
         stale_after: int,
         now: int,
     ) -> CoverageValues:
-        """`before` is the last coverage that was recorded, and `before_since` the time since which it held."""
+        """The counters now. `before` is the last recorded coverage, which has held since `before_since`."""
         last_refusal = None
         if any(fault.placement.reason in REFUSAL_REASONS for fault in self.faults.values()):
             last_refusal = (

@@ -42,8 +42,8 @@ def _failure(term: AffinityTerm, name: str, labels: Mapping[str, str]) -> str:
     if not (term.labels or term.fields):
         return "an empty term"
     unmet = (
-        *(one for one in term.labels if not one.matches(labels)),
-        *(one for one in term.fields if not one.matches({"metadata.name": name})),
+        *(requirement for requirement in term.labels if not requirement.matches(labels)),
+        *(requirement for requirement in term.fields if not requirement.matches({"metadata.name": name})),
     )
     return format_selector(unmet)
 
@@ -55,7 +55,7 @@ def _untolerated(own: tuple[Toleration, ...], host_network: bool, taints: tuple[
         taint
         for taint in taints
         if taint.effect in ("NoExecute", "NoSchedule")
-        and not any(_tolerates(one, taint) for one in tolerations)
+        and not any(_tolerates(toleration, taint) for toleration in tolerations)
     )
     # NoExecute sorts first, and it is the one that removes a pod.
     return min(barring, key=lambda taint: taint.effect, default=None)

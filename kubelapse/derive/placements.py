@@ -38,7 +38,7 @@ class PlacementTracker:
         self._placements = state.records(PLACEMENT_RESOURCE)
         self._coverage = state.records(COVERAGE_RESOURCE)
         self._nodes_by_name: dict[str, NodeRecord] = {}
-        # These are all by DaemonSet uid. `_to_place` holds node names; with none, only the inputs are checked.
+        # All by DaemonSet uid. `_to_place` holds node names; with none, only the inputs are checked.
         self._daemonsets: dict[str, DaemonSetState] = defaultdict(DaemonSetState)
         self._to_place: dict[str, set[str]] = defaultdict(set)
         self._to_count: set[str] = set()

@@ -116,7 +116,7 @@ def _has_old_pods(values: WorkloadValues) -> bool:
 
 
 def _is_done(kind: str, values: WorkloadValues) -> bool:
-    """As `kubectl rollout status` has it."""
+    """Whether the rollout has finished, by the same test as `kubectl rollout status`."""
     if not _is_seen(values):
         return False
     if isinstance(values, DaemonSetValues):

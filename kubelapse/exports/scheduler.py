@@ -59,7 +59,7 @@ class Scheduler:
             self._stop.wait(_TICK_SECONDS)
 
     def run_once(self) -> None:
-        """Waits for a running recorder's seal: cron may start us in the second that a window ends."""
+        """Writes what is due. If a window has just ended, waits for a running recorder to seal it."""
         started = self._clock()
         for _ in range(int(LEASE_LENGTH / SECOND / _TICK_SECONDS) + 2):
             if not self.run_due(started) or self._stop.wait(_TICK_SECONDS):

@@ -17,7 +17,10 @@ from kubelapse.model.locations import Url, import_extra
 
 @contextmanager
 def as_text(file: IO[bytes], compressed: bool) -> Iterator[TextIO]:
-    """Leaves `file` open. With no name or time in the gzip header, the same rows give the same bytes."""
+    """A text stream onto `file`, which stays open.
+
+    The gzip header gets no name or time, so that the same rows always give the same bytes.
+    """
     stream = cast("IO[bytes]", gzip.GzipFile("", "wb", 6, file, mtime=0)) if compressed else file
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     try:

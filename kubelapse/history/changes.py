@@ -28,12 +28,12 @@ class DescribedChange(NamedTuple):
 
 
 def latest_changes(reader: Reader, span: Interval, only: Filter, limit: int) -> list[DescribedChange]:
-    """Newest first."""
+    """The last changes of workloads and nodes, in words, newest first."""
     datasets = (*WORKLOAD_DATASETS, COVERAGE, *[NODES] * only.allows_nodes)
     bursts = [
-        (burst, one)
-        for one in datasets
-        for burst in _bursts(Timeline(reader, one, only).latest_changes(*span, _ROWS_READ))
+        (burst, dataset)
+        for dataset in datasets
+        for burst in _bursts(Timeline(reader, dataset, only).latest_changes(*span, _ROWS_READ))
     ]
     found: list[DescribedChange] = []
     for (last, first), dataset in sorted(bursts, key=lambda pair: -pair[0][0].time):
@@ -43,7 +43,7 @@ def latest_changes(reader: Reader, span: Interval, only: Filter, limit: int) -> 
 
 
 def _bursts(newest_first: Sequence[Row]) -> list[list[Row]]:
-    """Groups each object's rows that follow closely on one another. Returns each group's last and first row."""
+    """Groups each object's rows that follow closely. Returns each group's last and first row."""
     bursts: list[list[Row]] = []
     current: dict[int, list[Row]] = {}
     for row in newest_first:
@@ -77,12 +77,14 @@ def _coming_or_going(dataset: Dataset, is_going: bool) -> str:
 
 
 def node_story(own: Sequence[Row], placements: Sequence[Row]) -> list[DescribedChange]:
-    """Newest first."""
-    return sorted((*_story(NODES, own), *_story(PLACEMENTS, _lasting(placements))), key=lambda one: -one.time)
+    """What happened to one node and to the placements on it, in words, newest first."""
+    return sorted(
+        (*_story(NODES, own), *_story(PLACEMENTS, _lasting(placements))), key=lambda change: -change.time
+    )
 
 
 def _lasting(rows: Sequence[Row]) -> list[Row]:
-    """Without the states that any new pod passes through within moments."""
+    """The rows, without the states that any new pod passes through within moments."""
     kept = []
     following: dict[int, int] = {}
     for row in reversed(rows):

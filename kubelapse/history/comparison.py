@@ -14,9 +14,9 @@ from kubelapse.store.reader import Reader
 def differences(reader: Reader, before: int, after: int, only: Filter) -> list[DescribedChange]:
     datasets = (*WORKLOAD_DATASETS, *[NODES] * only.allows_nodes)
     return [
-        one
+        change
         for dataset in datasets
-        for one in sorted(_of_dataset(Timeline(reader, dataset, only), before, after))
+        for change in sorted(_of_dataset(Timeline(reader, dataset, only), before, after))
     ]
 
 

@@ -12,7 +12,7 @@ from kubelapse.model.words import counted
 
 
 class State(StrEnum):
-    """Worst first."""
+    """A workload's health in one word, from worst to best."""
 
     DOWN = "down"
     DEGRADED = "degraded"

@@ -24,7 +24,7 @@ def impact(open: Collection[tuple[str, IncidentValues]]) -> IncidentImpact:
         [(_, values)] = open
         return IncidentImpact(1, len(values.affected), len(values.node_names))
     workloads = {workload for _, values in open for workload in values.affected}
-    nodes = {(cluster, one) for cluster, values in open for one in values.node_names}
+    nodes = {(cluster, node) for cluster, values in open for node in values.node_names}
     return IncidentImpact(len(open), len(workloads), len(nodes))
 
 
@@ -45,12 +45,14 @@ def impact_over_time(
         impacts.append((time, impact(open.values())))
     in_gap = [point for gap in gaps for point in ((gap.start, True), (gap.end, False))]
     return [
-        (time, None if is_gap else its) for time, its, is_gap in paired(impacts, in_gap) if time < span.end
+        (time, None if is_gap else total)
+        for time, total, is_gap in paired(impacts, in_gap)
+        if time < span.end
     ]
 
 
 def time_in_incidents(rows: Iterable[IncidentRow], until: int) -> Counter[Workload]:
-    """How long each workload was in incidents. An autoscaler at its maximum does not make its workload unhealthy."""
+    """How long each workload was in incidents. An autoscaler at its maximum does not count."""
     spent: Counter[Workload] = Counter()
     for row in {row.object_id: row for row in rows}.values():
         if (values := row.values) and values.type != autoscaler_held.RULE.type:

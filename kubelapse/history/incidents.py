@@ -53,15 +53,17 @@ class IncidentTimeline(Timeline[IncidentValues]):
         self._mutes = read_mutes(reader.store)
 
     def open_at(self, moment: int) -> list[Incident]:
-        """Worst first."""
+        """The incidents that were open at the moment, worst first."""
         return self._ranked(self.state_at(moment), moment)
 
     def during(self, since: int, until: int) -> list[Incident]:
         """Each that was open at some time in the range. Open ones first; closed ones at their worst."""
-        object_ids = defaultdict(list)
+        by_incident = defaultdict(list)
         for row in self.rows(since, until):
-            object_ids[row.object_id].append(row)
-        return self._ranked([_to_show(its) for its in object_ids.values()], min(until - 1, self._reader.now))
+            by_incident[row.object_id].append(row)
+        return self._ranked(
+            [_to_show(rows) for rows in by_incident.values()], min(until - 1, self._reader.now)
+        )
 
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
@@ -73,11 +75,11 @@ class IncidentTimeline(Timeline[IncidentValues]):
         ]
         return sorted(
             found,
-            key=lambda one: (
-                -(one.values.closed or FOREVER),
-                one.values.muted,
-                SEVERITY_RANK[one.values.severity],
-                -one.values.opened,
+            key=lambda incident: (
+                -(incident.values.closed or FOREVER),
+                incident.values.muted,
+                SEVERITY_RANK[incident.values.severity],
+                -incident.values.opened,
             ),
         )
 
@@ -152,14 +154,20 @@ def _to_show(rows: list[IncidentRow]) -> IncidentRow:
     states = [row.values for row in rows if row.values]
     if not states[-1].closed:
         return rows[-1]
-    worst = min(states, key=lambda one: (SEVERITY_RANK[one.severity], -len(one.nodes) - len(one.workloads)))
+    worst = min(
+        states,
+        key=lambda values: (SEVERITY_RANK[values.severity], -len(values.nodes) - len(values.workloads)),
+    )
     return rows[-1]._replace(
         values=worst._replace(closed=states[-1].closed, clearSince=states[-1].clearSince)
     )
 
 
 def _covers(mute: Mute, row: IncidentRow, values: IncidentValues) -> bool:
-    """A pattern must match all of an incident: planned work on one node must not hide another's failure."""
+    """Whether the mute applies.
+
+    A pattern must match all of an incident, so that it hides no other failure.
+    """
     if mute.incident:
         return mute.incident == row.uid
     workloads: Sequence[Workload | None] = values.affected or [None]

@@ -50,7 +50,7 @@ def node_condition(values: NodeValues | None) -> tuple[str, str]:
 
 
 def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
-    """Problems first. `only` picks the DaemonSets, and the clusters."""
+    """Each node with its faults, those with a problem first. `only` picks the clusters and DaemonSets."""
     faults: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
     for row in Timeline(reader, PLACEMENTS, only, unless=("state", FINE)).state_at(moment):
         if row.values:
@@ -68,16 +68,16 @@ def node_healths(reader: Reader, moment: int, only: Filter) -> list[NodeHealth]:
     ]
     return sorted(
         found,
-        key=lambda one: (
-            one.condition[0] != "down",
-            not one.has_problem,
-            min(map(WORST_FIRST.index, one.faults.values()), default=0),
+        key=lambda health: (
+            health.condition[0] != "down",
+            not health.has_problem,
+            min(map(WORST_FIRST.index, health.faults.values()), default=0),
         ),
     )
 
 
 def least_settled(reader: Reader, daemonset: Workload, span: Interval, most: int) -> dict[str, Series[str]]:
-    """The states of the nodes that were in trouble longest, and one lane with the worst of all others."""
+    """A lane for each of the `most` nodes that had a fault for longest, and one for the worst of the rest."""
     lanes = Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).series(["state"], str, span, UNOBSERVED)
     ranked = sorted(lanes, key=lambda node: (-_time_with_fault(lanes[node], span.end), node))
     if len(ranked) <= most + 1:
@@ -94,7 +94,10 @@ def _time_with_fault(series: Series[str], end: int) -> int:
 
 
 def _pooled(lanes: list[Series[str]], span: Interval) -> Series[str]:
-    """Counts each state in and out by bucket, so that the work grows with changes, not with nodes."""
+    """One lane with the worst state of these lanes at each time.
+
+    Each state is counted in and out by bucket, so that the work grows with changes and not with nodes.
+    """
     length = span.end - span.start
     steps: dict[str, list[int]] = defaultdict(lambda: [0] * (_POOLED_BUCKETS + 1))
     for series in lanes:
@@ -108,7 +111,7 @@ def _pooled(lanes: list[Series[str]], span: Interval) -> Series[str]:
     return [
         (
             span.start - (-length * index // _POOLED_BUCKETS),
-            next((state for state, its in zip(order, present, strict=True) if its[index]), None),
+            next((state for state, counts in zip(order, present, strict=True) if counts[index]), None),
         )
         for index in range(_POOLED_BUCKETS)
     ]

@@ -51,7 +51,7 @@ class PageUrl:
         return next(reversed(self.all(name)), default)
 
     def changed(self, **changes: Value) -> Self:
-        """None removes a parameter. A trailing underscore is dropped, for `in_`."""
+        """This URL with parameters set or, if None, removed. Write `in_` for the parameter `in`."""
         named = {name.rstrip("_"): value for name, value in changes.items()}
         kept = (pair for pair in self.parameters if pair[0] not in named)
         return type(self)(self.page, (*kept, *_pairs(named)))
@@ -82,7 +82,7 @@ class PageUrl:
 
     @property
     def url(self) -> str:
-        """Relative, so that it also works below a proxy's path."""
+        """The address as text. It is relative, so that it also works below a proxy's path."""
         query = urlencode(self.parameters, safe=":/,")
         return f"./{self.page}?{query}" if query else f"./{self.page}"
 
@@ -129,4 +129,4 @@ def time_around(values: IncidentValues, now: int) -> dict[str, Value]:
 def _pairs(named: dict[str, Value]) -> Iterable[tuple[str, str]]:
     for name, value in named.items():
         values = [value] if isinstance(value, str | int) else value or ()
-        yield from ((name, str(one)) for one in values if one != "")
+        yield from ((name, str(item)) for item in values if item != "")

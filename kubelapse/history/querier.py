@@ -124,7 +124,7 @@ class Querier:
         incidents: Sequence[Incident] = (),
         datasets: Sequence[Dataset[WorkloadValues]] = WORKLOAD_DATASETS,
     ) -> list[status.Status]:
-        """Each workload's health, worst first. The workloads of a critical incident come before all others."""
+        """Each workload's health, worst first. Those in a critical incident come before all others."""
         return status.statuses(self._reader, moment, only, incidents, datasets)
 
     def with_nodes(self, found: status.Status, moment: int) -> status.Status:
@@ -169,7 +169,7 @@ class Querier:
     # Incidents
 
     def open_incidents(self, only: Filter, moment: int) -> list[Incident]:
-        """Worst first."""
+        """The incidents that were open at the moment, worst first."""
         return IncidentTimeline(self._reader, only).open_at(moment)
 
     def incidents_during(self, only: Filter, during: Interval) -> list[Incident]:
@@ -209,7 +209,7 @@ class Querier:
         return schedules.read_schedules(self.store)
 
     def export_files(self, schedule: str, limit: int) -> list[ExportFile]:
-        """Newest first."""
+        """The schedule's latest files, newest first."""
         return schedules.latest_files(self.store, schedule, limit)
 
     def export_path(self, schedule: str, since: int) -> str | None:

@@ -18,8 +18,8 @@ def _target(reader: Reader, autoscaler: Workload, values: AutoscalerValues) -> W
 
 
 def _nearby(reader: Reader, only: Filter) -> Timeline[AutoscalerValues]:
-    if one := only.workload:
-        return Timeline(reader, AUTOSCALERS, Filter((one.cluster,), (one.namespace,)))
+    if workload := only.workload:
+        return Timeline(reader, AUTOSCALERS, Filter((workload.cluster,), (workload.namespace,)))
     return Timeline(reader, AUTOSCALERS, Filter(only.clusters, only.namespaces))
 
 

@@ -64,12 +64,12 @@ def with_gaps(series: Series[T], starts: Iterable[int], unobserved: T | None) ->
 
 
 def paired(first: Series[T], second: Series[U]) -> Iterator[tuple[int, T | None, U | None]]:
-    """Both values, whenever either changes."""
+    """The time and both series' values, for each time at which either changes."""
     firsts, seconds = dict(first), dict(second)
-    one = other = None
+    left = other = None
     for time in sorted(firsts.keys() | seconds.keys()):
-        one, other = firsts.get(time, one), seconds.get(time, other)
-        yield time, one, other
+        left, other = firsts.get(time, left), seconds.get(time, other)
+        yield time, left, other
 
 
 def thinned(series: Series[int], span: Interval, buckets: int) -> Series[int]:
@@ -93,18 +93,20 @@ def thinned(series: Series[int], span: Interval, buckets: int) -> Series[int]:
 
 
 def worst(series: Series[T], span: Interval, buckets: int, rank: Callable[[T], int]) -> list[T | None]:
-    """For each of the even buckets, the value of least rank that held in it, however briefly."""
+    """Cuts the span into equal buckets, and gives the lowest-ranking value that held in each."""
     times, length = [time for time, _ in series], span.end - span.start
     edges = (span.start - (-length * index // buckets) for index in range(buckets + 1))
     held = (
         series[max(bisect_right(times, start) - 1, 0) : bisect_left(times, end)]
         for start, end in pairwise(edges)
     )
-    return [min((value for _, value in its if value is not None), key=rank, default=None) for its in held]
+    return [
+        min((value for _, value in points if value is not None), key=rank, default=None) for points in held
+    ]
 
 
 def runs(values: Sequence[T | None], span: Interval) -> Iterable[tuple[Interval, T]]:
-    """Joins equal neighbours among even buckets."""
+    """Given one value for each equal bucket of the span, the stretches in which it stays the same."""
     index, length = 0, span.end - span.start
     for value, members in groupby(values):
         end = index + len(list(members))

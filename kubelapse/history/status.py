@@ -75,7 +75,7 @@ def statuses(
     incidents: Sequence[Incident] = (),
     datasets: Sequence[Dataset[WorkloadValues]] = WORKLOAD_DATASETS,
 ) -> list[Status]:
-    """Worst first."""
+    """Each workload's health at the moment, worst first."""
     found: list[Status] = []
     for dataset in datasets:
         rows = Timeline(reader, dataset, only).state_at(moment)
@@ -105,7 +105,7 @@ def _severities(incidents: Sequence[Incident]) -> dict[Workload, str]:
     """For each workload, the severity of the worst incident that lists it and is not muted."""
     return {
         workload: values.severity
-        for _, _, values in sorted(incidents, key=lambda one: -SEVERITY_RANK[one.values.severity])
+        for _, _, values in sorted(incidents, key=lambda incident: -SEVERITY_RANK[incident.values.severity])
         if not values.muted
         for workload in values.affected
     }
@@ -132,7 +132,7 @@ def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Seri
 
 
 def with_nodes(reader: Reader, status: Status, moment: int) -> Status:
-    """Names the nodes behind a DaemonSet's trouble in its detail."""
+    """The status, with the nodes on which a DaemonSet is not fine named in its detail."""
     computed, (state, detail) = status.computed, status.health
     if computed and (computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled):
         return status._replace(

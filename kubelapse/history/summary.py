@@ -20,7 +20,7 @@ from kubelapse.store.reader import Reader
 
 @dataclass
 class _Account:
-    """One workload in one window."""
+    """The running totals for one workload in one window."""
 
     since: int
     object_id: int | None = None
@@ -48,19 +48,19 @@ class _Account:
             observedShare=_share(self.observed, window.end - window.start),
             availableShare=_share(self.available, self.observed) if self.observed else None,
             minutesDegraded=round(degraded / MINUTE, 5) if self.observed else None,
-            lowestReady=min((one.ready for one in self.seen if one.ready is not None), default=None),
+            lowestReady=min((seen.ready for seen in self.seen if seen.ready is not None), default=None),
             peakMisscheduled=max(
-                (one.misscheduled for one in self.seen if one.misscheduled is not None), default=None
+                (seen.misscheduled for seen in self.seen if seen.misscheduled is not None), default=None
             ),
-            minReplicas=min((one.wanted for one in self.seen), default=None),
-            maxReplicas=max((one.wanted for one in self.seen), default=None),
+            minReplicas=min((seen.wanted for seen in self.seen), default=None),
+            maxReplicas=max((seen.wanted for seen in self.seen), default=None),
             incidents=incidents,
             apiGroup=workload.apiGroup,
         )
 
 
 def _share(part: int, whole: int) -> float:
-    """Rounded down, so that 1 means all of it."""
+    """A share from 0 to 1. It is rounded down, so that 1 means all of it."""
     return part * 10**6 // whole / 10**6
 
 
@@ -117,7 +117,9 @@ def _windows(
             yield accounts[workload].close(workload, window, counted[workload])
         start = window.end
         accounts = {
-            name: _Account(start, one.object_id, one.state) for name, one in accounts.items() if one.object_id
+            name: _Account(start, account.object_id, account.state)
+            for name, account in accounts.items()
+            if account.object_id
         }
 
 

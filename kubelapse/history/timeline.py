@@ -34,7 +34,10 @@ def selects(selector: Selector, labels: str) -> bool:
 
 
 class Timeline(Generic[StoredV]):
-    """Ranges include their start and exclude their end. Rows come by time, cluster and object."""
+    """One dataset, filtered. A range includes its start and excludes its end.
+
+    Rows come in order of time, cluster and object.
+    """
 
     def __init__(
         self,
@@ -91,7 +94,7 @@ class Timeline(Generic[StoredV]):
     def series(
         self, fields: Iterable[str], pick: Callable[..., T], span: Interval, unobserved: T | None = None
     ) -> dict[str, Series[T]]:
-        """`pick(*fields)` of one workload over time, by node or else under "". It reads far less than `rows`."""
+        """`pick(*fields)` of one workload over time, by node or under "". It reads less than `rows`."""
         span = Interval(max(span.start, self._horizon), span.end)
         gaps = [gap.start for gap in self.unobserved(*span)]
         found = {}
@@ -102,7 +105,7 @@ class Timeline(Generic[StoredV]):
         return found
 
     def latest_changes(self, since: int, until: int, limit: int) -> list[Row[StoredV]]:
-        """Newest first. A filter picks the objects by their last row in the range."""
+        """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
         is_everything = self._among == ALL and not (self._only.selector or self._only.search)
         if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
@@ -128,7 +131,7 @@ class Timeline(Generic[StoredV]):
 
     def workloads(self, since: int) -> list[Workload]:
         """The objects that have existed since then. The selector plays no part."""
-        found = (one for source in self.sources for one in self._reader.workloads(source, since))
+        found = (workload for source in self.sources for workload in self._reader.workloads(source, since))
         return sorted(filter(self._only.allows_name, found))
 
     def unobserved(self, since: int, until: int) -> list[Interval]:

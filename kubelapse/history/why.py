@@ -55,7 +55,7 @@ class Group(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """`notes` say what could not be seen, and why."""
+    """One DaemonSet's counters and nodes at one moment. `notes` say what could not be seen, and why."""
 
     reported: DaemonSetValues | None
     computed: CoverageValues | None
@@ -89,18 +89,20 @@ class Explanation(NamedTuple):
 
 def find_daemonset(reader: Reader, text: str, only: Filter, moment: int) -> Workload:
     present = [row.workload for row in Timeline(reader, DAEMONSETS, only).state_at(moment)]
-    found = [one for one in present if text in (one.path, one.name)]
+    found = [workload for workload in present if text in (workload.path, workload.name)]
     if len(found) > 1:
-        choices = listed(f"{one.path} in {one.cluster}" for one in found)
+        choices = listed(f"{workload.path} in {workload.cluster}" for workload in found)
         raise UsageError(f"{text!r} could be {choices}. Write NAMESPACE/NAME, and give --cluster.")
     if found:
         return found[0]
-    if any(text in (one.path, one.name) for one in Timeline(reader, DAEMONSETS, only).workloads(0)):
+    if any(
+        text in (workload.path, workload.name) for workload in Timeline(reader, DAEMONSETS, only).workloads(0)
+    ):
         raise KubelapseError(
             f"{text} was not on record at {format_time(moment)}. Choose another time with --at."
         )
     raise KubelapseError(
-        f"There is no DaemonSet {text!r} on record. {suggest(text, {one.path for one in present})}"
+        f"There is no DaemonSet {text!r} on record. {suggest(text, {workload.path for workload in present})}"
     )
 
 
@@ -112,10 +114,10 @@ def explain(reader: Reader, daemonset: Workload, moment: int) -> Explanation:
     if computed and computed.lastRefusal:
         note = f" (last refused at {format_time(computed.lastRefusal)})"
         nodes = [
-            one._replace(values=one.values._replace(detail=f"{one.values.detail}{note}"))
-            if one.values.reason in REFUSAL_REASONS
-            else one
-            for one in nodes
+            placed._replace(values=placed.values._replace(detail=f"{placed.values.detail}{note}"))
+            if placed.values.reason in REFUSAL_REASONS
+            else placed
+            for placed in nodes
         ]
     return Explanation(
         reported, computed, nodes, list(_notes(reader, daemonset, reported, computed)), daemonset, moment
@@ -126,19 +128,19 @@ def faults_in_words(reader: Reader, daemonset: Workload, moment: int) -> str:
     """The nodes that should not be as they are, in a few words."""
     timeline = Timeline(reader, PLACEMENTS, Filter(workload=daemonset), unless=("state", FINE))
     return "; ".join(
-        f"{listed((one.node for one in group.nodes), 2)} {group.state}: "
+        f"{listed((placed.node for placed in group.nodes), 2)} {group.state}: "
         + str(group.detail if group.state == PlacementState.MISSCHEDULED else group.reason)
         for group in grouped(_node_states(timeline.state_at(moment)))[:2]
     )
 
 
 def grouped(nodes: Iterable[NodeState]) -> list[Group]:
-    """Worst first, then largest first."""
+    """The nodes grouped by state and reason: the worst groups first, then the largest."""
     groups = defaultdict(list)
-    for one in nodes:
-        groups[one.values.state, one.values.reason, one.values.detail].append(one)
+    for placed in nodes:
+        groups[placed.values.state, placed.values.reason, placed.values.detail].append(placed)
     return sorted(
-        (Group(*key, its) for key, its in groups.items()),
+        (Group(*key, members) for key, members in groups.items()),
         key=lambda group: (WORST_FIRST.index(group.state), -len(group.nodes)),
     )
 
@@ -149,7 +151,7 @@ def reach(computed: CoverageValues) -> str:
 
 def _node_states(rows: Iterable[Row[PlacementValues]]) -> list[NodeState]:
     found = (NodeState(row.node, row.time, row.values) for row in rows if row.values)
-    return sorted(found, key=lambda one: (WORST_FIRST.index(one.values.state), one.node))
+    return sorted(found, key=lambda placed: (WORST_FIRST.index(placed.values.state), placed.node))
 
 
 def _notes(

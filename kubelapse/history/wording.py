@@ -51,7 +51,7 @@ def placement(values: PlacementValues) -> str:
 
 def _of_workload(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
     if before.images != after.images and after.images:
-        old, new = (set(names_from_json(one.images)) for one in (before, after))
+        old, new = (set(names_from_json(values.images)) for values in (before, after))
         yield (
             f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
             if new - old
@@ -102,5 +102,5 @@ def _lists(values: NodeValues) -> tuple[set[str], set[str], set[str]]:
     return (
         set(names_from_json(values.taints)),
         {f"{key}={value}" for key, value in labels_from_json(values.labels).items()},
-        {f"{one['signer']} ({one['state']})" for one in values.waiting_certificates},
+        {f"{request['signer']} ({request['state']})" for request in values.waiting_certificates},
     )

@@ -76,7 +76,7 @@ class Condition(Struct, omit_defaults=True):
 
 
 def condition(conditions: list[Condition] | None, wanted: str) -> Condition:
-    return next((one for one in conditions or () if one.type == wanted), Condition())
+    return next((found for found in conditions or () if found.type == wanted), Condition())
 
 
 class Expression(Struct):
@@ -96,7 +96,7 @@ class LabelSelector(Struct):
     @property
     def requirements(self) -> Selector:
         return equalities(self.matchLabels or {}) + tuple(
-            one.requirement for one in self.matchExpressions or ()
+            expression.requirement for expression in self.matchExpressions or ()
         )
 
 
@@ -110,7 +110,9 @@ class PodSpec(Struct):
 
     @property
     def images_text(self) -> str:
-        return to_json([one.image for one in (*(self.containers or ()), *(self.initContainers or ()))])
+        return to_json(
+            [container.image for container in (*(self.containers or ()), *(self.initContainers or ()))]
+        )
 
 
 class Template(Struct):

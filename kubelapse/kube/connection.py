@@ -5,7 +5,6 @@ import ssl
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import certifi
@@ -68,7 +67,7 @@ def _credentials(context: Context) -> tuple[Entry, float]:
     return user, math.inf
 
 
-def _configuration(cluster: Entry, user: Entry) -> Any:
+def _configuration(cluster: Entry, user: Entry) -> Configuration:
     if "://" not in cluster["server"]:
         cluster = cluster | {"server": f"https://{cluster['server']}"}
     single = {
@@ -82,7 +81,7 @@ def _configuration(cluster: Entry, user: Entry) -> Any:
     return configuration
 
 
-def _tls(configuration: Any) -> ssl.SSLContext:
+def _tls(configuration: Configuration) -> ssl.SSLContext:
     tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
     # Python 3.13 turns this on, and then rejects older cluster certificates that kubectl accepts.
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -95,7 +94,7 @@ def _tls(configuration: Any) -> ssl.SSLContext:
     return tls
 
 
-def _headers(configuration: Any, user: Entry) -> urllib3.HTTPHeaderDict:
+def _headers(configuration: Configuration, user: Entry) -> urllib3.HTTPHeaderDict:
     headers = urllib3.HTTPHeaderDict({"User-Agent": f"kubelapse/{__version__}"})
     # As kubectl does, send no token over plain HTTP.
     if configuration.host.startswith("https") and (token := configuration.api_key.get("BearerToken")):

@@ -34,7 +34,10 @@ class Discovery:
     failed_groups: set[str] = field(default_factory=set)
 
     def add(self, api_resource: APIResource) -> None:
-        """Versions come best first. A later one counts only if it alone has the scale subresource."""
+        """Notes a resource.
+
+        The preferred version comes first, and is kept unless only a later one has /scale.
+        """
         known = self.resources.get((api_resource.group, api_resource.plural))
         if known is None or (api_resource.scalable and not known.scalable):
             self.resources[api_resource.group, api_resource.plural] = api_resource
@@ -96,7 +99,9 @@ def discover(api: Api) -> Discovery:
             _add_plain(found, api, "", "v1")
         else:
             for group in root.groups or ():
-                for version in sorted(group.versions or (), key=lambda one: one != group.preferredVersion):
+                for version in sorted(
+                    group.versions or (), key=lambda other: other != group.preferredVersion
+                ):
                     _add_plain(found, api, group.name, version.version)
     return found
 
@@ -106,11 +111,13 @@ def _add_aggregated(found: Discovery, group: _Group) -> None:
     for version in group.versions or ():
         if version.freshness == "Stale":
             found.failed_groups.add(name)
-        for one in version.resources or ():
-            scalable = any(sub.subresource == "scale" for sub in one.subresources or ())
-            kind = one.responseKind.kind if one.responseKind else ""
+        for resource in version.resources or ():
+            scalable = any(sub.subresource == "scale" for sub in resource.subresources or ())
+            kind = resource.responseKind.kind if resource.responseKind else ""
             found.add(
-                APIResource(name, version.version, kind, one.resource, one.scope == "Namespaced", scalable)
+                APIResource(
+                    name, version.version, kind, resource.resource, resource.scope == "Namespaced", scalable
+                )
             )
 
 
@@ -122,9 +129,16 @@ def _add_plain(found: Discovery, api: Api, group: str, version: str) -> None:
     except ClusterError:
         found.failed_groups.add(group)
         return
-    names = {one.name for one in listed.resources or ()}
-    for one in listed.resources or ():
-        if "/" not in one.name:
+    names = {resource.name for resource in listed.resources or ()}
+    for resource in listed.resources or ():
+        if "/" not in resource.name:
             found.add(
-                APIResource(group, version, one.kind, one.name, one.namespaced, f"{one.name}/scale" in names)
+                APIResource(
+                    group,
+                    version,
+                    resource.kind,
+                    resource.name,
+                    resource.namespaced,
+                    f"{resource.name}/scale" in names,
+                )
             )

@@ -93,7 +93,7 @@ def _read(path: Path) -> Entry:
 
 
 def _merge(files: list[tuple[Path, Entry]], kind: str) -> dict[str, Entry]:
-    """The first file to define a name wins."""
+    """All files' contexts, clusters or users by name. The first file to define a name wins."""
     merged: dict[str, Entry] = {}
     for path, data in files:
         try:
@@ -107,7 +107,7 @@ def _merge(files: list[tuple[Path, Entry]], kind: str) -> dict[str, Entry]:
 
 
 def _anchored(entry: Entry, folder: Path) -> Entry:
-    """Without empty values, and with paths resolved against the file that names them."""
+    """The entry without empty values, and with its paths resolved against the kubeconfig's folder."""
     entry = {key: value for key, value in entry.items() if value not in (None, "")}
     entry |= {key: str(folder / entry[key]) for key in _PATH_KEYS if key in entry}
     if (plugin := entry.get("exec")) and os.sep in plugin.get("command", ""):

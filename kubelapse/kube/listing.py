@@ -37,7 +37,7 @@ class WatchEvent(Struct):
 
     @property
     def identity(self) -> _Identity:
-        """Seldom needed, and reading it takes a pass over the whole object."""
+        """The object's uid and version. They are decoded only on request, which takes a pass over it."""
         return decode(self.object, _Subject).metadata
 
 
@@ -69,7 +69,7 @@ def fingerprint(api: Api) -> str | None:
 
 
 def namespace_names(api: Api) -> list[str]:
-    """Empty if we may not list them."""
+    """Every namespace's name, or none if we may not list them."""
     try:
         listed = pages(api, "/api/v1/namespaces", {})
         return [decode(raw, Object).metadata.name for page in listed for raw in page.items or ()]

@@ -142,7 +142,8 @@ class Reflector:
             if error.status not in (403, 405):
                 raise
             self._watch_refused_until = time.monotonic() + 20 * self._cluster.interval_seconds
-            message = f"Cannot watch {self._list_watch.scope}, so a change between polls can be missed. Grant 'watch'."
+            scope = self._list_watch.scope
+            message = f"Cannot watch {scope}, so a change between polls can be missed. Grant 'watch'."
             self._report(self._condition(ConditionState.POLLING_ONLY, message))
             return
         self._task.emit(WatchStarted(self._cluster.clock(), self._list_watch.scope))

@@ -29,8 +29,8 @@ class Affinity(Struct):
             return None
         return tuple(
             AffinityTerm(
-                tuple(one.requirement for one in term.matchExpressions or ()),
-                tuple(one.requirement for one in term.matchFields or ()),
+                tuple(expression.requirement for expression in term.matchExpressions or ()),
+                tuple(expression.requirement for expression in term.matchFields or ()),
             )
             for term in self.nodeAffinity.required.nodeSelectorTerms or ()
         )
@@ -56,6 +56,9 @@ class SchedulingSpec(PodSpec):
             self.nodeName,
             equalities(self.nodeSelector or {}),
             self.affinity.terms if self.affinity else None,
-            tuple(Toleration(one.key, one.operator, one.value, one.effect) for one in self.tolerations or ()),
+            tuple(
+                Toleration(given.key, given.operator, given.value, given.effect)
+                for given in self.tolerations or ()
+            ),
             self.hostNetwork,
         )

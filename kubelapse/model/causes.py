@@ -10,7 +10,7 @@ class Cause(Struct, frozen=True, gc=False):
 
 
 class PlacementCause(Cause, frozen=True):
-    """Why a DaemonSet is as it is on one node. `reason` is the word in the placements' column of that name."""
+    """Why a DaemonSet is as it is on one node. `reason` goes in the placements' column of that name."""
 
     reason: str
 

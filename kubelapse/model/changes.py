@@ -1,4 +1,4 @@
-"""What passes between the steps of the pipeline: changes that were made, and writes that a deriver asks for."""
+"""What passes between the steps of the pipeline: changes that were made, and writes that are asked for."""
 
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, cast, overload

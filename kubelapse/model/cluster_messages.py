@@ -24,7 +24,9 @@ def scheduler_message(message: str) -> str:
     if not found:
         return message[:_LONGEST]
     verdicts = [re.sub(r"^\d+ ", "", verdict) for verdict in re.split(r", (?=\d+ )", found[1])]
-    return ", ".join([one for one in verdicts if not _OTHER_NODES.search(one)] or verdicts)[:_LONGEST]
+    return ", ".join([verdict for verdict in verdicts if not _OTHER_NODES.search(verdict)] or verdicts)[
+        :_LONGEST
+    ]
 
 
 def refusal(message: str) -> Refused:

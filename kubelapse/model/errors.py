@@ -28,7 +28,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def describe_yaml_error(path: Path, error: yaml.YAMLError) -> str:
-    """Where and what, without quoting the line: it may hold a secret."""
+    """The file, the line and the fault. The line's text is left out, since it may hold a secret."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{path}, line {error.problem_mark.line + 1}: {error.problem}."
     return f"{path} is not UTF-8 or UTF-16 text."

@@ -100,7 +100,10 @@ class Dataset(Generic[StoredV]):
 
 def _field(name: str, value_type: object, about: About) -> Field:
     kinds = {int: Kind.TIME if about.is_time else Kind.NUMBER, float: Kind.FRACTION, bool: Kind.FLAG}
-    kind = next((kinds[one] for one in kinds if one in (value_type, *get_args(value_type))), Kind.TEXT)
+    kind = next(
+        (kinds[candidate] for candidate in kinds if candidate in (value_type, *get_args(value_type))),
+        Kind.TEXT,
+    )
     return Field(name, about.label, about.help, kind, about.is_internal)
 
 

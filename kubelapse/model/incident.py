@@ -14,7 +14,7 @@ from kubelapse.model.workload import Workload
 
 
 class Severity(StrEnum):
-    """Worst first."""
+    """From worst to mildest."""
 
     CRITICAL = "critical"
     WARNING = "warning"
@@ -93,7 +93,10 @@ def is_named(name: str, patterns: Sequence[str]) -> bool:
 
 
 class Pattern(NamedTuple):
-    """Each part lists shell patterns, of which one must match. An empty part matches anything."""
+    """What an ignore rule or a mute is about.
+
+    Each part lists shell patterns, of which one must match. An empty part matches anything.
+    """
 
     clusters: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
@@ -119,7 +122,7 @@ class Pattern(NamedTuple):
 
 
 class Mute(NamedTuple):
-    """From `since` to `until`, covers one incident or whatever the pattern matches."""
+    """Silences one incident, or whatever the pattern matches, from `since` to `until`."""
 
     id: int
     since: int

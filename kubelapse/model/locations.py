@@ -23,7 +23,7 @@ class Url:
         return Url(f"{self._text.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        """Without user, password or query. A password may hold any sign, and may stand in the query."""
+        """The URL without its user, password and query. A password may hold any sign, or be in the query."""
         head, _, rest = self._text.partition("://")
         secret, _, place = rest.rpartition("@")
         return f"{head}://{'…' if '?' in secret else place.partition('?')[0]}"
@@ -31,7 +31,7 @@ class Url:
     __repr__ = __str__
 
     def scrubbed(self, message: str) -> str:
-        """Another library's message, without any part of the URL that `str` leaves out."""
+        """Another library's message, with each secret part of this URL replaced by stars."""
         shown = set(re.split(r"[:/@?&=]", str(self)))
         for part in sorted(
             set(re.split(r"[:/@?&=]", self._text)) - shown - {"password"}, key=len, reverse=True

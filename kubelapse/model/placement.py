@@ -9,7 +9,7 @@ from kubelapse.model.fields import About, Dataset
 
 
 class PlacementState(StrEnum):
-    """Worst first."""
+    """A DaemonSet's state on one node, from worst to best."""
 
     MISSING = "missing"
     PENDING = "pending"

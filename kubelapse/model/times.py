@@ -60,7 +60,7 @@ def format_duration(length: int) -> str:
 
 
 def exact_duration(length: int) -> str:
-    """As a setting would have it: `90m`."""
+    """A duration with nothing rounded away, as a setting would be written: `90m`."""
     units = ((DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (SECOND, "s"), (1, "ms"))
     return next(f"{length // size}{unit}" for size, unit in units if length % size == 0)
 

@@ -8,7 +8,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
-    """`a, b and c`, or `a, b, c, d and 9 more`."""
+    """The names sorted and joined: `a, b and c`, or `a, b, c, d and 9 more`."""
     shown = sorted(set(names))
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most:,} more"]

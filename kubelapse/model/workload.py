@@ -33,7 +33,7 @@ class Workload(NamedTuple):
 
 
 def default_group(kind: str, known: Iterable[Resource]) -> str:
-    """The API group that is meant where only a kind is given: the built-in one, else that of a known resource."""
+    """The API group that is meant by a kind alone: the built-in one, else that of a known resource."""
     if kind in _APPS_KINDS:
         return "apps"
     return min((resource.group for resource in known if resource.kind == kind), default="")

@@ -60,24 +60,31 @@ class Notifier:
     def _queue(self) -> None:
         route = self._route
         # Read before the incidents, so that none that another replica has just told looks closed.
-        told = {(one.incident, one.phase): one for one in notices.read_notices(self._store, route.name)}
+        told = {
+            (notice.incident, notice.phase): notice
+            for notice in notices.read_notices(self._store, route.name)
+        }
         querier = Querier(self._store, self._clock)
         clusters = route.among(querier.clusters)
         if not clusters:
             return
-        for one in querier.open_incidents(Filter(clusters, route.namespaces, route.selector), querier.now):
-            if (one.id, OPENED) not in told and self._wants(one):
-                notices.add_notice(self._store, self._notice(one, querier.now))
+        for incident in querier.open_incidents(
+            Filter(clusters, route.namespaces, route.selector), querier.now
+        ):
+            if (incident.id, OPENED) not in told and self._wants(incident):
+                notices.add_notice(self._store, self._notice(incident, querier.now))
         unclosed = {
-            number: one
-            for (number, phase), one in told.items()
+            number: notice
+            for (number, phase), notice in told.items()
             if phase == OPENED and (number, CLOSED) not in told
         }
-        if ended := unclosed.keys() - {one.id for one in querier.open_incidents(EVERYTHING, querier.now)}:
+        if ended := unclosed.keys() - {
+            incident.id for incident in querier.open_incidents(EVERYTHING, querier.now)
+        }:
             since = min(unclosed[number].created for number in ended) - MINUTE
-            for one in querier.incidents_during(EVERYTHING, Interval(since, querier.now + 1)):
-                if one.id in ended and one.values.closed:
-                    notices.add_notice(self._store, self._notice(one, querier.now))
+            for incident in querier.incidents_during(EVERYTHING, Interval(since, querier.now + 1)):
+                if incident.id in ended and incident.values.closed:
+                    notices.add_notice(self._store, self._notice(incident, querier.now))
 
     def _wants(self, incident: Incident) -> bool:
         route, values = self._route, incident.values
@@ -91,7 +98,7 @@ class Notifier:
 
     def _notice(self, incident: Incident, now: int) -> Notice:
         number, cluster, values = incident
-        about = listed([one.path for one in values.affected] or values.node_names, 2)
+        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
         what = values.type.replace("_", " ") + (f" of {about}" if about else "")
         title = f"{'Closed' if values.closed else values.severity.capitalize()}: {what} in {cluster}"
         when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"

@@ -1,1 +1,1 @@
-"""Records one cluster: runs its reflectors, and takes what they observe through the pipeline into the store."""
+"""Records one cluster: runs its reflectors, and takes what they observe through the pipeline."""

@@ -84,7 +84,7 @@ class ClusterState:
             case WatchEnded(_, scope) if batch.is_watched(scope):
                 self._end(changes, [scope])
                 if scope.resource == PODS:
-                    # Only a new list ends the gap, and keeping the old pods until then would double their memory.
+                    # A new list ends the gap. Keeping the old pods until then would double their memory.
                     self._keep_only(changes, scope, (), after_gap=True)
             case Reported(_, CollectorCondition(Scope() as scope, state)):
                 self._sync.note_condition(scope, state)

@@ -52,7 +52,7 @@ class Pipeline:
             )
 
     def process(self, observations: Iterable[Observation], now: int, must_judge: bool = False) -> int:
-        """Takes decoded observations through every step, and seals at `now` or later. Returns the rows written."""
+        """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
         if must_judge or abs(now - self._judged) >= _JUDGE_EVERY:

@@ -133,7 +133,7 @@ class Recorder:
 
 
 def _check_pass(pipeline: Pipeline) -> None:
-    """A single pass fails if a request did, or if it was allowed to see nothing."""
+    """Raises if a request of this single pass failed, or if it was permitted to list no workload."""
     conditions = pipeline.conditions.current.values()
     if failed := [
         str(condition.subject) for condition in conditions if condition.state is ConditionState.FAILING

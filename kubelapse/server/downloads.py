@@ -45,7 +45,7 @@ def _dataset(store: Store, request: Request) -> Response:
 
 
 def _file(store: Store, request: Request) -> Response:
-    """The request names a row of the store, never a path."""
+    """Sends a file that a schedule wrote. The path comes from the store, never from the request."""
     url = _page_url(request)
     since = url.get("since")
     known = (

@@ -70,9 +70,13 @@ class Metrics:
                     cluster.sealed / SECOND,
                     cluster=name,
                 )
-        for one in querier.conditions():
-            if one.cluster in ("", *self._only.clusters) or self._shows_all:
-                labels = {"cluster": one.cluster, "subject": str(one.subject), "state": one.state}
+        for condition in querier.conditions():
+            if condition.cluster in ("", *self._only.clusters) or self._shows_all:
+                labels = {
+                    "cluster": condition.cluster,
+                    "subject": str(condition.subject),
+                    "state": condition.state,
+                }
                 self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
         for schedule in querier.schedules():
             self._add(

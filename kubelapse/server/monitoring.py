@@ -32,7 +32,7 @@ def monitoring_routes(store: Store, cache: ReadCache, settings: Settings, cluste
         return PlainTextResponse("ok\n")
 
     def readyz(_: Request) -> Response:
-        """A cluster that cannot be reached must not take the dashboard away: that is when it is needed."""
+        """Ready if the store can be read. An unreachable cluster must not take the dashboard away."""
         try:
             Querier(store)
         except StoreError:

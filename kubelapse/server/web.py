@@ -74,7 +74,7 @@ def run_server(
 
 
 def _public(settings: Settings) -> dict[str, list[str]]:
-    """Allows the origin of `dashboard_url`. Without that, Streamlit would look up the machine's public address."""
+    """Allows the origin of `dashboard_url`, so that Streamlit does not look up the public address."""
     url = urlsplit(settings.dashboard_url or "")
     return {"server.corsAllowedOrigins": [f"{url.scheme}://{url.netloc}"]} if settings.dashboard_url else {}
 

@@ -107,32 +107,35 @@ class Pruner:
     def _sealed(self) -> int:
         """The earliest seal among running recorders, which may still write anywhere after it."""
         clusters = Querier(self._store, self._clock).clusters
-        return min((one.sealed for one in clusters.values() if one.is_recording), default=self._clock())
+        return min(
+            (cluster.sealed for cluster in clusters.values() if cluster.is_recording), default=self._clock()
+        )
 
     def _allowed(self, cut: int, datasets: Sequence[str], notice: int = 0) -> int:
         """How far to prune now. Rows that a schedule still needs go only after a round with a warning."""
         cut = min(cut, self._sealed())
         # The store's schedules, since another process may be the one that runs them.
         behind = [
-            one
-            for one in read_schedules(self._store)
-            if one.watermark < cut + notice and (one.dataset in datasets or len(datasets) > 1)
+            schedule
+            for schedule in read_schedules(self._store)
+            if schedule.watermark < cut + notice and (schedule.dataset in datasets or len(datasets) > 1)
         ]
         if not behind:
             return cut
         was_warned = self._report(
             JobKind.RETENTION,
-            f"Old rows are being dropped that {listed(one.name for one in behind)} has yet to export. "
+            f"Old rows are being dropped that {listed(schedule.name for schedule in behind)} has yet to export. "
             "Mend the schedule, raise 'retention' and 'max_size', "
             "or drop it with 'kubelapse export --forget NAME'.",
         )
-        return cut if was_warned else min(cut, *(one.watermark for one in behind))
+        return cut if was_warned else min(cut, *(schedule.watermark for schedule in behind))
 
     def _report(self, kind: JobKind, message: str) -> bool:
         """Logs and stores the message. Returns whether it had been reported already."""
         now, subject = self._clock(), Job(kind)
         was_reported = any(
-            (one.subject, one.message) == (subject, message) for one in read_conditions(self._store, now)
+            (condition.subject, condition.message) == (subject, message)
+            for condition in read_conditions(self._store, now)
         )
         if not was_reported:
             log.warning("%s: %s", subject, message)

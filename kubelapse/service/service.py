@@ -30,11 +30,14 @@ def open_clients(settings: Settings) -> list[Client]:
 class Service:
     def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
         self.stopping = threading.Event()
-        self._recorders = [Recorder(store, one, one.context, settings, self.stopping) for one in clients]
+        self._recorders = [
+            Recorder(store, client, client.context, settings, self.stopping) for client in clients
+        ]
         self._scheduler = Scheduler(store, settings.exports, self.stopping)
         self._pruner = Pruner(store, settings, self.stopping)
         self._notifiers = [
-            Notifier(store, one, settings.link_to_dashboard, self.stopping) for one in settings.notifications
+            Notifier(store, route, settings.link_to_dashboard, self.stopping)
+            for route in settings.notifications
         ]
         self._has_schedules = bool(settings.exports)
         self._threads: list[threading.Thread] = []
@@ -42,9 +45,11 @@ class Service:
         self._scheduler.register()
 
     def clusters(self) -> tuple[str, ...] | None:
-        """Those that it answers for, which a standby does not. None if it has no recorders."""
+        """The clusters that this process is recording, without those on standby. None if it records none."""
         return (
-            tuple(one.name for one in self._recorders if not one.is_standing_by) if self._recorders else None
+            tuple(recorder.name for recorder in self._recorders if not recorder.is_standing_by)
+            if self._recorders
+            else None
         )
 
     def run_once(self) -> None:
@@ -61,7 +66,7 @@ class Service:
         self._scheduler.check()
 
     def start(self) -> None:
-        """`stopping` is set when it cannot go on."""
+        """Starts every thread. They set `stopping` if the service cannot go on."""
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, essential=len(self._recorders))
         if self._recorders:

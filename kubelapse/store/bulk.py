@@ -14,7 +14,7 @@ Statement = Select[*tuple[Any, ...]]
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[object, ...]]) -> None:
-    """Each row has every column, in the table's order."""
+    """Inserts rows that each have every column, in the table's order."""
     names = ", ".join(f'"{column.name}"' for column in table.c)
     marks = ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
     connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
@@ -26,7 +26,7 @@ class _OneOf(FunctionElement[bool]):
 
 @compiles(_OneOf)
 def _spell_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
-    column, numbers = (compiler.process(one, **options) for one in element.clauses)
+    column, numbers = (compiler.process(clause, **options) for clause in element.clauses)
     if compiler.dialect.name == "sqlite":
         return f"{column} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
     return f"{column} = ANY(CAST(string_to_array({numbers}, ',') AS BIGINT[]))"

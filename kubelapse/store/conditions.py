@@ -26,7 +26,7 @@ class _Facts(Struct):
 def put_condition(
     connection: Connection, condition: CollectorCondition, now: int, expires: int = FOREVER
 ) -> None:
-    """Stores it or, if its state is OK, clears it. `expires` is for one that nobody may come back to clear."""
+    """Stores it or, if it is OK, clears it. `expires` is for one that nobody may come back to clear."""
     subject = condition.subject
     key = {"cluster": condition.cluster, "subject": str(subject)}
     before = connection.execute(delete(problems).filter_by(**key).returning(problems)).first()

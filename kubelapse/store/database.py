@@ -44,11 +44,11 @@ class Store:
         return self._transaction(self._backend.begin_reading)
 
     def writing(self) -> AbstractContextManager[Connection]:
-        """Commits whole or not at all. Keeps other writers out, though perhaps not recorders."""
+        """A transaction that keeps other writers out. In PostgreSQL, recorders can still commit."""
         return self._transaction(self._backend.begin_writing)
 
     def recording(self) -> AbstractContextManager[Connection]:
-        """For a cluster's own rows. The caller must lock that cluster."""
+        """A transaction for one cluster's own rows. The caller must lock that cluster's row."""
         return self._transaction(self._backend.begin_recording)
 
     def pausing_recorders(self) -> AbstractContextManager[Connection]:
@@ -56,7 +56,7 @@ class Store:
 
     @property
     def can_shrink(self) -> bool:
-        """PostgreSQL reuses the space of deleted rows, but gives none back."""
+        """Whether deleting rows makes the store smaller. PostgreSQL reuses the space, but gives none back."""
         return isinstance(self._backend, Sqlite)
 
     def size(self) -> int:

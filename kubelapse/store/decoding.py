@@ -71,7 +71,7 @@ class Lookups:
 
 
 class Decoder:
-    """Works a column at a time, which keeps the loops out of Python."""
+    """Turns fetched rows into `Row`s. It works a column at a time, which keeps the loops out of Python."""
 
     def __init__(self, sources: Mapping[int, Source], lookups: Lookups) -> None:
         self._sources = sources
@@ -80,7 +80,7 @@ class Decoder:
     def rows(
         self, connection: Connection, dataset: Dataset[StoredV], page: Sequence[RawRow]
     ) -> list[Row[StoredV]]:
-        """The page has the columns of the dataset's table, and may have more after them."""
+        """Decodes a page that has the columns of the dataset's table, and perhaps more after them."""
         if not page:
             return []
         object_ids, times, numbers, *columns = zip(*page, strict=True)
@@ -92,7 +92,7 @@ class Decoder:
         )
         if _DELETED in numbers:
             states = [
-                None if number == _DELETED else one for number, one in zip(numbers, states, strict=True)
+                None if number == _DELETED else state for number, state in zip(numbers, states, strict=True)
             ]
         events = map(STORED_EVENTS.__getitem__, numbers)
         lines = zip(times, workloads, object_ids, uids, events, fields["labels"], states, nodes, strict=True)

@@ -18,7 +18,7 @@ def put_gap_rule(connection: Connection, cluster_id: int, rule: GapRule) -> None
 
 
 def read_gap_rules(store: Store, cluster: str) -> list[GapRule]:
-    """Oldest first."""
+    """Every rule that the cluster has had, oldest first."""
     query = select(*_COLUMNS).join(clusters).where(clusters.c.name == cluster).order_by(gap_rules.c.since)
     with store.reading() as connection:
         return [GapRule(*row) for row in connection.execute(query)]

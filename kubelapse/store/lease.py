@@ -88,7 +88,7 @@ def acquire(
     last: Lease | None = None,
     length: int = LEASE_LENGTH,
 ) -> Lease:
-    """`last` is the lease that this recorder held before, which it need not wait for."""
+    """Takes the cluster's lease. `last` is one that this recorder held before, and need not wait for."""
     with store.writing() as connection:
         cluster = find_cluster(connection, name, fingerprint) or _add_cluster(connection, name, now)
         cluster = connection.execute(select(clusters).filter_by(id=cluster.id).with_for_update()).one()
@@ -146,7 +146,7 @@ def release(store: Store, lease: Lease, now: int) -> None:
 
 
 def seal_idle_clusters(store: Store, now: int) -> int | None:
-    """Seals for clusters that have no recorder. Returns the time that every cluster has sealed."""
+    """Moves the seal of each cluster without a recorder to now. Returns the earliest seal of all."""
     with store.writing() as connection:
         # A row that is locked is being committed to, so it has a recorder.
         for cluster in connection.execute(

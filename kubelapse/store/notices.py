@@ -28,7 +28,7 @@ class Notice(NamedTuple):
 
 
 def read_notices(store: Store, route: str) -> list[Notice]:
-    """Oldest first."""
+    """The route's waiting and sent notices, oldest first."""
     query = select(notices).filter_by(route=route).order_by(notices.c.created, notices.c.phase.desc())
     with store.reading() as connection:
         return [Notice(**row._mapping) for row in connection.execute(query)]
@@ -41,7 +41,7 @@ def add_notice(store: Store, notice: Notice) -> None:
 
 
 def claim(store: Store, notice: Notice, until: int) -> bool:
-    """Keeps other replicas off it, unless one was quicker."""
+    """Reserves the notice until then, so that no other replica sends it. False if one already has."""
     taken = update(notices).filter_by(**notice.key, due=notice.due, tries=notice.tries)
     with store.writing() as connection:
         return bool(connection.execute(taken.values(due=until, tries=notice.tries + 1)).rowcount)

@@ -59,7 +59,7 @@ class Postgres:
         return f"{said.rstrip('.')}. Check the server, and the URL's database, user and password (@ is %40)."
 
     def prepare_new(self) -> None:
-        """There is nothing to prepare, only to check."""
+        """Raises unless the user may create tables. An empty database needs nothing else."""
         with self.engine.connect() as connection:
             if not connection.exec_driver_sql(
                 "SELECT has_schema_privilege(current_schema(), 'CREATE')"

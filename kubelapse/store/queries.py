@@ -14,7 +14,10 @@ from kubelapse.store.texts import digest
 
 
 class ObjectFilter(NamedTuple):
-    """Which objects to read. `unless` is a text field and values of it to skip, for the latest rows only."""
+    """Which objects to read.
+
+    `unless` names a text field and some of its values. Latest rows that have one of them are skipped.
+    """
 
     namespaces: Sequence[str] = ()
     names: Sequence[str] = ()
@@ -72,7 +75,7 @@ def _latest(dataset: str) -> Statement:
 
 
 def latest(dataset: str, cluster: str, among: ObjectFilter) -> Statement:
-    """Takes `source` and `before`."""
+    """Each live object's last row before a time. Its parameters are `source` and `before`."""
     query = _latest(dataset).where(*among.conditions())
     if among.unless:
         field, usual = among.unless
@@ -106,7 +109,7 @@ def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Sta
 
 
 def newest(dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequence[int] | None) -> Statement:
-    """`ends` has each source's own end of the range."""
+    """The rows from `since` on, newest first. `ends` has the end of the range for each source."""
     table = changes[dataset]
     query = _joined(dataset).where(
         table.c.time >= since,
@@ -139,7 +142,7 @@ def deletions(dataset: str, source: int, span: Interval) -> Statement:
 
 @cache
 def previous(dataset: str) -> Statement:
-    """Takes `object_id` and `before`."""
+    """An object's last row before a time. Its parameters are `object_id` and `before`."""
     table = changes[dataset]
     earlier = select(table).where(
         table.c.object_id == bindparam("object_id"), table.c.time < bindparam("before")

@@ -36,7 +36,7 @@ class Cluster(NamedTuple):
 
 
 class Reader:
-    """A snapshot: later commits only add to the time after a cluster's seal, and the reader ignores that time."""
+    """A snapshot: later commits only add to the time after a cluster's seal, which the reader ignores."""
 
     def __init__(self, store: Store, clock: Clock = wall_clock) -> None:
         self.store = store
@@ -234,7 +234,10 @@ class Reader:
         start: ColumnElement[bool] | None = None,
         **parameters: int,
     ) -> Iterator[Row[StoredV]]:
-        """`start` bounds the first page only: left in, SQLite might seek to it and not to the key."""
+        """Runs the query a page at a time, in the order of `key`.
+
+        `start` bounds the first page only. On later ones SQLite might seek to it and not to the key.
+        """
         query = query.add_columns(*(column.label(None) for column in key))
         query = query.order_by(*key)
         page_query = query if start is None else query.where(start)

@@ -28,7 +28,7 @@ def oldest(store: Store, dataset: str) -> int | None:
 
 
 def prune(store: Store, dataset: str, cut: int) -> Iterator[None]:
-    """Leaves what was in force at `cut`, and all that came after. Yields between transactions."""
+    """Deletes all that is older than the state in force at `cut`. Yields between transactions."""
     with store.writing() as connection:
         # From here on readers look no further back, so it can stop and start anywhere.
         cut = max(cut, properties.horizons(connection).get(dataset, cut))

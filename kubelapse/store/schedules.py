@@ -15,7 +15,7 @@ from kubelapse.store.schema import export_files, schedules
 
 
 class ScheduleProgress(NamedTuple):
-    """The next window is from `watermark` to `due`."""
+    """How far a schedule has come. Its next window is from `watermark` to `due`."""
 
     name: str
     watermark: int
@@ -110,7 +110,7 @@ def complete_window(
 
 
 def files_beyond(store: Store, name: str, keep: int) -> list[str]:
-    """The schedule's files but for the newest `keep`."""
+    """The paths of the schedule's files, except for the newest `keep`."""
     query = select(export_files.c.path).filter_by(schedule=name).order_by(export_files.c.since.desc())
     with store.reading() as connection:
         return list(connection.scalars(query.offset(keep)))

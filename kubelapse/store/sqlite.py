@@ -76,7 +76,7 @@ def _pragma(connection: Connection, name: str) -> int:
 
 
 def _cap_the_log(connection: sqlite3.Connection, _: object) -> None:
-    """Otherwise the write-ahead log keeps the size of the largest transaction."""
+    """Lets the write-ahead log shrink. Otherwise it keeps the size of the largest transaction."""
     connection.execute(f"PRAGMA journal_size_limit={8 * 2**20}")
 
 

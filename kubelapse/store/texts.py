@@ -22,7 +22,7 @@ def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
 
 
 def digest(cluster: str, text: str) -> bytes:
-    """Recorders that shared rows here would wait for each other, and could deadlock."""
+    """The key of a text. Each cluster has its own, since recorders that shared rows could deadlock."""
     return blake2b(f"{cluster}\0{text}".encode(), digest_size=16).digest()
 
 
@@ -35,7 +35,7 @@ class TextIds:
         self._sweep = 0
 
     def begin(self, connection: Connection) -> None:
-        """Call it in each transaction. A sweep may remove any text not taken up since it began."""
+        """Call this in each transaction. It forgets the numbers if a sweep may have removed their texts."""
         if (sweep := properties.sweep(connection)) != self._sweep:
             self._ids, self._sweep = {}, sweep
 

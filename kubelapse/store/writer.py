@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 2000
 
 
 class Writer:
-    """After a failed commit its ids no longer match the store: make a new one."""
+    """Writes one cluster's batches. After a failed commit its ids are wrong, so make a new one."""
 
     def __init__(self, store: Store, lease: leases.Lease, clock: Clock) -> None:
         self._store = store

@@ -88,11 +88,11 @@ class ControlPlane:
 
     def _remove_all(self, resource, namespace=None):
         items = self.admin.items(resource, namespace)
-        for one in items:
-            if one["metadata"].get("finalizers") and resource != "customresourcedefinitions":
+        for item in items:
+            if item["metadata"].get("finalizers") and resource != "customresourcedefinitions":
                 with suppress(ApiError):
                     self.admin.patch(
-                        resource, namespace, one["metadata"]["name"], {"metadata": {"finalizers": None}}
+                        resource, namespace, item["metadata"]["name"], {"metadata": {"finalizers": None}}
                     )
         with suppress(ApiError):
             self.admin.delete(resource, namespace, gracePeriodSeconds=0)

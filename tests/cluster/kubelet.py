@@ -14,7 +14,7 @@ class Kubelet:
         self._admin = admin
         self._pods = {}
         self._work = queue.Queue()
-        self._trouble = lambda pod: None
+        self._failure = lambda pod: None
 
     def __enter__(self):
         self._end_watch = self._admin.watch("pods", None, self._note)
@@ -25,9 +25,9 @@ class Kubelet:
         self._end_watch()
         self._work.put(None)
 
-    def set_trouble(self, trouble=lambda pod: None):
-        """`trouble(pod)` gives a container's waiting reason, "Failed", "Hung" to do nothing, or None."""
-        self._trouble = trouble
+    def set_failure(self, failure=lambda pod: None):
+        """`failure(pod)` gives a container's waiting reason, "Failed", "Hung" to do nothing, or None."""
+        self._failure = failure
         for uid in list(self._pods):
             self._work.put(uid)
 
@@ -49,40 +49,40 @@ class Kubelet:
                     continue
 
     def _tend(self, pod):
-        metadata, trouble = pod["metadata"], self._trouble(pod)
+        metadata, failure = pod["metadata"], self._failure(pod)
         where = ("pods", metadata["namespace"], metadata["name"])
-        if trouble == "Hung":
+        if failure == "Hung":
             return
         if metadata.get("deletionTimestamp"):
             self._admin.delete(*where, gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
-        elif pod["status"].get("phase") != "Failed" and pod["status"].get("message") != str(trouble):
-            self._admin.set_status(*where, **_status(pod, trouble))
+        elif pod["status"].get("phase") != "Failed" and pod["status"].get("message") != str(failure):
+            self._admin.set_status(*where, **_status(pod, failure))
 
 
-def _status(pod, trouble):
+def _status(pod, failure):
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     state = {"running": None, "waiting": None, "terminated": None}
-    if trouble == "Failed":
+    if failure == "Failed":
         state["terminated"] = {"reason": "Error", "exitCode": 1}
-    elif trouble:
-        state["waiting"] = {"reason": trouble}
+    elif failure:
+        state["waiting"] = {"reason": failure}
     else:
         state["running"] = {"startedAt": now}
-    last = {"terminated": {"reason": "OOMKilled", "exitCode": 137}} if trouble == "CrashLoopBackOff" else {}
+    last = {"terminated": {"reason": "OOMKilled", "exitCode": 137}} if failure == "CrashLoopBackOff" else {}
     return {
-        "phase": "Failed" if trouble == "Failed" else "Running",
+        "phase": "Failed" if failure == "Failed" else "Running",
         # Remembers what this status was made for.
-        "message": str(trouble),
+        "message": str(failure),
         "conditions": [
             {"type": "PodScheduled", "status": "True"},
-            {"type": "Ready", "status": str(not trouble), "lastTransitionTime": now},
+            {"type": "Ready", "status": str(not failure), "lastTransitionTime": now},
         ],
         "containerStatuses": [
             {
                 "name": container["name"],
                 "image": container["image"],
                 "imageID": "",
-                "ready": not trouble,
+                "ready": not failure,
                 "restartCount": 0,
                 "state": {key: value for key, value in state.items() if value},
                 "lastState": last,

@@ -70,7 +70,7 @@ def test_exported_rows_equal_what_an_independent_watch_saw(live, product):
     start_with_an_idle_daemonset(live, product)
     seen = []
     end_watch = live.admin.watch(
-        "daemonsets", live.namespace, lambda _, one: seen.append(state_of_object(one))
+        "daemonsets", live.namespace, lambda _, item: seen.append(state_of_object(item))
     )
     settled = act_out_changes(live, product)
     wait_for(lambda: seen[-1] == settled[-1])

@@ -73,7 +73,11 @@ def test_a_forbidden_kind_is_said_once_and_recorded_when_it_is_granted(bare, pro
     product.wait_for_row("daemonsets", name="agent")
 
     def refusals():
-        return [one for one in bare.requests_of(user) if one["requestURI"].startswith("/apis/apps/v1/deploy")]
+        return [
+            request
+            for request in bare.requests_of(user)
+            if request["requestURI"].startswith("/apis/apps/v1/deploy")
+        ]
 
     wait_for(lambda: len(refusals()) >= 3)
     assert running.log.count("deployments.apps") == 1

@@ -115,7 +115,7 @@ def test_one_object_whose_scale_answers_500_shows_the_error_and_the_rest_are_rec
     assert "500" in broken["error"]
     assert ".spec.size" in broken["error"]
     product.wait_for_state("scales", "sound", specReplicas=2, error="")
-    assert [(one["name"], one["state"]) for one in product.json("status")["workloads"]][1] == (
+    assert [(status["name"], status["state"]) for status in product.json("status")["workloads"]][1] == (
         "broken",
         "error",
     )

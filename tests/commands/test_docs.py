@@ -10,8 +10,9 @@ from scripts import write_reference
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_dataset_reference_matches_the_field_tables():
-    assert write_reference.PAGE.read_text() == write_reference.page()
+def test_the_reference_matches_the_field_tables_and_the_rules():
+    for path, text in write_reference.pages():
+        assert path.read_text() == text
 
 
 def test_every_setting_is_documented():

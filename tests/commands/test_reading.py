@@ -28,7 +28,7 @@ def test_status_puts_the_worst_first_and_never_shows_old_values_as_current(stage
         ["limping", "DaemonSet", "degraded"],
         ["fine", "DaemonSet", "ok"],
     ]
-    assert {(one["state"], one["values"]) for one in now} == {("unobserved", None)}
+    assert {(status["state"], status["values"]) for status in now} == {("unobserved", None)}
 
 
 def test_cluster_text_cannot_drive_the_terminal(stage, product):

@@ -99,7 +99,9 @@ def _recorded_cluster(product, release):
     """Only the recording has the uids that the store knows. What the release never asked for is forbidden."""
     responses = json.loads(lzma.decompress((release / "cluster.json.xz").read_bytes()))
     with Proxy(None) as proxy:
-        proxy.intercept = lambda one: one.reply(*responses.get(urlsplit(one.path).path, ({}, 403)))
+        proxy.intercept = lambda request: request.reply(
+            *responses.get(urlsplit(request.path).path, ({}, 403))
+        )
         use_proxy(product, proxy)
         yield
 

@@ -35,9 +35,11 @@ def test_a_change_appears_without_a_reload_while_a_schedule_writes_files(live, p
 
     wait_for(lambda: having(scheduled(), event="changed", numberReady=2))
     listening = [
-        one for one in psutil.Process(server.process.pid).net_connections() if one.status == "LISTEN"
+        connection
+        for connection in psutil.Process(server.process.pid).net_connections()
+        if connection.status == "LISTEN"
     ]
-    assert {one.laddr.ip for one in listening} == {"127.0.0.1"}
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
     page.close()
     assert server.stop() == 0
 

@@ -92,7 +92,7 @@ def test_who_changed_the_replicas_and_those_rows_as_csv(demo, visit):
 
     expect(row(page, "6 → 3")).to_contain_text("argocd-controller")
     rows = download(page, page.get_by_role("button", name="These rows"))
-    assert [(one["specReplicas"], one["scaledBy"]) for one in rows] == [
+    assert [(row["specReplicas"], row["scaledBy"]) for row in rows] == [
         ("6", "kube-controller-manager"),
         ("3", "argocd-controller"),
     ] * 6
@@ -145,7 +145,7 @@ def test_tables_sort_and_nodes_group_by_a_label(demo, visit):
 def test_downloads_follow_the_filters_and_a_schedules_files_can_be_fetched(demo, visit):
     page = visit(f"{demo}/exports?namespace=shop")
 
-    assert {one["namespace"] for one in download(page, link(page, "scales.csv"))} == {"shop"}
+    assert {row["namespace"] for row in download(page, link(page, "scales.csv"))} == {"shop"}
     assert download(page, page.get_by_role("link", name="daily_").first)[0]["event"] == "baseline"
 
 

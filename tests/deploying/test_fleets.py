@@ -38,7 +38,7 @@ def test_one_process_follows_several_contexts_and_one_that_hangs_holds_up_no_oth
     product.wait_for_row("daemonsets", cluster="a", namespace=bare.namespace)
     product.wait_for_row("daemonsets", cluster="b", namespace=live.namespace)
     assert proxy.paths == ["/api/v1/namespaces/kube-system"]
-    assert [one["cluster"] for one in product.json("status", "--cluster", "b")["workloads"]] == ["b"]
+    assert [status["cluster"] for status in product.json("status", "--cluster", "b")["workloads"]] == ["b"]
 
 
 def test_collectors_share_a_database_a_standby_takes_over_and_each_window_is_written_once(

@@ -35,7 +35,11 @@ def test_a_real_prometheus_scrapes_collect_and_sees_nothing_that_is_not_observed
             )
         except urllib3.exceptions.HTTPError:
             return None
-        return [one["value"][1] for one in answer.json()["data"]["result"]] if answer.status == 200 else None
+        return (
+            [series["value"][1] for series in answer.json()["data"]["result"]]
+            if answer.status == 200
+            else None
+        )
 
     expected = {
         'kubelapse_open_incidents{cluster="test",severity="critical"}': "1",
@@ -48,7 +52,8 @@ def test_a_real_prometheus_scrapes_collect_and_sees_nothing_that_is_not_observed
     }
     wait_for(
         lambda: (
-            {query: value(query) for query in expected} == {query: [one] for query, one in expected.items()}
+            {query: value(query) for query in expected}
+            == {query: [value] for query, value in expected.items()}
         )
     )
     assert urllib3.request("GET", f"{running.url}/metrics").status == 401

@@ -51,7 +51,9 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
     hook.status = 503
     run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11)
     assert notify(stage, hook) == []
-    assert [str(one)[:20] for one in read_conditions(stage.store, stage.clock())] == ["route all is failing"]
+    assert [str(problem)[:20] for problem in read_conditions(stage.store, stage.clock())] == [
+        "route all is failing"
+    ]
     run_to(stage.change(deployment("web", 3), scope=DEPLOYMENTS), 14)
 
     hook.status = 200

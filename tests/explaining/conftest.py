@@ -46,7 +46,7 @@ class Scene:
         return self.product.json("why", f"{self.namespace}/{name}", *flags)
 
     def placed(self, name, node, *flags):
-        return next(one for one in self.why(name, *flags)["nodes"] if one["node"] == node)
+        return next(placed for placed in self.why(name, *flags)["nodes"] if placed["node"] == node)
 
     def subjects(self, *names, kind="DaemonSet"):
         return sorted(f"{kind} {self.namespace}/{name}" for name in names)

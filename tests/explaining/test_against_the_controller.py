@@ -92,10 +92,10 @@ class Comparison:
     def snapshot(self):
         admin, namespace = self.scene.admin, self.scene.namespace
         reported = {
-            one["metadata"]["name"]: [one["status"].get(name, 0) for name in COUNTERS]
-            for one in admin.items("daemonsets", namespace)
+            daemonset["metadata"]["name"]: [daemonset["status"].get(name, 0) for name in COUNTERS]
+            for daemonset in admin.items("daemonsets", namespace)
         }
-        return reported, [one["metadata"]["resourceVersion"] for one in admin.items("pods", namespace)]
+        return reported, [pod["metadata"]["resourceVersion"] for pod in admin.items("pods", namespace)]
 
     def state(self, dataset):
         return self.scene.product.read(lambda reader: Timeline(reader, dataset).state_at(reader.now))
@@ -121,8 +121,8 @@ class Comparison:
         assert computed == reported, f"SEED={SEED}"
         placements = [row.values for row in self.state(PLACEMENTS)]
         assert len(placements) >= 2000
-        for one in placements:
-            self.seen.update([one.state, one.reason, (one.state, one.available, one.updated)])
+        for row in placements:
+            self.seen.update([row.state, row.reason, (row.state, row.available, row.updated)])
 
 
 def test_computed_counters_equal_the_controllers(scene):
@@ -154,7 +154,7 @@ def test_computed_counters_equal_the_controllers(scene):
         is_new = pod["spec"]["containers"][0]["image"] == "app:2"
         return "CrashLoopBackOff" if is_new and pod["spec"]["nodeName"][-1] in "02468" else None
 
-    scene.kubelet.set_trouble(broken)
+    scene.kubelet.set_failure(broken)
     for name in names[:20]:
         objects.set_pod_spec(
             admin, "daemonsets", namespace, name, containers=[containers[0] | {"image": "app:2"}]
@@ -185,7 +185,7 @@ def test_computed_counters_equal_the_controllers(scene):
 
     for name in finished:
         admin.patch("pods", namespace, name, {"metadata": {"finalizers": ["example.com/hold"]}})
-    scene.kubelet.set_trouble(dying)
+    scene.kubelet.set_failure(dying)
     for name in terminating:
         admin.delete("pods", namespace, name)
     comparison.check()
@@ -200,4 +200,4 @@ def test_computed_counters_equal_the_controllers(scene):
         "Error",
     ]
     expected += [("ready", False, True), ("ready", True, False), ("unready", False, True)]
-    assert [one for one in expected if not comparison.seen[one] and one != PlacementState.MISSING] == []
+    assert [case for case in expected if not comparison.seen[case] and case != PlacementState.MISSING] == []

@@ -39,7 +39,7 @@ def story(stage, type="replicas_short"):
 
 
 def open_now(stage, **only):
-    return [one.values for one in timeline(stage, **only).open_at(stage.clock())]
+    return [incident.values for incident in timeline(stage, **only).open_at(stage.clock())]
 
 
 def web(stage, minute, available):
@@ -135,7 +135,7 @@ def test_an_ignored_workload_raises_nothing_and_filters_pick_by_workload(store):
     labelled = deployment("web", 0, labels='{"team":"shop"}')
     run_to(watch_all(stage, deployments=[labelled, deployment("pr", 0, namespace="preview-7")]), 11)
 
-    assert [one.workloads for one in open_now(stage)] == ['["Deployment ns/web"]']
+    assert [incident.workloads for incident in open_now(stage)] == ['["Deployment ns/web"]']
     assert open_now(stage, selector=parse_selector("team=shop"), namespaces=("ns",), search="web")
     assert not open_now(stage, selector=parse_selector("team=db")) + open_now(stage, namespaces=("other",))
 
@@ -147,7 +147,9 @@ def test_a_mute_expires_can_be_lifted_and_must_cover_all_of_an_incident(stage):
     add_mute(stage.store, stage.start, stage.start + 60 * MINUTE, "", Pattern(nodes=("a",)), "")
 
     def muted(minute):
-        return [one.muted for one in open_now(run_to(stage, minute)) if one.type == "nodes_lacking"]
+        return [
+            incident.muted for incident in open_now(run_to(stage, minute)) if incident.type == "nodes_lacking"
+        ]
 
     assert muted(11) == [True]
     stage.change(node("b", ready=False), scope=NODES)
@@ -165,13 +167,13 @@ def test_a_required_daemonset_must_run_on_its_nodes_and_must_exist(store):
     nodes = [node("a", pool="prod"), node("b", "gpu", pool="prod"), node("c", "gpu", pool="dev")]
     run_to(watch_all(stage, daemonsets=[daemonset("agent", 1, 1)], nodes=nodes, pods=[pod("agent", "a")]), 3)
 
-    [one] = open_now(stage)
-    assert (one.type, one.severity, one.node_names) == ("coverage_dropped", "warning", ("b",))
-    assert "taint gpu:NoSchedule" in one.cause
+    [incident] = open_now(stage)
+    assert (incident.type, incident.severity, incident.node_names) == ("coverage_dropped", "warning", ("b",))
+    assert "taint gpu:NoSchedule" in incident.cause
 
-    [one] = open_now(run_to(stage.delete("uid-agent"), 9))
-    assert (one.severity, one.node_names) == ("critical", ("a", "b"))
-    assert "no such DaemonSet" in one.cause
+    [incident] = open_now(run_to(stage.delete("uid-agent"), 9))
+    assert (incident.severity, incident.node_names) == ("critical", ("a", "b"))
+    assert "no such DaemonSet" in incident.cause
 
 
 @pytest.mark.parametrize(("there_until", "opened"), [(0, 3), (4, 7)])
@@ -214,9 +216,9 @@ def test_a_narrower_template_is_a_warning_until_it_is_taken_as_intended(store, i
         stage.stop().restart()
     watch_all(stage, daemonsets=[narrower], nodes=nodes, pods=[pod("agent", "a")])
 
-    [one] = open_now(run_to(stage, 3))
-    assert (one.severity, one.node_names) == ("warning", ("b",))
-    assert "from 2 nodes to 1" in one.cause
+    [incident] = open_now(run_to(stage, 3))
+    assert (incident.severity, incident.node_names) == ("warning", ("b",))
+    assert "from 2 nodes to 1" in incident.cause
     assert story(run_to(stage, 70), "coverage_dropped") == [(2, "open"), (60, "clearing"), (62, "closed")]
 
 

@@ -21,7 +21,9 @@ def test_tainting_old_nodes_is_one_quiet_incident_and_not_a_stuck_rollout(scene,
     for node in old:
         objects.set_taints(scene.admin, node, objects.taint("upgrade", "pending"))
 
-    product.wait_for_incident(lambda one: one["nodes"] == old and one["workloads"] == scene.subjects(*names))
+    product.wait_for_incident(
+        lambda found: found["nodes"] == old and found["workloads"] == scene.subjects(*names)
+    )
     scene.outlast_the_holds()
     [incident] = product.incidents()
     assert (incident["type"], incident["severity"]) == ("misscheduled", "info")
@@ -29,7 +31,7 @@ def test_tainting_old_nodes_is_one_quiet_incident_and_not_a_stuck_rollout(scene,
 
     for node in old:
         objects.set_taints(scene.admin, node)
-    product.wait_for_incident(lambda one: one["closed"], id=incident["id"])
+    product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
 
 
 def test_nodes_that_reboot_in_turn_raise_nothing_but_the_same_two_all_along_do(scene, product):
@@ -38,7 +40,7 @@ def test_nodes_that_reboot_in_turn_raise_nothing_but_the_same_two_all_along_do(s
     scene.record(hold={"nodes_lacking": "8s", "stale_status": "1h"})
 
     def take_down(pair):
-        scene.kubelet.set_trouble(
+        scene.kubelet.set_failure(
             lambda pod: "ContainerCreating" if pod["spec"]["nodeName"] in pair else None
         )
         for node in nodes:
@@ -52,7 +54,7 @@ def test_nodes_that_reboot_in_turn_raise_nothing_but_the_same_two_all_along_do(s
 
     stay_down = next(pairs)
     take_down(stay_down)
-    incident = product.wait_for_incident(lambda one: one["nodes"] == stay_down)
+    incident = product.wait_for_incident(lambda found: found["nodes"] == stay_down)
     assert (incident["type"], incident["severity"]) == ("nodes_lacking", "warning")
     assert len(product.incidents()) == 1
 
@@ -66,7 +68,7 @@ def test_a_dead_node_under_twelve_daemonsets_is_one_incident_even_across_a_resta
 
     objects.set_ready(scene.admin, dead, False)
 
-    incident = product.wait_for_incident(lambda one: one["workloads"] == scene.subjects(*names))
+    incident = product.wait_for_incident(lambda found: found["workloads"] == scene.subjects(*names))
     assert (incident["type"], incident["nodes"]) == ("nodes_lacking", [dead])
     assert "the node is not ready (NodeStatusUnknown)" in incident["cause"]
     scene.running.process.kill()
@@ -79,7 +81,7 @@ def test_a_dead_node_under_twelve_daemonsets_is_one_incident_even_across_a_resta
 
     product.run("mute", "--node", dead, "--for", "1h", "--reason", "swapping its disk")
     product.run("status", "--check")
-    assert [(one["id"], one["muted"]) for one in product.json("incidents")] == [(incident["id"], True)]
+    assert [(found["id"], found["muted"]) for found in product.json("incidents")] == [(incident["id"], True)]
 
 
 def test_nodes_held_by_finalizers_are_a_stuck_drain_after_a_silence(scene, product):
@@ -92,8 +94,10 @@ def test_nodes_held_by_finalizers_are_a_stuck_drain_after_a_silence(scene, produ
         objects.set_taints(scene.admin, node, objects.taint("autoscaler.example.com/removing"))
         scene.admin.delete("nodes", None, node)
 
-    incident = product.wait_for_incident(lambda one: one["nodes"] == held and "tainted" not in one["cause"])
-    assert [one["type"] for one in product.incidents()] == ["stuck_drain"]
+    incident = product.wait_for_incident(
+        lambda found: found["nodes"] == held and "tainted" not in found["cause"]
+    )
+    assert [found["type"] for found in product.incidents()] == ["stuck_drain"]
     deleted = scene.admin.get("nodes", None, held[0])["metadata"]["deletionTimestamp"]
     assert f"terminating since {deleted[:16].replace('T', ' ')} UTC" in incident["cause"]
     assert having(product.rows("nodes", name=held[0])[-1:], terminating="true")
@@ -160,13 +164,15 @@ def test_a_pod_lost_to_a_rollout_is_no_recovery_and_is_explained_after_the_node_
 
     lost = product.wait_for_row("placements", node=doomed, state="excluded")
     product.wait_for_state("rollouts", "logs", outcome="complete")
-    product.wait_for_incident(lambda one: "lost" in one["cause"], id=incident["id"], closed="", clearSince="")
+    product.wait_for_incident(
+        lambda found: "lost" in found["cause"], id=incident["id"], closed="", clearSince=""
+    )
     assert product.json("status")["workloads"][0]["state"] == "uncovered"
     meanwhile = format_time(wall_clock())
     scene.admin.delete("nodes", None, doomed)
     product.wait_for_row("placements", node=doomed, event="deleted")
 
-    assert doomed not in [one["node"] for one in scene.why("logs")["nodes"]]
+    assert doomed not in [found["node"] for found in scene.why("logs")["nodes"]]
     then = scene.placed("logs", doomed, "--at", meanwhile)
     assert (then["state"], then["reason"], then["since"]) == ("excluded", "UntoleratedTaint", lost["time"])
     assert f"taint {taint}:NoSchedule" in then["detail"]
@@ -262,12 +268,12 @@ def test_a_selector_typo_that_empties_every_node_is_critical(scene, product):
 
     objects.set_pod_spec(scene.admin, "daemonsets", scene.namespace, "agent", nodeSelector={"os": "linx"})
 
-    incident = product.wait_for_incident(lambda one: len(one["nodes"]) == 29)
+    incident = product.wait_for_incident(lambda found: len(found["nodes"]) == 29)
     scene.wait_for_status("agent", desiredNumberScheduled=0, numberMisscheduled=0)
     assert (incident["type"], incident["severity"]) == ("coverage_dropped", "critical")
     assert "from 29 nodes to none" in incident["cause"]
     assert "nodeSelector os=linx" in incident["cause"]
 
     objects.set_pod_spec(scene.admin, "daemonsets", scene.namespace, "agent", nodeSelector={"os": "linux"})
-    product.wait_for_incident(lambda one: one["closed"], id=incident["id"])
-    assert [one["id"] for one in having(product.incidents(), type="coverage_dropped")] == [incident["id"]]
+    product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
+    assert [found["id"] for found in having(product.incidents(), type="coverage_dropped")] == [incident["id"]]

@@ -97,7 +97,7 @@ def test_the_bundled_role_permits_everything(bare, product):
 
 def test_a_container_that_crashes_is_named_with_its_exit_reason(scene, product):
     bad, _ = scene.nodes(2)
-    scene.kubelet.set_trouble(lambda pod: "CrashLoopBackOff" if pod["spec"]["nodeName"] == bad else None)
+    scene.kubelet.set_failure(lambda pod: "CrashLoopBackOff" if pod["spec"]["nodeName"] == bad else None)
     scene.daemonsets("agent", ready=1)
     scene.record()
 

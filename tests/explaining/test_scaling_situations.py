@@ -38,9 +38,9 @@ def test_autoscalers_without_metrics_are_one_incident(scene, product):
         objects.add_autoscaler(scene.admin, scene.namespace, name, 1, 5)
     scene.record(hold={"replicas_short": "1h"})
 
-    incident = product.wait_for_incident(lambda one: len(one["workloads"]) == 2)
+    incident = product.wait_for_incident(lambda found: len(found["workloads"]) == 2)
 
-    assert [one["type"] for one in product.incidents()] == ["autoscaler_unable"]
+    assert [found["type"] for found in product.incidents()] == ["autoscaler_unable"]
     assert "FailedGetResourceMetric" in incident["cause"]
 
 
@@ -96,7 +96,7 @@ def test_a_stuck_rollout_is_one_incident_and_a_waiting_one_is_none(scene, produc
         objects.add_workload(admin, "deployments", namespace, name, replicas=4)
         scene.wait_for_status(name, "deployments", availableReplicas=4)
     admin.patch("deployments", namespace, "paused", {"spec": {"paused": True}})
-    scene.kubelet.set_trouble(
+    scene.kubelet.set_failure(
         lambda pod: "ImagePullBackOff" if "typo" in pod["spec"]["containers"][0]["image"] else None
     )
     scene.record()
@@ -109,10 +109,10 @@ def test_a_stuck_rollout_is_one_incident_and_a_waiting_one_is_none(scene, produc
     ):
         objects.set_image(admin, resource, namespace, name, "app:typo")
 
-    incident = product.wait_for_incident(lambda one: one["workloads"] == scene.subjects("stuck"))
+    incident = product.wait_for_incident(lambda found: found["workloads"] == scene.subjects("stuck"))
     scene.outlast_the_holds()
     assert "ImagePullBackOff: container main, image app:typo" in incident["cause"]
-    assert sorted((one["type"], *one["workloads"]) for one in product.incidents()) == [
+    assert sorted((found["type"], *found["workloads"]) for found in product.incidents()) == [
         ("stuck_rollout", f"DaemonSet {namespace}/stuck"),
         ("stuck_rollout", f"Deployment {namespace}/web"),
     ]
@@ -120,7 +120,7 @@ def test_a_stuck_rollout_is_one_incident_and_a_waiting_one_is_none(scene, produc
 
     objects.set_image(admin, "daemonsets", namespace, "stuck", "app:1")
     product.wait_for_row("rollouts", name="stuck", outcome="rolledBack")
-    product.wait_for_incident(lambda one: one["closed"], id=incident["id"])
+    product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
 
 
 def test_replicas_short_carries_the_workloads_own_message(bare_scene, product):

@@ -167,14 +167,14 @@ def test_another_file_of_the_same_name_is_not_overwritten(stage, folder):
 def test_two_processes_write_a_window_once(stage, folder):
     both = [scheduler(stage, folder, every="1s") for _ in range(2)]
     stage.watch(daemonset("a")).at(20 * SECOND).apply()
-    threads = [threading.Thread(target=one.run_due) for one in both]
+    threads = [threading.Thread(target=process.run_due) for process in both]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
 
-    assert sum(one.written for one in both) == len(names(folder)) == 20
-    assert [one.failures for one in both] == [{}, {}]
+    assert sum(process.written for process in both) == len(names(folder)) == 20
+    assert [process.failures for process in both] == [{}, {}]
 
 
 def test_step_and_filters_apply(stage, folder):

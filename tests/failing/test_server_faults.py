@@ -115,8 +115,8 @@ def test_a_lasting_failure_is_logged_once_and_what_it_hid_is_made_up(bare, proxy
     running = product.start("collect", "--interval", "1s")
     trial.wait_until_watching()
     refused = []
-    proxy.intercept = lambda one: (
-        is_about_daemonsets(one) and not refused.append(1) and one.reply(b"etcd is sad", 500)
+    proxy.intercept = lambda request: (
+        is_about_daemonsets(request) and not refused.append(1) and request.reply(b"etcd is sad", 500)
     )
     proxy.cut_connections()
     wait_for(lambda: len(refused) >= 4)
@@ -153,8 +153,8 @@ def test_a_stale_aggregated_api_removes_nothing(bare, proxy, trial, product):
     wait_for(lambda: len(asked) >= 2)
     bare.admin.scale(pools, bare.namespace, "pool", 2)
 
-    product.wait_for_row("scales", specReplicas=2)
-    assert [row["event"] for row in product.rows("scales")] == ["added", "changed"]
+    product.wait_for_row("scales", name="pool", specReplicas=2)
+    assert [row["event"] for row in product.rows("scales", name="pool")] == ["added", "changed"]
 
 
 def test_an_answer_past_the_limit_is_refused(proxy, product, monkeypatch):
@@ -200,6 +200,6 @@ def test_a_context_that_comes_to_point_at_another_cluster_adds_nothing(bare, liv
 
 
 def test_pauses_grow_to_a_limit_and_differ_between_collectors():
-    one, other = ([backoff.next_pause() for _ in range(10)] for backoff in (Backoff(), Backoff()))
-    assert one != other
-    assert one[0] <= 0.5 < 15 <= one[-1] <= 30
+    first, other = ([backoff.next_pause() for _ in range(10)] for backoff in (Backoff(), Backoff()))
+    assert first != other
+    assert first[0] <= 0.5 < 15 <= first[-1] <= 30

@@ -38,7 +38,7 @@ class History(RuleBasedStateMachine):
         self.scheduler().register()
         self.cache = ReadCache()
         self.cluster, self.known, self.rows = {}, {}, []
-        self.now = self.object_ids = self.exported = 0
+        self.now = self.created = self.exported = 0
         self.horizon, self.is_watching = None, False
 
     def teardown(self):
@@ -60,10 +60,10 @@ class History(RuleBasedStateMachine):
 
     @rule(name=NAMES, ready=st.integers(0, 2))
     def change(self, name, ready):
-        self.object_ids += name not in self.cluster
+        self.created += name not in self.cluster
         before = self.cluster.get(name)
         record = self.cluster[name] = daemonset(
-            name, ready, uid=before.uid if before else f"{self.object_ids:03}"
+            name, ready, uid=before.uid if before else f"{self.created:03}"
         )
         if self.is_watching:
             self.tick().change(record)
@@ -96,7 +96,9 @@ class History(RuleBasedStateMachine):
     @rule()
     def list_and_watch(self):
         self.tick().watch(*self.cluster.values())
-        old, new = ({record.uid: record for record in its.values()} for its in (self.known, self.cluster))
+        old, new = (
+            {record.uid: record for record in records.values()} for records in (self.known, self.cluster)
+        )
         for uid, record in (old | new).items():
             self.write("deleted" if uid not in new else "resumed" if uid in old else "added", record)
         self.known, self.is_watching = dict(self.cluster), True

@@ -23,7 +23,7 @@ def test_only_changes_are_written(stage):
     assert stage.story() == [(0, "added", "a", 3), (60_000, "changed", "a", 2)]
 
 
-def test_a_poll_vouches_for_a_limited_time(stage):
+def test_a_poll_counts_as_observed_for_a_limited_time(stage):
     stage.poll(daemonset("a"), valid_for=1000).at(5000).poll(daemonset("a"))
     assert stage.story() == [(0, "added", "a", 3), (1000, "unobserved", "a", None), (5000, "resumed", "a", 3)]
 
@@ -86,9 +86,11 @@ def test_a_busy_recorder_keeps_its_lease_but_one_that_slept_does_not(stage):
 
 
 def test_a_gap_in_one_namespace_leaves_the_others_observed(stage):
-    one, two = (SCOPE._replace(namespace=name) for name in ("one", "two"))
-    stage.watch(daemonset("a", namespace="one"), scope=one).watch(daemonset("b", namespace="two"), scope=two)
-    stage.at(1000).lose_watch(one)
+    first, two = (SCOPE._replace(namespace=name) for name in ("one", "two"))
+    stage.watch(daemonset("a", namespace="one"), scope=first).watch(
+        daemonset("b", namespace="two"), scope=two
+    )
+    stage.at(1000).lose_watch(first)
     assert stage.story(500) == [
         (500, "baseline", "a", 3),
         (500, "baseline", "b", 3),

@@ -23,7 +23,8 @@ def draw(view: View) -> None:
     if found:
         chart = plots.new_chart(view)
         lanes = {
-            f"{one.cluster}: " * view.has_many_clusters + one.name: one.history for one in found[:_MOST_LANES]
+            f"{resource.cluster}: " * view.has_many_clusters + resource.name: resource.history
+            for resource in found[:_MOST_LANES]
         }
         chart.states("", lanes, ["unobserved", "ok"])
         plots.show(view, chart, "Observed time", (), {})
@@ -33,13 +34,13 @@ def _clusters(view: View) -> Markup:
     querier = view.querier
     rows = (
         (
-            one.name,
+            cluster.name,
             html.badge("live", "recording")
-            if one.is_recording
+            if cluster.is_recording
             else html.badge("idle", "no collector is running"),
-            f"{format_duration(querier.now - one.sealed)} ago" if one.is_recording else None,
+            f"{format_duration(querier.now - cluster.sealed)} ago" if cluster.is_recording else None,
         )
-        for one in querier.clusters.values()
+        for cluster in querier.clusters.values()
     )
     table = (
         html.table(("Cluster", "Now", "#Last commit"), rows)
@@ -52,12 +53,14 @@ def _clusters(view: View) -> Markup:
 def _resources(view: View, found: list[ResourceStatus]) -> Markup:
     rows = (
         (
-            html.badge("ok", "observed") if one.is_observed else html.badge("unobserved", "not observed"),
-            f"{one.cluster}: " * view.has_many_clusters + one.name,
-            ", ".join(one.namespaces) or "all",
-            view.time_link(one.since) if one.since else None,
+            html.badge("ok", "observed")
+            if resource.is_observed
+            else html.badge("unobserved", "not observed"),
+            f"{resource.cluster}: " * view.has_many_clusters + resource.name,
+            ", ".join(resource.namespaces) or "all",
+            view.time_link(resource.since) if resource.since else None,
         )
-        for one in found
+        for resource in found
     )
     return html.section("Resources", html.table(("State", "Resource", "Namespaces", "Since"), rows))
 

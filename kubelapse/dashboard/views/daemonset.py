@@ -72,7 +72,9 @@ def draw(view: View, workload: Workload) -> None:
 def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
     def row(group: Group) -> tuple[object, ...]:
         most = max(_ROOM_FOR_NAMES // len(group.nodes[0].node), 2) if group.reason else 1
-        links = [view.node_link(workload.cluster, one.node) for one in group.nodes[: min(most, _MOST_LINKS)]]
+        links = [
+            view.node_link(workload.cluster, placed.node) for placed in group.nodes[: min(most, _MOST_LINKS)]
+        ]
         everyone = view.url.to(
             "nodes", workload=workload.path, state=group.state, in_=workload.cluster, search=None
         )
@@ -80,7 +82,7 @@ def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
             (html.strong(counted(len(group.nodes), "node")), group.detail or group.reason), ": "
         )
         reason = html.dim(f" {group.reason}") if group.detail else None
-        since = view.time_link(min(one.since for one in group.nodes)) if group.reason else None
+        since = view.time_link(min(placed.since for placed in group.nodes)) if group.reason else None
         return (
             html.badge(group.state),
             html.joined((why, reason)),

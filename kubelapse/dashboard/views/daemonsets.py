@@ -31,7 +31,7 @@ def draw(view: View) -> None:
         Column(
             "#Meant for",
             _reach,
-            lambda one: one.computed.desiredNumberScheduled if one.computed else 0,
+            lambda status: status.computed.desiredNumberScheduled if status.computed else 0,
             "Computed from its rules",
         ),
         workloads.changed_column(view),

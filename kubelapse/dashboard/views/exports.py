@@ -73,7 +73,8 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
         and html.code(f"kubelapse export --forget {shlex.quote(schedule.name)}"),
     }
     rows = (
-        (_file_link(schedule, one), view.clock(one.since), view.clock(one.until), one.rows) for one in files
+        (_file_link(schedule, file), view.clock(file.since), view.clock(file.until), file.rows)
+        for file in files
     )
     return html.section(
         html.joined((f"Schedule {schedule.name} ", state)),

@@ -15,16 +15,18 @@ def draw(view: View) -> None:
         view.only, Interval(min(view.span.start, view.moment), view.moment + 1)
     )
     groups = {
-        "Open": [one for one in view.open_incidents if not one.values.muted],
-        "Muted": [one for one in view.open_incidents if one.values.muted],
-        "Past": [one for one in during if one.values.closed],
+        "Open": [incident for incident in view.open_incidents if not incident.values.muted],
+        "Muted": [incident for incident in view.open_incidents if incident.values.muted],
+        "Past": [incident for incident in during if incident.values.closed],
     }
-    shown, pages = page_of(view.url, [(title, one) for title, its in groups.items() for one in its], _AT_ONCE)
+    shown, pages = page_of(
+        view.url, [(title, incident) for title, members in groups.items() for incident in members], _AT_ONCE
+    )
     sections = []
-    for title, its in groups.items():
-        if here := [one for group, one in shown if group == title]:
-            sections.append(html.section(title, cards.incidents(view, here), aside=f"{len(its):,}"))
-        elif title == "Open" and not its:
+    for title, members in groups.items():
+        if here := [incident for group, incident in shown if group == title]:
+            sections.append(html.section(title, cards.incidents(view, here), aside=f"{len(members):,}"))
+        elif title == "Open" and not members:
             sections.append(
                 html.section(
                     title,
@@ -37,8 +39,10 @@ def draw(view: View) -> None:
 
 
 def _mutes(view: View) -> Markup:
-    active = [one for one in view.querier.mutes() if one.since <= view.moment < one.until]
-    rows = ((one.id, view.clock(one.until), one.incident or str(one.pattern), one.reason) for one in active)
+    active = [mute for mute in view.querier.mutes() if mute.since <= view.moment < mute.until]
+    rows = (
+        (mute.id, view.clock(mute.until), mute.incident or str(mute.pattern), mute.reason) for mute in active
+    )
     hint = html.joined(("For planned work: ", html.code("kubelapse mute --node NAME --for 2h")))
     return html.section(
         "Mutes", html.table(("#Number", "Until", "Covers", "Reason"), rows) if active else None, aside=hint

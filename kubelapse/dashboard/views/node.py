@@ -89,7 +89,9 @@ def _facts(view: View, values: NodeValues) -> Markup:
             "Taints": codes(names_from_json(values.taints)) or "none",
             "Why not ready": values.readyReason,
             "Terminating since": values.terminatingSince and view.clock(values.terminatingSince),
-            "Certificate requests": ", ".join(f"{one['state']}: {one['signer']}" for one in requests),
+            "Certificate requests": ", ".join(
+                f"{request['state']}: {request['signer']}" for request in requests
+            ),
             "Labels": codes([f"{key}={value}" for key, value in labels_from_json(values.labels).items()]),
         }
     )

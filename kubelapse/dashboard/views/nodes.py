@@ -27,24 +27,26 @@ def draw(view: View) -> None:
         return
     # Here the search is for nodes; the other filters pick the DaemonSets.
     only = replace(view.only, search="", clusters=view.url.all("in") or view.only.clusters)
-    nodes = [one for one in view.querier.node_healths(only, view.moment) if view.only.finds(one.name)]
+    nodes = [
+        health for health in view.querier.node_healths(only, view.moment) if view.only.finds(health.name)
+    ]
     daemonsets = [row.workload for row in view.querier.state_at(COVERAGE, only, view.moment)]
     narrowed = None
     if (path := view.url.get("workload")) and (state := view.url.get("state")):
-        daemonsets = [one for one in daemonsets if one.path == path]
+        daemonsets = [daemonset for daemonset in daemonsets if daemonset.path == path]
         rows = (
             row
-            for one in daemonsets
-            for row in view.querier.state_at(PLACEMENTS, Filter(workload=one), view.moment)
+            for daemonset in daemonsets
+            for row in view.querier.state_at(PLACEMENTS, Filter(workload=daemonset), view.moment)
         )
         names = {row.node for row in rows if row.values and row.values.state == state}
-        nodes = [one for one in nodes if one.name in names]
+        nodes = [health for health in nodes if health.name in names]
         narrowed = html.joined((f"where {path} is {state} · ", html.link(view.url.to("nodes"), "Show all")))
     if not nodes:
         html.show(workloads.no_match(view, "node"))
         return
     label = view.url.get("group")
-    keys = sorted({key for one in nodes for key in one.labels} | ({label} - {""}))
+    keys = sorted({key for health in nodes for key in health.labels} | ({label} - {""}))
     st.selectbox(
         "Group by label",
         keys,
@@ -56,33 +58,39 @@ def draw(view: View) -> None:
     )
     groups = _groups(view, nodes, label) if label else None
     if label and (value := view.url.get("value")):
-        nodes = [one for one in nodes if _value(one, label) == value]
+        nodes = [health for health in nodes if _value(health, label) == value]
         narrowed = html.joined(
             (f"with {label}={value} · ", html.link(view.url.changed(value=None, page=None), "Show all"))
         )
     aside = html.joined(
-        (f"{len(nodes):,}, of which {sum(one.has_problem for one in nodes):,} with a problem", narrowed), " "
+        (
+            f"{len(nodes):,}, of which {sum(health.has_problem for health in nodes):,} with a problem",
+            narrowed,
+        ),
+        " ",
     )
     html.show(groups, html.section("Nodes", _matrix(view, nodes, daemonsets, only, label), aside=aside))
 
 
-def _value(one: NodeHealth, label: str) -> str:
-    return one.labels.get(label) or _NO_VALUE
+def _value(health: NodeHealth, label: str) -> str:
+    return health.labels.get(label) or _NO_VALUE
 
 
 def _groups(view: View, nodes: Sequence[NodeHealth], label: str) -> Markup:
     groups = defaultdict(list)
-    for one in nodes:
-        groups[_value(one, label)].append(one)
-    ranked = sorted(groups.items(), key=lambda pair: (-sum(one.has_problem for one in pair[1]), pair[0]))
+    for health in nodes:
+        groups[_value(health, label)].append(health)
+    ranked = sorted(
+        groups.items(), key=lambda pair: (-sum(health.has_problem for health in pair[1]), pair[0])
+    )
     rows = []
-    for value, its in ranked[:_MOST_GROUPS]:
-        states = Counter(state for one in its for state in one.faults.values())
-        fine = sum(not one.has_problem for one in its)
+    for value, members in ranked[:_MOST_GROUPS]:
+        states = Counter(state for health in members for state in health.faults.values())
+        fine = sum(not health.has_problem for health in members)
         rows.append(
             (
                 html.link(view.url.changed(value=value, page=None), value, class_="name"),
-                html.bar(fine, len(its), "ok" if fine == len(its) else "degraded"),
+                html.bar(fine, len(members), "ok" if fine == len(members) else "degraded"),
                 html.joined(
                     (html.badge(state, f"{count:,} {state}") for state, count in states.most_common()), " "
                 ),
@@ -97,35 +105,39 @@ def _groups(view: View, nodes: Sequence[NodeHealth], label: str) -> Markup:
 def _matrix(
     view: View, nodes: Sequence[NodeHealth], daemonsets: Sequence[Workload], only: Filter, label: str
 ) -> Markup:
-    faults = Counter(workload for one in nodes for workload in one.faults)
-    columns = sorted(daemonsets, key=lambda one: -faults[one])[:_MOST_COLUMNS]
+    faults = Counter(workload for health in nodes for workload in health.faults)
+    columns = sorted(daemonsets, key=lambda daemonset: -faults[daemonset])[:_MOST_COLUMNS]
     if label:
-        nodes = sorted(nodes, key=lambda one: (not one.has_problem, _value(one, label)))
+        nodes = sorted(nodes, key=lambda health: (not health.has_problem, _value(health, label)))
     shown, pages = page_of(view.url, nodes)
-    only = replace(only, names=tuple(one.name for one in columns))
+    only = replace(only, names=tuple(daemonset.name for daemonset in columns))
     rows = []
-    for one in shown:
+    for health in shown:
         placed = {
             row.workload: row.values
             for row in view.querier.state_at(
-                PLACEMENTS, replace(only, clusters=(one.cluster,), node=one.name), view.moment
+                PLACEMENTS, replace(only, clusters=(health.cluster,), node=health.name), view.moment
             )
         }
         name = html.joined(
-            (view.node_link(one.cluster, one.name), html.dim(_value(one, label)) if label else None), " "
+            (view.node_link(health.cluster, health.name), html.dim(_value(health, label)) if label else None),
+            " ",
         )
         rows.append(
             (
                 name,
-                html.badge(*one.condition),
+                html.badge(*health.condition),
                 *(_cell(placed[key]) if key in placed else None for key in columns),
             )
         )
     heads = [
         html.Header(
-            one.name, html.link(view.url.to_workload(one, view.has_many_clusters), one.name, one.path)
+            daemonset.name,
+            html.link(
+                view.url.to_workload(daemonset, view.has_many_clusters), daemonset.name, daemonset.path
+            ),
         )
-        for one in columns
+        for daemonset in columns
     ]
     table = html.table(("Node", "Condition", *heads), rows)
     return html.render(

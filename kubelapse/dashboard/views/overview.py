@@ -34,36 +34,36 @@ def draw(view: View) -> None:
     if not found:
         html.show(workloads.no_match(view, "workload"))
         return
-    troubled = [status for status in found if status.health.state not in _FINE]
-    unmuted = [one for one in view.open_incidents if not one.values.muted]
+    unhealthy = [status for status in found if status.health.state not in _FINE]
+    unmuted = [incident for incident in view.open_incidents if not incident.values.muted]
     gaps = view.querier.gaps(DAEMONSETS, Filter(view.only.clusters, view.only.namespaces), view.span)
     logged = view.querier.incident_rows(view.only, view.span)
     html.show(
-        _verdict(view, found, troubled, unmuted),
+        _verdict(view, found, unhealthy, unmuted),
         _figures(view, found, unmuted, impact_over_time(logged, view.span, gaps), gaps),
         _incidents(view, unmuted),
-        _troubled(view, [one for one in troubled if one.health.state is not State.UNOBSERVED]),
+        _unhealthy(view, [status for status in unhealthy if status.health.state is not State.UNOBSERVED]),
     )
-    _timeline(view, _least_healthy(found, troubled, time_in_incidents(logged, view.moment)))
+    _timeline(view, _least_healthy(found, unhealthy, time_in_incidents(logged, view.moment)))
     html.show(_changes(view))
 
 
-def _verdict(view: View, found: list[Status], troubled: list[Status], unmuted: list[Incident]) -> Markup:
-    unobserved = [one for one in troubled if one.health.state is State.UNOBSERVED]
+def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: list[Incident]) -> Markup:
+    unobserved = [status for status in unhealthy if status.health.state is State.UNOBSERVED]
     if len(unobserved) == len(found):
-        since = view.clock(max(one.row.time for one in unobserved))
+        since = view.clock(max(status.row.time for status in unobserved))
         word, text = "failing", f"Nothing is being observed, since {since}"
     elif unmuted:
-        counts = Counter(one.values.severity for one in unmuted)
+        counts = Counter(incident.values.severity for incident in unmuted)
         worst_one = unmuted[0].values
         word = worst_one.severity
         text = f"{counted(len(unmuted), 'open incident')}: {_tally(counts)}"
         text += f", {'the worst ' * (len(unmuted) > 1)}since {view.clock(worst_one.since)}"
-    elif troubled:
-        states = Counter(one.health.state.value for one in troubled)
+    elif unhealthy:
+        states = Counter(status.health.state.value for status in unhealthy)
         word, text = (
-            troubled[0].health.state.value,
-            f"No open incident, but {counted(len(troubled), 'workload')} to look at: {_tally(states)}",
+            unhealthy[0].health.state.value,
+            f"No open incident, but {counted(len(unhealthy), 'workload')} to look at: {_tally(states)}",
         )
     else:
         word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
@@ -81,18 +81,22 @@ def _figures(
     history: Series[IncidentImpact],
     gaps: list[Interval],
 ) -> Markup:
-    present = impact([(one.cluster, one.values) for one in unmuted])
+    present = impact([(incident.cluster, incident.values) for incident in unmuted])
 
     def counting(title: str, part: str, rest: str) -> tuple[str, str, str, Markup]:
         count = attrgetter(part)
-        highest = worst(history, view.span, _SPARK_POINTS, lambda its: -count(its))
-        spark = html.sparkline([its and count(its) for its in highest], palette.SHORT)
+        highest = worst(history, view.span, _SPARK_POINTS, lambda total: -count(total))
+        spark = html.sparkline([total and count(total) for total in highest], palette.SHORT)
         return title, f"{count(present):,}", rest, spark
 
-    nodes = sum({one.row.workload.cluster: one.computed.nodes for one in found if one.computed}.values())
+    nodes = sum(
+        {status.row.workload.cluster: status.computed.nodes for status in found if status.computed}.values()
+    )
     length = min(view.span.end, view.querier.now) - view.span.start
     missed = sum(max(min(gap.end, view.querier.now) - gap.start, 0) for gap in gaps)
-    seen = worst([(time, None if its is None else 1) for time, its in history], view.span, _SPARK_POINTS, int)
+    seen = worst(
+        [(time, None if total is None else 1) for time, total in history], view.span, _SPARK_POINTS, int
+    )
     muted = len(view.open_incidents) - len(unmuted)
     figures = (
         counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else ""),
@@ -119,8 +123,8 @@ def _incidents(view: View, unmuted: list[Incident]) -> Markup | None:
     return html.section("Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more)
 
 
-def _troubled(view: View, troubled: list[Status]) -> Markup | None:
-    shown = [view.querier.with_nodes(one, view.moment) for one in troubled[:_MOST_WORKLOADS]]
+def _unhealthy(view: View, unhealthy: list[Status]) -> Markup | None:
+    shown = [view.querier.with_nodes(status, view.moment) for status in unhealthy[:_MOST_WORKLOADS]]
     rows = (
         (
             html.badge(health.state),
@@ -130,7 +134,7 @@ def _troubled(view: View, troubled: list[Status]) -> Markup | None:
         )
         for row, health, *_ in shown
     )
-    aside = f"The worst {len(shown)} of {len(troubled):,}" if len(shown) < len(troubled) else None
+    aside = f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None
     return (
         html.section("Needs a look", html.table(("State", "Name", "Detail", "#Changed"), rows), aside=aside)
         if shown
@@ -139,17 +143,17 @@ def _troubled(view: View, troubled: list[Status]) -> Markup | None:
 
 
 def _least_healthy(
-    found: list[Status], troubled: list[Status], time_in: Mapping[Workload, int]
+    found: list[Status], unhealthy: list[Status], time_in: Mapping[Workload, int]
 ) -> list[Workload]:
     """Those in trouble now, then those with the most time in incidents, then the latest to change."""
 
     def rank(status: Status) -> tuple[int, int]:
         return time_in.get(status.row.workload, 0), status.row.time
 
-    ranked = troubled[:_MOST_WORKLOADS]
+    ranked = unhealthy[:_MOST_WORKLOADS]
     if len(ranked) < _MOST_WORKLOADS:
         ranked += heapq.nlargest(_MOST_WORKLOADS, found, key=rank)
-    return list(dict.fromkeys(one.row.workload for one in ranked))[:_MOST_WORKLOADS]
+    return list(dict.fromkeys(status.row.workload for status in ranked))[:_MOST_WORKLOADS]
 
 
 def _timeline(view: View, shown: list[Workload]) -> None:
@@ -161,8 +165,8 @@ def _timeline(view: View, shown: list[Workload]) -> None:
     chart = plots.new_chart(view)
     chart.states("", lanes, [state.value for state in State])
     downloads: plots.Downloads = {
-        f"{name} CSV": (one, view.only)
-        for name, one in zip(("DaemonSets", "Scale"), WORKLOAD_DATASETS, strict=True)
+        f"{name} CSV": (dataset, view.only)
+        for name, dataset in zip(("DaemonSets", "Scale"), WORKLOAD_DATASETS, strict=True)
     }
     plots.show(view, chart, "Least healthy workloads", (), downloads)
 

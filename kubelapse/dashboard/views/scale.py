@@ -40,15 +40,15 @@ def draw(view: View) -> None:
         return
     autoscalers = view.querier.autoscalers_at(view.only, view.moment)
 
-    def writer(one: Status) -> str:
-        return getattr(one.row.values, "scaledBy", None) or ""
+    def writer(status: Status) -> str:
+        return getattr(status.row.values, "scaledBy", None) or ""
 
     columns: list[Column[Status]] = [
         *workloads.leading_columns(view),
-        Column("Kind", lambda one: one.row.workload.kind, lambda one: one.row.workload.kind),
+        Column("Kind", lambda status: status.row.workload.kind, lambda status: status.row.workload.kind),
         *workloads.coverage_columns(view),
         workloads.number_column(SCALES, "statusReplicas"),
-        Column("Autoscaler", lambda one: _bounds(autoscalers.get(one.row.workload))),
+        Column("Autoscaler", lambda status: _bounds(autoscalers.get(status.row.workload))),
         Column("Scaled by", writer, writer, SCALES.fields["scaledBy"].help),
         workloads.changed_column(view),
     ]
@@ -77,7 +77,9 @@ def _draw_one(view: View, workload: Workload) -> None:
     }
     if scaling:
         facts["Held at its maximum"] = (
-            format_duration(sum(one.end - one.start for one in held)) if held else "never in this range"
+            format_duration(sum(stretch.end - stretch.start for stretch in held))
+            if held
+            else "never in this range"
         )
     if status and isinstance(values := status.row.values, ScaleValues):
         facts |= {
@@ -90,7 +92,7 @@ def _draw_one(view: View, workload: Workload) -> None:
     chart = plots.new_chart(view)
     marks = [
         *plots.events(view, only),
-        *(Mark("At maximum", "held", one, "the autoscaler wants more") for one in held),
+        *(Mark("At maximum", "held", stretch, "the autoscaler wants more") for stretch in held),
     ]
     chart.marks("", ["Incidents", "Rollouts", *["At maximum"] * bool(scaling)], marks)
     bounds = [(during, values.minReplicas, values.maxReplicas) for during, values in scaling]

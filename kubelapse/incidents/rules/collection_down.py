@@ -37,7 +37,7 @@ def gap_incidents(
     current: IncidentValues | None = None
     closes = 0
     for gap in gaps:
-        rule = next((one for one in reversed(rules) if one.since <= gap.start), rules[0])
+        rule = next((stored for stored in reversed(rules) if stored.since <= gap.start), rules[0])
         if current and closes <= gap.start:
             yield closes, current._replace(closed=closes)
             current = None

@@ -50,7 +50,7 @@ RULE = Rule(
     hold=10 * MINUTE,
     severity=Severity.WARNING,
     headline="Too few replicas of {workloads}",
-    raised_when="Fewer replicas are available than wanted, and their number is not rising. Critical if none is",
+    raised_when="Fewer replicas are available than wanted, and no more are coming. Critical if none is",
     one_for_each="Workload together with its owner, or quota",
     checks=(check(SCALES, _short),),
 )
