@@ -122,9 +122,10 @@ class Pruner:
         ]
         if not behind:
             return cut
+        names = listed(schedule.name for schedule in behind)
         was_warned = self._report(
             JobKind.RETENTION,
-            f"Old rows are being dropped that {listed(schedule.name for schedule in behind)} has yet to export. "
+            f"Old rows are being dropped that {names} has yet to export. "
             "Mend the schedule, raise 'retention' and 'max_size', "
             "or drop it with 'kubelapse export --forget NAME'.",
         )

@@ -151,18 +151,16 @@ def test_downloads_follow_the_filters_and_a_schedules_files_can_be_fetched(demo,
 
 def test_every_page_says_that_it_is_the_demo_and_fits_a_phone(demo, visit):
     page = visit(demo, viewport={"width": 390, "height": 800})
-    signs = (
-        "Latest changes",
-        "DaemonSets",
-        "Scalable",
-        "Nodes",
-        "Mutes",
-        "From ",
-        "Download",
-        "Observed time",
-    )
-    for title, sign in zip(PAGES.values(), signs, strict=True):
+    last_headings = {
+        "Overview": "Latest changes",
+        "Scale": "Scalable",
+        "Incidents": "Mutes",
+        "Compare": "From ",
+        "Exports": "Download",
+        "Collectors": "Observed time",
+    }
+    for title in PAGES.values():
         link(page, title).click()
-        expect(heading(page, sign)).to_be_visible()
+        expect(heading(page, last_headings.get(title, title))).to_be_visible()
         expect(page.get_by_text("Demo: a replayed recording")).to_be_visible()
         assert page.locator(".stMain").evaluate("main => main.scrollWidth") <= 390
