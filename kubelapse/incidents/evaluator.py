@@ -19,6 +19,7 @@ class RuleEvaluator:
         for rule in RULES:
             for rule_check in rule.checks:
                 self._checks.setdefault(rule_check.dataset, []).append((rule, rule_check))
+        self.reads = frozenset(self._checks)
         self._due: set[tuple[Resource, str]] = set()
 
     def note(self, changes: ChangeSet) -> None:

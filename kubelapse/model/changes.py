@@ -47,6 +47,9 @@ class ChangeSet:
         """The changes of the source's dataset, in the order that they were made."""
         return self.by_dataset.get(dataset_name(source), ())
 
+    def add(self, change: Change) -> None:
+        self.by_dataset.setdefault(change.resource.dataset, []).append(change)
+
     def extend(self, later: "ChangeSet") -> None:
         for dataset, changes in later.by_dataset.items():
             self.by_dataset.setdefault(dataset, []).extend(changes)

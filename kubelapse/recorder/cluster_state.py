@@ -39,6 +39,8 @@ class ClusterState:
         self.cluster = cluster
         self._records = defaultdict(dict, stored.records)
         self._batch = BatchBuilder(sealed, stored)
+        # Only changes of these are returned. Those of 100,000 placements would take memory for nobody.
+        self.datasets_read: Container[str] = ()
         sync = self._sync = SyncStatus()
         self.interval, self.unchanged_since = self._batch.interval, self._batch.unchanged_since
         self.listed_namespaces, self.has_synced = sync.listed_namespaces, sync.has_synced
@@ -181,11 +183,11 @@ class ClusterState:
         dataset = DATASETS.get(resource.dataset)
         if dataset and dataset.is_over and dataset.is_over(record.values):
             del records[record.uid]
-        changes.by_dataset.setdefault(resource.dataset, []).append(Change(resource, known, record, after_gap))
+        if resource.dataset in self.datasets_read:
+            changes.add(Change(resource, known, record, after_gap))
 
     def _remove(self, changes: ChangeSet, resource: Resource, uid: str, after_gap: bool = False) -> None:
         if record := self._records[resource].pop(uid, None):
             self._batch.add_row(Event.DELETED, resource, record)
-            changes.by_dataset.setdefault(resource.dataset, []).append(
-                Change(resource, record, None, after_gap)
-            )
+            if resource.dataset in self.datasets_read:
+                changes.add(Change(resource, record, None, after_gap))

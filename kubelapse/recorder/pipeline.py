@@ -42,6 +42,7 @@ class Pipeline:
         self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
         self._derivers = _derivers(self._state, policy, reader)
         self._rules = RuleEvaluator(self._state, policy)
+        self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
         self._incidents = IncidentTracker(self._state, policy)
         self._judged = 0
         self.conditions = ConditionTracker(lease.cluster)
