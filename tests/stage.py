@@ -55,7 +55,7 @@ class Stage:
         return self
 
     def stop(self):
-        self.apply()
+        self.pipeline.finish(self.clock())
         leases.release(self.store, self.lease, self.clock())
         return self
 
@@ -64,7 +64,10 @@ class Stage:
         return self
 
     def apply(self, *observations):
-        self.pipeline.process(observations, self.clock(), must_judge=True)
+        for observation in observations:
+            self.pipeline.apply_and_derive(observation)
+        self.pipeline.pass_time(self.clock())
+        self.pipeline.commit()
         return self
 
     def poll(self, *records, valid_for=60_000, scope=SCOPE):

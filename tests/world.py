@@ -25,10 +25,10 @@ STATEFULSETS = Scope(Resource("scales", "apps", "StatefulSet", "statefulsets"))
 AUTOSCALERS = Scope(AUTOSCALER_RESOURCE)
 
 
-def node(name, *taints, ready=True, **labels):
+def node(name, *taints, ready=True, kubelet_says=None, **labels):
     taints = tuple(Taint(key, "", "NoSchedule") for key in taints)
     values = NodeValues(ready, False, to_json(list(map(str, taints))), None, None, None, to_json(labels))
-    return Record(f"uid-{name}", "", name, values, NodeFacts(labels, taints))
+    return Record(f"uid-{name}", "", name, values, NodeFacts(labels, taints, kubelet_says))
 
 
 def pod(daemonset, node, failure=None, **more):

@@ -26,7 +26,10 @@ ClusterName = Annotated[
     str | None, Option("--cluster-name", metavar="NAME", help="Its name in the store. Default: the context.")
 ]
 Namespaces = Annotated[
-    list[str] | None, Option("--namespace", "-n", metavar="NAME", help="Repeatable. Default: all.")
+    list[str] | None,
+    Option(
+        "--namespace", "-n", metavar="NAME", help="Or a pattern, such as 'team-*'. Repeatable. Default: all."
+    ),
 ]
 PollInterval = Annotated[
     str | None, Option("--interval", metavar="DURATION", help="Time between polls. Default: 30s.")

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct, field
 from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, Metadata, condition, moment
 from kubelapse.kube.collector import Collector
+from kubelapse.model.cluster_messages import kubelet_message
 from kubelapse.model.fields import to_json
 from kubelapse.model.node import NodeValues
 from kubelapse.model.records import Record, Resource
@@ -17,6 +18,8 @@ from kubelapse.model.scheduling import Taint
 class NodeFacts(NamedTuple):
     labels: dict[str, str]
     taints: tuple[Taint, ...]
+    # Why the kubelet itself reports Ready=False. None if the node is ready, or its kubelet is silent.
+    kubelet_message: str | None = None
 
 
 NodeRecord = Record[NodeValues, NodeFacts]
@@ -58,7 +61,8 @@ def decode_node(raw: Raw) -> NodeRecord:
         labels=metadata.labels_text,
     )
     labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
-    return metadata.record_with_facts(values, NodeFacts(labels, taints))
+    message = kubelet_message(ready.message or "") if ready.status == "False" else None
+    return metadata.record_with_facts(values, NodeFacts(labels, taints, message))
 
 
 COLLECTOR = Collector(NODE_OBJECTS, "v1", decode_node, namespaced=False)

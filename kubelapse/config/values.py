@@ -86,8 +86,12 @@ def split_names(value: object) -> tuple[str, ...]:
 
 
 def _namespace(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
-        raise ValueError(f"{name!r} cannot be a namespace. Use lower-case letters, digits and hyphens.")
+    # A pattern must be able to match a namespace, so each wildcard is checked as if it were a letter.
+    example = re.sub(r"[*?]|\[!?[a-z0-9-]+\]", "a", name)
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", example):
+        raise ValueError(
+            f"{name!r} cannot be a namespace. Use lower-case letters, digits, hyphens, and * for any."
+        )
     return name
 
 

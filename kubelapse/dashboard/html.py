@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from kubelapse.dashboard.palette import LOOKS
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.times import format_duration
+from kubelapse.model.words import shortened
 
 _TEMPLATES = Environment(
     loader=PackageLoader("kubelapse.dashboard"),
@@ -26,6 +27,9 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals["LOOKS"] = LOOKS
 _TEMPLATES.filters |= {"thousands": "{:,}".format, "duration": format_duration}
 _PARTS: Mapping[str, Callable[..., Markup]] = vars(_TEMPLATES.get_template("parts.html").module)
+
+
+_LONGEST_CELL = 1000
 
 
 class Header(NamedTuple):
@@ -114,6 +118,8 @@ def table(columns: Sequence[str | Header], rows: Iterable[Sequence[object]]) -> 
 
 
 def _cell(value: object) -> object:
+    if type(value) is str:
+        return shortened(value, _LONGEST_CELL)
     return f"{value:,}" if type(value) is int else value
 
 

@@ -34,7 +34,7 @@ _BY_TONE = {
     Tone.NEUTRAL: Look(NEUTRAL, "○"),
 }
 # States that must be told apart from others of their colour.
-_OWN_SIGNS = {"pending": ("◔", "|"), "demo": ("▶", ""), "unobserved": ("?", "\\")}
+_OWN_SIGNS = {"pending": ("◔", "|"), "demo": ("▶", ""), "unknown": ("?", ""), "unobserved": ("?", "\\")}
 
 LOOKS = {
     state: Look(_BY_TONE[tone].color, *_OWN_SIGNS[state]) if state in _OWN_SIGNS else _BY_TONE[tone]

@@ -16,7 +16,7 @@ from kubelapse.history.cells import Cells
 from kubelapse.history.page_url import stamp
 from kubelapse.model.fields import Dataset, names_from_json
 from kubelapse.model.intervals import Interval
-from kubelapse.model.rollout import ROLLOUTS, RolloutValues
+from kubelapse.model.rollout import ROLLOUTS, Outcome, RolloutValues
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.times import FOREVER, SECOND
 
@@ -88,7 +88,12 @@ def events(view: View, only: Filter) -> list[Mark]:
             )
             change = f"{before} → {after}" if before != after else "template changed"
             marks.append(
-                Mark("Rollouts", "updating", Interval(first_seen, end), f"{change} ({rollout.outcome})")
+                Mark(
+                    "Rollouts",
+                    "stalled" if rollout.outcome == Outcome.STALLED else "updating",
+                    Interval(first_seen, end),
+                    f"{change} ({rollout.outcome})",
+                )
             )
     for _, _, incident in view.querier.incidents_during(only, view.span):
         span = Interval(incident.since, incident.clearSince or FOREVER)

@@ -10,7 +10,6 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.health import RANK, State
 from kubelapse.history.series import worst
 from kubelapse.history.status import Status, dataset_of
-from kubelapse.history.summary import summarize
 from kubelapse.history.wording import last_change
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
@@ -103,10 +102,14 @@ def _sparkline(view: View, workload: Workload) -> Markup:
 
 
 def _working_and_most(
-    wanted: int | None, actual: int, available: int | None = None
+    wanted: int | None, actual: int | None, available: int | None = None
 ) -> tuple[int, int] | None:
-    """None if the workload's scale could not be read."""
-    return None if wanted is None else (working_replicas(actual, available), max(wanted, actual))
+    """None if the workload's scale could not be read, or it does not report its replicas."""
+    return (
+        None
+        if wanted is None or actual is None
+        else (working_replicas(actual, available), max(wanted, actual))
+    )
 
 
 def chosen(view: View, dataset: Dataset) -> Workload | None:
@@ -140,7 +143,7 @@ def heading(
     badge = html.badge(state, None if status else "absent")
     where = f"{workload.kind} in {workload.cluster}" if view.has_many_clusters else workload.kind
     incidents = view.querier.open_incidents(Filter(workload=workload), view.moment)
-    summary = summarize(workload, rows, view.span.start, min(view.span.end, view.querier.now))
+    summary = view.querier.summarize(workload, rows, view.span)
     if summary and summary.availableShare is not None:
         facts = {
             "Fully available": f"{percent(summary.availableShare)} of the observed time",

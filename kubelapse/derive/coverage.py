@@ -22,13 +22,16 @@ class PlacementCounts:
             counts["available"] += times
         if values.pod and values.state in SHOULD_RUN:
             counts["unknown" if values.updated is None else "updated" if values.updated else "old"] += times
-        if values.lostTo in (LostTo.TEMPLATE, LostTo.ROLLOUT):
+        if values.lostTo in (LostTo.TEMPLATE, LostTo.LABEL, LostTo.ROLLOUT):
             counts["lost"] += times
+
+    @property
+    def desired(self) -> int:
+        return sum(map(self._counts.__getitem__, SHOULD_RUN))
 
     def coverage(self, rules: SchedulingRules, labels: str, last_refusal: int | None) -> CoverageValues:
         """The counters. Whether the reported ones are stale is left for the caller to say."""
-        counts = self._counts
-        desired = sum(counts[state] for state in SHOULD_RUN)
+        counts, desired = self._counts, self.desired
         return CoverageValues(
             desiredNumberScheduled=desired,
             currentNumberScheduled=desired - counts[PlacementState.MISSING],

@@ -11,7 +11,7 @@ from kubelapse.derive.coverage import PlacementCounts, was_counted_by
 from kubelapse.derive.faults import Fault
 from kubelapse.derive.placement import PlacementInputs
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
-from kubelapse.model.placement import COUNTERS, CoverageValues, disagreements
+from kubelapse.model.placement import CoverageValues, disagreements
 from kubelapse.model.records import Record
 
 
@@ -59,7 +59,7 @@ class DaemonSetState:
             self._failed_create = event
 
     def current_inputs(
-        self, daemonset: DaemonSetRecord, knows_revisions: bool, accept_after: int
+        self, daemonset: DaemonSetRecord, knows_revisions: bool, accept_after: int | None
     ) -> PlacementInputs:
         revision = max(self.revisions.values(), key=attrgetter("number")).hash if self.revisions else ""
         values, event = daemonset.values, self._failed_create
@@ -102,7 +102,8 @@ class DaemonSetState:
         else:
             if self.differs_since is None:
                 self.differs_since = now
-                if before and _counters(before) == _counters(values):
+                # They already differed at the last row, which an earlier run may have written.
+                if before and disagreements(daemonset.values, before):
                     self.differs_since = max(self._recounted, 0 if before.stale else before_since)
             values = values._replace(stale=now - self.differs_since >= stale_after)
         # Adding the digest to a row of format 0001 is no reason for a new row.
@@ -111,6 +112,3 @@ class DaemonSetState:
             if before and not before.rulesDigest and before == values._replace(rulesDigest=None)
             else values
         )
-
-
-_counters = attrgetter(*COUNTERS)

@@ -7,9 +7,9 @@ from functools import cached_property
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetRecord
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import PODS
-from kubelapse.derive.faults import FAULTS, Fault, FaultKind
+from kubelapse.derive.faults import FAULTS, Fault, FaultKind, nodes_blocking_rollout
 from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE
-from kubelapse.derive.rollouts import is_rolling_out
+from kubelapse.derive.rollouts import CURRENT_ROLLOUTS, CurrentRollout, current_rollout
 from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
@@ -25,7 +25,7 @@ class Diagnosis:
     computed: CoverageValues | None
     # By node name.
     faults: Mapping[str, Fault]
-    is_rolling_out: bool
+    rollout: CurrentRollout | None
     # Since when the reported and computed counters have been as they are.
     since: int
 
@@ -42,12 +42,16 @@ class Diagnosis:
             fault.placement.state == PlacementState.READY for _, fault in on_dead_nodes
         )
 
+    @cached_property
+    def nodes_blocking_rollout(self) -> set[str]:
+        return nodes_blocking_rollout(self.reported, self.faults) if self.rollout else set()
+
     def is_due_to_rollout(self, fault: Fault) -> bool:
         """Whether a new pod fails while old ones still work. If none works, it is an outage instead."""
         is_new_pod = fault.kind is FaultKind.REPLACEMENT_FAILING or (
             fault.kind is FaultKind.POD_FAILING and bool(fault.placement.updated)
         )
-        return is_new_pod and self.is_rolling_out and self.has_working_pod
+        return is_new_pod and self.rollout is not None and self.has_working_pod
 
 
 # Under each DaemonSet's own uid.
@@ -63,7 +67,10 @@ def diagnosable(state: ClusterView, namespace: str) -> Interval | None:
 class Diagnoser:
     """Writes the diagnoses that have changed, once for each commit."""
 
-    reads = datasets_of(DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, NODE_OBJECTS, PODS) | {CLOCK}
+    # Of nodes and pods, it only needs to know when they turn out to be forbidden.
+    reads = datasets_of(
+        DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, CURRENT_ROLLOUTS, NODE_OBJECTS, PODS
+    ) | {CLOCK}
 
     def __init__(self, state: ClusterView) -> None:
         self._state = state
@@ -72,7 +79,7 @@ class Diagnoser:
         self._waiting: set[str] = set()
 
     def derive(self, changes: ChangeSet) -> list[Write]:
-        for resource in (DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS):
+        for resource in (DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, CURRENT_ROLLOUTS):
             for change in changes.of(resource):
                 self._due.add(change.record.uid)
         if changes.resynced:
@@ -96,13 +103,13 @@ class Diagnoser:
 
     def _diagnose(self, daemonset: DaemonSetRecord) -> Diagnosis:
         state, uid = self._state, daemonset.uid
-        since, rolling_out = state.unchanged_since(DAEMONSET_RESOURCE, uid), is_rolling_out(state, uid)
+        since, rollout = state.unchanged_since(DAEMONSET_RESOURCE, uid), current_rollout(state, uid)
         if not state.observed(PLACEMENT_RESOURCE, daemonset.namespace):
-            return Diagnosis(daemonset.values, None, {}, rolling_out, since)
+            return Diagnosis(daemonset.values, None, {}, rollout, since)
         return Diagnosis(
             daemonset.values,
             state.records(COVERAGE_RESOURCE)[uid].values,
             state.records(FAULTS)[uid].values,
-            rolling_out,
+            rollout,
             max(since, state.unchanged_since(COVERAGE_RESOURCE, uid)),
         )

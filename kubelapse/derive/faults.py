@@ -1,5 +1,6 @@
 """Gives each node on which a DaemonSet is not fine exactly one fault, so that it raises one incident."""
 
+import math
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
@@ -7,8 +8,17 @@ from typing import NamedTuple
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.derive.nodes import node_cause
 from kubelapse.derive.placement import Placement
-from kubelapse.model.causes import Barrier, NodeBeingRemoved, NodeNotReady, PlacementCause, Refused, Surging
-from kubelapse.model.placement import LostTo, PlacementState, PlacementValues
+from kubelapse.model.causes import (
+    Barrier,
+    FailingOnUnreadyNode,
+    NodeBeingRemoved,
+    NodeNotReady,
+    PlacementCause,
+    Refused,
+    Surging,
+)
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Resource
 
 
@@ -18,6 +28,7 @@ class FaultKind(Enum):
     NODE_BEING_REMOVED = auto()
     NODE_NOT_READY = auto()
     RULED_OUT_BY_TEMPLATE = auto()
+    RULED_OUT_BY_LABEL = auto()
     REQUIRED_BUT_RULED_OUT = auto()
     MISSCHEDULED = auto()
     LOST_TO_ROLLOUT = auto()
@@ -32,6 +43,7 @@ class Fault(NamedTuple):
     cause: PlacementCause
     placement: PlacementValues
     since: int
+    is_unavailable: bool
 
 
 # For each DaemonSet, under its uid: its faults by node name.
@@ -42,7 +54,7 @@ def classify(
     placement: Placement, node: NodeRecord, is_required: bool
 ) -> tuple[FaultKind, PlacementCause] | None:
     """`is_required` says whether the settings require the DaemonSet on this node."""
-    values, cause, _ = placement
+    values, cause = placement.values, placement.cause
     if cause is None:
         return None
     is_excluded = values.state == PlacementState.EXCLUDED
@@ -52,7 +64,10 @@ def classify(
         case NodeBeingRemoved() as removal:
             return None if is_excluded and not values.lostTo else (FaultKind.NODE_BEING_REMOVED, removal)
         case NodeNotReady() as not_ready:
-            return None if is_excluded else (FaultKind.NODE_NOT_READY, not_ready)
+            # A kubelet that is alive can be believed when it says that the pod works.
+            if is_excluded or (not_ready.message is not None and values.state == PlacementState.READY):
+                return None
+            return FaultKind.NODE_NOT_READY, cause if isinstance(cause, FailingOnUnreadyNode) else not_ready
     kind = _of_ruled_out(values, is_required) if isinstance(cause, Barrier) else _of_pod(values, cause)
     return (kind, cause) if kind else None
 
@@ -60,6 +75,8 @@ def classify(
 def _of_ruled_out(values: PlacementValues, is_required: bool) -> FaultKind | None:
     if values.lostTo == LostTo.TEMPLATE:
         return FaultKind.RULED_OUT_BY_TEMPLATE
+    if values.lostTo == LostTo.LABEL:
+        return FaultKind.RULED_OUT_BY_LABEL
     if values.state == PlacementState.MISSCHEDULED:
         return FaultKind.MISSCHEDULED
     if is_required:
@@ -73,3 +90,28 @@ def _of_pod(values: PlacementValues, cause: PlacementCause) -> FaultKind | None:
     if isinstance(cause, Refused):
         return FaultKind.REFUSED
     return FaultKind.PENDING if values.state == PlacementState.PENDING else FaultKind.POD_FAILING
+
+
+def nodes_blocking_rollout(reported: DaemonSetValues, faults: Mapping[str, Fault]) -> set[str]:
+    """The nodes that are not ready, if a rollout cannot go on until they are back.
+
+    That is so when they use up maxUnavailable or maxSurge, or when they are all that is left to do.
+    """
+    down = {
+        node: fault
+        for node, fault in faults.items()
+        if fault.kind is FaultKind.NODE_NOT_READY and fault.is_unavailable
+    }
+    desired = reported.desiredNumberScheduled
+    at_once = _amount(reported.maxSurge, desired) or _amount(reported.maxUnavailable, desired) or 1
+    desired_down = [fault.placement for fault in down.values() if fault.placement.state in SHOULD_RUN]
+    updated_elsewhere = reported.updatedNumberScheduled - sum(
+        bool(placement.updated) for placement in desired_down
+    )
+    is_all_that_is_left = bool(desired_down) and updated_elsewhere + len(desired_down) >= desired
+    return set(down) if len(down) >= at_once or is_all_that_is_left else set()
+
+
+def _amount(count_or_percentage: str | None, total: int) -> int:
+    text = count_or_percentage or "0"
+    return math.ceil(total * int(text[:-1]) / 100) if text.endswith("%") else int(text)

@@ -72,4 +72,8 @@ def node_cause(node: NodeRecord) -> NodeBeingRemoved | NodeNotReady | None:
     """What is wrong with the node itself, if anything is."""
     if node.values.terminating or any(taint.key in _REMOVAL_TAINTS for taint in node.facts.taints):
         return NodeBeingRemoved("NodeBeingRemoved", node.values.terminatingSince)
-    return None if node.values.ready else NodeNotReady("NodeNotReady", node.values.readyReason)
+    return (
+        None
+        if node.values.ready
+        else NodeNotReady("NodeNotReady", node.values.readyReason, node.facts.kubelet_message)
+    )

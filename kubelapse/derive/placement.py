@@ -13,6 +13,11 @@ from kubelapse.model.causes import (
     STUCK_TERMINATING,
     TERMINATING,
     Barrier,
+    ContainerExited,
+    ContainerNotReady,
+    ContainerWaiting,
+    FailingOnUnreadyNode,
+    NodeNotReady,
     PlacementCause,
     Refused,
     Surging,
@@ -32,8 +37,8 @@ class PlacementInputs(NamedTuple):
 
     facts: DaemonSetFacts
     labels: str
-    # A loss that has gone on for this long is taken as intended.
-    accept_after: int
+    # A loss that has gone on for this long is taken as intended. None if no node is left: that never is.
+    accept_after: int | None
     # The current template's hash, or None if revisions cannot be read.
     revision: str | None = None
     # Why pods are not being created, if they are not.
@@ -48,6 +53,8 @@ class Placement(NamedTuple):
     cause: PlacementCause | None
     # When the passing of time alone will change it.
     due: int | None = None
+    # Whether the controller counts the node as unavailable, and so against a rollout's maxUnavailable.
+    is_unavailable: bool = False
 
 
 def place(
@@ -60,9 +67,12 @@ def place(
     if len(pods) > 1:
         # As in the controller, the bound and then the oldest pod stands for the node.
         pods = sorted(pods, key=lambda pod: (not pod.values.is_bound, pod.values.created, pod.name))
+    is_unavailable = any(pod.values.deadline or not pod.values.is_ready for pod in pods)
     if barrier := find_barrier(inputs.facts.rules, node.name, node.facts):
         values = _ruled_out(inputs, node, pods, before, barrier, now)
-        return Placement(values, barrier, values.lostAt and values.lostAt + inputs.accept_after)
+        accepted_at = values.lostAt + inputs.accept_after if values.lostAt and inputs.accept_after else None
+        return Placement(values, barrier, accepted_at, is_unavailable)
+    worked_before = True if before and before.has_worked else None
     if not pods:
         missing = _why_missing(inputs, node, before)
         values = PlacementValues(
@@ -76,7 +86,7 @@ def place(
             None,
             inputs.labels,
         )
-        return Placement(values, missing)
+        return Placement(values._replace(workedBefore=worked_before), missing, None, True)
     pod = pods[0].values
     state = (
         PlacementState.READY
@@ -98,8 +108,10 @@ def place(
         lostTo=None,
         lostAt=None,
         labels=inputs.labels,
+        workedBefore=None if pod.is_ready else worked_before,
     )
-    return Placement(values, cause, min((t for t in (available_at, stuck_at) if t and t > now), default=None))
+    due = min((time for time in (available_at, stuck_at) if time and time > now), default=None)
+    return Placement(values, cause, due, is_unavailable)
 
 
 def _available_at(pod: Pod, min_ready: int) -> int | None:
@@ -129,12 +141,21 @@ def _why_missing(inputs: PlacementInputs, node: NodeRecord, before: PlacementVal
 def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) -> PlacementCause | None:
     pod = pods[0].values
     if cause := node_cause(node):
+        # A network agent that fails is why its node is not ready, and not the other way round.
+        if isinstance(cause, NodeNotReady) and cause.message is not None and (failure := _own_failure(pod)):
+            return FailingOnUnreadyNode(failure.reason, failure, cause)
         return cause
     if pod.deadline:
         return STUCK_TERMINATING if is_stuck else TERMINATING
     if pod.is_ready and len(pods) > 1 and (replacement := pods[-1].values.cause):
         return Surging("Surging", replacement)
     return pod.cause
+
+
+def _own_failure(pod: Pod) -> PlacementCause | None:
+    """The pod's cause, if it is about its own containers. One that cannot be created waits for the node."""
+    is_own = isinstance(pod.cause, ContainerExited | ContainerNotReady | ContainerWaiting)
+    return pod.cause if pod.cause and is_own and pod.cause.reason != "ContainerCreating" else None
 
 
 def _ruled_out(
@@ -146,7 +167,7 @@ def _ruled_out(
     now: int,
 ) -> PlacementValues:
     lost_to, lost_at = _lost_to(inputs, bool(pods), before, barrier), (before and before.lostAt) or now
-    if now >= lost_at + inputs.accept_after:
+    if inputs.accept_after and now >= lost_at + inputs.accept_after:
         lost_to = None
     return PlacementValues(
         state=(PlacementState.MISSCHEDULED if pods else PlacementState.EXCLUDED).value,
@@ -166,10 +187,16 @@ def _lost_to(
 ) -> str | None:
     if before is None:
         return None
-    if before.state in SHOULD_RUN and inputs.has_new_rules:
-        return LostTo.TEMPLATE.value
+    if before.state in SHOULD_RUN:
+        if not before.has_worked:
+            # There was no coverage to lose.
+            return None
+        if inputs.has_new_rules:
+            return LostTo.TEMPLATE.value
+        if not barrier.taint:
+            return LostTo.LABEL.value
     if has_pod:
-        return before.lostTo if before.lostTo == LostTo.TEMPLATE else None
+        return before.lostTo if before.lostTo in (LostTo.TEMPLATE, LostTo.LABEL) else None
     if before.lostTo or not before.pod or not barrier.taint:
         return before.lostTo
     # A NoSchedule taint removes no pod, and a rollout deletes only outdated ones.

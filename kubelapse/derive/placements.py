@@ -10,6 +10,7 @@ from kubelapse.collectors.pods import PODS, Pod
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.derive.daemonset_state import DaemonSetState
 from kubelapse.derive.deriver import DerivedIntervals
+from kubelapse.derive.eligibility import find_barrier
 from kubelapse.derive.faults import FAULTS, Fault, classify
 from kubelapse.derive.nodes import NODE_RESOURCE
 from kubelapse.derive.placement import PlacementInputs, place
@@ -38,7 +39,8 @@ class PlacementTracker:
         self._placements = state.records(PLACEMENT_RESOURCE)
         self._coverage = state.records(COVERAGE_RESOURCE)
         self._nodes_by_name: dict[str, NodeRecord] = {}
-        # All by DaemonSet uid. `_to_place` holds node names; with none, only the inputs are checked.
+        # These three are by DaemonSet uid. `_to_place` has the names of the nodes to place again. An entry
+        # without names still has the DaemonSet's inputs checked, and every node placed if those have changed.
         self._daemonsets: dict[str, DaemonSetState] = defaultdict(DaemonSetState)
         self._to_place: dict[str, set[str]] = defaultdict(set)
         self._to_count: set[str] = set()
@@ -179,7 +181,7 @@ class PlacementTracker:
             if not (observed := self._observed(uid)):
                 continue
             tracked, daemonset = observed
-            inputs = self._inputs_of(tracked, daemonset)
+            inputs = self._inputs_of(tracked, daemonset, has_a_node=tracked.counts.desired > 0)
             if inputs != tracked.inputs:
                 writes += (Put(PLACEMENT_RESOURCE, record) for record in self._place_all(tracked, daemonset))
                 continue
@@ -194,21 +196,32 @@ class PlacementTracker:
         writes: list[Write] = []
         uids, self._to_count = self._to_count, set()
         for tracked, daemonset in filter(None, map(self._observed, uids)):
+            if tracked.inputs and bool(tracked.inputs.accept_after) != bool(tracked.counts.desired):
+                # It has gained its first node or lost its last, which decides whether a loss can be accepted.
+                self._to_place.setdefault(daemonset.uid, set())
             faults = Record(daemonset.uid, daemonset.namespace, daemonset.name, dict(tracked.faults), None)
             writes += (Put(COVERAGE_RESOURCE, self._coverage_of(tracked, daemonset)), Put(FAULTS, faults))
         return writes
 
-    def _inputs_of(self, tracked: DaemonSetState, daemonset: DaemonSetRecord) -> PlacementInputs:
+    def _inputs_of(
+        self, tracked: DaemonSetState, daemonset: DaemonSetRecord, has_a_node: bool
+    ) -> PlacementInputs:
         knows_revisions = self._state.has_synced(REVISIONS, daemonset.namespace)
-        return tracked.current_inputs(daemonset, knows_revisions, self._policy.accept_after)
+        return tracked.current_inputs(
+            daemonset, knows_revisions, self._policy.accept_after if has_a_node else None
+        )
 
     def _place_all(
         self, tracked: DaemonSetState, daemonset: DaemonSetRecord
     ) -> list[Record[PlacementValues]]:
         stored = self._coverage.get(daemonset.uid)
-        inputs = tracked.start_over(self._inputs_of(tracked, daemonset), stored.values if stored else None)
+        rules, nodes = daemonset.facts.rules, self._nodes_by_name.values()
+        has_a_node = any(not find_barrier(rules, node.name, node.facts) for node in nodes)
+        inputs = tracked.start_over(
+            self._inputs_of(tracked, daemonset, has_a_node), stored.values if stored else None
+        )
         self._to_count.add(daemonset.uid)
-        return [self._place(tracked, daemonset, inputs, node) for node in self._nodes_by_name.values()]
+        return [self._place(tracked, daemonset, inputs, node) for node in nodes]
 
     def _place(
         self, tracked: DaemonSetState, daemonset: DaemonSetRecord, inputs: PlacementInputs, node: NodeRecord
@@ -225,7 +238,7 @@ class PlacementTracker:
         if placement.cause and (fault := classify(placement, node, self._is_required(daemonset, node))):
             is_unbroken = values == before and self._intervals.interval(daemonset.namespace)
             since = self._state.unchanged_since(PLACEMENT_RESOURCE, uid) if is_unbroken else now
-            tracked.faults[node.name] = Fault(*fault, values, since)
+            tracked.faults[node.name] = Fault(*fault, values, since, placement.is_unavailable)
         else:
             tracked.faults.pop(node.name, None)
         if known and values == before:

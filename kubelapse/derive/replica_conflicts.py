@@ -52,7 +52,7 @@ class ConflictFinder:
     def __init__(
         self, state: ClusterView, threshold: int, window: int, recent: Iterable[Row[ScaleValues]]
     ) -> None:
-        """A conflict is `threshold` reversals in `window` ms. `recent` has that window's stored rows."""
+        """A conflict is `threshold` reversals in `window` ms. `recent` has the latest stored rows."""
         self._state = state
         self._threshold = threshold
         self._window = window

@@ -1,5 +1,9 @@
 """The `rollouts` dataset, from consecutive states of a DaemonSet, Deployment or StatefulSet."""
 
+from typing import NamedTuple
+
+from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
+from kubelapse.derive.faults import FAULTS, nodes_blocking_rollout
 from kubelapse.model.changes import Change, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
@@ -11,18 +15,28 @@ from kubelapse.model.scale import ScaleValues
 
 _KINDS = ("DaemonSet", "Deployment", "StatefulSet")
 
-# Under each workload's own uid: its rollout that has not ended yet.
-CURRENT_ROLLOUTS: Resource[RolloutValues] = Resource("current rollouts", "", "", "")
+
+class CurrentRollout(NamedTuple):
+    # The workload's generation when the rollout began.
+    generation: int
+    is_rollback: bool
+
+    def attempt(self, values: WorkloadValues) -> int:
+        """Changes when the counters start over: with the template, and once the controller has seen it."""
+        return self.generation if (values.observedGeneration or 0) >= self.generation else -self.generation
 
 
-def is_rolling_out(state: ClusterView, uid: str) -> bool:
-    """Whether the workload has a rollout that should be moving. A paused or OnDelete one waits on purpose."""
-    rollout = state.records(CURRENT_ROLLOUTS).get(uid)
-    return rollout is not None and rollout.values.outcome != Outcome.WAITING
+# Under each workload's uid: its rollout, while that should be moving. A paused or OnDelete one should not.
+CURRENT_ROLLOUTS: Resource[CurrentRollout] = Resource("current rollouts", "", "", "")
+
+
+def current_rollout(state: ClusterView, uid: str) -> CurrentRollout | None:
+    record = state.records(CURRENT_ROLLOUTS).get(uid)
+    return record.values if record else None
 
 
 class RolloutTracker:
-    reads = datasets_of(*WORKLOAD_DATASETS)
+    reads = datasets_of(*WORKLOAD_DATASETS, FAULTS)
 
     def __init__(self, state: ClusterView) -> None:
         self._state = state
@@ -39,6 +53,10 @@ class RolloutTracker:
             for change in changes.of(dataset):
                 if change.resource.group == "apps" and change.resource.kind in _KINDS:
                     writes += self._follow(change)
+        for faults in changes.of(FAULTS):
+            uid = faults.record.uid
+            if uid in self._current and (daemonset := self._state.records(DAEMONSET_RESOURCE).get(uid)):
+                writes += self._follow(Change(DAEMONSET_RESOURCE, daemonset, daemonset, after_gap=False))
         return writes
 
     def _follow(self, change: Change[WorkloadValues]) -> list[Write]:
@@ -57,11 +75,24 @@ class RolloutTracker:
             rollouts.append(Record(f"{uid}/{after.values.generation}", after.namespace, after.name, begun))
         if not rollouts:
             return []
+        last = rollouts[-1]
+        if after and last.values.outcome == Outcome.PROGRESSING and self._is_blocked(after, current):
+            last = rollouts[-1] = last._replace(values=last.values._replace(outcome=Outcome.STALLED.value))
         writes: list[Write] = [Put(resource._replace(dataset=ROLLOUTS.name), rollout) for rollout in rollouts]
-        if rollouts[-1].values.is_over:
+        if not last.values.is_over:
+            self._current[uid] = last
+        if last.values.is_over or last.values.outcome == Outcome.WAITING:
             return [*writes, Remove(CURRENT_ROLLOUTS, uid)]
-        self._current[uid] = rollouts[-1]
-        return [*writes, Put(CURRENT_ROLLOUTS, rollouts[-1]._replace(uid=uid))]
+        moving = CurrentRollout(int(last.uid.partition("/")[2]), bool(last.values.isRollback))
+        return [*writes, Put(CURRENT_ROLLOUTS, Record(uid, last.namespace, last.name, moving))]
+
+    def _is_blocked(self, workload: Record[WorkloadValues], before: Record[RolloutValues] | None) -> bool:
+        """Whether a DaemonSet's rollout waits for nodes. Until its nodes are known, it stays as it was."""
+        if not isinstance(workload.values, DaemonSetValues):
+            return False
+        if faults := self._state.records(FAULTS).get(workload.uid):
+            return bool(nodes_blocking_rollout(workload.values, faults.values))
+        return before is not None and before.values.outcome == Outcome.STALLED
 
 
 def _advance(
@@ -81,7 +112,16 @@ def _advance(
             if current and current.templateBefore == after.template
             else Outcome.SUPERSEDED
         )
-        new = RolloutValues(now, None, before.images, after.images, "", before.template, after.labels)
+        new = RolloutValues(
+            now,
+            None,
+            before.images,
+            after.images,
+            "",
+            before.template,
+            after.labels,
+            ending is Outcome.ROLLED_BACK,
+        )
         return current and current._replace(outcome=ending.value, ended=now), _judged(kind, new, after, now)
     if current:
         return _judged(kind, current, after, now), None

@@ -8,7 +8,7 @@ from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.placement import CoverageValues, disagreements
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.scale import ScaleValues
-from kubelapse.model.words import counted
+from kubelapse.model.words import counted, shortened
 
 
 class State(StrEnum):
@@ -18,6 +18,8 @@ class State(StrEnum):
     DEGRADED = "degraded"
     ERROR = "error"
     UNOBSERVED = "unobserved"
+    # A custom resource that does not report its replicas.
+    UNKNOWN = "unknown"
     UNCOVERED = "uncovered"
     STALE = "stale"
     MISSCHEDULED = "misscheduled"
@@ -91,8 +93,10 @@ def _daemonset(values: DaemonSetValues) -> Health:
 
 def _scale(values: ScaleValues) -> Health:
     wanted, actual, available = values.specReplicas, values.statusReplicas, values.availableReplicas
-    if wanted is None or actual is None:
-        return Health(State.ERROR, values.error or "its scale could not be read")
+    if wanted is None:
+        return Health(State.ERROR, shortened(values.error or "its scale could not be read"))
+    if actual is None:
+        return Health(State.UNKNOWN, f"{wanted:,} wanted; it does not report how many exist")
     if available is None:
         detail = f"{actual:,} of {wanted:,} replicas exist"
         if actual < wanted:
@@ -101,9 +105,9 @@ def _scale(values: ScaleValues) -> Health:
         detail = f"{available:,} of {wanted:,} available"
         if available < wanted:
             failure = values.replicaFailure == "True" and values.replicaFailureMessage
-            return Health(_short_of(available), f"{detail}: {failure}" if failure else detail)
+            return Health(_short_of(available), f"{detail}: {shortened(failure)}" if failure else detail)
     if values.progressing == "False":
-        return Health(State.DEGRADED, f"{detail}: {values.progressingMessage}")
+        return Health(State.DEGRADED, f"{detail}: {shortened(values.progressingMessage or '')}")
     if (values.observedGeneration or 0) < (values.generation or 0):
         return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
     if values.updatedReplicas is not None and values.updatedReplicas < wanted:

@@ -1,7 +1,6 @@
 """Incidents: the recorded ones, those that gaps amount to, and which of them are muted."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -13,12 +12,12 @@ from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.rules.collection_down import gap_incidents
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Kind, names_from_json, to_json
-from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, incident_id
+from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, incident_id, is_named
 from kubelapse.model.intervals import uncovered
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
-from kubelapse.store.gap_rules import read_gap_rules
+from kubelapse.store.gap_rules import read_gap_settings
 from kubelapse.store.mutes import read_mutes
 from kubelapse.store.reader import Reader
 
@@ -39,7 +38,10 @@ class Incident(NamedTuple):
             {"id": self.id, "cluster": self.cluster}
             | fields
             | {name: time and format_time(time) for name, time in times.items()}
-            | {name: names_from_json(getattr(values, name)) for name in ("namespaces", "workloads", "nodes")}
+            | {
+                name: names_from_json(getattr(values, name))
+                for name in ("namespaces", "workloads", "nodes", "apiGroups")
+            }
         )
 
 
@@ -57,13 +59,16 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return self._ranked(self.state_at(moment), moment)
 
     def during(self, since: int, until: int) -> list[Incident]:
-        """Each that was open at some time in the range. Open ones first; closed ones at their worst."""
-        by_incident = defaultdict(list)
-        for row in self.rows(since, until):
-            by_incident[row.object_id].append(row)
-        return self._ranked(
-            [_to_show(rows) for rows in by_incident.values()], min(until - 1, self._reader.now)
-        )
+        """Each that was open at some time in the range. Open ones first; closed ones summed up."""
+        last = {row.object_id: row for row in self.rows(since, until)}
+        return self._ranked(list(last.values()), min(until - 1, self._reader.now))
+
+    def rows_while_matching(self, since: int, until: int) -> list[IncidentRow]:
+        """The rows, with no values in those where the incident has stopped matching the filter."""
+        rows = list(self.rows(since, until))
+        if self._wanted == EVERYTHING:
+            return rows
+        return [row if row.values and self._passes(row.values) else row._replace(values=None) for row in rows]
 
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
@@ -86,11 +91,49 @@ class IncidentTimeline(Timeline[IncidentValues]):
     def _selected(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         if self._wanted != EVERYTHING:
             rows = (row for row in rows if row.values and self._passes(row.values))
-        if self._mutes:
-            rows = (
-                row._replace(values=row.values and self._with_mute(row, row.values, row.time)) for row in rows
-            )
-        return rows
+        return self._with_mutes(rows)
+
+    def _selected_changes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
+        return self._with_mutes(self._followed(rows))
+
+    def _followed(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
+        """Each incident's rows from when it first matches the filter to its closing, which is summed up."""
+        seen: dict[int, list[IncidentValues]] = {}
+        # For those that opened before the range: the time before which their rows have not been read.
+        unread: dict[int, int] = {}
+        matched: set[int] = set()
+
+        def past(number: int) -> list[IncidentValues]:
+            if before := unread.pop(number, None):
+                seen[number][:0] = (
+                    row.values for row in self._reader.earlier(INCIDENTS, number, before) if row.values
+                )
+            return seen[number]
+
+        for row in rows:
+            if not (values := row.values):
+                continue
+            number, is_first = row.object_id, row.object_id not in seen
+            if is_first:
+                seen[number] = []
+                if row.event is not Event.ADDED:
+                    unread[number] = row.time
+            if number not in matched and (
+                self._passes(values) or (is_first and any(map(self._passes, past(number))))
+            ):
+                matched.add(number)
+            if number in matched:
+                yield row._replace(values=_summed_up(values, past(number))) if values.closed else row
+            seen[number].append(values)
+            if values.closed:
+                del seen[number]
+
+    def _with_mutes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
+        if not self._mutes:
+            return rows
+        return (
+            row._replace(values=row.values and self._with_mute(row, row.values, row.time)) for row in rows
+        )
 
     def _passes(self, values: IncidentValues) -> bool:
         wanted = self._wanted
@@ -105,7 +148,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
         if not (wanted.namespaces or wanted.selector):
             return True
         return not values.affected or any(
-            (not wanted.namespaces or workload.namespace in wanted.namespaces)
+            is_named(workload.namespace, wanted.namespaces)
             and all(term.matches(labels) for term in wanted.selector)
             for workload, labels in zip(values.affected, values.affected_labels, strict=True)
         )
@@ -140,7 +183,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 continue
             gaps = uncovered(intervals, min(intervals).start, FOREVER)
             about = Workload(cluster, "", "", "Incident", collection_down.RULE.type)
-            for time, values in gap_incidents(cluster, gaps, read_gap_rules(reader.store, cluster)):
+            for time, values in gap_incidents(cluster, gaps, read_gap_settings(reader.store, cluster)):
                 uid = incident_id(cluster, about.name, values.opened)
                 event = Event.CHANGED if uid in object_ids else Event.ADDED
                 # Stored objects are numbered upwards from one.
@@ -150,17 +193,20 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return sorted(rows, key=attrgetter("time"))
 
 
-def _to_show(rows: list[IncidentRow]) -> IncidentRow:
-    states = [row.values for row in rows if row.values]
-    if not states[-1].closed:
-        return rows[-1]
+def _summed_up(closing: IncidentValues, earlier: Sequence[IncidentValues]) -> IncidentValues:
+    """The closing row with the worst severity and its cause, and everything that the incident ever listed."""
+    states = {
+        (state.severity, state.workloadRefs, state.nodes): state for state in (*earlier, closing)
+    }.values()
+    if len(states) == 1:
+        return closing
     worst = min(
         states,
-        key=lambda values: (SEVERITY_RANK[values.severity], -len(values.nodes) - len(values.workloads)),
+        key=lambda state: (SEVERITY_RANK[state.severity], -len(state.affected) - len(state.node_names)),
     )
-    return rows[-1]._replace(
-        values=worst._replace(closed=states[-1].closed, clearSince=states[-1].clearSince)
-    )
+    labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
+    nodes = {node for state in states for node in state.node_names}
+    return closing._replace(severity=worst.severity, cause=worst.cause).with_members(labels, nodes)
 
 
 def _covers(mute: Mute, row: IncidentRow, values: IncidentValues) -> bool:

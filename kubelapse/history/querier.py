@@ -1,11 +1,13 @@
 """The one class that readers ask."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from kubelapse.history import cells, changes, comparison, node_states, observing, scaling, status, why
 from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.series import Series
+from kubelapse.history.summary import summarize
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.autoscaler import AutoscalerValues
 from kubelapse.model.conditions import CollectorCondition
@@ -13,9 +15,11 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.incident import IncidentValues, Mute
-from kubelapse.model.intervals import Interval
+from kubelapse.model.intervals import Interval, uncovered
+from kubelapse.model.placement import COVERAGE
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import EVERYTHING, Filter, Row
+from kubelapse.model.summary import Summary
 from kubelapse.model.times import Clock, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import mutes, schedules
@@ -58,7 +62,9 @@ class Querier:
 
     def find(self, dataset: Dataset, wanted: Workload) -> Workload | None:
         """The object, if it was ever on record. An empty cluster or API group in `wanted` matches any."""
-        for source in self._reader.sources_of(dataset, (wanted.cluster,) if wanted.cluster else ()):
+        sources = self._reader.sources_of(dataset, (wanted.cluster,) if wanted.cluster else ())
+        # A kind without a group means the built-in one, if that has such an object.
+        for source in sorted(sources, key=lambda source: source.resource.group not in ("apps", "")):
             found = source.workload(wanted.namespace, wanted.name)
             is_kind = found.kind == wanted.kind and wanted.apiGroup in ("", found.apiGroup)
             if is_kind and self._reader.knows(source, wanted.namespace, wanted.name):
@@ -101,6 +107,11 @@ class Querier:
         """The times at which none of it was being observed."""
         return Timeline(self._reader, dataset, only).unobserved(*during)
 
+    def workload_gaps(self, only: Filter, during: Interval) -> list[Interval]:
+        """The times at which no kind of workload was being observed."""
+        observed = (uncovered(self.gaps(dataset, only, during), *during) for dataset in WORKLOAD_DATASETS)
+        return uncovered(chain.from_iterable(observed), *during)
+
     def cells(
         self, dataset: Dataset, only: Filter, since: int | None, until: int | None, step: int | None = None
     ) -> Iterator[cells.Cells]:
@@ -133,6 +144,14 @@ class Querier:
 
     def health_over_time(self, workload: Workload, during: Interval) -> Series[str]:
         return status.states_over_time(self._reader, workload, during)
+
+    def summarize(
+        self, workload: Workload, rows: Iterable[Row[WorkloadValues]], during: Interval
+    ) -> Summary | None:
+        """The summary of a workload whose rows are already at hand. It does not count incidents."""
+        only = Filter(workload=workload)
+        losses = self.series(COVERAGE, only, during, ["lost"], bool) if workload.is_daemonset else []
+        return summarize(workload, rows, losses, during.start, min(during.end, self.now))
 
     def find_daemonset(self, text: str, only: Filter, moment: int) -> Workload:
         """By NAMESPACE/NAME, or by a name that only one has. Raises if there is not exactly one."""
@@ -173,11 +192,12 @@ class Querier:
         return IncidentTimeline(self._reader, only).open_at(moment)
 
     def incidents_during(self, only: Filter, during: Interval) -> list[Incident]:
-        """Each that was open at some time. Open ones come first, and closed ones are shown at their worst."""
+        """Each that was open at some time. Open ones come first, and closed ones are summed up."""
         return IncidentTimeline(self._reader, only).during(*during)
 
     def incident_rows(self, only: Filter, during: Interval) -> list[Row[IncidentValues]]:
-        return list(IncidentTimeline(self._reader, only).rows(*during))
+        """Every change. A row has no values if its incident no longer matched the filter then."""
+        return IncidentTimeline(self._reader, only).rows_while_matching(*during)
 
     def mutes(self) -> list[Mute]:
         return mutes.read_mutes(self.store)

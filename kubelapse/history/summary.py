@@ -5,17 +5,36 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
+from typing import NamedTuple
 
 from kubelapse.history.incidents import IncidentRow, IncidentTimeline
+from kubelapse.history.series import Series
 from kubelapse.history.timeline import Timeline, selects
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import Selector
+from kubelapse.model.placement import COVERAGE
 from kubelapse.model.replicas import Counts, WorkloadValues, counts
 from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.summary import Summary
 from kubelapse.model.times import FOREVER, MINUTE
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+
+
+class _Loss(NamedTuple):
+    """From `time` on, whether a DaemonSet is off nodes that it had."""
+
+    time: int
+    workload: Workload
+    has_lost_nodes: bool
+
+
+_Entry = Row[WorkloadValues] | _Loss
+
+
+def _merged(*entries: Iterable[_Entry]) -> Iterator[_Entry]:
+    return iter(heapq.merge(*entries, key=attrgetter("time")))
 
 
 @dataclass
@@ -25,14 +44,22 @@ class _Account:
     since: int
     object_id: int | None = None
     state: Counts | None = None
+    # Whether a DaemonSet is off nodes that it had. Its counters can read 0 of 0 then.
+    has_lost_nodes: bool = False
     observed: int = 0
     available: int = 0
     seen: set[Counts] = field(default_factory=set)
+    # In this window, and with labels that the selector matches.
+    has_existed: bool = False
+
+    def __post_init__(self) -> None:
+        self.has_existed = self.object_id is not None
 
     def run_to(self, moment: int) -> None:
         if self.state and moment > self.since:
             self.observed += moment - self.since
-            self.available += (moment - self.since) * (self.state.working >= self.state.wanted)
+            if self.state.working >= self.state.wanted and not self.has_lost_nodes:
+                self.available += moment - self.since
             self.seen.add(self.state)
         self.since = moment
 
@@ -68,29 +95,36 @@ def summaries(
     reader: Reader, only: Filter, since: int | None, until: int | None, step: int | None = None
 ) -> Iterator[Summary]:
     # The selector is applied here: a workload whose labels stop matching must stop counting.
-    timelines = [Timeline(reader, dataset, replace(only, selector=())) for dataset in WORKLOAD_DATASETS]
+    unselected = replace(only, selector=())
+    timelines = [Timeline(reader, dataset, unselected) for dataset in WORKLOAD_DATASETS]
     if step:
         for timeline in timelines:
             timeline.check_step(since, until, step)
-    rows = heapq.merge(*(timeline.rows(since, until) for timeline in timelines), key=attrgetter("time"))
+    coverage = Timeline(reader, COVERAGE, unselected).rows(since, until)
+    losses = (_Loss(row.time, row.workload, bool(row.values and row.values.lost)) for row in coverage)
+    rows = _merged(*(timeline.rows(since, until) for timeline in timelines), losses)
     return _windows(reader, only, rows, since, min(FOREVER if until is None else until, reader.now), step)
 
 
 def summarize(
-    workload: Workload, rows: Iterable[Row[WorkloadValues]], start: int, end: int
+    workload: Workload, rows: Iterable[Row[WorkloadValues]], losses: Series[bool], start: int, end: int
 ) -> Summary | None:
     """The summary of one workload's rows. Incidents are not counted."""
     accounts: dict[Workload, _Account] = {}
-    for row in rows:
+    for row in _merged(rows, (_Loss(time, workload, bool(has_lost)) for time, has_lost in losses)):
         if row.time < end:
-            _enter(accounts, row, exists=row.event is not Event.DELETED)
-    return accounts[workload].close(workload, Interval(start, end), 0) if accounts else None
+            _enter(accounts, row, ())
+    return (
+        accounts[workload].close(workload, Interval(start, end), 0)
+        if workload in accounts and accounts[workload].has_existed
+        else None
+    )
 
 
 def _windows(
     reader: Reader,
     only: Filter,
-    rows: Iterator[Row[WorkloadValues]],
+    rows: Iterator[_Entry],
     start: int | None,
     end: int,
     step: int | None,
@@ -108,26 +142,31 @@ def _windows(
     while start < end:
         window = Interval(start, min(start - start % step + step, end) if step else end)
         while row and row.time < window.end:
-            _enter(
-                accounts, row, exists=row.event is not Event.DELETED and selects(only.selector, row.labels)
-            )
+            _enter(accounts, row, only.selector)
             row = next(rows, None)
         counted = listings.until(window.end)
         for workload in sorted(accounts):
-            yield accounts[workload].close(workload, window, counted[workload])
+            if accounts[workload].has_existed:
+                yield accounts[workload].close(workload, window, counted[workload])
         start = window.end
         accounts = {
-            name: _Account(start, account.object_id, account.state)
+            name: _Account(start, account.object_id, account.state, account.has_lost_nodes)
             for name, account in accounts.items()
-            if account.object_id
+            if account.object_id or account.has_lost_nodes
         }
 
 
-def _enter(accounts: dict[Workload, _Account], row: Row[WorkloadValues], exists: bool) -> None:
+def _enter(accounts: dict[Workload, _Account], row: _Entry, selector: Selector) -> None:
     account = accounts.get(row.workload)
-    if exists:
+    if isinstance(row, _Loss):
+        if row.has_lost_nodes != bool(account and account.has_lost_nodes):
+            account = account or accounts.setdefault(row.workload, _Account(row.time))
+            account.run_to(row.time)
+            account.has_lost_nodes = row.has_lost_nodes
+    elif row.event is not Event.DELETED and (not selector or selects(selector, row.labels)):
         account = account or accounts.setdefault(row.workload, _Account(row.time))
         account.run_to(row.time)
+        account.has_existed = True
         account.object_id, account.state = row.object_id, counts(row.values)
     elif account and account.object_id == row.object_id:
         account.run_to(row.time)

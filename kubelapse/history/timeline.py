@@ -57,7 +57,9 @@ class Timeline(Generic[StoredV]):
         elif only.workload:
             self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
         else:
-            self._among = ObjectFilter(only.namespaces, only.names, only.node, unless)
+            self._among = ObjectFilter(
+                reader.expand(only.namespaces, self.sources), only.names, only.node, unless
+            )
         self._namespaces = self._among.namespaces
 
     def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[StoredV]]:
@@ -74,7 +76,9 @@ class Timeline(Generic[StoredV]):
         if step:
             self.check_step(since, until, step)
             return self._selected(self._samples(since, until, step))
-        return self._selected(self._events(-FOREVER, until) if since is None else self._from(since, until))
+        return self._selected_changes(
+            self._events(-FOREVER, until) if since is None else self._from(since, until)
+        )
 
     def check_step(self, since: int | None, until: int | None, step: int) -> None:
         end = min(FOREVER if until is None else until, self._reader.now)
@@ -156,6 +160,10 @@ class Timeline(Generic[StoredV]):
         if self._only.search:
             rows = (row for row in rows if self._only.allows_name(row.workload))
         return rows
+
+    def _selected_changes(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
+        """Like `_selected`, for the rows of a range in order."""
+        return self._selected(rows)
 
     def _observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
         wanted = {ALL_NAMESPACES, *self._namespaces}

@@ -10,7 +10,7 @@ from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.times import format_duration
-from kubelapse.model.words import counted, listed
+from kubelapse.model.words import counted, listed, shortened
 
 _COUNTED = {
     DaemonSetValues: (
@@ -71,7 +71,7 @@ def _of_workload(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]
             said.add((before.specReplicas, after.specReplicas))
         for name in ("error", "replicaFailureMessage"):
             if getattr(after, name) and getattr(after, name) != getattr(before, name):
-                yield getattr(after, name)
+                yield shortened(getattr(after, name))
     for name in _COUNTED[type(after)]:
         pair = getattr(before, name), getattr(after, name)
         # Counters that only follow the wanted number go without saying.

@@ -1,10 +1,10 @@
 """Runs the rules on the records that have changed."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from kubelapse.incidents.rule import Check, Rule
 from kubelapse.incidents.rules import RULES
-from kubelapse.incidents.signal import Signal
+from kubelapse.incidents.signal import RecordId, Signal, own_group
 from kubelapse.model.changes import ChangeSet
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.policy import IncidentPolicy
@@ -16,9 +16,12 @@ class RuleEvaluator:
         self._state = state
         self._ignored = policy.ignore
         self._checks: dict[str, list[tuple[Rule, Check]]] = {}
+        # For each dataset that checks consult, the datasets that those checks read.
+        self._consulting: dict[str, set[str]] = {}
         for rule in RULES:
             for rule_check in rule.checks:
                 self._checks.setdefault(rule_check.dataset, []).append((rule, rule_check))
+                self._consulting.setdefault(rule_check.consults, set()).add(rule_check.dataset)
         self.reads = frozenset(self._checks)
         self._due: set[tuple[Resource, str]] = set()
 
@@ -28,9 +31,13 @@ class RuleEvaluator:
             if dataset in self._checks:
                 for change in changed:
                     self._due.add((change.resource, change.record.uid))
+        for listed in changes.resynced:
+            for dataset in self._consulting.get(listed, ()):
+                for resource in self._state.resources(dataset):
+                    self._due.update((resource, uid) for uid in self._state.records(resource))
 
-    def evaluate(self) -> Iterator[tuple[Hashable, list[Signal]]]:
-        """For each record that has changed: a name for it, and all the signals that it now gives."""
+    def evaluate(self) -> Iterator[tuple[RecordId, list[Signal]]]:
+        """For each record that has changed: its id, and all the signals that it now gives."""
         due, self._due = self._due, set()
         for resource, uid in due:
             record = self._state.records(resource).get(uid)
@@ -41,10 +48,11 @@ class RuleEvaluator:
         return [
             signal._replace(
                 type=rule.type,
+                group=own_group(signal.workload or workload, state) if signal.group is None else signal.group,
                 basis=signal.basis or resource.dataset,
                 since=signal.since or state.unchanged_since(resource, record.uid),
             )
-            for rule, (_, test) in self._checks[resource.dataset]
+            for rule, (_, test, _) in self._checks[resource.dataset]
             for signal in test(record, workload, state)
             if not self._is_ignored(rule, signal)
         ]

@@ -1,16 +1,18 @@
 """Opens, changes and closes one cluster's incidents. The firing signals that share a key are one incident."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
+from functools import cache, partial
 
 from kubelapse.derive.diagnoses import diagnosable
 from kubelapse.derive.placements import PLACEMENT_RESOURCE
 from kubelapse.incidents.messages import incident_values, widened
-from kubelapse.incidents.pending import PendingSignals
-from kubelapse.incidents.signal import Dependency, Signal
+from kubelapse.incidents.pending import PendingSignals, SavedTimer
+from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.changes import Put, Write
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
+from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.records import Record
@@ -21,11 +23,11 @@ from kubelapse.model.times import FOREVER
 class IncidentTracker:
     """An incident's record has its id as the uid, and its signals' key as the name."""
 
-    def __init__(self, state: ClusterView, policy: IncidentPolicy) -> None:
+    def __init__(self, state: ClusterView, policy: IncidentPolicy, saved: Iterable[SavedTimer]) -> None:
         self._state = state
         self._clear_after = policy.clear_after
         self._open = {record.name: record for record in state.records(INCIDENT_RESOURCE).values()}
-        self._pending = PendingSignals(policy.hold, self._open)
+        self._pending = PendingSignals(policy.hold, self._open, saved)
         # By key: when time alone will change an incident, and when its last row was written.
         self._due = dict.fromkeys(self._open, 0)
         self._last_written: dict[str, int] = {}
@@ -33,7 +35,7 @@ class IncidentTracker:
         self._is_observed: dict[Dependency, bool] = {}
         self._last_review: int | None = None
 
-    def group(self, signals_by_source: Iterable[tuple[Hashable, list[Signal]]]) -> list[Write]:
+    def group(self, signals_by_source: Iterable[tuple[RecordId, list[Signal]]]) -> list[Write]:
         """Takes in the latest signals, and returns the incidents that open, change or close now."""
         now = self._state.now
         for source, signals in signals_by_source:
@@ -57,19 +59,22 @@ class IncidentTracker:
             self._next_due = min(self._due.values(), default=FOREVER)
         return writes
 
+    def save_timers(self) -> list[SavedTimer]:
+        return self._pending.save(self._state.now, cache(partial(observed_interval, self._state)))
+
     def _count_unobserved_time(self, now: int) -> bool:
         """Returns whether observing has stopped or resumed anywhere since the last call."""
         elapsed, self._last_review = now - (self._last_review or now), now
         before, self._is_observed = self._is_observed, {}
-        for dependency in self._pending.unobserved:
-            self._is_observed[dependency] = observed_since(self._state, dependency) is not None
+        for dependency in self._pending.dependencies():
+            self._is_observed[dependency] = observed_interval(self._state, dependency) is not None
             if not (self._is_observed[dependency] and before.get(dependency, True)):
-                self._pending.unobserved[dependency] += elapsed
+                self._pending.add_unobserved_time(dependency, elapsed)
         return any(self._is_observed[dependency] != was for dependency, was in before.items())
 
     def _review(self, key: str, before: IncidentValues | None, now: int) -> IncidentValues | None:
         self._due.pop(key, None)
-        firing, due = self._pending.firing(key, now)
+        firing, due = self._pending.advance(key, now)
         self._review_again(key, due)
         signals = [
             signal for signal in firing if self._is_observed[Dependency.of(signal.basis, signal.workload)]
@@ -103,18 +108,18 @@ class IncidentTracker:
 
     def _track(self, dependency: Dependency) -> int | None:
         """Returns since when it is observed, and has every incident reviewed when that stops or resumes."""
-        since = observed_since(self._state, dependency)
-        self._pending.unobserved.setdefault(dependency, 0)
-        self._is_observed.setdefault(dependency, since is not None)
-        return since
+        interval = observed_interval(self._state, dependency)
+        self._pending.add_unobserved_time(dependency, 0)
+        self._is_observed.setdefault(dependency, interval is not None)
+        return interval.start if interval else None
 
     def _review_again(self, key: str, due: int | None) -> None:
         if due is not None:
             self._due[key] = min(due, self._due.get(key, due))
 
 
-def observed_since(state: ClusterView, dependency: Dependency) -> int | None:
-    """Since when the dependency has been observed without a gap, or None if it is not observed now."""
+def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | None:
+    """The time around now in which all of the dependency is observed, or None if it is not observed now."""
     dataset, group, kind, namespace = dependency
     if dataset == PLACEMENTS.name:
         intervals = [state.observed(PLACEMENT_RESOURCE, namespace)]
@@ -127,4 +132,7 @@ def observed_since(state: ClusterView, dependency: Dependency) -> int | None:
             for resource in state.resources(dataset)
             if dataset != SCALES.name or (resource.group, resource.kind) == (group, kind)
         ]
-    return max((interval.start for interval in intervals if interval), default=0) if all(intervals) else None
+    if not all(intervals):
+        return None
+    starts, ends = zip(Interval(0, FOREVER), *filter(None, intervals), strict=True)
+    return Interval(max(starts), min(ends))

@@ -7,9 +7,9 @@ from functools import lru_cache
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.fields import to_json
+from kubelapse.model.causes import PodLacking
 from kubelapse.model.incident import IncidentValues, Severity
-from kubelapse.model.sentences import advise, describe
+from kubelapse.model.sentences import advise, blocked_rollouts, describe
 from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
 
@@ -33,7 +33,7 @@ def incident_values(signals: Sequence[Signal], opened: int, since: int) -> Incid
         since,
         basis=signals[0].basis,
     )
-    return _with_members(values, _labels_of(signals), nodes)
+    return values.with_members(_labels_of(signals), nodes)
 
 
 def widened(before: IncidentValues, signals: Sequence[Signal]) -> IncidentValues:
@@ -41,8 +41,9 @@ def widened(before: IncidentValues, signals: Sequence[Signal]) -> IncidentValues
     if all(is_listed_in(before, signal) for signal in signals):
         return before
     seen = incident_values(signals, before.opened, before.since)
-    known = dict(zip(before.affected, map(to_json, before.affected_labels), strict=True))
-    return _with_members(seen, known | _labels_of(signals), {*before.node_names, *seen.node_names})
+    return seen.with_members(
+        before.labels_by_workload | _labels_of(signals), {*before.node_names, *seen.node_names}
+    )
 
 
 def is_listed_in(incident: IncidentValues, signal: Signal) -> bool:
@@ -61,17 +62,6 @@ def _labels_of(signals: Sequence[Signal]) -> dict[Workload, str]:
     return {signal.workload: signal.labels for signal in signals if signal.workload}
 
 
-def _with_members(values: IncidentValues, labels: dict[Workload, str], nodes: set[str]) -> IncidentValues:
-    workloads = sorted(labels, key=lambda workload: (str(workload), workload.apiGroup))
-    return values._replace(
-        namespaces=to_json(sorted({workload.namespace for workload in workloads if workload.namespace})),
-        workloads=to_json(list(map(str, workloads))),
-        workloadRefs=to_json(workloads),
-        nodes=to_json(sorted(nodes)),
-        labels=f"[{','.join(labels[workload] for workload in workloads)}]",
-    )
-
-
 def _sentence(rule: Rule, signals: Sequence[Signal], node_names: set[str]) -> str:
     nodes = listed(node_names)
     if len(node_names) > 1:
@@ -85,4 +75,10 @@ def _sentence(rule: Rule, signals: Sequence[Signal], node_names: set[str]) -> st
     commonest = sorted(clauses, key=lambda clause: (-clauses[clause], clause))
     said = "; ".join(commonest[:_MOST_SAID] + ["and more"] * (len(commonest) > _MOST_SAID))
     advice = sorted({advise(signal.cause, signal.workload) for signal in signals} - {""})[:_MOST_SAID]
-    return " ".join((f"{headline}: {said.rstrip('.')}." if said else f"{headline}.", *advice))
+    blocked = [
+        signal.workload
+        for signal in signals
+        if signal.workload and isinstance(signal.cause, PodLacking) and signal.cause.blocks_rollout
+    ]
+    waiting = [blocked_rollouts(blocked, len(node_names))] if blocked else []
+    return " ".join((f"{headline}: {said.rstrip('.')}." if said else f"{headline}.", *waiting, *advice))

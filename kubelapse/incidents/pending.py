@@ -1,54 +1,95 @@
 """Times each signal. It is pending until it has lasted for its rule's hold, and is then firing."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+
+from msgspec import Struct
 
 from kubelapse.incidents.messages import is_listed_in
 from kubelapse.incidents.rules import RULES_BY_TYPE
-from kubelapse.incidents.signal import Dependency, Signal
+from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.incident import IncidentValues
+from kubelapse.model.intervals import Interval
 from kubelapse.model.records import Record
+from kubelapse.model.times import FOREVER
 
 
 @dataclass(slots=True, eq=False)
 class _TimedSignal:
     signal: Signal
     # The record that gave it.
-    source: Hashable
+    source: RecordId
     dependency: Dependency
     # The dependency's total of unobserved time when the signal began.
     unobserved_before: int
     since: int
+    attempt: int
     best_progress: int
     is_firing: bool
     # When the rule stopped giving it.
     stopped: int | None = None
 
 
-class PendingSignals:
-    """Only observed time counts toward a hold. A signal that an open incident lists need not wait again."""
+class SavedTimer(Struct, array_like=True):
+    """A signal's timer as one run leaves it to the next. Without it, each poll from cron would start over."""
 
-    def __init__(self, hold: Mapping[str, int], open_incidents: Mapping[str, Record[IncidentValues]]) -> None:
+    source: RecordId
+    identity: tuple[str, str, str]
+    key: str
+    dependency: Dependency
+    since: int
+    # The observed time for which it had lasted when it was saved.
+    lasted: int
+    # From the saving to the end of the last poll's validity: time that still counts as observed.
+    still_observed: Interval
+    attempt: int
+    best_progress: int
+    is_firing: bool
+
+
+class PendingSignals:
+    """The timers of all signals, pending and firing. `IncidentTracker` owns it.
+
+    Only observed time counts toward a hold. A signal that an open incident already lists, as after a
+    restart, need not wait again, which is why this is given the tracker's open incidents to look in.
+    """
+
+    def __init__(
+        self,
+        hold: Mapping[str, int],
+        open_incidents: Mapping[str, Record[IncidentValues]],
+        saved: Iterable[SavedTimer],
+    ) -> None:
         self._hold = hold
         self._open_incidents = open_incidents
-        self._by_source: dict[Hashable, dict[tuple[str, str], _TimedSignal]] = {}
+        self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
         self._by_key: dict[str, set[_TimedSignal]] = defaultdict(set)
         self._changed_keys: set[str] = set()
-        # The total time, in ms, for which each has not been observed. The caller adds to it.
-        self.unobserved: dict[Dependency, int] = {}
+        # Each waits until this run first checks its record.
+        self._saved: dict[RecordId, dict[tuple[str, str, str], SavedTimer]] = defaultdict(dict)
+        for timer in saved:
+            self._saved[timer.source][timer.identity] = timer
+        # The total time, in ms, for which each has not been observed.
+        self._unobserved: dict[Dependency, int] = {}
 
     def keys(self) -> Iterable[str]:
         return self._by_key.keys()
+
+    def dependencies(self) -> Iterable[Dependency]:
+        return self._unobserved.keys()
+
+    def add_unobserved_time(self, dependency: Dependency, length: int) -> None:
+        self._unobserved[dependency] = self._unobserved.get(dependency, 0) + length
 
     def take_changed_keys(self) -> set[str]:
         keys, self._changed_keys = self._changed_keys, set()
         return keys
 
-    def update(self, source: Hashable, signals: Iterable[Signal], now: int) -> None:
+    def update(self, source: RecordId, signals: Iterable[Signal], now: int) -> None:
         """Replaces all the signals that `source` gave before."""
-        known = self._by_source.get(source, {})
-        present = {(signal.type, signal.node): signal for signal in signals}
+        known, saved = self._by_source.get(source, {}), self._saved.pop(source, {})
+        present = {signal.identity: signal for signal in signals}
         for name, timed in known.items():
             if name not in present and timed.stopped is None:
                 timed.stopped = now
@@ -58,16 +99,21 @@ class PendingSignals:
                 self._renew(known[name], signal, now)
             else:
                 self._by_source.setdefault(source, known)[name] = self._start(source, signal, now)
+                if name in saved:
+                    self._resume(known[name], saved[name], now)
 
-    def firing(self, key: str, now: int) -> tuple[list[Signal], int | None]:
-        """The key's firing signals, each with its start, and when time alone will next change the answer."""
+    def advance(self, key: str, now: int) -> tuple[list[Signal], int | None]:
+        """Brings the key's signals up to now: fires those that have lasted, drops those that have stopped.
+
+        Returns the firing ones, each with its start, and when time alone will next change them.
+        """
         found, waits = [], []
         for timed in list(self._by_key.get(key, ())):
             rule = RULES_BY_TYPE[timed.signal.type]
             hold = 0 if rule.hold_is_window else self._hold[rule.type]
-            lasted = now - timed.since - (self.unobserved[timed.dependency] - timed.unobserved_before)
+            lasted = self._lasted(timed, now)
             if timed.stopped is not None:
-                grace = int(hold * rule.grace)
+                grace = int(hold * rule.grace_share)
                 if now - timed.stopped >= grace:
                     self._drop(timed)
                     continue
@@ -80,11 +126,61 @@ class PendingSignals:
                 found.append(timed.signal._replace(since=timed.since))
         return found, now + min(waits) if waits else None
 
-    def _start(self, source: Hashable, signal: Signal, now: int) -> _TimedSignal:
+    def save(self, now: int, observed: Callable[[Dependency], Interval | None]) -> list[SavedTimer]:
+        """The running timers, and the saved ones whose records this run could not see."""
+        timers = [
+            timer
+            for saved in self._saved.values()
+            for timer in saved.values()
+            if not observed(timer.dependency)
+        ]
+        for timed in (timed for known in self._by_source.values() for timed in known.values()):
+            if timed.stopped is None:
+                interval = observed(timed.dependency)
+                # A watch ends with this run.
+                until = interval.end if interval and interval.end != FOREVER else now
+                timers.append(
+                    SavedTimer(
+                        timed.source,
+                        timed.signal.identity,
+                        timed.signal.key,
+                        timed.dependency,
+                        timed.since,
+                        self._lasted(timed, now),
+                        Interval(now, until),
+                        timed.attempt,
+                        timed.best_progress,
+                        timed.is_firing,
+                    )
+                )
+        return timers
+
+    def _lasted(self, timed: _TimedSignal, now: int) -> int:
+        return now - timed.since - (self._unobserved[timed.dependency] - timed.unobserved_before)
+
+    def _resume(self, timed: _TimedSignal, saved: SavedTimer, now: int) -> None:
+        """Makes a signal that has just been started carry on from its saved timer."""
+        if saved.is_firing and saved.key != timed.signal.key and not timed.is_firing:
+            return
+        start, end = saved.still_observed
+        lasted = saved.lasted + max(min(now, end) - start, 0)
+        timed.since, timed.attempt, timed.best_progress = saved.since, saved.attempt, saved.best_progress
+        timed.unobserved_before = self._unobserved[timed.dependency] - (now - saved.since - lasted)
+        timed.is_firing = saved.is_firing
+        self._note_progress(timed, timed.signal, now)
+
+    def _start(self, source: RecordId, signal: Signal, now: int) -> _TimedSignal:
         dependency = Dependency.of(signal.basis, signal.workload)
-        unobserved, since = self.unobserved.setdefault(dependency, 0), min(signal.since or now, now)
+        unobserved, since = self._unobserved.setdefault(dependency, 0), min(signal.since or now, now)
         timed = _TimedSignal(
-            signal, source, dependency, unobserved, since, signal.progress, self._is_listed(signal)
+            signal,
+            source,
+            dependency,
+            unobserved,
+            since,
+            signal.attempt,
+            signal.progress,
+            self._is_listed(signal),
         )
         self._by_key[signal.key].add(timed)
         self._changed_keys.add(signal.key)
@@ -93,28 +189,38 @@ class PendingSignals:
     def _renew(self, timed: _TimedSignal, signal: Signal, now: int) -> None:
         if timed.stopped is None and signal._replace(since=timed.signal.since) == timed.signal:
             return
+        # The time that it has lasted stays the same if it comes to depend on something else.
+        missed = self._unobserved[timed.dependency] - timed.unobserved_before
+        timed.dependency = Dependency.of(signal.basis, signal.workload)
+        timed.unobserved_before = self._unobserved.setdefault(timed.dependency, 0) - missed
         if signal.key != timed.signal.key:
-            timed.dependency = Dependency.of(signal.basis, signal.workload)
-            self.unobserved.setdefault(timed.dependency, timed.unobserved_before)
             self._unindex(timed)
             self._by_key[signal.key].add(timed)
             if timed.is_firing and not self._is_listed(signal):
                 # A node that comes back passes through other faults. Each must last, to be an incident.
                 self._restart(timed, now)
-        if signal.progress > timed.best_progress:
+        self._note_progress(timed, signal, now)
+        self._changed_keys |= {timed.signal.key, signal.key}
+        timed.signal, timed.stopped = signal, None
+
+    def _note_progress(self, timed: _TimedSignal, signal: Signal, now: int) -> None:
+        if signal.attempt != timed.attempt:
+            # A new rollout gets a full hold of its own. One that follows a stuck one must move to end that.
+            timed.attempt, timed.best_progress = signal.attempt, signal.progress
+            if not timed.is_firing:
+                self._restart(timed, now)
+        elif signal.progress > timed.best_progress:
             timed.best_progress = signal.progress
             # A shortage that eases is still a shortage, but a rollout that moves is no longer stuck.
             if not timed.is_firing or RULES_BY_TYPE[signal.type].ends_on_progress:
                 self._restart(timed, now)
-        self._changed_keys |= {timed.signal.key, signal.key}
-        timed.signal, timed.stopped = signal, None
 
     def _is_listed(self, signal: Signal) -> bool:
         incident = self._open_incidents.get(signal.key)
         return incident is not None and is_listed_in(incident.values, signal)
 
     def _restart(self, timed: _TimedSignal, now: int) -> None:
-        timed.since, timed.unobserved_before, timed.is_firing = now, self.unobserved[timed.dependency], False
+        timed.since, timed.unobserved_before, timed.is_firing = now, self._unobserved[timed.dependency], False
 
     def _unindex(self, timed: _TimedSignal) -> None:
         self._by_key[timed.signal.key].discard(timed)
@@ -124,6 +230,6 @@ class PendingSignals:
     def _drop(self, timed: _TimedSignal) -> None:
         self._unindex(timed)
         known = self._by_source[timed.source]
-        del known[timed.signal.type, timed.signal.node]
+        del known[timed.signal.identity]
         if not known:
             del self._by_source[timed.source]

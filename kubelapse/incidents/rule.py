@@ -12,7 +12,7 @@ from kubelapse.model.incident import Severity
 from kubelapse.model.records import F, Record, Resource, V
 from kubelapse.model.workload import Workload
 
-# Is given a record, the reference to its object, and the rest of the cluster.
+# A rule's test. It is given a record, the `Workload` that names the record's object, and the whole cluster.
 Test = Callable[[Record[V, F], Workload, ClusterView], Iterable[Signal]]
 
 
@@ -21,19 +21,21 @@ class Check(NamedTuple):
 
     dataset: str
     test: Test[object, object]
+    # A dataset that the test looks things up in. Every record is checked again when that is listed.
+    consults: str = ""
 
 
 @overload
-def check(reads: Resource[V, F], test: Test[V, F]) -> Check: ...
+def check(reads: Resource[V, F], test: Test[V, F], consults: Dataset | None = None) -> Check: ...
 
 
 @overload
-def check(reads: Dataset[StoredV], test: Test[StoredV, object]) -> Check: ...
+def check(reads: Dataset[StoredV], test: Test[StoredV, object], consults: Dataset | None = None) -> Check: ...
 
 
-def check(reads: Resource | Dataset, test: object) -> Check:
+def check(reads: Resource | Dataset, test: object, consults: Dataset | None = None) -> Check:
     """Makes a Check, and has mypy confirm that the test takes the records that it will be given."""
-    return Check(dataset_name(reads), cast("Test[object, object]", test))
+    return Check(dataset_name(reads), cast("Test[object, object]", test), consults.name if consults else "")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Rule:
     one_for_each: str
     checks: tuple[Check, ...]
     # A signal that stops for less than this share of the hold counts as never having stopped.
-    grace: float = 0
+    grace_share: float = 0
     # Whether progress also ends a signal that is already firing.
     ends_on_progress: bool = False
     # Whether the hold is a window that a deriver has already applied, so that signals fire at once.

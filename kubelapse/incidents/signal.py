@@ -3,7 +3,12 @@
 from typing import NamedTuple, Self
 
 from kubelapse.model.causes import Cause
-from kubelapse.model.workload import Workload
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.scale import SCALES
+from kubelapse.model.workload import Workload, default_group
+
+# A record's dataset and uid.
+RecordId = tuple[str, str]
 
 
 class Signal(NamedTuple):
@@ -13,11 +18,15 @@ class Signal(NamedTuple):
     # The workload's labels as JSON, for selectors.
     labels: str = "{}"
     node: str = ""
-    # Signals of one type with the same group are one incident. By default each workload is its own group.
+    # Signals of one type with the same group are one incident. By default each object is its own group.
     group: str | None = None
     is_critical: bool = False
     # A new highest value starts the hold again: something that is getting better is not stuck.
     progress: int = 0
+    # Progress is compared only among signals of the same attempt, such as one rollout.
+    attempt: int = 0
+    # Tells apart two signals of one type that one record gives about the same node.
+    slot: str = ""
     # The evaluator fills in the rest, where the rule leaves it out.
     # The dataset that must be observed for this to be known. By default, the one that the check reads.
     basis: str = ""
@@ -26,16 +35,34 @@ class Signal(NamedTuple):
     since: int | None = None
 
     @property
+    def identity(self) -> tuple[str, str, str]:
+        """Which of its record's signals this is. It stays the same while the cause or the group changes."""
+        return self.type, self.node, self.slot
+
+    @property
     def key(self) -> str:
         """Names the signal's incident. Open incidents are stored under it, so its form must not change."""
-        return f"{self.type} {self.basis} {self.workload if self.group is None else self.group}"
+        return f"{self.type} {self.basis} {self.group}"
+
+
+def group_suffix(workload: Workload, state: ClusterView) -> str:
+    """What tells the workload's incidents from those of a kind with the same name in another API group."""
+    is_usual = workload.apiGroup in ("apps", "") or workload.apiGroup == default_group(
+        workload.kind, state.resources(SCALES)
+    )
+    return "" if is_usual else f" in {workload.apiGroup}"
+
+
+def own_group(workload: Workload, state: ClusterView) -> str:
+    """The group of a signal that is about this workload alone."""
+    return f"{workload}{group_suffix(workload, state)}"
 
 
 class Dependency(NamedTuple):
     """What must be observed for a signal to be known: a dataset, for one kind and namespace."""
 
     dataset: str
-    group: str = ""
+    api_group: str = ""
     kind: str = ""
     namespace: str = ""
 

@@ -35,4 +35,6 @@ class Batch:
     # The new end of each observed interval that began or moved, by scope and start.
     intervals: dict[tuple[Scope, int], int] = field(default_factory=dict)
     reports: list[Reported] = field(default_factory=list)
+    # In a run's last batch: its signals' timers, as JSON.
+    timers: str | None = None
     sealed: int = 0

@@ -1,5 +1,7 @@
 """Why something is wrong, as data. `sentences.py` puts each cause into words."""
 
+from enum import Enum, auto
+
 from msgspec import Struct
 
 from kubelapse.model.scheduling import Taint
@@ -63,6 +65,15 @@ class Surging(PlacementCause, frozen=True):
 class NodeNotReady(PlacementCause, frozen=True):
     # Of the node's Ready condition.
     node_reason: str | None
+    # What a kubelet that is alive says is wrong. None if it has gone silent, and its pods' statuses are old.
+    message: str | None = None
+
+
+class FailingOnUnreadyNode(PlacementCause, frozen=True):
+    """The pod fails by itself, on a node whose kubelet is alive but not ready. It may well be the reason."""
+
+    failure: PlacementCause
+    node: NodeNotReady
 
 
 class NodeBeingRemoved(PlacementCause, frozen=True):
@@ -85,11 +96,25 @@ class Barrier(PlacementCause, frozen=True):
         return f"{self.rule} {self.unmet}"
 
 
+class Obstacle(Enum):
+    """What keeps the scheduler from binding a pod."""
+
+    ROOM = auto()
+    HOST_PORT = auto()
+    GATE = auto()
+    VOLUME = auto()
+    NO_ANSWER = auto()
+    OTHER = auto()
+
+
 class PodLacking(Cause, frozen=True):
     """A node has no working pod of a DaemonSet."""
 
     cause: PlacementCause
-    is_pending: bool = False
+    # If the pod is pending.
+    obstacle: Obstacle | None = None
+    # Whether the DaemonSet's rollout cannot go on until this node is back.
+    blocks_rollout: bool = False
 
 
 class NewPodFailing(Cause, frozen=True):
@@ -107,6 +132,12 @@ class RuledOutByTemplate(Cause, frozen=True):
     barrier: Barrier
     nodes_before: int
     nodes_left: int
+
+
+class RuledOutByLabel(Cause, frozen=True):
+    """The node's labels have changed, and the DaemonSet's template has not."""
+
+    barrier: Barrier
 
 
 class RequiredButRuledOut(Cause, frozen=True):
@@ -151,12 +182,20 @@ class DaemonSetRolloutStalled(Cause, frozen=True):
     has_misscheduled: bool
 
 
+class OutdatedPodBlocks(Cause, frozen=True):
+    """A StatefulSet waits for a broken pod of an earlier template to be ready, before it will replace it."""
+
+    # Inferred from the counters, where they allow that.
+    pod: str | None
+
+
 class ReplicaRolloutStalled(Cause, frozen=True):
     updated: int
     wanted: int
     available: int
     # From the workload's conditions.
     message: str | None
+    behind: Refused | OutdatedPodBlocks | None
 
 
 class TooFewReplicas(Cause, frozen=True):
@@ -165,7 +204,7 @@ class TooFewReplicas(Cause, frozen=True):
     # False for a custom resource, whose working replicas are those that exist.
     knows_availability: bool
     message: str | None
-    is_refused: bool
+    behind: Refused | OutdatedPodBlocks | None
 
 
 class AutoscalerAtMaximum(Cause, frozen=True):
@@ -177,6 +216,14 @@ class AutoscalerFailing(Cause, frozen=True):
     autoscaler: str
     condition: Stated
     is_about_metrics: bool
+
+
+class RequestMissing(Cause, frozen=True):
+    """An autoscaler aims at a share of a request that its workload's pods do not make."""
+
+    autoscaler: str
+    # cpu or memory.
+    resource: str | None
 
 
 class ConflictingWriters(Cause, frozen=True):

@@ -2,8 +2,9 @@
 
 import re
 
-from kubelapse.model.causes import Refused
+from kubelapse.model.causes import NOT_SCHEDULED, Obstacle, PlacementCause, Refused, Stated
 from kubelapse.model.scale import ScaleValues
+from kubelapse.model.words import shortened
 
 REFUSAL_REASONS = ("AdmissionDenied", "QuotaExceeded", "FailedCreate")
 _LONGEST = 500
@@ -12,6 +13,12 @@ _VERDICTS = re.compile(
 )
 # A DaemonSet's pod is aimed at one node, so these verdicts are about the others.
 _OTHER_NODES = re.compile(r"NodeAffinity|node affinity/selector|prefilter result|untolerated taint")
+_OBSTACLES = {
+    "free ports": Obstacle.HOST_PORT,
+    "Insufficient |Too many pods": Obstacle.ROOM,
+    "(?i)volume": Obstacle.VOLUME,
+}
+_DURATION = re.compile(r"(?<=last seen active )\S+")
 _PREAMBLE = re.compile(
     r'(\(combined from similar events\): )?(Error creating: )?(pods? "[^"]*" is (forbidden: )?)?',
     re.IGNORECASE,
@@ -27,6 +34,23 @@ def scheduler_message(message: str) -> str:
     return ", ".join([verdict for verdict in verdicts if not _OTHER_NODES.search(verdict)] or verdicts)[
         :_LONGEST
     ]
+
+
+def obstacle(cause: PlacementCause) -> Obstacle:
+    """What a pending pod's PodScheduled condition amounts to."""
+    if not isinstance(cause, Stated):
+        return Obstacle.NO_ANSWER if cause == NOT_SCHEDULED else Obstacle.OTHER
+    if cause.reason == "SchedulingGated":
+        return Obstacle.GATE
+    return next(
+        (found for words, found in _OBSTACLES.items() if re.search(words, cause.message or "")),
+        Obstacle.OTHER,
+    )
+
+
+def kubelet_message(message: str) -> str:
+    """Why a kubelet says that its node is not ready, without the durations that grow with each report."""
+    return shortened(_DURATION.sub("some time", message), _LONGEST)
 
 
 def refusal(message: str) -> Refused:
@@ -53,4 +77,4 @@ def failure_message(values: ScaleValues) -> str | None:
     """What a workload's conditions say is wrong, if anything."""
     if refused := replica_refusal(values):
         return refused.message
-    return values.progressingMessage if values.progressing == "False" else None
+    return shortened(values.progressingMessage or "") if values.progressing == "False" else None

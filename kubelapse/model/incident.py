@@ -1,14 +1,14 @@
 """What is recorded of an incident, and the patterns that pick some out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated as A
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from kubelapse.model.fields import About, Dataset, from_json
+from kubelapse.model.fields import About, Dataset, from_json, to_json
 from kubelapse.model.records import Resource
 from kubelapse.model.workload import Workload
 
@@ -53,6 +53,9 @@ class IncidentValues(NamedTuple):
         str, About("Workloads", "JSON array of `Workload`, in the same order.", is_internal=True)
     ] = "[]"
     basis: A[str, About("Basis", "The dataset that its signals are read from.", is_internal=True)] = ""
+    apiGroups: A[str, About("API groups", "JSON array of each workload's API group, in the same order.")] = (
+        "[]"
+    )
 
     @property
     def stage(self) -> str:
@@ -69,6 +72,22 @@ class IncidentValues(NamedTuple):
         """The labels of each workload in `affected`."""
         return from_json(self.labels, list[dict[str, str]])
 
+    def with_members(self, labels: Mapping[Workload, str], nodes: Iterable[str]) -> Self:
+        """The incident, listing these workloads with their labels as JSON, and these nodes."""
+        workloads = sorted(labels, key=lambda workload: (str(workload), workload.apiGroup))
+        return self._replace(
+            namespaces=to_json(sorted({workload.namespace for workload in workloads if workload.namespace})),
+            workloads=to_json(list(map(str, workloads))),
+            workloadRefs=to_json(workloads),
+            apiGroups=to_json([workload.apiGroup for workload in workloads]),
+            nodes=to_json(sorted(nodes)),
+            labels=f"[{','.join(labels[workload] for workload in workloads)}]",
+        )
+
+    @property
+    def labels_by_workload(self) -> dict[Workload, str]:
+        return dict(zip(self.affected, map(to_json, self.affected_labels), strict=True))
+
     @property
     def node_names(self) -> Sequence[str]:
         return _names(self.nodes)
@@ -76,7 +95,8 @@ class IncidentValues(NamedTuple):
 
 INCIDENTS = Dataset(
     "incidents",
-    "A row for each incident's opening, change and closing.",
+    "A row for each incident's opening, change and closing. The closing row sums it up: it has the worst "
+    "severity and its cause, and every workload and node that the incident ever listed.",
     IncidentValues,
     identity=("cluster", "id"),
     is_over=lambda values: values.closed is not None,
@@ -132,7 +152,7 @@ class Mute(NamedTuple):
     reason: str
 
 
-class GapRule(NamedTuple):
+class GapSettings(NamedTuple):
     """From `since` on, how long a gap in collection takes to open an incident, and to close it."""
 
     since: int

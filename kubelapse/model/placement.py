@@ -32,6 +32,7 @@ class LostTo(StrEnum):
     """What took the pod from a node where no new one may start."""
 
     TEMPLATE = "template"
+    LABEL = "label"
     ROLLOUT = "rollout"
     DELETION = "deletion"
 
@@ -46,11 +47,22 @@ class PlacementValues(NamedTuple):
     lostTo: A[
         str | None,
         About(
-            "Lost to", "Why a node that had the pod is now without: template, rollout (inferred) or deletion."
+            "Lost to",
+            "Why a node where the pod worked is now without it: template, label (of the node), "
+            "rollout (inferred) or deletion.",
         ),
     ]
     lostAt: A[int | None, About("Lost at", "When. Both are emptied after `accept_after`.", is_time=True)]
     labels: A[str, About("Labels", "JSON object of the DaemonSet's labels.")]
+    workedBefore: A[
+        bool | None,
+        About("Worked before", "True if no pod is ready here now, but one was.", is_internal=True),
+    ] = None
+
+    @property
+    def has_worked(self) -> bool:
+        """Whether a pod has been seen ready here, since the node was last ruled out."""
+        return self.state == PlacementState.READY or bool(self.workedBefore)
 
 
 PLACEMENTS = Dataset(
@@ -70,7 +82,7 @@ class CoverageValues(NamedTuple):
     numberUnavailable: A[int, About("Unavailable", "Desired minus available.")]
     updatedNumberScheduled: A[int | None, About("Updated", "Desired nodes whose pod is updated.")]
     nodes: A[int, About("Nodes", "All of the cluster's nodes.")]
-    lost: A[int, About("Lost", "Nodes that lately lost the pod to a template change or a rollout.")]
+    lost: A[int, About("Lost", "Nodes that lately lost the pod to a template, a label or a rollout.")]
     stale: A[bool, About("Stale", "Whether the reported counters have differed from these for a while.")]
     lastRefusal: A[int | None, About("Last refusal", "When a missing pod was last refused.", is_time=True)]
     rules: A[str, About("SchedulingRules", "The template's node name, selector, affinity and tolerations.")]

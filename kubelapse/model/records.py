@@ -12,7 +12,7 @@ F = TypeVar("F", covariant=True, default=object)
 
 
 class Record(NamedTuple, Generic[V, F]):
-    """One object's state. A change of `values` is a row in the history; `facts` stay in memory.
+    """One object's state. In a stored dataset, a change of `values` is a row; `facts` are never stored.
 
     A record that was loaded from the store has no facts until its resource is listed again.
     A placement's or rollout's uid is its workload's uid, a slash, and its node's uid or its generation.
@@ -30,6 +30,7 @@ class Record(NamedTuple, Generic[V, F]):
 class Resource(NamedTuple, Generic[V, F]):
     """A kind of object, in any API version, and the dataset that its records belong to.
 
+    It is the key under which records are kept, so a deriver's output has one too.
     Only the datasets listed in `model/datasets.py` are stored. Any other is held in memory.
     """
 

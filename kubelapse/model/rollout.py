@@ -28,12 +28,16 @@ class RolloutValues(NamedTuple):
         str,
         About(
             "Outcome",
-            "Meanwhile progressing, waiting (paused or OnDelete) or stalled (past its progress deadline); "
+            "Meanwhile progressing, waiting (paused or OnDelete) or stalled (past its progress deadline, "
+            "or held up by nodes that are not ready); "
             "in the end complete, superseded, rolledBack or deleted.",
         ),
     ]
     templateBefore: A[str | None, About("Template before", "The digest of the template that it replaces.")]
     labels: A[str, About("Labels", "JSON object of the workload's labels.")]
+    isRollback: A[
+        bool | None, About("Rollback", "Whether it undoes an unfinished rollout.", is_internal=True)
+    ] = None
 
     @property
     def is_over(self) -> bool:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Generic, NamedTuple
 
 from kubelapse.model.fields import StoredV
+from kubelapse.model.incident import is_named
 from kubelapse.model.labels import Selector
 from kubelapse.model.workload import Workload
 
@@ -46,6 +47,7 @@ class Filter:
     """Which objects a question is about. An empty part allows everything."""
 
     clusters: tuple[str, ...] = ()
+    # Names or shell patterns.
     namespaces: tuple[str, ...] = ()
     selector: Selector = ()
     search: str = ""
@@ -61,7 +63,7 @@ class Filter:
         return not (self.namespaces or self.selector)
 
     def allows_name(self, workload: Workload) -> bool:
-        if self.namespaces and workload.namespace not in self.namespaces:
+        if not is_named(workload.namespace, self.namespaces):
             return False
         return self.finds(str(workload))
 

@@ -1,5 +1,6 @@
 """The one place where causes become words. Nothing reads these words back, so they can change freely."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from kubelapse.model import causes
@@ -21,8 +22,22 @@ _AWAITED: dict[Cause, str] = {
 }
 _LOSSES: dict[str | None, str] = {
     LostTo.TEMPLATE: "ruled out by a template change",
+    LostTo.LABEL: "ruled out by a change of the node's labels",
     LostTo.ROLLOUT: "lost its pod, probably to a rollout (inferred from the pod's old revision)",
     LostTo.DELETION: "its pod was deleted, and no new one may start",
+}
+_FOR_OBSTACLE = {
+    causes.Obstacle.ROOM: "Make room, or give the pod a higher priority.",
+    causes.Obstacle.HOST_PORT: "Change the hostPort, or remove the pod that already uses it.",
+    causes.Obstacle.GATE: "Check the controller that should remove the scheduling gate.",
+    causes.Obstacle.VOLUME: "Check the pod's volumes and their claims.",
+    causes.Obstacle.NO_ANSWER: "Check that the pod's scheduler is running.",
+    causes.Obstacle.OTHER: "See the pod's events.",
+}
+_FOR_REFUSAL = {
+    "QuotaExceeded": "Raise the quota, or make the pod fit it.",
+    "AdmissionDenied": "Make the pod comply, or exempt it.",
+    "FailedCreate": "Mend what the API server objects to.",
 }
 _AUTOSCALER_WRITER = "kube-controller-manager"
 _MOST_COUNTERS = 3
@@ -34,6 +49,7 @@ def detail(cause: PlacementCause) -> str | None:
     """What the `detail` column of a placement says beside the cause's reason."""
     match cause:
         case causes.Stated(_, message) | causes.Refused(_, message):
+            # The cluster's own words. Add none: a stored refusal is read back once its event has expired.
             return message
         case causes.Barrier(_, rule, unmet):
             return f"{rule} {unmet}"
@@ -45,8 +61,10 @@ def detail(cause: PlacementCause) -> str | None:
             return f"container {container} is not ready"
         case causes.Surging(_, replacement):
             return f"its replacement is not ready: {describe(replacement)}"
-        case causes.NodeNotReady(_, reason):
-            return "the node is not ready" + (f" ({reason})" if reason else "")
+        case causes.NodeNotReady(_, reason, message):
+            return "the node is not ready" + _in_brackets(": ".join(filter(None, (reason, message))))
+        case causes.FailingOnUnreadyNode(_, failure, node):
+            return "; ".join(filter(None, (detail(failure), detail(node))))
         case causes.NodeBeingRemoved():
             return "the node is being removed"
     return _AWAITED[cause]
@@ -78,6 +96,8 @@ def describe(cause: Cause) -> str:
             )
         case causes.RuledOutByTemplate(barrier):
             return f"a template change rules them out by {describe(barrier)}"
+        case causes.RuledOutByLabel(barrier):
+            return f"after a change of node labels, {describe(barrier)} no longer matches"
         case causes.RequiredButRuledOut(barrier):
             return f"the settings require it there, but {describe(barrier)} rules it out"
         case causes.RequiredButAbsent():
@@ -103,6 +123,8 @@ def describe(cause: Cause) -> str:
             return f"its autoscaler {autoscaler} wants more than the maximum of {maximum}"
         case causes.AutoscalerFailing(_, condition):
             return describe(condition)
+        case causes.RequestMissing(autoscaler, resource):
+            return f"its pods have no {resource or 'resource'} request, which autoscaler {autoscaler} needs"
         case causes.ConflictingWriters(writers):
             named = (f"{name} (an autoscaler)" if name == _AUTOSCALER_WRITER else name for name in writers)
             return f"{listed(named)} keep undoing each other"
@@ -116,12 +138,18 @@ def advise(cause: Cause, workload: Workload | None) -> str:
     """What to do about it, as whole sentences. Empty if there is nothing to suggest."""
     path = workload.path if workload else ""
     match cause:
-        case causes.PodLacking(causes.NodeNotReady()):
+        case causes.PodLacking(causes.NodeNotReady(message=None)):
             return "Check the kubelet, or replace the node."
-        case causes.PodLacking(causes.Refused()):
-            return "Make the pod comply, or exempt it."
-        case causes.PodLacking(is_pending=True):
-            return "Make room, or give the pod a higher priority."
+        case causes.PodLacking(causes.NodeNotReady()):
+            return "Mend what the node reports."
+        case causes.PodLacking(causes.FailingOnUnreadyNode()):
+            return f"See the events and logs of the pod of {path}: the node may be waiting for it."
+        case causes.PodLacking(causes.Refused(reason)) | causes.Refused(reason):
+            return _FOR_REFUSAL[reason]
+        case causes.PodLacking(obstacle=causes.Obstacle() as obstacle):
+            return _FOR_OBSTACLE[obstacle]
+        case causes.PodLacking(causes.NOT_CREATED):
+            return "See the DaemonSet's events, and check kube-controller-manager."
         case causes.PodLacking():
             return "See the pod's events and logs."
         case causes.NewPodFailing():
@@ -133,6 +161,8 @@ def advise(cause: Cause, workload: Workload | None) -> str:
         case causes.RuledOutByTemplate(_, before, left):
             dropped = f"Coverage dropped from {counted(before, 'node')} to {left or 'none'}."
             return f"{dropped} Roll back unless that was meant."
+        case causes.RuledOutByLabel():
+            return "Restore the label unless that was meant."
         case causes.RequiredButRuledOut():
             return "Mend the template or the node."
         case causes.RequiredButAbsent():
@@ -150,10 +180,16 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return "Annotate the DaemonSet to force a recount; if that fails, check kube-controller-manager."
         case causes.DaemonSetRolloutStalled(has_misscheduled=True):
             return "An unavailable pod on a misscheduled node uses up maxUnavailable."
+        case (
+            causes.ReplicaRolloutStalled(behind=Cause() as behind)
+            | causes.TooFewReplicas(behind=Cause() as behind)
+        ):
+            return advise(behind, workload)
+        case causes.OutdatedPodBlocks(pod):
+            which = f"that is not ready, probably {pod}" if pod else "that is not ready"
+            return f"Delete the pod {which}. A StatefulSet does not replace a broken pod by itself."
         case causes.ReplicaRolloutStalled():
             return "See the new pods' events and logs, or roll back."
-        case causes.TooFewReplicas(is_refused=True):
-            return "Raise the quota, or make the pods comply."
         case causes.TooFewReplicas():
             return "See its pods' events and logs."
         case causes.AutoscalerAtMaximum():
@@ -162,11 +198,20 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return "Check the metrics source."
         case causes.AutoscalerFailing(autoscaler):
             return f"Check the autoscaler {autoscaler}."
+        case causes.RequestMissing(_, resource):
+            return f"Give every container a {resource or 'resource'} request."
         case causes.ConflictingWriters():
             return "Leave replicas to one of them."
         case causes.NothingRecorded():
             return "Start 'kubelapse collect', or run 'kubelapse doctor'."
     return ""
+
+
+def blocked_rollouts(workloads: Iterable[Workload], nodes: int) -> str:
+    """The sentence for an incident whose nodes hold up these DaemonSets' rollouts."""
+    paths = {workload.path for workload in workloads}
+    rollouts = f"rollouts of {listed(paths)} wait" if len(paths) > 1 else f"rollout of {listed(paths)} waits"
+    return f"The {rollouts} behind {'these nodes' if nodes > 1 else 'this node'}."
 
 
 @lru_cache(maxsize=_CACHED)

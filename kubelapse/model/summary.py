@@ -16,7 +16,7 @@ class Summary(NamedTuple):
     observedShare: A[float, About("Observed", "The share of the range in which it existed and was observed.")]
     availableShare: A[
         float | None,
-        About("Fully available", "The share of that time with all it asked for available, as reported."),
+        About("Fully available", "The share of that time with all it asked for available and no node lost."),
     ]
     minutesDegraded: A[float | None, About("Minutes degraded", "The rest of the observed time.")]
     lowestReady: A[int | None, About("Lowest ready", "However briefly. Empty for a custom resource.")]

@@ -20,7 +20,7 @@ TONES = {
         Tone.SHORT: "degraded unready pending warning uncovered held stalled",
         Tone.MISPLACED: "misscheduled stale info",
         Tone.CHANGING: "updating progressing clearing past",
-        Tone.NEUTRAL: "idle excluded muted pinned disabled unobserved demo",
+        Tone.NEUTRAL: "idle excluded muted pinned disabled unobserved unknown demo",
     }.items()
     for state in states.split()
 }

@@ -13,3 +13,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most:,} more"]
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def shortened(text: str, most: int = 500) -> str:
+    """The start of a message from the cluster, which can be hundreds of kilobytes long."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -12,9 +12,10 @@ from kubelapse.derive.required_daemonsets import AbsenceFinder
 from kubelapse.derive.rollouts import RolloutTracker
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
+from kubelapse.incidents.pending import SavedTimer
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
 from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.fields import Dataset, StoredV, from_json, to_json
 from kubelapse.model.observations import Observation, Tick
 from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.rows import Row
@@ -22,9 +23,10 @@ from kubelapse.model.scale import SCALES
 from kubelapse.model.times import FOREVER, SECOND, Clock
 from kubelapse.recorder.cluster_state import ClusterState
 from kubelapse.recorder.conditions import ConditionTracker
+from kubelapse.store import properties
 from kubelapse.store.conditions import clear_conditions
 from kubelapse.store.database import Store
-from kubelapse.store.gap_rules import put_gap_rule
+from kubelapse.store.gap_rules import put_gap_settings
 from kubelapse.store.lease import Lease
 from kubelapse.store.reader import Reader
 from kubelapse.store.writer import Writer
@@ -34,7 +36,7 @@ _JUDGE_EVERY = SECOND // 2
 
 
 class Pipeline:
-    """One cluster's, for as long as one lease lasts. After a failed commit, make a new one."""
+    """The pipeline of one cluster, for as long as one lease lasts. After a failed commit, make a new one."""
 
     def __init__(self, store: Store, lease: Lease, clock: Clock, settings: IncidentSettings) -> None:
         policy, reader = settings.policy(lease.cluster), Reader(store, clock)
@@ -43,20 +45,26 @@ class Pipeline:
         self._derivers = _derivers(self._state, policy, reader)
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
-        self._incidents = IncidentTracker(self._state, policy)
         self._judged = 0
         self.conditions = ConditionTracker(lease.cluster)
         with store.writing() as connection:
             clear_conditions(connection, lease.cluster)
-            put_gap_rule(
-                connection, lease.cluster_id, collection_down.gap_rule(lease.cluster, policy, lease.sealed)
+            saved = from_json(properties.take_timers(connection, lease.cluster), list[SavedTimer])
+            put_gap_settings(
+                connection,
+                lease.cluster_id,
+                collection_down.gap_settings(lease.cluster, policy, lease.sealed),
             )
+
+        self._incidents = IncidentTracker(self._state, policy, saved)
 
     def process(self, observations: Iterable[Observation], now: int, must_judge: bool = False) -> int:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
+        if must_judge:
+            return self.finish(now)
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
-        if must_judge or abs(now - self._judged) >= _JUDGE_EVERY:
+        if abs(now - self._judged) >= _JUDGE_EVERY:
             self.judge()
         return self.commit()
 
@@ -73,14 +81,19 @@ class Pipeline:
         self._state.write(self._incidents.group(signals))
         self._judged = self._state.now
 
-    def commit(self) -> int:
+    def commit(self, timers: str | None = None) -> int:
         batch = self._state.take_batch()
-        batch.reports = self.conditions.take_news()
+        batch.reports, batch.timers = self.conditions.take_news(), timers
         self._writer.commit(batch)
         return len(batch.rows)
 
+    def finish(self, now: int) -> int:
+        """Judges and commits for the last time, and leaves the signals' timers for the next run."""
+        self.pass_time(now)
+        return self.commit(timers=to_json(self._incidents.save_timers()))
+
     def pass_time(self, now: int) -> None:
-        """Derives and judges up to `now` without committing, for a replay of a long time."""
+        """Derives and judges up to `now` without committing."""
         self.apply_and_derive(Tick(now))
         self.judge()
 
@@ -92,13 +105,14 @@ def _derivers(state: ClusterState, policy: IncidentPolicy, reader: Reader) -> li
         """Stored rows, so that a restart neither ends a conflict nor restarts a hold."""
         return reader.changes(reader.sources_of(dataset, (state.cluster,)), since, FOREVER)
 
+    # A reversal inside the window is recognised by the two changes before it, which may be outside.
     window = policy.hold[writers_fighting.RULE.type]
     derivers: list[Deriver] = [
         NodeDeriver(state),
-        RolloutTracker(state),
         PlacementTracker(state, policy),
+        RolloutTracker(state),
         Diagnoser(state),
-        ConflictFinder(state, policy.reversals, window, recent(SCALES, state.now - window)),
+        ConflictFinder(state, policy.reversals, window, recent(SCALES, state.now - 3 * window)),
     ]
     if policy.require:
         since = state.now - policy.hold[coverage_dropped.RULE.type]

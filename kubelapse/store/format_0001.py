@@ -39,16 +39,15 @@ def condition(subject: str, state: ConditionState, message: str) -> CollectorCon
 
 def incident(values: IncidentValues, cluster: str, key: str, known: tuple[Resource, ...]) -> IncidentValues:
     """From workloads written as `Deployment shop/web`, and a key of the form `TYPE BASIS GROUP`."""
-    return values._replace(
-        workloadRefs=_workload_refs(values.workloads, cluster, known), basis=key.split()[1]
-    )
+    refs, groups = _workloads(values.workloads, cluster, known)
+    return values._replace(workloadRefs=refs, apiGroups=groups, basis=key.split()[1])
 
 
 @lru_cache(maxsize=4096)
-def _workload_refs(workloads: str, cluster: str, known: tuple[Resource, ...]) -> str:
+def _workloads(workloads: str, cluster: str, known: tuple[Resource, ...]) -> tuple[str, str]:
     found = []
     for text in names_from_json(workloads):
         kind, _, path = text.partition(" ")
         namespace, _, name = path.rpartition("/")
         found.append(Workload(cluster, namespace, default_group(kind, known), kind, name))
-    return to_json(found)
+    return to_json(found), to_json([workload.apiGroup for workload in found])

@@ -1,4 +1,4 @@
-"""The few facts that hold for the store as a whole."""
+"""The few named values that have no table of their own."""
 
 from sqlalchemy import Connection, delete, insert, select
 
@@ -6,6 +6,8 @@ from kubelapse.store.schema import properties
 
 _HORIZON = "horizon of "
 _SWEEP = "text sweep"
+_TIMERS = "timers of "
+_HORIZONS = select(properties).where(properties.c.name.startswith(_HORIZON))
 
 
 def get(connection: Connection, name: str) -> str | None:
@@ -20,8 +22,8 @@ def put(connection: Connection, name: str, value: object) -> None:
 
 def horizons(connection: Connection) -> dict[str, int]:
     """For each dataset that has been pruned, the time before which nothing is known."""
-    rows = connection.execute(select(properties)).all()
-    return {name.removeprefix(_HORIZON): int(value) for name, value in rows if name.startswith(_HORIZON)}
+    rows = connection.execute(_HORIZONS).all()
+    return {name.removeprefix(_HORIZON): int(value) for name, value in rows}
 
 
 def set_horizon(connection: Connection, dataset: str, moment: int) -> None:
@@ -36,3 +38,13 @@ def next_sweep(connection: Connection) -> int:
     number = sweep(connection) + 1
     put(connection, _SWEEP, number)
     return number
+
+
+def put_timers(connection: Connection, cluster: str, timers: str) -> None:
+    put(connection, f"{_TIMERS}{cluster}", timers)
+
+
+def take_timers(connection: Connection, cluster: str) -> str:
+    """The JSON list that the cluster's last run left. It is removed, being true only for the next run."""
+    taken = delete(properties).filter_by(name=f"{_TIMERS}{cluster}").returning(properties.c.value)
+    return connection.scalar(taken) or "[]"

@@ -54,9 +54,9 @@ def _joined(dataset: str) -> Statement:
 @cache
 def _time_in_force(dataset: str) -> ScalarSelect[int]:
     """The time of an object's last row before `before`."""
-    earlier = changes[dataset].alias()
-    found = select(func.max(earlier.c.time)).where(
-        earlier.c.object_id == objects.c.id, earlier.c.time < bindparam("before")
+    older = changes[dataset].alias()
+    found = select(func.max(older.c.time)).where(
+        older.c.object_id == objects.c.id, older.c.time < bindparam("before")
     )
     return found.scalar_subquery()
 
@@ -141,10 +141,10 @@ def deletions(dataset: str, source: int, span: Interval) -> Statement:
 
 
 @cache
-def previous(dataset: str) -> Statement:
-    """An object's last row before a time. Its parameters are `object_id` and `before`."""
+def earlier(dataset: str) -> Statement:
+    """An object's rows before a time, newest first. Its parameters are `object_id` and `before`."""
     table = changes[dataset]
-    earlier = select(table).where(
+    found = select(table).where(
         table.c.object_id == bindparam("object_id"), table.c.time < bindparam("before")
     )
-    return earlier.order_by(table.c.time.desc()).limit(1)
+    return found.order_by(table.c.time.desc())

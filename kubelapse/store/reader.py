@@ -1,15 +1,17 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple, TypeVar, cast
 
-from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
 
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.incident import is_named
 from kubelapse.model.intervals import Interval
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Row
@@ -89,6 +91,18 @@ class Reader:
         with self.store.reading() as connection:
             return sorted(name for name in connection.scalars(named) if name)
 
+    def expand(self, namespaces: tuple[str, ...], sources: Sequence[Source]) -> tuple[str, ...]:
+        """The namespaces, and for each pattern among them the sources' namespaces that it matches."""
+        if not any(re.search(r"[*?\[]", name) for name in namespaces):
+            return namespaces
+        ids = [source.id for source in sources]
+        known = union(
+            *(select(table.c.namespace).where(table.c.resource_id.in_(ids)) for table in (objects, observed))
+        )
+        with self.store.reading() as connection:
+            matching = (name for name in connection.scalars(known) if name and is_named(name, namespaces))
+            return tuple(dict.fromkeys((*namespaces, *matching)))
+
     def workloads(self, source: Source, since: int) -> set[Workload]:
         """The objects that have existed at any time from `since` on."""
         query = select(objects.c.namespace, objects.c.name).filter_by(resource_id=source.id)
@@ -160,8 +174,12 @@ class Reader:
 
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""
-        found = self._fetch(dataset, queries.previous(dataset.name), object_id=row.object_id, before=row.time)
-        return found[0] if found else None
+        query = queries.earlier(dataset.name).limit(1)
+        return next(iter(self._fetch(dataset, query, object_id=row.object_id, before=row.time)), None)
+
+    def earlier(self, dataset: Dataset[StoredV], object_id: int, before: int) -> list[Row[StoredV]]:
+        """All of an object's stored rows before a time, oldest first."""
+        return self._fetch(dataset, queries.earlier(dataset.name), object_id=object_id, before=before)[::-1]
 
     def points(
         self,

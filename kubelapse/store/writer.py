@@ -15,6 +15,7 @@ from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 from kubelapse.model.times import FOREVER, Clock
 from kubelapse.store import lease as leases
+from kubelapse.store import properties
 from kubelapse.store.bulk import RawRow, insert_rows
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -69,6 +70,8 @@ class Writer:
                 self._write_interval(connection, scope, since, None if until == FOREVER else until)
             for report in batch.reports:
                 put_condition(connection, report.condition, report.time)
+            if batch.timers:
+                properties.put_timers(connection, self._lease.cluster, batch.timers)
             leases.renew(connection, self._lease, batch.sealed, self._clock())
 
     def _resource_id(self, connection: Connection, resource: Resource) -> int:

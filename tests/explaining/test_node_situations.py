@@ -277,3 +277,123 @@ def test_a_selector_typo_that_empties_every_node_is_critical(scene, product):
     objects.set_pod_spec(scene.admin, "daemonsets", scene.namespace, "agent", nodeSelector={"os": "linux"})
     product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
     assert [found["id"] for found in having(product.incidents(), type="coverage_dropped")] == [incident["id"]]
+
+
+def test_a_network_agent_that_keeps_a_new_node_from_being_ready_is_blamed_itself(scene, product):
+    scene.nodes(2)
+    scene.daemonsets("cni", "logs", "proxy", ready=2, pod=EVERYWHERE)
+    failures = {"cni": "CrashLoopBackOff", "logs": "ContainerCreating"}
+    scene.kubelet.set_failure(
+        lambda pod: (
+            failures.get(pod["metadata"]["labels"]["app"]) if pod["spec"]["nodeName"] == "new-0" else None
+        )
+    )
+    [new] = scene.nodes(1, "new", taints=[objects.taint("node.kubernetes.io/not-ready")])
+    said = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"
+    ready = {"type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": said}
+    scene.admin.set_status("nodes", None, new, conditions=[ready])
+    scene.wait_for_status("proxy", numberReady=3)
+    scene.record()
+
+    incident = product.wait_for_incident(lambda found: "CrashLoopBackOff" in found["cause"])
+    scene.outlast_the_holds()
+
+    assert [(found["workloads"], found["nodes"]) for found in product.incidents()] == [
+        (scene.subjects("cni", "logs"), [new])
+    ]
+    assert said in incident["cause"]
+    assert "Check the kubelet" not in incident["cause"]
+    placed = scene.placed("cni", new)
+    assert placed["reason"] == "CrashLoopBackOff"
+    assert placed["detail"].startswith(
+        "container main exited with code 137 (OOMKilled); the node is not ready"
+    )
+    assert said in placed["detail"]
+
+    objects.set_ready(scene.admin, new, False)
+    silent = product.wait_for_incident(lambda found: "Check the kubelet" in found["cause"])
+    assert "CrashLoopBackOff" not in silent["cause"]
+
+
+def test_a_label_that_flips_on_every_gpu_node_is_an_incident_naming_it(scene, product):
+    scene.nodes(1)
+    gpus = scene.nodes(4, "gpu", labels={"gpu.present": "true"})
+    scene.daemonsets("plugin", ready=4, pod={"nodeSelector": {"gpu.present": "true"}})
+    scene.record()
+
+    for node in gpus:
+        scene.admin.patch("nodes", None, node, {"metadata": {"labels": {"gpu.present": "false"}}})
+
+    incident = product.wait_for_incident(lambda found: found["nodes"] == gpus, severity="critical")
+    assert incident["type"] == "coverage_dropped"
+    assert "change of node labels, nodeSelector gpu.present=true" in incident["cause"]
+    for node in gpus:
+        scene.admin.delete("nodes", None, node)
+    product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
+    assert len(product.incidents()) == 1
+
+
+def test_leaving_out_nodes_where_no_pod_ever_worked_closes_the_incident_and_opens_none(scene, product):
+    scene.nodes(2)
+    virtual = scene.nodes(2, "virtual", labels={"type": "virtual"}, cpu="100m")
+    containers = objects.containers("app:1", resources={"requests": {"cpu": "1"}})
+    scene.daemonsets("agent", ready=2, pod={"containers": containers})
+    scene.record(hold={"stuck_rollout": "1h", "misscheduled": "1h", "stale_status": "1h"})
+    incident = product.wait_for_incident(lambda found: found["nodes"] == virtual)
+
+    term = {"matchExpressions": [{"key": "type", "operator": "NotIn", "values": ["virtual"]}]}
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    }
+    objects.set_pod_spec(scene.admin, "daemonsets", scene.namespace, "agent", affinity=affinity)
+
+    product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
+    product.wait_for_state("rollouts", "agent", outcome="complete")
+    scene.outlast_the_holds()
+    assert having(product.incidents(), type="coverage_dropped") == []
+    assert product.json("status")["workloads"][0]["state"] == "ok"
+
+
+@pytest.mark.parametrize("pod", [EVERYWHERE, {}], ids=["tolerating", "misscheduled"])
+def test_a_rollout_that_waits_behind_a_dead_node_is_part_of_that_nodes_incident(scene, product, pod):
+    dead, *_ = scene.nodes(5)
+    scene.daemonsets("agent", ready=5, pod=pod)
+    scene.record()
+    # A silent node's pods are marked as not ready, and nothing finishes their deletion.
+    scene.kubelet.set_failure(lambda pod: "Hung" if pod["spec"]["nodeName"] == dead else None)
+    objects.set_ready(scene.admin, dead, False)
+    [stranded] = (
+        item for item in scene.admin.items("pods", scene.namespace) if item["spec"]["nodeName"] == dead
+    )
+    not_ready = [{"type": "Ready", "status": "False"}]
+    scene.admin.set_status("pods", scene.namespace, stranded["metadata"]["name"], conditions=not_ready)
+    scene.wait_for_status("agent", numberReady=4)
+    incident = product.wait_for_incident(type="nodes_lacking")
+    assert "rollout" not in incident["cause"]
+
+    objects.set_image(scene.admin, "daemonsets", scene.namespace, "agent", "app:2")
+
+    waits = f"The rollout of {scene.namespace}/agent waits behind this node."
+    product.wait_for_incident(lambda found: waits in found["cause"], id=incident["id"])
+    product.wait_for_state("rollouts", "agent", outcome="stalled")
+    scene.outlast_the_holds()
+    scene.wait_for_status("agent", updatedNumberScheduled=0, observedGeneration=2)
+    assert len(product.incidents()) == 1
+
+    objects.set_ready(scene.admin, dead, True)
+    scene.kubelet.set_failure()
+    product.wait_for_state("rollouts", "agent", outcome="complete")
+
+
+def test_a_host_port_clash_and_a_scheduling_gate_are_two_incidents_with_their_own_advice(scene, product):
+    scene.nodes(1)
+    on_a_port = {"containers": objects.containers("app:1", ports=[{"containerPort": 80, "hostPort": 80}])}
+    scene.daemonsets("first", ready=1, pod=on_a_port)
+    scene.daemonsets("second", pod=on_a_port)
+    scene.daemonsets("gated", pod={"schedulingGates": [{"name": "example.com/wait"}]})
+    scene.record()
+
+    for name, advice in (("second", "Change the hostPort"), ("gated", "remove the scheduling gate")):
+        incident = product.wait_for_incident(lambda found, advice=advice: advice in found["cause"])
+        assert incident["workloads"] == scene.subjects(name)
+        assert "Make room" not in incident["cause"]

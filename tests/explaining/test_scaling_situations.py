@@ -141,3 +141,58 @@ def test_replicas_short_carries_the_workloads_own_message(bare_scene, product):
         "deployments", scene.namespace, "web", replicas=1, readyReplicas=1, availableReplicas=1
     )
     product.wait_for_incident(id=incident["id"], severity="warning")
+
+
+def test_a_statefulset_that_is_rolled_back_is_one_incident_which_then_says_to_delete_the_pod(scene, product):
+    admin, namespace = scene.admin, scene.namespace
+    scene.nodes(1)
+    objects.add_workload(admin, "statefulsets", namespace, "db", replicas=3)
+    scene.wait_for_status("db", "statefulsets", availableReplicas=3)
+    scene.kubelet.set_failure(
+        lambda pod: "ImagePullBackOff" if "typo" in pod["spec"]["containers"][0]["image"] else None
+    )
+    scene.record()
+    objects.set_image(admin, "statefulsets", namespace, "db", "app:typo")
+    incident = product.wait_for_incident(lambda found: "1 of 3 updated" in found["cause"])
+    assert "roll back" in incident["cause"]
+
+    objects.set_image(admin, "statefulsets", namespace, "db", "app:1")
+
+    after = product.wait_for_incident(lambda found: "Delete the pod" in found["cause"], id=incident["id"])
+    scene.outlast_the_holds()
+    assert "db-2" in after["cause"]
+    assert "roll back" not in after["cause"]
+    assert {(row["id"], row["clearSince"]) for row in product.rows("incidents")} == {(incident["id"], "")}
+    admin.delete("pods", namespace, "db-2")
+    product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
+
+
+def test_a_missing_request_and_a_dead_metrics_server_are_two_incidents(bare_scene, product):
+    scene = bare_scene
+
+    def fail(name, error):
+        message = f"the HPA was unable to compute the replica count: failed to get cpu utilization: {error}"
+        inactive = {
+            "type": "ScalingActive",
+            "status": "False",
+            "reason": "FailedGetResourceMetric",
+            "message": message,
+        }
+        scene.admin.set_status("horizontalpodautoscalers", scene.namespace, name, conditions=[inactive])
+
+    for name in ("cart", "web"):
+        objects.add_autoscaler(scene.admin, scene.namespace, name, 1, 5)
+    fail("cart", "missing request for cpu in container main of Pod cart-7d9f-x2x7q")
+    scene.record()
+    first = product.wait_for_incident()
+    assert first["cause"].endswith("Give every container a cpu request.")
+
+    for name in ("cart", "web"):
+        fail(
+            name, "unable to get metrics for resource cpu: unable to fetch metrics from resource metrics API"
+        )
+
+    second = product.wait_for_incident(lambda found: len(found["workloads"]) == 2)
+    scene.outlast_the_holds()
+    assert second["cause"].endswith("Check the metrics source.")
+    assert product.incidents() == [first, second]

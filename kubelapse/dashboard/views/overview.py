@@ -15,7 +15,6 @@ from kubelapse.history.incidents import Incident
 from kubelapse.history.series import Series, worst
 from kubelapse.history.status import Status
 from kubelapse.history.wording import last_change
-from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Filter
@@ -36,7 +35,7 @@ def draw(view: View) -> None:
         return
     unhealthy = [status for status in found if status.health.state not in _FINE]
     unmuted = [incident for incident in view.open_incidents if not incident.values.muted]
-    gaps = view.querier.gaps(DAEMONSETS, Filter(view.only.clusters, view.only.namespaces), view.span)
+    gaps = view.querier.workload_gaps(Filter(view.only.clusters, view.only.namespaces), view.span)
     logged = view.querier.incident_rows(view.only, view.span)
     html.show(
         _verdict(view, found, unhealthy, unmuted),

@@ -10,6 +10,7 @@ from kubelapse.model.causes import AutoscalerAtMaximum
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
+from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
@@ -26,5 +27,5 @@ RULE = Rule(
     headline="{workloads} cannot grow",
     raised_when="An autoscaler wants more than its maximum. Never when its minimum equals its maximum",
     one_for_each="Scaled workload",
-    checks=(check(AUTOSCALERS, _held),),
+    checks=(check(AUTOSCALERS, _held, consults=SCALES),),
 )

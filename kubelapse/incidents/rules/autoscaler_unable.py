@@ -1,27 +1,52 @@
 """An autoscaler cannot read its metrics, or cannot scale its target."""
 
+import re
 from collections.abc import Iterator
 
 from kubelapse.incidents.autoscaler_signals import target_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
-from kubelapse.model.causes import AutoscalerFailing, Stated
+from kubelapse.model.causes import AutoscalerFailing, RequestMissing, Stated
 from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.incident import INCIDENT_RESOURCE, Severity
 from kubelapse.model.records import Record
+from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE
+from kubelapse.model.words import shortened
 from kubelapse.model.workload import Workload
+
+# The controller gives one reason for all of these, so only its message tells them apart.
+_NO_REQUEST = re.compile(r"missing request for ([\w./-]+)")
+_OWN_PODS = re.compile("did not receive metrics for (any ready|targeted) pods|no pods returned by selector")
+_RESOURCE = re.compile(r"(?:failed to get|for resource) (cpu|memory)")
 
 
 def _unable(record: Record[AutoscalerValues], _: Workload, state: ClusterView) -> Iterator[Signal]:
-    values = record.values
-    if values.state == Scaling.UNABLE:
-        condition = Stated(values.reason or "Unknown", values.message)
-        is_about_metrics = "Metric" in condition.reason
-        cause = AutoscalerFailing(record.name, condition, is_about_metrics)
-        # When metrics are down, every autoscaler gives the same reason.
-        yield target_signal(record, state, cause, group=condition.reason if is_about_metrics else None)
+    if record.values.state != Scaling.UNABLE:
+        return
+    reason, message = record.values.reason or "Unknown", record.values.message or ""
+    if missing := _NO_REQUEST.search(message):
+        yield _request_missing(record, state, missing[1])
+        return
+    is_about_metrics = (
+        reason.startswith("FailedGet") and reason.endswith("Metric") and not _OWN_PODS.search(message)
+    )
+    cause = AutoscalerFailing(record.name, Stated(reason, shortened(message)), is_about_metrics)
+    # When metrics are down, every autoscaler gives the same reason.
+    yield target_signal(record, state, cause, group=reason if is_about_metrics else None)
+    if is_about_metrics:
+        # Without metrics the controller never looks at the requests, so that fault is only hidden.
+        resource = _RESOURCE.search(message)
+        hidden = _request_missing(record, state, resource[1] if resource else None)
+        key = hidden._replace(type=RULE.type, basis=AUTOSCALERS.name).key
+        if any(incident.name == key for incident in state.records(INCIDENT_RESOURCE).values()):
+            yield hidden
+
+
+def _request_missing(record: Record[AutoscalerValues], state: ClusterView, resource: str | None) -> Signal:
+    signal = target_signal(record, state, RequestMissing(record.name, resource))
+    return signal._replace(group=f"request of {record.namespace}/{record.name}", slot="request")
 
 
 RULE = Rule(
@@ -29,7 +54,7 @@ RULE = Rule(
     hold=15 * MINUTE,
     severity=Severity.WARNING,
     headline="Autoscaling of {workloads} does not work",
-    raised_when="An autoscaler cannot read its metrics, or cannot scale",
-    one_for_each="Kind of metrics failure, else scaled workload",
-    checks=(check(AUTOSCALERS, _unable),),
+    raised_when="An autoscaler cannot read its metrics or cannot scale, or its pods have no request",
+    one_for_each="Scaled workload. Those that cannot read the same kind of metric share one",
+    checks=(check(AUTOSCALERS, _unable, consults=SCALES),),
 )

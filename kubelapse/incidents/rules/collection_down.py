@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from kubelapse.incidents.rule import Rule
 from kubelapse.model.causes import NothingRecorded
-from kubelapse.model.incident import GapRule, IncidentValues, Severity
+from kubelapse.model.incident import GapSettings, IncidentValues, Severity
 from kubelapse.model.intervals import Interval
 from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.sentences import advise, describe
@@ -24,30 +24,30 @@ RULE = Rule(
 )
 
 
-def gap_rule(cluster: str, policy: IncidentPolicy, since: int) -> GapRule:
+def gap_settings(cluster: str, policy: IncidentPolicy, since: int) -> GapSettings:
     """What readers need of the settings. The recorder stores it whenever it starts."""
     is_ignored = any(pattern.matches(cluster, RULE.type, None, None) for pattern in policy.ignore)
-    return GapRule(since, FOREVER if is_ignored else policy.hold[RULE.type], policy.clear_after)
+    return GapSettings(since, FOREVER if is_ignored else policy.hold[RULE.type], policy.clear_after)
 
 
 def gap_incidents(
-    cluster: str, gaps: Sequence[Interval], rules: Sequence[GapRule]
+    cluster: str, gaps: Sequence[Interval], settings: Sequence[GapSettings]
 ) -> Iterator[tuple[int, IncidentValues]]:
     """Each opening, change and closing of an incident, with its time. The last time may be in the future."""
     current: IncidentValues | None = None
     closes = 0
     for gap in gaps:
-        rule = next((stored for stored in reversed(rules) if stored.since <= gap.start), rules[0])
+        in_force = next((stored for stored in reversed(settings) if stored.since <= gap.start), settings[0])
         if current and closes <= gap.start:
             yield closes, current._replace(closed=closes)
             current = None
         if current:
             yield gap.start, current._replace(clearSince=None)
-        elif gap.start + rule.hold < gap.end:
-            current = _opened(cluster, gap.start, gap.start + rule.hold)
+        elif gap.start + in_force.hold < gap.end:
+            current = _opened(cluster, gap.start, gap.start + in_force.hold)
             yield current.opened, current
         if current:
-            current, closes = current._replace(clearSince=gap.end), gap.end + rule.clear_after
+            current, closes = current._replace(clearSince=gap.end), gap.end + in_force.clear_after
             yield gap.end, current
     if current and closes < FOREVER:
         yield closes, current._replace(closed=closes)

@@ -8,7 +8,14 @@ from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS
 from kubelapse.incidents.daemonset_signals import node_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import Barrier, Cause, RequiredButAbsent, RequiredButRuledOut, RuledOutByTemplate
+from kubelapse.model.causes import (
+    Barrier,
+    Cause,
+    RequiredButAbsent,
+    RequiredButRuledOut,
+    RuledOutByLabel,
+    RuledOutByTemplate,
+)
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.incident import Severity
@@ -22,14 +29,17 @@ def _ruled_out(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
         return
     left = computed.currentNumberScheduled
     for node, fault in record.values.faults.items():
+        group = None
         match fault:
             case Fault(FaultKind.RULED_OUT_BY_TEMPLATE, Barrier() as barrier):
                 cause: Cause = RuledOutByTemplate(barrier, left + computed.lost, left)
+            case Fault(FaultKind.RULED_OUT_BY_LABEL, Barrier() as barrier):
+                cause, group = RuledOutByLabel(barrier), f"label {barrier.key}"
             case Fault(FaultKind.REQUIRED_BUT_RULED_OUT, Barrier() as barrier):
                 cause = RequiredButRuledOut(barrier)
             case _:
                 continue
-        yield node_signal(workload, node, fault, cause, is_critical=not left)
+        yield node_signal(workload, node, fault, cause, group, is_critical=not left)
 
 
 def _absent(record: Record[Mapping[str, int]], workload: Workload, _: ClusterView) -> Iterator[Signal]:
@@ -44,8 +54,9 @@ RULE = Rule(
     hold=2 * MINUTE,
     severity=Severity.WARNING,
     headline="{workloads} is off {nodes}",
-    raised_when="A template change rules out live nodes, or a required DaemonSet is absent or ruled out. "
+    raised_when="A change of the template or of node labels rules out nodes where the pod worked, "
+    "or a required DaemonSet is absent or ruled out. "
     "Critical if no node is left",
-    one_for_each="DaemonSet",
+    one_for_each="DaemonSet, or node label",
     checks=(check(DIAGNOSES, _ruled_out), check(ABSENT_DAEMONSETS, _absent)),
 )

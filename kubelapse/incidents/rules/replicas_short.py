@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from kubelapse.derive.rollouts import is_rolling_out
+from kubelapse.derive.rollouts import current_rollout
+from kubelapse.incidents.replica_causes import what_holds_up
 from kubelapse.incidents.rule import Rule, check
-from kubelapse.incidents.signal import Signal
+from kubelapse.incidents.signal import Signal, group_suffix
 from kubelapse.model.causes import TooFewReplicas
 from kubelapse.model.cluster_messages import failure_message, refuser, replica_refusal
 from kubelapse.model.cluster_view import ClusterView
@@ -20,20 +21,22 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
     values, replicas = record.values, counts(record.values)
     if not replicas or replicas.working >= replicas.wanted:
         return
-    if replicas.working and is_rolling_out(state, record.uid):
+    rollout = current_rollout(state, record.uid)
+    if replicas.working and rollout:
         # That is for stuck_rollout to judge.
         return
     if refused := replica_refusal(values):
         group = f"{workload.namespace} refused {refuser(refused)}"
     else:
         # An operator's resource and the Deployment that it owns are short for one reason.
-        group = f"{workload.namespace}/{values.owner or f'{workload.kind}/{workload.name}'}"
+        family = values.owner or f"{workload.kind}/{workload.name}{group_suffix(workload, state)}"
+        group = f"{workload.namespace}/{family}"
     cause = TooFewReplicas(
         replicas.working,
         replicas.wanted,
         knows_availability=values.availableReplicas is not None,
         message=failure_message(values),
-        is_refused=bool(refused),
+        behind=what_holds_up(values, workload, rollout),
     )
     yield Signal(
         cause,
@@ -51,6 +54,6 @@ RULE = Rule(
     severity=Severity.WARNING,
     headline="Too few replicas of {workloads}",
     raised_when="Fewer replicas are available than wanted, and no more are coming. Critical if none is",
-    one_for_each="Workload together with its owner, or quota",
+    one_for_each="Workload, together with the resource that owns it. Those that one quota refuses share one",
     checks=(check(SCALES, _short),),
 )

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
-from kubelapse.derive.rollouts import is_rolling_out
+from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
+from kubelapse.incidents.replica_causes import what_holds_up
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import DaemonSetRolloutStalled, NewPodFailing, ReplicaRolloutStalled
@@ -30,7 +31,7 @@ _EXPLAINED = (
 
 def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
     diagnosis, reported = record.values, record.values.reported
-    if not diagnosis.is_rolling_out:
+    if not (rollout := diagnosis.rollout):
         return
     failing = {node: fault for node, fault in diagnosis.faults.items() if diagnosis.is_due_to_rollout(fault)}
     for node, fault in failing.items():
@@ -46,19 +47,27 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
         updated, reported.desiredNumberScheduled, bool(reported.numberMisscheduled)
     )
     old_pods = reported.currentNumberScheduled - updated
-    yield daemonset_signal(workload, diagnosis, cause)._replace(progress=-old_pods)
+    yield daemonset_signal(workload, diagnosis, cause)._replace(
+        progress=-old_pods, attempt=rollout.attempt(reported)
+    )
 
 
 def _scalable(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:
     values = record.values
-    if not is_rolling_out(state, record.uid) or not (replicas := counts(values)):
+    if not (rollout := current_rollout(state, record.uid)) or not (replicas := counts(values)):
         return
     # With nothing working it is an outage, which is for replicas_short.
     if replicas.working or not replicas.wanted:
         updated = updated_replicas(values)
-        cause = ReplicaRolloutStalled(updated, replicas.wanted, replicas.working, failure_message(values))
+        cause = ReplicaRolloutStalled(
+            updated,
+            replicas.wanted,
+            replicas.working,
+            failure_message(values),
+            what_holds_up(values, workload, rollout),
+        )
         old_pods = (values.statusReplicas or 0) - updated
-        yield Signal(cause, workload, values.labels, progress=-old_pods)
+        yield Signal(cause, workload, values.labels, progress=-old_pods, attempt=rollout.attempt(values))
 
 
 RULE = Rule(

@@ -1,4 +1,4 @@
-"""Columns for the facts that format 0001 kept only inside text.
+"""Columns for the facts that format 0001 kept only inside text, or not at all.
 
 Rows from before stay empty there, and `store/format_0001.py` fills them in as they are read. So this is
 instant on any store, and a collector of the release before can go on writing until it is restarted.
@@ -17,3 +17,6 @@ def upgrade() -> None:
     op.add_column("coverage_changes", sa.Column("rulesDigest", sa.BigInteger))
     op.add_column("incidents_changes", sa.Column("workloadRefs", sa.BigInteger))
     op.add_column("incidents_changes", sa.Column("basis", sa.BigInteger))
+    op.add_column("incidents_changes", sa.Column("apiGroups", sa.BigInteger))
+    op.add_column("placements_changes", sa.Column("workedBefore", sa.BigInteger))
+    op.add_column("rollouts_changes", sa.Column("isRollback", sa.BigInteger))
