@@ -28,7 +28,7 @@ def notify_test(
     failed = []
     for name in [route] if route else routes:
         body = f"Incidents for the route {name} will arrive here."
-        if failure := Sender(routes[name]).send("Test from kubelapse", body):
+        if failure := Sender(routes[name]).send("Test from kubelapse", body).failure:
             failed.append(f"{name} ({failure})")
         else:
             note(f"{name}: sent")

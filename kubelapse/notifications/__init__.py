@@ -1,1 +1,1 @@
-"""Tells people when an incident opens and closes."""
+"""Tells people when an incident opens, gets worse and closes."""

@@ -18,7 +18,7 @@ from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Event
 
-REVISION = "0002"
+REVISION = "0003"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -169,6 +169,12 @@ notices = Table(
     Column("created", BigInteger, nullable=False),
     Column("due", BigInteger),
     Column("tries", BigInteger, nullable=False),
+    Column("nodes", BigInteger),
+    Column("workloads", BigInteger),
+    Column("set_aside", BigInteger),
+    Column("outcome", Text),
+    Column("failure", Text),
+    Column("reached", Text),
 )
 
 

@@ -1,41 +1,72 @@
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from email import message_from_bytes, policy
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import urllib3
 from aiosmtpd.controller import Controller
+from apprise.plugins.slack import NotifySlack
+from playwright.sync_api import expect
 
 from kubelapse.config.routes import Route
 from kubelapse.model.incident import Pattern
-from kubelapse.model.times import MINUTE
+from kubelapse.model.times import DAY, MINUTE
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.mutes import add_mute
+from kubelapse.store.schema import notices
 from tests.cluster import objects
 from tests.stage import daemonset
 from tests.waiting import free_port, wait_for
 from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
 
+OPENING, CLOSING = "Critical: replicas short of ns/web in prod", "Closed: replicas short of ns/web in prod"
+LATER = "Critical: replicas short of ns/api in prod"
+SLACK_WEBHOOK, SLACK_BOT = "slack://T1/B2/C3/#good/#old", "slack://xoxb-1234-abcd/#good/#old"
+FLEET = [node(f"n{number}") for number in range(40)]
+
 
 class _Hook(BaseHTTPRequestHandler):
+    """A webhook, and Slack. `answer` can give one message a status of its own, or a status and a body."""
+
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.server.status == 200:
-            self.server.received.append((self.path.strip("/"), message["title"], message["message"]))
-        self.send_response(self.server.status)
-        self.end_headers()
+        if "channel" in message:
+            [part] = message["attachments"]
+            heard = (message["channel"], part["title"], part["text"])
+        else:
+            heard = (self.path.strip("/"), message["title"], message["message"])
+        self.server.tried.append(heard)
+        accepted = b'{"ok": true}' if self.path.startswith("/api") else b"ok"
+        answer = self.server.answer(*heard[:2]) or self.server.status
+        status, body = answer if isinstance(answer, tuple) else (answer, accepted)
+        if (status, body) == (200, accepted):
+            self.server.received.append(heard)
+        self.server.ended.wait(self.server.delay)
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass
 
 
 @pytest.fixture
-def hook():
-    with HTTPServer(("127.0.0.1", 0), _Hook) as server:
+def hook(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Hook) as server:
         server.received, server.status, server.url = [], 200, f"json://127.0.0.1:{server.server_port}"
+        server.tried, server.answer, server.delay, server.ended = [], lambda *_: None, 0, threading.Event()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(NotifySlack, "webhook_url", f"{address}/services")
+        monkeypatch.setattr(NotifySlack, "api_url", f"{address}/api/{{}}")
+        monkeypatch.setattr(NotifySlack, "request_rate_per_sec", 0)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
+        server.ended.set()
         server.shutdown()
 
 
@@ -43,7 +74,36 @@ def notify(stage, hook, name="all", **route):
     """Each call is a new process, as far as the store can tell."""
     made = Route.model_validate({"name": name, "url": f"{hook.url}/{name}"} | route)
     Notifier(stage.store, made, "https://kubelapse.example/", threading.Event(), stage.clock).run_once()
-    return [title for path, title, _ in hook.received if path == name]
+    return titles(hook.received, name)
+
+
+def titles(messages, place):
+    return [title for path, title, _ in messages if path == place]
+
+
+def keep_notifying(stage, hook, minutes, **route):
+    """Runs the route once a minute, until so many minutes after the start."""
+    for minute in range((stage.clock() - stage.start) // MINUTE + 1, minutes + 1):
+        notify(run_to(stage, minute), hook, **route)
+    return titles(hook.received, "all")
+
+
+def problems(stage):
+    return " ".join(map(str, read_conditions(stage.store, stage.clock())))
+
+
+def break_web(stage):
+    return run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11)
+
+
+def mend_web(stage):
+    return stage.change(deployment("web", 3), scope=DEPLOYMENTS)
+
+
+def fail_pods(stage, count):
+    """Of one DaemonSet on 40 nodes, the pods on the first so many."""
+    pods = [pod("a", f"n{number}", "CrashLoopBackOff" if number < count else None) for number in range(40)]
+    return watch_all(stage, daemonsets=[daemonset("a", 40 - count, 40)], nodes=FLEET, pods=pods)
 
 
 @pytest.mark.every_store
@@ -72,6 +132,224 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
         "https://kubelapse.example/scale?workload=ns/web&kind=Deployment&in=prod&since=2026-02-28T23:55"
     )
     assert read_conditions(stage.store, stage.clock()) == []
+
+
+@pytest.mark.every_store
+def test_a_refused_message_is_set_aside_and_shown_while_the_rest_go_on(stage, hook):
+    hook.answer = lambda _, title: title == OPENING and 400
+    notify(break_web(stage), hook)
+    mend_web(stage).change(deployment("api", 0), scope=DEPLOYMENTS)
+
+    assert keep_notifying(stage, hook, 40) == [CLOSING, LATER]
+    assert titles(hook.tried, "all").count(OPENING) == 1
+    assert all(part in problems(stage) for part in ("1 message was set aside", OPENING, "answered 400"))
+    notify(stage.at(2 * DAY).apply(), hook)
+    assert OPENING in problems(stage)
+    notify(stage.at(4 * DAY).apply(), hook)
+    assert problems(stage) == ""
+
+
+@pytest.mark.parametrize("status", [401, 404, 429, 500, 503])
+def test_nothing_is_set_aside_while_a_service_takes_no_message_at_all(stage, hook, status):
+    hook.status = status
+    notify(break_web(stage), hook)
+    mend_web(stage)
+    assert keep_notifying(stage, hook, 25) == []
+    assert f"answered {status}" in problems(stage)
+
+    hook.status = 200
+
+    assert keep_notifying(stage, hook, 35) == [OPENING, CLOSING]
+    assert problems(stage) == ""
+
+
+def test_messages_wait_in_order_for_days_while_a_service_cannot_be_reached(stage, hook):
+    closed_port = f"json://127.0.0.1:{free_port()}"
+    notify(break_web(stage), hook, url=closed_port)
+    stage.change(deployment("api", 0), scope=DEPLOYMENTS)
+    keep_notifying(stage, hook, 25, url=closed_port)
+    notify(stage.at(3 * DAY).apply(), hook, url=closed_port)
+    assert "cannot be reached" in problems(stage)
+
+    assert notify(stage.at(4 * DAY).apply(), hook) == [OPENING, LATER]
+
+
+def test_after_a_day_of_failures_only_an_open_incident_is_still_told(stage, hook):
+    hook.status = 401
+    notify(break_web(stage).change(deployment("api", 0), scope=DEPLOYMENTS), hook)
+    keep_notifying(mend_web(stage), hook, 30)
+    notify(stage.at(2 * DAY).apply(), hook)
+
+    hook.status = 200
+
+    assert notify(stage.at(3 * DAY).apply(), hook) == [LATER]
+    assert "2 messages were set aside" in problems(stage)
+
+
+def test_a_mailbox_that_is_gone_costs_the_other_one_nothing(stage, hook):
+    class Inbox(list):
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            envelope.rcpt_tos.append(address)
+            return "550 No such user" if address.startswith("gone") else "250 OK"
+
+        async def handle_DATA(self, server, session, envelope):
+            self.append(message_from_bytes(envelope.content, policy=policy.default)["Subject"])
+            return "250 OK"
+
+    inbox = Inbox()
+    server = Controller(inbox, hostname="127.0.0.1", port=free_port(), server_hostname="localhost")
+    url = f"mailto://127.0.0.1:{server.port}?from=k@example.com&to=gone@example.com,oncall@example.com"
+    server.start()
+    try:
+        notify(break_web(stage), hook, url=url)
+        keep_notifying(mend_web(stage), hook, 16, url=url)
+    finally:
+        server.stop()
+
+    assert inbox == [OPENING, CLOSING]
+    assert "the mail server answered 550" in problems(stage)
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_message_that_alone_keeps_failing_holds_up_no_other(stage, hook, status):
+    hook.answer = lambda _, title: title == OPENING and status
+    notify(break_web(stage).change(deployment("api", 0), scope=DEPLOYMENTS), hook)
+    assert keep_notifying(stage, hook, 23) == [LATER]
+
+    mend_web(stage)
+
+    assert keep_notifying(stage, hook, 35) == [LATER, CLOSING]
+    assert "1 message was set aside" in problems(stage)
+
+
+@pytest.mark.parametrize(
+    ("url", "archived"),
+    [
+        (SLACK_WEBHOOK, (410, b"channel_is_archived")),
+        (SLACK_BOT, (200, b'{"ok": false, "error": "is_archived"}')),
+    ],
+)
+def test_an_archived_slack_channel_costs_the_other_one_nothing(stage, hook, url, archived):
+    hook.answer = lambda channel, _: channel == "#old" and archived
+    notify(break_web(stage), hook, url=url)
+    keep_notifying(mend_web(stage), hook, 20, url=url)
+
+    assert titles(hook.received, "#good") == titles(hook.tried, "#old") == [OPENING, CLOSING]
+    assert "2 messages were set aside" in problems(stage)
+    assert "reached only some" in problems(stage)
+
+
+@pytest.mark.parametrize("url", [SLACK_WEBHOOK, SLACK_BOT + "?retry=1", "{hook}/good, {hook}/old"])
+def test_only_the_recipient_that_missed_a_message_is_tried_again(stage, hook, url):
+    url, mark = url.format(hook=hook.url), "#" * url.startswith("slack")
+    hook.answer = lambda place, _: place.endswith("old") and 503
+    keep_notifying(break_web(stage), hook, 13, url=url)
+
+    hook.answer = lambda *_: None
+
+    keep_notifying(stage, hook, 16, url=url)
+    assert titles(hook.received, f"{mark}good") == titles(hook.received, f"{mark}old") == [OPENING]
+    assert problems(stage) == ""
+
+
+def test_a_webhook_may_take_five_seconds_to_answer(stage, hook):
+    hook.delay = 5
+    notify(break_web(stage), hook)
+    hook.delay = 0
+    assert keep_notifying(mend_web(stage), hook, 16) == [OPENING, CLOSING]
+    assert problems(stage) == ""
+
+
+def test_a_message_that_is_never_answered_is_repeated_only_once(stage, hook):
+    hook.delay, url = 60, f"{hook.url}/all?rto=0.2"
+    keep_notifying(break_web(stage), hook, 18, url=url)
+    keep_notifying(mend_web(stage), hook, 28, url=url)
+
+    wait_for(lambda: len(hook.received) >= 4)
+    assert sorted(titles(hook.received, "all")) == [CLOSING, CLOSING, OPENING, OPENING]
+    assert "may have arrived" in problems(stage)
+
+
+def test_a_message_that_was_set_aside_shows_in_the_dashboard_doctor_and_metrics(bare, product, hook, visit):
+    for name in ("web", "api"):
+        objects.add_workload(bare.admin, "deployments", bare.namespace, name)
+    hook.answer = lambda *_: len(hook.tried) == 1 and 400
+    product.configure(
+        incidents={"hold": {"replicas_short": "1s"}}, notifications={"name": "chat", "url": hook.url}
+    )
+    server = product.serve()
+    wait_for(lambda: hook.received)
+    refused = hook.tried[0][1]
+
+    page = visit(f"{server.url}/collectors")
+    expect(page.get_by_role("row").filter(has_text="route chat")).to_contain_text(refused)
+    assert refused in product.run("doctor").stdout
+    metrics = urllib3.request("GET", f"{server.url}/metrics").data.decode()
+    assert 'kubelapse_problem{cluster="",state="failing",subject="route chat"} 1' in metrics
+
+
+@pytest.mark.every_store
+def test_an_escalation_is_told_once_and_opens_the_incident_for_a_pager(stage, hook):
+    def tell():
+        routes = {"all": (), "mild": "warning", "pager": "critical"}
+        return [notify(stage, hook, name, severities=wanted) for name, wanted in routes.items()]
+
+    warning, update = (f"{word}: replicas short of ns/web in prod" for word in ("Warning", "Now critical"))
+    run_to(watch_all(stage, deployments=[deployment("web", 1)]), 11)
+    assert tell() == [[warning], [warning], []]
+
+    for minute, available in ((23, 0), (35, 1), (47, 0), (59, 3)):
+        run_to(stage.change(deployment("web", available), scope=DEPLOYMENTS), minute)
+        told = tell()
+
+    assert told == [[warning, update, CLOSING], [warning, update, CLOSING], [OPENING, CLOSING]]
+
+
+def test_growth_is_told_when_it_is_marked_and_not_at_every_step(stage, hook):
+    counts = []
+    for step, failing in enumerate((1, 2, 3, 30, 33, 2, 31), 1):
+        counts.append(len(notify(run_to(fail_pods(stage, failing), 11 * step), hook)))
+
+    assert counts == [1, 1, 1, 2, 2, 2, 2]
+    _, title, body = hook.received[1]
+    assert title == "Warning, spreading: nodes lacking of ns/a in prod"
+    assert body.startswith("It has spread from 1 node to 30.\n")
+
+
+def test_an_incident_that_keeps_spreading_is_told_at_most_every_five_minutes(stage, hook):
+    for minute, failing in enumerate((1, 4, 8, 16, 32), 1):
+        run_to(fail_pods(stage, failing), minute)
+
+    assert len(keep_notifying(stage, hook, 15)) == 2
+    assert len(keep_notifying(stage, hook, 30)) == 3
+    assert hook.received[-1][2].startswith("It has spread from 4 nodes to 32.")
+
+
+def test_an_update_waits_for_the_end_of_a_mute(stage, hook):
+    notify(run_to(fail_pods(stage, 1), 11), hook)
+    add_mute(stage.store, stage.clock(), stage.start + 30 * MINUTE, "", Pattern(namespaces=("ns",)), "")
+    fail_pods(stage, 30)
+    assert (len(notify(run_to(stage, 29), hook)), len(notify(run_to(stage, 31), hook))) == (1, 2)
+
+
+@pytest.mark.every_store
+def test_replicas_that_run_side_by_side_repeat_nothing(stage, hook):
+    with ThreadPoolExecutor(3) as replicas:
+        for step, failing in enumerate((1, 8, 30, 0), 1):
+            run_to(fail_pods(stage, failing), 11 * step)
+            list(replicas.map(lambda _: notify(stage, hook), range(6)))
+
+    words = [title.partition(":")[0] for title in notify(stage, hook)]
+    assert words == ["Warning", "Warning, spreading", "Warning, spreading", "Closed"]
+
+
+@pytest.mark.parametrize(("failing", "messages"), [(9, 1), (30, 2)])
+def test_growth_counts_from_the_opening_that_an_older_release_sent(stage, hook, failing, messages):
+    notify(run_to(fail_pods(stage, 8), 11), hook)
+    with stage.store.writing() as connection:
+        connection.execute(notices.update().values(nodes=None, workloads=None))
+
+    assert len(notify(run_to(fail_pods(stage, failing), 22), hook)) == messages
 
 
 def test_an_incident_goes_to_every_route_that_one_of_its_workloads_matches(stage, hook):

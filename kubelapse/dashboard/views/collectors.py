@@ -68,9 +68,10 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
 def _problems(problems: list[CollectorCondition]) -> Markup:
     def row(problem: CollectorCondition) -> tuple[object, ...]:
         badge = html.badge("failing" if problem.state is ConditionState.FAILING else "warning", problem.state)
-        return badge, problem.cluster, problem.message, html.joined(map(html.code, problem.needs), " ")
+        needs = html.joined(map(html.code, problem.needs), " ")
+        return badge, problem.cluster or str(problem.subject), problem.message, needs
 
     return html.section(
         "Problems",
-        html.table(("State", "Cluster", "What", "The RBAC rule that would mend it"), map(row, problems)),
+        html.table(("State", "Where", "What", "The RBAC rule that would mend it"), map(row, problems)),
     )

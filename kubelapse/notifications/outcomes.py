@@ -1,0 +1,71 @@
+"""How a try at sending ended. Apprise says only that one failed, so the reason is read from its log."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Outcome(StrEnum):
+    """Where recipients differ, the first of these is the outcome of the whole try."""
+
+    # The request went out and no answer came, so the message may have arrived.
+    UNANSWERED = "unanswered"
+    # The service takes no message at present.
+    UNAVAILABLE = "unavailable"
+    # The fault may lie with this message, with one recipient or with the whole route.
+    FAILED = "failed"
+    # Sending the same message again cannot help.
+    REFUSED = "refused"
+    SENT = "sent"
+
+
+class Failure(NamedTuple):
+    outcome: Outcome
+    # In our own words, because Apprise's can quote the URL.
+    reason: str
+
+
+NO_ANSWER = Failure(Outcome.UNANSWERED, "the service did not answer in time, though it may have arrived")
+_NO_CONNECTION = Failure(Outcome.UNAVAILABLE, "the service cannot be reached")
+_UNEXPLAINED = Failure(Outcome.FAILED, "it was not accepted")
+
+# 401, 403 and 404 are in neither: a new token or a finished deployment mends them.
+_BY_STATUS = {
+    **dict.fromkeys((408, 429, 502, 503, 504), Outcome.UNAVAILABLE),
+    **dict.fromkeys((400, 406, 410, 413, 414, 415, 422), Outcome.REFUSED),
+}
+# Slack's API answers 200, and names the error in the body.
+_SLACK_REFUSAL = re.compile(r'"error":\s*"(is_archived|msg_too_long|invalid_blocks|invalid_attachments)"')
+
+
+def failures_in(log: Sequence[tuple[str, str]], read_timeout: float) -> list[Failure]:
+    """Returns at least one failure, from the levels and texts that a failed try logged."""
+    return list(_failures(log, read_timeout)) or [_UNEXPLAINED]
+
+
+def overall(failures: Iterable[Failure]) -> Failure:
+    return min(failures, key=lambda failure: list(Outcome).index(failure.outcome))
+
+
+def _failures(log: Sequence[tuple[str, str]], read_timeout: float) -> Iterator[Failure]:
+    for (level, text), (_, details) in zip(log, [*log[1:], ("", "")], strict=False):
+        if text.startswith("Socket Exception"):
+            yield _socket_failure(text, read_timeout)
+        elif level != "DEBUG" and (status := re.search(r"error=(\d{3})\b", text)):
+            if refusal := _SLACK_REFUSAL.search(details):
+                yield Failure(Outcome.REFUSED, f"the service answered {refusal[1]}")
+            else:
+                outcome = _BY_STATUS.get(int(status[1]), Outcome.FAILED)
+                yield Failure(outcome, f"the service answered {status[1]}")
+
+
+def _socket_failure(text: str, read_timeout: float) -> Failure:
+    # A TLS handshake that hangs is a "read timeout" too, but after the time allowed for connecting.
+    if f"read timeout={read_timeout})" in text:
+        return NO_ANSWER
+    if "Connection aborted" in text:
+        return Failure(Outcome.FAILED, "the service closed the connection")
+    if reply := re.search(r"\(([45]\d\d), b['\"]", text):
+        return Failure(Outcome.FAILED, f"the mail server answered {reply[1]}")
+    return _NO_CONNECTION

@@ -1,0 +1,17 @@
+"""Columns for what a notice told of its incident, and for how its delivery went.
+
+All may be empty, so that a process of an earlier release can go on writing notices until it is restarted.
+"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    for name in ("nodes", "workloads", "set_aside"):
+        op.add_column("notices", sa.Column(name, sa.BigInteger))
+    for name in ("outcome", "failure", "reached"):
+        op.add_column("notices", sa.Column(name, sa.Text))
