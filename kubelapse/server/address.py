@@ -2,11 +2,14 @@
 
 import errno
 import ipaddress
+import logging
 import os
 import socket
 
 from kubelapse.config.settings import Settings
 from kubelapse.model.errors import KubelapseError, UsageError
+
+log = logging.getLogger(__name__)
 
 
 def is_loopback(host: str) -> bool:
@@ -18,7 +21,10 @@ def is_loopback(host: str) -> bool:
 
 def check_sign_in(settings: Settings) -> None:
     address = settings.address
-    settings.reveal_password()
+    # An empty variable counts as not set, but it is more often a secret that failed to arrive.
+    if not settings.reveal_password() and os.environ.get("KUBELAPSE_PASSWORD") == "":
+        result = "only the proxy can sign people in" if settings.trusted_header else "there is no sign-in"
+        log.warning("KUBELAPSE_PASSWORD is empty, so %s. Give it a value, or unset it.", result)
     if not (is_loopback(address) or settings.asks_for_sign_in or settings.allow_anonymous):
         raise UsageError(
             f"Anyone who can reach {address} could read the history. Set KUBELAPSE_PASSWORD, "

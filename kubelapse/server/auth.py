@@ -5,6 +5,7 @@ import binascii
 import hashlib
 import hmac
 import ipaddress
+import secrets
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -14,10 +15,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kubelapse.config.settings import Settings
 from kubelapse.server.address import is_loopback
+from kubelapse.server.guesses import GuessLimit, client_of
 
 # They tell nothing, and a kubelet's probes cannot sign in.
 _OPEN_PATHS = ("/healthz", "/readyz")
 _COOKIE = "kubelapse"
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="kubelapse", charset="UTF-8"'}
 
 
 class AuthMiddleware:
@@ -31,6 +34,9 @@ class AuthMiddleware:
             if self._password
             else ""
         )
+        # Every replica accepts the ticket. The random part frees a browser from this one's limit.
+        self._cookie = f"{self._ticket}.{secrets.token_hex(16)}"
+        self._limit = GuessLimit()
         self._public_host = urlsplit(settings.dashboard_url or "").netloc
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -38,25 +44,40 @@ class AuthMiddleware:
             await self._app(scope, receive, send)
             return
         request = HTTPConnection(scope)
-        if refusal := self._refusal(request):
-            if scope["type"] == "websocket":
-                await send({"type": "websocket.close", "code": 1008})
-            else:
-                await refusal(scope, receive, send)
-        else:
-            await self._app(scope, receive, self._with_cookie(send) if self._has_password(request) else send)
-
-    def _refusal(self, request: HTTPConnection) -> PlainTextResponse | None:
         if self._is_foreign(request):
-            return PlainTextResponse("Foreign Host or Origin. Behind a proxy, set 'dashboard_url'.", 403)
-        if not self._settings.asks_for_sign_in or request.scope["path"] in _OPEN_PATHS:
-            return None
-        if self._has_password(request) or self._has_ticket(request) or self._is_signed_in_by_proxy(request):
-            return None
-        challenge = (
-            {"WWW-Authenticate": 'Basic realm="kubelapse", charset="UTF-8"'} if self._password else None
+            answer: ASGIApp = _refusal("Foreign Host or Origin. Behind a proxy, set 'dashboard_url'.", 403)
+        elif self._needs_no_password(request):
+            answer = self._app
+        else:
+            answer = self._check_password(request)
+        await answer(scope, receive, send)
+
+    def _needs_no_password(self, request: HTTPConnection) -> bool:
+        return (
+            not self._settings.asks_for_sign_in
+            or request.scope["path"] in _OPEN_PATHS
+            or self._is_signed_in_by_proxy(request)
+            or self._is_signed_in_here(request)
         )
-        return PlainTextResponse("Sign in first.", 401, challenge)
+
+    def _check_password(self, request: HTTPConnection) -> ASGIApp:
+        """Returns what answers the request: the application, or a refusal."""
+        if not self._password:
+            return _refusal("Sign in first.", 401)
+        # A ticket follows from the password, so a wrong one is a guess as well.
+        ticket = request.cookies.get(_COOKIE, "").partition(".")[0].encode()
+        pairs = ((_given_password(request), self._password), (ticket, self._ticket.encode()))
+        if tries := [(given, right) for given, right in pairs if given]:
+            client = client_of(request, self._settings.trusted_proxies)
+            # Even the right password must wait, or the answer would still tell right from wrong.
+            if seconds := self._limit.seconds_to_wait(client):
+                text = f"Too many wrong passwords. Try again in {seconds} s."
+                return _refusal(text, 429, {"Retry-After": str(seconds)})
+            if any(hmac.compare_digest(given, right) for given, right in tries):
+                return self._answer_with_cookie
+            for given, _ in tries:
+                self._limit.count(client, given)
+        return _refusal("Sign in first.", 401, _CHALLENGE)
 
     def _is_foreign(self, request: HTTPConnection) -> bool:
         """Whether another web site made the browser send it."""
@@ -74,20 +95,8 @@ class AuthMiddleware:
         except ValueError:
             return True
 
-    def _has_password(self, request: HTTPConnection) -> bool:
-        scheme, _, text = request.headers.get("authorization", "").partition(" ")
-        given = text.encode("latin-1")
-        if scheme.lower() == "basic":
-            try:
-                given = base64.b64decode(given).partition(b":")[2]
-            except binascii.Error:
-                return False
-        return bool(self._password) and hmac.compare_digest(given, self._password)
-
-    def _has_ticket(self, request: HTTPConnection) -> bool:
-        return bool(self._ticket) and hmac.compare_digest(
-            request.cookies.get(_COOKIE, "").encode(), self._ticket.encode()
-        )
+    def _is_signed_in_here(self, request: HTTPConnection) -> bool:
+        return hmac.compare_digest(request.cookies.get(_COOKIE, "").encode(), self._cookie.encode())
 
     def _is_signed_in_by_proxy(self, request: HTTPConnection) -> bool:
         header = self._settings.trusted_header
@@ -97,13 +106,32 @@ class AuthMiddleware:
             ipaddress.ip_address(request.client.host) in network for network in self._settings.trusted_proxies
         )
 
-    def _with_cookie(self, send: Send) -> Send:
+    async def _answer_with_cookie(self, scope: Scope, receive: Receive, send: Send) -> None:
         secure = "; Secure" if (self._settings.dashboard_url or "").startswith("https") else ""
 
         async def adding(message: Message) -> None:
             if message["type"] == "http.response.start":
-                cookie = f"{_COOKIE}={self._ticket}; Path=/; HttpOnly; SameSite=Lax{secure}"
+                cookie = f"{_COOKIE}={self._cookie}; Path=/; HttpOnly; SameSite=Lax{secure}"
                 MutableHeaders(scope=message).append("Set-Cookie", cookie)
             await send(message)
 
-        return adding
+        await self._app(scope, receive, adding)
+
+
+def _given_password(request: HTTPConnection) -> bytes:
+    scheme, _, text = request.headers.get("authorization", "").partition(" ")
+    given = text.encode("latin-1")
+    try:
+        return base64.b64decode(given).partition(b":")[2] if scheme.lower() == "basic" else given
+    except binascii.Error:
+        return b""
+
+
+def _refusal(text: str, status: int, headers: dict[str, str] | None = None) -> ASGIApp:
+    async def refuse(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        else:
+            await PlainTextResponse(text, status, headers)(scope, receive, send)
+
+    return refuse

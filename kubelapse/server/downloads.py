@@ -1,6 +1,6 @@
 """Streams a dataset as CSV, or sends a file that a schedule wrote."""
 
-from datetime import UTC
+from datetime import UTC, tzinfo
 from functools import partial
 from pathlib import Path
 
@@ -12,30 +12,62 @@ from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.page_url import PageUrl
 from kubelapse.history.querier import Querier
 from kubelapse.model.datasets import dataset_named
-from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.model.errors import KubelapseError, UsageError, suggest
+from kubelapse.model.node import NODES
 from kubelapse.model.times import parse_duration, parse_zone
 from kubelapse.store.database import Store
 
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+_REPEATABLE = ("cluster", "namespace")
+_DATASET_PARAMETERS = (
+    *_REPEATABLE,
+    "selector",
+    "search",
+    "range",
+    "since",
+    "until",
+    "step",
+    "timezone",
+    "utc",
+)
 
 
-def _page_url(request: Request) -> PageUrl:
-    return PageUrl("", tuple(request.query_params.multi_items()))
+def _page_url(request: Request, known: tuple[str, ...]) -> PageUrl:
+    """Raises for a parameter that would have no effect, since the file would look like what was asked for."""
+    url = PageUrl("", tuple(request.query_params.multi_items()))
+    for name in request.query_params:
+        if name not in known:
+            raise UsageError(f"{name!r} is not a parameter of this download. {suggest(name, known)}")
+        if name not in _REPEATABLE and len(set(url.all(name))) > 1:
+            raise UsageError(f"Give {name!r} only once.")
+    return url
+
+
+def _zone(url: PageUrl) -> tzinfo:
+    name = url.get("timezone")
+    if url.get("utc") and name not in ("", "UTC"):
+        raise UsageError("Give 'utc' or 'timezone', not both.")
+    return parse_zone(name) if name else UTC
+
+
+def _times(url: PageUrl, now: int, zone: tzinfo) -> tuple[int | None, int | None]:
+    """Since and until. As on a page, `range` counts back from `until`, or else from now."""
+    since, until = url.time("since", now, zone), url.time("until", now, zone)
+    if not (length := url.get("range")):
+        return since, until
+    if since is not None:
+        raise UsageError("Give 'range' or 'since', not both.")
+    return (now if until is None else until) - parse_duration(length), until
 
 
 def _dataset(store: Store, request: Request) -> Response:
-    url = _page_url(request)
     try:
-        dataset, querier = dataset_named(request.path_params["name"]), Querier(store)
-        zone = parse_zone(name) if (name := url.get("timezone")) else UTC
+        url, dataset = _page_url(request, _DATASET_PARAMETERS), dataset_named(request.path_params["name"])
+        if dataset is NODES and url.get("namespace"):
+            raise UsageError("Nodes have no namespace. Leave 'namespace' out.")
+        querier, zone = Querier(store), _zone(url)
         step = parse_duration(text) if (text := url.get("step")) else None
-        lines = querier.cells(
-            dataset,
-            url.filter,
-            url.time("since", querier.now, zone),
-            url.time("until", querier.now, zone),
-            step,
-        )
+        lines = querier.cells(dataset, url.filter, *_times(url, querier.now, zone), step)
     except KubelapseError as error:
         return PlainTextResponse(str(error), 400 if isinstance(error, UsageError) else 503, _NO_SNIFFING)
     headers = {"Content-Disposition": f'attachment; filename="{dataset.name}.csv"'} | _NO_SNIFFING
@@ -46,7 +78,10 @@ def _dataset(store: Store, request: Request) -> Response:
 
 def _file(store: Store, request: Request) -> Response:
     """Sends a file that a schedule wrote. The path comes from the store, never from the request."""
-    url = _page_url(request)
+    try:
+        url = _page_url(request, ("schedule", "since"))
+    except UsageError as error:
+        return PlainTextResponse(str(error), 400, _NO_SNIFFING)
     since = url.get("since")
     known = (
         since.isdecimal() and len(since) < 16 and Querier(store).export_path(url.get("schedule"), int(since))

@@ -2,12 +2,15 @@ import sys
 from pathlib import Path
 
 import psutil
+import urllib3
 from playwright.sync_api import expect
 
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.times import HOUR, wall_clock
 from tests.browser import chart_lines
 from tests.cluster import objects
 from tests.product import having, parse_csv
-from tests.stage import daemonset
+from tests.stage import Clock, Stage, daemonset
 from tests.waiting import free_port, wait_for
 
 
@@ -42,6 +45,54 @@ def test_a_change_appears_without_a_reload_while_a_schedule_writes_files(live, p
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
     page.close()
     assert server.stop() == 0
+
+
+def serve_five_hours(store, product):
+    """The number of ready pods is 0 at first, and rises by one every hour, on the half hour."""
+    stage = Stage(store, Clock(wall_clock() - 5 * HOUR)).watch(daemonset("agent", 0, 9))
+    for hour in range(5):
+        stage.at(hour * HOUR + HOUR // 2).change(daemonset("agent", hour + 1, 9))
+    stage.at(5 * HOUR).apply().stop()
+    return product.serve("--no-collect")
+
+
+def test_a_download_honours_each_parameter_or_refuses_it(store, product):
+    server = serve_five_hours(store, product)
+
+    def download(path):
+        answer = urllib3.request("GET", f"{server.url}/download/{path}")
+        return answer.status, answer.data.decode()
+
+    def ready(query):
+        return "".join(row["numberReady"] for row in parse_csv(download(f"daemonsets.csv?{query}")[1]))
+
+    assert [ready(query) for query in ("", "range=1h&utc=1", "range=2h&until=1h")] == ["012345", "45", "234"]
+    for path, said in {
+        "scales.csv?range=soon": "not a duration",
+        "scales.csv?range=1h&since=2h": "'range' or 'since'",
+        "scales.csv?namespaces=shop": "'namespace'",
+        "scales.csv?at=1h": "'at'",
+        "scales.csv?selector=a=b&selector=c=d": "'selector' only once",
+        "scales.csv?utc=1&timezone=Europe/Berlin": "'utc' or 'timezone'",
+        "nodes.csv?namespace=shop": "no namespace",
+        "file?schedule=x&since=1&range=1h": "'range'",
+    }.items():
+        status, text = download(path)
+        assert (status, said in text) == (400, True), (path, text)
+
+
+def test_every_link_of_the_exports_view_downloads_whatever_the_page_was_asked(store, product, visit):
+    server = serve_five_hours(store, product)
+    page = visit(f"{server.url}/exports?range=2h&at=1h&utc=1&namespace=ns&cluster=prod&search=x&search=agent")
+    links = page.locator("a[href*='download/']")
+    expect(links).to_have_count(len(DATASETS))
+
+    answers = {
+        link.inner_text(): urllib3.request("GET", link.evaluate("link => link.href")) for link in links.all()
+    }
+
+    assert {answer.status for answer in answers.values()} == {200}
+    assert parse_csv(answers["daemonsets.csv"].data.decode())[0]["numberReady"] == "3"
 
 
 def test_serve_exits_when_another_recorder_has_the_cluster(bare, product):

@@ -12,6 +12,8 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl, stamp
 from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.node import NODES
 from kubelapse.store.schedules import ExportFile, ScheduleProgress
 
 _MOST_FILES = 5
@@ -39,19 +41,20 @@ def draw(view: View) -> None:
 
 
 def _datasets(view: View) -> Markup:
-    def row(name: str) -> tuple[Markup, str]:
-        url = view.url.to(
-            f"download/{name}.csv",
+    def row(dataset: Dataset) -> tuple[Markup, str]:
+        # Only what applies to the dataset, since a download refuses anything else.
+        url = PageUrl(f"download/{dataset.name}.csv").changed(
+            cluster=view.url.all("cluster"),
+            namespace=None if dataset is NODES else view.url.all("namespace"),
+            selector=view.url.get("selector"),
+            search=view.url.get("search"),
             since=stamp(view.span.start),
             until=stamp(view.span.end),
-            range=None,
-            at=None,
+            timezone=str(view.zone),
         )
-        return html.download_link(url.changed(timezone=str(view.zone)), f"{name}.csv"), DATASETS[
-            name
-        ].help.replace("`", "")
+        return html.download_link(url, f"{dataset.name}.csv"), dataset.help.replace("`", "")
 
-    return html.table(("Dataset", "HoldTimes"), map(row, DATASETS))
+    return html.table(("Dataset", "Holds"), map(row, DATASETS.values()))
 
 
 def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Markup:
