@@ -85,7 +85,7 @@ class CoverageValues(NamedTuple):
     lost: A[int, About("Lost", "Nodes that lately lost the pod to a template, a label or a rollout.")]
     stale: A[bool, About("Stale", "Whether the reported counters have differed from these for a while.")]
     lastRefusal: A[int | None, About("Last refusal", "When a missing pod was last refused.", is_time=True)]
-    rules: A[str, About("SchedulingRules", "The template's node name, selector, affinity and tolerations.")]
+    rules: A[str, About("Rules", "The template's node name, selector, affinity and tolerations.")]
     labels: A[str, About("Labels", "JSON object of the DaemonSet's labels.")]
     rulesDigest: A[
         str | None, About("Rules digest", "Changes when the scheduling rules do.", is_internal=True)
