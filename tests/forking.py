@@ -1,5 +1,6 @@
 """Starts the command in a process of its own, forked from one that has done the slow imports."""
 
+import ctypes
 import multiprocessing
 import os
 import sys
@@ -21,9 +22,17 @@ _CONTEXT.set_forkserver_preload(
 )
 
 
+def obey_file_modes():
+    """Gives up root's right to ignore them. Becoming another user would put root's Python out of reach."""
+    if os.geteuid() == 0:
+        version_3, this_thread, no_capabilities = 0x20080522, 0, (ctypes.c_uint32 * 6)()
+        assert ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(version_3, this_thread), no_capabilities) == 0
+
+
 def _run(arguments, env, folder, stdout, stderr):
     from kubelapse.cli.main import main
 
+    obey_file_modes()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

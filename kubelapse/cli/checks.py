@@ -1,7 +1,8 @@
-"""What `doctor` checks. It creates no store, folder or file."""
+"""What `doctor` checks. It leaves behind no store, folder or file."""
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from kubelapse.cli.terminal import local_time
 from kubelapse.collectors import catalog
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
-from kubelapse.exports.targets import check_support
+from kubelapse.exports.rehearsal import rehearse_at_url, rehearse_in_folder
+from kubelapse.exports.scheduler import cannot_write
 from kubelapse.history.querier import Querier
 from kubelapse.kube.access import Access, survey
 from kubelapse.kube.client import Client
@@ -25,7 +27,7 @@ from kubelapse.model.words import listed
 from kubelapse.notifications.sender import Sender
 from kubelapse.server.address import check_sign_in
 from kubelapse.store.database import Store
-from kubelapse.store.errors import NoStoreError
+from kubelapse.store.errors import NoStoreError, StoreError
 from kubelapse.store.lease import find_cluster
 from kubelapse.store.postgres import Postgres
 
@@ -54,7 +56,7 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
         if store:
             yield from _check_store(store, settings)
         else:
-            yield _check_writable("store", _folder_of(settings.store), f"{settings.store} will be created")
+            yield _check_new_store(settings.store)
     except KubelapseError as error:
         yield CheckResult(Verdict.FAIL, "store", str(error))
     yield from map(_check_schedule, settings.exports)
@@ -69,18 +71,20 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
 
 
 def _open_store(location: Path | Url) -> Store | None:
+    """Returns None if a collector would start a new store. Raises if it could not, or if one is damaged."""
     try:
-        return Store(location)
+        store = Store(location)
     except NoStoreError:
         if isinstance(location, Url):
-            database = Postgres(location)
-            database.prepare_new()
-            database.engine.dispose()
+            with closing(Postgres(location)) as database:
+                database.prepare_new()
         return None
-
-
-def _folder_of(store: Path | Url) -> Path | Url:
-    return store.parent if isinstance(store, Path) else store
+    try:
+        store.check_pages()
+    except StoreError:
+        store.close()
+        raise
+    return store
 
 
 def _check_route(route: Route) -> CheckResult:
@@ -93,21 +97,26 @@ def _check_route(route: Route) -> CheckResult:
     )
 
 
-def _check_writable(subject: str, path: Path | Url, if_so: str) -> CheckResult:
-    if isinstance(path, Url):
-        return CheckResult(Verdict.OK, subject, if_so)
-    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))  # noqa: PTH110
-    if existing.is_dir() and os.access(existing, os.W_OK):
-        return CheckResult(Verdict.OK, subject, if_so)
-    return CheckResult(
-        Verdict.FAIL, subject, f"{existing} is not a folder that you can write to. Choose another."
-    )
+def _check_new_store(location: Path | Url) -> CheckResult:
+    _try_folder_of(location)
+    if isinstance(location, Path) and location.exists():
+        verdict = Verdict.WARN if os.access(location, os.W_OK) else Verdict.FAIL
+        return CheckResult(verdict, "store", str(NoStoreError(location)))
+    return CheckResult(Verdict.OK, "store", f"{location} will be created")
+
+
+def _try_folder_of(store: Path | Url) -> None:
+    try:
+        if isinstance(store, Path):
+            rehearse_in_folder(store.resolve().parent)
+    except OSError as error:
+        raise StoreError(f"Cannot write beside {store}: {error.strerror}. Choose another --store.") from None
 
 
 def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
-    yield _check_writable(
-        "store", _folder_of(store.location), f"{store.location}, {store.size() / 1e6:.1f} MB"
-    )
+    store.check_writable()
+    _try_folder_of(store.location)
+    yield CheckResult(Verdict.OK, "store", f"{store.location}, {store.size() / 1e6:.1f} MB")
     querier = Querier(store)
     for cluster in querier.clusters.values():
         state = "is being recorded" if cluster.is_recording else "has no running collector"
@@ -122,13 +131,18 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
 
 
 def _check_schedule(schedule: Schedule) -> CheckResult:
+    subject = f"export {schedule.name}"
     try:
         if isinstance(schedule.to, Url):
-            check_support(schedule.to)
+            rehearse_at_url(schedule.to, must_remove=bool(schedule.keep))
+        else:
+            rehearse_in_folder(schedule.to)
     except KubelapseError as error:
-        return CheckResult(Verdict.FAIL, f"export {schedule.name}", str(error))
+        return CheckResult(Verdict.FAIL, subject, str(error))
+    except OSError as error:
+        return CheckResult(Verdict.FAIL, subject, cannot_write(schedule, error))
     ends = local_time(schedule.cadence.after(wall_clock()))
-    return _check_writable(f"export {schedule.name}", schedule.to, f"writes to {schedule.to}; next at {ends}")
+    return CheckResult(Verdict.OK, subject, f"writes to {schedule.to}; next at {ends}")
 
 
 def _check_cluster(client: Client, settings: Settings, store: Store | None) -> Iterator[CheckResult]:

@@ -7,8 +7,10 @@ import typer
 
 from kubelapse import __version__
 from kubelapse.cli import backup, demo, doctor, export, incidents, mute, notify_test, record, status, why
-from kubelapse.cli.terminal import note, start_logging
+from kubelapse.cli.streams import guard_streams
+from kubelapse.cli.terminal import note, start_logging, unwind_on_signals
 from kubelapse.cli.tuning import tune
+from kubelapse.exports.atomic_file import remove_unfinished
 from kubelapse.model.errors import KubelapseError
 
 app = typer.Typer(
@@ -51,8 +53,17 @@ def _root(
 
 def main() -> None:
     tune()
+    guard_streams()
+    unwind_on_signals()
     try:
-        app(prog_name="kubelapse")
+        try:
+            app(prog_name="kubelapse")
+        finally:
+            remove_unfinished()
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants.
+        sys.exit(1)
     except KubelapseError as error:
         note(f"kubelapse: {error}")
         sys.exit(error.exit_status)

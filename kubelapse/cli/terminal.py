@@ -1,9 +1,11 @@
-"""Tables, notes and the log, printed so that cluster text cannot control the terminal; and Ctrl-C."""
+"""Tables, notes and the log, printed so that cluster text cannot control the terminal; and signals."""
 
 import json
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -14,6 +16,8 @@ from kubelapse.model.times import to_datetime
 from kubelapse.model.tones import TONES, Tone
 
 _PIPED_WIDTH = 10_000
+_LONGEST_CELL, _LONGEST_NOTE = 600, 4000
+_UNWIND_SECONDS = 5
 _STYLES = {Tone.BROKEN: "bold red", Tone.SHORT: "yellow", Tone.MISPLACED: "magenta", Tone.WORKING: "green"}
 
 
@@ -23,6 +27,14 @@ def styled(state: str) -> tuple[str, str]:
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _shortened(text: str, most: int) -> str:
+    """Leaves out the middle of a long text, since advice comes at the end."""
+    if len(text) <= most:
+        return text
+    head, tail = text[: most // 2], text[-(most // 3) :]
+    return f"{head} [{len(text) - len(head) - len(tail):,} characters left out] {tail}"
 
 
 def local_time(moment: int) -> str:
@@ -36,7 +48,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | tuple[str, 
         table.add_column(name, overflow="fold")
     for row in rows:
         cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
-        table.add_row(*(Text(printable(text), style) for text, style in cells))
+        table.add_row(*(Text(printable(_shortened(text, _LONGEST_CELL)), style) for text, style in cells))
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     with console.capture() as captured:
         console.print(table)
@@ -49,7 +61,23 @@ def print_json(value: object) -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(_shortened(text, _LONGEST_NOTE)), file=sys.stderr)
+
+
+def unwind_on_signals() -> None:
+    """Makes SIGTERM and SIGHUP end a command as Ctrl-C does, so that it clears up after itself."""
+
+    def unwind(number: int, _: object) -> None:
+        # Clearing up can block, as on a pipe that nobody reads.
+        deadline = threading.Timer(_UNWIND_SECONDS, os._exit, [128 + number])
+        deadline.daemon = True
+        deadline.start()
+        sys.exit(128 + number)
+
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        # Under nohup, SIGHUP must stay ignored.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, unwind)
 
 
 def exit_cleanly_on_signals() -> None:

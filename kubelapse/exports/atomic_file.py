@@ -4,10 +4,19 @@ import filecmp
 import glob
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 _SUFFIX = ".part"
+_unfinished: set[Path] = set()
+
+
+def remove_unfinished() -> None:
+    """Removes the files that this process is still writing. Call it last: its threads end without a word."""
+    for path in _unfinished.copy():
+        with suppress(OSError):
+            path.unlink()
 
 
 class AtomicFile:
@@ -16,7 +25,12 @@ class AtomicFile:
     def __init__(self, target: Path) -> None:
         self.target = target
         self.path = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{_SUFFIX}")
-        self.file = self.path.open("xb")
+        _unfinished.add(self.path)
+        try:
+            self.file = self.path.open("xb")
+        except OSError:
+            _unfinished.discard(self.path)
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -26,6 +40,7 @@ class AtomicFile:
             self.file.close()
         finally:
             self.path.unlink(missing_ok=True)
+            _unfinished.discard(self.path)
 
     def finish(self) -> None:
         if not self.file.closed:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.intervals import Interval
+from kubelapse.model.locations import Url
 from kubelapse.model.retry import Backoff
-from kubelapse.model.times import DAY, SECOND, Clock, to_datetime, wall_clock
+from kubelapse.model.times import DAY, SECOND, Clock, format_time, to_datetime, wall_clock
 from kubelapse.store import schedules as progress
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -31,6 +33,10 @@ _FAILURE_SHOWN_FOR = 2 * DAY
 def file_name(schedule: Schedule, window: Interval) -> str:
     start, end = (f"{to_datetime(moment):%Y%m%dT%H%M%SZ}" for moment in window)
     return f"{schedule.name}_{start}_{end}.csv{'.gz' * schedule.gzip}"
+
+
+def cannot_write(schedule: Schedule, error: OSError) -> str:
+    return f"Cannot write to {schedule.to}: {error.strerror}. Mend that, or change 'to'."
 
 
 class Scheduler:
@@ -75,45 +81,69 @@ class Scheduler:
         """Returns whether a window has ended that a recorder has yet to seal."""
         now = now or self._clock()
         waiting = False
-        for schedule in self._schedules:
-            _, pause = self._pauses.get(schedule.name, (0, None))
-            if pause and pause.start <= now < pause.end:
-                continue
+        # The schedules take turns, a window each, so that one which is far behind keeps no other waiting.
+        turns = deque(schedule for schedule in self._schedules if not self._is_paused(schedule, now))
+        while turns and not self._stop.is_set():
+            schedule = turns.popleft()
             try:
-                waiting |= self._catch_up(schedule, now)
+                window = self._window(schedule, now)
+                if window.end > now or (sealed := seal_idle_clusters(self._store, self._clock())) is None:
+                    continue
+                if sealed < window.end:
+                    waiting = True
+                    continue
+                self._run_window(schedule, window, now)
+                turns.append(schedule)
             except KubelapseError as error:
                 self._note_failure(schedule, str(error), now)
             except OSError as error:
-                message = f"Cannot write to {schedule.to}: {error.strerror}. Mend that, or change 'to'."
-                self._note_failure(schedule, message, now)
+                self._note_failure(schedule, cannot_write(schedule, error), now)
         return waiting
+
+    def _is_paused(self, schedule: Schedule, now: int) -> bool:
+        _, pause = self._pauses.get(schedule.name, (0, None))
+        return pause is not None and pause.start <= now < pause.end
 
     def _window(self, schedule: Schedule, now: int) -> Interval:
         return progress.next_window(self._store, schedule.name, schedule.dataset.name, schedule.cadence, now)
 
-    def _catch_up(self, schedule: Schedule, now: int) -> bool:
-        while not self._stop.is_set():
-            window = self._window(schedule, now)
-            if window.end > now:
-                break
-            sealed = seal_idle_clusters(self._store, self._clock())
-            if sealed is None or sealed < window.end:
-                return sealed is not None
-            try:
-                self._export(schedule, window)
-            except FileNotFoundError:
-                # A replica that finished the window first has cleared away our unfinished file.
-                if self._window(schedule, now) == window:
-                    raise
-            self._remove_old_files(schedule)
-            self._note_success(schedule, now)
-        return False
+    def _run_window(self, schedule: Schedule, window: Interval, now: int) -> None:
+        target = schedule.to / file_name(schedule, window)
+        problem = ""
+        try:
+            if not self._export(schedule, window, target):
+                problem = self._pass_over(schedule, window, target)
+        except FileNotFoundError:
+            # A replica that finished the window first has cleared away our unfinished file.
+            if self._window(schedule, now) == window:
+                raise
+        self._remove_old_files(schedule)
+        self._pauses.pop(schedule.name, None)
+        self.failures.pop(schedule.name, None)
+        self._show(schedule, ConditionState.FAILING if problem else ConditionState.OK, problem, now)
 
-    def _export(self, schedule: Schedule, window: Interval) -> None:
+    def _pass_over(self, schedule: Schedule, window: Interval, target: Path | Url) -> str:
+        """Leaves the window to the file that is there. Returns the problem to show, if it is one."""
+        if not progress.skip_window(self._store, schedule.name, window):
+            return ""
+        kept = f"{target} already exists with other content, and was kept."
+        # A restored store observed nothing after its backup. The file is from the store that did.
+        if not progress.was_observing(self._store, window.end):
+            log.info("export %s: %s That is usual after a restore.", schedule.name, kept)
+            return ""
+        problem = (
+            f"{kept} If another store writes there too, give each schedule a 'name' or a 'to' of its own. "
+            f"This store's rows are in 'kubelapse export {schedule.dataset.name} "
+            f"--since {format_time(window.start)} --until {format_time(window.end)}'."
+        )
+        log.warning("export %s: %s", schedule.name, problem)
+        return problem
+
+    def _export(self, schedule: Schedule, window: Interval, target: Path | Url) -> bool:
+        """Returns False, and writes nothing, if a different file has the name."""
         rows = Querier(self._store, self._clock).cells(
             schedule.dataset, schedule.filter, *window, schedule.step
         )
-        target = schedule.to / file_name(schedule, window)
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file_at(target) as atomic:
@@ -121,7 +151,8 @@ class Scheduler:
                 count = write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
             atomic.finish()
             if atomic.would_overwrite():
-                raise KubelapseError(f"{target} already exists with other content. Move it away.")
+                atomic.remove_abandoned()
+                return False
             publish = atomic.publish
             if not isinstance(target, Path):
                 # An upload is too slow for a transaction. A replica that does it too sends the same bytes.
@@ -133,6 +164,7 @@ class Scheduler:
                 self.written += 1
                 atomic.remove_abandoned()
                 log.info("export %s: wrote %s (%d rows)", schedule.name, target, count)
+        return True
 
     def _remove_old_files(self, schedule: Schedule) -> None:
         for path in progress.files_beyond(self._store, schedule.name, schedule.keep) if schedule.keep else ():
@@ -142,11 +174,6 @@ class Scheduler:
                 # The store has a URL without its credentials, and only the settings have those.
                 remove(remote)
             progress.forget_file(self._store, schedule.name, path)
-
-    def _note_success(self, schedule: Schedule, now: int) -> None:
-        self._pauses.pop(schedule.name, None)
-        self.failures.pop(schedule.name, None)
-        self._show(schedule, ConditionState.OK, "", now)
 
     def _note_failure(self, schedule: Schedule, message: str, now: int) -> None:
         failures, _ = self._pauses.get(schedule.name, (0, None))

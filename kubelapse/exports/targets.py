@@ -5,7 +5,7 @@ import gzip
 import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any, TextIO, cast
@@ -13,6 +13,17 @@ from typing import IO, Any, TextIO, cast
 from kubelapse.exports.atomic_file import AtomicFile
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url, import_extra
+
+# fsspec has no types.
+FileSystem = Any
+
+S3 = ("s3", "s3a")
+# An object store shows an upload only once it is complete.
+WHOLE_OR_NOT_AT_ALL = (*S3, "gs", "gcs")
+_S3_PERMISSIONS = (
+    "A schedule needs s3:ListBucket on the bucket, s3:GetObject and s3:PutObject on its files, "
+    "and s3:DeleteObject with 'keep'."
+)
 
 
 @contextmanager
@@ -44,7 +55,7 @@ class RemoteAtomicFile(AtomicFile):
         self._folder.cleanup()
 
     def would_overwrite(self) -> bool:
-        with _remote(self._url) as (system, path):
+        with remote(self._url) as (system, path):
             if not system.exists(path):
                 return False
             system.get_file(path, str(self.target))
@@ -52,19 +63,20 @@ class RemoteAtomicFile(AtomicFile):
 
     def publish(self) -> None:
         self.finish()
-        with _remote(self._url) as (system, path):
+        with remote(self._url) as (system, path):
             folder, _, name = path.rpartition("/")
-            if self._url.scheme in _WHOLE_OR_NOT_AT_ALL:
+            if self._url.scheme in WHOLE_OR_NOT_AT_ALL:
                 system.put_file(str(self.path), path)
                 return
             hidden = f"{folder}/.{name}{self.path.name}"
             system.makedirs(folder, exist_ok=True)
-            system.put_file(str(self.path), hidden)
-            system.mv(hidden, path)
-
-
-# An object store shows an upload only once it is complete.
-_WHOLE_OR_NOT_AT_ALL = ("s3", "s3a", "gs", "gcs")
+            try:
+                system.put_file(str(self.path), hidden)
+                system.mv(hidden, path)
+            except BaseException:
+                with suppress(Exception):
+                    system.rm_file(hidden)
+                raise
 
 
 def atomic_file_at(target: Path | Url) -> AtomicFile:
@@ -75,7 +87,7 @@ def remove(target: Path | Url) -> None:
     if isinstance(target, Path):
         target.unlink(missing_ok=True)
         return
-    with _remote(target) as (system, path):
+    with remote(target) as (system, path):
         if system.exists(path):
             system.rm_file(path)
 
@@ -83,7 +95,7 @@ def remove(target: Path | Url) -> None:
 def check_support(url: Url) -> ModuleType:
     """Raises unless the packages for that kind of URL are installed. Returns fsspec."""
     fsspec = import_extra("fsspec", "s3", f"Exporting to {url.scheme}://")
-    if url.scheme.startswith("s3"):
+    if url.scheme in S3:
         import_extra("s3fs", "s3", "Exporting to S3")
     try:
         fsspec.get_filesystem_class(url.scheme)
@@ -93,7 +105,8 @@ def check_support(url: Url) -> ModuleType:
 
 
 @contextmanager
-def _remote(url: Url) -> Iterator[tuple[Any, str]]:
+def remote(url: Url) -> Iterator[tuple[FileSystem, str]]:
+    """The URL's file system and its path there. Any failure becomes a `KubelapseError`."""
     fsspec = check_support(url)
     try:
         system, path = fsspec.url_to_fs(url.reveal())
@@ -103,4 +116,7 @@ def _remote(url: Url) -> Iterator[tuple[Any, str]]:
     except Exception as error:
         # Each file system has errors of its own.
         said = url.scrubbed(str(error)) or type(error).__name__
-        raise KubelapseError(f"Cannot write to {url}: {said}. Check the place and the credentials.") from None
+        remedy = "Check the place and the credentials."
+        if url.scheme in S3 and isinstance(error, PermissionError):
+            remedy += f" {_S3_PERMISSIONS}"
+        raise KubelapseError(f"Cannot write to {url}: {said.rstrip('.')}. {remedy}") from None

@@ -1,5 +1,6 @@
 """Serves the dashboard."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -8,9 +9,12 @@ import tomllib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import MethodType
+from typing import cast
 from urllib.parse import urlsplit
 
 import streamlit as st
+import uvicorn
 from starlette.middleware import Middleware
 
 from kubelapse import dashboard
@@ -27,24 +31,21 @@ from kubelapse.store.read_cache import ReadCache
 log = logging.getLogger(__name__)
 
 _DASHBOARD = Path(dashboard.__file__).parent
+_TICK_SECONDS = 0.1
+_GRACE_SECONDS = 2
 
 
 def run_server(
     store: Store, settings: Settings, stopping: threading.Event, clusters: Clusters = every_cluster
 ) -> None:
-    """Runs until a signal arrives or `stopping` is set."""
-    closed = threading.Event()
-
-    def end_with_background_work() -> None:
-        stopping.wait()
-        if not closed.is_set():
-            os.kill(os.getpid(), signal.SIGTERM)
+    """Runs until a signal arrives or `stopping` is set. A signal sets `stopping` too."""
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
         log.info("Dashboard: %s", settings.link_to_dashboard)
-        threading.Thread(target=end_with_background_work, daemon=True).start()
+        ending = asyncio.create_task(_end_together(_running_server(), stopping))
         yield
+        ending.cancel()
 
     if stopping.is_set():
         return
@@ -54,23 +55,35 @@ def run_server(
     os.environ["FORWARDED_ALLOW_IPS"] = ""
     auth = Middleware(AuthMiddleware, settings=settings)
     config = dict(_flatten(tomllib.loads((_DASHBOARD / ".streamlit" / "config.toml").read_text())))
-    try:
-        st.App(
-            _DASHBOARD / "app.py",
-            routes=[
-                *monitoring_routes(store, read_cache, settings, clusters),
-                *downloads.routes(store),
-                *page_routes(filter(None, PAGES)),
-            ],
-            middleware=[auth],
-            lifespan=lifespan,
-        ).run(
-            config=config
-            | {"server.address": settings.address, "server.port": settings.port}
-            | _public(settings)
-        )
-    finally:
-        closed.set()
+    st.App(
+        _DASHBOARD / "app.py",
+        routes=[
+            *monitoring_routes(store, read_cache, settings, clusters),
+            *downloads.routes(store),
+            *page_routes(filter(None, PAGES)),
+        ],
+        middleware=[auth],
+        lifespan=lifespan,
+    ).run(
+        config=config | {"server.address": settings.address, "server.port": settings.port} | _public(settings)
+    )
+
+
+def _running_server() -> uvicorn.Server:
+    """Streamlit does not hand out its server, but that server's method is the handler of SIGTERM."""
+    return cast("uvicorn.Server", cast("MethodType", signal.getsignal(signal.SIGTERM)).__self__)
+
+
+async def _end_together(server: uvicorn.Server, stopping: threading.Event) -> None:
+    """Ends the server and the background work as soon as either is told to end."""
+    while not (server.should_exit or stopping.is_set()):
+        await asyncio.sleep(_TICK_SECONDS)
+    server.should_exit = True
+    stopping.set()
+    # The server would wait for ever for a download that nobody reads. A client sees the cut as an error.
+    await asyncio.sleep(_GRACE_SECONDS)
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()
 
 
 def _public(settings: Settings) -> dict[str, list[str]]:

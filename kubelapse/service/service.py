@@ -14,10 +14,12 @@ from kubelapse.notifications.notifier import Notifier
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.service.pruner import Pruner
 from kubelapse.store.database import Store
+from kubelapse.store.errors import LostStoreError, StoreError
 
 log = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 3
+_STORE_CHECK_SECONDS = 1
 
 
 def open_clients(settings: Settings) -> list[Client]:
@@ -29,7 +31,13 @@ def open_clients(settings: Settings) -> list[Client]:
 
 class Service:
     def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
+        if clients:
+            store.refuse_if_read_only()
+        elif store.is_read_only and (settings.exports or settings.notifications):
+            log.warning("The store is read-only, so no schedule runs and no notification is sent.")
+            settings = settings.model_copy(update={"exports": (), "notifications": ()})
         self.stopping = threading.Event()
+        self._store = store
         self._recorders = [
             Recorder(store, client, client.context, settings, self.stopping) for client in clients
         ]
@@ -39,7 +47,7 @@ class Service:
             Notifier(store, route, settings.link_to_dashboard, self.stopping)
             for route in settings.notifications
         ]
-        self._has_schedules = bool(settings.exports)
+        self._schedules = settings.exports
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
         self._scheduler.register()
@@ -57,9 +65,10 @@ class Service:
             self._start(recorder.name, partial(recorder.run, once=True))
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
             pass
-        self._scheduler.run_once()
+        # Notifications go first, since a schedule may have days to catch up.
         for notifier in self._notifiers:
             notifier.run_once()
+        self._scheduler.run_once()
         if not self._failures:
             self._pruner.run_once()
         self.close()
@@ -73,8 +82,11 @@ class Service:
             self._start("retention", self._pruner.run_forever, essential=1)
         for notifier in self._notifiers:
             self._start(notifier.name, notifier.run_forever, essential=1)
-        if self._has_schedules:
-            self._start("exports", self._scheduler.run_forever, essential=1)
+        # A thread each, so that a slow place or a long window holds up no other schedule.
+        for schedule in self._schedules:
+            scheduler = Scheduler(self._store, [schedule], self.stopping)
+            self._start(f"export {schedule.name}", scheduler.run_forever, essential=1)
+        self._start("store", self._watch_store, essential=1)
 
     def close(self) -> None:
         """Commits what is waiting, then raises what went wrong, if anything did."""
@@ -84,6 +96,17 @@ class Service:
             thread.join(max(deadline - time.monotonic(), 0))
         if self._failures:
             raise self._failures[0]
+
+    def _watch_store(self) -> None:
+        """Raises once the store is lost. What the process remembers of it is then wrong, so it must end."""
+        while not self.stopping.wait(_STORE_CHECK_SECONDS):
+            try:
+                self._store.check_identity()
+            except LostStoreError:
+                raise
+            except StoreError as error:
+                # Whatever needs the store reports this itself, and tries again.
+                log.debug("store: %s", error)
 
     def _start(self, name: str, work: Callable[[], None], essential: int = 0) -> None:
         """Everything stops once `essential` threads have failed: one cluster does not stop the others."""

@@ -4,15 +4,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, delete, false, insert, inspect, select, text, update
 from sqlalchemy.exc import DBAPIError
 
 from kubelapse.model.errors import UsageError
 from kubelapse.model.locations import Url
 from kubelapse.store import properties, schema
-from kubelapse.store.errors import NOT_OURS, NoStoreError, StoreError
+from kubelapse.store.errors import NOT_OURS, LostStoreError, NoStoreError, StoreError
 from kubelapse.store.postgres import Postgres
 from kubelapse.store.sqlite import Sqlite
 
@@ -24,8 +25,12 @@ class Store:
     def __init__(self, location: Path | Url, *, create: bool = False) -> None:
         self.location = location
         self._backend = Postgres(location) if isinstance(location, Url) else Sqlite(location, create)
+        # A SQLite file that the user may only read.
+        self.is_read_only = self._backend.is_read_only
+        self._scratch: TemporaryDirectory[str] | None = None
         try:
             self._prepare(create)
+            self.check_identity()
         except BaseException:
             self.close()
             raise
@@ -37,7 +42,9 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._backend.engine.dispose()
+        self._backend.close()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def reading(self) -> AbstractContextManager[Connection]:
         """One consistent view. Keep it short: SQLite's write-ahead log grows while it is open."""
@@ -45,14 +52,40 @@ class Store:
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that keeps other writers out. In PostgreSQL, recorders can still commit."""
-        return self._transaction(self._backend.begin_writing)
+        return self._changing(self._backend.begin_writing)
 
     def recording(self) -> AbstractContextManager[Connection]:
         """A transaction for one cluster's own rows. The caller must lock that cluster's row."""
-        return self._transaction(self._backend.begin_recording)
+        return self._changing(self._backend.begin_recording)
 
     def pausing_recorders(self) -> AbstractContextManager[Connection]:
-        return self._transaction(self._backend.begin_pausing)
+        return self._changing(self._backend.begin_pausing)
+
+    def refuse_if_read_only(self) -> None:
+        if self.is_read_only:
+            raise StoreError(
+                f"The store {self.location} is read-only. "
+                "Allow writing to the file and its folder, or name a copy with --store."
+            )
+
+    def check_identity(self) -> None:
+        """Raises a `LostStoreError` if the store was deleted, replaced or cut short since it was opened."""
+        with self.reading() as connection:
+            self._backend.check_identity(connection)
+
+    def check_pages(self) -> None:
+        """Raises if any part of a SQLite file is malformed. It reads the whole file."""
+        with self.reading() as connection:
+            self._backend.check_pages(connection)
+
+    def check_writable(self) -> None:
+        """Raises unless every table may be written to. It changes nothing."""
+        with self.recording() as connection:
+            for table in schema.metadata.sorted_tables:
+                *_, column = table.c
+                connection.execute(insert(table).from_select(table.c.keys(), select(table).where(false())))
+                connection.execute(update(table).where(false()).values({column: column}))
+                connection.execute(delete(table).where(false()))
 
     @property
     def can_shrink(self) -> bool:
@@ -79,6 +112,7 @@ class Store:
                 "Back up a PostgreSQL store with pg_dump, which is consistent while collecting too."
             )
         with self.reading() as connection:
+            self._backend.check_pages(connection)
             self._backend.copy(connection, path)
 
     def mark_as_demo(self) -> None:
@@ -89,10 +123,13 @@ class Store:
         with self.reading() as connection:
             return bool(properties.get(connection, "demo"))
 
+    def _changing(self, first_statement: str) -> AbstractContextManager[Connection]:
+        self.refuse_if_read_only()
+        return self._transaction(first_statement)
+
     @contextmanager
     def _transaction(self, first_statement: str) -> Iterator[Connection]:
-        with self._explaining(), self._backend.engine.begin() as connection:
-            connection.exec_driver_sql(first_statement)
+        with self._explaining(), self._backend.transaction(first_statement) as connection:
             yield connection
 
     @contextmanager
@@ -100,19 +137,36 @@ class Store:
         try:
             yield
         except (DBAPIError, self._backend.engine.dialect.loaded_dbapi.Error) as error:
-            said = self._backend.explain(getattr(error, "orig", error))
-            raise StoreError(f"Cannot use the store {self.location}: {said}") from None
+            raise self._backend.explain(getattr(error, "orig", error), self.location) from None
 
     def _prepare(self, create: bool) -> None:
         with self.reading() as connection:
             revision = self._revision(connection)
         if revision is None:
-            if not create:
+            if not create or self.is_read_only:
                 raise NoStoreError(self.location)
             with self._explaining():
                 self._backend.prepare_new()
         if revision != schema.REVISION:
+            if self.is_read_only:
+                self._switch_to_copy()
             self._migrate()
+
+    def _switch_to_copy(self) -> None:
+        """Reads from a temporary copy from now on, which can be migrated where the original cannot."""
+        try:
+            self._scratch = TemporaryDirectory(prefix="kubelapse-")
+            copy = Path(self._scratch.name) / "history.db"
+            self.copy_to(copy)
+        except LostStoreError:
+            raise
+        except (OSError, StoreError) as error:
+            raise StoreError(
+                f"{self.location} is read-only and in an older format, so it is read from a temporary copy. "
+                f"That could not be made. Set TMPDIR to a folder with room for it. ({error})"
+            ) from None
+        self._backend.close()
+        self._backend = Sqlite(copy, create=False)
 
     def _revision(self, connection: Connection) -> str | None:
         """The store's format, or None if it is empty."""
@@ -137,6 +191,6 @@ class Store:
 
         config = Config()
         config.set_main_option("script_location", "kubelapse.store:migrations")
-        with _MIGRATING, self.pausing_recorders() as connection:
+        with _MIGRATING, self._transaction(self._backend.begin_pausing) as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")

@@ -1,14 +1,15 @@
 """What is particular to PostgreSQL."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import URL, Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError
 
 from kubelapse.model.errors import UsageError
 from kubelapse.model.locations import Url, import_extra
-from kubelapse.store.errors import StoreError
+from kubelapse.store.errors import ReplacedStoreError, StoreError
 
 _WRITERS, _RECORDERS = 0x6B6C01, 0x6B6C02
 # The locks end with their transaction, and the server ends that of a host that has vanished.
@@ -18,6 +19,11 @@ _NOTICE_A_DEAD_SERVER = {
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "tcp_user_timeout": 20_000,
+}
+# By SQLSTATE.
+_REMEDIES = {
+    "25006": "Name a server and a user that may write, not a read-only replica.",
+    "42501": "Connect as its owner, or GRANT this user SELECT, INSERT, UPDATE and DELETE on its tables.",
 }
 
 
@@ -34,6 +40,8 @@ def _parse(url: Url) -> URL:
 
 
 class Postgres:
+    # Only the server knows, and says so when it refuses a write.
+    is_read_only = False
     begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
     begin_writing = f"{_LIMITS}SELECT pg_advisory_xact_lock({_WRITERS})"
     # Recorders work side by side, each under the lock of its own cluster's row.
@@ -43,6 +51,7 @@ class Postgres:
     def __init__(self, url: Url) -> None:
         import_extra("psycopg", "postgres", "A PostgreSQL store")
         self._url = url
+        self._first_table_id: int | None = None
         parsed = _parse(url)
         options = {name: value for name, value in _NOTICE_A_DEAD_SERVER.items() if name not in parsed.query}
         # A prepared statement gets one plan for all values, and does not survive a connection pooler.
@@ -54,9 +63,32 @@ class Postgres:
             max_overflow=-1,
         )
 
-    def explain(self, error: BaseException) -> str:
-        said = self._url.scrubbed(str(error).partition("\n")[0])
-        return f"{said.rstrip('.')}. Check the server, and the URL's database, user and password (@ is %40)."
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def transaction(self, first_statement: str) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(first_statement)
+            yield connection
+
+    def check_identity(self, connection: Connection) -> None:
+        """Raises if the tables are not those of the first call, as after a restore from a dump."""
+        table_id = connection.exec_driver_sql("SELECT CAST(to_regclass('clusters') AS oid)").scalar()
+        self._first_table_id = self._first_table_id or table_id
+        if table_id != self._first_table_id:
+            raise ReplacedStoreError(self._url, f"its tables were {'replaced' if table_id else 'dropped'}")
+
+    def check_pages(self, connection: Connection) -> None:
+        """Does nothing, since the server looks after its own files."""
+
+    def explain(self, error: BaseException, location: object) -> StoreError:
+        said = self._url.scrubbed(str(error).partition("\n")[0]).rstrip(".")
+        remedy = _REMEDIES.get(
+            getattr(error, "sqlstate", ""),
+            "Check the server, and the URL's database, user and password (@ is %40).",
+        )
+        return StoreError(f"Cannot use the store {location}: {said}. {remedy}")
 
     def prepare_new(self) -> None:
         """Raises unless the user may create tables. An empty database needs nothing else."""
@@ -68,6 +100,8 @@ class Postgres:
                     f"The user of {self._url} may not create tables. "
                     "Make it the database's owner, or GRANT CREATE ON SCHEMA public to it."
                 )
+            if connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
+                raise StoreError(f"{self._url} is read-only. {_REMEDIES['25006']}")
 
     def size(self, connection: Connection) -> int:
         return int(connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one())

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, or_, select, update
 
 from kubelapse.config.cadence import Cron, Every
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
@@ -11,7 +11,7 @@ from kubelapse.model.intervals import Interval
 from kubelapse.store import format_0001
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
-from kubelapse.store.schema import export_files, schedules
+from kubelapse.store.schema import export_files, observed, schedules
 
 
 class ScheduleProgress(NamedTuple):
@@ -97,8 +97,7 @@ def complete_window(
 ) -> bool:
     """Publishes the file and moves the watermark as one step, unless another process got there first."""
     with store.writing() as connection:
-        moved = update(schedules).filter_by(name=name, watermark=window.start).values(watermark=window.end)
-        if not connection.execute(moved).rowcount:
+        if not _move_past(connection, name, window):
             return False
         connection.execute(
             insert(export_files).values(
@@ -107,6 +106,24 @@ def complete_window(
         )
         publish()
         return True
+
+
+def skip_window(store: Store, name: str, window: Interval) -> bool:
+    """Moves the watermark with no file of the schedule's own, unless another process got there first."""
+    with store.writing() as connection:
+        return _move_past(connection, name, window)
+
+
+def _move_past(connection: Connection, name: str, window: Interval) -> bool:
+    moved = update(schedules).filter_by(name=name, watermark=window.start).values(watermark=window.end)
+    return bool(connection.execute(moved).rowcount)
+
+
+def was_observing(store: Store, moment: int) -> bool:
+    """Whether anything at all was being observed just before that time."""
+    covers = observed.c.since < moment, or_(observed.c.until.is_(None), observed.c.until >= moment)
+    with store.reading() as connection:
+        return connection.execute(select(observed).where(*covers).limit(1)).first() is not None
 
 
 def files_beyond(store: Store, name: str, keep: int) -> list[str]:

@@ -1,18 +1,32 @@
 """What is particular to SQLite."""
 
+import logging
+import os
 import sqlite3
-from contextlib import closing
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import Connection, NullPool, QueuePool, create_engine
+from sqlalchemy.exc import DBAPIError
 
-from kubelapse.store.errors import NOT_OURS, NoStoreError, StoreError
+from kubelapse.store.errors import (
+    NOT_OURS,
+    DamagedStoreError,
+    LostStoreError,
+    NoStoreError,
+    ReplacedStoreError,
+    StoreError,
+)
+from kubelapse.store.sqlite_files import LOG_LIMIT, SqliteFiles, has_log, log_of
+
+log = logging.getLogger(__name__)
 
 BUSY_SECONDS = 8
 _REMEDIES = {
     "SQLITE_NOTADB": NOT_OURS,
-    "SQLITE_CORRUPT": "Restore it from a backup, or choose another path with --store.",
     "SQLITE_BUSY": "Close the other program that is writing to it.",
     "SQLITE_FULL": "Free some disk space.",
     "SQLITE_IOERR": "Check the disk, its free space and any quota.",
@@ -26,19 +40,71 @@ class Sqlite:
 
     def __init__(self, path: Path, create: bool) -> None:
         _check_path(path, create)
-        self.engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            # We issue BEGIN ourselves: the driver would leave reads and schema changes outside.
-            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
-            max_overflow=-1,
+        self.path = path
+        self.is_read_only = _is_read_only(path)
+        self._files = SqliteFiles(path)
+        self._loss: LostStoreError | None = None
+        self._checking = threading.Lock()
+        self._seal_in_file = 0
+        # Each read-only connection decides anew whether there is a log to read.
+        self.engine = (
+            create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+            if self.is_read_only
+            else create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
         )
-        event.listen(self.engine, "connect", _cap_the_log)
+        # The last connection to close folds the log into the file and deletes it, unless it is read-only.
+        self._log_keeper: sqlite3.Connection | None = None
 
-    def explain(self, error: BaseException) -> str:
+    def close(self) -> None:
+        if self._log_keeper:
+            # How to close depends on what has become of the files, which a transaction finds out.
+            with suppress(DBAPIError, sqlite3.Error, StoreError), self.transaction(self.begin_reading):
+                pass
+        if isinstance(self._loss, ReplacedStoreError):
+            # The log belongs to the file that we opened. Left full, it would be applied to the new one.
+            with suppress(DBAPIError, LostStoreError):
+                self._checkpoint("TRUNCATE")
+        # Folding the log into a file that was cut short would fill the cut with zeros, and so hide it.
+        if self._log_keeper and not isinstance(self._loss, DamagedStoreError):
+            self._log_keeper.close()
+        self.engine.dispose()
+        if self._log_keeper:
+            self._log_keeper.close()
+        self._log_keeper, self._files = None, SqliteFiles(self.path)
+
+    @contextmanager
+    def transaction(self, first_statement: str) -> Iterator[Connection]:
+        """Raises, now and ever after, if the files have been deleted, replaced or cut short."""
+        if self._loss:
+            raise self._loss.with_traceback(None)
+        with self._checking_files():
+            self._files.check_in_place()
+            unlocked_at = self.path.stat().st_mtime_ns if self._is_read_unlocked() else None
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(first_statement)
+            with self._checking_files():
+                if self._files.has_changed():
+                    self._check_contents(connection)
+            yield connection
+        with self._checking_files():
+            if unlocked_at is not None and unlocked_at != self.path.stat().st_mtime_ns:
+                raise StoreError(f"The store {self.path} was written to while it was read. Try again.")
+
+    def check_identity(self, connection: Connection) -> None:
+        """Does nothing, since each transaction has checked it."""
+
+    def check_pages(self, connection: Connection) -> None:
+        """Reads the whole file, and raises if a page is malformed."""
+        if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar_one() != "ok":
+            raise DamagedStoreError(self.path, "some of its pages are malformed")
+
+    def explain(self, error: BaseException, location: object) -> StoreError:
         code = getattr(error, "sqlite_errorname", "")
+        if code.startswith("SQLITE_CORRUPT"):
+            return DamagedStoreError(location, "it has been cut short, or some of its pages are malformed")
         otherwise = "Check the file and its folder's permissions, or choose another path with --store."
         remedy = next((remedy for name, remedy in _REMEDIES.items() if code.startswith(name)), otherwise)
-        return f"{error}. {remedy}"
+        return StoreError(f"Cannot use the store {location}: {error}. {remedy}")
 
     def prepare_new(self) -> None:
         with self.engine.connect() as connection:
@@ -59,8 +125,7 @@ class Sqlite:
         return bool(free)
 
     def checkpoint(self) -> None:
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+        self._checkpoint("PASSIVE")
 
     def copy(self, connection: Connection, path: Path) -> None:
         source = cast("sqlite3.Connection", connection.connection.driver_connection)
@@ -70,14 +135,75 @@ class Sqlite:
             with copy:
                 copy.execute("UPDATE clusters SET lease_holder = NULL")
 
+    def _checkpoint(self, mode: str) -> None:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})")
+
+    def _connect(self) -> sqlite3.Connection:
+        # It would open another file than our other connections have.
+        if self._loss:
+            raise self._loss.with_traceback(None)
+        if self.is_read_only:
+            return _open(self.path, "immutable=1&mode=ro" if self._is_read_unlocked() else "mode=ro")
+        connection = _open(self.path, "mode=rwc")
+        # Otherwise the log keeps the size of the largest transaction.
+        connection.execute(f"PRAGMA journal_size_limit={LOG_LIMIT}")
+        return connection
+
+    def _is_read_unlocked(self) -> bool:
+        """SQLite's locks need files beside the database, which only a writer can make and clear away."""
+        return self.is_read_only and not has_log(self.path)
+
+    def _check_contents(self, connection: Connection) -> None:
+        pages, page_size = _pragma(connection, "page_count"), _pragma(connection, "page_size")
+        with self._checking:
+            if not (self.is_read_only or self._log_keeper) and log_of(self.path).exists():
+                self._log_keeper = _open(self.path, "mode=ro")
+                self._log_keeper.execute("PRAGMA schema_version").fetchall()
+                self._files.watch_log()
+            self._files.check_length(pages, page_size)
+            self._check_not_overwritten()
+
+    def _check_not_overwritten(self) -> None:
+        """Raises if the seal in the file itself has gone back, as when a backup is copied over it."""
+        # `immutable` ignores the log. The query fails on a new store, and may during a checkpoint.
+        with suppress(sqlite3.Error), closing(_open(self.path, "immutable=1&mode=ro")) as file:
+            [(seal,)] = file.execute("SELECT coalesce(max(sealed), 0) FROM clusters").fetchall()
+            if seal < self._seal_in_file:
+                raise DamagedStoreError(self.path, "another file was copied over it while it was in use")
+            self._seal_in_file = seal
+
+    @contextmanager
+    def _checking_files(self) -> Iterator[None]:
+        try:
+            yield
+        except LostStoreError as error:
+            self._loss = error
+            raise
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use the store {self.path}: {error.strerror}. Check the file and its folder."
+            ) from None
+
 
 def _pragma(connection: Connection, name: str) -> int:
     return int(connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
 
 
-def _cap_the_log(connection: sqlite3.Connection, _: object) -> None:
-    """Lets the write-ahead log shrink. Otherwise it keeps the size of the largest transaction."""
-    connection.execute(f"PRAGMA journal_size_limit={8 * 2**20}")
+def _open(path: Path, options: str) -> sqlite3.Connection:
+    return sqlite3.connect(
+        f"{path.absolute().as_uri()}?{options}",
+        uri=True,
+        timeout=BUSY_SECONDS,
+        # We issue BEGIN ourselves: the driver would leave reads and schema changes outside.
+        isolation_level=None,
+        check_same_thread=False,
+    )
+
+
+def _is_read_only(path: Path) -> bool:
+    can_log = os.access(path.resolve().parent, os.W_OK) or os.access(log_of(path), os.W_OK)
+    return path.exists() and not (can_log and os.access(path, os.W_OK))
 
 
 def _check_path(path: Path, create: bool) -> None:
@@ -87,7 +213,14 @@ def _check_path(path: Path, create: bool) -> None:
         # SQLite would take a file of one byte for an empty database, and write over it.
         if path.exists() and path.stat().st_size == 1:
             raise StoreError(f"Cannot use the store {path}. {NOT_OURS}")
+        # SQLite would delete the log, and start an empty database.
+        if has_log(path) and path.exists() and not path.stat().st_size:
+            raise DamagedStoreError(path, "it has been cut to nothing")
         if create:
+            if path.exists() and not path.stat().st_size:
+                log.warning(
+                    "%s is empty, so a new history starts. If it once held one, it was damaged.", path
+                )
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.exists():
             raise NoStoreError(path)

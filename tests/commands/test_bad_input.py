@@ -1,4 +1,6 @@
+import os
 import socket
+import subprocess
 
 import pytest
 
@@ -102,3 +104,57 @@ def test_a_store_that_is_not_ours(bare, product):
 def test_reading_before_anything_is_recorded(product):
     assert_short(product.run("status", status=1), "no history", "kubelapse serve")
     assert not product.store.exists()
+
+
+def run_redirected(product, redirection, *arguments, stdout=subprocess.PIPE):
+    command = ["sh", "-c", f'exec "$@" {redirection}', "sh", *product.program, *arguments]
+    return subprocess.run(
+        command, env=product.env, cwd=product.home, stdout=stdout, stderr=subprocess.PIPE, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("redirection", "command"),
+    [
+        *((">/dev/full", line) for line in ("--version", "--help", "status", "export daemonsets", "doctor")),
+        *((">&-", line) for line in ("status", "incidents -o json", "export daemonsets --gzip")),
+    ],
+)
+def test_output_to_a_full_or_closed_stream(stage, product, redirection, command):
+    stage.watch(daemonset("a")).stop()
+
+    done = run_redirected(product, redirection, *command.split())
+
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("kubelapse: Cannot write the output: ")
+    assert "Error" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["--version", "export daemonsets"])
+def test_a_pipe_whose_reader_has_gone_ends_the_command_quietly(stage, product, command):
+    stage.watch(daemonset("a")).stop()
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    done = run_redirected(product, "", *command.split(), stdout=writer)
+
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
+@pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
+def test_notes_that_cannot_be_written_change_neither_the_output_nor_the_status(stage, product, redirection):
+    stage.watch(daemonset("a")).stop()
+    for command, status in (("export daemonsets --to out.csv", 0), ("export nothing", 2)):
+        done = run_redirected(product, redirection, *command.split())
+        assert (done.returncode, done.stdout) == (status, "")
+
+
+def test_a_table_keeps_only_the_start_and_the_end_of_a_long_message(stage, product):
+    stage.watch(daemonset("a")).stop()
+    product.run("mute", "--node", "a", "--for", "1h", "--reason", f"Start {'x' * 300_000} end.")
+
+    _, row = product.run("mute").stdout.splitlines()
+
+    assert len(row) < 700
+    assert all(part in row for part in ("Start x", "[299,511 characters left out]", "x end."))

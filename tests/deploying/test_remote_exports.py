@@ -30,7 +30,11 @@ def s3(product, monkeypatch):
         "credentials": [{"accessKey": "key", "secretKey": "secret"}],
         "actions": ["Admin", "Read", "Write", "List"],
     }
-    (product.home / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    limited = [
+        {"name": name, "credentials": [{"accessKey": name, "secretKey": "secret"}], "actions": actions}
+        for name, actions in (("no-list", ["Read", "Write"]), ("no-write", ["Read", "List"]))
+    ]
+    (product.home / "s3.json").write_text(json.dumps({"identities": [identity, *limited]}))
     options = [
         "-ip=127.0.0.1",
         "-ip.bind=127.0.0.1",
@@ -57,10 +61,12 @@ def s3(product, monkeypatch):
         monkeypatch.setenv(f"AWS_{name}", value)
         product.env[f"AWS_{name}"] = value
     server.wait_until_serving(ports["s3"])
+    # fsspec would hand out the client of an earlier test, with the port of its server.
+    fsspec.get_filesystem_class("s3").clear_instance_cache()
     return fsspec.filesystem("s3", use_listings_cache=False)
 
 
-def test_a_schedule_to_s3_keeps_its_guarantees(s3, stage, product):
+def test_a_schedule_to_s3_keeps_its_guarantees(s3, stage, product, caplog):
     schedule = Schedule(
         name="all", dataset="daemonsets", every="1m", to="s3://history/csv", gzip=True, keep=2
     )
@@ -72,7 +78,7 @@ def test_a_schedule_to_s3_keeps_its_guarantees(s3, stage, product):
     s3.pipe({first: b"someone else's", "history/csv/notes.txt": b"mine"})
 
     scheduler.run_due()
-    assert "already exists with other content" in scheduler.failures["all"]
+    assert "already exists with other content" in caplog.text
     assert s3.cat(first) == b"someone else's"
 
     s3.rm(first)
@@ -91,6 +97,24 @@ def test_a_schedule_to_s3_keeps_its_guarantees(s3, stage, product):
         "Cannot write to s3://history/no.csv"
         in product.run("export", "scales", "--to", "s3://history/no.csv", status=1).stderr
     )
+
+
+def test_doctor_tries_what_an_s3_schedule_does_and_leaves_nothing(s3, product):
+    s3.mkdir("history")
+    schedule = {"dataset": "daemonsets", "every": "1d", "to": "s3://history/csv"}
+    product.configure(exports=[schedule | {"name": "all"}, schedule | {"name": "few", "keep": 2}])
+
+    def said_with(key):
+        product.env["AWS_ACCESS_KEY_ID"] = key
+        # There is no cluster, so it always fails.
+        lines = [line for line in product.run("doctor", status=1).stdout.splitlines() if " export " in line]
+        assert (len(lines), s3.find("history"), s3.ls("")) == (2, [], ["history"])
+        return lines
+
+    assert [line.split()[0] for line in said_with("key")] == ["ok", "ok"]
+    for key, permission in (("no-list", "s3:ListBucket"), ("no-write", "s3:PutObject")):
+        for line in said_with(key):
+            assert line.startswith("FAIL") and permission in line
 
 
 def test_a_file_system_without_whole_uploads_gets_a_rename(stage, product):

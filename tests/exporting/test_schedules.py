@@ -151,17 +151,37 @@ def test_keep_removes_only_the_schedules_own_files(stage, folder):
     assert names(folder) == sorted(others + ours)
 
 
-def test_another_file_of_the_same_name_is_not_overwritten(stage, folder):
-    running = scheduler(stage, folder, every="1m")
+def test_another_file_of_the_same_name_is_kept_and_shown_and_stops_nothing(stage, folder):
+    running = scheduler(stage, folder, every="1m", keep=1)
     folder.mkdir()
     taken = folder / "all_20260301T000000Z_20260301T000100Z.csv"
     taken.write_text("someone else's")
     stage.watch(daemonset("a")).at(MINUTE).apply()
 
     running.run_due()
+    [problem] = read_conditions(stage.store, stage.clock())
+    assert "already exists" in problem.message
+    assert "export daemonsets --since 2026-03-01T00:00:00.000Z --until 2026-03-01T00:01" in problem.message
 
+    stage.at(3 * MINUTE).apply()
+    running.run_due()
     assert taken.read_text() == "someone else's"
-    assert "already exists" in running.failures["all"]
+    assert names(folder) == [taken.name, "all_20260301T000200Z_20260301T000300Z.csv"]
+
+
+def test_a_schedule_that_is_far_behind_takes_turns_with_the_others(stage, folder, caplog):
+    both = [
+        Schedule(name=name, dataset="daemonsets", every=every, to=folder)
+        for name, every in (("behind", "1m"), ("other", "10m"))
+    ]
+    running = schedulers.Scheduler(stage.store, both, threading.Event(), stage.clock)
+    running.register()
+    stage.watch(daemonset("a")).at(10 * MINUTE).apply()
+
+    with caplog.at_level("INFO", "kubelapse.exports"):
+        running.run_due()
+
+    assert [record.args[0] for record in caplog.records] == ["behind", "other", *["behind"] * 9]
 
 
 def test_two_processes_write_a_window_once(stage, folder):
