@@ -23,7 +23,11 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
-  # Says which field of a custom resource holds its replicas, and so who wrote them.
+  # Finds the namespaces that match a pattern, such as -n 'team-*'.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list]
+  # Says which fields of a custom resource hold its replicas: who wrote them, and whether it reports any.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]

@@ -9,7 +9,7 @@ import msgspec
 from kubelapse.demo.recording import Frame, retimed
 from kubelapse.kube.api import JSON, ResponseError
 from kubelapse.kube.client import Client
-from kubelapse.kube.reflector import ClusterConnection
+from kubelapse.kube.cluster_connection import ClusterConnection
 from kubelapse.kube.task import Task
 from kubelapse.model.times import DAY, SECOND, wall_clock
 from kubelapse.recorder.reflectors import run_reflectors

@@ -23,23 +23,25 @@ class Trial:
         self._stop, self._thread = threading.Event(), None
         objects.add_workload(self.admin, "daemonsets", self.namespace, "agent")
 
-    def start(self):
+    def start(self, **settings):
+        self.launch(**settings)
+        self.wait_until_watching()
+
+    def launch(self, **settings):
         """In this process, where a test can shorten a timeout or move the clock."""
+        self._thread = threading.Thread(target=self._recorder(**settings).run, daemon=True)
+        self._thread.start()
+
+    def run_once(self, **settings):
+        self._recorder(**settings).run(once=True)
+
+    def _recorder(self, interval="2s", namespaces=()):
         store, client = (
             Store(self.product.store, create=True),
             Client(Path(self.product.env["KUBECONFIG"]), None),
         )
-        recorder = Recorder(
-            store,
-            client,
-            client.context,
-            Settings(interval="2s"),
-            self._stop,
-            self.product.clock,
-        )
-        self._thread = threading.Thread(target=recorder.run, daemon=True)
-        self._thread.start()
-        self.wait_until_watching()
+        settings = Settings(interval=interval).model_copy(update={"namespaces": namespaces})
+        return Recorder(store, client, client.context, settings, self._stop, self.product.clock)
 
     def stop(self):
         self._stop.set()

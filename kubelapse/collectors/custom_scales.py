@@ -5,13 +5,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from urllib.parse import quote
 
 from msgspec import Raw, Struct, field
 
 from kubelapse.kube.api import JSON, Api, ClusterError, ConnectionProblem, Forbidden, NotFound, decode
 from kubelapse.kube.collector import Collector
+from kubelapse.kube.definitions import GET_DEFINITIONS, Definition, ScalePaths
 from kubelapse.kube.discovery import APIResource
 from kubelapse.kube.managed_fields import ManagedMetadata
 from kubelapse.model.conditions import PolicyRule
@@ -24,6 +24,10 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1
 
 class _Parent(Struct):
     metadata: ManagedMetadata
+
+
+class _WithStatus(Struct):
+    status: object = None
 
 
 class _Version(Struct):
@@ -50,30 +54,9 @@ class _Scale(Struct):
     status: _Replicas = field(default_factory=_Replicas)
 
 
-class _ScalePaths(Struct):
-    specReplicasPath: str = ""
-
-
-class _Subresources(Struct):
-    scale: _ScalePaths = field(default_factory=_ScalePaths)
-
-
-class _DefinedVersion(Struct):
-    name: str
-    subresources: _Subresources = field(default_factory=_Subresources)
-
-
-class _DefinitionSpec(Struct):
-    versions: list[_DefinedVersion]
-
-
-class _Definition(Struct):
-    spec: _DefinitionSpec
-
-
 def scale_permissions(resource: Resource) -> tuple[PolicyRule, ...]:
     plurals = (resource.plural, f"{resource.plural}/scale")
-    return (PolicyRule(resource.group, plurals, ("get", "list", "watch")),)
+    return PolicyRule(resource.group, plurals, ("get", "list", "watch")), GET_DEFINITIONS
 
 
 class CustomScales(Collector[ScaleValues]):
@@ -90,7 +73,9 @@ class CustomScales(Collector[ScaleValues]):
         )
         self._api_resource = api_resource
         self._api = api
-        # By uid: each object's resource version and the record fetched for it, and the fetches that failed.
+        self._definition = Definition(api, api_resource)
+        # By uid: each object's resource version and the record fetched for it, and the fetches that failed
+        # or were refused in part.
         self._known: dict[str, tuple[str, Record[ScaleValues]]] = {}
         self._failed: dict[str, ManagedMetadata] = {}
 
@@ -103,10 +88,7 @@ class CustomScales(Collector[ScaleValues]):
 
     def _decode(self, raw: Raw) -> Record[ScaleValues] | None:
         parent = decode(raw, _Parent).metadata
-        version, record = self._known.get(parent.uid, (None, None))
-        if version == parent.resourceVersion and parent.uid not in self._failed:
-            return record
-        return self._fetch(parent)
+        return self._fetch(parent) if self._is_due(parent) else self._known[parent.uid][1]
 
     def keep_only(self, uids: Iterable[str]) -> None:
         for uid in self._known.keys() - set(uids):
@@ -121,13 +103,19 @@ class CustomScales(Collector[ScaleValues]):
         return bool(self._failed)
 
     def retry_failures(self) -> Iterator[Record[ScaleValues]]:
-        return map(self._fetch, list(self._failed.values()))
+        return (self._fetch(parent) for parent in list(self._failed.values()) if self._is_due(parent))
+
+    def _is_due(self, parent: ManagedMetadata) -> bool:
+        """Whether fetching this object's scale could tell us something new."""
+        version, record = self._known.get(parent.uid, (None, None))
+        if record is None or version != parent.resourceVersion or record.values.error:
+            return True
+        return parent.uid in self._failed and not self._definition.is_refused()
 
     def _fetch(self, parent: ManagedMetadata) -> Record[ScaleValues]:
         values = ScaleValues(owner=parent.owner_text, labels=parent.labels_text)
         try:
             values = self._with_scale(values, parent)
-            self._failed.pop(parent.uid, None)
         except (ConnectionProblem, Forbidden):
             raise
         except ClusterError as error:
@@ -144,27 +132,50 @@ class CustomScales(Collector[ScaleValues]):
         scale = decode(self._api.get(f"{path}/scale"), _Scale)
         if scale.metadata.uid not in ("", parent.uid):
             raise NotFound(404, "another object now has this name")
+        is_refused, paths = self._definition.is_refused(), self._definition.scale_paths()
+        actual: int | None = scale.status.replicas
+        # /scale reads 0 where the object has no value. Only a custom resource has a definition, or hides it.
+        if actual == 0 and (paths or is_refused):
+            try:
+                actual = self._reported_replicas(path, parent, scale.metadata.resourceVersion, paths)
+            except Forbidden:
+                actual, is_refused = None, True
+        writers = self._writers(path, parent, scale.metadata.resourceVersion, paths)
+        if is_refused:
+            self._failed[parent.uid] = parent
+        else:
+            self._failed.pop(parent.uid, None)
         return values._replace(
             specReplicas=scale.spec.replicas,
-            statusReplicas=scale.status.replicas,
+            statusReplicas=actual,
             selector=scale.status.selector_text,
-            scaledBy=self._writers(path, parent, scale.metadata.resourceVersion),
+            scaledBy=writers,
         )
 
-    def _writers(self, path: str, parent: ManagedMetadata, version: str) -> str:
+    def _reported_replicas(
+        self, path: str, parent: ManagedMetadata, version: str, paths: ScalePaths | None
+    ) -> int | None:
+        """What the object itself says when its scale says 0. None if it says nothing."""
+        if paths and parent.resourceVersion == version and parent.has_written(paths.status):
+            return 0
+        value = decode(self._api.get(path), _WithStatus).status
+        if not paths:
+            # We cannot know which field is meant. But it is in the status, and if it is there it is 0.
+            return 0 if _holds_zero(value) else None
+        for key in paths.status[1:]:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if type(value) is int else None
+
+    def _writers(self, path: str, parent: ManagedMetadata, version: str, paths: ScalePaths | None) -> str:
         """Who set the replicas. Only metadata of the scale's own resource version can tell."""
-        if self._replicas_path and parent.resourceVersion != version:
+        if paths and parent.resourceVersion != version:
             with suppress(Forbidden, NotFound):
                 parent = decode(self._api.get(path, accept=self.accept_watch), _Parent).metadata
-        return parent.writers_of(self._replicas_path if parent.resourceVersion == version else None)
+        return parent.writers_of(paths.spec if paths and parent.resourceVersion == version else None)
 
-    @cached_property
-    def _replicas_path(self) -> list[str] | None:
-        try:
-            body = self._api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{self.resource}")
-        except (Forbidden, NotFound):
-            return None
-        for version in decode(body, _Definition).spec.versions:
-            if version.name == self.version:
-                return version.subresources.scale.specReplicasPath.strip(".").split(".")
-        return None
+
+def _holds_zero(value: object) -> bool:
+    """Whether a field that a scale path could name is 0. Such a path cannot lead into a list."""
+    if isinstance(value, dict):
+        return any(map(_holds_zero, value.values()))
+    return type(value) is int and value == 0

@@ -6,12 +6,13 @@ from typing import Any
 
 import yaml
 
-from kubelapse.model.errors import UsageError, describe_yaml_error
+from kubelapse.model.errors import UsageError
+from kubelapse.model.yaml_text import Loader, YamlError, parse_yaml
 
 _LARGEST = 1024 * 1024
 
 
-class _TextLoader(yaml.SafeLoader):
+class _TextLoader(Loader):
     """Leaves scalars as text, so that the namespace `no` or `007` stays what was typed."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
@@ -21,7 +22,7 @@ class _TextLoader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(
@@ -40,13 +41,12 @@ class YamlFile:
                 self._content = file.read(_LARGEST + 1)
             if len(self._content) > _LARGEST:
                 raise UsageError(f"{path} is over 1 MiB, too large for a settings file. Check --config.")
-            self.data = yaml.load(self._content, _TextLoader) or {}
+            self.data = parse_yaml(path, self._content, _TextLoader) or {}
         except OSError as error:
             raise UsageError(f"Cannot read the settings {path}: {error.strerror}. Check --config.") from None
-        except yaml.YAMLError as error:
+        except YamlError as error:
             raise UsageError(
-                f"{describe_yaml_error(path, error)} Save it as UTF-8, indent with spaces, "
-                "and quote a value that starts with *, @ or !."
+                f"{error} Save it as UTF-8, indent with spaces, and quote a value that starts with *, @ or !."
             ) from None
         if not isinstance(self.data, dict):
             raise UsageError(f"{path} must hold 'name: value' lines, such as 'interval: 30s'.")

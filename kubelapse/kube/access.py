@@ -3,9 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kubelapse.kube.api import Api, ClusterError, ConnectionProblem, Forbidden, Query, decode
+from kubelapse.kube.api import (
+    Api,
+    ClusterError,
+    ConnectionProblem,
+    Forbidden,
+    NotFound,
+    Query,
+    ResponseError,
+    decode,
+)
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.listing import Page, namespace_names
+from kubelapse.kube.definitions import DEFINITIONS, GET_DEFINITIONS
+from kubelapse.kube.discovery import DEFINITIONS_PATH
+from kubelapse.kube.listing import Page, known_namespaces
+from kubelapse.kube.namespace_patterns import LIST_NAMESPACES, NAMESPACES, match_namespaces, no_match
 from kubelapse.model.conditions import PolicyRule
 from kubelapse.model.records import ALL_NAMESPACES, Scope
 
@@ -23,15 +35,39 @@ class Access(NamedTuple):
 def survey(
     api: Api, collectors: Iterable[Collector], namespaces: Sequence[str], home: str
 ) -> Iterator[Access]:
-    """Tries each collector in the given namespaces, or in all. `home` is the context's namespace."""
+    """Tries each collector in the namespaces that are named or matched, or in all.
+
+    `home` is the context's namespace. Namespaces and definitions get an entry only if something is wrong.
+    """
+    matches = match_namespaces(api, namespaces, home)
+    if not matches.is_complete:
+        yield Access(NAMESPACES, (LIST_NAMESPACES,))
+    elif namespaces and not matches.names:
+        yield Access(NAMESPACES, (), error=no_match(namespaces))
+    custom = None
     for collector in collectors:
-        for namespace in (collector.namespaced and namespaces) or [ALL_NAMESPACES]:
+        custom = collector if collector.is_custom else custom
+        for namespace in sorted(matches.names) if collector.namespaced and namespaces else [ALL_NAMESPACES]:
             access = _try(api, collector.for_one_scope(), namespace)
             if not (access.can_list or access.error or namespace) and collector.namespaced:
-                names = sorted({home, *namespace_names(api)})
+                names = sorted(known_namespaces(api, home))
                 allowed = (name for name in names if _try(api, collector.for_one_scope(), name).can_list)
                 access = access._replace(only_in=tuple(allowed))
             yield access
+    if custom:
+        yield from _try_definition(api, custom)
+
+
+def _try_definition(api: Api, collector: Collector) -> Iterator[Access]:
+    try:
+        api.get(f"{DEFINITIONS_PATH}/{collector.resource}")
+    except Forbidden:
+        yield Access(DEFINITIONS, (GET_DEFINITIONS,))
+    except NotFound:
+        # An aggregated API has none.
+        return
+    except ResponseError as error:
+        yield Access(DEFINITIONS, (GET_DEFINITIONS,), error=str(error))
 
 
 def _try(api: Api, collector: Collector, namespace: str) -> Access:

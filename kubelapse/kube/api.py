@@ -8,6 +8,8 @@ import msgspec
 from kubelapse.model.errors import KubelapseError
 
 JSON = "application/json"
+# How soon a refused request is tried again. A grant must work within a minute, and some take two tries.
+RECHECK_SECONDS = 20
 
 Query = Mapping[str, str | int]
 T = TypeVar("T")
@@ -28,6 +30,10 @@ class ClusterError(KubelapseError):
 
 class ConnectionProblem(ClusterError):
     """The server cannot be reached or does not accept us, whatever we ask for."""
+
+
+class Silence(ConnectionProblem):
+    """The connection is open, but nothing comes through it."""
 
 
 class ResponseError(ClusterError):

@@ -4,16 +4,26 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from urllib3.exceptions import HTTPError, SSLError
+from urllib3.exceptions import HTTPError, ReadTimeoutError, SSLError
 
-from kubelapse.kube.api import JSON, ClusterError, ConnectionProblem, Query, ResponseError, response_error
+from kubelapse.kube.api import (
+    JSON,
+    ClusterError,
+    ConnectionProblem,
+    Query,
+    ResponseError,
+    Silence,
+    response_error,
+)
 from kubelapse.kube.connection import Connection, connect
-from kubelapse.kube.kubeconfig import KubeconfigError, find_context
+from kubelapse.kube.credentials import Credentials
+from kubelapse.kube.kubeconfig import KubeconfigError, find_context, reload_context
 from kubelapse.model.retry import Backoff
 
 CONNECT_SECONDS = 10
@@ -40,6 +50,7 @@ class Client:
         self.context = find_context(kubeconfig, context)
         self._lock = threading.Lock()
         self._connection: Connection | ConnectionProblem | None = None
+        self._credentials: Credentials | None = None
         self._connected_at = 0.0
 
     def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
@@ -109,16 +120,20 @@ class Client:
     def _connect(self, refused: Connection | None = None) -> Connection:
         with self._lock:
             current = self._connection
+            if refused and self._credentials is refused.credentials:
+                self._credentials = replace(refused.credentials, expires=0)
             usable = (
-                isinstance(current, Connection) and current is not refused and time.time() < current.expires
+                isinstance(current, Connection)
+                and not current.is_suspect
+                and self._credentials is not None
+                and time.time() < self._credentials.expires
             )
             if current is None or (not usable and time.monotonic() - self._connected_at > _FRESH_SECONDS):
                 try:
                     if current is not None:
-                        # By name: `kubectl config use-context` must not move a running collector.
-                        name = self.context.name
-                        self.context = find_context(self._kubeconfig, None if name == "in-cluster" else name)
-                    current = connect(self.context)
+                        self.context = reload_context(self._kubeconfig, self.context)
+                    current = connect(self.context, self._credentials)
+                    self._credentials = current.credentials
                 except (ConnectionProblem, KubeconfigError) as error:
                     current = ConnectionProblem(str(error))
                 self._connection, self._connected_at = current, time.monotonic()
@@ -131,16 +146,16 @@ class Client:
         try:
             yield
         except (HTTPError, OSError) as error:
-            if isinstance(self._connection, Connection):
-                # The kubeconfig may name a new address or authority by the next try.
-                self._connection.expires = 0
             server = self.context.cluster["server"]
+            if isinstance(connection := self._connection, Connection):
+                connection.is_suspect = True
+                server += f" through the proxy {connection.proxy}" if connection.proxy else ""
             if isinstance(error, SSLError):
                 raise ConnectionProblem(
                     f"No secure connection to {server}: {error}. Check the cluster's certificate-authority "
                     f"and the client certificate of context {self.context.name!r}."
                 ) from None
-            raise ConnectionProblem(
+            raise (Silence if isinstance(error, ReadTimeoutError) else ConnectionProblem)(
                 f"Cannot reach {server} ({_cause(error)}). Check that the cluster is up, "
                 f"your network or VPN, and that {self.context.name!r} is the right context."
             ) from None

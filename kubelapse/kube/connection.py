@@ -1,25 +1,18 @@
 """Turns a context into credentials and a connection pool."""
 
-import math
 import ssl
-import time
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import quote
 
-import certifi
 import urllib3
 from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
 from kubernetes.config.kube_config import KubeConfigLoader
 
 from kubelapse import __version__
 from kubelapse.kube.api import ConnectionProblem
-from kubelapse.kube.exec_plugin import run_plugin
+from kubelapse.kube.credentials import Credentials, fetch_credentials
 from kubelapse.kube.kubeconfig import Context, Entry
-
-_TOKEN_FILE_SECONDS = 60
-_POOL_SIZE = 32
+from kubelapse.kube.transport import address_of, choose_proxy, make_pool, tls_context
 
 
 @dataclass(repr=False)
@@ -27,20 +20,23 @@ class Connection:
     server: str
     pool: urllib3.PoolManager
     headers: urllib3.HTTPHeaderDict
-    # Seconds since the epoch at which the credentials should be fetched again.
-    expires: float
+    credentials: Credentials
+    # The host and port of the proxy in between, if there is one.
+    proxy: str
+    # Set after a network error. The kubeconfig may name a new address or authority by the next try.
+    is_suspect: bool = False
 
 
-def connect(context: Context) -> Connection:
+def connect(context: Context, last: Credentials | None = None) -> Connection:
+    """`last` is used again if it is still good."""
     try:
-        user, expires = _credentials(context)
-        configuration = _configuration(context.cluster, user)
-        pool = RESTClientObject(configuration).pool_manager
-        if configuration.host.startswith("https"):
-            pool.connection_pool_kw.update(
-                ssl_context=_tls(configuration), ca_certs=None, cert_file=None, key_file=None
-            )
-        return Connection(configuration.host, pool, _headers(configuration, user), expires)
+        credentials = fetch_credentials(context, last)
+        configuration = _configuration(context.cluster, credentials.user)
+        proxy = choose_proxy(configuration.host, context.cluster.get("proxy-url"))
+        server_name = configuration.tls_server_name if configuration.host.startswith("https") else None
+        pool = make_pool(_tls(configuration), proxy, server_name, configuration.ssl_ca_cert)
+        headers = _headers(configuration, credentials.user)
+        return Connection(configuration.host, pool, headers, credentials, address_of(proxy) if proxy else "")
     except ConnectionProblem:
         raise
     except Exception as error:
@@ -49,22 +45,6 @@ def connect(context: Context) -> Connection:
             f"Cannot load the credentials or certificates of context {context.name!r}: {error}. "
             "Mend them in the kubeconfig."
         ) from None
-
-
-def _credentials(context: Context) -> tuple[Entry, float]:
-    user = dict(context.user)
-    if "tokenFile" in user:
-        user["token"] = Path(user["tokenFile"]).read_text(encoding="utf-8-sig")
-        return user, time.time() + _TOKEN_FILE_SECONDS
-    if user.pop("exec", None) and "token" not in user:
-        credential = run_plugin(context)
-        expiry = credential.expirationTimestamp
-        return user | credential.as_user(), expiry.timestamp() if expiry else math.inf
-    if (provider := user.get("auth-provider")) and provider.get("name") == "oidc":
-        # Given no authority, the library would skip verifying the identity provider.
-        config = {"idp-certificate-authority": certifi.where()} | provider.get("config", {})
-        user["auth-provider"] = provider | {"config": config}
-    return user, math.inf
 
 
 def _configuration(cluster: Entry, user: Entry) -> Configuration:
@@ -77,14 +57,11 @@ def _configuration(cluster: Entry, user: Entry) -> Configuration:
     }
     configuration = Configuration()
     KubeConfigLoader(single, active_context="it").load_and_set(configuration)
-    configuration.connection_pool_maxsize = _POOL_SIZE
     return configuration
 
 
 def _tls(configuration: Configuration) -> ssl.SSLContext:
-    tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
-    # Python 3.13 turns this on, and then rejects older cluster certificates that kubectl accepts.
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    tls = tls_context(configuration.ssl_ca_cert)
     if not configuration.verify_ssl:
         tls.check_hostname = False
         tls.verify_mode = ssl.CERT_NONE

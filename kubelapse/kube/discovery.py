@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from kubelapse.kube.api import JSON, Api, ClusterError, ConnectionProblem, decode
+from kubelapse.kube.api import JSON, Api, ClusterError, ConnectionProblem, NotFound, decode
+
+DEFINITIONS_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v={};as=APIGroupDiscoveryList"
 _ACCEPT = ",".join((_AGGREGATED.format("v2"), _AGGREGATED.format("v2beta1"), JSON))
@@ -103,6 +105,18 @@ def discover(api: Api) -> Discovery:
                     group.versions or (), key=lambda other: other != group.preferredVersion
                 ):
                     _add_plain(found, api, group.name, version.version)
+    return found
+
+
+def discover_group(api: Api, name: str) -> Discovery:
+    """What one group serves, by its own account. Empty if the server does not know the group."""
+    found = Discovery()
+    try:
+        versions = decode(api.get(f"/apis/{name}"), _Group).versions
+    except NotFound:
+        return found
+    for version in versions or ():
+        _add_plain(found, api, name, version.version)
     return found
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from kubelapse.model.errors import KubelapseError, describe_yaml_error, suggest
+from kubelapse.model.errors import KubelapseError, suggest
+from kubelapse.model.yaml_text import YamlError, parse_yaml
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -32,9 +31,19 @@ class Context:
     cluster: Entry
     user: Entry
     namespace: str
+    # The user's name, and the file that defines the user.
+    user_name: str = ""
+    user_file: Path | None = None
+    # Whether it is a pod's service account. A kubeconfig's context may have the same name.
+    is_service_account: bool = False
 
     def __repr__(self) -> str:
         return f"Context({self.name!r})"
+
+
+def reload_context(kubeconfig: Path | None, context: Context) -> Context:
+    """The same context as it is now. `kubectl config use-context` must not move a running collector."""
+    return context if context.is_service_account else find_context(kubeconfig, context.name)
 
 
 def find_context(kubeconfig: Path | None, name: str | None) -> Context:
@@ -70,7 +79,11 @@ def find_context(kubeconfig: Path | None, name: str | None) -> Context:
             f"The context {name!r} uses the cluster {context.get('cluster')!r}, "
             f"which has no server in {where}. Add it with 'kubectl config set-cluster'."
         )
-    return Context(name, cluster, users.get(user, {}), str(context.get("namespace") or "default"))
+    user_file = next(
+        (path.absolute() for path, data in files if user in _merge([(path, data)], "user")), None
+    )
+    namespace = str(context.get("namespace") or "default")
+    return Context(name, cluster, users.get(user, {}), namespace, user, user_file)
 
 
 def _default_paths() -> list[Path]:
@@ -80,13 +93,13 @@ def _default_paths() -> list[Path]:
 
 def _read(path: Path) -> Entry:
     try:
-        data = yaml.safe_load(path.read_bytes()) or {}
+        data = parse_yaml(path, path.read_bytes()) or {}
     except OSError as error:
         raise KubeconfigError(
             f"Cannot read the kubeconfig {path}: {error.strerror}. Check the file."
         ) from None
-    except yaml.YAMLError as error:
-        raise KubeconfigError(f"{describe_yaml_error(path, error)} Mend the kubeconfig.") from None
+    except YamlError as error:
+        raise KubeconfigError(f"{error} Mend the kubeconfig.") from None
     if not isinstance(data, dict):
         raise KubeconfigError(f"{path} is not a kubeconfig. Check --kubeconfig and KUBECONFIG.")
     return data
@@ -128,4 +141,5 @@ def _in_cluster() -> Context | None:
         },
         {"tokenFile": str(SERVICE_ACCOUNT / "token")},
         namespace.read_text().strip() if namespace.exists() else "default",
+        is_service_account=True,
     )

@@ -69,9 +69,13 @@ def fingerprint(api: Api) -> str | None:
 
 
 def namespace_names(api: Api) -> list[str]:
-    """Every namespace's name, or none if we may not list them."""
+    listed = pages(api, "/api/v1/namespaces", {})
+    return [decode(raw, Object).metadata.name for page in listed for raw in page.items or ()]
+
+
+def known_namespaces(api: Api, home: str) -> set[str]:
+    """The context's namespace and, if we may list them, all others."""
     try:
-        listed = pages(api, "/api/v1/namespaces", {})
-        return [decode(raw, Object).metadata.name for page in listed for raw in page.items or ()]
+        return {home, *namespace_names(api)}
     except Forbidden:
-        return []
+        return {home}

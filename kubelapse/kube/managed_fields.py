@@ -25,6 +25,10 @@ class ManagedMetadata(Metadata):
         names = {entry.manager for entry in self.managedFields or () if _has(entry.fieldsV1, path)}
         return ", ".join(sorted(names - {""})) or UNKNOWN_WRITER
 
+    def has_written(self, path: Sequence[str]) -> bool:
+        """Whether a field manager owns the field at `path`. One that none owns may still exist."""
+        return any(_has(entry.fieldsV1, path) for entry in self.managedFields or ())
+
 
 _decode_level = msgspec.json.Decoder(dict[str, msgspec.Raw] | None).decode
 

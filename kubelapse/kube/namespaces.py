@@ -5,27 +5,61 @@ from collections.abc import Sequence
 from functools import partial
 
 from kubelapse.kube.api import Forbidden
+from kubelapse.kube.cluster_connection import ClusterConnection
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.list_watch import ListWatch
-from kubelapse.kube.listing import namespace_names
-from kubelapse.kube.reflector import ClusterConnection, Reflector
+from kubelapse.kube.listing import known_namespaces
+from kubelapse.kube.namespace_patterns import NamespaceMatcher
+from kubelapse.kube.reflector import Reflector
 from kubelapse.kube.task import Task
 from kubelapse.model.conditions import CollectorCondition
-from kubelapse.model.records import ALL_NAMESPACES
+from kubelapse.model.incident import is_named
+from kubelapse.model.observations import Listed, Reported, WatchEnded
+from kubelapse.model.records import ALL_NAMESPACES, Scope
 
-# Asking every namespace again fills the audit log with refusals, so it is done only every so many polls.
-_POLLS_BETWEEN_SEARCHES = 20
+# Asking every namespace again fills the audit log with refusals, so it is done as rarely as it can be
+# while a grant still takes effect within a minute.
+_SEARCH_SECONDS = 30
 
 
-def reflect(cluster: ClusterConnection, collector: Collector, task: Task) -> None:
+def reflect(cluster: ClusterConnection, matcher: NamespaceMatcher, collector: Collector, task: Task) -> None:
     """Runs the reflectors for one resource until the task is stopped."""
     if collector.namespaced and cluster.namespaces:
-        for namespace in cluster.namespaces:
-            task.spawn(namespace, partial(_reflect_in, cluster, collector, namespace))
+        _reflect_in_matches(cluster, matcher, collector, task)
     else:
         fallback = _PermittedNamespaces(cluster, collector, task) if collector.namespaced else None
         Reflector(cluster, collector, ALL_NAMESPACES, task, fallback).run()
     task.join_children()
+
+
+def _reflect_in_matches(
+    cluster: ClusterConnection, matcher: NamespaceMatcher, collector: Collector, task: Task
+) -> None:
+    """Keeps one reflector in each namespace that the setting names, as namespaces come and go."""
+    running: dict[str, Task] = {}
+    recorded = {scope.namespace for scope in cluster.recorded if scope.namespace}
+    known = {namespace for namespace in recorded if is_named(namespace, cluster.namespaces)}
+    while not task.is_stopped:
+        names, is_complete = matcher.current()
+        for namespace in names - running.keys():
+            running[namespace] = task.spawn(namespace, partial(_reflect_in, cluster, collector, namespace))
+        known |= names
+        if is_complete:
+            for namespace in known - names:
+                if namespace in running:
+                    running.pop(namespace).stop()
+                _emit_gone(cluster, Scope(collector.resource, namespace), task)
+            known &= names
+        if cluster.once or not matcher.has_patterns:
+            return
+        task.pause(matcher.pause_seconds)
+
+
+def _emit_gone(cluster: ClusterConnection, scope: Scope, task: Task) -> None:
+    """Kubernetes removes a namespace only after everything in it."""
+    task.emit(Listed(cluster.clock(), scope, (), cluster.poll_valid_for))
+    task.emit(WatchEnded(cluster.clock(), scope))
+    task.emit(Reported(cluster.clock(), CollectorCondition(scope)))
 
 
 def outside(refusal: str, permitted_in: Sequence[str]) -> str:
@@ -49,11 +83,12 @@ class _PermittedNamespaces:
 
     def on_forbidden(self, refusal: CollectorCondition) -> CollectorCondition:
         if time.monotonic() >= self._next_search:
-            known = {self._cluster.home_namespace, *namespace_names(self._cluster.api)}
+            started = time.monotonic()
+            known = known_namespaces(self._cluster.api, self._cluster.home_namespace)
             for namespace in known - self._reflectors.keys():
                 if not self._task.is_stopped and self._permits(namespace):
                     self._start(namespace)
-            self._next_search = time.monotonic() + _POLLS_BETWEEN_SEARCHES * self._cluster.interval_seconds
+            self._next_search = started + _SEARCH_SECONDS
         permitted = tuple(sorted(name for name, task in self._reflectors.items() if not task.is_stopped))
         self._reflectors = {name: self._reflectors[name] for name in permitted}
         return refusal._replace(message=outside(refusal.message, permitted), permitted_in=permitted)

@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
-
-import yaml
 
 
 class KubelapseError(Exception):
@@ -25,10 +22,3 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There is none to choose from."
-
-
-def describe_yaml_error(path: Path, error: yaml.YAMLError) -> str:
-    """The file, the line and the fault. The line's text is left out, since it may hold a secret."""
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"{path}, line {error.problem_mark.line + 1}: {error.problem}."
-    return f"{path} is not UTF-8 or UTF-16 text."

@@ -38,12 +38,12 @@ class WatchEnded(NamedTuple):
     scope: Scope
 
 
-class Discovered(NamedTuple):
-    """Each (group, plural) that the cluster serves. Nothing is known of the groups that failed to answer."""
+class Removed(NamedTuple):
+    """The cluster no longer has this kind of object, so all objects of it are deleted."""
 
     time: int
-    served: frozenset[tuple[str, str]]
-    failed_groups: frozenset[str]
+    group: str
+    plural: str
 
 
 class Dropped(NamedTuple):
@@ -67,5 +67,5 @@ class Tick(NamedTuple):
     time: int
 
 
-Observation = Listed | Changed | Deleted | WatchStarted | WatchEnded | Discovered | Dropped | Reported | Tick
+Observation = Listed | Changed | Deleted | WatchStarted | WatchEnded | Removed | Dropped | Reported | Tick
 Sink = Callable[[Observation], None]

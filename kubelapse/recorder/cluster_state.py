@@ -14,10 +14,10 @@ from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import (
     Changed,
     Deleted,
-    Discovered,
     Dropped,
     Listed,
     Observation,
+    Removed,
     Reported,
     Tick,
     WatchEnded,
@@ -95,9 +95,9 @@ class ClusterState:
                 self._end(
                     changes, [s for s in batch.intervals if s.resource.group_and_plural == (group, plural)]
                 )
-            case Discovered(_, served, failed_groups):
+            case Removed(_, group, plural):
                 for resource in self.resources(SCALES):
-                    if resource.group_and_plural not in served and resource.group not in failed_groups:
+                    if resource.group_and_plural == (group, plural):
                         self._keep_only(changes, Scope(resource), (), after_gap=False)
         return changes
 

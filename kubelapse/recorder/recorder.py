@@ -7,10 +7,11 @@ from functools import partial
 
 from kubelapse.config.settings import Settings
 from kubelapse.kube.api import Api, ClusterError
+from kubelapse.kube.cluster_connection import ClusterConnection
 from kubelapse.kube.kubeconfig import Context
 from kubelapse.kube.listing import fingerprint
-from kubelapse.kube.reflector import ClusterConnection
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.retry import Backoff
 from kubelapse.model.times import MINUTE, Clock, wall_clock
@@ -22,6 +23,7 @@ from kubelapse.store import lease as leases
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
+from kubelapse.store.live_scopes import live_scopes
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,7 @@ class Recorder:
         self._stop = stop
         self._clock = clock
         self._lease: leases.Lease | None = None
+        self._identity: str | None = None
         self._backoff = Backoff()
         self._last_failure: type[Exception] | None = None
         self.name = settings.cluster_name or context.name
@@ -77,7 +80,7 @@ class Recorder:
                 self._stop.wait(self._backoff.next_pause(getattr(error, "retry_after", 0)))
 
     def _record(self, once: bool) -> None:
-        identity = fingerprint(self._api)
+        identity = self._identity = fingerprint(self._api)
         if self._stop.is_set():
             return
         self._lease = lease = leases.acquire(self._store, self.name, identity, self._clock(), self._lease)
@@ -98,12 +101,15 @@ class Recorder:
                 cluster = ClusterConnection(
                     self._api,
                     self._clock,
-                    partial(self._verify, identity),
+                    self._verify,
                     settings.interval,
                     settings.watch,
                     once,
                     settings.namespaces,
                     self._home_namespace,
+                    live_scopes(
+                        self._store, lease.cluster_id, [dataset.name for dataset in WORKLOAD_DATASETS]
+                    ),
                 )
                 log.info("%s: recording into %s", self.name, self._store.location)
                 session.run(partial(run_reflectors, cluster, settings.owned_replicasets))
@@ -114,8 +120,11 @@ class Recorder:
             _check_pass(pipeline)
             log.info("%s: %d changes recorded", self.name, session.rows)
 
-    def _verify(self, identity: str | None) -> None:
-        if identity and fingerprint(self._api) not in (identity, None):
+    def _verify(self) -> None:
+        found = fingerprint(self._api)
+        # The permission to read it may be granted while we run.
+        self._identity = self._identity or found
+        if found not in (self._identity, None):
             raise _OtherClusterError("The server is no longer the cluster that was being recorded.")
 
     def _show(self, state: ConditionState, message: str = "") -> None:

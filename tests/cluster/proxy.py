@@ -26,7 +26,7 @@ class Request(BaseHTTPRequestHandler):
 
     def upstream(self, accept=None):
         admin = self.server.proxy.admin
-        headers = admin.headers | {"Accept": accept or self.headers["Accept"]}
+        headers = admin.headers | {"Accept": accept or self.headers.get("Accept", "*/*")}
         return admin.pool.request("GET", admin.server + self.path, headers=headers, preload_content=False)
 
     def forward(self, accept=None):
@@ -35,6 +35,10 @@ class Request(BaseHTTPRequestHandler):
             return self.stream(iter(lambda: response.read1(65536), b""), response.status)
         finally:
             response.close()
+
+    def hang_up(self):
+        self.close_connection = True
+        return True
 
     def reply(self, body, status=200, **headers):
         return self.stream(
@@ -58,7 +62,7 @@ class Request(BaseHTTPRequestHandler):
 class Proxy:
     """`intercept(request)` answers and returns True, or leaves the request to the real server."""
 
-    def __init__(self, admin):
+    def __init__(self, admin, tls=None):
         self.admin = admin
         self.intercept = lambda request: False
         self.paths = []
@@ -68,7 +72,9 @@ class Proxy:
         self._connections = []
         self._server.verify_request = lambda connection, _: not self._connections.append(connection)
         self._server.handle_error = lambda *_: None
-        self.server = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.server = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()

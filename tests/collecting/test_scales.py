@@ -43,6 +43,7 @@ def test_recorded_values_equal_the_scale_subresource_for_every_kind(live, produc
     admin.set_status(pools, namespace, "pool", size=1, pods="app=pool")
     fleets = objects.add_scalable_kind(admin, "Fleet", "example.com", scope="Cluster")
     objects.add_custom(admin, fleets, "Fleet", None, "fleet", size=2)
+    admin.set_status(fleets, None, "fleet", size=0)
     everything = [
         *((resource, namespace, resource) for resource in BUILT_IN),
         ("deployments", namespace, "picky"),
@@ -122,6 +123,35 @@ def test_one_object_whose_scale_answers_500_shows_the_error_and_the_rest_are_rec
 
     bare.admin.patch(pools, bare.namespace, "broken", {"spec": {"size": 5}})
     product.wait_for_state("scales", "broken", specReplicas=5, error="")
+
+
+@pytest.mark.parametrize("may_read_definitions", [True, False])
+def test_replicas_that_are_not_reported_are_unknown_and_a_reported_zero_is_zero(
+    bare, product, may_read_definitions
+):
+    statuses = {"silent": {}, "vague": {"phase": "Ready"}, "zero": {"size": 0}, "unowned": {"size": 0}}
+    for name, status in (statuses | {"two": {"size": 2}, "other": {"failures": 0}}).items():
+        pools = add_pool(bare, name, size=3)
+        if status:
+            bare.admin.set_status(pools, bare.namespace, name, **status)
+    bare.admin.patch(pools, bare.namespace, "unowned", {"metadata": {"managedFields": [{}]}})
+    user = bare.new_user()
+    objects.grant(bare.admin, user, ["*"] if may_read_definitions else ["pools", "pools/scale"])
+    product.use(bare.write_kubeconfig(product.home / "config", user))
+
+    product.run("collect", "--once")
+
+    assert {
+        row["name"]: row["statusReplicas"] for row in product.rows("scales", specReplicas=3, error="")
+    } == {
+        "silent": "",
+        "vague": "",
+        "zero": "0",
+        "unowned": "0",
+        "two": "2",
+        # Without the definition, this 0 could be the replicas.
+        "other": "" if may_read_definitions else "0",
+    }
 
 
 def test_a_kind_installed_and_removed_later_is_noticed_without_a_restart(bare, product):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from kubelapse.kube import client, connection, exec_plugin, reflector
+from kubelapse.kube import client, credentials, exec_plugin, watch
 from kubelapse.kube.api import ConnectionProblem
 from kubelapse.kube.listing import fingerprint
 from tests.cluster import objects
@@ -13,7 +13,8 @@ from tests.waiting import wait_for
 @pytest.fixture(autouse=True)
 def _short_watches(monkeypatch):
     """An open watch is not checked again, so a change of credentials shows when it is next opened."""
-    monkeypatch.setattr(reflector, "_WATCH_SECONDS", 2)
+    monkeypatch.setattr(watch, "_WATCH_SECONDS", 2)
+    monkeypatch.setattr(watch, "_RESUME_SECONDS", 1)
     monkeypatch.setattr(client, "_FRESH_SECONDS", 0.2)
 
 
@@ -23,7 +24,7 @@ def plugin(code):
 
 
 def test_a_token_that_expires_and_is_replaced(bare, product, trial, monkeypatch):
-    monkeypatch.setattr(connection, "_TOKEN_FILE_SECONDS", 0)
+    monkeypatch.setattr(credentials, "_TOKEN_FILE_SECONDS", 0)
     token = product.home / "token"
     token.write_text(bare.tokens["admin"])
     product.use(bare.write_kubeconfig(product.home / "config", credentials={"tokenFile": "token"}))
@@ -36,6 +37,39 @@ def test_a_token_that_expires_and_is_replaced(bare, product, trial, monkeypatch)
     token.write_text(bare.tokens["admin"] + "\n")
 
     trial.assert_recovered()
+
+
+def test_a_token_file_that_is_being_rewritten_never_makes_us_anonymous(bare, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "_TOKEN_FILE_SECONDS", 0)
+    monkeypatch.setattr(client, "_FRESH_SECONDS", 0)
+    token = tmp_path / "token"
+    token.write_text(bare.tokens["admin"])
+    config = bare.write_kubeconfig(tmp_path / "config", credentials={"tokenFile": "token"})
+    api = client.Client(config, None)
+    identity = fingerprint(api)
+
+    token.write_text("")
+
+    assert fingerprint(api) == identity is not None
+    with pytest.raises(ConnectionProblem, match="is empty"):
+        fingerprint(client.Client(config, None))
+
+
+def test_a_network_error_does_not_rerun_a_plugin_whose_token_is_good(bare, proxy, tmp_path, monkeypatch):
+    monkeypatch.setattr(client, "_FRESH_SECONDS", 0)
+    runs, output = tmp_path / "runs", json.dumps({"status": {"token": "good"}})
+    counting = plugin(f"open({str(runs)!r}, 'a').write('x'); print({output!r})")
+    api = client.Client(
+        bare.write_kubeconfig(tmp_path / "config", credentials=counting, server=proxy.server), None
+    )
+    proxy.intercept = lambda request: request.hang_up()
+    for _ in range(3):
+        with pytest.raises(ConnectionProblem, match="Cannot reach"):
+            fingerprint(api)
+    proxy.intercept = lambda request: False
+
+    assert fingerprint(api)
+    assert runs.read_text() == "x"
 
 
 def test_a_plugin_is_asked_again_when_its_token_is_refused(bare, tmp_path):
@@ -97,7 +131,7 @@ def test_a_permission_withdrawn_and_given_back(bare, product, trial):
     wait_for(lambda: not product.problems())
 
 
-def test_an_oidc_token_is_used_and_the_kubeconfig_is_never_rewritten(bare, tmp_path):
+def test_an_oidc_token_that_is_good_is_used_and_the_kubeconfig_is_left_alone(bare, tmp_path):
     bare.admin.create("serviceaccounts", {"metadata": {"name": "oidc", "namespace": bare.namespace}})
     path = f"/api/v1/namespaces/{bare.namespace}/serviceaccounts/oidc/token"
     signed = bare.admin.request("POST", path, {"spec": {}})["status"]["token"]

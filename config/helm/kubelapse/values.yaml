@@ -10,9 +10,9 @@ clusterName: ""
 replicas: 1
 
 rbac:
-  # Empty: the whole cluster. Otherwise only these namespaces, and then no nodes can be named.
+  # Empty: the whole cluster. Otherwise only these namespaces, by exact name, and then no nodes can be named.
   namespaces: []
-  # With namespaces: also read nodes, which are cluster-wide.
+  # With namespaces: also read nodes and the definitions of custom resources, which are cluster-wide.
   nodes: false
   # Scalable custom resources, such as {group: argoproj.io, resources: [rollouts]}.
   customResources: []

@@ -45,6 +45,7 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
   {{- end }}
   {{- if not .Values.rbac.namespaces }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list]}
   {{- include "kubelapse.namespacedRules" . }}
   {{- end }}
 ---
