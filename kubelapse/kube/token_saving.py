@@ -24,7 +24,7 @@ _SPARE_BYTES = 32 * 1024
 
 
 class ProviderEditor:
-    """One user's `auth-provider.config`. `path` is the kubeconfig as kubectl names it, which may be a link."""
+    """One user's `auth-provider.config`. `path` is the kubeconfig as kubectl names it, perhaps a link."""
 
     def __init__(self, path: Path, user: str, draft: Path) -> None:
         self._path = path
@@ -33,7 +33,8 @@ class ProviderEditor:
         with _kubectl_lock(path) as is_locked:
             if not is_locked:
                 raise ConnectionProblem(
-                    f"Cannot renew the OIDC token while {path}.lock exists. If no kubectl is running, delete it."
+                    f"Cannot renew the OIDC token while {path}.lock exists. "
+                    "If no kubectl is running, delete it."
                 )
             self.config = _config_in(parse_yaml(path, path.read_bytes()), user)
 

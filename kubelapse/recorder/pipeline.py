@@ -58,10 +58,8 @@ class Pipeline:
 
         self._incidents = IncidentTracker(self._state, policy, saved)
 
-    def process(self, observations: Iterable[Observation], now: int, must_judge: bool = False) -> int:
+    def process(self, observations: Iterable[Observation], now: int) -> int:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
-        if must_judge:
-            return self.finish(now)
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
         if abs(now - self._judged) >= _JUDGE_EVERY:

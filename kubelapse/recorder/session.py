@@ -42,7 +42,7 @@ class Session:
         if self._crash:
             raise self._crash
         self._commit(self._drain(0))
-        self.rows += self._pipeline.process([], self._clock(), must_judge=True)
+        self.rows += self._pipeline.finish(self._clock())
 
     def _enqueue(self, observation: Observation) -> None:
         while True:

@@ -77,16 +77,16 @@ class Service:
     def start(self) -> None:
         """Starts every thread. They set `stopping` if the service cannot go on."""
         for recorder in self._recorders:
-            self._start(recorder.name, recorder.run, essential=len(self._recorders))
+            self._start(recorder.name, recorder.run, failures_to_stop=len(self._recorders))
         if self._recorders:
-            self._start("retention", self._pruner.run_forever, essential=1)
+            self._start("retention", self._pruner.run_forever)
         for notifier in self._notifiers:
-            self._start(notifier.name, notifier.run_forever, essential=1)
+            self._start(notifier.name, notifier.run_forever)
         # A thread each, so that a slow place or a long window holds up no other schedule.
         for schedule in self._schedules:
             scheduler = Scheduler(self._store, [schedule], self.stopping)
-            self._start(f"export {schedule.name}", scheduler.run_forever, essential=1)
-        self._start("store", self._watch_store, essential=1)
+            self._start(f"export {schedule.name}", scheduler.run_forever)
+        self._start("store", self._watch_store)
 
     def close(self) -> None:
         """Commits what is waiting, then raises what went wrong, if anything did."""
@@ -108,8 +108,8 @@ class Service:
                 # Whatever needs the store reports this itself, and tries again.
                 log.debug("store: %s", error)
 
-    def _start(self, name: str, work: Callable[[], None], essential: int = 0) -> None:
-        """Everything stops once `essential` threads have failed: one cluster does not stop the others."""
+    def _start(self, name: str, work: Callable[[], None], failures_to_stop: int = 1) -> None:
+        """Recorders stop the service only when all have failed, so one cluster does not stop the others."""
 
         def run() -> None:
             try:
@@ -118,7 +118,7 @@ class Service:
                 self._failures.append(error)
                 if len(self._recorders) > 1:
                     log.error("%s: %s", name, error, exc_info=not isinstance(error, KubelapseError))
-                if essential and len(self._failures) >= essential:
+                if len(self._failures) >= failures_to_stop:
                     self.stopping.set()
 
         self._threads.append(threading.Thread(target=run, name=name, daemon=True))
