@@ -29,7 +29,7 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _shortened(text: str, most: int) -> str:
+def _without_middle(text: str, most: int) -> str:
     """Leaves out the middle of a long text, since advice comes at the end."""
     if len(text) <= most:
         return text
@@ -48,7 +48,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | tuple[str, 
         table.add_column(name, overflow="fold")
     for row in rows:
         cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
-        table.add_row(*(Text(printable(_shortened(text, _LONGEST_CELL)), style) for text, style in cells))
+        table.add_row(*(Text(printable(_without_middle(text, _LONGEST_CELL)), style) for text, style in cells))
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     with console.capture() as captured:
         console.print(table)
@@ -61,7 +61,7 @@ def print_json(value: object) -> None:
 
 
 def note(text: str) -> None:
-    print(printable(_shortened(text, _LONGEST_NOTE)), file=sys.stderr)
+    print(printable(_without_middle(text, _LONGEST_NOTE)), file=sys.stderr)
 
 
 def unwind_on_signals() -> None:

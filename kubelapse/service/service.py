@@ -62,7 +62,7 @@ class Service:
 
     def run_once(self) -> None:
         for recorder in self._recorders:
-            self._start(recorder.name, partial(recorder.run, once=True))
+            self._start(recorder.name, partial(recorder.run, once=True), failures_to_stop=None)
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
             pass
         # Notifications go first, since a schedule may have days to catch up.
@@ -108,7 +108,7 @@ class Service:
                 # Whatever needs the store reports this itself, and tries again.
                 log.debug("store: %s", error)
 
-    def _start(self, name: str, work: Callable[[], None], failures_to_stop: int = 1) -> None:
+    def _start(self, name: str, work: Callable[[], None], failures_to_stop: int | None = 1) -> None:
         """Recorders stop the service only when all have failed, so one cluster does not stop the others."""
 
         def run() -> None:
@@ -118,7 +118,7 @@ class Service:
                 self._failures.append(error)
                 if len(self._recorders) > 1:
                     log.error("%s: %s", name, error, exc_info=not isinstance(error, KubelapseError))
-                if len(self._failures) >= failures_to_stop:
+                if failures_to_stop and len(self._failures) >= failures_to_stop:
                     self.stopping.set()
 
         self._threads.append(threading.Thread(target=run, name=name, daemon=True))
