@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import os
+import signal
 import sys
 import time
 
@@ -33,6 +34,8 @@ def _run(arguments, env, folder, stdout, stderr):
     from kubelapse.cli.main import main
 
     obey_file_modes()
+    # A shell starts a background job with Ctrl-C ignored, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

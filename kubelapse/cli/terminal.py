@@ -48,7 +48,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | tuple[str, 
         table.add_column(name, overflow="fold")
     for row in rows:
         cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
-        table.add_row(*(Text(printable(_without_middle(text, _LONGEST_CELL)), style) for text, style in cells))
+        table.add_row(
+            *(Text(printable(_without_middle(text, _LONGEST_CELL)), style) for text, style in cells)
+        )
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     with console.capture() as captured:
         console.print(table)

@@ -78,8 +78,17 @@ class ControlPlane:
     def empty(self):
         """Removes what a test made. Its namespaces stay: no controller here would finish deleting them."""
         admin = self.admin
+        # Removing a definition can leave its objects in etcd, to come back with the next one of that name.
+        custom = [
+            definition["metadata"]["name"]
+            for definition in admin.items("customresourcedefinitions")
+            if definition["spec"]["scope"] == "Namespaced"
+        ]
         while self._namespaces:
             namespace = self._namespaces.pop()
+            for resource in custom:
+                with suppress(ApiError):
+                    admin.delete(resource, namespace)
             for resource in ("horizontalpodautoscalers", *KINDS, "controllerrevisions", "events"):
                 admin.delete(resource, namespace, propagationPolicy="Background")
             wait_for(partial(self._remove_all, "pods", namespace))

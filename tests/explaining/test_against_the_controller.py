@@ -110,16 +110,18 @@ class Comparison:
             row.workload.name: row.values and list(row.values[: len(COUNTERS)])
             for row in self.state(COVERAGE)
         }
-        return self.snapshot() == before and (before[0], computed)
+        placements = [row.values for row in self.state(PLACEMENTS)]
+        return self.snapshot() == before and (before[0], computed, placements)
 
     def check(self):
         # A controller that is merely slow to recount gets two more tries.
         for _ in range(3):
-            reported, computed = wait_for(self.at_rest, "the cluster to come to rest", timeout=120)
+            reported, computed, placements = wait_for(
+                self.at_rest, "the cluster to come to rest", timeout=120
+            )
             if computed == reported:
                 break
         assert computed == reported, f"SEED={SEED}"
-        placements = [row.values for row in self.state(PLACEMENTS)]
         assert len(placements) >= 2000
         for row in placements:
             self.seen.update([row.state, row.reason, (row.state, row.available, row.updated)])

@@ -161,7 +161,7 @@ def test_another_file_of_the_same_name_is_kept_and_shown_and_stops_nothing(stage
     running.run_due()
     [problem] = read_conditions(stage.store, stage.clock())
     assert "already exists" in problem.message
-    assert "export daemonsets --since 2026-03-01T00:00:00.000Z --until 2026-03-01T00:01" in problem.message
+    assert "daemonsets --since 2026-03-01T00:00:00.000+00:00 --until 2026-03-01T00:01" in problem.message
 
     stage.at(3 * MINUTE).apply()
     running.run_due()
