@@ -9,8 +9,7 @@ from itertools import cycle
 from urllib.parse import parse_qsl
 
 from benchmarks.measuring import timed
-from kubelapse.dashboard.page import draw_view
-from kubelapse.dashboard.view import View
+from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
 from kubelapse.history.querier import Querier
 from kubelapse.store.read_cache import ReadCache
@@ -25,9 +24,7 @@ _IS_DRAWN = """([heading, hasChart]) =>
 def draw(store, url, cache):
     page, _, query = url.partition("?")
     url, querier = PageUrl(page, tuple(parse_qsl(query))), Querier(store, cache=cache)
-    draw_view(
-        View(querier, url, url.filter, url.span(querier.now, UTC, "30d"), url.moment(querier.now, UTC), UTC)
-    )
+    content.body(content.new_view(querier, url, UTC))
 
 
 def _varied(url):

@@ -76,9 +76,11 @@ def drag_over_chart(page, start, end):
     page.mouse.up()
 
 
-def wait_for_refresh(page):
-    for state in ("running", "notRunning"):
-        page.wait_for_selector(f".stApp[data-test-script-state={state}]")
+def wait_for_refresh(page, times=1):
+    """Until the page has been drawn, and then drawn again."""
+    for _ in range(times):
+        last = page.wait_for_function("window.kubelapseRefresh?.drawnAt").json_value()
+        page.wait_for_function("last => window.kubelapseRefresh.drawnAt > last", arg=last)
 
 
 def _install():

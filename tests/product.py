@@ -14,9 +14,9 @@ import yaml
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.history.cells import read_cells
 from kubelapse.history.querier import Querier
+from kubelapse.history.selection import Selection
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.locations import Url
-from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import wall_clock
 from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError
@@ -159,7 +159,7 @@ class Product:
     def rows(self, dataset, **cells):
         def export(reader):
             file = io.StringIO(newline="")
-            write_csv(file, DATASETS[dataset], read_cells(reader, DATASETS[dataset], EVERYTHING, None, None))
+            write_csv(file, DATASETS[dataset], read_cells(reader, Selection(DATASETS[dataset])))
             return parse_csv(file.getvalue())
 
         return having(self.read(export), **cells)

@@ -11,8 +11,8 @@ from kubelapse.cli.terminal import local_time
 from kubelapse.collectors import catalog
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Schedule, Settings
-from kubelapse.exports.rehearsal import rehearse_at_url, rehearse_in_folder
-from kubelapse.exports.scheduler import cannot_write
+from kubelapse.exports.rehearsal import rehearse, rehearse_in_folder
+from kubelapse.history.collecting import Recording
 from kubelapse.history.querier import Querier
 from kubelapse.kube.access import Access, survey
 from kubelapse.kube.client import Client
@@ -22,6 +22,7 @@ from kubelapse.kube.namespaces import outside
 from kubelapse.model.conditions import ConditionState
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
 from kubelapse.notifications.sender import Sender
@@ -118,9 +119,13 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
     _try_folder_of(store.location)
     yield CheckResult(Verdict.OK, "store", f"{store.location}, {store.size() / 1e6:.1f} MB")
     querier = Querier(store)
-    for cluster in querier.clusters.values():
-        state = "is being recorded" if cluster.is_recording else "has no running collector"
-        yield CheckResult(Verdict.OK, "store", f"{cluster.name} {state}")
+    for name, recording, _ in querier.cluster_statuses(EVERYTHING):
+        if recording is Recording.YES:
+            yield CheckResult(Verdict.OK, "store", f"{name} is being recorded")
+        elif recording is Recording.NO_COLLECTOR:
+            yield CheckResult(Verdict.OK, "store", f"{name} has no running collector")
+        elif name in querier.clusters:
+            yield CheckResult(Verdict.WARN, "store", f"{name}: {recording}")
     for route in settings.notifications:
         if querier.clusters and not route.among(querier.clusters):
             text = f"Its 'clusters' match none of {listed(querier.clusters)}."
@@ -133,14 +138,9 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
 def _check_schedule(schedule: Schedule) -> CheckResult:
     subject = f"export {schedule.name}"
     try:
-        if isinstance(schedule.to, Url):
-            rehearse_at_url(schedule.to, must_remove=bool(schedule.keep))
-        else:
-            rehearse_in_folder(schedule.to)
+        rehearse(schedule)
     except KubelapseError as error:
         return CheckResult(Verdict.FAIL, subject, str(error))
-    except OSError as error:
-        return CheckResult(Verdict.FAIL, subject, cannot_write(schedule, error))
     ends = local_time(schedule.cadence.after(wall_clock()))
     return CheckResult(Verdict.OK, subject, f"writes to {schedule.to}; next at {ends}")
 

@@ -1,7 +1,9 @@
 """The export command."""
 
 import threading
+from dataclasses import replace
 from datetime import UTC
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
@@ -26,6 +28,8 @@ def export(
     since: options.Since = None,
     until: options.Until = None,
     step: Annotated[str | None, Option(metavar="DURATION", help="Sample; default: every change.")] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="Only the rows in force then, or 'now'.")] = None,
+    changed: Annotated[str, Option(metavar="COLUMN", help="Only the rows where it took a new value.")] = "",
     to: Annotated[str | None, Option(metavar="FILE", help="Or a URL. Default: standard output.")] = None,
     gzip: Annotated[bool, Option("--gzip", help="Compress. Implied by a name that ends in .gz.")] = False,
     excel: Annotated[bool, Option("--excel", help="Semicolons, decimal commas and a BOM.")] = False,
@@ -39,21 +43,26 @@ def export(
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
     selector: options.Selector = "",
+    search: Annotated[str, Option(metavar="WORDS", help="Only names that have all of these.")] = "",
+    workload: Annotated[str, Option(metavar="NAMESPACE/NAME", help="Only this workload.")] = "",
+    kind: Annotated[str, Option("--kind", metavar="KIND", help="Its kind, or KIND.GROUP.")] = "",
+    node: Annotated[str | None, Option(metavar="NAME", help="Only this node.")] = None,
 ) -> None:
     """Write a dataset as CSV, or run the schedules that are due."""
     from kubelapse.exports.csv_format import write_csv
     from kubelapse.exports.on_request import destination, shown
     from kubelapse.exports.targets import as_text
+    from kubelapse.history.selection import Selection
 
     if due or forget:
         others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
-        if any(others) or (due and forget):
+        if any((*others, at, changed, search, workload, kind, node)) or (due and forget):
             raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
         settings = settings_of(command)
         if forget:
             _forget(settings, forget)
         else:
-            _run_due(settings)
+            _run_due(settings, config)
         return
     if dataset is None:
         raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
@@ -61,9 +70,12 @@ def export(
     zone = parse_zone(timezone) if timezone else None
     every = None if step is None else parse_duration(step)
     now = wall_clock()
-    start, end = (None if text is None else parse_time(text, now, zone) for text in (since, until))
+    start, end, moment = (
+        None if text is None else parse_time(text, now, zone) for text in (since, until, at)
+    )
     with open_history(command) as (querier, only):
-        lines = querier.cells(chosen, only, start, end, every)
+        only = querier.narrowed(replace(only, search=search, node=node), chosen, workload, kind)
+        lines = querier.cells(Selection(chosen, only, start, end, every, moment, changed))
         compressed = gzip or (to or "").endswith(".gz")
         with destination(to, querier.store.location) as file, as_text(file, compressed) as text:
             count = write_csv(text, chosen, lines, zone or UTC, excel)
@@ -71,7 +83,8 @@ def export(
         note(f"Wrote {count} rows to {shown(to)}.")
 
 
-def _run_due(settings: "Settings") -> None:
+def _run_due(settings: "Settings", config: Path | None) -> None:
+    from kubelapse.config.load import settings_path
     from kubelapse.exports.scheduler import Scheduler
     from kubelapse.store.database import Store
 
@@ -81,6 +94,7 @@ def _run_due(settings: "Settings") -> None:
         )
     with Store(settings.store) as store:
         scheduler = Scheduler(store, settings.exports, threading.Event())
+        scheduler.register(settings_path(config), keeps_running=False)
         scheduler.run_once()
     scheduler.check()
     if not scheduler.written:

@@ -12,7 +12,7 @@ class Output(StrEnum):
     JSON = "json"
 
 
-_TIME = "90m, 7d, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
+_TIME = "90m, 7d, 14:00, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
 
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
 StorePath = Annotated[

@@ -65,6 +65,7 @@ def collect(
     standby: options.Standby = None,
 ) -> None:
     """Run the collectors and the export schedules, with no dashboard."""
+    from kubelapse.config.load import settings_path
     from kubelapse.server.address import check_address
     from kubelapse.service.service import Service, open_clients
     from kubelapse.store.database import Store
@@ -77,7 +78,7 @@ def collect(
         check_address(settings, settings.metrics_port, "--metrics-port")
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         if once:
-            service.run_once()
+            service.run_once(settings_path(config))
             return
         exit_cleanly_on_signals()
         service.start()

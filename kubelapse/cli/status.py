@@ -38,6 +38,8 @@ def status(
         _print(report.workloads, report.incidents, report.time, with_cluster=len(querier.clusters) > 1)
         for problem in report.problems:
             note(str(problem))
+        if not report.observed.is_complete:
+            note(str(report.observed))
     if check:
         _check(report, only)
 
@@ -67,12 +69,12 @@ def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cl
                     row.workload.cluster,
                     row.workload.namespace,
                     row.workload.name,
-                    row.workload.kind,
+                    row.workload.full_kind,
                     styled(health.state.value),
                     last_change(row, moment),
-                    health.detail,
+                    health.detail + " (muted)" * is_muted,
                 )[first:]
-                for row, health, *_ in found
+                for row, health, _, is_muted in found
             ),
         )
     else:

@@ -18,7 +18,13 @@ from kubelapse.model.tones import TONES, Tone
 _PIPED_WIDTH = 10_000
 _LONGEST_CELL, _LONGEST_NOTE = 600, 4000
 _UNWIND_SECONDS = 5
-_STYLES = {Tone.BROKEN: "bold red", Tone.SHORT: "yellow", Tone.MISPLACED: "magenta", Tone.WORKING: "green"}
+_STYLES = {
+    Tone.BROKEN: "bold red",
+    Tone.SHORT: "yellow",
+    Tone.UNCOVERED: "bright_blue",
+    Tone.MISPLACED: "magenta",
+    Tone.WORKING: "green",
+}
 
 
 def styled(state: str) -> tuple[str, str]:

@@ -36,7 +36,8 @@ def why(
         print_json(found.to_json())
     else:
         should = f": should run on {reach(found.computed)}" if found.computed else ""
-        print(printable(f"{workload.path} at {local_time(moment)}{should}"))
+        where = f" in {workload.cluster}" * (len(querier.clusters) > 1)
+        print(printable(f"{workload.path}{where} at {local_time(moment)}{should}"))
         _print_counters(found)
         _print_nodes(found)
     for text in found.notes:
@@ -70,8 +71,8 @@ def _print_nodes(found: "Explanation") -> None:
                     styled(group.state),
                     str(len(group.nodes)),
                     listed((placed.node for placed in group.nodes), 6 if group.reason else 2),
-                    local_time(min(placed.since for placed in group.nodes)) if group.reason else "",
-                    ": ".join(filter(None, (group.reason, group.detail))),
+                    group.since(local_time) if group.reason else "",
+                    ": ".join(filter(None, (group.reason, found.detail(group)))),
                 )
                 for group in grouped(found.nodes)
             ),

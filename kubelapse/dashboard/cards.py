@@ -8,7 +8,7 @@ from kubelapse.dashboard import html
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
 from kubelapse.history.page_url import time_around
-from kubelapse.model.incident import IncidentValues
+from kubelapse.model.incident import Mute
 
 _MOST_LINKS = 6
 
@@ -20,12 +20,25 @@ def incidents(view: View, found: Iterable[Incident]) -> Markup:
 def briefly(view: View, found: Iterable[Incident]) -> Markup:
     """One line for each, for the page of a workload or node."""
 
-    def line(values: IncidentValues) -> Markup:
+    def line(incident: Incident) -> Markup:
+        values = incident.values
         state = "muted" if values.muted else values.severity
         lasted = html.strong(f"{state.capitalize()} incident for {view.age(values.since)}.")
-        return html.notice(state, lasted, values.cause)
+        links = [
+            html.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
+            for mute in _mutes(view, incident)
+        ] or [html.link(view.url.changed(mute=incident.id), "Mute", class_="in-place")]
+        return html.notice(state, lasted, values.cause, *links * view.is_live)
 
-    return html.joined(line(incident.values) for incident in found)
+    return html.joined(map(line, found))
+
+
+def _mutes(view: View, incident: Incident) -> list[Mute]:
+    if incident.values.closed:
+        return []
+    return [
+        mute for mute in view.querier.mutes() if mute.is_active(view.moment) and incident.is_covered_by(mute)
+    ]
 
 
 def _card(view: View, incident: Incident) -> Markup:
@@ -35,12 +48,20 @@ def _card(view: View, incident: Incident) -> Markup:
     members = (
         (
             "Workloads",
-            [view.workload_link(workload, **moved) for workload in workloads[:_MOST_LINKS]],
+            [view.object_link(workload, with_kind=True, **moved) for workload in workloads[:_MOST_LINKS]],
             len(workloads),
         ),
         ("Nodes", [view.node_link(cluster, node, **moved) for node in nodes[:_MOST_LINKS]], len(nodes)),
     )
     chart = view.url.to_incident(cluster, values, view.moment, view.has_many_clusters)
+    can_mute = view.is_live and not (values.muted or values.closed)
     return html.render(
-        "incident.html", view=view, incident=incident, values=values, chart=chart, members=members
+        "incident.html",
+        mute_link=view.url.changed(mute=incident.id) if can_mute else None,
+        mutes=_mutes(view, incident),
+        view=view,
+        incident=incident,
+        values=values,
+        chart=chart,
+        members=members,
     )

@@ -1,29 +1,29 @@
 """Builds Plotly figures whose panels share one time axis."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone, tzinfo
+import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from html import escape
 from textwrap import shorten, wrap
 from typing import NamedTuple, TypedDict
 
-import pandas as pd
-
-from kubelapse.dashboard import palette
-from kubelapse.history.series import Series, runs, thinned, worst
+from kubelapse.dashboard import bars, palette
+from kubelapse.dashboard.bars import Mark
+from kubelapse.dashboard.time_axis import TimeAxis
+from kubelapse.history.series import Series, Shown, thinned
 from kubelapse.model.intervals import Interval
-from kubelapse.model.times import from_datetime, to_datetime
 
 _MOST_TICKS = 4
 _LINE_BUCKETS = 600
-_BAND_BUCKETS = 240
 _BAND_HEIGHT = 20
 _TITLE_HEIGHT = 30
 _LOW_PANEL = 100
 _MOST_GAPS = 200
 _LONGEST_LABEL = 26
+# The space between two marks is about one part in this many of the axis.
+_PARTINGS = 700
+_QUIET_STATES = ("ok", "ready", "excluded", "idle", "unobserved")
 
 # A low and a high value for each stretch of time.
 Band = Sequence[tuple[Interval, int, int]]
@@ -40,49 +40,16 @@ class FigureDict(TypedDict):
 
 @lru_cache(maxsize=256)
 def literal(text: str) -> str:
-    """The text, escaped and wrapped. Plotly would read some HTML in a label or in hover text."""
+    """The text, escaped and wrapped. Plotly would read some HTML in a label."""
     return "<br>".join(escape(line, quote=False) for line in wrap(shorten(text, 400), 70))
 
 
 class Line(NamedTuple):
-    """How one counter is drawn. Counters are often equal, so width and dash differ as well as colour."""
+    """How one counter is drawn."""
 
     name: str
     color: str
-    width: float = 2
     dash: str = "solid"
-    fill: str | None = None
-
-
-class Mark(NamedTuple):
-    """A coloured bar in a lane. `word` is the state that colours it, and `text` shows on hover."""
-
-    lane: str
-    word: str
-    span: Interval
-    text: str
-
-
-@dataclass(frozen=True)
-class TimeAxis:
-    """Converts times for Plotly, which has no time zones.
-
-    The whole axis keeps one UTC offset, so that an hour which the clocks repeat does not fold back.
-    """
-
-    span: Interval
-    zone: tzinfo
-
-    @property
-    def offset(self) -> timezone:
-        return timezone(to_datetime(self.span.end, self.zone).utcoffset() or timedelta(0))
-
-    def at(self, moments: Sequence[int]) -> list[str]:
-        times = pd.to_datetime(list(moments), unit="ms") + self.offset.utcoffset(None)
-        return list(times.to_numpy().astype("datetime64[ms]").astype(str).tolist())
-
-    def moment(self, text: str) -> int:
-        return from_datetime(datetime.fromisoformat(text).replace(tzinfo=self.offset))
 
 
 def steps(series: Series[int], end: int) -> tuple[list[int], list[int | None]]:
@@ -113,7 +80,10 @@ class Chart:
     def lines(
         self, title: str, lines: dict[Line, Series[int]], height: int, band: tuple[str, Band] = ("", ())
     ) -> None:
-        """Adds a panel of step lines. `band` is a name and a range of values to shade behind them."""
+        """Adds a panel of step lines. `band` is a name and a range of values to shade behind them.
+
+        The last line covers the others where they equal it, so a healthy workload shows as one line.
+        """
         self._shade_values(*band)
         highest, span = max((1, *(high for *_, high in band[1]))), self.axis.span
         for line, series in lines.items():
@@ -123,11 +93,10 @@ class Chart:
                 style = {
                     "shape": "hv",
                     "color": line.color,
-                    "width": line.width,
+                    "width": 3 if line == list(lines)[-1] else 2,
                     "dash": line.dash,
                     "simplify": False,
                 }
-                hover = f"%{{x|%b %d %H:%M:%S}}<br>{line.name}: %{{y:,d}}<extra></extra>"
                 self._add(
                     "scatter",
                     line.name,
@@ -135,9 +104,12 @@ class Chart:
                     y=values,
                     mode="lines",
                     line=style,
-                    hovertemplate=hover,
+                    hoverinfo="skip",
                 )
+        readings = list(bars.of_lines(self.axis, {line.name: series for line, series in lines.items()}))
+        self._bars("", [(highest / 2, mark) for mark in readings], 1.3 * highest, {"color": "rgba(0,0,0,0)"})
         scale = {
+            "gridcolor": palette.GRID,
             "range": [-0.06 * highest, 1.1 * highest],
             "dtick": _whole_step(highest, height),
             "tickformat": ",d",
@@ -166,52 +138,73 @@ class Chart:
                 line={"width": 0},
             )
 
-    def states(self, title: str, lanes: dict[str, Series[str]], order: Sequence[str]) -> None:
+    def states(self, title: str, lanes: Mapping[str, Series[Shown]], order: Sequence[str]) -> None:
         """A lane of states for each name. Where several share a pixel, the first in `order` shows."""
-        marks = [
-            Mark(lane, str(word), span, str(word))
-            for lane, series in lanes.items()
-            for span, word in runs(worst(series, self.axis.span, _BAND_BUCKETS, order.index), self.axis.span)
-        ]
-        self.marks(title, list(lanes), sorted(marks, key=lambda mark: order.index(mark.word)), in_legend=True)
+        marks = {name: list(bars.of_states(self.axis, series, order)) for name, series in lanes.items()}
+        self._lanes(title, marks, order, in_legend=True)
 
-    def marks(self, title: str, lanes: Sequence[str], marks: Sequence[Mark], in_legend: bool = False) -> None:
-        start, end = self.axis.span
-        for word in dict.fromkeys(mark.word for mark in marks):
-            alike, look = [mark for mark in marks if mark.word == word], palette.LOOKS[word]
-            starts = [max(mark.span.start, start) for mark in alike]
-            self._add(
-                "bar",
-                word,
-                in_legend,
-                orientation="h",
-                base=self.axis.at(starts),
-                x=[
-                    max(min(mark.span.end, end) - at, (end - start) // _BAND_BUCKETS)
-                    for mark, at in zip(alike, starts, strict=True)
-                ],
-                y=[lanes.index(mark.lane) for mark in alike],
-                width=0.78,
-                hovertext=[f"{literal(mark.lane)}: {literal(mark.text)}" for mark in alike],
-                hoverinfo="text",
-                marker={
+    def marks(self, lanes: Mapping[str, Sequence[Mark]], order: Sequence[str]) -> None:
+        """A lane of separate things for each name. Where they overlap, the first in `order` shows."""
+        parting = (self.axis.span.end - self.axis.span.start) // _PARTINGS
+        marks = {
+            name: [
+                mark._replace(span=Interval(mark.span.start, mark.span.end - parting))
+                for mark in bars.of_marks(self.axis, own, order)
+            ]
+            for name, own in lanes.items()
+        }
+        self._lanes("", marks, order, in_legend=False)
+
+    def _lanes(
+        self, title: str, lanes: Mapping[str, Sequence[Mark]], order: Sequence[str], in_legend: bool
+    ) -> None:
+        placed = [
+            (place, mark._replace(text=f"{name}: {mark.text}".strip()))
+            for place, (name, marks) in enumerate(lanes.items())
+            for mark in marks
+        ]
+        for state in order:
+            if alike := [(place, mark) for place, mark in placed if mark.state == state]:
+                look = palette.LOOKS[state]
+                marker: Options = {
                     "color": look.color,
-                    "opacity": 0.42 if word in ("ok", "ready", "excluded", "idle", "unobserved") else 1,
-                    "line": {"width": 0},
+                    "opacity": 0.42 if state in _QUIET_STATES else 1,
                     "pattern": {"shape": look.hatching, "fillmode": "overlay", "size": 5, "fgopacity": 0.45},
-                },
-            )
-        if not marks:
+                }
+                self._bars(state, alike, 0.78, marker, in_legend)
+        if not placed:
             # Plotly leaves out an axis that nothing is drawn on, and with it the names of the lanes.
-            self._add("bar", "", False, orientation="h", x=[], y=[])
-        labels = [literal(_shortened(lane)) for lane in lanes]
+            self._bars("", [], 0.78, {})
         scale = {
             "range": [len(lanes) - 0.5, -0.5],
             "tickvals": list(range(len(lanes))),
-            "ticktext": labels,
+            "ticktext": [literal(label) for label in _short_labels(list(lanes))],
             "showgrid": False,
         }
         self._panels.append((title, _BAND_HEIGHT * len(lanes), scale))
+
+    def _bars(
+        self,
+        name: str,
+        placed: Sequence[tuple[float, Mark]],
+        width: float,
+        marker: Options,
+        in_legend: bool = False,
+    ) -> None:
+        self._add(
+            "bar",
+            name,
+            in_legend,
+            orientation="h",
+            base=self.axis.at([mark.span.start for _, mark in placed]),
+            x=[mark.span.end - mark.span.start for _, mark in placed],
+            y=[place for place, _ in placed],
+            width=width,
+            # `scripts/charts.js` shows it, as plain text.
+            customdata=[mark.text for _, mark in placed],
+            hoverinfo="none",
+            marker=marker | {"line": {"width": 0}},
+        )
 
     def figure(self, gaps: Sequence[Interval] = (), moment: int | None = None) -> FigureDict:
         total = sum(height + _TITLE_HEIGHT * bool(title) for title, height, _ in self._panels)
@@ -251,8 +244,11 @@ class Chart:
             "height": total + 76,
             "margin": {"l": 8, "r": 8, "t": 4, "b": 72},
             "barmode": "overlay",
-            "dragmode": "select",
-            "selectdirection": "h",
+            "dragmode": "zoom",
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            # Keeps the lines that the reader has hidden.
+            "uirevision": "kept",
             "hovermode": "closest",
             "legend": {
                 "orientation": "h",
@@ -269,14 +265,18 @@ class Chart:
                 "range": self.axis.at(self.axis.span),
                 "anchor": f"y{_suffix(len(self._panels))}",
                 "showgrid": True,
+                "gridcolor": palette.GRID,
+                "uirevision": str(self.axis.span),
             },
         }
         return {"data": self._traces, "layout": layout}
 
     def _add(self, type: str, name: str, in_legend: bool = True, **trace: object) -> None:
+        panel = len(self._panels) + 1
         shown = {"name": name, "showlegend": in_legend and name not in self._named}
+        shown["uid"] = f"p{panel}-{re.sub('[^A-Za-z]', '', name)}"
         self._named |= {name} if in_legend else set()
-        self._traces.append({"type": type, "yaxis": f"y{_suffix(len(self._panels) + 1)}"} | shown | trace)
+        self._traces.append({"type": type, "yaxis": f"y{_suffix(panel)}"} | shown | trace)
 
     def _across(self, span: Interval) -> Options:
         x0, x1 = self.axis.at(span)
@@ -288,12 +288,16 @@ class Chart:
         return self._across(gap) | style | {"type": "rect", "name": "Not observed", "showlegend": in_legend}
 
 
-def _shortened(label: str) -> str:
-    """Shortens a lane's label, keeping the end of the name, which tells more than the namespace."""
-    if len(label) <= _LONGEST_LABEL:
-        return label
-    name = label.rpartition("/")[2]
-    return f"…/{name}" if len(name) + 2 <= _LONGEST_LABEL else f"{name[:14]}…{name[15 - _LONGEST_LABEL :]}"
+def _short_labels(labels: Sequence[str]) -> list[str]:
+    """Leaves out the middle of each long label, but never so much that two look the same."""
+    for most in range(_LONGEST_LABEL, max(map(len, labels), default=0), 8):
+        short = [
+            label if len(label) <= most else f"{label[: most // 3]}…{label[most // 3 + 1 - most :]}"
+            for label in labels
+        ]
+        if len(set(short)) == len(labels):
+            return short
+    return list(labels)
 
 
 def _suffix(number: int) -> str:

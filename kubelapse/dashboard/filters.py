@@ -9,9 +9,12 @@ import streamlit as st
 from kubelapse.history.page_url import PageUrl, Value, stamp
 from kubelapse.history.querier import Querier
 from kubelapse.model.errors import UsageError
-from kubelapse.model.times import parse_time, to_datetime, wall_clock
+from kubelapse.model.times import SECOND, parse_time, to_datetime, wall_clock
 
 T = TypeVar("T")
+
+# By URL parameter, what can be chosen.
+Choices = dict[str, list[str]]
 
 _RANGES = ("1h", "6h", "24h", "7d", "30d")
 
@@ -42,9 +45,16 @@ def bound(name: str, value: T, write: Callable[[T], None] | None = None) -> Bind
         if write:
             write(st.session_state[key])
         else:
-            go(**{name: st.session_state[key], "page": None})
+            # Choosing a cluster shows the same name there.
+            dropped = ("page", "found", *["in"] * (name == "cluster"))
+            go(**{name: st.session_state[key]}, **dict.fromkeys(dropped))
 
     return {"key": key, "on_change": on_change}
+
+
+def _meant(name: str, typed: int) -> int:
+    """The pages print times to the second. Going to one must show what happened in that second."""
+    return typed + SECOND - 1 if name in ("at", "with") and typed % SECOND == 0 else typed
 
 
 def time_input(
@@ -53,14 +63,14 @@ def time_input(
     url: PageUrl,
     zone: tzinfo,
     key: str = "",
-    placeholder: str = "2026-03-01 03:12, or 90m",
+    placeholder: str = "03:12, Mar 01 03:12 or 90m",
     width: int | None = None,
 ) -> None:
     """A box for a time. It puts an absolute time in the URL, so that a link means the same later."""
 
     def write(text: str) -> None:
         try:
-            text = stamp(parse_time(text, wall_clock(), zone)) if text.strip() else ""
+            text = stamp(_meant(name, parse_time(text, wall_clock(), zone))) if text.strip() else ""
         except UsageError:
             # Left as typed, for the page to say what is wrong with it.
             text = text.strip()
@@ -76,7 +86,12 @@ def time_input(
     )
 
 
-def draw(url: PageUrl, querier: Querier, zone: tzinfo, default_range: str) -> None:
+def choices(querier: Querier) -> Choices:
+    clusters = {"cluster": sorted(querier.clusters)} if len(querier.clusters) > 1 else {}
+    return clusters | {"namespace": querier.namespaces()}
+
+
+def draw(url: PageUrl, options: Choices, zone: tzinfo, default_range: str) -> None:
     chosen = None if url.get("since") or url.get("until") else url.get("range", default_range)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
@@ -96,10 +111,7 @@ def draw(url: PageUrl, querier: Querier, zone: tzinfo, default_range: str) -> No
             st.toggle(
                 "Times in UTC", **bound("utc", bool(url.get("utc")), lambda on: go(utc="1" if on else None))
             )
-        choices = {"namespace": querier.namespaces()}
-        if len(querier.clusters) > 1:
-            choices = {"cluster": sorted(querier.clusters)} | choices
-        for name, known in choices.items():
+        for name, known in options.items():
             selected = list(url.all(name))
             st.multiselect(
                 name.title(),

@@ -6,7 +6,6 @@ The functions here are the macros of `parts.html`, with types, for building tabl
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import streamlit as st
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
@@ -44,9 +43,9 @@ def render(template: str, **values: object) -> Markup:
     return Markup(_TEMPLATES.get_template(template).render(values))
 
 
-def show(*parts: object) -> None:
-    """Puts the parts on the page. None is left out."""
-    st.html(str(_PARTS["page"](parts)))
+def compile_templates() -> None:
+    for name in _TEMPLATES.list_templates():
+        _TEMPLATES.get_template(name)
 
 
 def joined(parts: Iterable[object], separator: str = "") -> Markup:
@@ -57,8 +56,8 @@ def link(url: PageUrl, text: object, title: str | None = None, class_: str | Non
     return _PARTS["link"](url, text, title, class_)
 
 
-def download_link(url: PageUrl, text: str) -> Markup:
-    return _PARTS["download_link"](url, text)
+def download_link(url: PageUrl, text: str, title: str | None = None) -> Markup:
+    return _PARTS["download_link"](url, text, title)
 
 
 def dim(text: object) -> Markup:
@@ -85,12 +84,17 @@ def glyph(state: str, title: str, is_highlighted: bool) -> Markup:
     return _PARTS["glyph"](state, title, is_highlighted)
 
 
-def heading(title: str, state: Markup) -> Markup:
+def heading(title: object, state: Markup) -> Markup:
     return _PARTS["heading"](title, state)
 
 
-def section(title: object, *body: object, aside: object = None) -> Markup:
-    return _PARTS["section"](title, body, aside)
+def section(title: object, *body: object, aside: object = None, links: Sequence[Markup] = ()) -> Markup:
+    """For what kubelapse says of itself. An answer about a cluster goes through `sections.py`."""
+    return _PARTS["section"](title, body, aside, links)
+
+
+def folded(title: str, content: Markup) -> Markup:
+    return _PARTS["folded"](title, content)
 
 
 def empty(title: str, *advice: object) -> Markup:

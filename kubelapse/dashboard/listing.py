@@ -23,10 +23,12 @@ class Column(NamedTuple, Generic[T]):
     help: str | None = None
 
 
-def page_of(url: PageUrl, items: Sequence[T], size: int = PAGE_SIZE) -> tuple[Sequence[T], Markup | None]:
-    """The items to show, and the links to the others."""
+def page_of(
+    url: PageUrl, items: Sequence[T], size: int = PAGE_SIZE, parameter: str = "page"
+) -> tuple[Sequence[T], Markup | None]:
+    """The items to show, and the links to the others. A page's second list needs its own `parameter`."""
     last = max((len(items) - 1) // size, 0)
-    asked = url.get("page")
+    asked = url.get(parameter)
     page = min(int(asked) - 1 if asked.isdecimal() and len(asked) < 9 else 0, last)
     start = max(page, 0) * size
     shown = items[start : start + size]
@@ -37,8 +39,8 @@ def page_of(url: PageUrl, items: Sequence[T], size: int = PAGE_SIZE) -> tuple[Se
         first=start + 1,
         last=start + len(shown),
         total=len(items),
-        previous=url.changed(page=page) if page > 0 else None,
-        next=url.changed(page=max(page, 0) + 2) if page < last else None,
+        previous=url.changed(**{parameter: page}) if page > 0 else None,
+        next=url.changed(**{parameter: max(page, 0) + 2}) if page < last else None,
     )
 
 

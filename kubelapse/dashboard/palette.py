@@ -10,11 +10,13 @@ from kubelapse.model.tones import TONES, Tone
 WORKING = "#009e73"
 BROKEN = "#d55e00"
 SHORT = "#e69f00"
+# Not of that set, which has no more colours that show on both white and black.
+UNCOVERED = "#7d54d1"
 MISPLACED = "#cc79a7"
 CHANGING = "#0072b2"
 EXISTING = "#56b4e9"
 NEUTRAL = "#8c96a5"
-WANTED = "rgba(140, 150, 165, 0.45)"
+GRID = "rgba(140, 150, 165, 0.2)"
 UNOBSERVED = "rgba(140, 150, 165, 0.22)"
 VALUE_RANGE = "rgba(86, 180, 233, 0.13)"
 
@@ -29,6 +31,7 @@ _BY_TONE = {
     Tone.WORKING: Look(WORKING, "✓"),
     Tone.BROKEN: Look(BROKEN, "✕", "x"),
     Tone.SHORT: Look(SHORT, "▲", "/"),
+    Tone.UNCOVERED: Look(UNCOVERED, "▽", "+"),
     Tone.MISPLACED: Look(MISPLACED, "◆", "."),
     Tone.CHANGING: Look(CHANGING, "↻", "-"),
     Tone.NEUTRAL: Look(NEUTRAL, "○"),

@@ -16,11 +16,6 @@ def serve_from(store: Store, read_cache: ReadCache) -> None:
     _served = store, read_cache
 
 
-def has_routes() -> bool:
-    """Whether our own server is running. Under a bare `streamlit run` there is none to stream downloads."""
-    return _served is not None
-
-
 @cache
 def _default() -> tuple[Store, ReadCache]:
     return Store(load_settings().store), ReadCache()

@@ -8,12 +8,15 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import html
 from kubelapse.history.incidents import Incident
+from kubelapse.history.observed import Answer
 from kubelapse.history.page_url import PageUrl, Value, stamp
 from kubelapse.history.querier import Querier
+from kubelapse.history.selection import Selection
+from kubelapse.model.fields import Dataset
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import format_duration, to_datetime
-from kubelapse.model.workload import Workload
+from kubelapse.model.times import format_clock, format_duration, to_datetime
+from kubelapse.model.workload import Workload, node_named
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,17 @@ class View:
     def has_many_clusters(self) -> bool:
         return len(self.querier.clusters) > 1
 
+    @property
+    def so_far(self) -> Interval:
+        """The range up to the moment."""
+        return Interval(min(self.span.start, self.moment), self.moment + 1)
+
     @cached_property
-    def open_incidents(self) -> list[Incident]:
+    def open_incidents(self) -> Answer[Incident]:
         return self.querier.open_incidents(self.only, self.moment)
 
     def clock(self, moment: int) -> str:
-        return f"{to_datetime(moment, self.zone):%b %d %H:%M:%S}"
+        return format_clock(moment, self.querier.now, self.zone)
 
     def time_link(self, moment: int) -> Markup:
         """The time, as a link to the cluster as it was then."""
@@ -48,18 +56,30 @@ class View:
     def age(self, since: int) -> str:
         return format_duration(self.moment - since)
 
-    def workload_link(self, workload: Workload, **changes: Value) -> Markup:
-        url = self.url.to_workload(workload, self.has_many_clusters, **changes)
-        prefix = f"{workload.cluster}: " * self.has_many_clusters + f"{workload.namespace}/" * bool(
-            workload.namespace
+    def in_cluster(self, cluster: str, name: str) -> str:
+        return (
+            f"{cluster}: {name}" if self.has_many_clusters or cluster not in self.querier.clusters else name
         )
-        text = html.dim(prefix) + workload.name
-        return html.link(url, text, str(workload), "name")
+
+    def object_link(self, about: Workload, with_kind: bool = True, **changes: Value) -> Markup:
+        """A workload's or node's name, with its cluster if there are several."""
+        if about.is_node:
+            url = self.url.to_node(about.cluster, about.name, self.has_many_clusters, **changes)
+        else:
+            url = self.url.to_workload(about, self.has_many_clusters, **changes)
+        prefix = self.in_cluster(about.cluster, about.path.removesuffix(about.name))
+        link = html.link(url, html.dim(prefix) + about.name if prefix else about.name, str(about), "name")
+        return html.joined((link, html.dim(about.full_kind)), " ") if with_kind else link
 
     def node_link(self, cluster: str, node: str, **changes: Value) -> Markup:
-        url = self.url.to("nodes", node=node, in_=cluster if self.has_many_clusters else None, **changes)
-        return html.link(url, node, node, "name")
+        return self.object_link(node_named(cluster, node), with_kind=False, **changes)
 
-    def object_link(self, about: Workload) -> Markup:
-        is_node = (about.apiGroup, about.kind) == ("", "Node")
-        return self.node_link(about.cluster, about.name) if is_node else self.workload_link(about)
+    def download_link(self, selection: Selection, text: str) -> Markup:
+        zone = str(self.zone)
+        return html.download_link(selection.url(zone), text, f"The same as: {selection.command(zone)}")
+
+    def over_range(self, dataset: Dataset, only: Filter, changed: str = "") -> Selection:
+        return Selection(dataset, only, *self.span, changed=changed)
+
+    def at_moment(self, dataset: Dataset, only: Filter) -> Selection:
+        return Selection(dataset, only, at=self.moment)

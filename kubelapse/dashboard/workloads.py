@@ -1,43 +1,68 @@
-"""What the pages about workloads have in common."""
+"""What the lists of workloads have in common."""
 
 from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html, palette
-from kubelapse.dashboard.listing import Column
+from kubelapse.dashboard import html, palette, sections
+from kubelapse.dashboard.listing import Column, sortable
 from kubelapse.dashboard.view import View
-from kubelapse.history.health import RANK, State
+from kubelapse.history.health import RANK
+from kubelapse.history.observed import Answer
 from kubelapse.history.series import worst
 from kubelapse.history.status import Status, dataset_of
 from kubelapse.history.wording import last_change
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
-from kubelapse.model.replicas import WorkloadValues, counts, working_replicas
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.replicas import counts, working_replicas
+from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
 _SPARK_POINTS = 48
-_MOST_INCIDENTS = 4
 
 
-def no_match(view: View, noun: str) -> Markup:
+def listing(
+    view: View,
+    title: str,
+    noun: str,
+    found: Answer[Status],
+    columns: Sequence[Column[Status]],
+    dataset: Dataset,
+) -> Markup:
+    if_none, advice = no_match(view, noun)
+    return sections.listing(
+        view,
+        title,
+        found,
+        sortable(view.url, columns, found),
+        if_none=if_none,
+        advice=advice,
+        aside=f"{len(found):,}" + ", worst first" * (not view.url.get("sort")),
+        download=view.at_moment(dataset, view.only),
+    )
+
+
+def no_match(view: View, noun: str) -> tuple[str, Markup | None]:
+    """What an empty list means, and what to do about it."""
     cleared = view.url.changed(namespace=None, selector=None, search=None, cluster=None)
     if cleared == view.url:
-        return html.empty(
-            f"No {noun} was on record at this time",
-            html.link(view.url.to("collectors"), "See what is being observed"),
-        )
-    return html.empty(f"No {noun} matches", html.link(cleared, "Clear the filters"))
+        return f"There was no {noun} at this time", None
+    return f"No {noun} matches", html.link(cleared, "Clear the filters")
+
+
+def state_badges(status: Status) -> Markup:
+    return html.joined(
+        (html.badge(status.health.state), html.badge("muted") if status.is_muted else None), " "
+    )
 
 
 def leading_columns(view: View) -> list[Column[Status]]:
     return [
+        Column("State", state_badges, lambda status: RANK[status.health.state]),
         Column(
-            "State", lambda status: html.badge(status.health.state), lambda status: RANK[status.health.state]
-        ),
-        Column(
-            "Name", lambda status: view.workload_link(status.row.workload), lambda status: status.row.workload
+            "Name",
+            lambda status: view.object_link(status.row.workload, with_kind=False),
+            lambda status: status.row.workload,
         ),
     ]
 
@@ -110,56 +135,3 @@ def _working_and_most(
         if wanted is None or actual is None
         else (working_replicas(actual, available), max(wanted, actual))
     )
-
-
-def chosen(view: View, dataset: Dataset) -> Workload | None:
-    """The workload that the URL names, if it was ever on record."""
-    namespace, _, name = view.url.get("workload").rpartition("/")
-    kind, _, group = view.url.get("kind", "DaemonSet").partition(".")
-    return view.querier.find(dataset, Workload(view.url.get("in"), namespace, group, kind, name))
-
-
-def unknown(view: View, name: str, noun: str) -> Markup:
-    advice = "It may be misspelt, in another store, or gone for longer than history is kept."
-    return html.empty(
-        f"{name} is not on record", advice, html.link(view.url.to(view.url.page), f"See every {noun}")
-    )
-
-
-def status_of(view: View, workload: Workload) -> Status | None:
-    return next(
-        iter(view.querier.statuses(Filter(workload=workload), view.moment, (), [dataset_of(workload)])), None
-    )
-
-
-def heading(
-    view: View,
-    workload: Workload,
-    status: Status | None,
-    rows: Sequence[Row[WorkloadValues]],
-    facts: dict[str, object],
-) -> Markup:
-    state, detail = status.health if status else (State.IDLE, "It did not exist at this time.")
-    badge = html.badge(state, None if status else "absent")
-    where = f"{workload.kind} in {workload.cluster}" if view.has_many_clusters else workload.kind
-    incidents = view.querier.open_incidents(Filter(workload=workload), view.moment)
-    summary = view.querier.summarize(workload, rows, view.span)
-    if summary and summary.availableShare is not None:
-        facts = {
-            "Fully available": f"{percent(summary.availableShare)} of the observed time",
-            "Observed": f"{percent(summary.observedShare)} of the range",
-        } | facts
-    return html.render(
-        "workload_heading.html",
-        workload=workload,
-        badge=badge,
-        where=where,
-        detail=detail,
-        facts=html.facts(facts),
-        incidents=cards.briefly(view, incidents[:_MOST_INCIDENTS]),
-    )
-
-
-def percent(share: float) -> str:
-    """A share as a percentage. It is rounded down, so that 100% means all of it."""
-    return f"{int(share * 10_000) / 100:g}%"

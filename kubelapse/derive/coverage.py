@@ -5,7 +5,13 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from kubelapse.model.fields import to_json
-from kubelapse.model.placement import SHOULD_RUN, CoverageValues, LostTo, PlacementState, PlacementValues
+from kubelapse.model.placement import (
+    COUNTS_AS_LOST,
+    SHOULD_RUN,
+    CoverageValues,
+    PlacementState,
+    PlacementValues,
+)
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.sentences import describe_rules
 
@@ -22,7 +28,7 @@ class PlacementCounts:
             counts["available"] += times
         if values.pod and values.state in SHOULD_RUN:
             counts["unknown" if values.updated is None else "updated" if values.updated else "old"] += times
-        if values.lostTo in (LostTo.TEMPLATE, LostTo.LABEL, LostTo.ROLLOUT):
+        if values.lostTo in COUNTS_AS_LOST:
             counts["lost"] += times
 
     @property

@@ -6,8 +6,10 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from kubelapse.config.settings import Schedule
 from kubelapse.exports.atomic_file import AtomicFile
 from kubelapse.exports.targets import S3, WHOLE_OR_NOT_AT_ALL, FileSystem, remote
+from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
 
 _CONTENT = b"Written by 'kubelapse doctor'. It can be deleted.\n"
@@ -17,6 +19,21 @@ _WRONG_DIGEST = "1B2M2Y8AsgTpgAmY7PhCfg=="
 
 def _probe_name() -> str:
     return f".kubelapse-doctor-{uuid.uuid4().hex[:8]}"
+
+
+def cannot_write(schedule: Schedule, error: OSError) -> str:
+    return f"Cannot write to {schedule.to}: {error.strerror}. Mend that, or change 'to'."
+
+
+def rehearse(schedule: Schedule) -> None:
+    """Raises a `KubelapseError` unless the schedule could write a file now."""
+    try:
+        if isinstance(schedule.to, Url):
+            _rehearse_at_url(schedule.to, must_remove=bool(schedule.keep))
+        else:
+            rehearse_in_folder(schedule.to)
+    except OSError as error:
+        raise KubelapseError(cannot_write(schedule, error)) from None
 
 
 def rehearse_in_folder(folder: Path) -> None:
@@ -30,7 +47,7 @@ def rehearse_in_folder(folder: Path) -> None:
             atomic.target.unlink(missing_ok=True)
 
 
-def rehearse_at_url(url: Url, must_remove: bool) -> None:
+def _rehearse_at_url(url: Url, must_remove: bool) -> None:
     """Raises a `KubelapseError` unless files can be looked for, written and, if need be, removed there."""
     with remote(url) as (system, folder):
         is_object_store = url.scheme in WHOLE_OR_NOT_AT_ALL

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from kubelapse.config.settings import Schedule
 from kubelapse.exports.csv_format import write_csv
+from kubelapse.exports.rehearsal import cannot_write, rehearse
 from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
 from kubelapse.history.querier import Querier
+from kubelapse.history.selection import Selection
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.intervals import Interval
@@ -35,10 +37,6 @@ def file_name(schedule: Schedule, window: Interval) -> str:
     return f"{schedule.name}_{start}_{end}.csv{'.gz' * schedule.gzip}"
 
 
-def cannot_write(schedule: Schedule, error: OSError) -> str:
-    return f"Cannot write to {schedule.to}: {error.strerror}. Mend that, or change 'to'."
-
-
 class Scheduler:
     def __init__(
         self, store: Store, schedules: Sequence[Schedule], stop: threading.Event, clock: Clock = wall_clock
@@ -49,20 +47,39 @@ class Scheduler:
         self._clock = clock
         # By name, for a failing schedule: its failures in a row, and the time during which it is left alone.
         self._pauses: dict[str, tuple[int, Interval]] = {}
+        # By name, the schedules that have yet to write anything in this process.
+        self._untried = {schedule.name: schedule for schedule in schedules}
         self.failures: dict[str, str] = {}
         self.written: int = 0
 
-    def register(self) -> None:
+    def register(self, settings_file: Path | None = None, keeps_running: bool = True) -> None:
         """Notes new schedules before recording starts, so that their first window holds its first rows."""
         for schedule in self._schedules:
             if not isinstance(schedule.to, Path):
                 check_support(schedule.to)
             self._window(schedule, self._clock())
+        if not self._store.is_read_only:
+            file = str(settings_file.absolute()) if settings_file else ""
+            progress.note_settings(self._store, self._schedules, file, keeps_running, self._clock())
 
     def run_forever(self) -> None:
         while not self._stop.is_set():
             self.run_due()
+            self._try_places(self._clock())
             self._stop.wait(_TICK_SECONDS)
+
+    def _try_places(self, now: int) -> None:
+        """Shows a place that cannot be written now, and not only when the first window has ended."""
+        for name, schedule in list(self._untried.items()):
+            if self._is_paused(schedule, now):
+                continue
+            try:
+                rehearse(schedule)
+            except KubelapseError as error:
+                self._note_failure(schedule, str(error), now)
+                continue
+            del self._untried[name]
+            self._note_success(schedule, "", now)
 
     def run_once(self) -> None:
         """Writes what is due. If a window has just ended, waits for a running recorder to seal it."""
@@ -108,6 +125,7 @@ class Scheduler:
         return progress.next_window(self._store, schedule.name, schedule.dataset.name, schedule.cadence, now)
 
     def _run_window(self, schedule: Schedule, window: Interval, now: int) -> None:
+        self._untried.pop(schedule.name, None)
         target = schedule.to / file_name(schedule, window)
         problem = ""
         try:
@@ -118,6 +136,9 @@ class Scheduler:
             if self._window(schedule, now) == window:
                 raise
         self._remove_old_files(schedule)
+        self._note_success(schedule, problem, now)
+
+    def _note_success(self, schedule: Schedule, problem: str, now: int) -> None:
         self._pauses.pop(schedule.name, None)
         self.failures.pop(schedule.name, None)
         self._show(schedule, ConditionState.FAILING if problem else ConditionState.OK, problem, now)
@@ -142,7 +163,7 @@ class Scheduler:
     def _export(self, schedule: Schedule, window: Interval, target: Path | Url) -> bool:
         """Returns False, and writes nothing, if a different file has the name."""
         rows = Querier(self._store, self._clock).cells(
-            schedule.dataset, schedule.filter, *window, schedule.step
+            Selection(schedule.dataset, schedule.filter, *window, schedule.step)
         )
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -182,7 +203,7 @@ class Scheduler:
             Interval(now, now + int(_RETRIES.pause_after(failures) * SECOND)),
         )
         if self.failures.get(schedule.name) != message:
-            log.error("export %s: %s The window will be tried again.", schedule.name, message)
+            log.error("export %s: %s It will be tried again.", schedule.name, message)
         self.failures[schedule.name] = message
         self._show(schedule, ConditionState.FAILING, message, now)
 

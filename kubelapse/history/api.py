@@ -10,6 +10,7 @@ import pandas as pd
 from kubelapse.config.load import load_settings
 from kubelapse.history.frames import to_frame
 from kubelapse.history.querier import Querier
+from kubelapse.history.selection import Selection
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter
@@ -65,6 +66,15 @@ class History:
     def summary(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("summary", since, until, **options)
 
+    def changes(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("changes", since, until, **options)
+
+    def differences(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("differences", since, until, **options)
+
+    def observed(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("observed", since, until, **options)
+
     def _frame(
         self,
         name: str,
@@ -86,7 +96,7 @@ class History:
             )
             every = None if step is None else parse_duration(_text(step))
             dataset = DATASETS[name]
-            return to_frame(dataset, querier.cells(dataset, only, start, end, every), zone or UTC)
+            return to_frame(dataset, querier.cells(Selection(dataset, only, start, end, every)), zone or UTC)
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:

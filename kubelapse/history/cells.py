@@ -3,13 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
+from kubelapse.history.changes import all_changes
+from kubelapse.history.collecting import observed_intervals
+from kubelapse.history.comparison import differences
+from kubelapse.history.field_changes import field_changes
 from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.selection import Selection
 from kubelapse.history.summary import summaries
 from kubelapse.history.timeline import Timeline
+from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.rows import Event, Filter, Row
+from kubelapse.model.intervals import Interval
+from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
+from kubelapse.model.rows import Event, Row
 from kubelapse.model.summary import SUMMARY
+from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -29,18 +38,29 @@ _IDENTITY: dict[str, Callable[[Row], str]] = {
 }
 
 
-def read_cells(
-    reader: Reader,
-    dataset: Dataset,
-    only: Filter,
-    since: int | None,
-    until: int | None,
-    step: int | None = None,
-) -> Iterator[Cells]:
+def read_cells(reader: Reader, selection: Selection) -> Iterator[Cells]:
+    selection.check()
+    dataset, only, since, until, step, at, changed = selection
+    end = min(FOREVER if until is None else until, reader.now)
     if dataset is SUMMARY:
         return summaries(reader, only, since, until, step)
+    if dataset is CHANGES:
+        return all_changes(reader, only, since, until)
+    if not dataset.identity and (since or 0) >= end:
+        raise UsageError("Since must be before until, and in the past.")
+    if dataset is DIFFERENCES:
+        return iter(differences(reader, since or 0, end, only))
+    if dataset is OBSERVED:
+        return iter(observed_intervals(reader, only, Interval(since or 0, end)))
     timeline = IncidentTimeline(reader, only) if dataset is INCIDENTS else Timeline(reader, dataset, only)
-    return cells(dataset, timeline.rows(since, until, step))
+    if at is not None:
+        if at > reader.now:
+            raise UsageError(f"{format_time(at)} is in the future. Give a past time.")
+        return cells(dataset, timeline.state_at(at))
+    rows = timeline.rows(since, until, step)
+    return cells(
+        dataset, (found.row for found in field_changes(timeline, rows, changed)) if changed else rows
+    )
 
 
 def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:

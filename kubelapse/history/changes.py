@@ -1,86 +1,94 @@
-"""The latest changes, in plain words."""
+"""What happened, in plain words.
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+A change that someone made gets a line of its own. One object's changes of counters within the same
+minute of the clock share a line, which keeps their dips and peaks.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from kubelapse.history import wording
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, Values
 from kubelapse.model.intervals import Interval
+from kubelapse.model.listings import DescribedChange
 from kubelapse.model.node import NODES
-from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues
+from kubelapse.model.placement import COVERAGE, FINE, PLACEMENTS, CoverageValues, PlacementValues
+from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Event, Filter, Row
-from kubelapse.model.times import FOREVER, MINUTE, SECOND
-from kubelapse.model.workload import Workload
+from kubelapse.model.times import FOREVER, MINUTE, SECOND, format_duration
 from kubelapse.store.reader import Reader
 
-# Changes of one object that follow this closely are told as one.
-_BURST = MINUTE
 _FLEETING = 10 * SECOND
 _ROWS_READ = 200
+_IN_A_GAP = " (while not observed)"
+
+_time = attrgetter("time")
 
 
-class DescribedChange(NamedTuple):
-    time: int
-    about: Workload
-    words: str
+def datasets_for(only: Filter) -> tuple[Dataset, ...]:
+    if only.node is not None:
+        return NODES, PLACEMENTS
+    return (*WORKLOAD_DATASETS, COVERAGE, *[NODES] * only.allows_nodes)
+
+
+def all_changes(
+    reader: Reader, only: Filter, since: int | None, until: int | None
+) -> Iterator[DescribedChange]:
+    """Oldest first. A filter that names a node asks for its own changes and those of its pods."""
+    timelines = [Timeline(reader, dataset, only) for dataset in datasets_for(only)]
+    return iter(heapq.merge(*(_told(one, one.rows(since, until)) for one in timelines), key=_time))
 
 
 def latest_changes(reader: Reader, span: Interval, only: Filter, limit: int) -> list[DescribedChange]:
-    """The last changes of workloads and nodes, in words, newest first."""
-    datasets = (*WORKLOAD_DATASETS, COVERAGE, *[NODES] * only.allows_nodes)
-    bursts = [
-        (burst, dataset)
-        for dataset in datasets
-        for burst in _bursts(Timeline(reader, dataset, only).latest_changes(*span, _ROWS_READ))
-    ]
+    """The last of `all_changes`, newest first."""
+    timelines = [Timeline(reader, dataset, only) for dataset in datasets_for(only)]
     found: list[DescribedChange] = []
-    for (last, first), dataset in sorted(bursts, key=lambda pair: -pair[0][0].time):
-        if len(found) < limit and (words := _describe(reader, dataset, first, last)):
-            found.append(DescribedChange(last.time, last.workload, words))
-    return found
+    while len(found) < limit and span.start < span.end:
+        pages = [timeline.latest_changes(*span, _ROWS_READ) for timeline in timelines]
+        # Before this, a dataset whose page is full has rows that were not read.
+        reached = max((page[-1].time for page in pages if len(page) == _ROWS_READ), default=span.start)
+        groups = [
+            (rows, timeline)
+            for timeline, page in zip(timelines, pages, strict=True)
+            for rows in _by_minute_and_object(row for row in reversed(page) if row.time >= reached)
+        ]
+        for rows, timeline in sorted(groups, key=lambda group: -group[0][-1].time):
+            if sum(change.time >= rows[-1].time for change in found) >= limit:
+                break
+            if timeline.dataset is not COVERAGE or any(getattr(row.values, "lost", 0) for row in rows):
+                found += _describe(timeline, timeline.values_before(rows[0]), rows)
+        span = Interval(span.start, reached)
+    return sorted(found, key=_time, reverse=True)[:limit]
 
 
-def _bursts(newest_first: Sequence[Row]) -> list[list[Row]]:
-    """Groups each object's rows that follow closely. Returns each group's last and first row."""
-    bursts: list[list[Row]] = []
-    current: dict[int, list[Row]] = {}
-    for row in newest_first:
-        burst = current.get(row.object_id)
-        if burst and burst[1].time - row.time < _BURST:
-            burst[1] = row
-        else:
-            current[row.object_id] = [row, row]
-            bursts.append(current[row.object_id])
-    return bursts
+def _told(timeline: Timeline, rows: Iterable[Row]) -> Iterator[DescribedChange]:
+    last: dict[int, Values | None] = {}
+    seen = (row for row in rows if row.values or row.event is Event.DELETED)
+    if timeline.dataset is PLACEMENTS:
+        seen = (row for row in _lasting(list(seen)))
+    for _, minute in groupby(seen, key=lambda row: row.time // MINUTE):
+        found: list[DescribedChange] = []
+        for own in _by_minute_and_object(minute):
+            first = own[0]
+            if first.event is Event.RESUMED and first.object_id not in last:
+                # The range began in a gap, so its baseline was empty.
+                last[first.object_id] = timeline.values_before(first)
+            found += _describe(timeline, last.pop(first.object_id, None), own)
+            if own[-1].values:
+                last[first.object_id] = own[-1].values
+        yield from sorted(found, key=_time)
 
 
-def _describe(reader: Reader, dataset: Dataset, first: Row, last: Row) -> str:
-    if dataset is COVERAGE and not any(
-        isinstance(row.values, CoverageValues) and row.values.lost for row in (first, last)
-    ):
-        return ""
-    if Event.DELETED is last.event or Event.ADDED is first.event:
-        return "" if dataset is COVERAGE else _coming_or_going(dataset, last.event is Event.DELETED)
-    before = (reader.previous(dataset, first) or first).values
-    if words := wording.difference(before, last.values):
-        return words
-    words = wording.difference(before, first.values)
-    return words and f"{words}, and back again"
-
-
-def _coming_or_going(dataset: Dataset, is_going: bool) -> str:
-    if dataset is NODES:
-        return "left the cluster" if is_going else "first seen in the cluster"
-    return "deleted" if is_going else "first seen"
-
-
-def node_story(own: Sequence[Row], placements: Sequence[Row]) -> list[DescribedChange]:
-    """What happened to one node and to the placements on it, in words, newest first."""
-    return sorted(
-        (*_story(NODES, own), *_story(PLACEMENTS, _lasting(placements))), key=lambda change: -change.time
-    )
+def _by_minute_and_object(rows: Iterable[Row]) -> Iterable[list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.time // MINUTE, row.object_id].append(row)
+    return groups.values()
 
 
 def _lasting(rows: Sequence[Row]) -> list[Row]:
@@ -88,28 +96,57 @@ def _lasting(rows: Sequence[Row]) -> list[Row]:
     kept = []
     following: dict[int, int] = {}
     for row in reversed(rows):
-        if row.event is not Event.CHANGED or following.get(row.object_id, FOREVER) - row.time >= _FLEETING:
+        is_fleeting = following.get(row.object_id, FOREVER) - row.time < _FLEETING
+        if not (is_fleeting and row.event in (Event.CHANGED, Event.ADDED)):
             kept.append(row)
         following[row.object_id] = row.time
     return kept[::-1]
 
 
-def _story(dataset: Dataset, rows: Sequence[Row]) -> Iterator[DescribedChange]:
-    last: dict[int, Values] = {}
-    for row in rows:
-        if dataset is NODES and row.event in (Event.ADDED, Event.DELETED):
-            yield DescribedChange(
-                row.time, row.workload, _coming_or_going(dataset, row.event is Event.DELETED)
-            )
-        elif (
-            row.values
-            and row.object_id in last
-            and (words := wording.difference(last[row.object_id], row.values))
-        ):
-            yield DescribedChange(
-                row.time,
-                row.workload,
-                f"{words} (while not observed)" if row.event is Event.RESUMED else words,
-            )
-        if row.values:
-            last[row.object_id] = row.values
+def _describe(timeline: Timeline, before: Values | None, rows: Sequence[Row]) -> Iterator[DescribedChange]:
+    """The lines for one object's consecutive rows. `before` is its state ahead of them."""
+    steps = zip((before, *(row.values for row in rows)), rows, strict=False)
+    for is_counting, group in groupby(steps, key=lambda step: _only_counts(*step)):
+        if is_counting:
+            yield from _counted(list(group))
+            continue
+        for old, row in group:
+            if words := _words(timeline, old, row):
+                yield DescribedChange(row.time, *row.workload, words)
+
+
+def _only_counts(before: Values | None, row: Row) -> bool:
+    if row.event is not Event.CHANGED:
+        return False
+    if isinstance(before, WorkloadValues) and isinstance(row.values, WorkloadValues):
+        return not any(wording.spec_changes(before, row.values))
+    return isinstance(before, CoverageValues)
+
+
+def _counted(steps: Sequence[tuple[Values | None, Row]]) -> Iterator[DescribedChange]:
+    if not (telling := [(old, row) for old, row in steps if wording.difference(old, row.values)]):
+        return
+    (before, first), (_, last) = telling[0], telling[-1]
+    states = [before, *(row.values for _, row in telling)]
+    if counts := [state for state in states if isinstance(state, CoverageValues)]:
+        words = wording.difference(before, max(counts, key=attrgetter("lost")))
+    else:
+        words = wording.counter_changes([state for state in states if isinstance(state, WorkloadValues)])
+    if last.time - first.time >= SECOND:
+        words += f", over {format_duration(last.time - first.time)}"
+    yield DescribedChange(first.time, *first.workload, words)
+
+
+def _words(timeline: Timeline, before: Values | None, row: Row) -> str:
+    is_object = timeline.dataset not in (COVERAGE, PLACEMENTS)
+    if row.values is None:
+        gone = "left the cluster" if timeline.dataset is NODES else "deleted"
+        return (gone + _IN_A_GAP * timeline.follows_gap(row.time)) * is_object
+    if before is not None:
+        words = wording.difference(before, row.values)
+        return words and words + _IN_A_GAP * (row.event is Event.RESUMED)
+    if isinstance(row.values, PlacementValues):
+        return wording.placement(row.values) * (
+            row.event is not Event.BASELINE and row.values.state not in FINE
+        )
+    return wording.first_sight(row.values) * (is_object and row.event is Event.ADDED)

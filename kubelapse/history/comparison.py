@@ -1,41 +1,123 @@
 """What differs between two moments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubelapse.history import wording
-from kubelapse.history.changes import DescribedChange
+from kubelapse.history.observed import Observed
+from kubelapse.history.scaling import surroundings, target_of
 from kubelapse.history.timeline import Timeline
+from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
 from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.intervals import Interval
+from kubelapse.model.listings import Difference
 from kubelapse.model.node import NODES
 from kubelapse.model.rows import Filter, Row
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
-def differences(reader: Reader, before: int, after: int, only: Filter) -> list[DescribedChange]:
-    datasets = (*WORKLOAD_DATASETS, *[NODES] * only.allows_nodes)
-    return [
-        change
-        for dataset in datasets
-        for change in sorted(_of_dataset(Timeline(reader, dataset, only), before, after))
-    ]
+class Comparison(NamedTuple):
+    differences: list[Difference]
+    # Those that were not observed at one of the moments, and so may or may not differ.
+    unknown: list[Difference]
+    # At each moment.
+    observed: tuple[Observed, ...]
 
 
-def _of_dataset(timeline: Timeline, before: int, after: int) -> Iterator[DescribedChange]:
-    old, new = ({row.workload: row for row in timeline.state_at(moment)} for moment in (before, after))
-    was_observed = not timeline.unobserved(before, before + 1)
-    for about in old | new:
-        if words := _words(old.get(about), new.get(about), was_observed):
-            yield DescribedChange(after, about, words)
+def _datasets(only: Filter) -> tuple[Dataset, ...]:
+    return (*WORKLOAD_DATASETS, AUTOSCALERS, *[NODES] * only.allows_nodes)
 
 
-def _words(old: Row | None, new: Row | None, was_observed: bool) -> str:
-    if new is None:
-        return "gone"
-    if old is None and was_observed:
-        return "new"
-    if old is None or old.values is None or new.values is None:
-        return "unknown: not observed at " + ("the first moment" if new.values else "the second moment")
-    if old.values == new.values and old.uid == new.uid:
-        return ""
-    words = wording.difference(old.values, new.values)
+def compare(reader: Reader, before: int, after: int, only: Filter) -> Comparison:
+    found = differences(reader, before, after, only)
+    return Comparison(
+        [difference for difference in found if difference.known],
+        [difference for difference in found if not difference.known],
+        tuple(
+            Observed(reader, _datasets(only), only, Interval(moment, moment + 1))
+            for moment in (before, after)
+        ),
+    )
+
+
+def differences(reader: Reader, before: int, after: int, only: Filter) -> list[Difference]:
+    """Workloads, then their autoscalers, then nodes."""
+    found: list[Difference] = []
+    workloads: set[Workload] = set()
+    for dataset in _datasets(only):
+        states = _States(reader, dataset, only, before, after)
+        if dataset is AUTOSCALERS:
+            found += sorted(_of_autoscalers(reader, states, only, workloads))
+        else:
+            found += sorted(states.differences(states.names))
+            workloads |= states.names
+    return found
+
+
+class _States:
+    """One dataset at two moments."""
+
+    def __init__(self, reader: Reader, dataset: Dataset, only: Filter, before: int, after: int) -> None:
+        self._reader, self._dataset, self._moments = reader, dataset, (before, after)
+        if dataset is AUTOSCALERS:
+            # An autoscaler goes with its target, whose name and labels it need not share.
+            only = surroundings(only)
+        self.old, self.new = self._states(only)
+        self.names = self.old.keys() | self.new.keys()
+        if only.selector:
+            # One whose labels came to match, or stopped matching, is neither new nor gone.
+            self.old, self.new = self._states(replace(only, selector=()))
+
+    def _states(self, only: Filter) -> Iterator[dict[Workload, Row]]:
+        timeline = Timeline(self._reader, self._dataset, only)
+        return ({row.workload: row for row in timeline.state_at(moment)} for moment in self._moments)
+
+    def differences(self, names: Iterable[Workload]) -> Iterator[Difference]:
+        for about in names:
+            old, new = self.old.get(about), self.new.get(about)
+            if old and new and old.values and (old.values, old.uid) == (new.values, new.uid):
+                continue
+            first, second = (
+                self._is_known(about, *pair) for pair in zip((old, new), self._moments, strict=True)
+            )
+            if not (first and second):
+                when = "the second moment" if first else "the first moment" if second else "either moment"
+                yield Difference(*self._moments, *about, f"not observed at {when}", known=False)
+            elif words := _words(old, new):
+                yield Difference(*self._moments, *about, words, known=True)
+
+    def _is_known(self, about: Workload, row: Row | None, moment: int) -> bool:
+        """Whether its state, or else its absence, was observed."""
+        if row:
+            return row.values is not None
+        return not Timeline(self._reader, self._dataset, Filter(workload=about)).unobserved(
+            moment, moment + 1
+        )
+
+
+def _of_autoscalers(
+    reader: Reader, states: _States, only: Filter, workloads: set[Workload]
+) -> Iterator[Difference]:
+    """Each is told as a difference of the workload that it scales."""
+    rows = (*states.old.values(), *states.new.values())
+    targets = {
+        row.workload: target_of(reader, row.workload, row.values)
+        for row in rows
+        if isinstance(row.values, AutoscalerValues)
+    }
+    is_narrowed = only.selector or only.search or only.workload
+    for found in states.differences(
+        name for name in targets if not is_narrowed or targets[name] in workloads
+    ):
+        text = f"autoscaler {found.name}: {found.text}"
+        yield Difference(found.before, found.after, *targets[found.about], text, found.known)
+
+
+def _words(old: Row | None, new: Row | None) -> str:
+    if not (old and old.values and new and new.values):
+        return "new" if new else "gone"
+    words = wording.any_difference(old.values, new.values)
     return "; ".join(filter(None, ("deleted and made again" if old.uid != new.uid else "", words)))

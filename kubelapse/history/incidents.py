@@ -18,7 +18,6 @@ from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.gap_rules import read_gap_settings
-from kubelapse.store.mutes import read_mutes
 from kubelapse.store.reader import Reader
 
 IncidentRow = Row[IncidentValues]
@@ -28,6 +27,20 @@ class Incident(NamedTuple):
     id: str
     cluster: str
     values: IncidentValues
+
+    @property
+    def searchable_text(self) -> str:
+        values = self.values
+        return f"{self.id} {values.type} {values.cause} {values.workloads} {values.nodes}"
+
+    def is_covered_by(self, mute: Mute) -> bool:
+        """A pattern must match all of an incident, so that it hides no other failure."""
+        if mute.incident:
+            return mute.incident == self.id
+        workloads: Sequence[Workload | None] = self.values.affected or [None]
+        nodes: Sequence[str | None] = self.values.node_names or [None]
+        pairs = (*((workload, nodes[0]) for workload in workloads), *((workloads[0], node) for node in nodes))
+        return all(mute.pattern.matches(self.cluster, self.values.type, *pair) for pair in pairs)
 
     def to_json(self) -> dict[str, object]:
         values = self.values
@@ -52,7 +65,13 @@ class IncidentTimeline(Timeline[IncidentValues]):
         self._clusters = (only.workload.cluster,) if only.workload else only.clusters
         super().__init__(reader, INCIDENTS, Filter(self._clusters))
         self._wanted = only
-        self._mutes = read_mutes(reader.store)
+        self._mutes = reader.mutes
+
+    def state_at(self, moment: int) -> list[IncidentRow]:
+        return [
+            row._replace(values=row.values and self._with_mute(row, row.values, moment))
+            for row in super().state_at(moment)
+        ]
 
     def open_at(self, moment: int) -> list[Incident]:
         """The incidents that were open at the moment, worst first."""
@@ -68,7 +87,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
         rows = list(self.rows(since, until))
         if self._wanted == EVERYTHING:
             return rows
-        return [row if row.values and self._passes(row.values) else row._replace(values=None) for row in rows]
+        return [row if self._passes(row) else row._replace(values=None) for row in rows]
 
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
@@ -90,7 +109,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _selected(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         if self._wanted != EVERYTHING:
-            rows = (row for row in rows if row.values and self._passes(row.values))
+            rows = (row for row in rows if self._passes(row))
         return self._with_mutes(rows)
 
     def _selected_changes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
@@ -119,7 +138,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 if row.event is not Event.ADDED:
                     unread[number] = row.time
             if number not in matched and (
-                self._passes(values) or (is_first and any(map(self._passes, past(number))))
+                self._passes(row)
+                or (is_first and any(self._passes(row._replace(values=old)) for old in past(number)))
             ):
                 matched.add(number)
             if number in matched:
@@ -135,15 +155,17 @@ class IncidentTimeline(Timeline[IncidentValues]):
             row._replace(values=row.values and self._with_mute(row, row.values, row.time)) for row in rows
         )
 
-    def _passes(self, values: IncidentValues) -> bool:
-        wanted = self._wanted
+    def _passes(self, row: IncidentRow) -> bool:
+        wanted, values = self._wanted, row.values
+        if values is None:
+            return False
         # Looking in the JSON saves decoding lists that can have thousands of members.
         if wanted.workload and to_json(wanted.workload) not in values.workloadRefs:
             return False
         if wanted.node and to_json(wanted.node) not in values.nodes:
             return False
         is_searched = wanted.search and values.type != collection_down.RULE.type
-        if is_searched and not wanted.finds(f"{values.cause} {values.workloads} {values.nodes}"):
+        if is_searched and not wanted.finds(Incident(row.uid, row.workload.cluster, values).searchable_text):
             return False
         if not (wanted.namespaces or wanted.selector):
             return True
@@ -154,8 +176,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
         )
 
     def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
-        active = (mute for mute in self._mutes if mute.since <= moment < mute.until)
-        is_muted = any(_covers(mute, row, values) for mute in active)
+        incident = Incident(row.uid, row.workload.cluster, values)
+        is_muted = any(mute.is_active(moment) and incident.is_covered_by(mute) for mute in self._mutes)
         return values if values.muted == is_muted else values._replace(muted=is_muted)
 
     def _stored(self, since: int, until: int) -> Iterator[IncidentRow]:
@@ -207,16 +229,3 @@ def _summed_up(closing: IncidentValues, earlier: Sequence[IncidentValues]) -> In
     labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
     nodes = {node for state in states for node in state.node_names}
     return closing._replace(severity=worst.severity, cause=worst.cause).with_members(labels, nodes)
-
-
-def _covers(mute: Mute, row: IncidentRow, values: IncidentValues) -> bool:
-    """Whether the mute applies.
-
-    A pattern must match all of an incident, so that it hides no other failure.
-    """
-    if mute.incident:
-        return mute.incident == row.uid
-    workloads: Sequence[Workload | None] = values.affected or [None]
-    nodes: Sequence[str | None] = values.node_names or [None]
-    pairs = (*((workload, nodes[0]) for workload in workloads), *((workloads[0], node) for node in nodes))
-    return all(mute.pattern.matches(row.workload.cluster, values.type, *pair) for pair in pairs)

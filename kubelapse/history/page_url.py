@@ -62,23 +62,26 @@ class PageUrl:
         )
 
     def to_workload(self, workload: Workload, with_cluster: bool, **changes: Value) -> Self:
-        kind = workload.kind if workload.apiGroup in ("apps", "") else f"{workload.kind}.{workload.apiGroup}"
         return self.to(
             "daemonsets" if workload.is_daemonset else "scale",
             workload=workload.path,
-            kind=None if workload.is_daemonset else kind,
+            kind=None if workload.is_daemonset else workload.full_kind,
+            search=None,
             in_=workload.cluster if with_cluster else None,
             **changes,
         )
+
+    def to_node(self, cluster: str, name: str, with_cluster: bool, **changes: Value) -> Self:
+        return self.to("nodes", node=name, in_=cluster if with_cluster else None, search=None, **changes)
 
     def to_incident(self, cluster: str, values: IncidentValues, now: int, with_cluster: bool) -> Self:
         """The page whose chart shows the incident best."""
         around, workloads, nodes = time_around(values, now), values.affected, values.node_names
         if nodes and (values.type == stuck_drain.RULE.type or not workloads):
-            return self.to("nodes", node=nodes[0], in_=cluster if with_cluster else None, **around)
+            return self.to_node(cluster, nodes[0], with_cluster, **around)
         if workloads:
             return self.to_workload(workloads[0], with_cluster, **around)
-        return self.to("collectors", **around)
+        return self.to("collectors", search=None, **around)
 
     @property
     def url(self) -> str:
@@ -120,7 +123,7 @@ def time_around(values: IncidentValues, now: int) -> dict[str, Value]:
     """A range with some of the time around an incident and, if it is over, a moment at which it was open."""
     end = values.closed and values.clearSince
     margin = max(((end or now) - values.since) // 4, 5 * MINUTE)
-    around: dict[str, Value] = {"since": stamp(values.since - margin), "search": None}
+    around: dict[str, Value] = {"since": stamp(values.since - margin)}
     return (
         around | {"until": stamp(end + margin), "at": stamp(min(values.opened, end - 1))} if end else around
     )

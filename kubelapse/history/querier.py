@@ -1,29 +1,48 @@
 """The one class that readers ask."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TypeVar
 
-from kubelapse.history import cells, changes, comparison, node_states, observing, scaling, status, why
+from kubelapse.history import (
+    cells,
+    changes,
+    collecting,
+    comparison,
+    node_states,
+    rollouts,
+    scaling,
+    search,
+    status,
+    why,
+)
+from kubelapse.history.field_changes import FieldChange, field_changes
 from kubelapse.history.incidents import Incident, IncidentTimeline
-from kubelapse.history.series import Series
+from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
+from kubelapse.history.selection import Selection
+from kubelapse.history.series import Series, Shown
 from kubelapse.history.summary import summarize
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.conditions import CollectorCondition
+from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
+from kubelapse.model.conditions import CollectorCondition, Job, JobKind
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset, StoredV
-from kubelapse.model.incident import IncidentValues, Mute
+from kubelapse.model.incident import INCIDENTS, IncidentValues, Mute
 from kubelapse.model.intervals import Interval, uncovered
-from kubelapse.model.placement import COVERAGE
+from kubelapse.model.listings import DescribedChange
+from kubelapse.model.node import NODES
+from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import EVERYTHING, Filter, Row
 from kubelapse.model.summary import Summary
-from kubelapse.model.times import Clock, wall_clock
+from kubelapse.model.times import FOREVER, Clock, wall_clock
+from kubelapse.model.words import listed
 from kubelapse.model.workload import Workload
-from kubelapse.store import mutes, schedules
-from kubelapse.store.conditions import read_conditions
+from kubelapse.store import schedules
 from kubelapse.store.database import Store
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
@@ -37,6 +56,9 @@ class Querier:
 
     Times are ms since the epoch. An `Interval` includes its start and excludes its end. `only` picks the
     objects. A process that keeps asking should give all its queriers one `cache`.
+
+    Every answer about a cluster says what was not observed. A list is an `Answer`, a report has `observed`,
+    and a series has a value of its own for such time.
     """
 
     def __init__(self, store: Store, clock: Clock = wall_clock, cache: ReadCache | None = None) -> None:
@@ -51,6 +73,14 @@ class Querier:
     def is_empty(self) -> bool:
         return not self._reader.sources
 
+    @property
+    def start(self) -> int:
+        """When anything was first observed."""
+        found = (self._reader.observed(source, -FOREVER, FOREVER) for source in self._reader.sources.values())
+        return min(
+            (own[0].start for by_namespace in found for own in by_namespace.values()), default=self.now
+        )
+
     def namespaces(self) -> list[str]:
         return self._reader.namespaces()
 
@@ -60,32 +90,66 @@ class Querier:
             if name not in self.clusters:
                 raise UsageError(f"The store has no cluster {name!r}. {suggest(name, self.clusters)}")
 
-    def find(self, dataset: Dataset, wanted: Workload) -> Workload | None:
-        """The object, if it was ever on record. An empty cluster or API group in `wanted` matches any."""
-        sources = self._reader.sources_of(dataset, (wanted.cluster,) if wanted.cluster else ())
-        # A kind without a group means the built-in one, if that has such an object.
-        for source in sorted(sources, key=lambda source: source.resource.group not in ("apps", "")):
-            found = source.workload(wanted.namespace, wanted.name)
-            is_kind = found.kind == wanted.kind and wanted.apiGroup in ("", found.apiGroup)
-            if is_kind and self._reader.knows(source, wanted.namespace, wanted.name):
-                return found
-        return None
+    def named(
+        self, datasets: Iterable[Dataset], path: str, kind: str, clusters: Sequence[str]
+    ) -> list[Workload]:
+        """Every object that was ever on record as NAMESPACE/NAME. `kind` is KIND, KIND.GROUP or empty."""
+        namespace, _, name = path.rpartition("/")
+        kind, _, group = kind.lower().partition(".")
+        found = [
+            source.workload(namespace, name)
+            for dataset in datasets
+            for source in self._reader.sources_of(dataset, clusters)
+            if kind in ("", source.resource.kind.lower()) and group in ("", source.resource.group)
+            if self._reader.knows(source, namespace, name)
+        ]
+        # A kind without a group means the built-in one, where that has such an object.
+        built_in = {one.cluster for one in found if kind and one.full_kind == one.kind}
+        return sorted(one for one in found if one.full_kind == one.kind or one.cluster not in built_in)
+
+    def narrowed(self, only: Filter, dataset: Dataset, path: str, kind: str) -> Filter:
+        """The filter, for the one workload that `path` and `kind` name. Raises unless there is just one."""
+        if not path:
+            if kind:
+                raise UsageError("'kind' says which workload is meant. Give 'workload' too.")
+            return only
+        datasets = [dataset] if dataset in WORKLOAD_DATASETS else WORKLOAD_DATASETS
+        match self.named(datasets, path, kind, only.clusters):
+            case []:
+                raise UsageError(
+                    f"There is no {kind or 'workload'} {path!r} on record. Write NAMESPACE/NAME."
+                )
+            case [workload]:
+                return replace(only, workload=workload)
+            case several:
+                choices = listed(f"the {one.full_kind} in {one.cluster}" for one in several)
+                raise UsageError(f"{path!r} could be {choices}. Give 'kind' and 'cluster'.")
+
+    def search(self, only: Filter, during: Interval) -> Answer[search.Match]:
+        """Whatever the words of `only.search` find, gone or not."""
+        return Answer(search.search(self._reader, only, during), self.observed(ALL_INPUTS, only, during))
 
     # Any dataset
 
-    def state_at(self, dataset: Dataset[StoredV], only: Filter, moment: int) -> list[Row[StoredV]]:
+    def observed(self, datasets: Iterable[Dataset], only: Filter, when: int | Interval) -> Observed:
+        span = when if isinstance(when, Interval) else Interval(when, when + 1)
+        return Observed(self._reader, datasets, only, span)
+
+    def state_at(self, dataset: Dataset[StoredV], only: Filter, moment: int) -> Answer[Row[StoredV]]:
         """Each object's row that was in force at the moment."""
-        return Timeline(self._reader, dataset, only).state_at(moment)
+        found = Timeline(self._reader, dataset, only).state_at(moment)
+        return Answer(found, self.observed([dataset], only, moment))
 
-    def rows(self, dataset: Dataset[StoredV], only: Filter, during: Interval) -> list[Row[StoredV]]:
+    def rows(self, dataset: Dataset[StoredV], only: Filter, during: Interval) -> Answer[Row[StoredV]]:
         """The state at the start, then every change."""
-        return list(Timeline(self._reader, dataset, only).rows(*during))
+        found = Timeline(self._reader, dataset, only).rows(*during)
+        return Answer(found, self.observed([dataset], only, during))
 
-    def latest_rows(
-        self, dataset: Dataset[StoredV], only: Filter, during: Interval, limit: int
-    ) -> list[Row[StoredV]]:
-        """The last changes, newest first."""
-        return Timeline(self._reader, dataset, only).latest_changes(*during, limit)
+    def field_changes(
+        self, dataset: Dataset[StoredV], rows: Answer[Row[StoredV]], name: str
+    ) -> Answer[FieldChange[StoredV]]:
+        """Those of the rows in which the field took a new value."""
+        return Answer(field_changes(Timeline(self._reader, dataset), rows, name), rows.observed)
 
     def series(
         self,
@@ -112,12 +176,10 @@ class Querier:
         observed = (uncovered(self.gaps(dataset, only, during), *during) for dataset in WORKLOAD_DATASETS)
         return uncovered(chain.from_iterable(observed), *during)
 
-    def cells(
-        self, dataset: Dataset, only: Filter, since: int | None, until: int | None, step: int | None = None
-    ) -> Iterator[cells.Cells]:
+    def cells(self, selection: Selection) -> Iterator[cells.Cells]:
         """The rows of an export. A bad question raises at once; the rows are then read as they are used."""
-        self.check_clusters(only.clusters)
-        return cells.read_cells(self._reader, dataset, only, since, until, step)
+        self.check_clusters(selection.only.clusters)
+        return cells.read_cells(self._reader, selection)
 
     # Workloads
 
@@ -126,7 +188,8 @@ class Querier:
         incidents = self.open_incidents(only, moment)
         workloads = [self.with_nodes(found, moment) for found in self.statuses(only, moment, incidents)]
         problems = self.problems(only) if with_problems else []
-        return status.StatusReport(moment, workloads, incidents, problems, self.is_observed(only, moment))
+        is_observed = self.is_observed(only, moment)
+        return status.StatusReport(moment, workloads, incidents, problems, is_observed, incidents.observed)
 
     def statuses(
         self,
@@ -134,16 +197,25 @@ class Querier:
         moment: int,
         incidents: Sequence[Incident] = (),
         datasets: Sequence[Dataset[WorkloadValues]] = WORKLOAD_DATASETS,
-    ) -> list[status.Status]:
+    ) -> Answer[status.Status]:
         """Each workload's health, worst first. Those in a critical incident come before all others."""
-        return status.statuses(self._reader, moment, only, incidents, datasets)
+        inputs: list[Dataset] = [*datasets, *[COVERAGE] * (DAEMONSETS in datasets)]
+        found = status.statuses(self._reader, moment, only, incidents, datasets)
+        return Answer(found, self.observed(inputs, only, moment))
 
     def with_nodes(self, found: status.Status, moment: int) -> status.Status:
         """The status, with the nodes on which a DaemonSet is not fine named in its detail."""
         return status.with_nodes(self._reader, found, moment)
 
-    def health_over_time(self, workload: Workload, during: Interval) -> Series[str]:
+    def health_over_time(self, workload: Workload, during: Interval) -> Series[Shown]:
         return status.states_over_time(self._reader, workload, during)
+
+    def rollouts(
+        self, workload: Workload, rows: Sequence[Row[WorkloadValues]], during: Interval
+    ) -> Answer[rollouts.Rollout]:
+        """Of a workload whose rows are already at hand, oldest first."""
+        found = rollouts.rollouts(self._reader, workload, rows, during)
+        return Answer(found, self.observed([ROLLOUTS], Filter(workload=workload), during))
 
     def summarize(
         self, workload: Workload, rows: Iterable[Row[WorkloadValues]], during: Interval
@@ -161,46 +233,69 @@ class Querier:
         """The answer of `kubelapse why`."""
         return why.explain(self._reader, daemonset, moment)
 
-    def autoscalers_at(self, only: Filter, moment: int) -> dict[Workload, AutoscalerValues]:
-        """By the workload that each one scales."""
-        return scaling.autoscalers_at(self._reader, moment, only)
+    def autoscalers_at(self, only: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:
+        """Each with the workload that it scales."""
+        found = scaling.autoscalers_at(self._reader, moment, only)
+        return Answer(found, self.observed([AUTOSCALERS], only, moment))
 
-    def autoscaler_rows(self, target: Workload, during: Interval) -> Iterable[Row[AutoscalerValues]]:
-        return scaling.autoscaler_rows(self._reader, target, during)
+    def autoscaler_rows(self, target: Workload, during: Interval) -> Answer[Row[AutoscalerValues]]:
+        found = scaling.autoscaler_rows(self._reader, target, during)
+        return Answer(found, self.observed([AUTOSCALERS], Filter(workload=target), during))
 
-    def latest_changes(self, only: Filter, during: Interval, limit: int) -> list[changes.DescribedChange]:
+    def latest_changes(self, only: Filter, during: Interval, limit: int) -> Answer[DescribedChange]:
         """Of workloads and nodes, in words, newest first."""
-        return changes.latest_changes(self._reader, during, only, limit)
+        found = changes.latest_changes(self._reader, during, only, limit)
+        return Answer(found, self.observed(changes.datasets_for(only), only, during))
 
-    def differences(self, only: Filter, before: int, after: int) -> list[changes.DescribedChange]:
-        return comparison.differences(self._reader, before, after, only)
+    def differences(self, only: Filter, before: int, after: int) -> comparison.Comparison:
+        return comparison.compare(self._reader, before, after, only)
 
     # Nodes
 
-    def node_healths(self, only: Filter, moment: int) -> list[node_states.NodeHealth]:
-        """Those with a problem first. `only` picks the clusters, and the DaemonSets that count."""
-        return node_states.node_healths(self._reader, moment, only)
+    def node_healths(self, nodes: Filter, daemonsets: Filter, moment: int) -> Answer[node_states.NodeHealth]:
+        """The nodes with the faults of these DaemonSets on them. Those with a problem come first."""
+        found = node_states.node_healths(self._reader, moment, nodes, daemonsets)
+        return Answer(found, self.observed([NODES, COVERAGE], daemonsets, moment))
 
-    def node_lanes(self, daemonset: Workload, during: Interval, most: int) -> dict[str, Series[str]]:
+    def placements(self, only: Filter, moment: int) -> Answer[tuple[Workload, why.NodeState | None]]:
+        """Each DaemonSet's state on the node that `only` names."""
+        return Answer(why.placements(self._reader, only, moment), self.observed([PLACEMENTS], only, moment))
+
+    def node_story(self, only: Filter, during: Interval, most_rows: int) -> Answer[DescribedChange]:
+        """Of one node and its pods, newest first. If they changed more often, the range starts later."""
+        latest = Timeline(self._reader, PLACEMENTS, only).latest_changes(*during, most_rows)
+        if len(latest) == most_rows:
+            during = Interval(max(latest[-1].time - 1, during.start), during.end)
+        found = list(changes.all_changes(self._reader, only, *during))
+        return Answer(reversed(found), self.observed(changes.datasets_for(only), only, during))
+
+    def node_lanes(self, daemonset: Workload, during: Interval, most: int) -> dict[str, Series[Shown]]:
         """The DaemonSet's state on the nodes where it was wrong for longest, and at worst on all others."""
         return node_states.least_settled(self._reader, daemonset, during, most)
 
+    def placement_lane(self, daemonset: Workload, node: str, during: Interval) -> Series[Shown]:
+        only = Filter(workload=daemonset, node=node)
+        return node_states.placement_lanes(self._reader, only, during).get(node, [])
+
     # Incidents
 
-    def open_incidents(self, only: Filter, moment: int) -> list[Incident]:
+    def open_incidents(self, only: Filter, moment: int) -> Answer[Incident]:
         """The incidents that were open at the moment, worst first."""
-        return IncidentTimeline(self._reader, only).open_at(moment)
+        found = IncidentTimeline(self._reader, only).open_at(moment)
+        return Answer(found, self.observed([INCIDENTS], only, moment))
 
-    def incidents_during(self, only: Filter, during: Interval) -> list[Incident]:
+    def incidents_during(self, only: Filter, during: Interval) -> Answer[Incident]:
         """Each that was open at some time. Open ones come first, and closed ones are summed up."""
-        return IncidentTimeline(self._reader, only).during(*during)
+        found = IncidentTimeline(self._reader, only).during(*during)
+        return Answer(found, self.observed([INCIDENTS], only, during))
 
-    def incident_rows(self, only: Filter, during: Interval) -> list[Row[IncidentValues]]:
+    def incident_rows(self, only: Filter, during: Interval) -> Answer[Row[IncidentValues]]:
         """Every change. A row has no values if its incident no longer matched the filter then."""
-        return IncidentTimeline(self._reader, only).rows_while_matching(*during)
+        found = IncidentTimeline(self._reader, only).rows_while_matching(*during)
+        return Answer(found, self.observed([INCIDENTS], only, during))
 
     def mutes(self) -> list[Mute]:
-        return mutes.read_mutes(self.store)
+        return self._reader.mutes
 
     # kubelapse itself
 
@@ -208,17 +303,23 @@ class Querier:
         """Whether there is a cluster, and some kind of workload was being observed in each."""
         return status.is_observed(self._reader, moment, only)
 
+    def cluster_statuses(self, only: Filter) -> list[collecting.ClusterStatus]:
+        return collecting.cluster_statuses(self._reader, only.clusters)
+
     def resource_statuses(
         self, only: Filter, moment: int, during: Interval
-    ) -> list[observing.ResourceStatus]:
+    ) -> list[collecting.ResourceStatus]:
         """Whether each resource was being observed. Those that were not come first."""
-        return observing.resource_statuses(self._reader, moment, during, only.clusters)
+        return collecting.resource_statuses(self._reader, moment, during, only.clusters)
 
     def conditions(self, only: Filter = EVERYTHING) -> list[CollectorCondition]:
         """What is wrong at present, in the chosen clusters or outside any."""
-        found = read_conditions(self.store, self.now)
+        removed = [Job(JobKind.EXPORT, one.name) for one in self.schedules() if one.is_removed]
         return [
-            condition for condition in found if not only.clusters or condition.cluster in ("", *only.clusters)
+            condition
+            for condition in self._reader.conditions
+            if condition.subject not in removed
+            if not only.clusters or condition.cluster in ("", *only.clusters)
         ]
 
     def problems(self, only: Filter = EVERYTHING) -> list[CollectorCondition]:

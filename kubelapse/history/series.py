@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter, itemgetter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from kubelapse.model.fields import StoredV
 from kubelapse.model.intervals import Interval
@@ -14,6 +14,16 @@ T = TypeVar("T")
 U = TypeVar("U")
 # Each value holds from its time to the next one's. None is not observed, or not there.
 Series = Sequence[tuple[int, T | None]]
+
+
+class Shown(NamedTuple):
+    """A state in one word, and the reason for it."""
+
+    state: str
+    reason: str = ""
+
+
+NOT_OBSERVED = Shown("unobserved")
 
 
 def series_of(

@@ -1,20 +1,22 @@
 """Every workload's state at one moment, and what kubelapse itself could not do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from kubelapse.history.health import RANK, Health, health_of
 from kubelapse.history.incidents import Incident
-from kubelapse.history.series import Series, paired
+from kubelapse.history.observed import Observed
+from kubelapse.history.series import Series, Shown, paired
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.why import faults_in_words
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV
-from kubelapse.model.incident import SEVERITY_RANK, Severity
+from kubelapse.model.incident import SEVERITY_RANK, Mute, Severity
 from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import COVERAGE, CoverageValues
 from kubelapse.model.replicas import WorkloadValues
@@ -29,6 +31,7 @@ class Status(NamedTuple):
     row: Row[WorkloadValues]
     health: Health
     computed: CoverageValues | None = None
+    is_muted: bool = False
 
     def to_json(self) -> dict[str, object]:
         row = self.row
@@ -39,6 +42,7 @@ class Status(NamedTuple):
             "changed": format_time(row.time),
             "values": row.values and dataset_of(row.workload).as_dict(row.values),
             "computed": self.computed and COVERAGE.as_dict(self.computed),
+            "muted": self.is_muted,
         }
 
 
@@ -49,6 +53,7 @@ class StatusReport(NamedTuple):
     problems: list[CollectorCondition]
     # Whether every cluster was being observed.
     is_observed: bool
+    observed: Observed
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -65,6 +70,7 @@ class StatusReport(NamedTuple):
                 }
                 for problem in self.problems
             ],
+            "unobserved": self.observed.to_json(),
         }
 
 
@@ -81,7 +87,30 @@ def statuses(
         rows = Timeline(reader, dataset, only).state_at(moment)
         computed = _computed(reader, moment, only, rows) if dataset is DAEMONSETS else [None] * len(rows)
         found += map(Status, rows, map(health_of, map(attrgetter("values"), rows), computed), computed)
-    return _worst_first(found, _severities(incidents))
+    severities = _severities(incidents)
+    if active := [mute for mute in reader.mutes if mute.is_active(moment)]:
+        found = _with_mutes(found, active, incidents, severities)
+    return _worst_first(found, severities)
+
+
+def _with_mutes(
+    found: list[Status], active: Sequence[Mute], incidents: Sequence[Incident], unmuted: Container[Workload]
+) -> list[Status]:
+    """A workload is muted if all its open incidents are, or if a mute covers any that it might get."""
+    in_muted = {workload for _, _, values in incidents if values.muted for workload in values.affected}
+    patterns = [mute.pattern for mute in active if not mute.incident]
+
+    def is_muted(workload: Workload) -> bool:
+        return workload in in_muted or any(
+            one.matches(workload.cluster, "", workload, None) for one in patterns
+        )
+
+    return [
+        status._replace(is_muted=True)
+        if status.row.workload not in unmuted and is_muted(status.row.workload)
+        else status
+        for status in found
+    ]
 
 
 def _worst_first(found: list[Status], severities: dict[Workload, str]) -> list[Status]:
@@ -115,7 +144,7 @@ def dataset_of(workload: Workload) -> Dataset[WorkloadValues]:
     return DAEMONSETS if workload.is_daemonset else SCALES
 
 
-def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Series[str]:
+def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Series[Shown]:
     def values_of(dataset: Dataset[StoredV]) -> Series[StoredV | Literal[False]]:
         """False where it was not observed, and None where it did not exist."""
         timeline = Timeline(reader, dataset, Filter(workload=workload))
@@ -126,9 +155,14 @@ def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Seri
     dataset = dataset_of(workload)
     both = paired(values_of(dataset), values_of(COVERAGE) if dataset is DAEMONSETS else [])
     return [
-        (time, None if reported is None else health_of(reported or None, computed or None).state)
+        (time, None if reported is None else _shown(reported or None, computed or None))
         for time, reported, computed in both
     ]
+
+
+@lru_cache(maxsize=4096)
+def _shown(reported: WorkloadValues | None, computed: CoverageValues | None) -> Shown:
+    return Shown(*health_of(reported, computed))
 
 
 def with_nodes(reader: Reader, status: Status, moment: int) -> Status:

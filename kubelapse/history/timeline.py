@@ -20,11 +20,13 @@ from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.reader import Reader
+from kubelapse.store.reader import HeldReason, Reader
 
 _time = attrgetter("time")
 
 MOST_SAMPLES = 100_000_000
+# Rows of the list that ends a gap can be stamped a few milliseconds after it, to keep their order.
+_FIRST_LIST = 5
 
 
 @lru_cache(maxsize=20_000)
@@ -127,6 +129,31 @@ class Timeline(Generic[StoredV]):
         for source in self.sources:
             yield from self._reader.latest(source, span.end, self._among)
             yield from self._reader.deletions(source, span, self._among)
+
+    def values_before(self, row: Row[StoredV]) -> StoredV | None:
+        """The object's last known state ahead of this row, unless that has been pruned."""
+        previous = self._reader.previous(self.dataset, row)
+        return previous.values if previous else None
+
+    def deletions(self, span: Interval) -> list[Row[StoredV]]:
+        found = (row for source in self.sources for row in self._reader.deletions(source, span, self._among))
+        return list(self._selected(found))
+
+    def unchanged_since(self, fields: tuple[str, ...], moment: int) -> dict[int, int]:
+        """By object id, since when the fields have been seen with the values that they have at the moment."""
+        found: dict[int, int] = {}
+        for source in self.sources:
+            found |= self._reader.unchanged_since(source, moment + 1, self._among, fields)
+        return found
+
+    def reasons(self, span: Interval) -> list[HeldReason]:
+        """Of placements. The selector and the search play no part."""
+        span = Interval(max(span.start, self._horizon), span.end)
+        return [found for source in self.sources for found in self._reader.reasons(source, span, self._among)]
+
+    def follows_gap(self, moment: int) -> bool:
+        """Whether what was seen at this moment may have happened earlier."""
+        return bool(self.unobserved(moment - _FIRST_LIST, moment))
 
     def names_with(self, field: str, text: str) -> tuple[str, ...]:
         """The names of the objects whose field has ever held the text. The selector plays no part."""

@@ -1,34 +1,39 @@
 """The nodes behind one DaemonSet's counters, at one moment."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from hashlib import blake2b
+from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import PODS
 from kubelapse.collectors.revisions import REVISIONS
+from kubelapse.history.observed import Observed
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.conditions import ConditionState
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
+from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import (
     COUNTERS,
     COVERAGE,
     FINE,
     PLACEMENTS,
+    SHOWN_ORDER,
     WORST_FIRST,
     CoverageValues,
     PlacementState,
     PlacementValues,
 )
 from kubelapse.model.records import Resource, Scope
-from kubelapse.model.rows import Filter, Row
-from kubelapse.model.times import format_time
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import SECOND, format_time
 from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
-from kubelapse.store.conditions import read_conditions
 from kubelapse.store.reader import Reader
 
 _NEEDED = (NODE_OBJECTS, PODS)
@@ -36,15 +41,20 @@ _HELPFUL: dict[Resource, str] = {
     REVISIONS: "which pods are updated",
     FAILED_CREATE_EVENTS: "why a pod was not created",
 }
+# Why a node has no pod says more than that the others have one.
+_GROUP_ORDER = (*SHOWN_ORDER[:-2], PlacementState.EXCLUDED, PlacementState.READY)
+_SAME_STATE = ("state", "reason", "detail", "pod")
 _IN_JSON = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
 
 
 class NodeState(NamedTuple):
-    """A DaemonSet on one node. `since` is when it was first seen in this state, with no gap after."""
+    """A DaemonSet on one node. `since` is when it was first seen with this pod, state and reason."""
 
     node: str
     since: int
     values: PlacementValues
+    # Whether `since` ends a gap, so that the state may be older.
+    may_be_older: bool = False
 
 
 class Group(NamedTuple):
@@ -52,6 +62,17 @@ class Group(NamedTuple):
     reason: str | None
     detail: str | None
     nodes: list[NodeState]
+
+    @property
+    def key(self) -> str:
+        """Names the group in a link."""
+        return blake2b(repr((self.state, self.reason, self.detail)).encode(), digest_size=5).hexdigest()
+
+    def since(self, show: Callable[[int], str]) -> str:
+        """When its members came to this state, with each time written by `show`."""
+        first, last = (pick(self.nodes, key=attrgetter("since")) for pick in (min, max))
+        start = show(first.since) + " or earlier" * first.may_be_older
+        return start if first.since // SECOND == last.since // SECOND else start + " to " + show(last.since)
 
 
 class Explanation(NamedTuple):
@@ -63,6 +84,13 @@ class Explanation(NamedTuple):
     notes: list[str]
     daemonset: Workload
     time: int
+    observed: Observed
+
+    def detail(self, of: Group | PlacementValues) -> str | None:
+        """Its detail, and for a pod that is refused, when that last happened."""
+        if self.computed and self.computed.lastRefusal and of.reason in REFUSAL_REASONS:
+            return f"{of.detail} (last refused at {format_time(self.computed.lastRefusal)})"
+        return of.detail
 
     def to_json(self) -> dict[str, object]:
         reported, computed = (
@@ -76,14 +104,17 @@ class Explanation(NamedTuple):
                 {
                     "node": node,
                     **{name: getattr(values, name) for name in _IN_JSON},
+                    "detail": self.detail(values),
                     "since": format_time(since),
+                    "sinceIsExact": not may_be_older,
                 }
-                for node, since, values in self.nodes
+                for node, since, values, may_be_older in self.nodes
             ],
             "stale": self.computed and self.computed.stale,
             "notes": self.notes,
             "time": format_time(self.time),
             "cluster": self.daemonset.cluster,
+            "unobserved": self.observed.to_json(),
         }
 
 
@@ -98,8 +129,10 @@ def find_daemonset(reader: Reader, text: str, only: Filter, moment: int) -> Work
     if any(
         text in (workload.path, workload.name) for workload in Timeline(reader, DAEMONSETS, only).workloads(0)
     ):
+        unknown = Observed(reader, [DAEMONSETS], only, Interval(moment, moment + 1))
         raise KubelapseError(
             f"{text} was not on record at {format_time(moment)}. Choose another time with --at."
+            + f" {unknown}" * (not unknown.is_complete)
         )
     raise KubelapseError(
         f"There is no DaemonSet {text!r} on record. {suggest(text, {workload.path for workload in present})}"
@@ -110,27 +143,31 @@ def explain(reader: Reader, daemonset: Workload, moment: int) -> Explanation:
     only = Filter(workload=daemonset)
     reported = next((row.values for row in Timeline(reader, DAEMONSETS, only).state_at(moment)), None)
     computed = next((row.values for row in Timeline(reader, COVERAGE, only).state_at(moment)), None)
-    nodes = _node_states(Timeline(reader, PLACEMENTS, only).state_at(moment)) if computed else []
-    if computed and computed.lastRefusal:
-        note = f" (last refused at {format_time(computed.lastRefusal)})"
-        nodes = [
-            placed._replace(values=placed.values._replace(detail=f"{placed.values.detail}{note}"))
-            if placed.values.reason in REFUSAL_REASONS
-            else placed
-            for placed in nodes
-        ]
-    return Explanation(
-        reported, computed, nodes, list(_notes(reader, daemonset, reported, computed)), daemonset, moment
+    nodes = (
+        _worst_first(placed for _, placed in placements(reader, only, moment) if placed) if computed else []
     )
+    notes = list(_notes(reader, daemonset, reported, computed))
+    observed = Observed(reader, [DAEMONSETS, COVERAGE], only, Interval(moment, moment + 1))
+    return Explanation(reported, computed, nodes, notes, daemonset, moment, observed)
+
+
+def placements(reader: Reader, only: Filter, moment: int) -> Iterator[tuple[Workload, NodeState | None]]:
+    """Those of one DaemonSet or one node. The state is None where it was not observed."""
+    timeline = Timeline(reader, PLACEMENTS, only)
+    since, follows_gap = timeline.unchanged_since(_SAME_STATE, moment), cache(timeline.follows_gap)
+    for row in timeline.state_at(moment):
+        began = since.get(row.object_id, row.time)
+        yield row.workload, row.values and NodeState(row.node, began, row.values, follows_gap(began))
 
 
 def faults_in_words(reader: Reader, daemonset: Workload, moment: int) -> str:
     """The nodes that should not be as they are, in a few words."""
     timeline = Timeline(reader, PLACEMENTS, Filter(workload=daemonset), unless=("state", FINE))
+    nodes = (NodeState(row.node, row.time, row.values) for row in timeline.state_at(moment) if row.values)
     return "; ".join(
         f"{listed((placed.node for placed in group.nodes), 2)} {group.state}: "
         + str(group.detail if group.state == PlacementState.MISSCHEDULED else group.reason)
-        for group in grouped(_node_states(timeline.state_at(moment)))[:2]
+        for group in grouped(_worst_first(nodes))[:2]
     )
 
 
@@ -138,10 +175,10 @@ def grouped(nodes: Iterable[NodeState]) -> list[Group]:
     """The nodes grouped by state and reason: the worst groups first, then the largest."""
     groups = defaultdict(list)
     for placed in nodes:
-        groups[placed.values.state, placed.values.reason, placed.values.detail].append(placed)
+        groups[placed.values.shown_state, placed.values.reason, placed.values.detail].append(placed)
     return sorted(
         (Group(*key, members) for key, members in groups.items()),
-        key=lambda group: (WORST_FIRST.index(group.state), -len(group.nodes)),
+        key=lambda group: (_GROUP_ORDER.index(group.state), -len(group.nodes)),
     )
 
 
@@ -149,9 +186,8 @@ def reach(computed: CoverageValues) -> str:
     return f"{computed.desiredNumberScheduled:,} of {counted(computed.nodes, 'node')}"
 
 
-def _node_states(rows: Iterable[Row[PlacementValues]]) -> list[NodeState]:
-    found = (NodeState(row.node, row.time, row.values) for row in rows if row.values)
-    return sorted(found, key=lambda placed: (WORST_FIRST.index(placed.values.state), placed.node))
+def _worst_first(nodes: Iterable[NodeState]) -> list[NodeState]:
+    return sorted(nodes, key=lambda placed: (WORST_FIRST.index(placed.values.state), placed.node))
 
 
 def _notes(
@@ -159,7 +195,7 @@ def _notes(
 ) -> Iterable[str]:
     refused = {
         scope.resource.group_and_plural
-        for condition in read_conditions(reader.store, reader.now)
+        for condition in reader.conditions
         if (condition.cluster, condition.state) == (daemonset.cluster, ConditionState.NOT_PERMITTED)
         if isinstance(scope := condition.subject, Scope) and scope.covers(daemonset.namespace)
         if daemonset.namespace not in condition.permitted_in

@@ -1,14 +1,17 @@
 """Says in plain words how one state differs from another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
-from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
-from kubelapse.model.fields import labels_from_json, names_from_json
+from kubelapse.model.autoscaler import AutoscalerValues
+from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import Values, labels_from_json, names_from_json
 from kubelapse.model.node import NodeValues
 from kubelapse.model.placement import CoverageValues, PlacementValues
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Event, Row
-from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
+from kubelapse.model.scale import UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.times import format_duration
 from kubelapse.model.words import counted, listed, shortened
 
@@ -21,6 +24,11 @@ _COUNTED = {
     ),
     ScaleValues: ("statusReplicas", "availableReplicas", "updatedReplicas"),
 }
+_SETTINGS = ("updateStrategy", "maxUnavailable", "maxSurge", "partition", "selector", "owner")
+_AUTOSCALER_FIELDS = ("minReplicas", "maxReplicas", "targetKind", "targetName", "state")
+_FIELDS = {dataset.values_type: dataset.fields for dataset in DATASETS.values()}
+# These only repeat what other fields say.
+_FOLLOWERS = ("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas")
 
 
 def difference(before: object, after: object) -> str:
@@ -34,9 +42,29 @@ def difference(before: object, after: object) -> str:
             if placement(old) != placement(new):
                 return placement(new)
             return f"a new pod, {new.pod}" if new.pod and new.pod != old.pod else ""
+        case AutoscalerValues() as old_scaler, AutoscalerValues() as scaler:
+            bounds = _of_fields(old_scaler, scaler, _AUTOSCALER_FIELDS)
+            return "; ".join((*bounds, *_gained_and_lost("label", _labels(old_scaler), _labels(scaler))))
     if isinstance(before, WorkloadValues) and isinstance(after, WorkloadValues):
-        return "; ".join(_of_workload(before, after))
+        return "; ".join(filter(None, (*spec_changes(before, after), counter_changes([before, after]))))
     return ""
+
+
+def any_difference(before: Values, after: Values) -> str:
+    """Like `difference`, but where that is empty it names the lesser fields that differ."""
+    names = [name for name in _FIELDS[type(after)] if name not in _FOLLOWERS]
+    return difference(before, after) or "; ".join(_of_fields(before, after, names))
+
+
+def first_sight(values: Values) -> str:
+    if not isinstance(values, NodeValues):
+        return "first seen"
+    taints = names_from_json(values.taints)
+    return (
+        "first seen in the cluster"
+        + ", not ready" * (not values.ready)
+        + f", with taint {listed(taints)}" * bool(taints)
+    )
 
 
 def last_change(row: Row, moment: int) -> str:
@@ -46,39 +74,65 @@ def last_change(row: Row, moment: int) -> str:
 
 
 def placement(values: PlacementValues) -> str:
-    return ": ".join(filter(None, (values.state, values.reason, values.detail)))
+    return ": ".join(filter(None, (values.shown_state, values.reason, values.detail)))
 
 
-def _of_workload(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
+def spec_changes(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
+    """What someone changed, and new errors: all but the counters."""
     if before.images != after.images and after.images:
         old, new = (set(names_from_json(values.images)) for values in (before, after))
         yield (
             f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
             if new - old
-            else "a container less"
+            else "new template"
         )
     elif before.template != after.template:
         yield "new template"
-    dataset = DAEMONSETS if isinstance(after, DaemonSetValues) else SCALES
-    said = set()
     if isinstance(before, ScaleValues) and isinstance(after, ScaleValues):
-        if before.specReplicas != after.specReplicas and None not in (
-            before.specReplicas,
-            after.specReplicas,
-        ):
+        wanted = before.specReplicas, after.specReplicas
+        if wanted[0] != wanted[1] and None not in wanted:
             writer = "" if after.scaledBy == UNKNOWN_WRITER else f" by {after.scaledBy}"
-            yield f"scaled from {before.specReplicas:,} to {after.specReplicas:,}{writer}"
-            said.add((before.specReplicas, after.specReplicas))
+            yield f"scaled from {wanted[0]:,} to {wanted[1]:,}{writer}"
+        if bool(before.paused) != bool(after.paused):
+            yield "rollouts paused" if after.paused else "rollouts resumed"
         for name in ("error", "replicaFailureMessage"):
             if getattr(after, name) and getattr(after, name) != getattr(before, name):
                 yield shortened(getattr(after, name))
-    for name in _COUNTED[type(after)]:
-        pair = getattr(before, name), getattr(after, name)
-        # Counters that only follow the wanted number go without saying.
-        if pair[0] != pair[1] and None not in pair and pair not in said:
-            yield f"{dataset.fields[name].label.lower()} {pair[0]:,} → {pair[1]:,}"
-            if name == "desiredNumberScheduled":
-                said.add(pair)
+        if before.error or after.error:
+            # Its scale could not be read, so the other fields are empty and not changed.
+            return
+    yield from _of_fields(before, after, [name for name in _SETTINGS if hasattr(after, name)])
+    yield from _gained_and_lost("label", _labels(before), _labels(after))
+
+
+def counter_changes(states: Sequence[WorkloadValues]) -> str:
+    """Each counter from the first state to the last, by way of any dip or peak: `available 5 → 0 → 5`."""
+    fields, said = _FIELDS[type(states[0])], []
+    # Counters that only follow the wanted number go without saying.
+    wanted = _path([getattr(state, "specReplicas", None) for state in states])
+    for name in _COUNTED[type(states[0])]:
+        path = _path([getattr(state, name) for state in states])
+        if len(path) > 1 and path != wanted:
+            said.append(f"{fields[name].label.lower()} {' → '.join(f'{count:,}' for count in path)}")
+        if name == "desiredNumberScheduled":
+            wanted = path
+    return "; ".join(said)
+
+
+def _path(counts: Sequence[int | None]) -> list[int]:
+    if not (known := [count for count in counts if count is not None]):
+        return []
+    ends = known[0], known[-1]
+    extremes = sorted({min(known), max(known)} - {*ends}, key=known.index)
+    return [count for count, _ in groupby((ends[0], *extremes, ends[1]))]
+
+
+def _of_fields(before: Values, after: Values, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        if (old := getattr(before, name)) != (new := getattr(after, name)):
+            label = _FIELDS[type(after)][name].label.lower()
+            old, new = (shortened("none" if value is None else str(value), 80) for value in (old, new))
+            yield f"{label} changed" if name == "conditions" else f"{label} {old} → {new}"
 
 
 def _of_node(before: NodeValues, after: NodeValues) -> Iterator[str]:
@@ -90,17 +144,20 @@ def _of_node(before: NodeValues, after: NodeValues) -> Iterator[str]:
         )
     if after.terminating and not before.terminating:
         yield "began terminating"
-    for noun, old, new in zip(
-        ("taint", "label", "certificate request"), _lists(before), _lists(after), strict=True
-    ):
-        for verb, items in (("gained", new - old), ("lost", old - new)):
-            if items:
-                yield f"{verb} {noun} {listed(items, 2)}"
+    yield from _gained_and_lost("taint", *(set(names_from_json(node.taints)) for node in (before, after)))
+    yield from _gained_and_lost("label", _labels(before), _labels(after))
+    yield from _gained_and_lost("certificate request", _requests(before), _requests(after))
 
 
-def _lists(values: NodeValues) -> tuple[set[str], set[str], set[str]]:
-    return (
-        set(names_from_json(values.taints)),
-        {f"{key}={value}" for key, value in labels_from_json(values.labels).items()},
-        {f"{request['signer']} ({request['state']})" for request in values.waiting_certificates},
-    )
+def _gained_and_lost(noun: str, old: set[str], new: set[str]) -> Iterator[str]:
+    for verb, items in (("gained", new - old), ("lost", old - new)):
+        if items:
+            yield f"{verb} {noun} {listed(items, 2)}"
+
+
+def _labels(values: WorkloadValues | NodeValues | AutoscalerValues) -> set[str]:
+    return {f"{key}={value}" for key, value in labels_from_json(values.labels).items()}
+
+
+def _requests(values: NodeValues) -> set[str]:
+    return {f"{request['signer']} ({request['state']})" for request in values.waiting_certificates}

@@ -5,6 +5,7 @@ from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.replicas import WorkloadValues
@@ -22,6 +23,9 @@ _ALL: tuple[Dataset, ...] = (
     ROLLOUTS,
     INCIDENTS,
     SUMMARY,
+    CHANGES,
+    DIFFERENCES,
+    OBSERVED,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)

@@ -151,6 +151,9 @@ class Mute(NamedTuple):
     pattern: Pattern
     reason: str
 
+    def is_active(self, moment: int) -> bool:
+        return self.since <= moment < self.until
+
 
 class GapSettings(NamedTuple):
     """From `since` on, how long a gap in collection takes to open an incident, and to close it."""

@@ -19,3 +19,12 @@ def uncovered(intervals: Iterable[Interval], since: int, until: int) -> list[Int
             gaps.append(Interval(reached, start))
         reached = max(reached, end)
     return [*gaps, Interval(reached, until)] if reached < until else gaps
+
+
+def united(intervals: Iterable[Interval], span: Interval) -> list[Interval]:
+    """The parts of the span that lie in at least one of the intervals."""
+    return uncovered(uncovered(intervals, *span), *span)
+
+
+def total_length(intervals: Iterable[Interval]) -> int:
+    return sum(end - start for start, end in intervals)

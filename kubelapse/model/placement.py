@@ -22,6 +22,9 @@ class PlacementState(StrEnum):
 # What is shown for a placement that has no state at the moment.
 UNOBSERVED = "unobserved"
 WORST_FIRST = (*(state.value for state in PlacementState), UNOBSERVED)
+UNCOVERED = "uncovered"
+# The order in which states are listed. A node that is not meant to have the pod must hide no other.
+SHOWN_ORDER = ("missing", "pending", "unready", UNCOVERED, "misscheduled", UNOBSERVED, "ready", "excluded")
 FINE = (PlacementState.READY, PlacementState.EXCLUDED)
 SHOULD_RUN = frozenset(
     {PlacementState.READY, PlacementState.UNREADY, PlacementState.PENDING, PlacementState.MISSING}
@@ -35,6 +38,15 @@ class LostTo(StrEnum):
     LABEL = "label"
     ROLLOUT = "rollout"
     DELETION = "deletion"
+
+
+# A pod that someone deleted was meant to go.
+COUNTS_AS_LOST = (LostTo.TEMPLATE, LostTo.LABEL, LostTo.ROLLOUT)
+
+
+def shown_state(state: str, lost_to: str | None) -> str:
+    """The state as readers show it. A node that has lost its pod is not just excluded."""
+    return UNCOVERED if state == PlacementState.EXCLUDED and lost_to in COUNTS_AS_LOST else state
 
 
 class PlacementValues(NamedTuple):
@@ -58,6 +70,10 @@ class PlacementValues(NamedTuple):
         bool | None,
         About("Worked before", "True if no pod is ready here now, but one was.", is_internal=True),
     ] = None
+
+    @property
+    def shown_state(self) -> str:
+        return shown_state(self.state, self.lostTo)
 
     @property
     def has_worked(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple
 
 from kubelapse.model.fields import StoredV
 from kubelapse.model.incident import is_named
-from kubelapse.model.labels import Selector
+from kubelapse.model.labels import Selector, format_selector
 from kubelapse.model.workload import Workload
 
 
@@ -59,8 +59,8 @@ class Filter:
 
     @property
     def allows_nodes(self) -> bool:
-        """Whether nodes belong in the answer. A namespace or a selector limits it to workloads."""
-        return not (self.namespaces or self.selector)
+        """Whether nodes belong in the answer. A namespace, a selector or a workload rules them out."""
+        return not (self.namespaces or self.selector or self.workload)
 
     def allows_name(self, workload: Workload) -> bool:
         if not is_named(workload.namespace, self.namespaces):
@@ -69,6 +69,15 @@ class Filter:
 
     def finds(self, text: str) -> bool:
         return all(map(text.lower().__contains__, self._words))
+
+    def __str__(self) -> str:
+        """The clusters, namespaces and selector, in words."""
+        parts = {
+            "clusters": ", ".join(self.clusters),
+            "namespaces": ", ".join(self.namespaces),
+            "labels": format_selector(self.selector),
+        }
+        return "; ".join(f"{name} {value}" for name, value in parts.items() if value)
 
     @cached_property
     def _words(self) -> list[str]:

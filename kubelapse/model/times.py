@@ -3,7 +3,9 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
 from zoneinfo import ZoneInfo, available_timezones
 
 from kubelapse.model.errors import UsageError
@@ -18,6 +20,11 @@ Clock = Callable[[], int]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST = 100 * 365 * DAY
+_YEAR_GOES_WITHOUT_SAYING = 150 * DAY
+# What the pages print around a time, and the charts' axes below one.
+_WORDS_AROUND = re.compile(r"^≥\s*|\s+(ago|or earlier)$", re.IGNORECASE)
+_CLOCK_FORMATS = ("%H:%M:%S", "%H:%M")
+_DATE_FORMATS = ("%b %d %H:%M:%S", "%b %d %H:%M", "%b %d", "%H:%M:%S %b %d", "%H:%M %b %d")
 _UNITS = {
     name: size
     for size, names in {
@@ -52,11 +59,22 @@ def format_time(moment: int, zone: tzinfo = UTC) -> str:
 
 
 def format_duration(length: int) -> str:
-    """The largest whole unit, for people: `3 h`."""
-    for size, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
-        if length >= 2 * size:
-            return f"{length // size} {unit}"
+    """For people, in the largest unit and the one below it: `17 h 59 min`."""
+    units = ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s"))
+    for (size, unit), (smaller, smaller_unit) in pairwise(units):
+        if length >= size:
+            rest = length % size // smaller
+            return f"{length // size} {unit}" + f" {rest} {smaller_unit}" * bool(rest)
     return f"{max(length, 0) // SECOND} s"
+
+
+def format_clock(moment: int, now: int, zone: tzinfo) -> str:
+    """As short as `parse_time` can still read it back: `Mar 01 03:12:00`."""
+    local = to_datetime(moment, zone)
+    is_repeated = local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset()
+    if is_repeated or abs(now - moment) > _YEAR_GOES_WITHOUT_SAYING:
+        return local.isoformat(" ", "seconds")
+    return f"{local:%b %d %H:%M:%S}"
 
 
 def exact_duration(length: int) -> str:
@@ -79,25 +97,40 @@ def parse_duration(text: str) -> int:
 
 def parse_time(text: str, now: int, zone: tzinfo | None = None) -> int:
     """A duration ago, a date or time in `zone` (default: the machine's), or RFC 3339."""
-    text = text.strip()
+    text = _WORDS_AROUND.sub("", text.strip())
     if text.lower() == "now":
         return now
     if _DURATION.fullmatch(text) and not text[:8].isdigit():
         return now - parse_duration(text)
     try:
-        moment = datetime.fromisoformat(text.upper())
+        moment = _completed(text, to_datetime(now).astimezone(zone)) or datetime.fromisoformat(text.upper())
         if moment.tzinfo:
             return from_datetime(moment)
         first, second = (from_datetime(moment.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
     except (ValueError, OverflowError):
         raise UsageError(
-            f"{text!r} is not a time. Write 90m, 7d, 2026-03-01, '2026-03-01 14:00' or 2026-03-01T14:00:00Z."
+            f"{text!r} is not a time. Write 90m, 7d, 14:00, 2026-03-01, '2026-03-01 14:00' "
+            "or 2026-03-01T14:00:00Z."
         ) from None
     if first != second:
         raise UsageError(
             f"The clocks change at {text!r}, so it names no single moment. Add an offset, such as +01:00."
         )
     return first
+
+
+def _completed(text: str, now: datetime) -> datetime | None:
+    """Reads `03:12` as the latest such time, and `Mar 01 03:12` in the nearest year. It has no zone yet."""
+    now, readings = now.replace(tzinfo=None), []
+    for shape in _CLOCK_FORMATS:
+        with suppress(ValueError):
+            today = datetime.combine(now.date(), datetime.strptime(text, shape).time())  # noqa: DTZ007
+            return today if today <= now else today - timedelta(days=1)
+    for dated in (text, *(f"{text}, {now.year + years}" for years in (-1, 0, 1))):
+        for shape in _DATE_FORMATS:
+            with suppress(ValueError):
+                readings.append(datetime.strptime(dated, f"{shape}, %Y"))  # noqa: DTZ007
+    return min(readings, key=lambda reading: abs(reading - now), default=None)
 
 
 def parse_zone(name: str) -> ZoneInfo:

@@ -7,6 +7,7 @@ class Tone(Enum):
     WORKING = auto()
     BROKEN = auto()
     SHORT = auto()
+    UNCOVERED = auto()
     MISPLACED = auto()
     CHANGING = auto()
     NEUTRAL = auto()
@@ -17,10 +18,11 @@ TONES = {
     for tone, states in {
         Tone.WORKING: "ok ready complete closed live",
         Tone.BROKEN: "down missing critical error failing unable",
-        Tone.SHORT: "degraded unready pending warning uncovered held stalled",
+        Tone.SHORT: "degraded unready pending warning held stalled",
+        Tone.UNCOVERED: "uncovered",
         Tone.MISPLACED: "misscheduled stale info",
-        Tone.CHANGING: "updating progressing clearing past",
-        Tone.NEUTRAL: "idle excluded muted pinned disabled unobserved unknown demo",
+        Tone.CHANGING: "updating progressing waiting clearing past",
+        Tone.NEUTRAL: "idle excluded muted pinned disabled unobserved unknown superseded deleted demo",
     }.items()
     for state in states.split()
 }

@@ -18,3 +18,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 def shortened(text: str, most: int = 500) -> str:
     """The start of a message from the cluster, which can be hundreds of kilobytes long."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def percent(share: float) -> str:
+    """A share as a percentage. It is rounded down, so that 100% means all of it."""
+    return f"{int(share * 10_000) / 100:g}%"

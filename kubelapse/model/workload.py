@@ -1,5 +1,6 @@
 """The one way to refer to a workload."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -28,8 +29,31 @@ class Workload(NamedTuple):
     def is_daemonset(self) -> bool:
         return (self.apiGroup, self.kind) == ("apps", "DaemonSet")
 
+    @property
+    def is_node(self) -> bool:
+        return (self.apiGroup, self.kind) == ("", "Node")
+
+    @property
+    def full_kind(self) -> str:
+        """The kind, with its API group unless it is built in: `StatefulSet.apps.kruise.io`."""
+        return self.kind if self.apiGroup in ("apps", "") else f"{self.kind}.{self.apiGroup}"
+
     def __str__(self) -> str:
         return f"{self.kind} {self.path}"
+
+
+def node_named(cluster: str, name: str) -> Workload:
+    return Workload(cluster, "", "", "Node", name)
+
+
+def distinct_names(workloads: Iterable[Workload], with_cluster: bool) -> dict[Workload, str]:
+    """Each one's path, with its kind where another has the same."""
+    names = {workload: f"{workload.cluster}: " * with_cluster + workload.path for workload in workloads}
+    uses = Counter(names.values())
+    return {
+        workload: name if uses[name] == 1 else f"{name} ({workload.full_kind})"
+        for workload, name in names.items()
+    }
 
 
 def default_group(kind: str, known: Iterable[Resource]) -> str:

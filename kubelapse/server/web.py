@@ -20,10 +20,8 @@ from starlette.middleware import Middleware
 from kubelapse import dashboard
 from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
-from kubelapse.history.page_url import PAGES
-from kubelapse.server import downloads
+from kubelapse.dashboard.routes import SCRIPT, routes
 from kubelapse.server.auth import AuthMiddleware
-from kubelapse.server.deep_links import page_routes
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.store.database import Store
 from kubelapse.store.read_cache import ReadCache
@@ -42,6 +40,10 @@ def run_server(
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
+        # Streamlit's runtime exists only from here on. No request is answered before this ends.
+        from kubelapse.dashboard.warming import warm_up
+
+        await asyncio.to_thread(warm_up)
         log.info("Dashboard: %s", settings.link_to_dashboard)
         ending = asyncio.create_task(_end_together(_running_server(), stopping))
         yield
@@ -56,11 +58,10 @@ def run_server(
     auth = Middleware(AuthMiddleware, settings=settings)
     config = dict(_flatten(tomllib.loads((_DASHBOARD / ".streamlit" / "config.toml").read_text())))
     st.App(
-        _DASHBOARD / "app.py",
+        SCRIPT,
         routes=[
             *monitoring_routes(store, read_cache, settings, clusters),
-            *downloads.routes(store),
-            *page_routes(filter(None, PAGES)),
+            *routes(),
         ],
         middleware=[auth],
         lifespan=lifespan,

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
@@ -50,7 +51,6 @@ class Service:
         self._schedules = settings.exports
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
-        self._scheduler.register()
 
     def clusters(self) -> tuple[str, ...] | None:
         """The clusters that this process is recording, without those on standby. None if it records none."""
@@ -60,7 +60,8 @@ class Service:
             else None
         )
 
-    def run_once(self) -> None:
+    def run_once(self, settings_file: Path | None = None) -> None:
+        self._scheduler.register(settings_file, keeps_running=False)
         for recorder in self._recorders:
             self._start(recorder.name, partial(recorder.run, once=True), failures_to_stop=None)
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
@@ -76,6 +77,7 @@ class Service:
 
     def start(self) -> None:
         """Starts every thread. They set `stopping` if the service cannot go on."""
+        self._scheduler.register()
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, failures_to_stop=len(self._recorders))
         if self._recorders:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select
 
+from kubelapse.model.datasets import DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Event
 from kubelapse.store.bulk import Statement, one_of
@@ -108,6 +109,54 @@ def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Sta
     return _joined(dataset).where(resource_id.in_(sources), *among.conditions())
 
 
+@cache
+def _differs_from_previous(dataset: str) -> ColumnElement[bool]:
+    table = changes[dataset]
+    older = table.alias()
+    differs = or_(*(older.c[name].is_distinct_from(table.c[name]) for name in DATASETS[dataset].fields))
+    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < table.c.time)
+    return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
+
+
+@cache
+def unchanged_since(dataset: str, fields: tuple[str, ...]) -> Statement:
+    """Each live object's id, and since when these fields have held. Takes `source` and `before`."""
+    table = changes[dataset]
+    other, first = table.alias(), table.alias()
+    last_other = select(other.c.time).where(
+        other.c.object_id == table.c.object_id,
+        other.c.time < table.c.time,
+        or_(*(other.c[name].is_distinct_from(table.c[name]) for name in fields)),
+    )
+    after = last_other.order_by(other.c.time.desc()).limit(1).correlate(table).scalar_subquery()
+    since = select(func.min(first.c.time)).where(
+        first.c.object_id == table.c.object_id, first.c.time > func.coalesce(after, 0)
+    )
+    return _latest(dataset).with_only_columns(table.c.object_id, since.correlate(table).scalar_subquery())
+
+
+def reasons(dataset: str, among: ObjectFilter) -> Statement:
+    """For each name, reason and detail: on how many nodes it held, and when it last began.
+
+    Takes `source`, `before` and `until`, as `points` does.
+    """
+    table = changes[dataset]
+    keys = (objects.c.namespace, objects.c.name, table.c.reason, table.c.detail)
+    held = (
+        points(dataset, ("reason", "detail"))
+        .with_only_columns(*keys, func.count(objects.c.node.distinct()), func.max(table.c.time))
+        .where(table.c.reason.is_not(None), *among.conditions())
+        .order_by(None)
+        .group_by(*keys)
+        .subquery()
+    )
+    namespace, name, reason, detail, nodes, time = held.c
+    words = (
+        select(texts.c.text).where(texts.c.id == number).scalar_subquery() for number in (reason, detail)
+    )
+    return select(namespace, name, *words, nodes, time)
+
+
 def newest(dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequence[int] | None) -> Statement:
     """The rows from `since` on, newest first. `ends` has the end of the range for each source."""
     table = changes[dataset]
@@ -115,7 +164,7 @@ def newest(dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequen
         table.c.time >= since,
         table.c.time < max(ends.values()),
         table.c.time < case(ends, value=objects.c.resource_id),
-        table.c.event != STORED_EVENTS.index(Event.RESUMED),
+        or_(table.c.event != STORED_EVENTS.index(Event.RESUMED), _differs_from_previous(dataset)),
     )
     if object_ids is None:
         return query.order_by(table.c.time.desc(), table.c.object_id.desc())

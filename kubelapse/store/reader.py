@@ -3,15 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple, TypeVar, cast
 
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
 
+from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV
-from kubelapse.model.incident import is_named
+from kubelapse.model.incident import Mute, is_named
 from kubelapse.model.intervals import Interval
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Row
@@ -19,10 +21,12 @@ from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
 from kubelapse.store.bulk import Statement, fetch_rows
+from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
+from kubelapse.store.mutes import read_mutes
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 
@@ -35,6 +39,16 @@ class Cluster(NamedTuple):
     name: str
     sealed: int
     is_recording: bool
+
+
+class HeldReason(NamedTuple):
+    """A reason that one DaemonSet's placements had at some time in a range."""
+
+    daemonset: Workload
+    reason: str
+    detail: str | None
+    nodes: int
+    last_began: int
 
 
 class Reader:
@@ -62,6 +76,14 @@ class Reader:
         }
         # The store's time never runs backwards, though the clock may.
         self.now = max([now, *(cluster.sealed for cluster in self.clusters.values())])
+
+    @cached_property
+    def conditions(self) -> list[CollectorCondition]:
+        return read_conditions(self.store, self.now)
+
+    @cached_property
+    def mutes(self) -> list[Mute]:
+        return read_mutes(self.store)
 
     def _lookups(self, connection: Connection) -> Lookups:
         return Lookups()
@@ -172,6 +194,22 @@ class Reader:
         query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
+    def unchanged_since(
+        self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]
+    ) -> dict[int, int]:
+        """By object id, the time of the row since which these fields have had their latest values."""
+        query = queries.unchanged_since(source.dataset.name, fields).where(*among.conditions())
+        before = min(before, self.clusters[source.cluster].sealed)
+        with self.store.reading() as connection:
+            return dict(connection.execute(query, {"source": source.id, "before": before}).tuples().all())
+
+    def reasons(self, source: Source, span: Interval, among: ObjectFilter) -> list[HeldReason]:
+        until = min(span.end, self.clusters[source.cluster].sealed)
+        parameters = {"source": source.id, "before": span.start, "until": until}
+        with self.store.reading() as connection:
+            found = connection.execute(queries.reasons(source.dataset.name, among), parameters)
+            return [HeldReason(source.workload(namespace, name), *rest) for namespace, name, *rest in found]
+
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""
         query = queries.earlier(dataset.name).limit(1)
@@ -228,7 +266,7 @@ class Reader:
     def newest(
         self, sources: Sequence[Source[StoredV]], span: Interval, limit: int, object_ids: Sequence[int] | None
     ) -> list[Row[StoredV]]:
-        """The last changes in the span, of all objects or of some. `resumed` rows are left out."""
+        """The last changes in the span, of all objects or some. A `resumed` row counts if it differs."""
         if not sources:
             return []
         dataset = sources[0].dataset

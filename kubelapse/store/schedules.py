@@ -1,11 +1,12 @@
 """How far each schedule has come, and which files are its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import Connection, and_, delete, insert, literal, or_, select, update
 
 from kubelapse.config.cadence import Cron, Every
+from kubelapse.config.settings import Schedule
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.model.intervals import Interval
 from kubelapse.store import format_0001
@@ -23,6 +24,10 @@ class ScheduleProgress(NamedTuple):
     # The dataset and the cadence, in words.
     about: str
     dataset: str
+    # Its folder or URL, and its filters in words. None if only an earlier release has run it.
+    place: str | None
+    filters: str | None
+    is_removed: bool
 
 
 class ExportFile(NamedTuple):
@@ -39,7 +44,12 @@ def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, no
     query = select(schedules).filter_by(name=name)
     with store.reading() as connection:
         known = connection.execute(query).first()
-    if known and (known.due, known.about, known.dataset) == (after(known.watermark), about, dataset):
+    if known and (known.due, known.about, known.dataset, known.removed) == (
+        after(known.watermark),
+        about,
+        dataset,
+        None,
+    ):
         return Interval(known.watermark, known.due)
     with store.writing() as connection:
         known = connection.execute(query).first()
@@ -49,8 +59,35 @@ def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, no
             if known
             else insert(schedules).values(name=name, watermark=start)
         )
-        connection.execute(statement.values(due=after(start), about=about, dataset=dataset))
+        connection.execute(statement.values(due=after(start), about=about, dataset=dataset, removed=None))
         return Interval(start, after(start))
+
+
+def note_settings(store: Store, wanted: Sequence[Schedule], file: str, keeps_running: bool, now: int) -> None:
+    """Stores what a starting process has in its settings, and marks as removed what it should have had.
+
+    If another running process has such a schedule, that process takes the mark off again at once.
+    """
+    known = {schedule.name for schedule in read_schedules(store) if not schedule.is_removed}
+    if not known:
+        return
+    should_have = or_(
+        schedules.c.settings_file == file, and_(schedules.c.settings_file.is_(None), literal(keeps_running))
+    )
+    absent = schedules.c.name.in_(known - {schedule.name for schedule in wanted})
+    with store.writing() as connection:
+        connection.execute(update(schedules).where(absent, should_have).values(removed=now))
+        for schedule in wanted:
+            described = (
+                update(schedules)
+                .filter_by(name=schedule.name)
+                .values(
+                    place=str(schedule.to),
+                    filters=str(schedule.filter),
+                    settings_file=None if keeps_running else file,
+                )
+            )
+            connection.execute(described)
 
 
 def read_schedules(store: Store) -> list[ScheduleProgress]:
@@ -62,6 +99,9 @@ def read_schedules(store: Store) -> list[ScheduleProgress]:
                 row.due,
                 row.about,
                 row.dataset or format_0001.schedule_dataset(row.about),
+                row.place,
+                row.filters,
+                row.removed is not None,
             )
             for row in connection.execute(select(schedules).order_by(schedules.c.name))
         ]

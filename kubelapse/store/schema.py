@@ -18,7 +18,7 @@ from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Event
 
-REVISION = "0003"
+REVISION = "0004"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -124,6 +124,12 @@ schedules = Table(
     Column("due", BigInteger, nullable=False),
     Column("about", Text, nullable=False),
     Column("dataset", Text),
+    Column("place", Text),
+    Column("filters", Text),
+    # Set if single runs, as from cron, have the schedule. No process is then there to say that it is wanted.
+    Column("settings_file", Text),
+    # When a process started that should have had the schedule, and did not.
+    Column("removed", BigInteger),
 )
 
 export_files = Table(

@@ -108,6 +108,7 @@ def test_each_change_of_replicas_names_its_writer_or_unknown(bare, product, cust
 def test_one_object_whose_scale_answers_500_shows_the_error_and_the_rest_are_recorded(bare, product):
     pools = add_pool(bare, "broken", other=1)
     add_pool(bare, "sound", size=2)
+    bare.admin.set_status(pools, bare.namespace, "sound", size=1)
     with pytest.raises(ApiError, match="500"):
         bare.admin.get(pools, bare.namespace, "broken/scale")
     product.start("collect")

@@ -1,50 +1,50 @@
 """What is being observed, what is not, and how to mend that."""
 
+from collections.abc import Iterator
+
 from markupsafe import Markup
 
 from kubelapse.dashboard import html, plots
 from kubelapse.dashboard.view import View
-from kubelapse.history.observing import ResourceStatus
+from kubelapse.history.collecting import Recording, ResourceStatus
 from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind
+from kubelapse.model.listings import OBSERVED
+from kubelapse.model.rows import Filter
 from kubelapse.model.times import format_duration
 
 _MOST_LANES = 30
+_STATES = {Recording.YES: "live", Recording.NO_COLLECTOR: "idle"}
 
 
-def draw(view: View) -> None:
+def parts(view: View) -> Iterator[Markup]:
     found = view.querier.resource_statuses(view.only, view.moment, view.span)
     conditions = view.querier.conditions(view.only)
     problems = [condition for condition in conditions if condition.job_kind is not JobKind.EXPORT]
-    html.show(
-        _problems(problems) if problems and view.is_live else None,
-        _clusters(view),
-        _resources(view, found) if found else None,
-    )
+    if problems and view.is_live:
+        yield _problems(problems)
+    yield _clusters(view)
     if found:
+        yield _resources(view, found)
         chart = plots.new_chart(view)
-        lanes = {
-            f"{resource.cluster}: " * view.has_many_clusters + resource.name: resource.history
-            for resource in found[:_MOST_LANES]
-        }
+        lanes = {view.in_cluster(one.cluster, one.name): one.history for one in found[:_MOST_LANES]}
         chart.states("", lanes, ["unobserved", "ok"])
-        plots.show(view, chart, "Observed time", (), {})
+        aside = plots.hint(chart) + f" · the first {_MOST_LANES} resources" * (len(found) > _MOST_LANES)
+        yield html.section("Observed time", plots.drawn(view, chart), aside=aside)
 
 
 def _clusters(view: View) -> Markup:
     querier = view.querier
-    rows = (
+    rows = [
         (
-            cluster.name,
-            html.badge("live", "recording")
-            if cluster.is_recording
-            else html.badge("idle", "no collector is running"),
-            f"{format_duration(querier.now - cluster.sealed)} ago" if cluster.is_recording else None,
+            name,
+            html.badge(_STATES.get(recording, "failing"), recording),
+            f"{format_duration(querier.now - last)} ago" if last else "never",
         )
-        for cluster in querier.clusters.values()
-    )
+        for name, recording, last in querier.cluster_statuses(view.only)
+    ]
     table = (
-        html.table(("Cluster", "Now", "#Last commit"), rows)
-        if querier.clusters
+        html.table(("Cluster", "Now", "#Last observed"), rows)
+        if rows
         else html.empty("No cluster has been reached yet")
     )
     return html.section("Clusters", table, aside=f"The store holds {querier.store.size() / 1e6:,.1f} MB")
@@ -56,13 +56,15 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
             html.badge("ok", "observed")
             if resource.is_observed
             else html.badge("unobserved", "not observed"),
-            f"{resource.cluster}: " * view.has_many_clusters + resource.name,
-            ", ".join(resource.namespaces) or "all",
+            view.in_cluster(resource.cluster, resource.name),
+            ", ".join(resource.namespaces) or "all" * resource.is_observed,
             view.time_link(resource.since) if resource.since else None,
         )
         for resource in found
     )
-    return html.section("Resources", html.table(("State", "Resource", "Namespaces", "Since"), rows))
+    download = view.download_link(view.over_range(OBSERVED, Filter(view.only.clusters)), "CSV")
+    table = html.table(("State", "Resource", "Namespaces", "Since"), rows)
+    return html.section("Resources", table, links=[download])
 
 
 def _problems(problems: list[CollectorCondition]) -> Markup:

@@ -1,47 +1,56 @@
 """What differs between two moments."""
 
+from collections.abc import Iterator, Sequence
+
 import streamlit as st
+from markupsafe import Markup
 
 from kubelapse.dashboard import filters, html
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
+from kubelapse.history.selection import Selection
+from kubelapse.model.listings import DIFFERENCES, Difference
 from kubelapse.model.words import counted
 
 
-def draw(view: View) -> None:
+def draw_controls(view: View) -> None:
     with st.container(horizontal=True):
         filters.time_input(
             "Compare", "with", view.url, view.zone, width=260, placeholder="The start of the range"
         )
         filters.time_input("Against", "at", view.url, view.zone, "second at", width=260, placeholder="Now")
+
+
+def parts(view: View) -> Iterator[Markup]:
     other = view.url.time("with", view.querier.now, view.zone)
     before, after = sorted((min(view.span.start if other is None else other, view.querier.now), view.moment))
-    found = view.querier.differences(view.only, before, after)
-    title = f"From {view.clock(before)} to {view.clock(after)}"
-    if not found:
-        html.show(
-            html.section(
-                title,
-                html.empty(
-                    "Nothing that matches differs", "Something may still have changed and changed back."
-                ),
-            )
-        )
-        return
-    shown, pages = page_of(view.url, found)
-    rows = (
-        (
-            view.object_link(about),
-            about.kind,
-            words,
-        )
-        for _, about, words in shown
+    differences, unknown, observed = view.querier.differences(view.only, before, after)
+    caveats = [
+        html.notice("unobserved", f"At {view.clock(moment)}:", str(seen))
+        for moment, seen in zip((before, after), observed, strict=True)
+        if not seen.is_complete
+    ]
+    if differences:
+        body = _table(view, differences, "page")
+    elif any(seen.is_nothing for seen in observed):
+        body = html.empty("These moments cannot be compared", "Choose two that were observed.")
+    else:
+        title = "Nothing that matches differs" + ", as far as was observed" * bool(caveats or unknown)
+        body = html.empty(title, "Something may still have changed and changed back.")
+    download = view.download_link(Selection(DIFFERENCES, view.only, before, after), "CSV")
+    yield html.section(
+        f"From {view.clock(before)} to {view.clock(after)}",
+        *caveats,
+        body,
+        html.folded(f"{len(unknown):,} could not be compared", _table(view, unknown, "unknown"))
+        if unknown
+        else None,
+        aside=counted(len(differences), "difference") if differences else None,
+        links=[download] * bool(differences or unknown) * (before < after),
     )
-    html.show(
-        html.section(
-            title,
-            html.table(("Name", "Kind", "Difference"), rows),
-            pages,
-            aside=counted(len(found), "difference"),
-        )
-    )
+
+
+def _table(view: View, found: Sequence[Difference], parameter: str) -> Markup:
+    shown, pages = page_of(view.url, found, parameter=parameter)
+    rows = ((view.object_link(difference.about), difference.text) for difference in shown)
+    return html.joined((html.table(("Name", "Difference"), rows), pages))

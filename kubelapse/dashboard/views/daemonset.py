@@ -1,52 +1,66 @@
 """One DaemonSet: its counters over time, and the nodes behind them."""
 
+from collections.abc import Iterator
+
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, palette, plots, workloads
+from kubelapse.dashboard import details, html, palette, plots, rollouts
 from kubelapse.dashboard.charts import Line
+from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
+from kubelapse.history.observed import Answer
+from kubelapse.history.rollouts import Rollout
 from kubelapse.history.series import field_series
 from kubelapse.history.why import Explanation, Group, grouped
-from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.fields import names_from_json
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, WORST_FIRST, disagreements
-from kubelapse.model.rows import Filter
+from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, SHOWN_ORDER, disagreements
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.words import counted
 from kubelapse.model.workload import Workload
 
 _LINES = {
-    "desiredNumberScheduled": Line("Desired", palette.WANTED, 9),
-    "currentNumberScheduled": Line("Current", palette.EXISTING, 5),
-    "numberReady": Line("Ready", palette.WORKING, 1.5),
-    "numberAvailable": Line("Available", palette.WORKING, 3, "dash"),
-    "updatedNumberScheduled": Line("Updated", palette.CHANGING, 1.5, "dot"),
+    "updatedNumberScheduled": Line("Updated", palette.CHANGING, "dot"),
+    "currentNumberScheduled": Line("Current", palette.EXISTING),
+    "desiredNumberScheduled": Line("Desired", palette.NEUTRAL),
+    "numberReady": Line("Ready", palette.WORKING, "dash"),
+    "numberAvailable": Line("Available", palette.WORKING),
 }
 _MOST_LANES = 11
-_MOST_GROUPS = 12
+_GROUPS_AT_ONCE = 12
 _MOST_LINKS = 5
 _ROOM_FOR_NAMES = 60
 
 
-def draw(view: View, workload: Workload) -> None:
-    only = Filter(workload=workload)
-    rows = view.querier.rows(DAEMONSETS, only, view.span)
+def parts(view: View, workload: Workload) -> Iterator[Markup]:
+    rows = view.querier.rows(DAEMONSETS, Filter(workload=workload), view.span)
     found = view.querier.explain(workload, view.moment)
-    status = workloads.status_of(view, workload)
+    status = details.status_of(view, workload)
     facts: dict[str, object] = {}
     if values := found.reported:
         facts = {
             "Images": ", ".join(names_from_json(values.images)),
             "Updates": values.updateStrategy,
             "Owner": values.owner,
+            "Scheduling rules": found.computed and found.computed.rules,
         }
-        facts["Scheduling rules"] = found.computed and found.computed.rules
-    html.show(
-        workloads.heading(view, workload, status, rows, facts),
-        _reasons(view, workload, found) if status else None,
-    )
+    yield details.heading(view, workload, status, rows, facts)
+    if status:
+        yield _reasons(view, workload, found)
+    rolled = view.querier.rollouts(workload, rows, view.span)
+    yield _history(view, workload, rows, rolled)
+    yield rollouts.table(view, workload, rolled)
+    if found.reported:
+        yield _counters(found)
 
-    chart = plots.new_chart(view)
-    chart.marks("", ["Incidents", "Rollouts"], plots.events(view, only))
+
+def _history(
+    view: View, workload: Workload, rows: Answer[Row[DaemonSetValues]], rolled: Answer[Rollout]
+) -> Markup:
+    only, chart = Filter(workload=workload), plots.new_chart(view)
+    chart.marks(
+        {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}, plots.MARK_ORDER
+    )
     chart.lines("Nodes", {line: field_series(rows, name) for name, line in _LINES.items()}, 170)
     computed = view.querier.series(
         COVERAGE,
@@ -57,16 +71,17 @@ def draw(view: View, workload: Workload) -> None:
     )
     # On an axis of its own, one misscheduled node shows beside thousands of desired ones.
     misscheduled = {
-        Line("Misscheduled", palette.MISPLACED, 2.5): field_series(rows, "numberMisscheduled"),
-        Line("Misscheduled, computed", palette.MISPLACED, 2, "dot"): computed,
+        Line("Misscheduled, computed", palette.MISPLACED, "dot"): computed,
+        Line("Misscheduled", palette.MISPLACED): field_series(rows, "numberMisscheduled"),
     }
     chart.lines("Misscheduled nodes", misscheduled, 50)
     if lanes := view.querier.node_lanes(workload, view.span, _MOST_LANES):
-        chart.states("State on each node", lanes, WORST_FIRST)
-    downloads: plots.Downloads = {"Counters CSV": (DAEMONSETS, only), "Placements CSV": (PLACEMENTS, only)}
-    plots.show(view, chart, "History", view.querier.gaps(DAEMONSETS, only, view.span), downloads)
-    if found.reported:
-        html.show(_counters(found))
+        chart.states("State on each node", lanes, SHOWN_ORDER)
+    downloads = {
+        "Counters CSV": view.over_range(DAEMONSETS, only),
+        "Placements CSV": view.over_range(PLACEMENTS, only),
+    }
+    return plots.history(view, chart, rows.observed, downloads)
 
 
 def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
@@ -76,27 +91,34 @@ def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
             view.node_link(workload.cluster, placed.node) for placed in group.nodes[: min(most, _MOST_LINKS)]
         ]
         everyone = view.url.to(
-            "nodes", workload=workload.path, state=group.state, in_=workload.cluster, search=None
+            "nodes",
+            workload=workload.path,
+            state=group.state,
+            why=group.key,
+            in_=workload.cluster,
+            search=None,
+            selector=None,
+            namespace=None,
         )
         why = html.joined(
-            (html.strong(counted(len(group.nodes), "node")), group.detail or group.reason), ": "
+            (html.strong(counted(len(group.nodes), "node")), found.detail(group) or group.reason), ": "
         )
         reason = html.dim(f" {group.reason}") if group.detail else None
-        since = view.time_link(min(placed.since for placed in group.nodes)) if group.reason else None
         return (
             html.badge(group.state),
             html.joined((why, reason)),
             html.first_few(links, len(group.nodes), everyone),
-            since,
+            group.since(view.time_link) if group.reason else None,
         )
 
-    groups = grouped(found.nodes)
-    table = (
-        html.table(("State", "Why", "Nodes", "Since"), map(row, groups[:_MOST_GROUPS])) if groups else None
-    )
-    aside = f"The first {_MOST_GROUPS} of {len(groups):,} reasons" if len(groups) > _MOST_GROUPS else None
+    shown, pages = page_of(view.url, grouped(found.nodes), _GROUPS_AT_ONCE)
     return html.section(
-        "Nodes, and why", *(html.notice("unobserved", note) for note in found.notes), table, aside=aside
+        "Nodes, and why",
+        *(html.notice("unobserved", note) for note in found.notes),
+        html.table(("State", "Why", "Nodes", "Since"), map(row, shown)) if shown else None,
+        pages,
+        links=[view.download_link(view.at_moment(PLACEMENTS, Filter(workload=workload)), "CSV")]
+        * bool(shown),
     )
 
 

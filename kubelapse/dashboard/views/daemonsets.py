@@ -1,9 +1,11 @@
 """Every DaemonSet, worst first, or the one that the URL names."""
 
+from collections.abc import Iterable
+
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, workloads
-from kubelapse.dashboard.listing import Column, sortable
+from kubelapse.dashboard import details, html, workloads
+from kubelapse.dashboard.listing import Column
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import daemonset
 from kubelapse.history.status import Status
@@ -11,17 +13,10 @@ from kubelapse.history.why import reach
 from kubelapse.model.daemonset import DAEMONSETS
 
 
-def draw(view: View) -> None:
+def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("workload"):
-        if workload := workloads.chosen(view, DAEMONSETS):
-            daemonset.draw(view, workload)
-        else:
-            html.show(workloads.unknown(view, name, "DaemonSet"))
-        return
+        return details.of_named(view, DAEMONSETS, name, "DaemonSet", daemonset.parts)
     found = view.querier.statuses(view.only, view.moment, view.open_incidents, [DAEMONSETS])
-    if not found:
-        html.show(workloads.no_match(view, "DaemonSet"))
-        return
     misscheduled = workloads.number_column(DAEMONSETS, "numberMisscheduled")
     columns = [
         *workloads.leading_columns(view),
@@ -36,9 +31,7 @@ def draw(view: View) -> None:
         ),
         workloads.changed_column(view),
     ]
-    html.show(
-        html.section("DaemonSets", sortable(view.url, columns, found), aside=f"{len(found):,}, worst first")
-    )
+    return [workloads.listing(view, "DaemonSets", "DaemonSet", found, columns, DAEMONSETS)]
 
 
 def _reach(status: Status) -> str | None:

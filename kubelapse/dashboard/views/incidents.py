@@ -1,49 +1,61 @@
 """Open, muted and past incidents."""
 
+from collections.abc import Iterator
+
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html
+from kubelapse.dashboard import cards, html, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.model.intervals import Interval
+from kubelapse.history.incidents import Incident
+from kubelapse.history.observed import Answer
+from kubelapse.history.selection import Selection
+from kubelapse.model.incident import INCIDENTS
 
 _AT_ONCE = 15
 
 
-def draw(view: View) -> None:
-    during = view.querier.incidents_during(
-        view.only, Interval(min(view.span.start, view.moment), view.moment + 1)
+def parts(view: View) -> Iterator[Markup]:
+    opened, download = view.open_incidents, view.at_moment(INCIDENTS, view.only)
+    unmuted = opened.where(lambda incident: not incident.values.muted)
+    yield _cards(view, "Open", unmuted, "No incident that matches is open", download)
+    if muted := opened.where(lambda incident: incident.values.muted):
+        yield _cards(view, "Muted", muted, "", download)
+    during = view.querier.incidents_during(view.only, view.so_far)
+    closings = Selection(INCIDENTS, view.only, *view.so_far, changed="closed")
+    past = during.where(lambda incident: bool(incident.values.closed))
+    yield _cards(view, "Past", past, "None that matches closed in this range", closings)
+    yield _mutes(view)
+
+
+def _cards(view: View, title: str, found: Answer[Incident], if_none: str, download: Selection) -> Markup:
+    shown, pages = page_of(view.url, found, _AT_ONCE, "page" if title == "Open" else title.lower())
+    return sections.listing(
+        view,
+        title,
+        found,
+        cards.incidents(view, shown),
+        pages,
+        if_none=if_none,
+        aside=f"{len(found):,}",
+        download=download,
     )
-    groups = {
-        "Open": [incident for incident in view.open_incidents if not incident.values.muted],
-        "Muted": [incident for incident in view.open_incidents if incident.values.muted],
-        "Past": [incident for incident in during if incident.values.closed],
-    }
-    shown, pages = page_of(
-        view.url, [(title, incident) for title, members in groups.items() for incident in members], _AT_ONCE
-    )
-    sections = []
-    for title, members in groups.items():
-        if here := [incident for group, incident in shown if group == title]:
-            sections.append(html.section(title, cards.incidents(view, here), aside=f"{len(members):,}"))
-        elif title == "Open" and not members:
-            sections.append(
-                html.section(
-                    title,
-                    html.empty(
-                        "No incident that matches is open", "Past ones are those of the chosen range."
-                    ),
-                )
-            )
-    html.show(*sections, pages, _mutes(view))
 
 
 def _mutes(view: View) -> Markup:
-    active = [mute for mute in view.querier.mutes() if mute.since <= view.moment < mute.until]
-    rows = (
-        (mute.id, view.clock(mute.until), mute.incident or str(mute.pattern), mute.reason) for mute in active
-    )
+    rows = [
+        (
+            mute.id,
+            view.clock(mute.until),
+            mute.incident or str(mute.pattern),
+            mute.reason,
+            html.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
+            if view.is_live
+            else None,
+        )
+        for mute in view.querier.mutes()
+        if mute.is_active(view.moment)
+    ]
     hint = html.joined(("For planned work: ", html.code("kubelapse mute --node NAME --for 2h")))
-    return html.section(
-        "Mutes", html.table(("#Number", "Until", "Covers", "Reason"), rows) if active else None, aside=hint
-    )
+    table = html.table(("#Number", "Until", "Covers", "Reason", ""), rows) if rows else None
+    return html.section("Mutes", table, aside=hint)

@@ -1,82 +1,105 @@
 """One node: its DaemonSets at the chosen moment, and its own history."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html, plots, workloads
+from kubelapse.dashboard import cards, details, html, plots, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.changes import DescribedChange, node_story
 from kubelapse.history.node_states import node_condition
-from kubelapse.history.series import series_of
+from kubelapse.history.observed import Answer
+from kubelapse.history.selection import Selection
+from kubelapse.history.series import NOT_OBSERVED, Shown, series_of
+from kubelapse.history.why import NodeState
 from kubelapse.model.fields import labels_from_json, names_from_json
-from kubelapse.model.intervals import Interval
+from kubelapse.model.listings import CHANGES, DescribedChange
 from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.placement import PLACEMENTS, UNOBSERVED, WORST_FIRST, PlacementValues
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.placement import (
+    PLACEMENTS,
+    SHOWN_ORDER,
+    UNOBSERVED,
+    PlacementState,
+)
+from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
-_MOST_DAEMONSETS = 30
+_MOST_LANES = 30
 _MOST_CHANGES = 1000
 
+Placed = tuple[Workload, NodeState | None]
 
-def draw(view: View) -> None:
-    name, querier = view.url.get("node"), view.querier
-    if not (node := querier.find(NODES, Workload(view.url.get("in"), "", "", "Node", name))):
-        html.show(workloads.unknown(view, name, "node"))
-        return
-    only = Filter((node.cluster,), node=name)
-    current = next(iter(querier.state_at(NODES, only, view.moment)), None)
-    placed = sorted(
-        querier.state_at(PLACEMENTS, only, view.moment), key=lambda row: WORST_FIRST.index(_state(row))
-    )
-    state = (
-        html.badge(*node_condition(current.values)) if current else html.badge("idle", "not in the cluster")
-    )
-    html.show(
-        html.heading(name, state),
-        _facts(view, current.values) if current and current.values else None,
-        cards.briefly(view, querier.open_incidents(only, view.moment)),
-        _daemonsets(view, placed) if placed else None,
-    )
 
-    own_rows = querier.rows(NODES, only, view.span)
-    latest = querier.latest_rows(PLACEMENTS, only, view.span, _MOST_CHANGES)
-    lanes = {
-        "The node": series_of(own_rows, lambda values: "ready" if values.ready else "unready", UNOBSERVED)
-    }
-    for daemonset in list(dict.fromkeys(row.workload for row in (*placed, *latest)))[:_MOST_DAEMONSETS]:
-        placement = replace(only, workload=daemonset)
-        lanes[daemonset.path] = querier.series(PLACEMENTS, placement, view.span, ["state"], str, UNOBSERVED)
+def parts(view: View, node: Workload) -> Iterator[Markup]:
+    querier, only = view.querier, Filter((node.cluster,), node=node.name)
+    current = querier.state_at(NODES, only, view.moment)
+    values = current[0].values if current else None
+    state = html.badge(*node_condition(values)) if current else details.absence(current.observed)[0]
+    yield html.heading(view.in_cluster(node.cluster, node.name), state)
+    if values:
+        yield _facts(view, values)
+    yield cards.briefly(view, querier.open_incidents(only, view.moment))
+    placed = querier.placements(only, view.moment)
+    placed.sort(key=lambda pair: SHOWN_ORDER.index(_state(pair)))
+    if current or not current.observed.is_complete:
+        yield _daemonsets(view, only, placed)
+    story = querier.node_story(only, view.span, _MOST_CHANGES)
+    yield _history(view, only, placed, story)
+    yield _story(view, only, story)
+
+
+def _history(view: View, only: Filter, placed: Sequence[Placed], story: Sequence[DescribedChange]) -> Markup:
+    rows = view.querier.rows(NODES, only, view.span)
+    lanes = {"The node": series_of(rows, _shown, NOT_OBSERVED)}
+    running = (
+        daemonset for daemonset, state in placed if _state((daemonset, state)) != PlacementState.EXCLUDED
+    )
+    changed = (change.about for change in story if not change.about.is_node)
+    earlier = (row.workload for row in view.querier.state_at(PLACEMENTS, only, view.span.start))
+    daemonsets = dict.fromkeys((*running, *changed, *(daemonset for daemonset, _ in placed), *earlier))
+    for daemonset in list(daemonsets)[:_MOST_LANES]:
+        lanes[daemonset.path] = view.querier.placement_lane(daemonset, only.node or "", view.span)
     chart = plots.new_chart(view)
-    chart.marks("", ["Incidents"], plots.events(view, only))
-    chart.states("", lanes, WORST_FIRST)
-    downloads: plots.Downloads = {"Node CSV": (NODES, only), "Placements CSV": (PLACEMENTS, only)}
-    plots.show(view, chart, "History", querier.gaps(NODES, only, view.span), downloads)
-
-    since = max(latest[-1].time - 1, view.span.start) if len(latest) == _MOST_CHANGES else view.span.start
-    story = node_story(own_rows, querier.rows(PLACEMENTS, only, Interval(since, view.span.end)))
-    aside = (
-        f"Of its pods, only since {view.clock(since)}. Zoom in for more." if since > view.span.start else None
-    )
-    html.show(html.section("What happened", _story(view, story), aside=aside))
+    chart.marks({"Incidents": plots.incident_marks(view, only)}, plots.MARK_ORDER)
+    title = f"The first {_MOST_LANES} of {len(daemonsets):,} DaemonSets" * (len(daemonsets) > _MOST_LANES)
+    chart.states(title, lanes, SHOWN_ORDER)
+    downloads = {
+        "Node CSV": view.over_range(NODES, only),
+        "Placements CSV": view.over_range(PLACEMENTS, only),
+    }
+    return plots.history(view, chart, rows.observed, downloads)
 
 
-def _story(view: View, story: Sequence[DescribedChange]) -> Markup:
-    if not story:
-        return html.empty("Nothing changed in this range", "Choose a longer one.")
+def _shown(values: NodeValues) -> Shown:
+    return Shown("ready") if values.ready else Shown("unready", values.readyReason or "")
+
+
+def _story(view: View, only: Filter, story: Answer[DescribedChange]) -> Markup:
     shown, pages = page_of(view.url, story, 15)
     rows = (
-        (view.time_link(time), view.workload_link(about) if about.namespace else "The node", words)
-        for time, about, words in shown
+        (
+            view.time_link(change.time),
+            "The node" if change.about.is_node else view.object_link(change.about, with_kind=False),
+            change.text,
+        )
+        for change in shown
     )
-    return html.joined((html.table(("Time", "About", "Change"), rows), pages))
+    since = story.observed.span.start
+    return sections.listing(
+        view,
+        "What happened",
+        story,
+        html.table(("Time", "About", "Change"), rows),
+        pages,
+        if_none="Nothing changed in this range",
+        advice="Choose a longer one.",
+        aside=f"Only since {view.clock(since)}. Zoom in for more." if since > view.span.start else None,
+        download=Selection(CHANGES, only, since, view.span.end),
+    )
 
 
-def _state(row: Row[PlacementValues]) -> str:
-    return row.values.state if row.values else UNOBSERVED
+def _state(placed: Placed) -> str:
+    return placed[1].values.shown_state if placed[1] else UNOBSERVED
 
 
 def _facts(view: View, values: NodeValues) -> Markup:
@@ -97,18 +120,28 @@ def _facts(view: View, values: NodeValues) -> Markup:
     )
 
 
-def _daemonsets(view: View, placed: Sequence[Row[PlacementValues]]) -> Markup:
-    rows = (
-        (
-            html.badge(_state(row)),
-            view.workload_link(row.workload),
-            row.values and ": ".join(filter(None, (row.values.reason, row.values.detail))),
-            row.values and row.values.pod,
-            view.time_link(row.time),
+def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
+    def row(pair: Placed) -> tuple[object, ...]:
+        daemonset, state = pair
+        return (
+            html.badge(_state(pair)),
+            view.object_link(daemonset, with_kind=False),
+            state and ": ".join(filter(None, (state.values.reason, state.values.detail))),
+            state and state.values.pod,
+            state and view.time_link(state.since) + " or earlier" * state.may_be_older,
         )
-        for row in placed[:_MOST_DAEMONSETS]
-    )
-    aside = f"The worst {_MOST_DAEMONSETS} of {len(placed):,}" if len(placed) > _MOST_DAEMONSETS else None
-    return html.section(
-        "DaemonSets on this node", html.table(("State", "Name", "Why", "Pod", "Since"), rows), aside=aside
+
+    def table(pairs: Sequence[Placed]) -> Markup:
+        return html.table(("State", "Name", "Why", "Pod", "Since"), map(row, pairs))
+
+    meant = [pair for pair in placed if _state(pair) != PlacementState.EXCLUDED]
+    excluded = placed[len(meant) :]
+    return sections.listing(
+        view,
+        "DaemonSets on this node",
+        placed,
+        table(meant) if meant else None,
+        html.folded(f"{len(excluded):,} not meant for this node", table(excluded)) if excluded else None,
+        if_none="There is no DaemonSet",
+        download=view.at_moment(PLACEMENTS, only),
     )

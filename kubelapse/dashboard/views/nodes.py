@@ -1,156 +1,175 @@
 """Nodes against DaemonSets, problems first, or the one node that the URL names."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import streamlit as st
 from markupsafe import Markup
 
-from kubelapse.dashboard import filters, html, workloads
+from kubelapse.dashboard import details, filters, html, sections, workloads
 from kubelapse.dashboard.listing import page_of
+from kubelapse.dashboard.node_matrix import matrix
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import node
 from kubelapse.history.node_states import NodeHealth
-from kubelapse.model.placement import COVERAGE, FINE, PLACEMENTS, UNOBSERVED, PlacementState, PlacementValues
+from kubelapse.history.observed import Answer
+from kubelapse.history.why import grouped
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import labels_from_json
+from kubelapse.model.labels import Requirement, format_selector
+from kubelapse.model.node import NODES
+from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
+from kubelapse.model.words import listed, shortened
 from kubelapse.model.workload import Workload
 
-_MOST_COLUMNS = 10
-_MOST_GROUPS = 12
-_NO_VALUE = "(none)"
+_GROUPS_AT_ONCE = 12
+# No label's value can have brackets.
+_NO_LABEL, _EMPTY_VALUE = "(none)", "(empty)"
 
 
-def draw(view: View) -> None:
+def draw_controls(view: View) -> None:
     if view.url.get("node"):
-        node.draw(view)
-        return
-    # Here the search is for nodes; the other filters pick the DaemonSets.
-    only = replace(view.only, search="", clusters=view.url.all("in") or view.only.clusters)
-    nodes = [
-        health for health in view.querier.node_healths(only, view.moment) if view.only.finds(health.name)
-    ]
-    daemonsets = [row.workload for row in view.querier.state_at(COVERAGE, only, view.moment)]
-    narrowed = None
-    if (path := view.url.get("workload")) and (state := view.url.get("state")):
-        daemonsets = [daemonset for daemonset in daemonsets if daemonset.path == path]
-        rows = (
-            row
-            for daemonset in daemonsets
-            for row in view.querier.state_at(PLACEMENTS, Filter(workload=daemonset), view.moment)
-        )
-        names = {row.node for row in rows if row.values and row.values.state == state}
-        nodes = [health for health in nodes if health.name in names]
-        narrowed = html.joined((f"where {path} is {state} · ", html.link(view.url.to("nodes"), "Show all")))
-    if not nodes:
-        html.show(workloads.no_match(view, "node"))
         return
     label = view.url.get("group")
-    keys = sorted({key for health in nodes for key in health.labels} | ({label} - {""}))
     st.selectbox(
         "Group by label",
-        keys,
+        sorted(_label_keys(view) | ({label} - {""})),
         placeholder="Group by a node label",
         label_visibility="collapsed",
         width=380,
         index=None,
         **filters.bound("group", label or None, lambda key: filters.go(group=key, value=None, page=None)),
     )
-    groups = _groups(view, nodes, label) if label else None
-    if label and (value := view.url.get("value")):
-        nodes = [health for health in nodes if _value(health, label) == value]
-        narrowed = html.joined(
-            (f"with {label}={value} · ", html.link(view.url.changed(value=None, page=None), "Show all"))
+
+
+def parts(view: View) -> Iterable[Markup]:
+    if name := view.url.get("node"):
+        return details.of_named(view, NODES, name, "node", node.parts)
+    return _all_nodes(view)
+
+
+def _all_nodes(view: View) -> Iterator[Markup]:
+    of_nodes, of_daemonsets = _filters(view)
+    nodes = view.querier.node_healths(of_nodes, of_daemonsets, view.moment)
+    daemonsets = [row.workload for row in view.querier.state_at(DAEMONSETS, of_daemonsets, view.moment)]
+    notes: list[object] = []
+    if of_daemonsets.selector:
+        notes.append(
+            f"No node has such a label, so {format_selector(of_daemonsets.selector)} picks DaemonSets"
         )
-    aside = html.joined(
-        (
-            f"{len(nodes):,}, of which {sum(health.has_problem for health in nodes):,} with a problem",
-            narrowed,
-        ),
-        " ",
+    download = view.at_moment(NODES, of_nodes)
+    if (path := view.url.get("workload")) and (state := view.url.get("state")):
+        daemonsets = [daemonset for daemonset in daemonsets if daemonset.path == path]
+        members, reasons = _members(view, daemonsets, state)
+        nodes = nodes.where(lambda health: (health.cluster, health.name) in members)
+        show_all = html.link(view.url.to("nodes"), "Show all")
+        notes += [f"where {path} is {state}" + f" ({listed(reasons)})" * bool(reasons), show_all]
+        if len(daemonsets) == 1:
+            download = view.at_moment(PLACEMENTS, Filter(workload=daemonsets[0]))
+    if (label := view.url.get("group")) and nodes:
+        yield _groups(view, nodes, label)
+        nodes.sort(key=lambda health: (not health.has_problem, _value(health, label)))
+        if value := view.url.get("value"):
+            nodes = nodes.where(lambda health: _value(health, label) == value)
+            notes += [f"with {label}={value}", html.link(view.url.changed(value=None, page=None), "Show all")]
+            if download.dataset is NODES:
+                download = view.at_moment(
+                    NODES, replace(of_nodes, selector=(*of_nodes.selector, _term(label, value)))
+                )
+    if_none, advice = workloads.no_match(view, "node")
+    yield sections.listing(
+        view,
+        "Nodes",
+        nodes,
+        matrix(view, nodes, daemonsets, of_daemonsets, lambda health: _value(health, label) if label else ""),
+        if_none=if_none,
+        advice=advice,
+        aside=html.joined((_tally(nodes), *notes), " · "),
+        download=download,
     )
-    html.show(groups, html.section("Nodes", _matrix(view, nodes, daemonsets, only, label), aside=aside))
+
+
+def _clusters(view: View) -> tuple[str, ...]:
+    return view.url.all("in") or view.only.clusters
+
+
+def _label_keys(view: View) -> set[str]:
+    rows = view.querier.state_at(NODES, Filter(_clusters(view)), view.moment)
+    return {key for labels in {row.labels for row in rows} for key in labels_from_json(labels)}
+
+
+def _filters(view: View) -> tuple[Filter, Filter]:
+    """For the nodes, and for the DaemonSets. A label that no node has is taken to be a DaemonSet's."""
+    only, clusters = view.only, _clusters(view)
+    keys = _label_keys(view) if only.selector else set()
+    return (
+        Filter(clusters, (), tuple(term for term in only.selector if term.key in keys), only.search),
+        Filter(clusters, only.namespaces, tuple(term for term in only.selector if term.key not in keys)),
+    )
+
+
+def _members(view: View, daemonsets: Sequence[Workload], state: str) -> tuple[set[tuple[str, str]], set[str]]:
+    """The nodes, by cluster and name, and the reasons of the group in "Nodes, and why" that is linked to."""
+    groups = [
+        (daemonset.cluster, group)
+        for daemonset in daemonsets
+        for group in grouped(view.querier.explain(daemonset, view.moment).nodes)
+        if group.state == state and view.url.get("why") in ("", group.key)
+    ]
+    members = {(cluster, placed.node) for cluster, group in groups for placed in group.nodes}
+    return members, {
+        shortened(reason, 120) for _, group in groups if (reason := group.detail or group.reason)
+    }
+
+
+def _tally(nodes: Sequence[NodeHealth]) -> str:
+    unknown, troubled = (
+        sum(health.is_unknown for health in nodes),
+        sum(health.has_problem for health in nodes),
+    )
+    counts = [f"{troubled:,} with a problem"] * bool(troubled or not unknown) + [
+        f"{unknown:,} unknown"
+    ] * bool(unknown)
+    return f"{len(nodes):,}, of which {' and '.join(counts)}"
 
 
 def _value(health: NodeHealth, label: str) -> str:
-    return health.labels.get(label) or _NO_VALUE
+    return health.labels.get(label, _NO_LABEL) or _EMPTY_VALUE
 
 
-def _groups(view: View, nodes: Sequence[NodeHealth], label: str) -> Markup:
+def _term(label: str, value: str) -> Requirement:
+    if value == _NO_LABEL:
+        return Requirement(label, "DoesNotExist")
+    return Requirement(label, "Equals", ("" if value == _EMPTY_VALUE else value,))
+
+
+def _groups(view: View, nodes: Answer[NodeHealth], label: str) -> Markup:
     groups = defaultdict(list)
     for health in nodes:
         groups[_value(health, label)].append(health)
     ranked = sorted(
         groups.items(), key=lambda pair: (-sum(health.has_problem for health in pair[1]), pair[0])
     )
-    rows = []
-    for value, members in ranked[:_MOST_GROUPS]:
-        states = Counter(state for health in members for state in health.faults.values())
-        fine = sum(not health.has_problem for health in members)
-        rows.append(
-            (
-                html.link(view.url.changed(value=value, page=None), value, class_="name"),
-                html.bar(fine, len(members), "ok" if fine == len(members) else "degraded"),
-                html.joined(
-                    (html.badge(state, f"{count:,} {state}") for state, count in states.most_common()), " "
-                ),
-            )
-        )
-    aside = f"The worst {_MOST_GROUPS} of {len(ranked):,} values" if len(ranked) > _MOST_GROUPS else None
-    return html.section(
-        f"By {label}", html.table(("Value", "Nodes without a problem", "Pods"), rows), aside=aside
-    )
+    shown, pages = page_of(view.url, ranked, _GROUPS_AT_ONCE, "groups")
+    rows = (_group(view, value, members) for value, members in shown)
+    return html.section(f"By {label}", html.table(("Value", "Nodes without a problem", "Pods"), rows), pages)
 
 
-def _matrix(
-    view: View, nodes: Sequence[NodeHealth], daemonsets: Sequence[Workload], only: Filter, label: str
-) -> Markup:
-    faults = Counter(workload for health in nodes for workload in health.faults)
-    columns = sorted(daemonsets, key=lambda daemonset: -faults[daemonset])[:_MOST_COLUMNS]
-    if label:
-        nodes = sorted(nodes, key=lambda health: (not health.has_problem, _value(health, label)))
-    shown, pages = page_of(view.url, nodes)
-    only = replace(only, names=tuple(daemonset.name for daemonset in columns))
-    rows = []
-    for health in shown:
-        placed = {
-            row.workload: row.values
-            for row in view.querier.state_at(
-                PLACEMENTS, replace(only, clusters=(health.cluster,), node=health.name), view.moment
-            )
-        }
-        name = html.joined(
-            (view.node_link(health.cluster, health.name), html.dim(_value(health, label)) if label else None),
-            " ",
-        )
-        rows.append(
+def _group(view: View, value: str, members: Sequence[NodeHealth]) -> tuple[object, ...]:
+    states = Counter(state for health in members for state in health.faults.values())
+    unknown = sum(health.is_unknown for health in members)
+    fine = sum(not health.has_problem for health in members) - unknown
+    share = html.bar(fine, len(members), "ok" if fine == len(members) else "degraded")
+    return (
+        html.link(view.url.changed(value=value, page=None), value, class_="name"),
+        html.joined(
             (
-                name,
-                html.badge(*health.condition),
-                *(_cell(placed[key]) if key in placed else None for key in columns),
-            )
-        )
-    heads = [
-        html.Header(
-            daemonset.name,
-            html.link(
-                view.url.to_workload(daemonset, view.has_many_clusters), daemonset.name, daemonset.path
+                share if unknown < len(members) else None,
+                html.badge("unobserved", f"{unknown:,} unknown") if unknown else None,
             ),
-        )
-        for daemonset in columns
-    ]
-    table = html.table(("Node", "Condition", *heads), rows)
-    return html.render(
-        "node_matrix.html",
-        table=table,
-        paging=pages,
-        states=list(PlacementState),
-        shown=len(columns),
-        total=len(daemonsets),
+            " ",
+        ),
+        html.joined((html.badge(state, f"{count:,} {state}") for state, count in states.most_common()), " "),
     )
-
-
-def _cell(values: PlacementValues | None) -> Markup:
-    state = values.state if values else UNOBSERVED
-    title = ": ".join(filter(None, (state, values and values.reason, values and values.detail)))
-    return html.glyph(state, title, is_highlighted=state not in (*FINE, UNOBSERVED))

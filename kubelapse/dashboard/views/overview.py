@@ -2,54 +2,66 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from operator import attrgetter
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html, palette, plots, workloads
+from kubelapse.dashboard import cards, html, palette, plots, sections, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.health import State
-from kubelapse.history.impact import IncidentImpact, impact, impact_over_time, time_in_incidents
-from kubelapse.history.incidents import Incident
-from kubelapse.history.series import Series, worst
+from kubelapse.history.impact import impact, impact_over_time, time_in_incidents
+from kubelapse.history.incidents import Incident, IncidentRow
+from kubelapse.history.observed import Answer, Observed
+from kubelapse.history.selection import Selection
+from kubelapse.history.series import worst
 from kubelapse.history.status import Status
 from kubelapse.history.wording import last_change
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.intervals import Interval
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.listings import CHANGES
+from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
-from kubelapse.model.words import counted
-from kubelapse.model.workload import Workload
+from kubelapse.model.scale import SCALES
+from kubelapse.model.words import counted, percent
+from kubelapse.model.workload import Workload, distinct_names
 
 _FINE = (State.OK, State.IDLE, State.UPDATING)
+_DOWNLOADS: dict[str, Dataset] = {"DaemonSets CSV": DAEMONSETS, "Scale CSV": SCALES}
 _MOST_INCIDENTS = 5
 _MOST_WORKLOADS = 8
 _MOST_CHANGES = 10
 _SPARK_POINTS = 72
 
 
-def draw(view: View) -> None:
+def parts(view: View) -> Iterator[Markup]:
     found = view.querier.statuses(view.only, view.moment, view.open_incidents)
-    if not found:
-        html.show(workloads.no_match(view, "workload"))
+    unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
+    if not (found or unmuted):
+        yield html.joined(
+            (
+                sections.caveat(view, found.observed),
+                sections.nothing(found.observed, *workloads.no_match(view, "workload")),
+            )
+        )
         return
-    unhealthy = [status for status in found if status.health.state not in _FINE]
-    unmuted = [incident for incident in view.open_incidents if not incident.values.muted]
-    gaps = view.querier.workload_gaps(Filter(view.only.clusters, view.only.namespaces), view.span)
+    unhealthy = found.where(lambda status: status.health.state not in _FINE)
     logged = view.querier.incident_rows(view.only, view.span)
-    html.show(
-        _verdict(view, found, unhealthy, unmuted),
-        _figures(view, found, unmuted, impact_over_time(logged, view.span, gaps), gaps),
-        _incidents(view, unmuted),
-        _unhealthy(view, [status for status in unhealthy if status.health.state is not State.UNOBSERVED]),
-    )
-    _timeline(view, _least_healthy(found, unhealthy, time_in_incidents(logged, view.moment)))
-    html.show(_changes(view))
+    yield _verdict(view, found, unhealthy, unmuted)
+    yield _figures(view, found, unmuted, logged)
+    if unmuted:
+        yield _incidents(view, unmuted)
+    if troubled := unhealthy.where(lambda status: status.health.state is not State.UNOBSERVED):
+        yield _unhealthy(view, troubled)
+    if found:
+        yield _timeline(view, _least_healthy(found, unhealthy, time_in_incidents(logged, view.moment)))
+    yield _changes(view)
 
 
-def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: list[Incident]) -> Markup:
+def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: Answer[Incident]) -> Markup:
     unobserved = [status for status in unhealthy if status.health.state is State.UNOBSERVED]
-    if len(unobserved) == len(found):
+    if found and len(unobserved) == len(found):
         since = view.clock(max(status.row.time for status in unobserved))
         word, text = "failing", f"Nothing is being observed, since {since}"
     elif unmuted:
@@ -60,13 +72,16 @@ def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: 
         text += f", {'the worst ' * (len(unmuted) > 1)}since {view.clock(worst_one.since)}"
     elif unhealthy:
         states = Counter(status.health.state.value for status in unhealthy)
-        word, text = (
-            unhealthy[0].health.state.value,
-            f"No open incident, but {counted(len(unhealthy), 'workload')} to look at: {_tally(states)}",
-        )
+        word = unhealthy[0].health.state.value
+        lead = "Every open incident is muted" if view.open_incidents else "No open incident"
+        text = f"{lead}, but {counted(len(unhealthy), 'workload')} to look at: {_tally(states)}"
+    elif not unmuted.observed.is_complete:
+        word, text = "unknown", f"No trouble in {counted(len(found), 'workload')}, but not all is observed"
+    elif view.open_incidents:
+        word, text = "muted", f"No trouble but {counted(len(view.open_incidents), 'muted incident')}"
     else:
         word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
-    return html.render("verdict.html", state=word, text=text)
+    return html.render("verdict.html", state=word, text=text, caveat=sections.caveat(view, unmuted.observed))
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -74,70 +89,75 @@ def _tally(counts: Counter[str]) -> str:
 
 
 def _figures(
-    view: View,
-    found: list[Status],
-    unmuted: list[Incident],
-    history: Series[IncidentImpact],
-    gaps: list[Interval],
+    view: View, found: list[Status], unmuted: Answer[Incident], logged: Answer[IncidentRow]
 ) -> Markup:
     present = impact([(incident.cluster, incident.values) for incident in unmuted])
+    blind = view.querier.workload_gaps(Filter(view.only.clusters, view.only.namespaces), view.span)
+    history = impact_over_time(logged, view.span, blind)
 
-    def counting(title: str, part: str, rest: str) -> tuple[str, str, str, Markup]:
+    def counting(title: str, part: str, rest: str, observed: Observed) -> tuple[str, str, str, Markup]:
         count = attrgetter(part)
         highest = worst(history, view.span, _SPARK_POINTS, lambda total: -count(total))
         spark = html.sparkline([total and count(total) for total in highest], palette.SHORT)
-        return title, f"{count(present):,}", rest, spark
+        if observed.is_complete:
+            return title, f"{count(present):,}", rest, spark
+        if count(present):
+            return title, f"{count(present):,}", "or more", spark
+        return (title, "?", "not observed", spark) if observed.is_nothing else (title, "0", "known", spark)
 
     nodes = sum(
         {status.row.workload.cluster: status.computed.nodes for status in found if status.computed}.values()
     )
-    length = min(view.span.end, view.querier.now) - view.span.start
-    missed = sum(max(min(gap.end, view.querier.now) - gap.start, 0) for gap in gaps)
-    seen = worst(
-        [(time, None if total is None else 1) for time, total in history], view.span, _SPARK_POINTS, int
-    )
     muted = len(view.open_incidents) - len(unmuted)
+    placements = view.querier.observed([PLACEMENTS], view.only, view.moment)
     figures = (
-        counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else ""),
-        counting("Workloads affected", "workloads", f"of {len(found):,}"),
-        counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else ""),
-        (
-            "Observed",
-            workloads.percent(1 - missed / max(length, 1)),
-            "of range",
-            html.sparkline(seen, palette.NEUTRAL, 3),
-        ),
+        counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else "", unmuted.observed),
+        counting("Workloads affected", "workloads", f"of {len(found):,}", unmuted.observed),
+        counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else "", placements),
+        _observed(view, logged.observed),
     )
     return html.render("figures.html", figures=figures)
 
 
-def _incidents(view: View, unmuted: list[Incident]) -> Markup | None:
-    if not unmuted:
-        return None
+def _observed(view: View, observed: Observed) -> tuple[str, str, str, Markup]:
+    edges = (point for gap in observed.gaps for point in ((gap.start, None), (gap.end, 1)))
+    seen = worst([(view.span.start, 1), *edges], view.span, _SPARK_POINTS, int)
+    missing = 0 if observed.is_nothing else len(observed.missing)
+    rest = "of range" + f", without {counted(missing, 'resource')}" * bool(missing)
+    return "Observed", percent(observed.share), rest, html.sparkline(seen, palette.NEUTRAL, 3)
+
+
+def _incidents(view: View, unmuted: list[Incident]) -> Markup:
     more = (
         html.link(view.url.to("incidents"), f"See all {len(unmuted):,}")
         if len(unmuted) > _MOST_INCIDENTS
         else None
     )
-    return html.section("Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more)
+    download = view.download_link(view.at_moment(INCIDENTS, view.only), "CSV")
+    return html.section(
+        "Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more, links=[download]
+    )
 
 
-def _unhealthy(view: View, unhealthy: list[Status]) -> Markup | None:
+def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
     shown = [view.querier.with_nodes(status, view.moment) for status in unhealthy[:_MOST_WORKLOADS]]
     rows = (
         (
-            html.badge(health.state),
-            view.workload_link(row.workload),
-            health.detail,
-            last_change(row, view.moment),
+            workloads.state_badges(status),
+            view.object_link(status.row.workload),
+            status.health.detail,
+            last_change(status.row, view.moment),
         )
-        for row, health, *_ in shown
+        for status in shown
     )
-    aside = f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None
-    return (
-        html.section("Needs a look", html.table(("State", "Name", "Detail", "#Changed"), rows), aside=aside)
-        if shown
-        else None
+    return html.section(
+        "Needs a look",
+        html.table(("State", "Name", "Detail", "#Changed"), rows),
+        aside=f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None,
+        links=[
+            view.download_link(view.at_moment(dataset, view.only), text)
+            for text, dataset in _DOWNLOADS.items()
+        ],
     )
 
 
@@ -155,35 +175,28 @@ def _least_healthy(
     return list(dict.fromkeys(status.row.workload for status in ranked))[:_MOST_WORKLOADS]
 
 
-def _timeline(view: View, shown: list[Workload]) -> None:
-    lanes: dict[str, Series[str]] = {}
-    for workload in shown:
-        label = f"{workload.cluster}: {workload.path}" if view.has_many_clusters else workload.path
-        label += f" ({workload.kind})" * (label in lanes)
-        lanes[label] = view.querier.health_over_time(workload, view.span)
+def _timeline(view: View, shown: list[Workload]) -> Markup:
+    names = distinct_names(shown, view.has_many_clusters)
+    lanes = {name: view.querier.health_over_time(workload, view.span) for workload, name in names.items()}
     chart = plots.new_chart(view)
-    chart.states("", lanes, [state.value for state in State])
-    downloads: plots.Downloads = {
-        f"{name} CSV": (dataset, view.only)
-        for name, dataset in zip(("DaemonSets", "Scale"), WORKLOAD_DATASETS, strict=True)
-    }
-    plots.show(view, chart, "Least healthy workloads", (), downloads)
+    chart.states("", lanes, list(State))
+    links = [
+        view.download_link(view.over_range(dataset, view.only), text) for text, dataset in _DOWNLOADS.items()
+    ]
+    return html.section(
+        "Least healthy workloads", plots.drawn(view, chart), aside=plots.hint(chart), links=links
+    )
 
 
 def _changes(view: View) -> Markup:
-    changes = view.querier.latest_changes(
-        view.only, Interval(view.span.start, view.moment + 1), _MOST_CHANGES
+    changes = view.querier.latest_changes(view.only, view.so_far, _MOST_CHANGES)
+    rows = ((view.time_link(change.time), view.object_link(change.about), change.text) for change in changes)
+    return sections.listing(
+        view,
+        "Latest changes",
+        changes,
+        html.table(("Time", "Name", "Change"), rows),
+        if_none="Nothing changed in this range",
+        advice="Choose a longer one.",
+        download=Selection(CHANGES, view.only, *view.so_far),
     )
-    if not changes:
-        return html.section(
-            "Latest changes", html.empty("Nothing changed in this range", "Choose a longer one.")
-        )
-    rows = (
-        (
-            view.time_link(time),
-            view.object_link(about),
-            words,
-        )
-        for time, about, words in changes
-    )
-    return html.section("Latest changes", html.table(("Time", "Name", "Change"), rows))

@@ -1,136 +1,157 @@
 """Everything that can be scaled, or the one workload that the URL names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
-import streamlit as st
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, palette, plots, workloads
-from kubelapse.dashboard.charts import Line, Mark
-from kubelapse.dashboard.listing import Column, page_of, sortable
+from kubelapse.dashboard import details, html, palette, plots, rollouts, sections, workloads
+from kubelapse.dashboard.bars import Mark
+from kubelapse.dashboard.charts import Line
+from kubelapse.dashboard.listing import Column, page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.cells import cells
-from kubelapse.history.scaling import replica_changes
+from kubelapse.history.field_changes import FieldChange
+from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.series import field_series, stretches
 from kubelapse.history.status import Status
 from kubelapse.model.autoscaler import AutoscalerValues, Scaling
 from kubelapse.model.fields import names_from_json
-from kubelapse.model.rows import Event, Filter, Row
-from kubelapse.model.scale import SCALES, ScaleValues
+from kubelapse.model.intervals import total_length, united
+from kubelapse.model.rows import Event, Filter
+from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.times import format_duration
+from kubelapse.model.words import percent
 from kubelapse.model.workload import Workload
 
 _LINES = {
-    "specReplicas": Line("Wanted", palette.WANTED, 9),
-    "statusReplicas": Line("Actual", palette.EXISTING, 4),
-    "readyReplicas": Line("Ready", palette.WORKING, 2),
+    "statusReplicas": Line("Actual", palette.EXISTING),
+    "specReplicas": Line("Wanted", palette.NEUTRAL),
+    "readyReplicas": Line("Ready", palette.WORKING),
 }
+_WHY_UNKNOWN = (
+    "Kubernetes names a writer only while one owns the field. None does after some scalings to zero, "
+    "or if managedFields were cleared. For a custom resource, kubelapse also needs the permission to get "
+    "its definition."
+)
 
 
-def draw(view: View) -> None:
+def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("workload"):
-        if workload := workloads.chosen(view, SCALES):
-            _draw_one(view, workload)
-        else:
-            html.show(workloads.unknown(view, name, "scalable workload"))
-        return
+        return details.of_named(view, SCALES, name, "scalable workload", _one)
     found = view.querier.statuses(view.only, view.moment, view.open_incidents, [SCALES])
-    if not found:
-        html.show(workloads.no_match(view, "scalable workload"))
-        return
-    autoscalers = view.querier.autoscalers_at(view.only, view.moment)
+    known = view.querier.autoscalers_at(view.only, view.moment)
+    autoscalers = dict(known)
+    blind = {resource.cluster for resource in known.observed.missing}
+
+    def kind(status: Status) -> str:
+        return status.row.workload.full_kind
 
     def writer(status: Status) -> str:
         return getattr(status.row.values, "scaledBy", None) or ""
 
+    def autoscaler(status: Status) -> Markup | None:
+        workload = status.row.workload
+        return _bounds(autoscalers.get(workload), is_observed=workload.cluster not in blind)
+
     columns: list[Column[Status]] = [
         *workloads.leading_columns(view),
-        Column("Kind", lambda status: status.row.workload.kind, lambda status: status.row.workload.kind),
+        Column("Kind", kind, kind),
         *workloads.coverage_columns(view),
         workloads.number_column(SCALES, "statusReplicas"),
-        Column("Autoscaler", lambda status: _bounds(autoscalers.get(status.row.workload))),
-        Column("Scaled by", writer, writer, SCALES.fields["scaledBy"].help),
+        Column("Autoscaler", autoscaler),
+        Column("Scaled by", lambda status: _writer(writer(status)), writer, SCALES.fields["scaledBy"].help),
         workloads.changed_column(view),
     ]
-    html.show(
-        html.section(
-            "Scalable workloads", sortable(view.url, columns, found), aside=f"{len(found):,}, worst first"
-        )
-    )
+    return [workloads.listing(view, "Scalable workloads", "scalable workload", found, columns, SCALES)]
 
 
-def _bounds(values: AutoscalerValues | None) -> Markup | None:
+def _bounds(values: AutoscalerValues | None, is_observed: bool) -> Markup | None:
     if values is None:
-        return None
+        return None if is_observed else html.badge("unobserved", "not observed")
     state = None if values.state == Scaling.OK else html.badge(values.state)
     return html.joined((f"{values.minReplicas:,}\u00a0to\u00a0{values.maxReplicas:,}", state), " ")
 
 
-def _draw_one(view: View, workload: Workload) -> None:
+def _writer(name: str | None) -> Markup:
+    return html.tooltip(name, _WHY_UNKNOWN if name == UNKNOWN_WRITER else None)
+
+
+def _one(view: View, workload: Workload) -> Iterator[Markup]:
     only, span = Filter(workload=workload), view.span
     rows = view.querier.rows(SCALES, only, span)
-    scaling = stretches(view.querier.autoscaler_rows(workload, span), min(span.end, view.querier.now))
+    autoscaling = view.querier.autoscaler_rows(workload, span)
+    scaling = stretches(autoscaling, min(span.end, view.querier.now))
     held = [during for during, values in scaling if values.state == Scaling.HELD]
-    status = workloads.status_of(view, workload)
+    status = details.status_of(view, workload)
+    present = view.querier.autoscalers_at(only, view.moment)
     facts: dict[str, object] = {
-        "Autoscaler": _bounds(view.querier.autoscalers_at(only, view.moment).get(workload))
+        "Autoscaler": _bounds(dict(present).get(workload), present.observed.is_complete)
     }
-    if scaling:
-        facts["Held at its maximum"] = (
-            format_duration(sum(stretch.end - stretch.start for stretch in held))
-            if held
-            else "never in this range"
-        )
+    if scaling or autoscaling.observed.is_nothing:
+        facts["Held at its maximum"] = _time_held(total_length(held), autoscaling.observed)
     if status and isinstance(values := status.row.values, ScaleValues):
         facts |= {
             "Selector": values.selector,
             "Owner": values.owner,
             "Images": ", ".join(names_from_json(values.images)),
         }
-    html.show(workloads.heading(view, workload, status, rows, facts))
+    yield details.heading(view, workload, status, rows, facts)
 
+    rolled = view.querier.rollouts(workload, rows, span)
+    lanes = {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}
+    if scaling:
+        lanes["At maximum"] = [
+            Mark("held", during, "the autoscaler wants more") for during in united(held, span)
+        ]
     chart = plots.new_chart(view)
-    marks = [
-        *plots.events(view, only),
-        *(Mark("At maximum", "held", stretch, "the autoscaler wants more") for stretch in held),
-    ]
-    chart.marks("", ["Incidents", "Rollouts", *["At maximum"] * bool(scaling)], marks)
+    chart.marks(lanes, plots.MARK_ORDER)
     bounds = [(during, values.minReplicas, values.maxReplicas) for during, values in scaling]
-    chart.lines(
-        "Replicas",
-        {line: field_series(rows, name) for name, line in _LINES.items()},
-        240,
-        ("Autoscaler's range", bounds),
-    )
-    plots.show(
-        view, chart, "History", view.querier.gaps(SCALES, only, span), {"Replicas CSV": (SCALES, only)}
-    )
-    _draw_changes(view, rows)
+    lines = {line: field_series(rows, name) for name, line in _LINES.items()}
+    if not any(ready is not None for _, ready in lines[_LINES["readyReplicas"]]):
+        # A custom resource says only how many exist.
+        lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
+    chart.lines("Replicas", lines, 240, ("Autoscaler's range", bounds))
+    yield plots.history(view, chart, rows.observed, {"Replicas CSV": view.over_range(SCALES, only)})
+    yield _changes(view, only, view.querier.field_changes(SCALES, rows, "specReplicas"))
+    if workload.apiGroup == "apps" and workload.kind != "ReplicaSet":
+        yield rollouts.table(view, workload, rolled)
 
 
-def _draw_changes(view: View, rows: Sequence[Row[ScaleValues]]) -> None:
-    changes = replica_changes(rows)
-    with st.container(gap=None):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            html.show(html.section("Who changed the wanted replicas"))
-            plots.download(view, "These rows", SCALES, lambda: cells(SCALES, (row for row, _ in changes)))
-        if not changes:
-            html.show(html.empty("Nobody did in this range", "Choose a longer one."))
-            return
-        shown, pages = page_of(view.url, changes[::-1], 12)
-        lines = (
-            (
-                view.time_link(row.time),
-                f"{before:,} → {row.values.specReplicas:,}",
-                html.joined(
-                    (
-                        row.values.scaledBy,
-                        html.dim("(changed while not observed)") if row.event is Event.RESUMED else None,
-                    ),
-                    " ",
+def _time_held(length: int, observed: Observed) -> str:
+    if observed.is_complete:
+        return format_duration(length) if length else "never in this range"
+    if observed.is_nothing:
+        return "unknown: autoscalers were not observed"
+    seen = f"the {percent(observed.share)} of the range in which autoscalers were observed"
+    return f"{format_duration(length)}, in {seen}" if length else f"not in {seen}"
+
+
+def _changes(view: View, only: Filter, changes: Answer[FieldChange[ScaleValues]]) -> Markup:
+    shown, pages = page_of(view.url, changes[::-1], 12)
+    lines = (
+        (
+            view.time_link(row.time),
+            f"{'unknown' if before is None else format(before, ',')} → {row.values.specReplicas:,}",
+            html.joined(
+                (
+                    _writer(row.values.scaledBy),
+                    html.dim("(deleted and made again)") if is_new_object else None,
+                    html.dim("(changed while not observed)") if row.event is Event.RESUMED else None,
                 ),
-            )
-            for row, before in shown
-            if row.values
+                " ",
+            ),
         )
-        html.show(html.table(("Time", "Wanted", "Written by"), lines), pages)
+        for row, before, is_new_object in shown
+        if row.values
+    )
+    has_unknown = any(row.values and row.values.scaledBy == UNKNOWN_WRITER for row, *_ in shown)
+    return sections.listing(
+        view,
+        "Who changed the wanted replicas",
+        changes,
+        html.table(("Time", "Wanted", "Written by"), lines),
+        pages,
+        html.notice("unknown", _WHY_UNKNOWN) if has_unknown else None,
+        if_none="Nobody did in this range",
+        advice="Choose a longer one.",
+        download={"These rows": view.over_range(SCALES, only, changed="specReplicas")},
+    )

@@ -1,28 +1,34 @@
 """Streams a dataset as CSV, or sends a file that a schedule wrote."""
 
+import re
+from dataclasses import replace
 from datetime import UTC, tzinfo
-from functools import partial
 from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
-from starlette.routing import Route
 
+from kubelapse.dashboard.source import new_querier
 from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.page_url import PageUrl
-from kubelapse.history.querier import Querier
+from kubelapse.history.selection import Selection
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
 from kubelapse.model.node import NODES
 from kubelapse.model.times import parse_duration, parse_zone
-from kubelapse.store.database import Store
 
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+_LONGEST_NAME = 200
 _REPEATABLE = ("cluster", "namespace")
 _DATASET_PARAMETERS = (
     *_REPEATABLE,
     "selector",
     "search",
+    "workload",
+    "kind",
+    "node",
+    "at",
+    "changed",
     "range",
     "since",
     "until",
@@ -60,23 +66,29 @@ def _times(url: PageUrl, now: int, zone: tzinfo) -> tuple[int | None, int | None
     return (now if until is None else until) - parse_duration(length), until
 
 
-def _dataset(store: Store, request: Request) -> Response:
+def dataset_rows(request: Request) -> Response:
     try:
         url, dataset = _page_url(request, _DATASET_PARAMETERS), dataset_named(request.path_params["name"])
         if dataset is NODES and url.get("namespace"):
             raise UsageError("Nodes have no namespace. Leave 'namespace' out.")
-        querier, zone = Querier(store), _zone(url)
+        querier, zone = new_querier(), _zone(url)
         step = parse_duration(text) if (text := url.get("step")) else None
-        lines = querier.cells(dataset, url.filter, *_times(url, querier.now, zone), step)
+        only = replace(url.filter, node=url.get("node") or None)
+        only = querier.narrowed(only, dataset, url.get("workload"), url.get("kind"))
+        since, until = _times(url, querier.now, zone)
+        at = url.time("at", querier.now, zone)
+        lines = querier.cells(Selection(dataset, only, since, until, step, at, url.get("changed")))
     except KubelapseError as error:
         return PlainTextResponse(str(error), 400 if isinstance(error, UsageError) else 503, _NO_SNIFFING)
-    headers = {"Content-Disposition": f'attachment; filename="{dataset.name}.csv"'} | _NO_SNIFFING
+    name = "_".join(filter(None, (dataset.name, url.get("workload"), url.get("node"))))
+    file_name = re.sub(r"[^A-Za-z0-9.-]", "_", name)[:_LONGEST_NAME]
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}.csv"'} | _NO_SNIFFING
     return StreamingResponse(
         (piece for piece, _ in csv_chunks(dataset, lines, zone)), media_type="text/csv", headers=headers
     )
 
 
-def _file(store: Store, request: Request) -> Response:
+def scheduled_file(request: Request) -> Response:
     """Sends a file that a schedule wrote. The path comes from the store, never from the request."""
     try:
         url = _page_url(request, ("schedule", "since"))
@@ -84,15 +96,8 @@ def _file(store: Store, request: Request) -> Response:
         return PlainTextResponse(str(error), 400, _NO_SNIFFING)
     since = url.get("since")
     known = (
-        since.isdecimal() and len(since) < 16 and Querier(store).export_path(url.get("schedule"), int(since))
+        since.isdecimal() and len(since) < 16 and new_querier().export_path(url.get("schedule"), int(since))
     )
     if not (known and (path := Path(known)).is_file() and not path.is_symlink()):
         return PlainTextResponse("No schedule has such a file on this machine.", 404)
     return FileResponse(path, filename=path.name, headers=_NO_SNIFFING)
-
-
-def routes(store: Store) -> list[Route]:
-    return [
-        Route("/download/file", partial(_file, store)),
-        Route("/download/{name}.csv", partial(_dataset, store)),
-    ]

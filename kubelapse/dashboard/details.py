@@ -1,0 +1,80 @@
+"""What the pages about one workload or node have in common."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from markupsafe import Markup
+
+from kubelapse.dashboard import cards, html, sections, workloads
+from kubelapse.dashboard.view import View
+from kubelapse.history.observed import Observed
+from kubelapse.history.status import Status, dataset_of
+from kubelapse.model.fields import Dataset
+from kubelapse.model.node import NODES
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rows import Filter, Row
+from kubelapse.model.words import listed, percent
+from kubelapse.model.workload import Workload
+
+_MOST_INCIDENTS = 4
+
+
+def of_named(
+    view: View, dataset: Dataset, name: str, noun: str, parts: Callable[[View, Workload], Iterable[Markup]]
+) -> Iterable[Markup]:
+    """The `parts` of the object that the URL names. Where several have the name, it asks which is meant."""
+    clusters = view.url.all("in") or view.only.clusters
+    found = view.querier.named([dataset], name, view.url.get("kind") * (dataset is not NODES), clusters)
+    if len(found) == 1:
+        return parts(view, found[0])
+    if found:
+        lines = [(view.object_link(about),) for about in found]
+        return [html.section(f"Which {name} do you mean?", html.render("found.html", lines=lines))]
+    where = f" in {listed(clusters)}" if clusters and view.has_many_clusters else ""
+    advice = "It may be misspelt, not observed, or gone for longer than history is kept."
+    everyone = html.link(view.url.to(view.url.page), f"See every {noun}")
+    return [html.empty(f"{name} is not on record{where}", advice, everyone)]
+
+
+def absence(observed: Observed) -> tuple[Markup, str]:
+    """A badge and a sentence, for an object that has no row at the moment."""
+    if observed.is_complete:
+        return html.badge("idle", "absent"), "It did not exist at this time."
+    return html.badge("unobserved", "not observed"), "Whether it existed at this time is unknown."
+
+
+def status_of(view: View, workload: Workload) -> Status | None:
+    only = Filter(workload=workload)
+    incidents = view.querier.open_incidents(only, view.moment)
+    return next(iter(view.querier.statuses(only, view.moment, incidents, [dataset_of(workload)])), None)
+
+
+def heading(
+    view: View,
+    workload: Workload,
+    status: Status | None,
+    rows: Sequence[Row[WorkloadValues]],
+    facts: dict[str, object],
+) -> Markup:
+    only = Filter(workload=workload)
+    badge, detail = (
+        (workloads.state_badges(status), status.health.detail)
+        if status
+        else absence(view.querier.observed([dataset_of(workload)], only, view.moment))
+    )
+    incidents = view.querier.open_incidents(only, view.moment)
+    summary = view.querier.summarize(workload, rows, view.span)
+    if summary and summary.availableShare is not None:
+        facts = {
+            "Fully available": f"{percent(summary.availableShare)} of the observed time",
+            "Its status is known for": f"{percent(summary.observedShare)} of the range",
+        } | facts
+    return html.render(
+        "workload_heading.html",
+        workload=workload,
+        badge=badge,
+        where=workload.full_kind + f" in {workload.cluster}" * view.has_many_clusters,
+        detail=detail,
+        facts=html.facts(facts),
+        caveat=sections.caveat(view, incidents.observed),
+        incidents=cards.briefly(view, incidents[:_MOST_INCIDENTS]),
+    )

@@ -1,0 +1,77 @@
+"""The dialogs that mute an incident and end a mute. Following a link only opens one, and changes nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from kubelapse.dashboard import filters, html
+from kubelapse.dashboard.source import new_querier
+from kubelapse.dashboard.view import View
+from kubelapse.model.errors import KubelapseError
+from kubelapse.model.fields import storable
+from kubelapse.model.incident import Pattern
+from kubelapse.model.rows import EVERYTHING
+from kubelapse.model.times import parse_duration
+from kubelapse.model.words import shortened
+from kubelapse.store.mutes import add_mute, lift_mute
+
+_LONGEST_REASON = 500
+
+
+def open_dialog(view: View) -> None:
+    if wanted := view.url.get("mute"):
+        _mute(wanted)
+    elif wanted := view.url.get("unmute"):
+        _unmute(view, wanted)
+
+
+def _close() -> None:
+    filters.go(mute=None, unmute=None)
+
+
+@st.dialog("Mute this incident", on_dismiss=_close)
+def _mute(incident_id: str) -> None:
+    querier = new_querier()
+    incident = next(
+        (one for one in querier.open_incidents(EVERYTHING, querier.now) if one.id == incident_id), None
+    )
+    if incident is None:
+        st.text("This incident is not open.")
+        return
+    st.text(shortened(incident.values.cause))
+    with st.form("mute", border=False):
+        length = st.text_input("For how long", "2h", help="Such as 30m, 2h or 3d")
+        reason = st.text_input("Reason", placeholder="For whoever sees the mute", max_chars=_LONGEST_REASON)
+        if st.form_submit_button("Mute", type="primary"):
+            with _closing_if_done():
+                until = querier.now + parse_duration(length)
+                querier.store.refuse_if_read_only()
+                add_mute(querier.store, querier.now, until, incident.id, Pattern(), storable(reason.strip()))
+
+
+@st.dialog("End this mute", on_dismiss=_close)
+def _unmute(view: View, number: str) -> None:
+    querier = new_querier()
+    mute = next((one for one in querier.mutes() if str(one.id) == number and one.until > querier.now), None)
+    if mute is None:
+        st.text("This mute is not in force.")
+        return
+    covers = f"the incident {mute.incident}" if mute.incident else f"every incident of {mute.pattern}"
+    st.text(f"It covers {covers} until {view.clock(mute.until)}. {mute.reason}")
+    if st.button("Unmute", type="primary"):
+        with _closing_if_done():
+            querier.store.refuse_if_read_only()
+            lift_mute(querier.store, mute.id, querier.now)
+
+
+@contextmanager
+def _closing_if_done() -> Iterator[None]:
+    try:
+        yield
+    except KubelapseError as error:
+        # Streamlit's own error box would read the visitor's text as Markdown.
+        st.html(str(html.render("problem.html", text=str(error))))
+    else:
+        _close()
+        st.rerun()

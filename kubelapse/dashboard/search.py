@@ -1,0 +1,51 @@
+"""What the search box finds, above any view."""
+
+from collections.abc import Iterator
+
+from markupsafe import Markup
+
+from kubelapse.dashboard import html, sections
+from kubelapse.dashboard.listing import page_of
+from kubelapse.dashboard.view import View
+from kubelapse.history.incidents import Incident
+from kubelapse.history.page_url import stamp
+from kubelapse.history.search import Match, NameMatch
+from kubelapse.model.words import shortened
+
+_AT_ONCE = 6
+
+
+def parts(view: View) -> Iterator[Markup]:
+    if not view.only.search.strip():
+        return
+    found = view.querier.search(view.only, view.span)
+    shown, pages = page_of(view.url, found, _AT_ONCE, "found")
+    yield sections.listing(
+        view,
+        f"Found for “{shortened(view.only.search, 60)}”",
+        found,
+        html.render("found.html", lines=[_line(view, match) for match in shown]),
+        pages,
+        if_none="Nothing in this range has these words",
+        advice="Choose a longer one, or clear the other filters.",
+        aside="In this range, gone or not",
+        download={},
+    )
+
+
+def _line(view: View, match: Match) -> tuple[object, ...]:
+    if isinstance(match, Incident):
+        number, cluster, values = match
+        chart = view.url.to_incident(cluster, values, view.querier.now, view.has_many_clusters)
+        link = html.link(chart, view.in_cluster(cluster, number), class_="name")
+        state = html.badge(values.severity if values.stage == "open" else values.stage)
+        return link, state, f"since {view.clock(values.since)}:", shortened(values.cause)
+    if not isinstance(match, NameMatch):
+        if match.time is None:
+            return view.object_link(match.about), match.words
+        link = view.object_link(match.about, at=stamp(match.time))
+        return link, f"{match.words}, as of {view.clock(match.time)}"
+    if match.deleted is None:
+        return (view.object_link(match.about),)
+    went = f"gone since {view.clock(match.deleted)}{' or earlier' * match.went_in_a_gap}"
+    return view.object_link(match.about, at=stamp(match.deleted - 1)), html.badge("deleted", went)

@@ -1,0 +1,119 @@
+"""What the collectors were doing, cluster by cluster and resource by resource."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
+
+from kubelapse.history.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed
+from kubelapse.history.series import NOT_OBSERVED, Series, Shown
+from kubelapse.model.conditions import CONNECTION
+from kubelapse.model.incident import is_named
+from kubelapse.model.intervals import Interval, uncovered
+from kubelapse.model.listings import ObservedInterval
+from kubelapse.model.placement import COVERAGE
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import FOREVER
+from kubelapse.store.decoding import Source
+from kubelapse.store.reader import Reader
+
+_OBSERVED = Shown("ok", "observed")
+
+
+class Recording(StrEnum):
+    YES = "recording"
+    UNREACHABLE = "cannot be reached"
+    BLIND = "a collector is running, but observes nothing"
+    NO_COLLECTOR = "no collector is running"
+
+
+class ClusterStatus(NamedTuple):
+    name: str
+    recording: Recording
+    # When anything of it was last observed.
+    last_observed: int | None
+
+
+class ResourceStatus(NamedTuple):
+    cluster: str
+    name: str
+    is_observed: bool
+    # Where it is observed. Empty for everywhere.
+    namespaces: list[str]
+    # When it began to be observed or, if it is not, when it last was.
+    since: int | None
+    history: Series[Shown]
+
+
+def cluster_statuses(reader: Reader, clusters: Sequence[str]) -> list[ClusterStatus]:
+    """At present."""
+    unreachable = {condition.cluster for condition in reader.conditions if condition.subject == CONNECTION}
+    found = []
+    for name in clusters or sorted({*reader.clusters, *unreachable}):
+        cluster = reader.clusters.get(name)
+        ends = (
+            intervals[-1].end
+            for source in _watched(reader, [name])
+            for intervals in reader.observed(source, -FOREVER, FOREVER).values()
+        )
+        last = max(ends, default=None)
+        if cluster and not cluster.is_recording:
+            recording = Recording.NO_COLLECTOR
+        elif name in unreachable:
+            recording = Recording.UNREACHABLE
+        else:
+            recording = Recording.YES if last and last > reader.now else Recording.BLIND
+        found.append(ClusterStatus(name, recording, last and cluster and min(last, cluster.sealed)))
+    return found
+
+
+def resource_statuses(
+    reader: Reader, moment: int, span: Interval, clusters: Sequence[str]
+) -> list[ResourceStatus]:
+    found = []
+    for source in _watched(reader, clusters):
+        last = {
+            namespace: past[-1] for namespace, past in reader.observed(source, -FOREVER, moment + 1).items()
+        }
+        current = {namespace: interval.start for namespace, interval in last.items() if interval.end > moment}
+        history: list[tuple[int, Shown | None]] = [(span.start, _OBSERVED)]
+        for gap in uncovered(chain.from_iterable(reader.observed(source, *span).values()), *span):
+            history += [(gap.start, NOT_OBSERVED), (gap.end, _OBSERVED)]
+        found.append(
+            ResourceStatus(
+                source.cluster,
+                _name(source),
+                bool(current),
+                sorted(filter(None, current)),
+                min(current.values()) if current else max((end for _, end in last.values()), default=None),
+                [point for point in history if point[0] < span.end],
+            )
+        )
+    known = {(status.cluster, status.name) for status in found}
+    found += (
+        ResourceStatus(cluster, name, False, [], None, [(span.start, NOT_OBSERVED)])
+        for cluster, name, *_ in Observed(reader, ALL_INPUTS, Filter(tuple(clusters)), span).missing
+        if (cluster, name) not in known
+    )
+    return sorted(found, key=attrgetter("is_observed", "cluster", "name"))
+
+
+def observed_intervals(reader: Reader, only: Filter, span: Interval) -> list[ObservedInterval]:
+    return sorted(
+        ObservedInterval(source.cluster, _name(source), namespace, max(start, span.start), min(end, span.end))
+        for source in _watched(reader, only.clusters)
+        for namespace, intervals in reader.observed(source, *span).items()
+        if not namespace or is_named(namespace, only.namespaces)
+        for start, end in intervals
+        if end > span.start
+    )
+
+
+def _watched(reader: Reader, clusters: Sequence[str]) -> list[Source]:
+    """The sources that have observed intervals of their own."""
+    return [source for dataset in ALL_INPUTS for source in reader.sources_of(dataset, clusters)]
+
+
+def _name(source: Source) -> str:
+    return PLACEMENT_INPUTS if source.dataset is COVERAGE else str(source.resource)

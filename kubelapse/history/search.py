@@ -1,0 +1,93 @@
+"""Finds workloads, nodes, incidents and reasons by a few words, whether or not they are still there."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from kubelapse.history.health import health_of
+from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.history.scaling import autoscalers_at
+from kubelapse.history.timeline import Timeline
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.intervals import Interval
+from kubelapse.model.node import NODES
+from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.rows import Filter
+from kubelapse.model.scale import SCALES
+from kubelapse.model.words import counted, shortened
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+
+class NameMatch(NamedTuple):
+    about: Workload
+    # When it was seen to be gone, and whether it may have gone earlier.
+    deleted: int | None = None
+    went_in_a_gap: bool = False
+
+
+class ReasonMatch(NamedTuple):
+    about: Workload
+    words: str
+    # A time at which the reason held, if it may no longer.
+    time: int | None = None
+
+
+Match = NameMatch | Incident | ReasonMatch
+
+
+def search(reader: Reader, only: Filter, span: Interval) -> list[Match]:
+    """Names first, an exact one at the top, then incidents, then reasons."""
+    span = Interval(min(span.start, reader.now), min(span.end, reader.now + 1))
+    wanted = only.search.strip().lower()
+    names = sorted(
+        _names(reader, only, span), key=lambda found: wanted not in (found.about.name, found.about.path)
+    )
+    incidents = IncidentTimeline(reader, only).during(*span)
+    return [
+        *names,
+        *(incident for incident in incidents if only.finds(incident.searchable_text)),
+        *(found for found in _reasons(reader, replace(only, search=""), span) if only.finds(found.words)),
+    ]
+
+
+def _names(reader: Reader, only: Filter, span: Interval) -> Iterator[NameMatch]:
+    for dataset in (*WORKLOAD_DATASETS, NODES):
+        timeline = Timeline(reader, dataset, replace(only, selector=()) if dataset is NODES else only)
+        present = dict.fromkeys(row.workload for row in timeline.state_at(span.end - 1))
+        yield from map(NameMatch, present)
+        gone = {row.workload: row.time for row in sorted(timeline.deletions(span), key=lambda row: row.time)}
+        for about, time in gone.items():
+            if about not in present:
+                yield NameMatch(about, time, timeline.follows_gap(time))
+
+
+def _reasons(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMatch]:
+    """Those of placements at any time in the span, and the others at its end."""
+    moment = span.end - 1
+    chosen = (
+        {
+            row.workload
+            for dataset in WORKLOAD_DATASETS
+            for row in Timeline(reader, dataset, only).state_at(moment)
+        }
+        if only.selector
+        else None
+    )
+    held = Timeline(reader, PLACEMENTS, only).reasons(span)
+    for daemonset, reason, detail, nodes, began in sorted(held, key=lambda found: -found.last_began):
+        if chosen is None or daemonset in chosen:
+            words = ": ".join(filter(None, (reason, detail and shortened(detail))))
+            yield ReasonMatch(daemonset, f"{words}, on {counted(nodes, 'node')}", max(began, span.start))
+    for row in Timeline(reader, SCALES, only).state_at(moment):
+        if (values := row.values) and (
+            values.error or values.replicaFailure == "True" or values.progressing == "False"
+        ):
+            reason = values.replicaFailureReason or values.progressingReason or "Error"
+            yield ReasonMatch(row.workload, f"{reason}: {health_of(values).detail}")
+    for target, autoscaler in autoscalers_at(reader, moment, only):
+        if autoscaler.reason and (chosen is None or target in chosen):
+            yield ReasonMatch(target, f"{autoscaler.reason}: {shortened(autoscaler.message or '')}")
+    for node in Timeline(reader, NODES, Filter(only.clusters)).state_at(moment):
+        if node.values and node.values.readyReason:
+            yield ReasonMatch(node.workload, f"not ready: {node.values.readyReason}")

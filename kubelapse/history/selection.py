@@ -1,0 +1,79 @@
+"""Which rows an export holds. A page's download link and `kubelapse export` ask in the same terms."""
+
+import shlex
+from typing import NamedTuple
+
+from kubelapse.history.page_url import PageUrl, stamp
+from kubelapse.model.autoscaler import AUTOSCALERS
+from kubelapse.model.errors import UsageError, suggest
+from kubelapse.model.fields import Dataset
+from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.labels import format_selector
+from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
+from kubelapse.model.node import NODES
+from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.rows import EVERYTHING, Filter
+from kubelapse.model.summary import SUMMARY
+
+
+class Selection(NamedTuple):
+    dataset: Dataset
+    only: Filter = EVERYTHING
+    since: int | None = None
+    until: int | None = None
+    step: int | None = None
+    # In place of a range: each object's row that was in force at this moment.
+    at: int | None = None
+    # Only the rows in which this column took a new value.
+    changed: str = ""
+
+    def check(self) -> None:
+        """Raises for a choice that would have no effect, since the file would then mislead."""
+        dataset, only = self.dataset, self.only
+        if self.at is not None and (self.since, self.until, self.step, self.changed) != (
+            None,
+            None,
+            None,
+            "",
+        ):
+            raise UsageError("Give 'at' without 'since', 'until', 'step' or 'changed'.")
+        for name, is_given, applies in (
+            ("at", self.at is not None, dataset.identity),
+            ("changed", self.changed, dataset.identity),
+            ("step", self.step, dataset.identity or dataset is SUMMARY),
+            ("workload", only.workload, dataset not in (NODES, AUTOSCALERS, OBSERVED)),
+            ("node", only.node, dataset in (NODES, PLACEMENTS, INCIDENTS, CHANGES)),
+            ("selector", only.selector, dataset is not OBSERVED),
+            ("search", only.search, dataset is not OBSERVED),
+        ):
+            if is_given and not applies:
+                raise UsageError(f"{name!r} does not apply to the dataset {dataset.name}. Leave it out.")
+        columns = [field.name for field in dataset.public_fields]
+        if self.changed and self.changed not in columns:
+            raise UsageError(
+                f"{dataset.name} has no column {self.changed!r}. {suggest(self.changed, columns)}"
+            )
+        if dataset is DIFFERENCES and self.since is None:
+            raise UsageError("Differences are between two moments. Give the first with 'since'.")
+
+    def url(self, timezone: str) -> PageUrl:
+        """Its download. Each parameter is named like the option of `kubelapse export`."""
+        only, workload = self.only, self.only.workload
+        has_labels = self.dataset is not OBSERVED
+        times = {"since": self.since, "until": self.until, "at": self.at}
+        return PageUrl(f"download/{self.dataset.name}.csv").changed(
+            cluster=workload.cluster if workload else only.clusters,
+            namespace=None if self.dataset is NODES else only.namespaces,
+            selector=format_selector(only.selector) * has_labels,
+            search=only.search * has_labels,
+            workload=workload.path if workload else None,
+            kind=workload.full_kind if workload else None,
+            node=only.node,
+            **{name: stamp(time) for name, time in times.items() if time is not None},
+            changed=self.changed,
+            timezone=timezone,
+        )
+
+    def command(self, timezone: str) -> str:
+        options = (f"--{name}={value}" for name, value in self.url(timezone).parameters)
+        return shlex.join(("kubelapse", "export", self.dataset.name, *options))
