@@ -65,14 +65,18 @@ def chart_lines(page):
     return chart(page, "Object.fromEntries(chart._fullData.map(one => [one.name, [...one.y ?? []]]))") or {}
 
 
-def drag_over_chart(page, start, end):
-    """From one share of the time axis to another."""
+def point_at(page, share):
+    """Moves the pointer to a share of the time axis, in the chart's lowest panel."""
     area = page.locator(".js-plotly-plot .nsewdrag").last
     area.scroll_into_view_if_needed()
     box = area.bounding_box()
-    page.mouse.move(box["x"] + start * box["width"], box["y"] + 5)
+    page.mouse.move(box["x"] + share * box["width"], box["y"] + 10, steps=8)
+
+
+def drag_over_chart(page, start, end):
+    point_at(page, start)
     page.mouse.down()
-    page.mouse.move(box["x"] + end * box["width"], box["y"] + 10, steps=8)
+    point_at(page, end)
     page.mouse.up()
 
 

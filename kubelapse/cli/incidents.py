@@ -35,16 +35,16 @@ def incidents(
             found = querier.incidents_during(
                 only, Interval(past_moment(querier, since) if since else min(querier.start, end - 1), end)
             )
-    if output is options.Output.JSON:
-        print_json([incident.to_json() for incident in found])
-    elif found:
-        print_incidents(found, min(end, querier.now), with_cluster=len(querier.clusters) > 1)
-    elif found.observed.is_complete:
-        note("There was no incident in that range." if since or until else "No incident is open.")
-    else:
-        note("No incident is known.")
-    if not found.observed.is_complete:
-        note(str(found.observed))
+        if output is options.Output.JSON:
+            print_json([incident.to_json() for incident in found])
+        elif found:
+            print_incidents(found, min(end, querier.now), with_cluster=len(querier.clusters) > 1)
+        elif found.observed.is_complete:
+            note("There was no incident in that range." if since or until else "No incident is open.")
+        else:
+            note("No incident is known.")
+        if not found.observed.is_complete:
+            note(str(found.observed))
 
 
 def print_incidents(found: Sequence["Incident"], moment: int, with_cluster: bool) -> None:

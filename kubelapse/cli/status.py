@@ -1,5 +1,6 @@
 """The status command."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Exit, Option
@@ -32,14 +33,14 @@ def status(
     """Show every workload's state, worst first, and the open incidents."""
     with open_history(command) as (querier, only):
         report = querier.status_report(only, past_moment(querier, at), with_problems=at is None)
-    if output is options.Output.JSON:
-        print_json(report.to_json())
-    else:
-        _print(report.workloads, report.incidents, report.time, with_cluster=len(querier.clusters) > 1)
-        for problem in report.problems:
-            note(str(problem))
-        if not report.observed.is_complete:
-            note(str(report.observed))
+        if output is options.Output.JSON:
+            print_json(report.to_json())
+        else:
+            _print(report.workloads, report.incidents, report.time, with_cluster=len(querier.clusters) > 1)
+            for problem in report.problems:
+                note(str(problem))
+            if not report.observed.is_complete:
+                note(str(report.observed))
     if check:
         _check(report, only)
 
@@ -61,6 +62,7 @@ def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cl
     from kubelapse.history.wording import last_change
 
     first = 0 if with_cluster else 1
+    uses = Counter(status.row.workload._replace(apiGroup="") for status in found)
     if found:
         print_table(
             ("CLUSTER", "NAMESPACE", "NAME", "KIND", "STATE", "CHANGED", "DETAIL")[first:],
@@ -69,7 +71,9 @@ def _print(found: list["Status"], opened: list["Incident"], moment: int, with_cl
                     row.workload.cluster,
                     row.workload.namespace,
                     row.workload.name,
-                    row.workload.full_kind,
+                    row.workload.full_kind
+                    if uses[row.workload._replace(apiGroup="")] > 1
+                    else row.workload.kind,
                     styled(health.state.value),
                     last_change(row, moment),
                     health.detail + " (muted)" * is_muted,

@@ -32,14 +32,14 @@ def why(
         moment = past_moment(querier, at)
         workload = querier.find_daemonset(daemonset.strip(), only, moment)
         found = querier.explain(workload, moment)
-    if output is options.Output.JSON:
-        print_json(found.to_json())
-    else:
-        should = f": should run on {reach(found.computed)}" if found.computed else ""
-        where = f" in {workload.cluster}" * (len(querier.clusters) > 1)
-        print(printable(f"{workload.path}{where} at {local_time(moment)}{should}"))
-        _print_counters(found)
-        _print_nodes(found)
+        if output is options.Output.JSON:
+            print_json(found.to_json())
+        else:
+            should = f": should run on {reach(found.computed)}" if found.computed else ""
+            where = f" in {workload.cluster}" * (len(querier.clusters) > 1)
+            print(printable(f"{workload.path}{where} at {local_time(moment)}{should}"))
+            _print_counters(found)
+            _print_nodes(found)
     for text in found.notes:
         note(text)
 

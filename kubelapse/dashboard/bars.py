@@ -5,7 +5,7 @@ A bar's edges are rounded to a few pixels. The times in its text are exact.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -51,6 +51,10 @@ def of_marks(axis: TimeAxis, marks: Sequence[Mark], order: Sequence[str]) -> Ite
         first, last = ((edge - start) * BUCKETS // length for edge in (mark.span.start, mark.span.end - 1))
         for bucket in buckets[max(first, 0) : max(first, last, -1) + 1]:
             bucket.append(mark)
+    for bucket, following in pairwise(buckets):
+        # A brief one beside a worse one, such as a rollback, still gets a bar if there is room.
+        if len(bucket) > 1 and not following:
+            following.append(max(bucket[1:], key=lambda mark: mark.span.end))
     for span, here in runs([bucket or None for bucket in buckets], axis.span):
         told = [
             f"{axis.during(one.span)}\n{shortened(one.text, _LONGEST_REASON)}" for one in here[:_MOST_TOLD]

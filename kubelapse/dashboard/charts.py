@@ -219,6 +219,7 @@ class Chart:
                 "fixedrange": True,
                 "zeroline": False,
                 "automargin": True,
+                "ticklabelstandoff": 5,
             }
             position = {
                 "xref": "paper",

@@ -66,7 +66,7 @@ def heading(
     if summary and summary.availableShare is not None:
         facts = {
             "Fully available": f"{percent(summary.availableShare)} of the observed time",
-            "Its status is known for": f"{percent(summary.observedShare)} of the range",
+            "Status observed": f"{percent(summary.observedShare)} of the range",
         } | facts
     return html.render(
         "workload_heading.html",

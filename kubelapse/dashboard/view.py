@@ -69,7 +69,7 @@ class View:
             url = self.url.to_workload(about, self.has_many_clusters, **changes)
         prefix = self.in_cluster(about.cluster, about.path.removesuffix(about.name))
         link = html.link(url, html.dim(prefix) + about.name if prefix else about.name, str(about), "name")
-        return html.joined((link, html.dim(about.full_kind)), " ") if with_kind else link
+        return html.tooltip(html.joined((link, html.dim(about.full_kind)), " "), None) if with_kind else link
 
     def node_link(self, cluster: str, node: str, **changes: Value) -> Markup:
         return self.object_link(node_named(cluster, node), with_kind=False, **changes)

@@ -59,7 +59,7 @@ class ObservedResource(NamedTuple):
 
 
 class Observed:
-    """For one moment or one range. The store is read when a property is first used."""
+    """For one moment or one range. The store is read when a property is first used, so it must be open."""
 
     def __init__(self, reader: Reader, datasets: Iterable[Dataset], only: Filter, span: Interval) -> None:
         self._reader = reader

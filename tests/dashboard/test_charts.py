@@ -3,8 +3,10 @@ from datetime import UTC
 
 from plotly.graph_objects import Figure
 
-from kubelapse.dashboard.charts import Chart, Line, Mark, TimeAxis, literal, steps
-from kubelapse.history.series import field_series, thinned, worst
+from kubelapse.dashboard.bars import Mark, of_lines
+from kubelapse.dashboard.charts import Chart, Line, literal, steps
+from kubelapse.dashboard.time_axis import TimeAxis
+from kubelapse.history.series import Shown, field_series, thinned, worst
 from kubelapse.model.intervals import Interval
 from kubelapse.model.times import DAY, SECOND
 from tests.stage import START, daemonset
@@ -36,7 +38,7 @@ def test_a_dip_and_a_spike_of_one_second_survive_thinning_over_thirty_days():
 
 
 def test_one_misscheduled_node_has_its_own_whole_numbered_axis_beside_thousands():
-    chart = Chart(TimeAxis(MONTH, UTC))
+    chart = Chart(TimeAxis(MONTH, UTC, MONTH.end))
     chart.lines("Nodes", {Line("Desired", "grey"): [(0, 5000)]}, 170)
     chart.lines("Misscheduled", {Line("Misscheduled", "red"): [(0, 0), (DAY, 1)]}, 50)
 
@@ -51,11 +53,33 @@ def test_plotly_is_given_no_markup():
 
 
 def test_plotly_accepts_every_kind_of_panel():
-    chart = Chart(TimeAxis(MONTH, UTC))
-    chart.marks("", ["Incidents"], [Mark("Incidents", "critical", Interval(0, DAY), "down")])
+    chart = Chart(TimeAxis(MONTH, UTC, MONTH.end))
+    chart.marks({"Incidents": [Mark("critical", Interval(0, DAY), "down")]}, ["critical"])
     chart.lines("Replicas", {Line("Wanted", "grey"): [(0, 3)]}, 170, ("Range", [(MONTH, 1, 5)]))
-    chart.states("Nodes", {"n1": [(0, "ready"), (DAY, "missing")]}, ["missing", "ready"])
+    chart.states("Nodes", {"n1": [(0, Shown("ready")), (DAY, Shown("missing"))]}, ["missing", "ready"])
 
     figure = Figure(**chart.figure([Interval(DAY, 2 * DAY)], DAY))
 
-    assert [trace.name for trace in figure.data] == ["critical", "Range", "Wanted", "missing", "ready"]
+    assert [trace.name for trace in figure.data] == ["critical", "Range", "Wanted", "", "missing", "ready"]
+
+
+def test_equal_lines_lie_wholly_under_the_last_one():
+    chart = Chart(TimeAxis(MONTH, UTC, MONTH.end))
+    chart.lines("Nodes", {Line(name, "grey"): [(0, 3)] for name in ("Desired", "Ready", "Available")}, 170)
+
+    *under, top = (trace["line"] for trace in chart.figure()["data"] if trace["type"] == "scatter")
+
+    assert top["dash"] == "solid"
+    assert max(line["width"] for line in under) < top["width"]
+
+
+def test_pointing_near_a_dip_of_one_second_tells_of_it():
+    series = [(0, 5), (DAY + 7 * SECOND, 1), (DAY + 8 * SECOND, 5)]
+
+    texts = [mark.text for mark in of_lines(TimeAxis(MONTH, UTC, MONTH.end - 1), {"Ready": series})]
+
+    assert texts == [
+        "Jan 01 00:00:00 or earlier to Jan 02 00:00:07\nReady 5",
+        "Jan 02 00:00:07 to Jan 02 00:00:08 (1 s)\nReady 1",
+        "since Jan 02 00:00:08\nReady 5",
+    ]

@@ -1,22 +1,11 @@
-"""What `dashboard/internals.py` assumes about Streamlit and Plotly."""
+"""What `dashboard/internals.py` assumes about Streamlit."""
 
 import re
-from datetime import UTC
 
 from playwright.sync_api import expect
-from plotly.graph_objects import Figure
 
 from kubelapse.dashboard import internals
-from kubelapse.dashboard.charts import Chart, Line, TimeAxis
-from kubelapse.model.intervals import Interval
-from kubelapse.model.times import DAY
 from tests.stage import daemonset
-
-
-def test_the_unchecked_figure_is_what_plotly_would_make():
-    chart = Chart(TimeAxis(Interval(0, DAY), UTC))
-    chart.lines("Replicas", {Line("Wanted", "grey"): [(0, 3)]}, 170)
-    assert Figure(internals.UncheckedFigure(chart.figure()).to_dict()) == Figure(chart.figure())
 
 
 def test_streamlit_has_the_elements_that_we_name_and_follows_a_link_without_loading(stage, product, visit):

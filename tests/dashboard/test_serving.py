@@ -1,10 +1,15 @@
+import re
+import shlex
 import sys
+from html import unescape
 from pathlib import Path
 
 import psutil
 import urllib3
 from playwright.sync_api import expect
 
+from kubelapse.history.page_url import PAGES
+from kubelapse.kube.listing import Page
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.times import HOUR, wall_clock
 from tests.browser import chart_lines
@@ -30,7 +35,7 @@ def test_a_change_appears_without_a_reload_while_a_schedule_writes_files(live, p
     wait_for(lambda: 2 in chart_lines(page).get("Ready", ()))
     assert page.evaluate("window.neverReloaded")
     with page.expect_download() as download:
-        page.get_by_role("button", name="Counters CSV").click()
+        page.get_by_role("link", name="Counters CSV").click()
     assert parse_csv(download.value.path().read_text())[-1]["numberReady"] == "2"
 
     def scheduled():
@@ -71,7 +76,12 @@ def test_a_download_honours_each_parameter_or_refuses_it(store, product):
         "scales.csv?range=soon": "not a duration",
         "scales.csv?range=1h&since=2h": "'range' or 'since'",
         "scales.csv?namespaces=shop": "'namespace'",
-        "scales.csv?at=1h": "'at'",
+        "scales.csv?at=1h&range=1h": "'at'",
+        "summary.csv?at=1h": "'at' does not apply",
+        "scales.csv?node=a": "'node' does not apply",
+        "scales.csv?changed=replicas": "no column 'replicas'",
+        "scales.csv?workload=ns/agent": "no workload 'ns/agent'",
+        "differences.csv": "two moments",
         "scales.csv?selector=a=b&selector=c=d": "'selector' only once",
         "scales.csv?utc=1&timezone=Europe/Berlin": "'utc' or 'timezone'",
         "nodes.csv?namespace=shop": "no namespace",
@@ -115,3 +125,33 @@ def test_streamlit_run_from_a_clone_shows_the_default_store(stage, product, visi
     )
 
     expect(page.get_by_text("Nothing is being observed")).to_be_visible()
+    wait_for(lambda: chart_lines(page))
+
+
+def test_every_list_has_a_download_and_a_command_that_give_the_same_rows(demo_store, product):
+    product.env["KUBELAPSE_STORE"] = str(demo_store.location)
+    server = product.serve("--no-collect")
+    # Its end is in the past, so that the rows cannot move between the two questions.
+    when = "range=6d&until=30m"
+    details = (
+        "daemonsets?workload=logging/fluent-bit&",
+        "scale?workload=shop/checkout&",
+        "nodes?node=general-15&",
+    )
+    links = {}
+    for address in (*(f"{path}?" for path in PAGES if path != "exports"), *details, "scale?search=front&"):
+        shown = Page(demo_store, address + when)
+        for section in shown.html.split("<section")[1:]:
+            found = re.findall(r'<a href="\./([^"]*)" title="The same as: ([^"]*)"', section)
+            links |= {unescape(url): shlex.split(unescape(command))[1:] for url, command in found}
+            is_list = re.search("<table|<article", section) and not re.search(
+                "<h2>(Counters|Clusters)", section
+            )
+            assert found or not is_list, section
+
+    for url, command in links.items():
+        downloaded = urllib3.request("GET", f"{server.url}/{url}").data.decode()
+        assert downloaded == product.run(*command).stdout
+        assert parse_csv(downloaded), url
+    listed = Page(demo_store, f"scale?search=front&{when}").rows("Scalable")
+    assert len(product.export("scales", "--at", "30m", "--search", "front")) == len(listed) == 1

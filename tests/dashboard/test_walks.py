@@ -91,7 +91,7 @@ def test_who_changed_the_replicas_and_those_rows_as_csv(demo, visit):
     link(page, "shop/checkout").click()
 
     expect(row(page, "6 → 3")).to_contain_text("argocd-controller")
-    rows = download(page, page.get_by_role("button", name="These rows"))
+    rows = download(page, page.get_by_role("link", name="These rows"))
     assert [(row["specReplicas"], row["scaledBy"]) for row in rows] == [
         ("6", "kube-controller-manager"),
         ("3", "argocd-controller"),
@@ -164,3 +164,18 @@ def test_every_page_says_that_it_is_the_demo_and_fits_a_phone(demo, visit):
         expect(heading(page, last_headings.get(title, title))).to_be_visible()
         expect(page.get_by_text("Demo: a replayed recording")).to_be_visible()
         assert page.locator(".stMain").evaluate("main => main.scrollWidth") <= 390
+
+
+def test_a_printed_time_can_be_typed_and_shows_what_happened_then(demo, visit):
+    page = visit(f"{demo}/daemonsets?workload=logging/fluent-bit", timezone_id="Asia/Tokyo")
+    printed = row(page, "OOMKilled").locator(".time").inner_text()
+
+    for typed in (printed, printed.split()[-1]):
+        page.get_by_role("button", name="Time travel").click()
+        page.get_by_label("Show the cluster as of").fill(typed)
+        page.get_by_label("Show the cluster as of").press("Enter")
+        expect(page.get_by_text(f"as it was on {printed}")).to_be_visible()
+        expect(row(page, "1 node").filter(has_text="general-07")).to_contain_text("unready")
+        page.keyboard.press("Escape")
+        link(page, "Back to now").click()
+        expect(page.get_by_text("Live ·")).to_be_visible()

@@ -25,7 +25,7 @@ def test_an_autoscaler_is_shown_with_the_workload_that_it_means(stage, named, ki
     values = AutoscalerValues(named, kind, "web", 1, 5, 2, 2, "ok", None, None, "[]", "{}")
     stage.watch(Record("1", "ns", "hpa", values), scope=Scope(AUTOSCALER_RESOURCE))
 
-    found = autoscalers_at(Reader(stage.store, stage.clock), stage.clock(), EVERYTHING)
+    found = dict(autoscalers_at(Reader(stage.store, stage.clock), stage.clock(), EVERYTHING))
 
     assert found == {Workload("prod", "ns", group, kind, "web"): values}
 

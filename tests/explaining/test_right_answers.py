@@ -118,7 +118,7 @@ def test_kinds_of_one_name_in_two_groups_have_their_own_incidents(stage, product
     assert (severities("apps.kruise.io"), severities("apps")) == (["critical"], [])
     run_to(stage.change(deployment("db", 2), scope=STATEFULSETS), 22)
     assert (severities("apps.kruise.io"), severities("apps")) == (["critical"], ["warning"])
-    assert ask(stage).find(SCALES, Workload("", "ns", "", "StatefulSet", "db")).apiGroup == "apps"
+    assert [found.apiGroup for found in ask(stage).named([SCALES], "ns/db", "StatefulSet", ())] == ["apps"]
     stage.stop()
     listed = [incident for incident in product.json("incidents") if incident["workloads"]]
     assert [incident["apiGroups"] for incident in listed] == [["apps.kruise.io"], ["apps"]]
@@ -132,7 +132,7 @@ def test_an_autoscaler_with_no_group_finds_a_custom_target_that_is_listed_after_
     run_to(stage.watch(deployment("jobs", 3, labels='{"team":"x"}'), scope=POOLS), 16)
 
     target = Workload("prod", "ns", "example.com", "Pool", "jobs")
-    assert list(ask(stage).autoscalers_at(EVERYTHING, stage.clock())) == [target]
+    assert list(dict(ask(stage).autoscalers_at(EVERYTHING, stage.clock()))) == [target]
     assert [
         values.type for values in open_now(stage, workload=target, selector=parse_selector("team=x"))
     ] == ["autoscaler_held"]

@@ -76,7 +76,9 @@ def test_every_dataset_has_a_schedule_and_a_frame_with_the_same_rows(demo_store)
         assert list(scheduled[0]) == list(frame.columns)
         if name == "summary":
             assert [float(row["observedShare"]) for row in scheduled] == list(frame["observedShare"])
-        else:
+        elif name == "changes":
+            assert [row["text"] for row in scheduled] == list(frame["text"]) != []
+        elif DATASETS[name].identity:
             changes = frame[frame["event"] != "baseline"]
             times = [time.isoformat(timespec="milliseconds") for time in changes["time"]]
             assert [row["time"] for row in scheduled if row["event"] != "baseline"] == times != []

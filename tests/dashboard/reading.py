@@ -1,0 +1,59 @@
+"""Reads a page's HTML as text, with no server and no browser."""
+
+import json
+import re
+from datetime import UTC
+from html import unescape
+from urllib.parse import parse_qsl
+
+from kubelapse.dashboard import content
+from kubelapse.history.page_url import PageUrl
+from kubelapse.history.querier import Querier
+from kubelapse.model.times import wall_clock
+
+
+def text_of(html):
+    spaced = re.sub(r"</(td|th|dt|dd|h1|h2|p|div|li|strong|summary)>", " ", re.sub(r"<i\b.*?</i>", " ", html))
+    return " ".join(unescape(re.sub(r"<[^>]*>", "", spaced)).split())
+
+
+class Page:
+    def __init__(self, store, address, clock=wall_clock):
+        self._store, self._clock = store, clock
+        path, _, query = address.removeprefix("./").partition("?")
+        view = content.new_view(Querier(store, clock), PageUrl(path, tuple(parse_qsl(query))), UTC)
+        self.html = str(content.body(view))
+        self.text = text_of(self.html)
+
+    def section(self, title):
+        [found] = [part for part in self.html.split("<section") if f"<h2>{title}" in part]
+        return f"<section{found}"
+
+    def rows(self, title):
+        """The text of each row in the section's tables, without their headers."""
+        found = re.findall(r"<tr>.*?</tr>|<li>.*?</li>", self.section(title), re.DOTALL)
+        return [text_of(row) for row in found if "<th" not in row]
+
+    def follow(self, text):
+        links = re.findall(r'<a href="([^"]*)"[^>]*>(.*?)</a>', self.html)
+        address = next(unescape(address) for address, label in links if text_of(label) == text)
+        return Page(self._store, address, self._clock)
+
+    @property
+    def figure(self):
+        return json.loads(re.search(r"data-figure='([^']*)'", self.html)[1])
+
+    def bars(self, lane):
+        """From left to right, the state and hover text of each bar."""
+        found = [
+            (start, trace["name"], text.removeprefix(f"{lane}: "))
+            for trace in self.figure["data"]
+            if trace["type"] == "bar"
+            for start, text in zip(trace["base"], trace["customdata"], strict=True)
+            if text.startswith(f"{lane}: ")
+        ]
+        return [(state, text) for _, state, text in sorted(found)]
+
+
+def page(stage, address):
+    return Page(stage.store, address, stage.clock)
