@@ -8,6 +8,7 @@ from typer import Context
 from kubelapse.cli import options
 from kubelapse.cli.reading import open_history, past_moment
 from kubelapse.cli.terminal import local_time, note, print_json, print_table, styled
+from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.times import format_duration, parse_time
 
@@ -32,19 +33,21 @@ def incidents(
         if since is None and until is None:
             found = querier.open_incidents(only, querier.now)
         else:
-            found = querier.incidents_during(
-                only, Interval(past_moment(querier, since) if since else min(querier.start, end - 1), end)
-            )
+            found = querier.incidents_during(only, Interval(past_moment(querier, since) if since else 0, end))
+        observed = found.observed
+        if until and not since and observed.gaps[0].end < observed.span.end:
+            # The time before recording began is no gap.
+            observed = querier.observed([INCIDENTS], only, Interval(observed.gaps[0].end, end))
         if output is options.Output.JSON:
             print_json([incident.to_json() for incident in found])
         elif found:
             print_incidents(found, min(end, querier.now), with_cluster=len(querier.clusters) > 1)
-        elif found.observed.is_complete:
+        elif observed.is_complete:
             note("There was no incident in that range." if since or until else "No incident is open.")
         else:
             note("No incident is known.")
-        if not found.observed.is_complete:
-            note(str(found.observed))
+        if not observed.is_complete:
+            note(str(observed))
 
 
 def print_incidents(found: Sequence["Incident"], moment: int, with_cluster: bool) -> None:

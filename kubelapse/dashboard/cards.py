@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html
+from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
 from kubelapse.history.page_url import time_around
@@ -14,7 +14,7 @@ _MOST_LINKS = 6
 
 
 def incidents(view: View, found: Iterable[Incident]) -> Markup:
-    return html.joined(_card(view, incident) for incident in found)
+    return markup.joined(_card(view, incident) for incident in found)
 
 
 def briefly(view: View, found: Iterable[Incident]) -> Markup:
@@ -23,14 +23,14 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
     def line(incident: Incident) -> Markup:
         values = incident.values
         state = "muted" if values.muted else values.severity
-        lasted = html.strong(f"{state.capitalize()} incident for {view.age(values.since)}.")
+        lasted = markup.strong(f"{state.capitalize()} incident for {view.age(values.since)}.")
         links = [
-            html.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
+            markup.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
             for mute in _mutes(view, incident)
-        ] or [html.link(view.url.changed(mute=incident.id), "Mute", class_="in-place")]
-        return html.notice(state, lasted, values.cause, *links * view.is_live)
+        ] or [markup.link(view.url.changed(mute=incident.id), "Mute", class_="in-place")]
+        return markup.notice(state, lasted, values.cause, *links * view.is_live)
 
-    return html.joined(map(line, found))
+    return markup.joined(map(line, found))
 
 
 def _mutes(view: View, incident: Incident) -> list[Mute]:
@@ -55,7 +55,7 @@ def _card(view: View, incident: Incident) -> Markup:
     )
     chart = view.url.to_incident(cluster, values, view.moment, view.has_many_clusters)
     can_mute = view.is_live and not (values.muted or values.closed)
-    return html.render(
+    return markup.render(
         "incident.html",
         mute_link=view.url.changed(mute=incident.id) if can_mute else None,
         mutes=_mutes(view, incident),

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, search
+from kubelapse.dashboard import markup, search
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl
 from kubelapse.history.querier import Querier
@@ -38,35 +38,35 @@ def new_view(querier: Querier, url: PageUrl, zone: tzinfo) -> View:
 
 def body(view: View) -> Markup:
     if view.querier.is_empty and view.url.page not in ("collectors", "exports"):
-        parts = [html.empty(_NOTHING_YET, "This page fills in once a collector reaches a cluster.")]
+        parts = [markup.empty(_NOTHING_YET, "This page fills in once a collector reaches a cluster.")]
     else:
         parts = [*search.parts(view), *module_of(view.url.page).parts(view)]
-    return html.joined((*_notices(view), *parts))
+    return markup.joined((*_notices(view), *parts))
 
 
 def explained(error: KubelapseError, url: PageUrl) -> Markup:
     if isinstance(error, NoStoreError):
-        return html.empty(_NOTHING_YET, str(error))
-    start_over = html.link(PageUrl(url.page), "Start over") if isinstance(error, UsageError) else None
-    return html.notice("error", str(error), start_over)
+        return markup.empty(_NOTHING_YET, str(error))
+    start_over = markup.link(PageUrl(url.page), "Start over") if isinstance(error, UsageError) else None
+    return markup.notice("error", str(error), start_over)
 
 
 def freshness(view: View) -> Markup:
     zone = to_datetime(view.moment, view.zone).tzname()
     if not view.is_live:
-        return html.badge("past", f"Past · {zone}")
+        return markup.badge("past", f"Past · {zone}")
     if not view.querier.is_observed(Filter(view.only.clusters), view.moment):
-        return html.badge("failing", f"Not recording · {zone}")
-    return html.badge("live", f"Live · {zone}")
+        return markup.badge("failing", f"Not recording · {zone}")
+    return markup.badge("live", f"Live · {zone}")
 
 
 def _notices(view: View) -> Iterator[Markup]:
     if not view.is_live:
-        back = html.link(view.url.changed(at=None, since=None, until=None), "Back to now")
-        yield html.notice("past", f"This is the cluster as it was on {view.clock(view.moment)}.", back)
+        back = markup.link(view.url.changed(at=None, since=None, until=None), "Back to now")
+        yield markup.notice("past", f"This is the cluster as it was on {view.clock(view.moment)}.", back)
     elif view.url.page != "collectors":
         conditions = view.querier.conditions(view.only)
         failing = [condition for condition in conditions if condition.state is ConditionState.FAILING]
         for problem in failing[:_MOST_NOTICES]:
             page = "exports" if problem.job_kind is JobKind.EXPORT else "collectors"
-            yield html.notice("failing", str(problem), html.link(view.url.to(page), "Details"))
+            yield markup.notice("failing", str(problem), markup.link(view.url.to(page), "Details"))

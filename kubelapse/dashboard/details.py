@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html, sections, workloads
+from kubelapse.dashboard import cards, markup, sections, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.observed import Observed
 from kubelapse.history.status import Status, dataset_of
@@ -28,18 +28,18 @@ def of_named(
         return parts(view, found[0])
     if found:
         lines = [(view.object_link(about),) for about in found]
-        return [html.section(f"Which {name} do you mean?", html.render("found.html", lines=lines))]
+        return [markup.section(f"Which {name} do you mean?", markup.render("found.html", lines=lines))]
     where = f" in {listed(clusters)}" if clusters and view.has_many_clusters else ""
     advice = "It may be misspelt, not observed, or gone for longer than history is kept."
-    everyone = html.link(view.url.to(view.url.page), f"See every {noun}")
-    return [html.empty(f"{name} is not on record{where}", advice, everyone)]
+    everyone = markup.link(view.url.to(view.url.page), f"See every {noun}")
+    return [markup.empty(f"{name} is not on record{where}", advice, everyone)]
 
 
 def absence(observed: Observed) -> tuple[Markup, str]:
     """A badge and a sentence, for an object that has no row at the moment."""
     if observed.is_complete:
-        return html.badge("idle", "absent"), "It did not exist at this time."
-    return html.badge("unobserved", "not observed"), "Whether it existed at this time is unknown."
+        return markup.badge("idle", "absent"), "It did not exist at this time."
+    return markup.badge("unobserved", "not observed"), "Whether it existed at this time is unknown."
 
 
 def status_of(view: View, workload: Workload) -> Status | None:
@@ -68,13 +68,13 @@ def heading(
             "Fully available": f"{percent(summary.availableShare)} of the observed time",
             "Status observed": f"{percent(summary.observedShare)} of the range",
         } | facts
-    return html.render(
+    return markup.render(
         "workload_heading.html",
         workload=workload,
         badge=badge,
         where=workload.full_kind + f" in {workload.cluster}" * view.has_many_clusters,
         detail=detail,
-        facts=html.facts(facts),
+        facts=markup.facts(facts),
         caveat=sections.caveat(view, incidents.observed),
         incidents=cards.briefly(view, incidents[:_MOST_INCIDENTS]),
     )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html
+from kubelapse.dashboard import markup
 from kubelapse.history.page_url import PageUrl
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def page_of(
     shown = items[start : start + size]
     if not last:
         return shown, None
-    return shown, html.render(
+    return shown, markup.render(
         "paging.html",
         first=start + 1,
         last=start + len(shown),
@@ -57,12 +57,12 @@ def sortable(url: PageUrl, columns: Sequence[Column[T]], items: Sequence[T]) -> 
         first, second = (f"-{name}", name) if column.title.startswith("#") else (name, f"-{name}")
         resorted = url.changed(sort=second if sort == first else first, page=None)
         head = (
-            html.link(resorted, label + arrow, column.help)
+            markup.link(resorted, label + arrow, column.help)
             if column.order
-            else html.tooltip(label, column.help)
+            else markup.tooltip(label, column.help)
         )
-        heads.append(html.Header(column.title, head))
+        heads.append(markup.Header(column.title, head))
     shown, pages = page_of(url, items)
-    return html.joined(
-        (html.table(heads, ([column.cell(item) for column in columns] for item in shown)), pages)
+    return markup.joined(
+        (markup.table(heads, ([column.cell(item) for column in columns] for item in shown)), pages)
     )

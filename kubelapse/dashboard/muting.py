@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from kubelapse.dashboard import filters, html
+from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.source import new_querier
 from kubelapse.dashboard.view import View
 from kubelapse.model.errors import KubelapseError
@@ -71,7 +71,7 @@ def _closing_if_done() -> Iterator[None]:
         yield
     except KubelapseError as error:
         # Streamlit's own error box would read the visitor's text as Markdown.
-        st.html(str(html.render("problem.html", text=str(error))))
+        st.html(str(markup.render("problem.html", text=str(error))))
     else:
         _close()
         st.rerun()

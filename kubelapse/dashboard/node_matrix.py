@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html
+from kubelapse.dashboard import markup
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.node_states import NodeHealth
@@ -39,8 +39,8 @@ def matrix(
         }
         rows.append(
             (
-                html.joined((view.node_link(health.cluster, health.name), html.dim(note(health))), " "),
-                html.badge(*health.condition),
+                markup.joined((view.node_link(health.cluster, health.name), markup.dim(note(health))), " "),
+                markup.badge(*health.condition),
                 *(
                     _cell(placed.get(column.path))
                     if column.path in placed or not health.is_observed
@@ -49,9 +49,9 @@ def matrix(
                 ),
             )
         )
-    return html.render(
+    return markup.render(
         "node_matrix.html",
-        table=html.table(("Node", "Condition", *_headers(view, columns, daemonsets)), rows),
+        table=markup.table(("Node", "Condition", *_headers(view, columns, daemonsets)), rows),
         paging=pages,
         states=SHOWN_ORDER,
         shown=len(columns),
@@ -61,17 +61,17 @@ def matrix(
 
 def _headers(
     view: View, columns: Sequence[Workload], daemonsets: Sequence[Workload]
-) -> Iterator[html.Header]:
+) -> Iterator[markup.Header]:
     names = Counter(name for _, name in {(one.namespace, one.name) for one in daemonsets})
     paths = Counter(daemonset.path for daemonset in daemonsets)
     for daemonset in columns:
         text = daemonset.name if names[daemonset.name] == 1 else daemonset.path
         # Without a cluster, the link asks which one is meant.
         url = view.url.to_workload(daemonset, view.has_many_clusters and paths[daemonset.path] == 1)
-        yield html.Header(text, html.link(url, text, daemonset.path))
+        yield markup.Header(text, markup.link(url, text, daemonset.path))
 
 
 def _cell(values: PlacementValues | None) -> Markup:
     if values is None:
-        return html.glyph(UNOBSERVED, "not observed", is_highlighted=False)
-    return html.glyph(values.shown_state, placement(values), is_highlighted=values.shown_state not in FINE)
+        return markup.glyph(UNOBSERVED, "not observed", is_highlighted=False)
+    return markup.glyph(values.shown_state, placement(values), is_highlighted=values.shown_state not in FINE)

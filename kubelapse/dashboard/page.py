@@ -10,7 +10,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from kubelapse.dashboard import content, filters, html, internals, muting, regions
+from kubelapse.dashboard import content, filters, internals, markup, muting, regions
 from kubelapse.dashboard.source import new_querier
 from kubelapse.history.page_url import PAGES, PageUrl
 from kubelapse.model.errors import KubelapseError, UsageError
@@ -24,7 +24,7 @@ _REFRESH_SECONDS = 4
 
 def draw_page() -> None:
     st.set_page_config(page_title="kubelapse", page_icon=_ICON, layout="wide")
-    st.html(str(html.render("assets.html", style=_STYLE)))
+    st.html(str(markup.render("assets.html", style=_STYLE)))
     url = filters.current_url(_chosen_path())
     zone = UTC if url.get("utc") else _browser_zone()
     top, widgets = st.container(), st.container()
@@ -58,7 +58,7 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
         querier = new_querier()
         if filters.choices(querier) != choices:
             st.rerun()
-        states += [html.badge("demo", "Demo: a replayed recording")] * querier.store.is_demo()
+        states += [markup.badge("demo", "Demo: a replayed recording")] * querier.store.is_demo()
         view = content.new_view(querier, url, zone)
         states.append(content.freshness(view))
         body = content.body(view)
@@ -66,7 +66,7 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
         body = content.explained(error, url)
     now = wall_clock()
     with top:
-        navigation = html.render("navigation.html", url=url, home=PageUrl(""), pages=PAGES, states=states)
+        navigation = markup.render("navigation.html", url=url, home=PageUrl(""), pages=PAGES, states=states)
         regions.show("navigation", navigation, now)
     regions.show("body", body, now)
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, sections
+from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Chart
 from kubelapse.dashboard.time_axis import TimeAxis
@@ -25,7 +25,7 @@ def new_chart(view: View) -> Chart:
 
 
 def drawn(view: View, chart: Chart, gaps: Sequence[Interval] = ()) -> Markup:
-    return html.render(
+    return markup.render(
         "chart.html",
         # What the reader hid in the legend stays hidden for as long as this stays the same.
         key=[view.url.page, *map(view.url.get, ("workload", "kind", "node"))],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, sections
+from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
@@ -43,7 +43,7 @@ def table(view: View, workload: Workload, found: Answer[Rollout]) -> Markup:
         view,
         "Rollouts",
         found,
-        html.table(columns, (_row(view, rollout) for rollout in shown)),
+        markup.table(columns, (_row(view, rollout) for rollout in shown)),
         pages,
         if_none="There was none in this range",
         download=view.over_range(ROLLOUTS, Filter(workload=workload)),
@@ -62,6 +62,6 @@ def _row(view: View, rollout: Rollout) -> tuple[object, ...]:
         time(values.ended, seen.end) if values.is_over else None,
         format_duration(values.ended - values.started) if values.started and values.ended else None,
         rollout.change,
-        html.badge(state, words),
-        html.bar(*progress, "updating") if progress else "unknown",
+        markup.badge(state, words),
+        markup.bar(*progress, "updating") if progress else "unknown",
     )

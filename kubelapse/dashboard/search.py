@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, sections
+from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
@@ -24,7 +24,7 @@ def parts(view: View) -> Iterator[Markup]:
         view,
         f"Found for “{shortened(view.only.search, 60)}”",
         found,
-        html.render("found.html", lines=[_line(view, match) for match in shown]),
+        markup.render("found.html", lines=[_line(view, match) for match in shown]),
         pages,
         if_none="Nothing in this range has these words",
         advice="Choose a longer one, or clear the other filters.",
@@ -37,8 +37,8 @@ def _line(view: View, match: Match) -> tuple[object, ...]:
     if isinstance(match, Incident):
         number, cluster, values = match
         chart = view.url.to_incident(cluster, values, view.querier.now, view.has_many_clusters)
-        link = html.link(chart, view.in_cluster(cluster, number), class_="name")
-        state = html.badge(values.severity if values.stage == "open" else values.stage)
+        link = markup.link(chart, view.in_cluster(cluster, number), class_="name")
+        state = markup.badge(values.severity if values.stage == "open" else values.stage)
         return link, state, f"since {view.clock(values.since)}:", shortened(values.cause)
     if not isinstance(match, NameMatch):
         if match.time is None:
@@ -48,4 +48,4 @@ def _line(view: View, match: Match) -> tuple[object, ...]:
     if match.deleted is None:
         return (view.object_link(match.about),)
     went = f"gone since {view.clock(match.deleted)}{' or earlier' * match.went_in_a_gap}"
-    return view.object_link(match.about, at=stamp(match.deleted - 1)), html.badge("deleted", went)
+    return view.object_link(match.about, at=stamp(match.deleted - 1)), markup.badge("deleted", went)

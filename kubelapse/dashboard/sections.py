@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html
+from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
 from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.selection import Selection
@@ -42,19 +42,19 @@ def section(
 ) -> Markup:
     downloads = {"CSV": download} if isinstance(download, Selection) else download
     links = [view.download_link(selection, text) for text, selection in downloads.items()]
-    asides = html.joined((aside or None, observed.share_in_words or None), " · ")
-    return html.section(title, caveat(view, observed), *body, aside=asides, links=links)
+    asides = markup.joined((aside or None, observed.share_in_words or None), " · ")
+    return markup.section(title, caveat(view, observed), *body, aside=asides, links=links)
 
 
 def caveat(view: View, observed: Observed) -> Markup | None:
     """Names the resources that were not observed at all."""
     if not (words := observed.missing_in_words):
         return None
-    return html.notice("unobserved", words, html.link(view.url.to("collectors", search=None), "Details"))
+    return markup.notice("unobserved", words, markup.link(view.url.to("collectors", search=None), "Details"))
 
 
 def nothing(observed: Observed, if_none: str, advice: object = None) -> Markup | None:
     """Stands in for an empty answer. Where nothing was observed, the caveat says all there is to say."""
     if observed.is_nothing:
         return None
-    return html.empty(if_none if observed.is_complete else f"{if_none}, as far as was observed", advice)
+    return markup.empty(if_none if observed.is_complete else f"{if_none}, as far as was observed", advice)

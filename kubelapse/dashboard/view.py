@@ -6,7 +6,7 @@ from functools import cached_property
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html
+from kubelapse.dashboard import markup
 from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Answer
 from kubelapse.history.page_url import PageUrl, Value, stamp
@@ -51,7 +51,7 @@ class View:
     def time_link(self, moment: int) -> Markup:
         """The time, as a link to the cluster as it was then."""
         title = f"{to_datetime(moment, self.zone).isoformat(' ', 'milliseconds')}: show the cluster then"
-        return html.link(self.url.changed(at=stamp(moment)), self.clock(moment), title, "time")
+        return markup.link(self.url.changed(at=stamp(moment)), self.clock(moment), title, "time")
 
     def age(self, since: int) -> str:
         return format_duration(self.moment - since)
@@ -68,15 +68,19 @@ class View:
         else:
             url = self.url.to_workload(about, self.has_many_clusters, **changes)
         prefix = self.in_cluster(about.cluster, about.path.removesuffix(about.name))
-        link = html.link(url, html.dim(prefix) + about.name if prefix else about.name, str(about), "name")
-        return html.tooltip(html.joined((link, html.dim(about.full_kind)), " "), None) if with_kind else link
+        link = markup.link(url, markup.dim(prefix) + about.name if prefix else about.name, str(about), "name")
+        return (
+            markup.tooltip(markup.joined((link, markup.dim(about.full_kind)), " "), None)
+            if with_kind
+            else link
+        )
 
     def node_link(self, cluster: str, node: str, **changes: Value) -> Markup:
         return self.object_link(node_named(cluster, node), with_kind=False, **changes)
 
     def download_link(self, selection: Selection, text: str) -> Markup:
         zone = str(self.zone)
-        return html.download_link(selection.url(zone), text, f"The same as: {selection.command(zone)}")
+        return markup.download_link(selection.url(zone), text, f"The same as: {selection.command(zone)}")
 
     def over_range(self, dataset: Dataset, only: Filter, changed: str = "") -> Selection:
         return Selection(dataset, only, *self.span, changed=changed)

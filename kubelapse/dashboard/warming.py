@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC
 from importlib import import_module
 
-from kubelapse.dashboard import content, html
+from kubelapse.dashboard import content, markup
 from kubelapse.dashboard.source import new_querier
 from kubelapse.history.page_url import PAGES, PageUrl
 from kubelapse.model.errors import KubelapseError
@@ -13,7 +13,7 @@ from kubelapse.model.errors import KubelapseError
 
 def warm_up() -> None:
     import_module("kubelapse.dashboard.page")
-    html.compile_templates()
+    markup.compile_templates()
     for path in PAGES:
         content.module_of(path)
     # A large store takes seconds to read, and the probes must not wait for that.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, palette, sections
+from kubelapse.dashboard import markup, palette, sections
 from kubelapse.dashboard.listing import Column, sortable
 from kubelapse.dashboard.view import View
 from kubelapse.history.health import RANK
@@ -47,12 +47,12 @@ def no_match(view: View, noun: str) -> tuple[str, Markup | None]:
     cleared = view.url.changed(namespace=None, selector=None, search=None, cluster=None)
     if cleared == view.url:
         return f"There was no {noun} at this time", None
-    return f"No {noun} matches", html.link(cleared, "Clear the filters")
+    return f"No {noun} matches", markup.link(cleared, "Clear the filters")
 
 
 def state_badges(status: Status) -> Markup:
-    return html.joined(
-        (html.badge(status.health.state), html.badge("muted") if status.is_muted else None), " "
+    return markup.joined(
+        (markup.badge(status.health.state), markup.badge("muted") if status.is_muted else None), " "
     )
 
 
@@ -105,7 +105,7 @@ def _share(status: Status) -> float:
 def _bar(status: Status) -> Markup | None:
     replicas = counts(status.row.values)
     return (
-        html.bar(
+        markup.bar(
             replicas.working, replicas.wanted, "ok" if replicas.working >= replicas.wanted else "degraded"
         )
         if replicas
@@ -123,7 +123,7 @@ def _sparkline(view: View, workload: Workload) -> Markup:
     series = view.querier.series(dataset, Filter(workload=workload), view.span, fields, _working_and_most)
     working = [(time, pair and pair[0]) for time, pair in series]
     top = max((pair[1] for _, pair in series if pair), default=1)
-    return html.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
+    return markup.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
 
 
 def _working_and_most(

@@ -106,15 +106,20 @@ class Observed:
 
     @property
     def missing_in_words(self) -> str:
-        if self.is_nothing and not any(resource.is_refused for resource in self.resources):
+        seen = {resource.cluster for resource in self.resources if resource.share}
+        # Where nothing was observed, a missing permission is worth naming only if it explains all of that.
+        blind = {one.cluster for one in self.missing if one.cluster not in seen and not one.is_refused}
+        clusters = {resource.cluster for resource in self.resources}
+        if blind == clusters:
             return "Not observed, so this is unknown."
         groups = defaultdict(list)
         for resource in self.missing:
-            groups[resource.cluster, resource.is_refused].append(resource.name)
-        seen = {resource.cluster for resource in self.resources if resource.share}
-        has_many = len({*self._reader.clusters, *(resource.cluster for resource in self.resources)}) > 1
+            groups[resource.cluster, resource.is_refused and resource.cluster not in blind].append(
+                resource.name
+            )
+        has_many = len(clusters.union(self._reader.clusters)) > 1
         parts = [
-            (listed(names, 3) if cluster in seen or is_refused else "everything")
+            ("everything" if cluster in blind else listed(names, 3))
             + f" in {cluster}" * has_many
             + " (not permitted)" * is_refused
             for (cluster, is_refused), names in groups.items()

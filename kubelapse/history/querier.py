@@ -39,7 +39,7 @@ from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import EVERYTHING, Filter, Row
 from kubelapse.model.summary import Summary
-from kubelapse.model.times import FOREVER, Clock, wall_clock
+from kubelapse.model.times import Clock, wall_clock
 from kubelapse.model.words import listed
 from kubelapse.model.workload import Workload
 from kubelapse.store import schedules
@@ -73,14 +73,6 @@ class Querier:
     def is_empty(self) -> bool:
         return not self._reader.sources
 
-    @property
-    def start(self) -> int:
-        """When anything was first observed."""
-        found = (self._reader.observed(source, -FOREVER, FOREVER) for source in self._reader.sources.values())
-        return min(
-            (own[0].start for by_namespace in found for own in by_namespace.values()), default=self.now
-        )
-
     def namespaces(self) -> list[str]:
         return self._reader.namespaces()
 
@@ -91,10 +83,10 @@ class Querier:
                 raise UsageError(f"The store has no cluster {name!r}. {suggest(name, self.clusters)}")
 
     def named(
-        self, datasets: Iterable[Dataset], path: str, kind: str, clusters: Sequence[str]
+        self, datasets: Sequence[Dataset], path: str, kind: str, clusters: Sequence[str]
     ) -> list[Workload]:
         """Every object that was ever on record as NAMESPACE/NAME. `kind` is KIND, KIND.GROUP or empty."""
-        namespace, _, name = path.rpartition("/")
+        namespace, _, name = ("", "", path) if NODES in datasets else path.rpartition("/")
         kind, _, group = kind.lower().partition(".")
         found = [
             source.workload(namespace, name)

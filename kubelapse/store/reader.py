@@ -201,7 +201,7 @@ class Reader:
         query = queries.unchanged_since(source.dataset.name, fields).where(*among.conditions())
         before = min(before, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
-            return dict(connection.execute(query, {"source": source.id, "before": before}).tuples().all())
+            return dict(connection.execute(query, {"source": source.id, "before": before}).all())
 
     def reasons(self, source: Source, span: Interval, among: ObjectFilter) -> list[HeldReason]:
         until = min(span.end, self.clusters[source.cluster].sealed)

@@ -232,8 +232,8 @@ def test_a_rollout_and_its_rollback_are_two_rows_and_two_bars(scene):
 
 
 def test_a_warning_shows_over_an_info_and_a_lane_gives_exact_times_and_the_reason(stage):
-    nodes, pods = [node("a"), node("b", "upgrade")], [pod("agent", "a"), pod("agent", "b")]
-    watch_all(stage, daemonsets=[daemonset("agent", 1, 1, numberMisscheduled=1)], nodes=nodes, pods=pods)
+    nodes, pods = [node("a"), node("b", "upgrade"), node("c")], [pod("agent", name) for name in "abc"]
+    watch_all(stage, daemonsets=[daemonset("agent", 2, 2, numberMisscheduled=1)], nodes=nodes, pods=pods)
     run_to(stage, 30).at(30 * MINUTE + 7 * SECOND).change(pod("agent", "a", "OOMKilled"), scope=POD_SCOPE)
     run_to(stage, 50).change(pod("agent", "a"), scope=POD_SCOPE)
 
@@ -329,7 +329,9 @@ def test_a_workload_is_marked_muted_unless_an_incident_of_it_is_not(stage):
 
 def test_names_that_would_look_the_same_show_what_differs(stage):
     kruise = Scope(Resource("scales", "apps.kruise.io", "StatefulSet", "statefulsets"))
-    long = [daemonset("agent", namespace=f"platform-{team}-observability-production") for team in "ab"]
+    long = [
+        daemonset("agent", namespace=f"platform-{team}-observability-production", uid=team) for team in "ab"
+    ]
     watch_all(stage, daemonsets=long, nodes=[node("a")]).watch(deployment("db", 3), scope=STATEFULSETS)
     stage.watch(deployment("db", 3)._replace(uid="other"), scope=kruise).at(MINUTE).apply()
 

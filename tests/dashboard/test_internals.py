@@ -1,10 +1,12 @@
 """What `dashboard/internals.py` assumes about Streamlit."""
 
 import re
+import sys
 
 from playwright.sync_api import expect
 
 from kubelapse.dashboard import internals
+from kubelapse.dashboard.routes import SCRIPT
 from tests.stage import daemonset
 
 
@@ -23,3 +25,10 @@ def test_streamlit_has_the_elements_that_we_name_and_follows_a_link_without_load
 
     expect(page.get_by_role("heading", name="Clusters")).to_be_visible()
     assert page.evaluate("window.wasNotLoadedAgain")
+
+
+def test_no_module_beside_the_script_hides_one_of_pythons():
+    # Streamlit puts that folder first on the import path.
+    names = {path.stem for path in SCRIPT.parent.glob("*.py")}
+    assert "page" in names
+    assert not names & sys.stdlib_module_names

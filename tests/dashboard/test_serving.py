@@ -9,11 +9,11 @@ import urllib3
 from playwright.sync_api import expect
 
 from kubelapse.history.page_url import PAGES
-from kubelapse.kube.listing import Page
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.times import HOUR, wall_clock
 from tests.browser import chart_lines
 from tests.cluster import objects
+from tests.dashboard.reading import Page
 from tests.product import having, parse_csv
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import free_port, wait_for

@@ -34,7 +34,8 @@ def test_each_dead_end_says_what_to_do(store, product, visit):
     expect(page.get_by_role("heading", name="Nothing is being observed, since")).to_be_visible()
     expect(page.get_by_text("Not recording")).to_be_visible()
     for path, words in {
-        "daemonsets?search=nope": "No DaemonSet matches",
+        "daemonsets?search=nope&at=3570s": "No DaemonSet matches",
+        "daemonsets?search=nope": "Not observed, so this is unknown",
         "daemonsets?workload=ns/nope": "ns/nope is not on record",
         "nodes?node=nope": "nope is not on record",
         "?at=whenever": "'whenever' is not a time",
@@ -47,7 +48,7 @@ def test_each_dead_end_says_what_to_do(store, product, visit):
             "url => { history.pushState(null, '', url); dispatchEvent(new PopStateEvent('popstate')) }",
             f"/{path}",
         )
-        expect(page.get_by_text(words)).to_be_visible()
+        expect(page.get_by_text(words).first).to_be_visible()
     expect(page.get_by_text("3 of 3")).to_have_count(0)
 
     for path, status in {"file?schedule=x&since=../history.db": 404, "secrets.csv": 400}.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html, plots
+from kubelapse.dashboard import markup, plots
 from kubelapse.dashboard.view import View
 from kubelapse.history.collecting import Recording, ResourceStatus
 from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind
@@ -29,7 +29,7 @@ def parts(view: View) -> Iterator[Markup]:
         lanes = {view.in_cluster(one.cluster, one.name): one.history for one in found[:_MOST_LANES]}
         chart.states("", lanes, ["unobserved", "ok"])
         aside = plots.hint(chart) + f" · the first {_MOST_LANES} resources" * (len(found) > _MOST_LANES)
-        yield html.section("Observed time", plots.drawn(view, chart), aside=aside)
+        yield markup.section("Observed time", plots.drawn(view, chart), aside=aside)
 
 
 def _clusters(view: View) -> Markup:
@@ -37,25 +37,25 @@ def _clusters(view: View) -> Markup:
     rows = [
         (
             name,
-            html.badge(_STATES.get(recording, "failing"), recording),
+            markup.badge(_STATES.get(recording, "failing"), recording),
             f"{format_duration(querier.now - last)} ago" if last else "never",
         )
         for name, recording, last in querier.cluster_statuses(view.only)
     ]
     table = (
-        html.table(("Cluster", "Now", "#Last observed"), rows)
+        markup.table(("Cluster", "Now", "#Last observed"), rows)
         if rows
-        else html.empty("No cluster has been reached yet")
+        else markup.empty("No cluster has been reached yet")
     )
-    return html.section("Clusters", table, aside=f"The store holds {querier.store.size() / 1e6:,.1f} MB")
+    return markup.section("Clusters", table, aside=f"The store holds {querier.store.size() / 1e6:,.1f} MB")
 
 
 def _resources(view: View, found: list[ResourceStatus]) -> Markup:
     rows = (
         (
-            html.badge("ok", "observed")
+            markup.badge("ok", "observed")
             if resource.is_observed
-            else html.badge("unobserved", "not observed"),
+            else markup.badge("unobserved", "not observed"),
             view.in_cluster(resource.cluster, resource.name),
             ", ".join(resource.namespaces) or "all" * resource.is_observed,
             view.time_link(resource.since) if resource.since else None,
@@ -63,17 +63,19 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
         for resource in found
     )
     download = view.download_link(view.over_range(OBSERVED, Filter(view.only.clusters)), "CSV")
-    table = html.table(("State", "Resource", "Namespaces", "Since"), rows)
-    return html.section("Resources", table, links=[download])
+    table = markup.table(("State", "Resource", "Namespaces", "Since"), rows)
+    return markup.section("Resources", table, links=[download])
 
 
 def _problems(problems: list[CollectorCondition]) -> Markup:
     def row(problem: CollectorCondition) -> tuple[object, ...]:
-        badge = html.badge("failing" if problem.state is ConditionState.FAILING else "warning", problem.state)
-        needs = html.joined(map(html.code, problem.needs), " ")
+        badge = markup.badge(
+            "failing" if problem.state is ConditionState.FAILING else "warning", problem.state
+        )
+        needs = markup.joined(map(markup.code, problem.needs), " ")
         return badge, problem.cluster or str(problem.subject), problem.message, needs
 
-    return html.section(
+    return markup.section(
         "Problems",
-        html.table(("State", "Where", "What", "The RBAC rule that would mend it"), map(row, problems)),
+        markup.table(("State", "Where", "What", "The RBAC rule that would mend it"), map(row, problems)),
     )

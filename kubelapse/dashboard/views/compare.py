@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import streamlit as st
 from markupsafe import Markup
 
-from kubelapse.dashboard import filters, html
+from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.selection import Selection
@@ -26,23 +26,23 @@ def parts(view: View) -> Iterator[Markup]:
     before, after = sorted((min(view.span.start if other is None else other, view.querier.now), view.moment))
     differences, unknown, observed = view.querier.differences(view.only, before, after)
     caveats = [
-        html.notice("unobserved", f"At {view.clock(moment)}:", str(seen))
+        markup.notice("unobserved", f"At {view.clock(moment)}:", str(seen))
         for moment, seen in zip((before, after), observed, strict=True)
         if not seen.is_complete
     ]
     if differences:
         body = _table(view, differences, "page")
     elif any(seen.is_nothing for seen in observed):
-        body = html.empty("These moments cannot be compared", "Choose two that were observed.")
+        body = markup.empty("These moments cannot be compared", "Choose two that were observed.")
     else:
         title = "Nothing that matches differs" + ", as far as was observed" * bool(caveats or unknown)
-        body = html.empty(title, "Something may still have changed and changed back.")
+        body = markup.empty(title, "Something may still have changed and changed back.")
     download = view.download_link(Selection(DIFFERENCES, view.only, before, after), "CSV")
-    yield html.section(
+    yield markup.section(
         f"From {view.clock(before)} to {view.clock(after)}",
         *caveats,
         body,
-        html.folded(f"{len(unknown):,} could not be compared", _table(view, unknown, "unknown"))
+        markup.folded(f"{len(unknown):,} could not be compared", _table(view, unknown, "unknown"))
         if unknown
         else None,
         aside=counted(len(differences), "difference") if differences else None,
@@ -53,4 +53,4 @@ def parts(view: View) -> Iterator[Markup]:
 def _table(view: View, found: Sequence[Difference], parameter: str) -> Markup:
     shown, pages = page_of(view.url, found, parameter=parameter)
     rows = ((view.object_link(difference.about), difference.text) for difference in shown)
-    return html.joined((html.table(("Name", "Difference"), rows), pages))
+    return markup.joined((markup.table(("Name", "Difference"), rows), pages))

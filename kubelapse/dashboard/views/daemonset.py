@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, html, palette, plots, rollouts
+from kubelapse.dashboard import details, markup, palette, plots, rollouts
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
@@ -100,22 +100,22 @@ def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
             selector=None,
             namespace=None,
         )
-        why = html.joined(
-            (html.strong(counted(len(group.nodes), "node")), found.detail(group) or group.reason), ": "
+        why = markup.joined(
+            (markup.strong(counted(len(group.nodes), "node")), found.detail(group) or group.reason), ": "
         )
-        reason = html.dim(f" {group.reason}") if group.detail else None
+        reason = markup.dim(f" {group.reason}") if group.detail else None
         return (
-            html.badge(group.state),
-            html.joined((why, reason)),
-            html.first_few(links, len(group.nodes), everyone),
+            markup.badge(group.state),
+            markup.joined((why, reason)),
+            markup.first_few(links, len(group.nodes), everyone),
             group.since(view.time_link) if group.reason else None,
         )
 
     shown, pages = page_of(view.url, grouped(found.nodes), _GROUPS_AT_ONCE)
-    return html.section(
+    return markup.section(
         "Nodes, and why",
-        *(html.notice("unobserved", note) for note in found.notes),
-        html.table(("State", "Why", "Nodes", "Since"), map(row, shown)) if shown else None,
+        *(markup.notice("unobserved", note) for note in found.notes),
+        markup.table(("State", "Why", "Nodes", "Since"), map(row, shown)) if shown else None,
         pages,
         links=[view.download_link(view.at_moment(PLACEMENTS, Filter(workload=workload)), "CSV")]
         * bool(shown),
@@ -128,11 +128,11 @@ def _counters(found: Explanation) -> Markup:
     for name in COUNTERS:
         field, computed = DAEMONSETS.fields[name], getattr(found.computed, name, None)
         beside = (
-            [html.badge("stale", f"{computed:,}") if name in differing else computed] if differing else []
+            [markup.badge("stale", f"{computed:,}") if name in differing else computed] if differing else []
         )
         rows.append(
             (
-                html.joined((field.label, html.dim(name)), " "),
+                markup.joined((field.label, markup.dim(name)), " "),
                 getattr(found.reported, name),
                 *beside,
                 field.help,
@@ -151,4 +151,4 @@ def _counters(found: Explanation) -> Markup:
             if found.computed
             else "Not checked: nodes or pods were not observed"
         )
-    return html.section("Counters", html.table(columns, rows), aside=aside)
+    return markup.section("Counters", markup.table(columns, rows), aside=aside)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, html, workloads
+from kubelapse.dashboard import details, markup, workloads
 from kubelapse.dashboard.listing import Column
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import daemonset
@@ -41,5 +41,5 @@ def _reach(status: Status) -> str | None:
 def _misscheduled(status: Status) -> Markup | int | None:
     reported, computed = getattr(status.row.values, "numberMisscheduled", None), status.computed
     if computed and computed.stale and computed.numberMisscheduled != reported:
-        return html.joined((f"{reported:,} ", html.dim(f"(computed {computed.numberMisscheduled:,})")))
+        return markup.joined((f"{reported:,} ", markup.dim(f"(computed {computed.numberMisscheduled:,})")))
     return reported

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import html
+from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.conditions import Job, JobKind
@@ -23,8 +23,8 @@ def parts(view: View) -> Iterator[Markup]:
     for schedule in schedules:
         yield _schedule(view, schedule, failures.get(Job(JobKind.EXPORT, schedule.name)))
     if not schedules:
-        advice = html.joined(("Add one under ", html.code("exports:"), " in the settings file."))
-        yield html.section("Schedules", html.empty("There is no schedule", advice))
+        advice = markup.joined(("Add one under ", markup.code("exports:"), " in the settings file."))
+        yield markup.section("Schedules", markup.empty("There is no schedule", advice))
     end = min(view.span.end, view.querier.now)
     rows = (
         (
@@ -34,21 +34,21 @@ def parts(view: View) -> Iterator[Markup]:
         for name, dataset in DATASETS.items()
     )
     aside = f"With the current filters, from {view.clock(view.span.start)} to {view.clock(end)}"
-    yield html.section("Download", html.table(("Dataset", "Holds"), rows), aside=aside)
+    yield markup.section("Download", markup.table(("Dataset", "Holds"), rows), aside=aside)
 
 
 def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Markup:
     files = view.querier.export_files(schedule.name, _MOST_FILES)
     is_overdue = schedule.due + _OVERDUE_AFTER < view.querier.now
     if schedule.is_removed:
-        state = html.badge("idle", "removed from the settings")
+        state = markup.badge("idle", "removed from the settings")
     elif failure:
-        state = html.badge("failing")
+        state = markup.badge("failing")
     elif is_overdue:
-        state = html.badge("warning", "overdue")
+        state = markup.badge("warning", "overdue")
     else:
-        state = html.badge("ok") if files else html.badge("waiting", "has not run yet")
-    forget = html.code(f"kubelapse export --forget {shlex.quote(schedule.name)}")
+        state = markup.badge("ok") if files else markup.badge("waiting", "has not run yet")
+    forget = markup.code(f"kubelapse export --forget {shlex.quote(schedule.name)}")
     facts = {
         "Exports": schedule.about,
         "To": schedule.place,
@@ -64,11 +64,11 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
         (_file_link(schedule, file), view.clock(file.since), view.clock(file.until), file.rows)
         for file in files
     )
-    return html.section(
-        html.joined((f"Schedule {schedule.name} ", state)),
-        html.notice("failing", failure, "It will be tried again.") if failure else None,
-        html.facts(facts),
-        html.table(("Latest files", "From", "To", "#Rows"), rows) if files else None,
+    return markup.section(
+        markup.joined((f"Schedule {schedule.name} ", state)),
+        markup.notice("failing", failure, "It will be tried again.") if failure else None,
+        markup.facts(facts),
+        markup.table(("Latest files", "From", "To", "#Rows"), rows) if files else None,
     )
 
 
@@ -76,6 +76,6 @@ def _file_link(schedule: ScheduleProgress, file: ExportFile) -> object:
     name = Path(file.path).name
     if "://" in file.path:
         return name
-    return html.download_link(
+    return markup.download_link(
         PageUrl("download/file").changed(schedule=schedule.name, since=file.since), name
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html, sections
+from kubelapse.dashboard import cards, markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
@@ -49,13 +49,13 @@ def _mutes(view: View) -> Markup:
             view.clock(mute.until),
             mute.incident or str(mute.pattern),
             mute.reason,
-            html.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
+            markup.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
             if view.is_live
             else None,
         )
         for mute in view.querier.mutes()
         if mute.is_active(view.moment)
     ]
-    hint = html.joined(("For planned work: ", html.code("kubelapse mute --node NAME --for 2h")))
-    table = html.table(("#Number", "Until", "Covers", "Reason", ""), rows) if rows else None
-    return html.section("Mutes", table, aside=hint)
+    hint = markup.joined(("For planned work: ", markup.code("kubelapse mute --node NAME --for 2h")))
+    table = markup.table(("#Number", "Until", "Covers", "Reason", ""), rows) if rows else None
+    return markup.section("Mutes", table, aside=hint)

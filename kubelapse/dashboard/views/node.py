@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, details, html, plots, sections
+from kubelapse.dashboard import cards, details, markup, plots, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.node_states import node_condition
@@ -34,8 +34,8 @@ def parts(view: View, node: Workload) -> Iterator[Markup]:
     querier, only = view.querier, Filter((node.cluster,), node=node.name)
     current = querier.state_at(NODES, only, view.moment)
     values = current[0].values if current else None
-    state = html.badge(*node_condition(values)) if current else details.absence(current.observed)[0]
-    yield html.heading(view.in_cluster(node.cluster, node.name), state)
+    state = markup.badge(*node_condition(values)) if current else details.absence(current.observed)[0]
+    yield markup.heading(view.in_cluster(node.cluster, node.name), state)
     if values:
         yield _facts(view, values)
     yield cards.briefly(view, querier.open_incidents(only, view.moment))
@@ -89,7 +89,7 @@ def _story(view: View, only: Filter, story: Answer[DescribedChange]) -> Markup:
         view,
         "What happened",
         story,
-        html.table(("Time", "About", "Change"), rows),
+        markup.table(("Time", "About", "Change"), rows),
         pages,
         if_none="Nothing changed in this range",
         advice="Choose a longer one.",
@@ -104,10 +104,10 @@ def _state(placed: Placed) -> str:
 
 def _facts(view: View, values: NodeValues) -> Markup:
     def codes(texts: Sequence[str]) -> Markup:
-        return html.joined(map(html.code, texts), " ")
+        return markup.joined(map(markup.code, texts), " ")
 
     requests = values.waiting_certificates
-    return html.facts(
+    return markup.facts(
         {
             "Taints": codes(names_from_json(values.taints)) or "none",
             "Why not ready": values.readyReason,
@@ -124,7 +124,7 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
     def row(pair: Placed) -> tuple[object, ...]:
         daemonset, state = pair
         return (
-            html.badge(_state(pair)),
+            markup.badge(_state(pair)),
             view.object_link(daemonset, with_kind=False),
             state and ": ".join(filter(None, (state.values.reason, state.values.detail))),
             state and state.values.pod,
@@ -132,7 +132,7 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
         )
 
     def table(pairs: Sequence[Placed]) -> Markup:
-        return html.table(("State", "Name", "Why", "Pod", "Since"), map(row, pairs))
+        return markup.table(("State", "Name", "Why", "Pod", "Since"), map(row, pairs))
 
     meant = [pair for pair in placed if _state(pair) != PlacementState.EXCLUDED]
     excluded = placed[len(meant) :]
@@ -141,7 +141,7 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
         "DaemonSets on this node",
         placed,
         table(meant) if meant else None,
-        html.folded(f"{len(excluded):,} not meant for this node", table(excluded)) if excluded else None,
+        markup.folded(f"{len(excluded):,} not meant for this node", table(excluded)) if excluded else None,
         if_none="There is no DaemonSet",
         download=view.at_moment(PLACEMENTS, only),
     )

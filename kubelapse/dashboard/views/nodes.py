@@ -7,7 +7,7 @@ from dataclasses import replace
 import streamlit as st
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, filters, html, sections, workloads
+from kubelapse.dashboard import details, filters, markup, sections, workloads
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.node_matrix import matrix
 from kubelapse.dashboard.view import View
@@ -64,7 +64,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
         daemonsets = [daemonset for daemonset in daemonsets if daemonset.path == path]
         members, reasons = _members(view, daemonsets, state)
         nodes = nodes.where(lambda health: (health.cluster, health.name) in members)
-        show_all = html.link(view.url.to("nodes"), "Show all")
+        show_all = markup.link(view.url.to("nodes"), "Show all")
         notes += [f"where {path} is {state}" + f" ({listed(reasons)})" * bool(reasons), show_all]
         if len(daemonsets) == 1:
             download = view.at_moment(PLACEMENTS, Filter(workload=daemonsets[0]))
@@ -73,7 +73,10 @@ def _all_nodes(view: View) -> Iterator[Markup]:
         nodes.sort(key=lambda health: (not health.has_problem, _value(health, label)))
         if value := view.url.get("value"):
             nodes = nodes.where(lambda health: _value(health, label) == value)
-            notes += [f"with {label}={value}", html.link(view.url.changed(value=None, page=None), "Show all")]
+            notes += [
+                f"with {label}={value}",
+                markup.link(view.url.changed(value=None, page=None), "Show all"),
+            ]
             if download.dataset is NODES:
                 download = view.at_moment(
                     NODES, replace(of_nodes, selector=(*of_nodes.selector, _term(label, value)))
@@ -86,7 +89,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
         matrix(view, nodes, daemonsets, of_daemonsets, lambda health: _value(health, label) if label else ""),
         if_none=if_none,
         advice=advice,
-        aside=html.joined((_tally(nodes), *notes), " · "),
+        aside=markup.joined((_tally(nodes), *notes), " · "),
         download=download,
     )
 
@@ -154,22 +157,26 @@ def _groups(view: View, nodes: Answer[NodeHealth], label: str) -> Markup:
     )
     shown, pages = page_of(view.url, ranked, _GROUPS_AT_ONCE, "groups")
     rows = (_group(view, value, members) for value, members in shown)
-    return html.section(f"By {label}", html.table(("Value", "Nodes without a problem", "Pods"), rows), pages)
+    return markup.section(
+        f"By {label}", markup.table(("Value", "Nodes without a problem", "Pods"), rows), pages
+    )
 
 
 def _group(view: View, value: str, members: Sequence[NodeHealth]) -> tuple[object, ...]:
     states = Counter(state for health in members for state in health.faults.values())
     unknown = sum(health.is_unknown for health in members)
     fine = sum(not health.has_problem for health in members) - unknown
-    share = html.bar(fine, len(members), "ok" if fine == len(members) else "degraded")
+    share = markup.bar(fine, len(members), "ok" if fine == len(members) else "degraded")
     return (
-        html.link(view.url.changed(value=value, page=None), value, class_="name"),
-        html.joined(
+        markup.link(view.url.changed(value=value, page=None), value, class_="name"),
+        markup.joined(
             (
                 share if unknown < len(members) else None,
-                html.badge("unobserved", f"{unknown:,} unknown") if unknown else None,
+                markup.badge("unobserved", f"{unknown:,} unknown") if unknown else None,
             ),
             " ",
         ),
-        html.joined((html.badge(state, f"{count:,} {state}") for state, count in states.most_common()), " "),
+        markup.joined(
+            (markup.badge(state, f"{count:,} {state}") for state, count in states.most_common()), " "
+        ),
     )

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, html, palette, plots, sections, workloads
+from kubelapse.dashboard import cards, markup, palette, plots, sections, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.health import State
 from kubelapse.history.impact import impact, impact_over_time, time_in_incidents
@@ -39,12 +39,14 @@ def parts(view: View) -> Iterator[Markup]:
     found = view.querier.statuses(view.only, view.moment, view.open_incidents)
     unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
     if not (found or unmuted):
-        yield html.joined(
+        yield markup.joined(
             (
                 sections.caveat(view, found.observed),
                 sections.nothing(found.observed, *workloads.no_match(view, "workload")),
             )
         )
+        if not found.observed.is_nothing:
+            yield _changes(view)
         return
     unhealthy = found.where(lambda status: status.health.state not in _FINE)
     logged = view.querier.incident_rows(view.only, view.span)
@@ -81,7 +83,9 @@ def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: 
         word, text = "muted", f"No trouble but {counted(len(view.open_incidents), 'muted incident')}"
     else:
         word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
-    return html.render("verdict.html", state=word, text=text, caveat=sections.caveat(view, unmuted.observed))
+    return markup.render(
+        "verdict.html", state=word, text=text, caveat=sections.caveat(view, unmuted.observed)
+    )
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -98,7 +102,7 @@ def _figures(
     def counting(title: str, part: str, rest: str, observed: Observed) -> tuple[str, str, str, Markup]:
         count = attrgetter(part)
         highest = worst(history, view.span, _SPARK_POINTS, lambda total: -count(total))
-        spark = html.sparkline([total and count(total) for total in highest], palette.SHORT)
+        spark = markup.sparkline([total and count(total) for total in highest], palette.SHORT)
         if observed.is_complete:
             return title, f"{count(present):,}", rest, spark
         if count(present):
@@ -116,7 +120,7 @@ def _figures(
         counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else "", placements),
         _observed(view, logged.observed),
     )
-    return html.render("figures.html", figures=figures)
+    return markup.render("figures.html", figures=figures)
 
 
 def _observed(view: View, observed: Observed) -> tuple[str, str, str, Markup]:
@@ -124,17 +128,17 @@ def _observed(view: View, observed: Observed) -> tuple[str, str, str, Markup]:
     seen = worst([(view.span.start, 1), *edges], view.span, _SPARK_POINTS, int)
     missing = 0 if observed.is_nothing else len(observed.missing)
     rest = "of range" + f", without {counted(missing, 'resource')}" * bool(missing)
-    return "Observed", percent(observed.share), rest, html.sparkline(seen, palette.NEUTRAL, 3)
+    return "Observed", percent(observed.share), rest, markup.sparkline(seen, palette.NEUTRAL, 3)
 
 
 def _incidents(view: View, unmuted: list[Incident]) -> Markup:
     more = (
-        html.link(view.url.to("incidents"), f"See all {len(unmuted):,}")
+        markup.link(view.url.to("incidents"), f"See all {len(unmuted):,}")
         if len(unmuted) > _MOST_INCIDENTS
         else None
     )
     download = view.download_link(view.at_moment(INCIDENTS, view.only), "CSV")
-    return html.section(
+    return markup.section(
         "Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more, links=[download]
     )
 
@@ -150,9 +154,9 @@ def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
         )
         for status in shown
     )
-    return html.section(
+    return markup.section(
         "Needs a look",
-        html.table(("State", "Name", "Detail", "#Changed"), rows),
+        markup.table(("State", "Name", "Detail", "#Changed"), rows),
         aside=f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None,
         links=[
             view.download_link(view.at_moment(dataset, view.only), text)
@@ -183,7 +187,7 @@ def _timeline(view: View, shown: list[Workload]) -> Markup:
     links = [
         view.download_link(view.over_range(dataset, view.only), text) for text, dataset in _DOWNLOADS.items()
     ]
-    return html.section(
+    return markup.section(
         "Least healthy workloads", plots.drawn(view, chart), aside=plots.hint(chart), links=links
     )
 
@@ -195,7 +199,7 @@ def _changes(view: View) -> Markup:
         view,
         "Latest changes",
         changes,
-        html.table(("Time", "Name", "Change"), rows),
+        markup.table(("Time", "Name", "Change"), rows),
         if_none="Nothing changed in this range",
         advice="Choose a longer one.",
         download=Selection(CHANGES, view.only, *view.so_far),

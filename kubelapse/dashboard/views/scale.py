@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, html, palette, plots, rollouts, sections, workloads
+from kubelapse.dashboard import details, markup, palette, plots, rollouts, sections, workloads
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import Column, page_of
@@ -66,13 +66,13 @@ def parts(view: View) -> Iterable[Markup]:
 
 def _bounds(values: AutoscalerValues | None, is_observed: bool) -> Markup | None:
     if values is None:
-        return None if is_observed else html.badge("unobserved", "not observed")
-    state = None if values.state == Scaling.OK else html.badge(values.state)
-    return html.joined((f"{values.minReplicas:,}\u00a0to\u00a0{values.maxReplicas:,}", state), " ")
+        return None if is_observed else markup.badge("unobserved", "not observed")
+    state = None if values.state == Scaling.OK else markup.badge(values.state)
+    return markup.joined((f"{values.minReplicas:,}\u00a0to\u00a0{values.maxReplicas:,}", state), " ")
 
 
 def _writer(name: str | None) -> Markup:
-    return html.tooltip(name, _WHY_UNKNOWN if name == UNKNOWN_WRITER else None)
+    return markup.tooltip(name, _WHY_UNKNOWN if name == UNKNOWN_WRITER else None)
 
 
 def _one(view: View, workload: Workload) -> Iterator[Markup]:
@@ -131,11 +131,11 @@ def _changes(view: View, only: Filter, changes: Answer[FieldChange[ScaleValues]]
         (
             view.time_link(row.time),
             f"{'unknown' if before is None else format(before, ',')} → {row.values.specReplicas:,}",
-            html.joined(
+            markup.joined(
                 (
                     _writer(row.values.scaledBy),
-                    html.dim("(deleted and made again)") if is_new_object else None,
-                    html.dim("(changed while not observed)") if row.event is Event.RESUMED else None,
+                    markup.dim("(deleted and made again)") if is_new_object else None,
+                    markup.dim("(changed while not observed)") if row.event is Event.RESUMED else None,
                 ),
                 " ",
             ),
@@ -148,9 +148,9 @@ def _changes(view: View, only: Filter, changes: Answer[FieldChange[ScaleValues]]
         view,
         "Who changed the wanted replicas",
         changes,
-        html.table(("Time", "Wanted", "Written by"), lines),
+        markup.table(("Time", "Wanted", "Written by"), lines),
         pages,
-        html.notice("unknown", _WHY_UNKNOWN) if has_unknown else None,
+        markup.notice("unknown", _WHY_UNKNOWN) if has_unknown else None,
         if_none="Nobody did in this range",
         advice="Choose a longer one.",
         download={"These rows": view.over_range(SCALES, only, changed="specReplicas")},
