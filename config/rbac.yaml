@@ -15,6 +15,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # Names the budget that holds up a drain.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [list, watch]

@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
+from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
-from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
+from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts
-from kubelapse.collectors.pods import PODS, Pod
+from kubelapse.collectors.pods import POD_OBJECTS, Pod
+from kubelapse.collectors.replicasets import Link
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.model.autoscaler import AutoscalerValues
 from kubelapse.model.causes import Stated
@@ -19,7 +21,7 @@ from kubelapse.model.scheduling import Taint
 from kubelapse.model.times import MINUTE
 from tests.stage import SCOPE
 
-NODES, POD_SCOPE = Scope(NODE_OBJECTS), Scope(PODS)
+NODES, POD_SCOPE = Scope(NODE_OBJECTS), Scope(POD_OBJECTS)
 DEPLOYMENTS = Scope(Resource("scales", "apps", "Deployment", "deployments"))
 STATEFULSETS = Scope(Resource("scales", "apps", "StatefulSet", "statefulsets"))
 AUTOSCALERS = Scope(AUTOSCALER_RESOURCE)
@@ -51,7 +53,7 @@ def autoscaler(name, target, current=3, namespace="ns"):
 
 
 def everything(daemonsets=(), nodes=(), pods=(), deployments=()):
-    lists = {Scope(resource): () for resource in (CERTIFICATE_REQUESTS, REVISIONS, FAILED_CREATE_EVENTS)}
+    lists = {Scope(resource): () for resource in (CERTIFICATE_REQUESTS, REVISIONS, WARNINGS)}
     return lists | {NODES: nodes, SCOPE: daemonsets, POD_SCOPE: pods, DEPLOYMENTS: deployments}
 
 
@@ -65,7 +67,7 @@ def watch_all(stage, **records):
 
 
 def lose_all(stage):
-    return stage.apply(*(WatchEnded(stage.clock(), scope) for scope in everything()))
+    return stage.apply(*(WatchEnded(stage.clock(), scope) for scope in (*everything(), Scope(REPLICASETS))))
 
 
 def run_to(stage, minutes):
@@ -73,3 +75,23 @@ def run_to(stage, minutes):
     for offset in range(stage.clock() - stage.start, int(minutes * MINUTE), MINUTE // 4):
         stage.pipeline.pass_time(stage.at(offset).clock())
     return stage.at(int(minutes * MINUTE)).apply()
+
+
+def replica(workload, name, node, failure=None):
+    """A pod of a Deployment. With no node it is pending."""
+    cause = Stated(failure) if failure else None if node else Stated("Unschedulable")
+    values = Pod(
+        f"uid-set-{workload}", node, bool(node), 0, not cause, 0, "", "", None, cause, '["app:1"]', "{}"
+    )
+    return Record(f"uid-{name}", "ns", name, values)
+
+
+def watch_replicas(stage, deployments, pods, **records):
+    """Like `watch_all`, with a ReplicaSet for each Deployment, so that their pods are known."""
+    links = [
+        Record(f"uid-set-{one.name}", one.namespace, one.name, None, Link(one.uid, "", 0))
+        for one in deployments
+    ]
+    return watch_all(
+        stage.watch(*links, scope=Scope(REPLICASETS)), deployments=deployments, pods=pods, **records
+    )

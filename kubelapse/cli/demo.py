@@ -29,5 +29,5 @@ def demo(port: options.Port = None) -> None:
         note("Replaying a recorded week...")
         replay.catch_up()
         replay.go_live()
-        note(f"While the demo runs, try: kubelapse status --store {store.location}")
+        note(f"While the demo runs, the commands can read it: export KUBELAPSE_STORE={store.location}")
         run_server(store, settings, replay.stopping)

@@ -1,11 +1,13 @@
-"""HorizontalPodAutoscalers. Their metrics change all the time, and are left out."""
+"""HorizontalPodAutoscalers."""
+
+from collections import defaultdict
 
 from msgspec import Raw, Struct, field
 
 from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, Metadata, Owner, condition
 from kubelapse.kube.collector import Collector
-from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
+from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Reading, Scaling
 from kubelapse.model.fields import to_json
 from kubelapse.model.records import Record, Resource
 
@@ -14,15 +16,59 @@ AUTOSCALER_RESOURCE: Resource[AutoscalerValues] = Resource(
 )
 
 
+class _Amount(Struct):
+    averageUtilization: int | None = None
+    averageValue: str | None = None
+    value: str | None = None
+
+    def like(self, target: "_Amount") -> str | None:
+        """In the target's terms. A status can give several."""
+        if target.averageUtilization is not None:
+            return None if self.averageUtilization is None else f"{self.averageUtilization}%"
+        return self.averageValue if target.averageValue else self.value
+
+
+class _Named(Struct):
+    name: str = ""
+
+
+class _Source(Struct):
+    name: str = ""
+    container: str = ""
+    metric: _Named = field(default_factory=_Named)
+    target: _Amount = field(default_factory=_Amount)
+    current: _Amount = field(default_factory=_Amount)
+
+    @property
+    def full_name(self) -> str:
+        return (self.name or self.metric.name) + f" of {self.container}" * bool(self.container)
+
+
+class _Metric(Struct):
+    resource: _Source | None = None
+    containerResource: _Source | None = None
+    pods: _Source | None = None
+    object: _Source | None = None
+    external: _Source | None = None
+
+    @property
+    def source(self) -> _Source:
+        return (
+            self.resource or self.containerResource or self.pods or self.object or self.external or _Source()
+        )
+
+
 class _Spec(Struct):
     scaleTargetRef: Owner
     maxReplicas: int
     minReplicas: int = 1
+    metrics: list[_Metric] | None = None
 
 
 class _Status(Struct):
     currentReplicas: int = 0
     desiredReplicas: int = 0
+    currentMetrics: list[_Metric | None] | None = None
     conditions: list[Condition] | None = None
 
 
@@ -36,6 +82,7 @@ def decode_autoscaler(raw: Raw) -> Record[AutoscalerValues]:
     found = decode(raw, _Autoscaler)
     spec, status, target = found.spec, found.status, found.spec.scaleTargetRef
     state, behind = _state(spec, status)
+    readings = _readings(spec, status)
     return found.metadata.record(
         AutoscalerValues(
             targetApiGroup=target.apiVersion.rpartition("/")[0],
@@ -52,8 +99,21 @@ def decode_autoscaler(raw: Raw) -> Record[AutoscalerValues]:
                 [Condition(item.type, item.status, item.reason) for item in status.conditions or ()]
             ),
             labels=found.metadata.labels_text,
+            metrics=to_json(readings),
+            targets=", ".join(f"{reading.name} {reading.target}" for reading in readings),
         )
     )
+
+
+def _readings(spec: _Spec, status: _Status) -> list[Reading]:
+    # Several can share a name. The status then has them in the spec's order.
+    current = defaultdict(list)
+    for metric in filter(None, status.currentMetrics or ()):
+        current[metric.source.full_name].append(metric.source.current)
+    return [
+        Reading(name, current[name].pop(0).like(target) if current[name] else None, target.like(target) or "")
+        for name, target in ((metric.source.full_name, metric.source.target) for metric in spec.metrics or ())
+    ]
 
 
 def _state(spec: _Spec, status: _Status) -> tuple[Scaling, Condition]:

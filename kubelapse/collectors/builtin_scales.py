@@ -1,6 +1,7 @@
 """Scale status of the four built-in kinds, read from the object itself: `/scale` only copies from it."""
 
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import Raw, Struct, convert, field
 
@@ -8,16 +9,35 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, LabelSelector, Template, condition, digest, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
+from kubelapse.kube.templates import TemplateFacts
 from kubelapse.model.labels import equalities, format_selector
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.scale import SCALES, ScaleValues
+from kubelapse.model.times import SECOND
 
-_KINDS = (
-    ("apps", "Deployment", "deployments"),
-    ("apps", "StatefulSet", "statefulsets"),
-    ("apps", "ReplicaSet", "replicasets"),
-    ("", "ReplicationController", "replicationcontrollers"),
+DEPLOYMENTS: Resource[ScaleValues] = Resource(SCALES.name, "apps", "Deployment", "deployments")
+STATEFULSETS: Resource[ScaleValues] = Resource(SCALES.name, "apps", "StatefulSet", "statefulsets")
+REPLICASETS: Resource[ScaleValues] = Resource(SCALES.name, "apps", "ReplicaSet", "replicasets")
+CONTROLLERS: Resource[ScaleValues] = Resource(
+    SCALES.name, "", "ReplicationController", "replicationcontrollers"
 )
+BUILT_IN_KINDS = (DEPLOYMENTS, STATEFULSETS, REPLICASETS, CONTROLLERS)
+
+
+class ScaleFacts(NamedTuple):
+    """What is needed to judge a built-in workload's pods and rollouts, beyond its stored values."""
+
+    template: TemplateFacts | None = None
+    # minReadySeconds, in ms.
+    min_ready: int = 0
+    # These three are a StatefulSet's.
+    update_revision: str = ""
+    first_ordinal: int = 0
+    is_ordered: bool = False
+
+
+class _Ordinals(Struct):
+    start: int = 0
 
 
 class _RollingUpdate(Struct):
@@ -34,6 +54,9 @@ class _Spec(Struct):
     selector: dict[str, object] | None = None
     template: Raw = field(default_factory=no_template)
     paused: bool = False
+    minReadySeconds: int = 0
+    podManagementPolicy: str = ""
+    ordinals: _Ordinals = field(default_factory=_Ordinals)
     strategy: _Strategy | None = None
     updateStrategy: _Strategy | None = None
 
@@ -44,6 +67,7 @@ class _Status(Struct):
     availableReplicas: int = 0
     updatedReplicas: int = 0
     observedGeneration: int = 0
+    updateRevision: str = ""
     conditions: list[Condition] | None = None
 
 
@@ -53,18 +77,14 @@ class _Workload(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-def decode_scale(kind: str, owned_replicasets: bool, raw: Raw) -> Record[ScaleValues] | None:
+def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
     workload = decode(raw, _Workload)
     metadata, spec, status = workload.metadata, workload.spec, workload.status
-    owner = metadata.controller
-    belongs_to_deployment = owner and (owner.apiVersion, owner.kind) == ("apps/v1", "Deployment")
-    if kind == "ReplicaSet" and belongs_to_deployment and not owned_replicasets:
-        return None
     progress = condition(status.conditions, "Progressing")
     failure = condition(status.conditions, "ReplicaFailure")
     strategy = spec.strategy or spec.updateStrategy or _Strategy()
     rolls_out = kind in ("Deployment", "StatefulSet")
-    return metadata.record(
+    return metadata.record_with_facts(
         ScaleValues(
             specReplicas=spec.replicas,
             statusReplicas=status.replicas,
@@ -88,7 +108,14 @@ def decode_scale(kind: str, owned_replicasets: bool, raw: Raw) -> Record[ScaleVa
             paused=spec.paused if kind == "Deployment" else None,
             partition=strategy.rollingUpdate.partition,
             labels=metadata.labels_text,
-        )
+        ),
+        ScaleFacts(
+            TemplateFacts.of(spec.template, metadata) if rolls_out else None,
+            spec.minReadySeconds * SECOND,
+            status.updateRevision,
+            spec.ordinals.start,
+            spec.podManagementPolicy == "OrderedReady",
+        ),
     )
 
 
@@ -98,11 +125,7 @@ def _selector(kind: str, selector: dict[str, object]) -> str | None:
     return format_selector(convert(selector, LabelSelector).requirements) or None
 
 
-def collectors(owned_replicasets: bool) -> list[Collector[ScaleValues]]:
-    """`owned_replicasets` also records the ReplicaSets of Deployments."""
-    return [
-        Collector(
-            Resource(SCALES.name, group, kind, plural), "v1", partial(decode_scale, kind, owned_replicasets)
-        )
-        for group, kind, plural in _KINDS
-    ]
+COLLECTORS: list[Collector] = [
+    Collector(resource, "v1", partial(decode_scale, resource.kind))
+    for resource in (DEPLOYMENTS, STATEFULSETS, CONTROLLERS)
+]

@@ -5,9 +5,11 @@ from kubelapse.collectors import (
     builtin_scales,
     certificate_requests,
     daemonsets,
-    failed_create_events,
+    disruption_budgets,
+    events,
     nodes,
     pods,
+    replicasets,
     revisions,
 )
 from kubelapse.collectors.custom_scales import CustomScales
@@ -23,10 +25,12 @@ def built_in(owned_replicasets: bool = False) -> list[Collector]:
         nodes.COLLECTOR,
         pods.COLLECTOR,
         revisions.COLLECTOR,
-        failed_create_events.COLLECTOR,
+        events.COLLECTOR,
         autoscalers.COLLECTOR,
         certificate_requests.COLLECTOR,
-        *builtin_scales.collectors(owned_replicasets),
+        disruption_budgets.COLLECTOR,
+        *builtin_scales.COLLECTORS,
+        replicasets.collector(owned_replicasets),
     ]
 
 

@@ -5,9 +5,11 @@ from typing import NamedTuple
 from msgspec import Raw, Struct, field
 
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, Metadata, digest, no_template
+from kubelapse.kube.api_types import Condition, digest, no_template
 from kubelapse.kube.collector import Collector
+from kubelapse.kube.managed_fields import ManagedMetadata
 from kubelapse.kube.scheduling import SchedulingSpec
+from kubelapse.kube.templates import TemplateFacts
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.fields import to_json
 from kubelapse.model.records import Record, Resource
@@ -23,6 +25,7 @@ class DaemonSetFacts(NamedTuple):
     min_ready: int = 0
     template_generation: str = ""
     is_deleting: bool = False
+    template: TemplateFacts | None = None
 
 
 DaemonSetRecord = Record[DaemonSetValues, DaemonSetFacts]
@@ -63,7 +66,7 @@ class _Annotations(Struct):
     template_generation: str = field(name="deprecated.daemonset.template.generation", default="")
 
 
-class _Metadata(Metadata):
+class _Metadata(ManagedMetadata):
     annotations: _Annotations = field(default_factory=_Annotations)
 
 
@@ -109,6 +112,7 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
             daemonset.spec.minReadySeconds * SECOND,
             metadata.annotations.template_generation,
             is_deleting=metadata.deletionTimestamp is not None,
+            template=TemplateFacts.of(daemonset.spec.template, metadata),
         ),
     )
 

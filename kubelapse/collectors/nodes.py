@@ -20,6 +20,8 @@ class NodeFacts(NamedTuple):
     taints: tuple[Taint, ...]
     # Why the kubelet itself reports Ready=False. None if the node is ready, or its kubelet is silent.
     kubelet_message: str | None = None
+    # Only while it is being deleted.
+    finalizers: tuple[str, ...] = ()
 
 
 NodeRecord = Record[NodeValues, NodeFacts]
@@ -62,7 +64,8 @@ def decode_node(raw: Raw) -> NodeRecord:
     )
     labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
     message = kubelet_message(ready.message or "") if ready.status == "False" else None
-    return metadata.record_with_facts(values, NodeFacts(labels, taints, message))
+    finalizers = tuple(metadata.finalizers or ()) if values.terminating else ()
+    return metadata.record_with_facts(values, NodeFacts(labels, taints, message, finalizers))
 
 
 COLLECTOR = Collector(NODE_OBJECTS, "v1", decode_node, namespaced=False)

@@ -1,6 +1,5 @@
-"""DaemonSet pods. There is one for each DaemonSet and node, so what is kept of one is small."""
+"""The pods of workloads. There can be 150,000, so what is kept of one is small."""
 
-from datetime import datetime
 from sys import intern
 
 from msgspec import Raw, Struct, field
@@ -8,30 +7,24 @@ from msgspec import Raw, Struct, field
 from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import REVISION_LABEL, Metadata, moment
 from kubelapse.kube.collector import Collector
+from kubelapse.kube.pod_status import PodStatus, why_disrupted, why_unbound, why_unready
 from kubelapse.kube.scheduling import Affinity
 from kubelapse.model.causes import (
-    NOT_SCHEDULED,
-    NOT_STARTED,
-    ContainerExited,
-    ContainerNotReady,
-    ContainerWaiting,
     PlacementCause,
-    Stated,
 )
-from kubelapse.model.cluster_messages import scheduler_message
+from kubelapse.model.fields import to_json
 from kubelapse.model.records import Record, Resource
 
-# Their messages count down a back-off, and would make a change of every retry.
-_BACKING_OFF = ("CrashLoopBackOff", "ImagePullBackOff")
-_LONGEST_MESSAGE = 300
+# The kinds whose pods are meant to end, and the node that owns a static pod.
+_NOT_WORKLOADS = ("Job", "Node")
 
 
 class Pod(Struct, frozen=True, gc=False):
     """A struct is smaller than a named tuple, which counts with 100,000 of them. Times are the cluster's."""
 
-    # The DaemonSet's uid.
+    # Its controller's uid.
     owner: str
-    # The node that it runs on or, until it is bound, is aimed at.
+    # The node that it runs on or, for a DaemonSet's pod that is not bound yet, is aimed at.
     node: str
     is_bound: bool
     created: int
@@ -43,61 +36,64 @@ class Pod(Struct, frozen=True, gc=False):
     deadline: int | None
     # Why it is not ready.
     cause: PlacementCause | None
+    images: str | None = None
+    # As JSON. None for a DaemonSet's pod, which nothing selects by them.
+    labels: str | None = None
+    unready_since: int = 0
+    is_finished: bool = False
+    # Why it is being deleted, if the cluster says.
+    disruption: PlacementCause | None = None
+    # Only while it is being deleted.
+    finalizers: tuple[str, ...] = ()
+
+    @property
+    def is_of_daemonset(self) -> bool:
+        return self.labels is None
 
 
-PODS: Resource[Pod] = Resource("pod objects", "", "Pod", "pods")
+POD_OBJECTS: Resource[Pod] = Resource("pod objects", "", "Pod", "pods")
 
 
-class _State(Struct):
-    reason: str = ""
-    message: str = ""
-
-
-class _Exit(Struct):
-    """Its message is left out: that is the container's own output, which may hold a secret."""
-
-    reason: str = ""
-    exitCode: int = 0
-
-
-class _States(Struct):
-    waiting: _State | None = None
-    terminated: _Exit | None = None
+class _Resources(Struct):
+    limits: dict[str, str] | None = None
 
 
 class _Container(Struct):
-    name: str
+    name: str = ""
     image: str = ""
-    ready: bool = False
-    state: _States = field(default_factory=_States)
-    lastState: _States = field(default_factory=_States)
+    resources: Raw = field(default_factory=lambda: Raw(b"{}"))
 
 
-class _Condition(Struct):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-    lastTransitionTime: datetime | None = None
+class _Gate(Struct):
+    name: str = ""
 
 
-class _Status(Struct):
-    phase: str = ""
-    reason: str = ""
-    message: str = ""
-    conditions: list[_Condition] | None = None
-    initContainerStatuses: list[_Container] | None = None
-    containerStatuses: list[_Container] | None = None
+class _Claim(Struct):
+    claimName: str = ""
 
-    def condition(self, wanted: str) -> _Condition:
-        return next(
-            (condition for condition in self.conditions or () if condition.type == wanted), _Condition()
-        )
+
+class _Volume(Struct):
+    persistentVolumeClaim: _Claim | None = None
 
 
 class _Spec(Struct):
+    """The parts that only a failing pod needs stay undecoded until then."""
+
     nodeName: str = ""
     affinity: Affinity | None = None
+    containers: tuple[_Container, ...] = ()
+    initContainers: tuple[_Container, ...] = ()
+    schedulingGates: tuple[_Gate, ...] = ()
+    volumes: Raw = field(default_factory=lambda: Raw(b"[]"))
+
+    @property
+    def claims(self) -> list[str]:
+        found = (volume.persistentVolumeClaim for volume in decode(self.volumes, tuple[_Volume, ...]))
+        return [claim.claimName for claim in found if claim]
+
+    def memory_limit_of(self, name: str) -> str | None:
+        named = (one for one in (*self.containers, *self.initContainers) if one.name == name)
+        return next(((decode(one.resources, _Resources).limits or {}).get("memory") for one in named), None)
 
     @property
     def target(self) -> str | None:
@@ -119,75 +115,53 @@ class _Spec(Struct):
 class _Pod(Struct):
     metadata: Metadata
     spec: _Spec
-    status: _Status = field(default_factory=_Status)
+    status: PodStatus = field(default_factory=PodStatus)
 
 
 def decode_pod(raw: Raw) -> Record[Pod] | None:
     pod = decode(raw, _Pod)
     metadata, status = pod.metadata, pod.status
-    owner, node = metadata.controller, pod.spec.nodeName or pod.spec.target
-    if not (owner and owner.kind == "DaemonSet" and node):
+    owner, spec = metadata.controller, pod.spec
+    if not owner or owner.kind in _NOT_WORKLOADS:
         return None
-    if metadata.deletionTimestamp and status.phase in ("Failed", "Succeeded"):
-        # The controller no longer counts it.
+    is_of_daemonset = owner.kind == "DaemonSet" and owner.apiVersion in ("apps/v1", "extensions/v1beta1")
+    node = spec.nodeName or (is_of_daemonset and spec.target) or ""
+    is_finished, deadline = status.phase in ("Failed", "Succeeded"), moment(metadata.deletionTimestamp)
+    if is_of_daemonset and (not node or (deadline and is_finished)):
+        # The controller does not count it.
         return None
     ready, labels = status.condition("Ready"), metadata.labels or {}
-    is_ready = ready.status == "True"
+    is_ready, changed = ready.status == "True", moment(ready.lastTransitionTime)
+    if is_ready:
+        cause = None
+    elif spec.nodeName:
+        cause = why_unready(status, spec.memory_limit_of)
+    else:
+        cause = why_unbound(
+            status, is_of_daemonset, [gate.name for gate in spec.schedulingGates], spec.claims
+        )
     return metadata.record(
         Pod(
             owner=intern(owner.uid),
             node=intern(node),
-            is_bound=bool(pod.spec.nodeName),
+            is_bound=bool(spec.nodeName),
             created=moment(metadata.creationTimestamp) or 0,
             is_ready=is_ready,
-            ready_since=moment(ready.lastTransitionTime) if is_ready else None,
+            ready_since=changed if is_ready else None,
             revision=intern(labels.get(REVISION_LABEL, "")),
             template_generation=intern(labels.get("pod-template-generation", "")),
-            deadline=moment(metadata.deletionTimestamp),
-            cause=None if is_ready else _unready(status) if pod.spec.nodeName else _unbound(status),
+            deadline=deadline,
+            cause=cause,
+            images=intern(
+                to_json([container.image for container in (*spec.containers, *spec.initContainers)])
+            ),
+            labels=None if is_of_daemonset else intern(metadata.labels_text),
+            unready_since=0 if is_ready else changed or 0,
+            is_finished=is_finished,
+            disruption=why_disrupted(status) if deadline else None,
+            finalizers=tuple(metadata.finalizers or ()) if deadline else (),
         )
     )
 
 
-def _unbound(status: _Status) -> PlacementCause:
-    scheduled = status.condition("PodScheduled")
-    if not scheduled.reason:
-        return NOT_SCHEDULED
-    return Stated(scheduled.reason, scheduler_message(scheduled.message))
-
-
-def _unready(status: _Status) -> PlacementCause:
-    if status.phase == "Failed" and status.reason:
-        return Stated(status.reason, status.message[:_LONGEST_MESSAGE] or None)
-    unfinished = (
-        container
-        for container in status.initContainerStatuses or ()
-        if not (container.state.terminated and container.state.terminated.exitCode == 0)
-    )
-    unready = [
-        container for container in (*unfinished, *(status.containerStatuses or ())) if not container.ready
-    ]
-    if cause := next(filter(None, map(_container_cause, unready)), None):
-        return cause
-    if unready:
-        return ContainerNotReady("NotReady", unready[0].name)
-    if status.containerStatuses:
-        ready = status.condition("Ready")
-        return Stated(ready.reason or "NotReady", ready.message[:_LONGEST_MESSAGE] or None)
-    return NOT_STARTED
-
-
-def _container_cause(container: _Container) -> PlacementCause | None:
-    waiting, ended, name = container.state.waiting, container.state.terminated, container.name
-    if ended:
-        return ContainerExited(ended.reason or "Error", name, ended.exitCode, ended.reason)
-    if not waiting or waiting.reason in ("", "PodInitializing"):
-        return None
-    if waiting.reason == "CrashLoopBackOff" and (last := container.lastState.terminated):
-        return ContainerExited(waiting.reason, name, last.exitCode, last.reason)
-    message = waiting.message[:_LONGEST_MESSAGE] if waiting.reason not in _BACKING_OFF else ""
-    return ContainerWaiting(waiting.reason, name, container.image, message)
-
-
-# Only DaemonSet and StatefulSet pods have this label.
-COLLECTOR = Collector(PODS, "v1", decode_pod, query={"labelSelector": REVISION_LABEL})
+COLLECTOR = Collector(POD_OBJECTS, "v1", decode_pod)

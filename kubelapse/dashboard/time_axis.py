@@ -32,6 +32,8 @@ class TimeAxis:
     def during(self, stretch: Interval) -> str:
         """In words. A stretch that was cut at the edge of the axis may reach further."""
         start, end = (format_clock(min(edge, self.now), self.now, self.zone) for edge in stretch)
+        if stretch.start == stretch.end:
+            return start
         if stretch.start == self.span.start:
             start += " or earlier"
         if stretch.end > self.now:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from kubelapse.collectors.daemonsets import DaemonSetRecord
-from kubelapse.collectors.failed_create_events import FailedCreate
+from kubelapse.collectors.events import FailedCreate
 from kubelapse.collectors.pods import Pod
 from kubelapse.collectors.revisions import Revision
 from kubelapse.derive.coverage import PlacementCounts, was_counted_by
@@ -69,7 +69,11 @@ class DaemonSetState:
         # A pod made since the last refusal shows that it no longer applies.
         refused = event.cause if event and event.time >= self._newest_pod else None
         return PlacementInputs(
-            daemonset.facts, values.labels, accept_after, revision if knows_revisions else None, refused
+            daemonset.facts._replace(template=None),
+            values.labels,
+            accept_after,
+            revision if knows_revisions else None,
+            refused,
         )
 
     def start_over(self, inputs: PlacementInputs, stored: CoverageValues | None) -> PlacementInputs:

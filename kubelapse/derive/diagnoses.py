@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetRecord
 from kubelapse.collectors.nodes import NODE_OBJECTS
-from kubelapse.collectors.pods import PODS
+from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.derive.faults import FAULTS, Fault, FaultKind, nodes_blocking_rollout
 from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE
 from kubelapse.derive.rollouts import CURRENT_ROLLOUTS, CurrentRollout, current_rollout
@@ -60,7 +60,7 @@ DIAGNOSES: Resource[Diagnosis] = Resource("diagnoses", "apps", "DaemonSet", "dae
 
 def diagnosable(state: ClusterView, namespace: str) -> Interval | None:
     """The interval that covers now, or None while something that a diagnosis needs is not observed."""
-    is_limited = state.is_forbidden(NODE_OBJECTS) or state.is_forbidden(PODS, namespace)
+    is_limited = state.is_forbidden(NODE_OBJECTS) or state.is_forbidden(POD_OBJECTS, namespace)
     return state.observed(DAEMONSET_RESOURCE if is_limited else PLACEMENT_RESOURCE, namespace)
 
 
@@ -69,7 +69,7 @@ class Diagnoser:
 
     # Of nodes and pods, it only needs to know when they turn out to be forbidden.
     reads = datasets_of(
-        DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, CURRENT_ROLLOUTS, NODE_OBJECTS, PODS
+        DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, CURRENT_ROLLOUTS, NODE_OBJECTS, POD_OBJECTS
     ) | {CLOCK}
 
     def __init__(self, state: ClusterView) -> None:

@@ -14,6 +14,19 @@ from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 
 # What the cluster autoscaler and Karpenter put on a node before they drain it.
 _REMOVAL_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+_PLACE_LABELS = {
+    "zone": ("topology.kubernetes.io/zone",),
+    "pool": (
+        "karpenter.sh/nodepool",
+        "cloud.google.com/gke-nodepool",
+        "eks.amazonaws.com/nodegroup",
+        "kubernetes.azure.com/agentpool",
+        "kops.k8s.io/instancegroup",
+        "node-pool",
+        "nodepool",
+        "pool",
+    ),
+}
 
 NODE_RESOURCE: Resource[NodeValues, NodeFacts] = NODE_OBJECTS._replace(dataset=NODES.name)
 
@@ -72,8 +85,13 @@ def node_cause(node: NodeRecord) -> NodeBeingRemoved | NodeNotReady | None:
     """What is wrong with the node itself, if anything is."""
     if node.values.terminating or any(taint.key in _REMOVAL_TAINTS for taint in node.facts.taints):
         return NodeBeingRemoved("NodeBeingRemoved", node.values.terminatingSince)
-    return (
-        None
-        if node.values.ready
-        else NodeNotReady("NodeNotReady", node.values.readyReason, node.facts.kubelet_message)
-    )
+    return not_ready(node)
+
+
+def not_ready(node: NodeRecord) -> NodeNotReady | None:
+    if node.values.ready:
+        return None
+    labels = node.facts.labels
+    found = ((kind, next(filter(None, map(labels.get, keys)), None)) for kind, keys in _PLACE_LABELS.items())
+    places = tuple((kind, name) for kind, name in found if name)
+    return NodeNotReady("NodeNotReady", node.values.readyReason, node.facts.kubelet_message, places)

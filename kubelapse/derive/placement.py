@@ -19,6 +19,7 @@ from kubelapse.model.causes import (
     FailingOnUnreadyNode,
     NodeNotReady,
     PlacementCause,
+    ProbeFailing,
     Refused,
     Surging,
 )
@@ -29,7 +30,7 @@ from kubelapse.model.sentences import barrier_detail, detail
 from kubelapse.model.times import SECOND
 
 # A kubelet needs a moment after the grace period, and our clock is not the cluster's.
-_STUCK_AFTER = 30 * SECOND
+STUCK_AFTER = 30 * SECOND
 
 
 class PlacementInputs(NamedTuple):
@@ -95,8 +96,8 @@ def place(
         if pod.is_bound
         else PlacementState.PENDING
     )
-    available_at = _available_at(pod, inputs.facts.min_ready)
-    stuck_at = pod.deadline and pod.deadline + _STUCK_AFTER
+    available_at = available_from(pod, inputs.facts.min_ready)
+    stuck_at = pod.deadline and pod.deadline + STUCK_AFTER
     cause = _why_present(node, pods, is_stuck=bool(stuck_at and stuck_at <= now))
     values = PlacementValues(
         state=state.value,
@@ -109,12 +110,13 @@ def place(
         lostAt=None,
         labels=inputs.labels,
         workedBefore=None if pod.is_ready else worked_before,
+        images=pod.images,
     )
     due = min((time for time in (available_at, stuck_at) if time and time > now), default=None)
     return Placement(values, cause, due, is_unavailable)
 
 
-def _available_at(pod: Pod, min_ready: int) -> int | None:
+def available_from(pod: Pod, min_ready: int) -> int | None:
     if not pod.is_ready:
         return None
     if not min_ready:
@@ -146,7 +148,7 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
             return FailingOnUnreadyNode(failure.reason, failure, cause)
         return cause
     if pod.deadline:
-        return STUCK_TERMINATING if is_stuck else TERMINATING
+        return STUCK_TERMINATING if is_stuck else pod.disruption or TERMINATING
     if pod.is_ready and len(pods) > 1 and (replacement := pods[-1].values.cause):
         return Surging("Surging", replacement)
     return pod.cause
@@ -154,8 +156,12 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
 
 def _own_failure(pod: Pod) -> PlacementCause | None:
     """The pod's cause, if it is about its own containers. One that cannot be created waits for the node."""
-    is_own = isinstance(pod.cause, ContainerExited | ContainerNotReady | ContainerWaiting)
-    return pod.cause if pod.cause and is_own and pod.cause.reason != "ContainerCreating" else None
+    is_own = isinstance(pod.cause, ContainerExited | ContainerNotReady | ContainerWaiting | ProbeFailing)
+    return (
+        pod.cause
+        if pod.cause and is_own and pod.cause.reason not in ("ContainerCreating", "PodInitializing")
+        else None
+    )
 
 
 def _ruled_out(
@@ -179,6 +185,7 @@ def _ruled_out(
         lostTo=lost_to,
         lostAt=lost_at if lost_to else None,
         labels=inputs.labels,
+        images=pods[0].values.images if pods else None,
     )
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts, DaemonSetRecord
-from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
+from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NodeFacts, NodeRecord
-from kubelapse.collectors.pods import PODS, Pod
+from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.derive.daemonset_state import DaemonSetState
 from kubelapse.derive.deriver import DerivedIntervals
@@ -14,7 +14,9 @@ from kubelapse.derive.eligibility import find_barrier
 from kubelapse.derive.faults import FAULTS, Fault, classify
 from kubelapse.derive.nodes import NODE_RESOURCE
 from kubelapse.derive.placement import PlacementInputs, place
+from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.timers import Timers
+from kubelapse.model.causes import Stated
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
@@ -30,7 +32,9 @@ COVERAGE_RESOURCE: Resource[CoverageValues] = Resource(COVERAGE.name, "apps", "D
 class PlacementTracker:
     """Places nodes after each observation. Coverage and faults are written once for each commit."""
 
-    reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, PODS, REVISIONS, FAILED_CREATE_EVENTS) | {CLOCK}
+    reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, POD_OBJECTS, REVISIONS, WARNINGS, POD_WARNINGS) | {
+        CLOCK
+    }
 
     def __init__(self, state: ClusterView, policy: IncidentPolicy) -> None:
         self._state = state
@@ -49,7 +53,7 @@ class PlacementTracker:
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes, beginning = self._intervals.follow(self._inputs()) if changes.resynced else ([], {})
         # Where an interval begins every node is placed anyway, so its pods need not be noted one by one.
-        self._note_pods(changes.of(PODS), place_again=len(self._intervals.namespaces) > len(beginning))
+        self._note_pods(changes.of(POD_OBJECTS), place_again=len(self._intervals.namespaces) > len(beginning))
         self._note_revisions_and_events(changes)
         for node in changes.of(NODE_RESOURCE):
             writes += self._note_node(node)
@@ -68,15 +72,14 @@ class PlacementTracker:
         """The namespaces in which DaemonSets, pods and nodes are all observed, and until when."""
         state, found = self._state, {}
         for namespace in sorted(
-            {*state.listed_namespaces(DAEMONSET_RESOURCE), *state.listed_namespaces(PODS)}
+            {*state.listed_namespaces(DAEMONSET_RESOURCE), *state.listed_namespaces(POD_OBJECTS)}
         ):
             needed = [
-                state.observed(resource, namespace) for resource in (DAEMONSET_RESOURCE, PODS, NODE_RESOURCE)
+                state.observed(resource, namespace)
+                for resource in (DAEMONSET_RESOURCE, POD_OBJECTS, NODE_RESOURCE)
             ]
             # Placing before these have answered would write reasons that are taken back a moment later.
-            answered = (
-                state.has_answered(resource, namespace) for resource in (REVISIONS, FAILED_CREATE_EVENTS)
-            )
+            answered = (state.has_answered(resource, namespace) for resource in (REVISIONS, WARNINGS))
             if all(needed) and all(answered):
                 found[namespace] = min(interval.end for interval in needed if interval)
                 if namespace == ALL_NAMESPACES:
@@ -84,7 +87,9 @@ class PlacementTracker:
         return found
 
     def _note_pods(self, changes: Sequence[Change[Pod]], place_again: bool) -> None:
-        for _, before, after, _ in changes:
+        for _, old, new, _ in changes:
+            before = old if old and old.values.is_of_daemonset else None
+            after = new if new and new.values.is_of_daemonset else None
             # A pod can move to another owner, so each side is handled on its own.
             if before:
                 self._daemonsets[before.values.owner].remove_pod(before)
@@ -108,14 +113,21 @@ class PlacementTracker:
             else:
                 self._daemonsets[uid].revisions.pop(revision.record.uid, None)
                 self._forget_if_empty(uid)
-        for event in changes.of(FAILED_CREATE_EVENTS):
-            uid = event.record.values.owner
+        for event in changes.of(WARNINGS):
+            if not isinstance(failed := event.record.values, FailedCreate):
+                continue
+            uid = failed.owner
             if event.after:
-                self._daemonsets[uid].add_failed_create(event.after.values)
+                self._daemonsets[uid].add_failed_create(failed)
                 self._to_place.setdefault(uid, set())
                 self._to_count.add(uid)
             else:
                 self._forget_if_empty(uid)
+        for warned in changes.of(POD_WARNINGS):
+            if (
+                pod := self._state.records(POD_OBJECTS).get(warned.record.uid)
+            ) and pod.values.is_of_daemonset:
+                self._to_place[pod.values.owner].add(pod.values.node)
 
     def _note_node(self, change: Change[NodeValues, NodeFacts]) -> list[Write]:
         node = change.record
@@ -230,8 +242,14 @@ class PlacementTracker:
         uid, now = f"{daemonset.uid}/{node.uid}", self._state.now
         known = self._placements.get(uid)
         before = known.values if known else None
-        placement = place(inputs, node, tracked.pods.get(node.name, ()), before, now)
+        pods = tracked.pods.get(node.name, ())
+        if any(pod.values.cause for pod in pods):
+            pods = [self._explained(pod, before) for pod in pods]
+        placement = place(inputs, node, pods, before, now)
         values = placement.values
+        if before and before.pod and not before.images and before == values._replace(images=None):
+            # Adding the images to a row of an earlier release is no reason for a new row.
+            values = before if self._intervals.interval(daemonset.namespace) else values
         tracked.counts.add(values)
         if placement.due:
             self._timers.add(placement.due, (daemonset.uid, node.name))
@@ -247,6 +265,14 @@ class PlacementTracker:
         return Record(
             known.uid if known else uid, daemonset.namespace, daemonset.name, values, None, node.name
         )
+
+    def _explained(self, pod: Record[Pod], before: PlacementValues | None) -> Record[Pod]:
+        stored = (
+            Stated(before.reason, before.detail)
+            if before and before.reason and before.pod == pod.name
+            else None
+        )
+        return explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
 
     def _is_required(self, daemonset: DaemonSetRecord, node: NodeRecord) -> bool:
         return any(

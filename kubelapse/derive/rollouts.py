@@ -1,9 +1,12 @@
 """The `rollouts` dataset, from consecutive states of a DaemonSet, Deployment or StatefulSet."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.faults import FAULTS, nodes_blocking_rollout
+from kubelapse.derive.templates import Templates
 from kubelapse.model.changes import Change, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
@@ -11,9 +14,11 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues, updated_replicas
 from kubelapse.model.rollout import ROLLOUTS, Outcome, RolloutValues
+from kubelapse.model.rows import Row
 from kubelapse.model.scale import ScaleValues
 
 _KINDS = ("DaemonSet", "Deployment", "StatefulSet")
+_MOST_RECENT = 3
 
 
 class CurrentRollout(NamedTuple):
@@ -30,6 +35,10 @@ class CurrentRollout(NamedTuple):
 CURRENT_ROLLOUTS: Resource[CurrentRollout] = Resource("current rollouts", "", "", "")
 
 
+# Under each workload's name, as `str` gives it: its last few rollouts by uid, for incidents to mention.
+RECENT_ROLLOUTS: Resource[Mapping[str, RolloutValues]] = Resource("recent rollouts", "", "", "")
+
+
 def current_rollout(state: ClusterView, uid: str) -> CurrentRollout | None:
     record = state.records(CURRENT_ROLLOUTS).get(uid)
     return record.values if record else None
@@ -38,8 +47,16 @@ def current_rollout(state: ClusterView, uid: str) -> CurrentRollout | None:
 class RolloutTracker:
     reads = datasets_of(*WORKLOAD_DATASETS, FAULTS)
 
-    def __init__(self, state: ClusterView) -> None:
+    def __init__(
+        self, state: ClusterView, templates: Templates, stored: Iterable[Row[RolloutValues]]
+    ) -> None:
+        """`stored` are recent rows of earlier runs."""
         self._state = state
+        self._templates = templates
+        self._recent: dict[str, dict[str, RolloutValues]] = defaultdict(dict)
+        self._unwritten = [
+            self._remember(str(row.workload), row.uid, row.values) for row in stored if row.values
+        ]
         # By the workload's uid.
         self._current = {
             uid.partition("/")[0]: record
@@ -48,7 +65,7 @@ class RolloutTracker:
         }
 
     def derive(self, changes: ChangeSet) -> list[Write]:
-        writes: list[Write] = []
+        writes, self._unwritten = self._unwritten, []
         for dataset in WORKLOAD_DATASETS:
             for change in changes.of(dataset):
                 if change.resource.group == "apps" and change.resource.kind in _KINDS:
@@ -72,6 +89,8 @@ class RolloutTracker:
         )
         rollouts = [current._replace(values=continued)] if current and continued else []
         if after and begun:
+            if before and begun.templateBefore:
+                begun = self._templates.with_changes(begun, before, after)
             rollouts.append(Record(f"{uid}/{after.values.generation}", after.namespace, after.name, begun))
         if not rollouts:
             return []
@@ -79,12 +98,20 @@ class RolloutTracker:
         if after and last.values.outcome == Outcome.PROGRESSING and self._is_blocked(after, current):
             last = rollouts[-1] = last._replace(values=last.values._replace(outcome=Outcome.STALLED.value))
         writes: list[Write] = [Put(resource._replace(dataset=ROLLOUTS.name), rollout) for rollout in rollouts]
+        name = str(self._state.workload(resource, last))
+        writes += (self._remember(name, rollout.uid, rollout.values) for rollout in rollouts)
         if not last.values.is_over:
             self._current[uid] = last
         if last.values.is_over or last.values.outcome == Outcome.WAITING:
             return [*writes, Remove(CURRENT_ROLLOUTS, uid)]
         moving = CurrentRollout(int(last.uid.partition("/")[2]), bool(last.values.isRollback))
         return [*writes, Put(CURRENT_ROLLOUTS, Record(uid, last.namespace, last.name, moving))]
+
+    def _remember(self, workload: str, uid: str, rollout: RolloutValues) -> Write:
+        recent = self._recent[workload] = dict(
+            list((self._recent[workload] | {uid: rollout}).items())[-_MOST_RECENT:]
+        )
+        return Put(RECENT_ROLLOUTS, Record(workload, "", "", recent))
 
     def _is_blocked(self, workload: Record[WorkloadValues], before: Record[RolloutValues] | None) -> bool:
         """Whether a DaemonSet's rollout waits for nodes. Until its nodes are known, it stays as it was."""

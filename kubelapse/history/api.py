@@ -51,6 +51,9 @@ class History:
     def placements(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("placements", since, until, **options)
 
+    def pods(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("pods", since, until, **options)
+
     def coverage(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("coverage", since, until, **options)
 

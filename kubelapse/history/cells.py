@@ -16,6 +16,7 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
+from kubelapse.model.pod import PODS, pod_name
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.summary import SUMMARY
 from kubelapse.model.times import FOREVER, format_time
@@ -31,6 +32,7 @@ _EVENTS = {event: event.value for event in Event}
 _IDENTITY: dict[str, Callable[[Row], str]] = {
     **{name: attrgetter(f"workload.{name}") for name in Workload._fields},
     "daemonset": attrgetter("workload.name"),
+    "workload": attrgetter("workload.name"),
     "node": attrgetter("node"),
     "id": attrgetter("uid"),
     "uid": lambda row: row.uid.partition("/")[0],
@@ -64,7 +66,8 @@ def read_cells(reader: Reader, selection: Selection) -> Iterator[Cells]:
 
 
 def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
-    parts = [_IDENTITY[name] for name in dataset.identity]
+    getters = _IDENTITY | {"name": lambda row: pod_name(row.uid)} if dataset is PODS else _IDENTITY
+    parts = [getters[name] for name in dataset.identity]
     unknown = (None,) * len(dataset.public_fields)
     public = (
         attrgetter(*(field.name for field in dataset.public_fields))

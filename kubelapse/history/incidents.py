@@ -11,7 +11,7 @@ from kubelapse.history.timeline import Timeline
 from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.rules.collection_down import gap_incidents
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Kind, names_from_json, to_json
+from kubelapse.model.fields import Kind, from_json, names_from_json, to_json
 from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, incident_id, is_named
 from kubelapse.model.intervals import uncovered
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
@@ -31,7 +31,9 @@ class Incident(NamedTuple):
     @property
     def searchable_text(self) -> str:
         values = self.values
-        return f"{self.id} {values.type} {values.cause} {values.workloads} {values.nodes}"
+        return (
+            f"{self.id} {values.type} {values.cause} {values.causes or ''} {values.workloads} {values.nodes}"
+        )
 
     def is_covered_by(self, mute: Mute) -> bool:
         """A pattern must match all of an incident, so that it hides no other failure."""
@@ -40,7 +42,11 @@ class Incident(NamedTuple):
         workloads: Sequence[Workload | None] = self.values.affected or [None]
         nodes: Sequence[str | None] = self.values.node_names or [None]
         pairs = (*((workload, nodes[0]) for workload in workloads), *((workloads[0], node) for node in nodes))
-        return all(mute.pattern.matches(self.cluster, self.values.type, *pair) for pair in pairs)
+        return all(
+            mute.pattern.matches(self.cluster, type, *pair)
+            for type in self.values.all_types
+            for pair in pairs
+        )
 
     def to_json(self) -> dict[str, object]:
         values = self.values
@@ -55,6 +61,7 @@ class Incident(NamedTuple):
                 name: names_from_json(getattr(values, name))
                 for name in ("namespaces", "workloads", "nodes", "apiGroups")
             }
+            | {"causes": values.causes and from_json(values.causes, list[dict[str, str | None]])}
         )
 
 
@@ -228,4 +235,6 @@ def _summed_up(closing: IncidentValues, earlier: Sequence[IncidentValues]) -> In
     )
     labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
     nodes = {node for state in states for node in state.node_names}
-    return closing._replace(severity=worst.severity, cause=worst.cause).with_members(labels, nodes)
+    return closing._replace(severity=worst.severity, cause=worst.cause, causes=worst.causes).with_members(
+        labels, nodes
+    )

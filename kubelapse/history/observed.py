@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
-from kubelapse.collectors.pods import PODS
+from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.model.autoscaler import AUTOSCALERS
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.daemonset import DAEMONSETS
@@ -19,6 +19,7 @@ from kubelapse.model.incident import INCIDENTS, is_named
 from kubelapse.model.intervals import Interval, total_length, uncovered, united
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import Filter
@@ -43,7 +44,8 @@ _INPUTS: dict[Dataset, Sequence[Dataset]] = {
 _NEEDS: dict[Dataset, tuple[str, Sequence[Resource]]] = {
     DAEMONSETS: (str(DAEMONSET_RESOURCE), [DAEMONSET_RESOURCE]),
     SCALES: ("scalable workloads", []),
-    COVERAGE: (PLACEMENT_INPUTS, [DAEMONSET_RESOURCE, PODS, NODE_OBJECTS]),
+    COVERAGE: (PLACEMENT_INPUTS, [DAEMONSET_RESOURCE, POD_OBJECTS, NODE_OBJECTS]),
+    PODS: ("pods", [POD_OBJECTS]),
     NODES: (str(NODE_OBJECTS), [NODE_OBJECTS]),
     AUTOSCALERS: (str(AUTOSCALER_RESOURCE), [AUTOSCALER_RESOURCE]),
 }
@@ -152,12 +154,21 @@ class Observed:
     def _matters(self, dataset: Dataset) -> bool:
         if workload := self._only.workload:
             return (dataset in (DAEMONSETS, COVERAGE, NODES)) == workload.is_daemonset
-        return self._only.node is None or dataset in (COVERAGE, NODES)
+        return self._only.node is None or dataset in (COVERAGE, NODES, PODS)
 
     def _of_dataset(self, cluster: str, dataset: Dataset) -> Iterator[ObservedResource]:
         name, needed = _NEEDS[dataset]
         sources = self._reader.sources_of(dataset, (cluster,))
         refusals = list(self._refusals(cluster))
+        if dataset is PODS:
+            # Every kind's pods come from one list, so without a workload any kind stands for all.
+            workload = self._only.workload
+            sources = [
+                one
+                for one in sources
+                if not workload or one.workload(workload.namespace, workload.name) == workload
+            ]
+            sources.sort(key=lambda source: source.resource.kind != "StatefulSet")
         if dataset is not SCALES:
             own = [pair for pair in refusals if any(_is_same(pair[0].resource, one) for one in needed)]
             yield from self._of_resource(cluster, name, next(iter(sources), None), own)

@@ -11,6 +11,7 @@ from kubelapse.history import (
     collecting,
     comparison,
     node_states,
+    pods,
     rollouts,
     scaling,
     search,
@@ -35,6 +36,7 @@ from kubelapse.model.intervals import Interval, uncovered
 from kubelapse.model.listings import DescribedChange
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import EVERYTHING, Filter, Row
@@ -178,7 +180,7 @@ class Querier:
     def status_report(self, only: Filter, moment: int, with_problems: bool) -> status.StatusReport:
         """The answer of `kubelapse status`. Problems are known only for the present."""
         incidents = self.open_incidents(only, moment)
-        workloads = [self.with_nodes(found, moment) for found in self.statuses(only, moment, incidents)]
+        workloads = [self.with_causes(found, moment) for found in self.statuses(only, moment, incidents)]
         problems = self.problems(only) if with_problems else []
         is_observed = self.is_observed(only, moment)
         return status.StatusReport(moment, workloads, incidents, problems, is_observed, incidents.observed)
@@ -195,9 +197,9 @@ class Querier:
         found = status.statuses(self._reader, moment, only, incidents, datasets)
         return Answer(found, self.observed(inputs, only, moment))
 
-    def with_nodes(self, found: status.Status, moment: int) -> status.Status:
-        """The status, with the nodes on which a DaemonSet is not fine named in its detail."""
-        return status.with_nodes(self._reader, found, moment)
+    def with_causes(self, found: status.Status, moment: int) -> status.Status:
+        """The status, with the nodes or pods that are not fine named in its detail."""
+        return status.with_causes(self._reader, found, moment)
 
     def health_over_time(self, workload: Workload, during: Interval) -> Series[Shown]:
         return status.states_over_time(self._reader, workload, during)
@@ -217,12 +219,23 @@ class Querier:
         losses = self.series(COVERAGE, only, during, ["lost"], bool) if workload.is_daemonset else []
         return summarize(workload, rows, losses, during.start, min(during.end, self.now))
 
-    def find_daemonset(self, text: str, only: Filter, moment: int) -> Workload:
+    def find_workload(self, text: str, kind: str, only: Filter, moment: int) -> Workload:
         """By NAMESPACE/NAME, or by a name that only one has. Raises if there is not exactly one."""
-        return why.find_daemonset(self._reader, text, only, moment)
+        return why.find_workload(self._reader, text, kind, only, moment)
+
+    def explain_replicas(self, workload: Workload, moment: int) -> pods.ReplicaExplanation:
+        """The answer of `kubelapse why` for a scalable workload."""
+        return pods.explain(self._reader, workload, moment)
+
+    def pods_through_time(
+        self, workload: Workload, rows: Iterable[Row[WorkloadValues]], during: Interval
+    ) -> Answer[pods.ReasonHistory]:
+        """Of a workload whose rows are already at hand, by state and reason."""
+        found = pods.through_time(self._reader, workload, {row.uid for row in rows}, during)
+        return Answer(found, self.observed([PODS], Filter(workload=workload), during))
 
     def explain(self, daemonset: Workload, moment: int) -> why.Explanation:
-        """The answer of `kubelapse why`."""
+        """The answer of `kubelapse why` for a DaemonSet."""
         return why.explain(self._reader, daemonset, moment)
 
     def autoscalers_at(self, only: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:

@@ -7,15 +7,16 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.fields import names_from_json
 from kubelapse.model.intervals import Interval
 from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
 from kubelapse.model.rollout import ROLLOUTS, RolloutValues
 from kubelapse.model.rows import Filter, Row
+from kubelapse.model.sentences import describe_rollout
 from kubelapse.model.times import FOREVER
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
+_MOST_CHANGES = 12
 _time = attrgetter("time")
 
 
@@ -33,11 +34,7 @@ class Rollout(NamedTuple):
 
     @property
     def change(self) -> str:
-        before, after = (
-            ", ".join(names_from_json(images)) if images else "unknown"
-            for images in (self.values.imagesBefore, self.values.imagesAfter)
-        )
-        change = f"{before} → {after}" if before != after else "template changed"
+        change = describe_rollout(self.values, _MOST_CHANGES)
         return f"rollback: {change}" if self.values.isRollback else change
 
 

@@ -12,6 +12,7 @@ from kubelapse.model.labels import format_selector
 from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.summary import SUMMARY
 
@@ -42,7 +43,7 @@ class Selection(NamedTuple):
             ("changed", self.changed, dataset.identity),
             ("step", self.step, dataset.identity or dataset is SUMMARY),
             ("workload", only.workload, dataset not in (NODES, AUTOSCALERS, OBSERVED)),
-            ("node", only.node, dataset in (NODES, PLACEMENTS, INCIDENTS, CHANGES)),
+            ("node", only.node, dataset in (NODES, PLACEMENTS, PODS, INCIDENTS, CHANGES)),
             ("selector", only.selector, dataset is not OBSERVED),
             ("search", only.search, dataset is not OBSERVED),
         ):

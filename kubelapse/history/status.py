@@ -6,7 +6,8 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from kubelapse.history.health import RANK, Health, health_of
+from kubelapse.history import pods
+from kubelapse.history.health import RANK, Health, State, health_of
 from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Observed
 from kubelapse.history.series import Series, Shown, paired
@@ -165,9 +166,12 @@ def _shown(reported: WorkloadValues | None, computed: CoverageValues | None) -> 
     return Shown(*health_of(reported, computed))
 
 
-def with_nodes(reader: Reader, status: Status, moment: int) -> Status:
-    """The status, with the nodes on which a DaemonSet is not fine named in its detail."""
+def with_causes(reader: Reader, status: Status, moment: int) -> Status:
+    """The status, with the nodes or pods that are not fine named in its detail."""
     computed, (state, detail) = status.computed, status.health
+    if not status.row.workload.is_daemonset and state in (State.DOWN, State.DEGRADED):
+        words = pods.faults_in_words(pods.explain(reader, status.row.workload, moment))
+        return status._replace(health=Health(state, f"{detail} — {words}")) if words else status
     if computed and (computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled):
         return status._replace(
             health=Health(state, f"{detail} — {faults_in_words(reader, status.row.workload, moment)}")

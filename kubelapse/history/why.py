@@ -1,22 +1,25 @@
 """The nodes behind one DaemonSet's counters, at one moment."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from hashlib import blake2b
 from operator import attrgetter
 from typing import NamedTuple
 
-from kubelapse.collectors.failed_create_events import FAILED_CREATE_EVENTS
+from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS
-from kubelapse.collectors.pods import PODS
+from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.history.observed import Observed
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.conditions import ConditionState
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
+from kubelapse.model.fields import names_from_json
 from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import (
     COUNTERS,
@@ -36,10 +39,10 @@ from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
-_NEEDED = (NODE_OBJECTS, PODS)
+_NEEDED = (NODE_OBJECTS, POD_OBJECTS)
 _HELPFUL: dict[Resource, str] = {
     REVISIONS: "which pods are updated",
-    FAILED_CREATE_EVENTS: "why a pod was not created",
+    WARNINGS: "why a pod was not created",
 }
 # Why a node has no pod says more than that the others have one.
 _GROUP_ORDER = (*SHOWN_ORDER[:-2], PlacementState.EXCLUDED, PlacementState.READY)
@@ -86,6 +89,11 @@ class Explanation(NamedTuple):
     time: int
     observed: Observed
 
+    @property
+    def images(self) -> Counter[str]:
+        """How many pods run each list of images, which is JSON."""
+        return Counter(placed.values.images for placed in self.nodes if placed.values.images)
+
     def detail(self, of: Group | PlacementValues) -> str | None:
         """Its detail, and for a pod that is refused, when that last happened."""
         if self.computed and self.computed.lastRefusal and of.reason in REFUSAL_REASONS:
@@ -105,6 +113,7 @@ class Explanation(NamedTuple):
                     "node": node,
                     **{name: getattr(values, name) for name in _IN_JSON},
                     "detail": self.detail(values),
+                    "images": values.images and names_from_json(values.images),
                     "since": format_time(since),
                     "sinceIsExact": not may_be_older,
                 }
@@ -118,24 +127,44 @@ class Explanation(NamedTuple):
         }
 
 
-def find_daemonset(reader: Reader, text: str, only: Filter, moment: int) -> Workload:
-    present = [row.workload for row in Timeline(reader, DAEMONSETS, only).state_at(moment)]
-    found = [workload for workload in present if text in (workload.path, workload.name)]
-    if len(found) > 1:
-        choices = listed(f"{workload.path} in {workload.cluster}" for workload in found)
-        raise UsageError(f"{text!r} could be {choices}. Write NAMESPACE/NAME, and give --cluster.")
+def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: int) -> Workload:
+    """Where several kinds have the name and `kind` is empty, a DaemonSet wins."""
+    wanted = kind.lower()
+
+    def is_meant(one: Workload) -> bool:
+        kinds = ("", one.kind.lower(), one.full_kind.lower(), f"{one.kind}.{one.apiGroup}".lower())
+        return text in (one.path, one.name) and wanted in kinds
+
+    timelines = [
+        Timeline(reader, dataset, replace(only, names=(text.rpartition("/")[2],)))
+        for dataset in WORKLOAD_DATASETS
+    ]
+    found = [
+        row.workload for timeline in timelines for row in timeline.state_at(moment) if is_meant(row.workload)
+    ]
+    exact = (
+        [one for one in found if one.full_kind.lower() == wanted]
+        if wanted
+        else [one for one in found if one.is_daemonset]
+    )
+    if len(found := exact or found) > 1:
+        choices = listed(f"the {one.full_kind} {one.path} in {one.cluster}" for one in found)
+        raise UsageError(f"{text!r} could be {choices}. Write NAMESPACE/NAME, and give --kind or --cluster.")
     if found:
         return found[0]
-    if any(
-        text in (workload.path, workload.name) for workload in Timeline(reader, DAEMONSETS, only).workloads(0)
-    ):
-        unknown = Observed(reader, [DAEMONSETS], only, Interval(moment, moment + 1))
+    known = [one for timeline in timelines for one in timeline.workloads(0)]
+    if any(map(is_meant, known)):
+        unknown = Observed(reader, WORKLOAD_DATASETS, only, Interval(moment, moment + 1))
         raise KubelapseError(
             f"{text} was not on record at {format_time(moment)}. Choose another time with --at."
             + f" {unknown}" * (not unknown.is_complete)
         )
+    if kinds := [one.full_kind for one in known if text in (one.path, one.name)]:
+        raise KubelapseError(
+            f"There is no {kind} {text!r} on record. Give --kind {' or '.join(sorted(set(kinds)))}."
+        )
     raise KubelapseError(
-        f"There is no DaemonSet {text!r} on record. {suggest(text, {workload.path for workload in present})}"
+        f"There is no workload {text!r} on record. {suggest(text, {one.path for one in known})}"
     )
 
 
@@ -190,16 +219,21 @@ def _worst_first(nodes: Iterable[NodeState]) -> list[NodeState]:
     return sorted(nodes, key=lambda placed: (WORST_FIRST.index(placed.values.state), placed.node))
 
 
+def refused_resources(reader: Reader, workload: Workload) -> set[tuple[str, str]]:
+    """The group and plural of each that may not be listed in the workload's namespace at present."""
+    return {
+        scope.resource.group_and_plural
+        for condition in reader.conditions
+        if (condition.cluster, condition.state) == (workload.cluster, ConditionState.NOT_PERMITTED)
+        if isinstance(scope := condition.subject, Scope) and scope.covers(workload.namespace)
+        if workload.namespace not in condition.permitted_in
+    }
+
+
 def _notes(
     reader: Reader, daemonset: Workload, reported: DaemonSetValues | None, computed: CoverageValues | None
 ) -> Iterable[str]:
-    refused = {
-        scope.resource.group_and_plural
-        for condition in reader.conditions
-        if (condition.cluster, condition.state) == (daemonset.cluster, ConditionState.NOT_PERMITTED)
-        if isinstance(scope := condition.subject, Scope) and scope.covers(daemonset.namespace)
-        if daemonset.namespace not in condition.permitted_in
-    }
+    refused = refused_resources(reader, daemonset)
     if not reported:
         yield "The DaemonSet was not being observed."
     elif not computed and (

@@ -1,5 +1,6 @@
 """Says in plain words how one state differs from another."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
@@ -25,10 +26,10 @@ _COUNTED = {
     ScaleValues: ("statusReplicas", "availableReplicas", "updatedReplicas"),
 }
 _SETTINGS = ("updateStrategy", "maxUnavailable", "maxSurge", "partition", "selector", "owner")
-_AUTOSCALER_FIELDS = ("minReplicas", "maxReplicas", "targetKind", "targetName", "state")
+_AUTOSCALER_FIELDS = ("minReplicas", "maxReplicas", "targetKind", "targetName", "state", "targets")
 _FIELDS = {dataset.values_type: dataset.fields for dataset in DATASETS.values()}
 # These only repeat what other fields say.
-_FOLLOWERS = ("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas")
+_FOLLOWERS = ("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas", "metrics")
 
 
 def difference(before: object, after: object) -> str:
@@ -161,3 +162,14 @@ def _labels(values: WorkloadValues | NodeValues | AutoscalerValues) -> set[str]:
 
 def _requests(values: NodeValues) -> set[str]:
     return {f"{request['signer']} ({request['state']})" for request in values.waiting_certificates}
+
+
+def running_images(template: str | None, running: Counter[str]) -> str:
+    """The template's images and, if some pods run others, how many run which. Each is a JSON list."""
+    if running.keys() <= {template}:
+        return ", ".join(names_from_json(template))
+    return "; ".join(
+        f"{', '.join(names_from_json(images))} on {running[images]:,} of {counted(running.total(), 'pod')}"
+        + " (the template)" * (images == template)
+        for images in dict.fromkeys(filter(None, (template, *sorted(running))))
+    )

@@ -1,7 +1,9 @@
 """Runs the rules on the records that have changed."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
+from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.rule import Check, Rule
 from kubelapse.incidents.rules import RULES
 from kubelapse.incidents.signal import RecordId, Signal, own_group
@@ -9,6 +11,7 @@ from kubelapse.model.changes import ChangeSet
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.scale import SCALES
 
 
 class RuleEvaluator:
@@ -18,11 +21,13 @@ class RuleEvaluator:
         self._checks: dict[str, list[tuple[Rule, Check]]] = {}
         # For each dataset that checks consult, the datasets that those checks read.
         self._consulting: dict[str, set[str]] = {}
+        self._following: dict[str, set[str]] = {}
         for rule in RULES:
             for rule_check in rule.checks:
                 self._checks.setdefault(rule_check.dataset, []).append((rule, rule_check))
                 self._consulting.setdefault(rule_check.consults, set()).add(rule_check.dataset)
-        self.reads = frozenset(self._checks)
+                self._following.setdefault(rule_check.follows, set()).add(rule_check.dataset)
+        self.reads = frozenset((*self._checks, *self._following))
         self._due: set[tuple[Resource, str]] = set()
 
     def note(self, changes: ChangeSet) -> None:
@@ -31,6 +36,10 @@ class RuleEvaluator:
             if dataset in self._checks:
                 for change in changed:
                     self._due.add((change.resource, change.record.uid))
+            for follower in self._following.get(dataset, ()):
+                for resource in self._state.resources(follower):
+                    known = self._state.records(resource)
+                    self._due.update((resource, one.record.uid) for one in changed if one.record.uid in known)
         for listed in changes.resynced:
             for dataset in self._consulting.get(listed, ()):
                 for resource in self._state.resources(dataset):
@@ -39,8 +48,12 @@ class RuleEvaluator:
     def evaluate(self) -> Iterator[tuple[RecordId, list[Signal]]]:
         """For each record that has changed: its id, and all the signals that it now gives."""
         due, self._due = self._due, set()
+        must_wait = cache(partial(awaits_pods, self._state))
         for resource, uid in due:
             record = self._state.records(resource).get(uid)
+            if record and resource.dataset == SCALES.name and must_wait(resource, record.namespace):
+                self._due.add((resource, uid))
+                continue
             yield (resource.dataset, uid), self._signals(resource, record) if record else []
 
     def _signals(self, resource: Resource, record: Record) -> list[Signal]:
@@ -52,7 +65,7 @@ class RuleEvaluator:
                 basis=signal.basis or resource.dataset,
                 since=signal.since or state.unchanged_since(resource, record.uid),
             )
-            for rule, (_, test, _) in self._checks[resource.dataset]
+            for rule, (_, test, *_) in self._checks[resource.dataset]
             for signal in test(record, workload, state)
             if not self._is_ignored(rule, signal)
         ]

@@ -5,7 +5,8 @@ from functools import cache, partial
 
 from kubelapse.derive.diagnoses import diagnosable
 from kubelapse.derive.placements import PLACEMENT_RESOURCE
-from kubelapse.incidents.messages import incident_values, widened
+from kubelapse.derive.pods import awaits_pods
+from kubelapse.incidents.messages import incident_values, is_listed_in, widened
 from kubelapse.incidents.pending import PendingSignals, SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.changes import Put, Write
@@ -17,7 +18,10 @@ from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.records import Record
 from kubelapse.model.scale import SCALES
-from kubelapse.model.times import FOREVER
+from kubelapse.model.times import FOREVER, SECOND
+
+# The pods of one failed node are marked within seconds of each other.
+_GATHERING = 15 * SECOND
 
 
 class IncidentTracker:
@@ -31,6 +35,8 @@ class IncidentTracker:
         # By key: when time alone will change an incident, and when its last row was written.
         self._due = dict.fromkeys(self._open, 0)
         self._last_written: dict[str, int] = {}
+        # By key, the latest time at which an incident that waits for more members will open.
+        self._gathering: dict[str, int] = {}
         self._next_due = 0
         self._is_observed: dict[Dependency, bool] = {}
         self._last_review: int | None = None
@@ -39,7 +45,7 @@ class IncidentTracker:
         """Takes in the latest signals, and returns the incidents that open, change or close now."""
         now = self._state.now
         for source, signals in signals_by_source:
-            self._pending.update(source, signals, now)
+            self._pending.update(source, map(self._placed, signals), now)
         keys = self._pending.take_changed_keys()
         if self._count_unobserved_time(now):
             keys |= {*self._pending.keys(), *self._open}
@@ -62,6 +68,18 @@ class IncidentTracker:
     def save_timers(self) -> list[SavedTimer]:
         return self._pending.save(self._state.now, cache(partial(observed_interval, self._state)))
 
+    def _placed(self, signal: Signal) -> Signal:
+        """Keeps a signal in the incident that release 95fb86e, with fewer shared causes, opened for it."""
+        if signal.shared and signal.shared not in self._open:
+            own = signal._replace(shared="")
+            if (
+                (found := self._open.get(own.key))
+                and found.values.causes is None
+                and is_listed_in(found.values, own)
+            ):
+                return own
+        return signal
+
     def _count_unobserved_time(self, now: int) -> bool:
         """Returns whether observing has stopped or resumed anywhere since the last call."""
         elapsed, self._last_review = now - (self._last_review or now), now
@@ -80,28 +98,40 @@ class IncidentTracker:
             signal for signal in firing if self._is_observed[Dependency.of(signal.basis, signal.workload)]
         ]
         if before is None:
-            return (
-                incident_values(signals, now, min(signal.since or now for signal in signals))
-                if signals
-                else None
-            )
+            if not signals:
+                self._gathering.pop(key, None)
+                return None
+            if self._is_gathering(key, due, now):
+                return None
+            return incident_values(signals, self._state, None)
         dependencies = {Dependency.of(before.basis, workload) for workload in before.affected}
         starts = list(map(self._track, dependencies or [Dependency(before.basis)]))
         if None in starts:
             # While part of an incident is not observed, it can gain members but not lose any.
-            return widened(before, signals)
+            return widened(before, signals, self._state)
         if signals:
-            return self._throttled(key, before, incident_values(signals, before.opened, before.since), now)
+            return self._throttled(key, before, incident_values(signals, self._state, before), now)
         clear_since = before.clearSince or now
         closes = max(clear_since, *filter(None, starts), 0) + self._clear_after
         if closes > now:
             self._review_again(key, closes)
         return before._replace(clearSince=clear_since, closed=now if closes <= now else None)
 
+    def _is_gathering(self, key: str, next_due: int | None, now: int) -> bool:
+        """Whether to wait for signals that are about to fire, so that one notification names them all."""
+        deadline = self._gathering.pop(key, now + _GATHERING)
+        if is_gathering := next_due is not None and next_due <= deadline:
+            self._gathering[key] = deadline
+        return is_gathering
+
     def _throttled(self, key: str, before: IncidentValues, after: IncidentValues, now: int) -> IncidentValues:
         """Holds back a change of the sentence alone, which a crashing pod would cause at every restart."""
         allowed = self._last_written.get(key, 0) + self._clear_after
-        if now < allowed and after != before and after._replace(cause=before.cause) == before:
+        if (
+            now < allowed
+            and after != before
+            and after._replace(cause=before.cause, causes=before.causes) == before
+        ):
             self._review_again(key, allowed)
             return before
         return after
@@ -128,7 +158,9 @@ def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | 
     else:
         # A kind with no objects left, its definition removed perhaps, has nothing to miss.
         intervals = [
-            state.observed(resource, namespace)
+            None
+            if dataset == SCALES.name and awaits_pods(state, resource, namespace)
+            else state.observed(resource, namespace)
             for resource in state.resources(dataset)
             if dataset != SCALES.name or (resource.group, resource.kind) == (group, kind)
         ]

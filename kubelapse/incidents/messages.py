@@ -1,46 +1,64 @@
 """Makes one incident's row out of its signals: the sentence, the severity and the lists of members."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from kubelapse.derive.rollouts import RECENT_ROLLOUTS
 from kubelapse.incidents.rule import Rule
-from kubelapse.incidents.rules import RULES_BY_TYPE
+from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import PodLacking
-from kubelapse.model.incident import IncidentValues, Severity
-from kubelapse.model.sentences import advise, blocked_rollouts, describe
+from kubelapse.model.advice import advise
+from kubelapse.model.causes import NodeNotReady, PodLacking
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.fields import to_json
+from kubelapse.model.incident import SEVERITY_RANK, IncidentValues, Severity
+from kubelapse.model.sentences import blocked_rollouts, describe, detail, near_rollout, roots, shared_places
+from kubelapse.model.times import MINUTE
 from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
 
 # Of different causes in a sentence, and of different pieces of advice.
 _MOST_SAID = 3
+_MOST_NAMED = 10
+_MOST_CAUSES = 10
+_JUST_AFTER = 10 * MINUTE
 
 
-def incident_values(signals: Sequence[Signal], opened: int, since: int) -> IncidentValues:
-    """The signals all have the same key."""
-    rule, nodes = RULES_BY_TYPE[signals[0].type], {signal.node for signal in signals if signal.node}
-    severity = Severity.CRITICAL if any(signal.is_critical for signal in signals) else rule.severity
+def incident_values(
+    signals: Sequence[Signal], state: ClusterView, before: IncidentValues | None
+) -> IncidentValues:
+    """The signals all have the same key. `before` is the incident so far, if it is open."""
+    by_type = {rule.type: own for rule in RULES if (own := [one for one in signals if one.type == rule.type])}
+    first, nodes = next(iter(by_type.values()))[0], {signal.node for signal in signals if signal.node}
+    severities = (
+        Severity.CRITICAL if one.is_critical else RULES_BY_TYPE[one.type].severity for one in signals
+    )
+    since = before.since if before else min(signal.since or state.now for signal in signals)
+    type = before.type if before else first.type
     values = IncidentValues(
-        opened,
+        before.opened if before else state.now,
         None,
-        rule.type,
-        severity.value,
-        _sentence(rule, signals, nodes),
+        type,
+        min(severities, key=SEVERITY_RANK.__getitem__).value,
+        " ".join(filter(None, _sentences(by_type, signals, nodes, _near_rollout(signals, state, since)))),
         "[]",
         "[]",
         "[]",
         since,
-        basis=signals[0].basis,
+        basis=first.basis,
+        # One that release 95fb86e opened keeps its empty causes, by which `grouping.py` knows it.
+        causes=None if before and before.causes is None else _causes(signals),
+        types=None if list(by_type) == [type] else to_json(list(by_type)),
     )
     return values.with_members(_labels_of(signals), nodes)
 
 
-def widened(before: IncidentValues, signals: Sequence[Signal]) -> IncidentValues:
+def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterView) -> IncidentValues:
     """The incident with the signals' workloads and nodes added, and none of its own taken away."""
     if all(is_listed_in(before, signal) for signal in signals):
         return before
-    seen = incident_values(signals, before.opened, before.since)
+    seen = incident_values(signals, state, before)
     return seen.with_members(
         before.labels_by_workload | _labels_of(signals), {*before.node_names, *seen.node_names}
     )
@@ -49,7 +67,7 @@ def widened(before: IncidentValues, signals: Sequence[Signal]) -> IncidentValues
 def is_listed_in(incident: IncidentValues, signal: Signal) -> bool:
     workloads, nodes = _members(incident)
     return (not signal.workload or signal.workload in workloads) and (
-        signal.node in nodes if signal.node else not nodes
+        signal.node in nodes if signal.node else not nodes or bool(signal.shared)
     )
 
 
@@ -62,23 +80,71 @@ def _labels_of(signals: Sequence[Signal]) -> dict[Workload, str]:
     return {signal.workload: signal.labels for signal in signals if signal.workload}
 
 
-def _sentence(rule: Rule, signals: Sequence[Signal], node_names: set[str]) -> str:
-    nodes = listed(node_names)
-    if len(node_names) > 1:
-        nodes = f"{counted(len(node_names), 'node')} ({nodes})"
-    headline = rule.headline.format(
-        workloads=listed(signal.workload.path for signal in signals if signal.workload),
-        nodes=nodes or "some nodes",
-        on_nodes=nodes and f" on {nodes}",
+def _causes(signals: Sequence[Signal]) -> str:
+    found: Counter[tuple[str, str | None]] = Counter()
+    for cause, times in Counter(signal.cause for signal in signals).items():
+        pairs = [(root.reason, detail(root)) for root in roots(cause)] or [
+            (type(cause).__name__, describe(cause))
+        ]
+        found.update({pair: times for pair in pairs if pair[1] != ""})
+    commonest = sorted(found, key=lambda pair: (-found[pair], str(pair)))[:_MOST_CAUSES]
+    return to_json([{"reason": reason, "detail": words} for reason, words in commonest])
+
+
+def _near_rollout(signals: Sequence[Signal], state: ClusterView, began: int) -> str:
+    recent = state.records(RECENT_ROLLOUTS)
+    for workload in sorted(
+        {one.workload for one in signals if one.workload and RULES_BY_TYPE[one.type].mentions_rollouts}
+    ):
+        for rollout in reversed(list(found.values.values()) if (found := recent.get(str(workload))) else []):
+            end = rollout.ended if rollout.is_over else began
+            if rollout.started and end and rollout.started <= began <= end + _JUST_AFTER:
+                return near_rollout(workload, rollout, began)
+    return ""
+
+
+def _sentences(
+    by_type: Mapping[str, Sequence[Signal]], signals: Sequence[Signal], nodes: set[str], rollout: str
+) -> Iterator[str]:
+    first, *others = (
+        _headline(RULES_BY_TYPE[type], own, nodes, names_nodes=not index)
+        for index, (type, own) in enumerate(by_type.items())
     )
-    clauses = Counter(filter(None, (describe(signal.cause) for signal in signals)))
+    headline = ", and ".join((first, *(other[0].lower() + other[1:] for other in others)))
+    clauses = Counter(filter(None, _clauses(signals)))
     commonest = sorted(clauses, key=lambda clause: (-clauses[clause], clause))
     said = "; ".join(commonest[:_MOST_SAID] + ["and more"] * (len(commonest) > _MOST_SAID))
-    advice = sorted({advise(signal.cause, signal.workload) for signal in signals} - {""})[:_MOST_SAID]
+    yield f"{headline}: {said.rstrip('.')}." if said else f"{headline}."
+    causes = {signal.cause for signal in signals}
+    if len(nodes) > 1 and (
+        down := [root for cause in causes for root in roots(cause) if isinstance(root, NodeNotReady)]
+    ):
+        yield shared_places(down)
     blocked = [
         signal.workload
         for signal in signals
         if signal.workload and isinstance(signal.cause, PodLacking) and signal.cause.blocks_rollout
     ]
-    waiting = [blocked_rollouts(blocked, len(node_names))] if blocked else []
-    return " ".join((f"{headline}: {said.rstrip('.')}." if said else f"{headline}.", *waiting, *advice))
+    yield blocked_rollouts(blocked, len(nodes)) if blocked else ""
+    yield rollout
+    yield from sorted({advise(signal.cause, signal.workload) for signal in signals} - {""})[:_MOST_SAID]
+
+
+def _headline(rule: Rule, signals: Sequence[Signal], node_names: set[str], names_nodes: bool) -> str:
+    nodes = listed(node_names)
+    if len(node_names) > 1:
+        nodes = f"{counted(len(node_names), 'node')} ({nodes})"
+    return rule.headline.format(
+        workloads=listed((signal.workload.path for signal in signals if signal.workload), _MOST_NAMED),
+        nodes=nodes or "some nodes",
+        on_nodes=f" on {nodes}" if nodes and names_nodes else "",
+    )
+
+
+def _clauses(signals: Sequence[Signal]) -> Iterator[str]:
+    for signal in signals:
+        if signal.shared and len(signals) > 1:
+            # One workload's counts would read as those of all.
+            yield from map(describe, roots(signal.cause))
+        else:
+            yield describe(signal.cause)

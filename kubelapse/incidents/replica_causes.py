@@ -1,11 +1,50 @@
-"""What can be told about a scalable workload's shortage from its counters and conditions alone."""
+"""What is behind a scalable workload's shortage: its pods if they are known, else its counters."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from kubelapse.derive.replica_faults import REPLICA_FAULTS
 from kubelapse.derive.rollouts import CurrentRollout
-from kubelapse.model.causes import OutdatedPodBlocks, Refused
+from kubelapse.incidents.shared_causes import shared_key
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes import OutdatedPodBlocks, PodFault, Refused, ReplicaRolloutStalled, TooFewReplicas
 from kubelapse.model.cluster_messages import replica_refusal
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.records import Record
 from kubelapse.model.replicas import updated_replicas
 from kubelapse.model.scale import ScaleValues
 from kubelapse.model.workload import Workload
+
+
+def by_cause(
+    record: Record[ScaleValues],
+    state: ClusterView,
+    signal: Signal,
+    cause: TooFewReplicas | ReplicaRolloutStalled,
+) -> Iterator[Signal]:
+    """The signal once for each cause that is shared, each node that has failed, and all other causes."""
+    found = state.records(REPLICA_FAULTS).get(record.uid)
+    faults = found.values.faults if found else ()
+    if not faults and isinstance(cause.behind, Refused):
+        yield signal._replace(shared=shared_key(cause.behind, None, record.namespace), slot="refused")
+        return
+    groups: dict[tuple[str, str], list[PodFault]] = defaultdict(list)
+    for fault in faults:
+        groups[shared_key(fault.cause, fault.obstacle, record.namespace), fault.node].append(fault)
+    blocks = (
+        OutdatedPodBlocks(found.values.outdated_pod, is_inferred=False)
+        if found and found.values.outdated_pod
+        else None
+    )
+    for (key, node), own in groups.items():
+        behind = blocks if isinstance(cause.behind, OutdatedPodBlocks) and not node else None
+        told = replace(cause, faults=tuple(own), behind=behind)
+        slot = "refused" if isinstance(own[0].cause, Refused) else "" if node else key
+        yield signal._replace(cause=told, node=node, shared=key, slot=slot)
+    if not faults:
+        yield signal
 
 
 def what_holds_up(

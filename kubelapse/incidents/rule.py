@@ -23,19 +23,31 @@ class Check(NamedTuple):
     test: Test[object, object]
     # A dataset that the test looks things up in. Every record is checked again when that is listed.
     consults: str = ""
+    # A dataset that it looks the record's own uid up in. The record is checked again when that entry changes.
+    follows: str = ""
 
 
 @overload
-def check(reads: Resource[V, F], test: Test[V, F], consults: Dataset | None = None) -> Check: ...
+def check(
+    reads: Resource[V, F], test: Test[V, F], consults: Dataset | None = None, follows: Resource | None = None
+) -> Check: ...
 
 
 @overload
-def check(reads: Dataset[StoredV], test: Test[StoredV, object], consults: Dataset | None = None) -> Check: ...
+def check(
+    reads: Dataset[StoredV],
+    test: Test[StoredV, object],
+    consults: Dataset | None = None,
+    follows: Resource | None = None,
+) -> Check: ...
 
 
-def check(reads: Resource | Dataset, test: object, consults: Dataset | None = None) -> Check:
+def check(
+    reads: Resource | Dataset, test: object, consults: Dataset | None = None, follows: Resource | None = None
+) -> Check:
     """Makes a Check, and has mypy confirm that the test takes the records that it will be given."""
-    return Check(dataset_name(reads), cast("Test[object, object]", test), consults.name if consults else "")
+    others = (dataset_name(source) if source else "" for source in (consults, follows))
+    return Check(dataset_name(reads), cast("Test[object, object]", test), *others)
 
 
 @dataclass(frozen=True)
@@ -58,3 +70,5 @@ class Rule:
     ends_on_progress: bool = False
     # Whether the hold is a window that a deriver has already applied, so that signals fire at once.
     hold_is_window: bool = False
+    # Whether a rollout could cause it, so that one at about the same time is worth a mention.
+    mentions_rollouts: bool = False

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 from kubelapse.model.causes import Cause
 from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.scale import SCALES
 from kubelapse.model.workload import Workload, default_group
 
@@ -27,6 +28,8 @@ class Signal(NamedTuple):
     attempt: int = 0
     # Tells apart two signals of one type that one record gives about the same node.
     slot: str = ""
+    # The key of an incident that signals of any type share. It takes the place of `group`.
+    shared: str = ""
     # The evaluator fills in the rest, where the rule leaves it out.
     # The dataset that must be observed for this to be known. By default, the one that the check reads.
     basis: str = ""
@@ -42,7 +45,7 @@ class Signal(NamedTuple):
     @property
     def key(self) -> str:
         """Names the signal's incident. Open incidents are stored under it, so its form must not change."""
-        return f"{self.type} {self.basis} {self.group}"
+        return self.shared or f"{self.type} {self.basis} {self.group}"
 
 
 def group_suffix(workload: Workload, state: ClusterView) -> str:
@@ -68,4 +71,9 @@ class Dependency(NamedTuple):
 
     @classmethod
     def of(cls, basis: str, workload: Workload | None) -> Self:
-        return cls(basis, workload.apiGroup, workload.kind, workload.namespace) if workload else cls(basis)
+        if not workload:
+            return cls(basis)
+        if basis in (PLACEMENTS.name, SCALES.name):
+            # One incident can have workloads of both sorts.
+            basis = PLACEMENTS.name if workload.is_daemonset else SCALES.name
+        return cls(basis, workload.apiGroup, workload.kind, workload.namespace)

@@ -22,7 +22,7 @@ def moment(time: datetime | None) -> int | None:
 
 
 def digest(template: Raw) -> str:
-    """Eight characters that change when the template does. They are too few to reveal anything in it."""
+    """Eight characters that change when the template does."""
     return f"{zlib.crc32(template):08x}"
 
 
@@ -43,6 +43,7 @@ class Metadata(Struct):
     creationTimestamp: datetime | None = None
     deletionTimestamp: datetime | None = None
     labels: dict[str, str] | None = None
+    finalizers: list[str] | None = None
     ownerReferences: list[Owner] | None = None
 
     @property

@@ -1,6 +1,7 @@
 """Who wrote a field, from managedFields."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -11,8 +12,38 @@ from kubelapse.model.scale import UNKNOWN_WRITER
 
 class _Entry(Struct):
     manager: str = ""
+    subresource: str = ""
     # Left undecoded until asked for: this is most of an object's bytes.
     fieldsV1: msgspec.Raw = field(default_factory=lambda: msgspec.Raw(b"{}"))
+
+
+class FieldOwners(NamedTuple):
+    """Each manager of an object's spec, with its fields. If there is only one, they are not kept."""
+
+    managers: tuple[tuple[str, bytes | None], ...] = ()
+
+    def writers_of(self, paths: Sequence[Sequence[str | tuple[str]]]) -> str:
+        names = {
+            manager
+            for manager, fields in self.managers
+            if paths and (fields is None or any(_owns(msgspec.json.decode(fields), path) for path in paths))
+        }
+        return ", ".join(sorted(names - {""})) or UNKNOWN_WRITER
+
+
+def _owns(fields: object, path: Sequence[str | tuple[str]]) -> bool:
+    """A list's member is named in a tuple. A field with nothing listed inside it is owned as a whole."""
+    if not (path and isinstance(fields, dict) and fields):
+        return True
+    if isinstance(path[0], str):
+        return f"f:{path[0]}" in fields and _owns(fields[f"f:{path[0]}"], path[1:])
+    # Ports and mounts are listed under other keys than their name, so any member has to do.
+    named = [
+        key
+        for key in fields
+        if key.startswith("k:") and (f'"name":"{path[0][0]}"' in key or '"name":' not in key)
+    ]
+    return any(_owns(fields[key], path[1:]) for key in named)
 
 
 class ManagedMetadata(Metadata):
@@ -24,6 +55,12 @@ class ManagedMetadata(Metadata):
             return UNKNOWN_WRITER
         names = {entry.manager for entry in self.managedFields or () if _has(entry.fieldsV1, path)}
         return ", ".join(sorted(names - {""})) or UNKNOWN_WRITER
+
+    def field_owners(self) -> FieldOwners:
+        entries = [entry for entry in self.managedFields or () if not entry.subresource]
+        return FieldOwners(
+            tuple((entry.manager, bytes(entry.fieldsV1) if len(entries) > 1 else None) for entry in entries)
+        )
 
     def has_written(self, path: Sequence[str]) -> bool:
         """Whether a field manager owns the field at `path`. One that none owns may still exist."""

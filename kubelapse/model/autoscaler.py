@@ -5,7 +5,9 @@ from enum import StrEnum
 from typing import Annotated as A
 from typing import NamedTuple
 
-from kubelapse.model.fields import About, Dataset
+from msgspec import Struct
+
+from kubelapse.model.fields import About, Dataset, from_json
 from kubelapse.model.records import Resource
 from kubelapse.model.workload import Workload, default_group
 
@@ -16,6 +18,15 @@ class Scaling(StrEnum):
     HELD = "held"
     UNABLE = "unable"
     DISABLED = "disabled"
+
+
+class Reading(Struct, frozen=True):
+    """One member of `metrics`."""
+
+    name: str
+    # None while the autoscaler cannot read it.
+    current: str | None
+    target: str
 
 
 class AutoscalerValues(NamedTuple):
@@ -37,6 +48,19 @@ class AutoscalerValues(NamedTuple):
     message: A[str | None, About("Message", "Of the same condition.")]
     conditions: A[str, About("Conditions", "JSON array of each condition's type, status and reason.")]
     labels: A[str, About("Labels", "JSON object of the autoscaler's own labels.")]
+    metrics: A[
+        str | None,
+        About(
+            "Metrics",
+            "JSON array of each metric's name, current value and target, at the row's time.",
+            is_drifting=True,
+        ),
+    ] = None
+    targets: A[str | None, About("Targets", "The metrics' targets alone.", is_internal=True)] = None
+
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        return from_json(self.metrics or "[]", tuple[Reading, ...])
 
     def target(self, cluster: str, namespace: str, known: Iterable[Resource]) -> Workload:
         """The workload that it scales. Old manifests give the group `extensions`, or none."""

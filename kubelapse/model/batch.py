@@ -37,4 +37,6 @@ class Batch:
     reports: list[Reported] = field(default_factory=list)
     # In a run's last batch: its signals' timers, as JSON.
     timers: str | None = None
+    # Also in the last batch, if they have changed: the parts of the pod templates that may be stored.
+    templates: str | None = None
     sealed: int = 0

@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from kubelapse.model.autoscaler import Reading
 from kubelapse.model.scheduling import Taint
 
 
@@ -12,7 +13,7 @@ class Cause(Struct, frozen=True, gc=False):
 
 
 class PlacementCause(Cause, frozen=True):
-    """Why a DaemonSet is as it is on one node. `reason` goes in the placements' column of that name."""
+    """Why a pod, or a DaemonSet on one node, is as it is. `reason` goes in the column of that name."""
 
     reason: str
 
@@ -44,16 +45,40 @@ class ContainerExited(PlacementCause, frozen=True):
     container: str
     exit_code: int
     exit_reason: str
+    is_init: bool = False
+    # If it ran out of memory.
+    memory_limit: str | None = None
+    # The liveness or startup probe that had been failing.
+    probe: str | None = None
 
 
 class ContainerWaiting(PlacementCause, frozen=True):
     container: str
     image: str
     message: str
+    is_init: bool = False
+
+    @property
+    def cannot_pull(self) -> bool:
+        return self.reason in ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
 
 class ContainerNotReady(PlacementCause, frozen=True):
     container: str
+    is_init: bool = False
+
+
+class ProbeFailing(PlacementCause, frozen=True):
+    container: str
+    # liveness, readiness or startup.
+    probe: str
+    http_status: int | None = None
+
+
+class WaitingForOrdinal(PlacementCause, frozen=True):
+    """A StatefulSet creates no pod until this earlier one works."""
+
+    pod: str
 
 
 class Surging(PlacementCause, frozen=True):
@@ -67,6 +92,8 @@ class NodeNotReady(PlacementCause, frozen=True):
     node_reason: str | None
     # What a kubelet that is alive says is wrong. None if it has gone silent, and its pods' statuses are old.
     message: str | None = None
+    # The node's zone and pool, as pairs such as ("zone", "eu-west-1a").
+    places: tuple[tuple[str, str], ...] = ()
 
 
 class FailingOnUnreadyNode(PlacementCause, frozen=True):
@@ -123,9 +150,27 @@ class NewPodFailing(Cause, frozen=True):
     cause: PlacementCause
 
 
+class BudgetHolds(Cause, frozen=True):
+    """A PodDisruptionBudget allows no disruption, so this pod cannot be evicted."""
+
+    budget: str
+    pod: str
+    # None if its owner is not a recorded workload.
+    workload: str | None
+
+
+class FinalizerHolds(Cause, frozen=True):
+    finalizer: str
+    # None if it is the node's own.
+    pod: str | None = None
+
+
 class DrainUnfinished(Cause, frozen=True):
     removal: NodeBeingRemoved
     has_lost_pod: bool = False
+    # None if the signal is a DaemonSet's, which leaves this to the node's own.
+    holds: tuple[BudgetHolds | FinalizerHolds, ...] | None = None
+    knows_budgets: bool = True
 
 
 class RuledOutByTemplate(Cause, frozen=True):
@@ -185,8 +230,20 @@ class DaemonSetRolloutStalled(Cause, frozen=True):
 class OutdatedPodBlocks(Cause, frozen=True):
     """A StatefulSet waits for a broken pod of an earlier template to be ready, before it will replace it."""
 
-    # Inferred from the counters, where they allow that.
     pod: str | None
+    # Whether that is inferred from the counters, because pods are not observed.
+    is_inferred: bool = True
+
+
+class PodFault(Cause, frozen=True):
+    """Why some of a scalable workload's replicas do not work."""
+
+    cause: PlacementCause
+    replicas: int = 1
+    # If they are pending.
+    obstacle: Obstacle | None = None
+    # If a node is to blame.
+    node: str = ""
 
 
 class ReplicaRolloutStalled(Cause, frozen=True):
@@ -196,6 +253,7 @@ class ReplicaRolloutStalled(Cause, frozen=True):
     # From the workload's conditions.
     message: str | None
     behind: Refused | OutdatedPodBlocks | None
+    faults: tuple[PodFault, ...] = ()
 
 
 class TooFewReplicas(Cause, frozen=True):
@@ -205,11 +263,13 @@ class TooFewReplicas(Cause, frozen=True):
     knows_availability: bool
     message: str | None
     behind: Refused | OutdatedPodBlocks | None
+    faults: tuple[PodFault, ...] = ()
 
 
 class AutoscalerAtMaximum(Cause, frozen=True):
     autoscaler: str
     maximum: int
+    readings: tuple[Reading, ...] = ()
 
 
 class AutoscalerFailing(Cause, frozen=True):

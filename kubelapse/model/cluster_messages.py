@@ -2,7 +2,7 @@
 
 import re
 
-from kubelapse.model.causes import NOT_SCHEDULED, Obstacle, PlacementCause, Refused, Stated
+from kubelapse.model.causes import NOT_SCHEDULED, Obstacle, PlacementCause, ProbeFailing, Refused, Stated
 from kubelapse.model.scale import ScaleValues
 from kubelapse.model.words import shortened
 
@@ -18,22 +18,27 @@ _OBSTACLES = {
     "Insufficient |Too many pods": Obstacle.ROOM,
     "(?i)volume": Obstacle.VOLUME,
 }
+_COMBINED = re.compile(r"^\(combined from similar events\): ")
+_PROBE = re.compile(
+    r"(?:\(combined from similar events\): )?(Liveness|Readiness|Startup) probe (?:failed|errored)"
+    r"(?:: HTTP probe failed with statuscode: (\d{3})\b)?"
+)
 _DURATION = re.compile(r"(?<=last seen active )\S+")
 _PREAMBLE = re.compile(
-    r'(\(combined from similar events\): )?(Error creating: )?(pods? "[^"]*" is (forbidden: )?)?',
+    r"(\(combined from similar events\): )?(Error creating: |create .* in StatefulSet \S+ failed error: )?"
+    r'((pods?|persistentvolumeclaims) "[^"]*" is (forbidden: )?)?',
     re.IGNORECASE,
 )
 
 
-def scheduler_message(message: str) -> str:
-    """`0/9 nodes are available: 1 Insufficient cpu, 8 node(s) didn't…` becomes `Insufficient cpu`."""
+def scheduler_message(message: str, is_for_one_node: bool = True) -> str:
+    """`0/9 nodes are available: 1 Insufficient cpu, 8 node(s) didn't…` loses its counts."""
     found = _VERDICTS.fullmatch(message)
     if not found:
         return message[:_LONGEST]
     verdicts = [re.sub(r"^\d+ ", "", verdict) for verdict in re.split(r", (?=\d+ )", found[1])]
-    return ", ".join([verdict for verdict in verdicts if not _OTHER_NODES.search(verdict)] or verdicts)[
-        :_LONGEST
-    ]
+    own = [verdict for verdict in verdicts if is_for_one_node and not _OTHER_NODES.search(verdict)]
+    return ", ".join(own or sorted(verdicts))[:_LONGEST]
 
 
 def obstacle(cause: PlacementCause) -> Obstacle:
@@ -46,6 +51,18 @@ def obstacle(cause: PlacementCause) -> Obstacle:
         (found for words, found in _OBSTACLES.items() if re.search(words, cause.message or "")),
         Obstacle.OTHER,
     )
+
+
+def probe_failure(message: str, container: str) -> ProbeFailing | None:
+    """From an Unhealthy event. The rest of its text is the probe's output or address, which may be secret."""
+    if not (found := _PROBE.match(message)):
+        return None
+    return ProbeFailing("ProbeFailed", container, found[1].lower(), int(found[2]) if found[2] else None)
+
+
+def mount_failure(message: str) -> str:
+    """Later lines quote the mount command and its output."""
+    return shortened(_COMBINED.sub("", message).partition("\n")[0].partition("; Mounting")[0], _LONGEST)
 
 
 def kubelet_message(message: str) -> str:

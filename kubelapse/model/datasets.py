@@ -8,6 +8,7 @@ from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.scale import SCALES
@@ -18,6 +19,7 @@ _ALL: tuple[Dataset, ...] = (
     SCALES,
     AUTOSCALERS,
     PLACEMENTS,
+    PODS,
     COVERAGE,
     NODES,
     ROLLOUTS,

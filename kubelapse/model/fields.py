@@ -5,6 +5,7 @@ The store's columns, the CSV header, the dashboard's labels and docs/datasets.md
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from operator import attrgetter
 from typing import Generic, NamedTuple, cast, get_args, get_type_hints
 
 import msgspec
@@ -30,6 +31,8 @@ class About(NamedTuple):
     is_time: bool = False
     # Stored for kubelapse's own use, and left out of CSV, frames and JSON.
     is_internal: bool = False
+    # It changes all the time, and is only written when another field changes.
+    is_drifting: bool = False
 
 
 class Field(NamedTuple):
@@ -51,6 +54,7 @@ _ROW_FIELDS = {
         Field("kind", "Kind", "The object's kind."),
         Field("name", "Name", "The object's name."),
         Field("daemonset", "DaemonSet", "The DaemonSet's name."),
+        Field("workload", "Workload", "The workload's name. `apiGroup` and `kind` are the workload's too."),
         Field("uid", "UID", "Tells apart objects that had the same name."),
         Field("node", "Node", "The node's name."),
         Field("nodeUid", "Node UID", "Tells apart nodes that had the same name."),
@@ -86,9 +90,16 @@ class Dataset(Generic[StoredV]):
             name: _field(name, *get_args(annotation))
             for name, annotation in get_type_hints(values_type, include_extras=True).items()
         }
+        hints = get_type_hints(values_type, include_extras=True)
+        steady = [name for name, hint in hints.items() if not get_args(hint)[1].is_drifting]
+        self._steady = attrgetter(*steady) if len(steady) < len(hints) else None
         leading = ("time", "event", *identity) if identity else ()
         self.public_fields = [field for field in self.fields.values() if not field.is_internal]
         self.columns = (*(_ROW_FIELDS[name] for name in leading), *self.public_fields)
+
+    def differs(self, before: object, after: object) -> bool:
+        """Whether the change is worth a row."""
+        return before != after and (not self._steady or self._steady(before) != self._steady(after))
 
     def as_dict(self, values: Values) -> dict[str, object]:
         """The public fields of a row's values, by name."""

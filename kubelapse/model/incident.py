@@ -37,7 +37,7 @@ def _names(text: str) -> tuple[str, ...]:
 class IncidentValues(NamedTuple):
     opened: A[int, About("Opened", "When its cause had lasted for the hold time.", is_time=True)]
     closed: A[int | None, About("Closed", "When it had stayed clear for long enough.", is_time=True)]
-    type: A[str, About("Type", "Which rule raised it.")]
+    type: A[str, About("Type", "Which rule raised it. Signals of other types can join it.")]
     severity: A[str, About("Severity", "critical, warning or info.")]
     cause: A[str, About("Cause", "What is wrong and why, as a sentence.")]
     namespaces: A[str, About("Namespaces", "JSON array.")]
@@ -56,6 +56,16 @@ class IncidentValues(NamedTuple):
     apiGroups: A[str, About("API groups", "JSON array of each workload's API group, in the same order.")] = (
         "[]"
     )
+    causes: A[
+        str | None, About("Causes", "JSON array of each cause's reason and detail, commonest first.")
+    ] = None
+    types: A[
+        str | None, About("Types", "JSON array of its signals' types, if they differ.", is_internal=True)
+    ] = None
+
+    @property
+    def all_types(self) -> Sequence[str]:
+        return _names(self.types) if self.types else (self.type,)
 
     @property
     def stage(self) -> str:

@@ -70,6 +70,7 @@ class PlacementValues(NamedTuple):
         bool | None,
         About("Worked before", "True if no pod is ready here now, but one was.", is_internal=True),
     ] = None
+    images: A[str | None, About("Images", "JSON array of the images that the pod runs.")] = None
 
     @property
     def shown_state(self) -> str:

@@ -4,7 +4,9 @@ from enum import StrEnum
 from typing import Annotated as A
 from typing import NamedTuple
 
-from kubelapse.model.fields import About, Dataset
+from msgspec import Struct
+
+from kubelapse.model.fields import About, Dataset, from_json
 
 
 class Outcome(StrEnum):
@@ -15,6 +17,14 @@ class Outcome(StrEnum):
     SUPERSEDED = "superseded"
     ROLLED_BACK = "rolledBack"
     DELETED = "deleted"
+
+
+class TemplateChange(Struct, frozen=True):
+    """One member of `changes`."""
+
+    path: str
+    before: str | None = None
+    after: str | None = None
 
 
 class RolloutValues(NamedTuple):
@@ -38,6 +48,19 @@ class RolloutValues(NamedTuple):
     isRollback: A[
         bool | None, About("Rollback", "Whether it undoes an unfinished rollout.", is_internal=True)
     ] = None
+    changes: A[
+        str | None,
+        About(
+            "Changes",
+            "JSON array of each changed field's path, before and after. Both are null for a field that could "
+            "hold a secret. Empty if the earlier template was not seen.",
+        ),
+    ] = None
+    changedBy: A[str | None, About("Changed by", "The field managers of those fields, or `unknown`.")] = None
+
+    @property
+    def field_changes(self) -> tuple[TemplateChange, ...]:
+        return from_json(self.changes or "[]", tuple[TemplateChange, ...])
 
     @property
     def is_over(self) -> bool:

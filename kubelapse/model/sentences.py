@@ -1,16 +1,21 @@
-"""The one place where causes become words. Nothing reads these words back, so they can change freely."""
+"""Where causes become words, with `advice.py`. Nothing reads these words back, so they can change freely."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from kubelapse.model import causes
+from kubelapse.model.autoscaler import Reading
 from kubelapse.model.causes import Barrier, Cause, PlacementCause
 from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import names_from_json
 from kubelapse.model.labels import format_selector
 from kubelapse.model.placement import LostTo
+from kubelapse.model.rollout import RolloutValues, TemplateChange
+from kubelapse.model.scale import UNKNOWN_WRITER
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import to_datetime
-from kubelapse.model.words import counted, listed
+from kubelapse.model.times import format_duration, to_datetime
+from kubelapse.model.words import counted, listed, shortened
 from kubelapse.model.workload import Workload
 
 _AWAITED: dict[Cause, str] = {
@@ -26,21 +31,16 @@ _LOSSES: dict[str | None, str] = {
     LostTo.ROLLOUT: "lost its pod, probably to a rollout (inferred from the pod's old revision)",
     LostTo.DELETION: "its pod was deleted, and no new one may start",
 }
-_FOR_OBSTACLE = {
-    causes.Obstacle.ROOM: "Make room, or give the pod a higher priority.",
-    causes.Obstacle.HOST_PORT: "Change the hostPort, or remove the pod that already uses it.",
-    causes.Obstacle.GATE: "Check the controller that should remove the scheduling gate.",
-    causes.Obstacle.VOLUME: "Check the pod's volumes and their claims.",
-    causes.Obstacle.NO_ANSWER: "Check that the pod's scheduler is running.",
-    causes.Obstacle.OTHER: "See the pod's events.",
-}
-_FOR_REFUSAL = {
-    "QuotaExceeded": "Raise the quota, or make the pod fit it.",
-    "AdmissionDenied": "Make the pod comply, or exempt it.",
-    "FailedCreate": "Mend what the API server objects to.",
-}
 _AUTOSCALER_WRITER = "kube-controller-manager"
 _MOST_COUNTERS = 3
+_MOST_FAULTS = 2
+_MOST_CHANGES = 3
+_CONTAINER_FIELD = re.compile(r"spec\.(?:containers|initContainers)\[(.+?)\]\.(.+)")
+_FIELD_NAMES = {
+    r"resources\.limits\.(.+)": r"\1 limit",
+    r"resources\.requests\.(.+)": r"\1 request",
+    r"env\[(.+?)\](\.value|\.name)?": r"variable \1",
+}
 _CACHED = 4096
 
 
@@ -53,12 +53,20 @@ def detail(cause: PlacementCause) -> str | None:
             return message
         case causes.Barrier(_, rule, unmet):
             return f"{rule} {unmet}"
-        case causes.ContainerExited(_, container, code, reason):
-            return f"container {container} exited with code {code}" + (f" ({reason})" if reason else "")
-        case causes.ContainerWaiting(_, container, image, message):
-            return f"container {container}, image {image}" + (f": {message}" if message else "")
-        case causes.ContainerNotReady(_, container):
-            return f"container {container} is not ready"
+        case causes.ContainerExited(_, name, code, reason, is_init, limit, probe):
+            return (
+                f"{_container(name, is_init)} exited with code {code}{_in_brackets(reason)}"
+                + f", at its memory limit of {limit}" * bool(limit)
+                + f", after its {probe} probe failed" * bool(probe)
+            )
+        case causes.ContainerWaiting(_, name, image, message, is_init):
+            return f"{_container(name, is_init)}, image {image}" + (f": {message}" if message else "")
+        case causes.ContainerNotReady(_, name, is_init):
+            return f"{_container(name, is_init)} {'has not finished' if is_init else 'is not ready'}"
+        case causes.ProbeFailing(_, name, probe, status):
+            return f"the {probe} probe of container {name} fails" + f" with HTTP {status}" * bool(status)
+        case causes.WaitingForOrdinal(_, pod):
+            return f"the StatefulSet waits for {pod} to be available"
         case causes.Surging(_, replacement):
             return f"its replacement is not ready: {describe(replacement)}"
         case causes.NodeNotReady(_, reason, message):
@@ -88,12 +96,25 @@ def describe(cause: Cause) -> str:
             return describe(inner)
         case causes.RunsDespite(barrier) | causes.LostToRollout(barrier):
             return describe(barrier)
-        case causes.DrainUnfinished(causes.NodeBeingRemoved(_, since)):
-            return (
+        case causes.PodFault(inner, replicas):
+            return f"{counted(replicas, 'replica')}: {describe(inner)}"
+        case causes.DrainUnfinished(causes.NodeBeingRemoved(_, since), _, holds):
+            # The node's own signal says it, with what holds the node.
+            if holds is None:
+                return ""
+            began = (
                 f"terminating since {to_datetime(since):%Y-%m-%d %H:%M} UTC"
                 if since
                 else "tainted for removal"
             )
+            return ", and ".join((began, *map(describe, holds[:_MOST_FAULTS])))
+        case causes.BudgetHolds(budget, pod, workload):
+            return (
+                f"the PodDisruptionBudget {budget} allows no disruption of pod {pod}"
+                + f" of {workload}" * bool(workload)
+            )
+        case causes.FinalizerHolds(finalizer, pod):
+            return f"the finalizer {finalizer} holds {f'pod {pod}' if pod else 'the node'}"
         case causes.RuledOutByTemplate(barrier):
             return f"a template change rules them out by {describe(barrier)}"
         case causes.RuledOutByLabel(barrier):
@@ -113,14 +134,14 @@ def describe(cause: Cause) -> str:
             )
         case causes.DaemonSetRolloutStalled(updated, desired):
             return f"{updated} of {desired} updated, and no progress"
-        case causes.ReplicaRolloutStalled(updated, wanted, available, message):
-            return f"{updated} of {wanted} updated, {available} available" + _in_brackets(message)
-        case causes.TooFewReplicas(working, wanted, knows_availability, message):
-            return f"{working} of {wanted} {'available' if knows_availability else 'exist'}" + _in_brackets(
-                message
-            )
-        case causes.AutoscalerAtMaximum(autoscaler, maximum):
-            return f"its autoscaler {autoscaler} wants more than the maximum of {maximum}"
+        case causes.ReplicaRolloutStalled(updated, wanted, available, message, _, faults):
+            return f"{updated} of {wanted} updated, {available} available{_behind(message, faults)}"
+        case causes.TooFewReplicas(working, wanted, knows_availability, message, _, faults):
+            state = "available" if knows_availability else "exist"
+            return f"{working} of {wanted} {state}{_behind(message, faults)}"
+        case causes.AutoscalerAtMaximum(autoscaler, maximum, readings):
+            wants = f"its autoscaler {autoscaler} wants more than the maximum of {maximum}"
+            return wants + _in_brackets(describe_readings(readings))
         case causes.AutoscalerFailing(_, condition):
             return describe(condition)
         case causes.RequestMissing(autoscaler, resource):
@@ -133,78 +154,76 @@ def describe(cause: Cause) -> str:
     raise NotImplementedError(f"{type(cause).__name__} needs a case in describe()")
 
 
-@lru_cache(maxsize=_CACHED)
-def advise(cause: Cause, workload: Workload | None) -> str:
-    """What to do about it, as whole sentences. Empty if there is nothing to suggest."""
-    path = workload.path if workload else ""
+def roots(cause: Cause) -> tuple[PlacementCause, ...]:
+    """What the pods or nodes behind a cause say, where that is known."""
     match cause:
-        case causes.PodLacking(causes.NodeNotReady(message=None)):
-            return "Check the kubelet, or replace the node."
-        case causes.PodLacking(causes.NodeNotReady()):
-            return "Mend what the node reports."
-        case causes.PodLacking(causes.FailingOnUnreadyNode()):
-            return f"See the events and logs of the pod of {path}: the node may be waiting for it."
-        case causes.PodLacking(causes.Refused(reason)) | causes.Refused(reason):
-            return _FOR_REFUSAL[reason]
-        case causes.PodLacking(obstacle=causes.Obstacle() as obstacle):
-            return _FOR_OBSTACLE[obstacle]
-        case causes.PodLacking(causes.NOT_CREATED):
-            return "See the DaemonSet's events, and check kube-controller-manager."
-        case causes.PodLacking():
-            return "See the pod's events and logs."
-        case causes.NewPodFailing():
-            return "Mend the template, or roll back."
-        case causes.DrainUnfinished(has_lost_pod=True):
-            return f"It has already lost the pod of {path}."
-        case causes.DrainUnfinished():
-            return "Look for a finalizer, or a pod that cannot be evicted."
-        case causes.RuledOutByTemplate(_, before, left):
-            dropped = f"Coverage dropped from {counted(before, 'node')} to {left or 'none'}."
-            return f"{dropped} Roll back unless that was meant."
-        case causes.RuledOutByLabel():
-            return "Restore the label unless that was meant."
-        case causes.RequiredButRuledOut():
-            return "Mend the template or the node."
-        case causes.RequiredButAbsent():
-            return "Install it, or mend 'require'."
-        case causes.RunsDespite(barrier) if barrier.taint:
-            return (
-                "The next rollout will remove these pods for good. "
-                "Tolerate the taint, or finish with the nodes."
-            )
-        case causes.LostToRollout():
-            return f"{path} has lost its pod there, probably to a rollout, and no new one may start."
-        case causes.ReportedUnavailable() | causes.ReportedMisscheduled():
-            return "Let kubelapse list nodes and pods to learn which."
-        case causes.StaleCounters():
-            return "Annotate the DaemonSet to force a recount; if that fails, check kube-controller-manager."
-        case causes.DaemonSetRolloutStalled(has_misscheduled=True):
-            return "An unavailable pod on a misscheduled node uses up maxUnavailable."
+        case causes.PlacementCause():
+            return (cause,)
+        case causes.ReplicaRolloutStalled(faults=faults) | causes.TooFewReplicas(faults=faults) if faults:
+            return tuple(fault.cause for fault in faults)
         case (
-            causes.ReplicaRolloutStalled(behind=Cause() as behind)
-            | causes.TooFewReplicas(behind=Cause() as behind)
+            causes.ReplicaRolloutStalled(behind=causes.Refused() as inner)
+            | causes.TooFewReplicas(behind=causes.Refused() as inner)
         ):
-            return advise(behind, workload)
-        case causes.OutdatedPodBlocks(pod):
-            which = f"that is not ready, probably {pod}" if pod else "that is not ready"
-            return f"Delete the pod {which}. A StatefulSet does not replace a broken pod by itself."
-        case causes.ReplicaRolloutStalled():
-            return "See the new pods' events and logs, or roll back."
-        case causes.TooFewReplicas():
-            return "See its pods' events and logs."
-        case causes.AutoscalerAtMaximum():
-            return "Raise maxReplicas, or find what adds the load."
-        case causes.AutoscalerFailing(is_about_metrics=True):
-            return "Check the metrics source."
-        case causes.AutoscalerFailing(autoscaler):
-            return f"Check the autoscaler {autoscaler}."
-        case causes.RequestMissing(_, resource):
-            return f"Give every container a {resource or 'resource'} request."
-        case causes.ConflictingWriters():
-            return "Leave replicas to one of them."
-        case causes.NothingRecorded():
-            return "Start 'kubelapse collect', or run 'kubelapse doctor'."
-    return ""
+            return (inner,)
+        case causes.PodLacking(root) | causes.NewPodFailing(root) | causes.AutoscalerFailing(_, root):
+            return (root,)
+    barrier = getattr(cause, "barrier", None)
+    return (barrier,) if barrier else ()
+
+
+def describe_readings(readings: Iterable[Reading]) -> str:
+    """`CPU 240% of a 70% target`."""
+    return ", ".join(
+        f"{'CPU' if reading.name == 'cpu' else reading.name} {reading.current} of a {reading.target} target"
+        for reading in readings
+        if reading.current
+    )
+
+
+def describe_rollout(rollout: RolloutValues, most: int = _MOST_CHANGES) -> str:
+    """`memory limit 512Mi to 256Mi, by argocd`."""
+    if not (changes := rollout.field_changes):
+        before, after = (
+            ", ".join(names_from_json(images)) or "unknown"
+            for images in (rollout.imagesBefore, rollout.imagesAfter)
+        )
+        return f"image {before} to {after}" if before != after else "the template changed"
+    containers = {found[1] for change in changes if (found := _CONTAINER_FIELD.fullmatch(change.path))}
+    said = list(dict.fromkeys(_change(change, len(containers) > 1) for change in changes))
+    said[most:] = [f"and {len(said) - most:,} more"] * (len(said) > most)
+    return ", ".join(said + [f"by {rollout.changedBy}"] * (rollout.changedBy not in (None, UNKNOWN_WRITER)))
+
+
+def _change(change: TemplateChange, names_container: bool) -> str:
+    name = change.path.removeprefix("spec.")
+    if found := _CONTAINER_FIELD.fullmatch(change.path):
+        named = (
+            field.expand(words)
+            for pattern, words in _FIELD_NAMES.items()
+            if (field := re.fullmatch(pattern, found[2]))
+        )
+        name = next(named, found[2]) + f" of {found[1]}" * names_container
+    if change.before is None and change.after is None:
+        return f"{name} changed"
+    return f"{name} {shortened(change.before or 'none', 120)} to {shortened(change.after or 'none', 120)}"
+
+
+def near_rollout(workload: Workload, rollout: RolloutValues, began: int) -> str:
+    """The sentence for an incident that began while this rollout went on, or soon after."""
+    when = (
+        f"{format_duration(began - rollout.ended)} after"
+        if rollout.ended and rollout.ended < began
+        else "during"
+    )
+    change = describe_rollout(rollout)
+    return f"It began {when} a rollout of {workload.path} ({change}), which need not be the cause."
+
+
+def shared_places(found: Sequence[causes.NodeNotReady]) -> str:
+    """The sentence for failed nodes that are all of one zone or pool."""
+    places = [place for place in found[0].places if all(place in other.places for other in found)]
+    return f"They are all in {' and '.join(f'{kind} {name}' for kind, name in places)}." if places else ""
 
 
 def blocked_rollouts(workloads: Iterable[Workload], nodes: int) -> str:
@@ -226,6 +245,14 @@ def describe_rules(rules: SchedulingRules) -> str:
         "hostNetwork": "true" if rules.host_network else "",
     }
     return "; ".join(f"{name} {text}" for name, text in parts.items() if text) or "every untainted node"
+
+
+def _behind(message: str | None, faults: Sequence[causes.PodFault]) -> str:
+    return _in_brackets("; ".join(map(describe, faults[:_MOST_FAULTS])) or message)
+
+
+def _container(name: str, is_init: bool) -> str:
+    return f"init container {name}" if is_init else f"container {name}"
 
 
 def _in_brackets(message: str | None) -> str:

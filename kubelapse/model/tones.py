@@ -21,7 +21,7 @@ TONES = {
         Tone.SHORT: "degraded unready pending warning held stalled",
         Tone.UNCOVERED: "uncovered",
         Tone.MISPLACED: "misscheduled stale info",
-        Tone.CHANGING: "updating progressing waiting clearing past",
+        Tone.CHANGING: "updating terminating progressing waiting clearing past",
         Tone.NEUTRAL: "idle excluded muted pinned disabled unobserved unknown superseded deleted demo",
     }.items()
     for state in states.split()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import cast
 
-from kubelapse.collectors.pods import PODS
+from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.model.batch import Batch, StoredState
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, End, Extend, Put, Remove, Replace, Write
 from kubelapse.model.conditions import CollectorCondition
@@ -85,7 +85,7 @@ class ClusterState:
                 self._start_watch(changes, scope)
             case WatchEnded(_, scope) if batch.is_watched(scope):
                 self._end(changes, [scope])
-                if scope.resource == PODS:
+                if scope.resource == POD_OBJECTS:
                     # A new list ends the gap. Keeping the old pods until then would double their memory.
                     self._keep_only(changes, scope, (), after_gap=True)
             case Reported(_, CollectorCondition(Scope() as scope, state)):
@@ -173,6 +173,10 @@ class ClusterState:
         known = records.get(record.uid)
         if known == record and not even_if_equal:
             return
+        dataset = DATASETS.get(resource.dataset)
+        if known and dataset and not after_gap and not dataset.differs(known.values, record.values):
+            # Metrics that have only drifted stay as the last row has them.
+            record = record._replace(values=known.values)
         records[record.uid] = record
         if known is None:
             self._batch.add_row(Event.ADDED, resource, record)
@@ -180,7 +184,6 @@ class ClusterState:
             self._batch.add_row(Event.RESUMED, resource, record)
         elif known.values != record.values:
             self._batch.add_row(Event.CHANGED, resource, record)
-        dataset = DATASETS.get(resource.dataset)
         if dataset and dataset.is_over and dataset.is_over(record.values):
             del records[record.uid]
         if resource.dataset in self.datasets_read:

@@ -2,25 +2,33 @@
 
 from collections.abc import Iterable, Iterator
 
+from kubelapse.collectors import replicasets
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.derive.deriver import Deriver
 from kubelapse.derive.diagnoses import Diagnoser
+from kubelapse.derive.drains import DrainWatcher
 from kubelapse.derive.nodes import NodeDeriver
+from kubelapse.derive.owners import Owners
 from kubelapse.derive.placements import PlacementTracker
+from kubelapse.derive.pod_warnings import WarningKeeper
+from kubelapse.derive.pods import PodTracker
 from kubelapse.derive.replica_conflicts import ConflictFinder
 from kubelapse.derive.required_daemonsets import AbsenceFinder
 from kubelapse.derive.rollouts import RolloutTracker
+from kubelapse.derive.templates import Templates
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.pending import SavedTimer
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset, StoredV, from_json, to_json
+from kubelapse.model.incident import INCIDENT_RESOURCE
 from kubelapse.model.observations import Observation, Tick
 from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import Row
 from kubelapse.model.scale import SCALES
-from kubelapse.model.times import FOREVER, SECOND, Clock
+from kubelapse.model.times import FOREVER, HOUR, SECOND, Clock
 from kubelapse.recorder.cluster_state import ClusterState
 from kubelapse.recorder.conditions import ConditionTracker
 from kubelapse.store import properties
@@ -33,6 +41,8 @@ from kubelapse.store.writer import Writer
 
 # Under a flood of events the rules run this often, and not with every commit.
 _JUDGE_EVERY = SECOND // 2
+# How far back, from now or from the oldest open incident, a run reads rollouts for incidents to mention.
+_ROLLOUTS_BEFORE = HOUR
 
 
 class Pipeline:
@@ -42,7 +52,9 @@ class Pipeline:
         policy, reader = settings.policy(lease.cluster), Reader(store, clock)
         self._writer = Writer(store, lease, clock)
         self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
-        self._derivers = _derivers(self._state, policy, reader)
+        with store.reading() as connection:
+            self._templates = Templates(properties.templates(connection, lease.cluster))
+        self._derivers = _derivers(self._state, policy, reader, self._templates)
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
         self._judged = 0
@@ -67,7 +79,9 @@ class Pipeline:
         return self.commit()
 
     def apply_and_derive(self, observation: Observation) -> None:
-        changes = self._state.apply(observation)
+        changes, *more = map(self._state.apply, replicasets.split(observation))
+        for other in more:
+            changes.extend(other)
         for deriver in self._derivers:
             if changes.touches(deriver.reads) and (writes := deriver.derive(changes)):
                 changes.extend(self._state.write(writes))
@@ -79,16 +93,16 @@ class Pipeline:
         self._state.write(self._incidents.group(signals))
         self._judged = self._state.now
 
-    def commit(self, timers: str | None = None) -> int:
+    def commit(self, timers: str | None = None, templates: str | None = None) -> int:
         batch = self._state.take_batch()
-        batch.reports, batch.timers = self.conditions.take_news(), timers
+        batch.reports, batch.timers, batch.templates = self.conditions.take_news(), timers, templates
         self._writer.commit(batch)
         return len(batch.rows)
 
     def finish(self, now: int) -> int:
-        """Judges and commits for the last time, and leaves the signals' timers for the next run."""
+        """Judges and commits for the last time, and leaves timers and templates for the next run."""
         self.pass_time(now)
-        return self.commit(timers=to_json(self._incidents.save_timers()))
+        return self.commit(to_json(self._incidents.save_timers()), self._templates.save(self._state))
 
     def pass_time(self, now: int) -> None:
         """Derives and judges up to `now` without committing."""
@@ -96,7 +110,9 @@ class Pipeline:
         self.judge()
 
 
-def _derivers(state: ClusterState, policy: IncidentPolicy, reader: Reader) -> list[Deriver]:
+def _derivers(
+    state: ClusterState, policy: IncidentPolicy, reader: Reader, templates: Templates
+) -> list[Deriver]:
     """In the order that they run. Each sees what the earlier ones have written."""
 
     def recent(dataset: Dataset[StoredV], since: int) -> Iterator[Row[StoredV]]:
@@ -105,10 +121,17 @@ def _derivers(state: ClusterState, policy: IncidentPolicy, reader: Reader) -> li
 
     # A reversal inside the window is recognised by the two changes before it, which may be outside.
     window = policy.hold[writers_fighting.RULE.type]
+    owners, began = (
+        Owners(state),
+        [record.values.since for record in state.records(INCIDENT_RESOURCE).values()],
+    )
     derivers: list[Deriver] = [
         NodeDeriver(state),
+        WarningKeeper(state),
         PlacementTracker(state, policy),
-        RolloutTracker(state),
+        PodTracker(state, owners),
+        DrainWatcher(state, owners),
+        RolloutTracker(state, templates, recent(ROLLOUTS, min(began, default=state.now) - _ROLLOUTS_BEFORE)),
         Diagnoser(state),
         ConflictFinder(state, policy.reversals, window, recent(SCALES, state.now - 3 * window)),
     ]

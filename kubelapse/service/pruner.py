@@ -9,6 +9,7 @@ from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, Clock, format_time, wall_clock
 from kubelapse.model.words import listed
 from kubelapse.store import properties, retention
@@ -67,7 +68,7 @@ class Pruner:
         def is_small_enough() -> bool:
             return self._store.size() <= _TARGET * self._settings.max_size
 
-        for datasets in ([PLACEMENTS.name], _STORED):
+        for datasets in ([PODS.name], [PLACEMENTS.name], _STORED):
             while not is_small_enough() and (starts := self._starts(datasets)):
                 start, end = min(starts.values()), self._sealed()
                 wanted = min(start + max(int((end - start) * _STEP_SHARE), MINUTE), end)
@@ -79,7 +80,7 @@ class Pruner:
                 yield from self._prune(
                     [name for name in datasets if starts.get(name, cut) < cut], cut, sweep_after=0
                 )
-                what = "placements" if len(datasets) == 1 else "all history"
+                what = datasets[0] if len(datasets) == 1 else "all history"
                 self._report(
                     JobKind.STORE_SIZE,
                     f"To stay under 'max_size', {what} before {format_time(cut)} was dropped.",

@@ -7,6 +7,7 @@ from kubelapse.store.schema import properties
 _HORIZON = "horizon of "
 _SWEEP = "text sweep"
 _TIMERS = "timers of "
+_TEMPLATES = "templates of "
 _HORIZONS = select(properties).where(properties.c.name.startswith(_HORIZON))
 
 
@@ -48,3 +49,11 @@ def take_timers(connection: Connection, cluster: str) -> str:
     """The JSON list that the cluster's last run left. It is removed, being true only for the next run."""
     taken = delete(properties).filter_by(name=f"{_TIMERS}{cluster}").returning(properties.c.value)
     return connection.scalar(taken) or "[]"
+
+
+def put_templates(connection: Connection, cluster: str, templates: str) -> None:
+    put(connection, f"{_TEMPLATES}{cluster}", templates)
+
+
+def templates(connection: Connection, cluster: str) -> str | None:
+    return get(connection, f"{_TEMPLATES}{cluster}")

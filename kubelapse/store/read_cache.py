@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from kubelapse.model.fields import StoredV
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.intervals import Interval
+from kubelapse.model.pod import PODS
 from kubelapse.model.rows import BY_OBJECT, Row
 from kubelapse.model.times import FOREVER, MINUTE, Clock, wall_clock
 from kubelapse.store import properties
@@ -55,7 +56,8 @@ class CachingReader(Reader):
     def latest(
         self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
-        if among != ALL:
+        # Pods are too many to keep.
+        if among != ALL or source.resource.dataset == PODS.name:
             return super().latest(source, before, among)
         sealed = self.clusters[source.cluster].sealed
         rows = self._past(source, before) if before < sealed else self._present(source, sealed).values()

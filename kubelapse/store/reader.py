@@ -1,11 +1,12 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
+import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar, cast
 
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
@@ -15,6 +16,7 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.incident import Mute, is_named
 from kubelapse.model.intervals import Interval
+from kubelapse.model.pod import PODS
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Row
 from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
@@ -27,6 +29,7 @@ from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import live_holder
 from kubelapse.store.mutes import read_mutes
+from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 
@@ -70,6 +73,9 @@ class Reader:
                 for row in connection.execute(select(resources))
             }
         self._decoder = Decoder(self.sources, lookups)
+        self._pods = PodReader(
+            store, lookups, lambda connection, start: self._check_horizon(connection, PODS, start)
+        )
         now = clock()
         self.clusters = {
             row.name: Cluster(row.name, row.sealed, bool(live_holder(row, now))) for row in stored.values()
@@ -188,6 +194,8 @@ class Reader:
     ) -> Iterator[Row[StoredV]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
         dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
+        if source.resource.dataset == PODS.name:
+            return cast("Iterator[Row[StoredV]]", self._pods.latest(source, before, among))
         # Each follows an index. In the order of their ids, the change rows lie next to each other.
         leading = () if among.is_narrow else ("namespace", "name") if among.namespaces else ("node",)
         key = objects.c[(*leading, "id")]
@@ -212,6 +220,16 @@ class Reader:
 
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""
+        if dataset.name == PODS.name:
+            [source] = (
+                one
+                for one in self.sources_of(dataset)
+                if one.workload(row.workload.namespace, row.workload.name) == row.workload
+            )
+            found = self.latest(
+                source, row.time, ObjectFilter((row.workload.namespace,), (row.workload.name,))
+            )
+            return next((one for one in found if one.object_id == row.object_id), None)
         query = queries.earlier(dataset.name).limit(1)
         return next(iter(self._fetch(dataset, query, object_id=row.object_id, before=row.time)), None)
 
@@ -256,8 +274,14 @@ class Reader:
         if not sources:
             return iter(())
         dataset = sources[0].dataset
-        table = changes[dataset.name]
         sealed = {source.cluster: self.clusters[source.cluster].sealed for source in sources}
+        if dataset.name == PODS.name:
+            each = (
+                self._pods.changes(one, Interval(since, min(until, sealed[one.cluster])), among)
+                for one in sources
+            )
+            return cast("Iterator[Row[StoredV]]", heapq.merge(*each, key=attrgetter("time")))
+        table = changes[dataset.name]
         query = queries.of_sources(dataset.name, [source.id for source in sources], among)
         query = query.where(table.c.time < min(until, max(sealed.values())))
         rows = self._pages(dataset, query, [table.c.time, table.c.object_id], since, table.c.time >= since)

@@ -8,11 +8,13 @@ from sqlalchemy import Table, bindparam, delete, func, select, tuple_
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Kind
 from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.times import FOREVER
 from kubelapse.store import properties
 from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store
-from kubelapse.store.schema import changes, mutes, objects, observed, resources, texts
+from kubelapse.store.pod_histories import drop_before, entries
+from kubelapse.store.schema import changes, mutes, objects, observed, pod_histories, resources, texts
 from kubelapse.store.texts import chunks
 
 _ROWS_AT_ONCE = 2000
@@ -23,7 +25,11 @@ _PAUSE_SECONDS = 0.01
 def oldest(store: Store, dataset: str) -> int | None:
     """Where the dataset's history starts."""
     with store.reading() as connection:
-        first: int | None = connection.scalar(select(func.min(changes[dataset].c.time)))
+        if dataset == PODS.name:
+            query = select(func.min(objects.c.added)).where(objects.c.resource_id.in_(_sources(dataset)))
+        else:
+            query = select(func.min(changes[dataset].c.time))
+        first: int | None = connection.scalar(query)
         return first and max(first, properties.horizons(connection).get(dataset, first))
 
 
@@ -33,7 +39,8 @@ def prune(store: Store, dataset: str, cut: int) -> Iterator[None]:
         # From here on readers look no further back, so it can stop and start anywhere.
         cut = max(cut, properties.horizons(connection).get(dataset, cut))
         properties.set_horizon(connection, dataset, cut)
-    for step in (_drop_superseded, _drop_dead, _drop_intervals):
+    steps = (_drop_dead, _shorten_histories) if dataset == PODS.name else (_drop_superseded, _drop_dead)
+    for step in (*steps, _drop_intervals):
         for _ in step(store, dataset, cut):
             time.sleep(_PAUSE_SECONDS)
             yield
@@ -65,12 +72,24 @@ def _drop_superseded(store: Store, dataset: str, cut: int) -> Iterator[None]:
         yield
 
 
+def _shorten_histories(store: Store, dataset: str, cut: int) -> Iterator[None]:
+    older = select(objects.c.id).where(objects.c.resource_id.in_(_sources(dataset)), objects.c.added < cut)
+    with store.reading() as connection:
+        ids = connection.scalars(older).all()
+    query = select(objects.c.id, objects.c.added, pod_histories.c.history)
+    for chunk in chunks(ids):
+        with store.writing() as connection:
+            found = query.where(objects.c.id.in_(chunk), pod_histories.c.object_id == objects.c.id)
+            drop_before(connection, fetch_rows(connection, found), cut)
+        yield
+
+
 def _sources(dataset: str) -> Statement:
     return select(resources.c.id).filter_by(dataset=dataset)
 
 
 def _drop_dead(store: Store, dataset: str, cut: int) -> Iterator[None]:
-    table = changes[dataset]
+    table = changes.get(dataset, pod_histories)
     with store.reading() as connection:
         query = select(objects.c.id).where(
             objects.c.resource_id.in_(_sources(dataset)), objects.c.deleted < cut
@@ -116,6 +135,9 @@ def sweep_texts(store: Store) -> Iterator[None]:
         for page in _pages(store, table, fields, ("object_id", "time")):
             used.update(*(row[: len(fields)] for row in page))
             yield
+    for page in _pages(store, pod_histories, ["history"], ("object_id",)):
+        used.update(number for history, _ in page for entry in entries(history) for number in entry[2:])
+        yield
     for page in _pages(store, texts, [], ("id",)):
         for chunk in chunks([number for (number,) in page if number not in used]):
             with store.writing() as connection:

@@ -16,9 +16,10 @@ from sqlalchemy import (
 
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset
+from kubelapse.model.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0004"
+REVISION = "0005"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -81,7 +82,7 @@ objects = Table(
     Column("namespace", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("uid", Text, nullable=False),
-    # A placement's node.
+    # A placement's node. For a pod, the number of its node's name in `texts`.
     Column("node", Text, nullable=False),
     Column("added", BigInteger, nullable=False),
     Column("deleted", BigInteger),
@@ -184,6 +185,15 @@ notices = Table(
 )
 
 
+# A pod's changes, packed into one row. See `pod_histories.py`.
+pod_histories = Table(
+    "pod_histories",
+    metadata,
+    Column("object_id", Id, primary_key=True, autoincrement=False),
+    Column("history", Text, nullable=False),
+)
+
+
 def _changes_table(dataset: Dataset) -> Table:
     return Table(
         f"{dataset.name}_changes",
@@ -197,4 +207,8 @@ def _changes_table(dataset: Dataset) -> Table:
     )
 
 
-changes = {name: _changes_table(dataset) for name, dataset in DATASETS.items() if dataset.identity}
+changes = {
+    name: _changes_table(dataset)
+    for name, dataset in DATASETS.items()
+    if dataset.identity and dataset is not PODS
+}

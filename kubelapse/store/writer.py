@@ -11,11 +11,12 @@ from kubelapse.model.batch import Batch, NewRow, StoredState
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset, Kind, Values
 from kubelapse.model.intervals import Interval
+from kubelapse.model.pod import PODS
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 from kubelapse.model.times import FOREVER, Clock
 from kubelapse.store import lease as leases
-from kubelapse.store import properties
+from kubelapse.store import pod_histories, properties
 from kubelapse.store.bulk import RawRow, insert_rows
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -72,6 +73,8 @@ class Writer:
                 put_condition(connection, report.condition, report.time)
             if batch.timers:
                 properties.put_timers(connection, self._lease.cluster, batch.timers)
+            if batch.templates:
+                properties.put_templates(connection, self._lease.cluster, batch.templates)
             leases.renew(connection, self._lease, batch.sealed, self._clock())
 
     def _resource_id(self, connection: Connection, resource: Resource) -> int:
@@ -97,6 +100,11 @@ class Writer:
 
     def _write_rows(self, connection: Connection, resource: Resource, rows: Sequence[NewRow]) -> None:
         dataset = DATASETS[resource.dataset]
+        if dataset is PODS:
+            pod_histories.append(
+                connection, self._texts, self._write_objects(connection, resource, rows), rows
+            )
+            return
         lines = [
             _of_deletion(dataset, record) if event is Event.DELETED else cast("Values", record.values)
             for _, event, _, record in rows
@@ -128,7 +136,7 @@ class Writer:
                 "uid": record.uid,
                 "namespace": record.namespace,
                 "name": record.name,
-                "node": record.node,
+                "node": "" if resource.dataset == PODS.name else record.node,
                 "added": time,
             }
             for time, event, _, record in rows

@@ -11,6 +11,9 @@ POLICIES_ARE_BETA = VERSION.startswith("1.29.")
 POLICY_API = "admissionregistration.k8s.io/" + ("v1beta1" if POLICIES_ARE_BETA else "v1")
 _ROOTS = {
     "/apis/apps/v1": "daemonsets deployments statefulsets replicasets controllerrevisions",
+    "/apis/policy/v1": "poddisruptionbudgets",
+    "/apis/scheduling.k8s.io/v1": "priorityclasses",
+    "/apis/coordination.k8s.io/v1": "leases",
     "/apis/autoscaling/v2": "horizontalpodautoscalers",
     "/apis/rbac.authorization.k8s.io/v1": "roles rolebindings clusterroles clusterrolebindings",
     "/apis/apiextensions.k8s.io/v1": "customresourcedefinitions",

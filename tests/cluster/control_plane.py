@@ -151,7 +151,8 @@ class ControlPlane:
         )
         wait_for(self._is_ready, "the API server", timeout=90)
 
-    def start_controllers(self, controllers=CONTROLLERS):
+    def start_controllers(self, controllers=CONTROLLERS, *options):
+        """`options` are for the controller manager."""
         shared = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false")
         unthrottled = ("--kube-api-qps=500", "--kube-api-burst=500")
         self._start(
@@ -160,6 +161,7 @@ class ControlPlane:
             *unthrottled,
             f"--controllers={controllers}",
             "--horizontal-pod-autoscaler-sync-period=1s",
+            *options,
         )
         self._start("kube-scheduler", *shared, *unthrottled)
 

@@ -26,7 +26,10 @@ class Kubelet:
         self._work.put(None)
 
     def set_failure(self, failure=lambda pod: None):
-        """`failure(pod)` gives a container's waiting reason, "Failed", "Hung" to do nothing, or None."""
+        """`failure(pod)` gives a container's waiting reason, "Failed", "Hung" to do nothing, or None.
+
+        It can also give a dict, which replaces those parts of a failing pod's status.
+        """
         self._failure = failure
         for uid in list(self._pods):
             self._work.put(uid)
@@ -56,7 +59,10 @@ class Kubelet:
         if metadata.get("deletionTimestamp"):
             self._admin.delete(*where, gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
         elif pod["status"].get("phase") != "Failed" and pod["status"].get("message") != str(failure):
-            self._admin.set_status(*where, **_status(pod, failure))
+            # The message remembers what the status was made for.
+            is_custom = isinstance(failure, dict)
+            status = _status(pod, "Custom" if is_custom else failure) | {"message": str(failure)}
+            self._admin.set_status(*where, **status | (failure if is_custom else {}))
 
 
 def _status(pod, failure):
@@ -71,8 +77,7 @@ def _status(pod, failure):
     last = {"terminated": {"reason": "OOMKilled", "exitCode": 137}} if failure == "CrashLoopBackOff" else {}
     return {
         "phase": "Failed" if failure == "Failed" else "Running",
-        # Remembers what this status was made for.
-        "message": str(failure),
+        "startTime": now,
         "conditions": [
             {"type": "PodScheduled", "status": "True"},
             {"type": "Ready", "status": str(not failure), "lastTransitionTime": now},

@@ -20,6 +20,8 @@ class Request(BaseHTTPRequestHandler):
         except (OSError, urllib3.exceptions.HTTPError):
             self.close_connection = True
 
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+
     @property
     def is_watch(self):
         return "watch=true" in self.path
@@ -27,12 +29,22 @@ class Request(BaseHTTPRequestHandler):
     def upstream(self, accept=None):
         admin = self.server.proxy.admin
         headers = admin.headers | {"Accept": accept or self.headers.get("Accept", "*/*")}
-        return admin.pool.request("GET", admin.server + self.path, headers=headers, preload_content=False)
+        # Only a controller writes through it.
+        if body := self.rfile.read(int(self.headers.get("Content-Length", 0))):
+            headers["Content-Type"] = self.headers["Content-Type"]
+        url = admin.server + self.path
+        return admin.pool.request(
+            self.command, url, body=body or None, headers=headers, preload_content=False
+        )
 
     def forward(self, accept=None):
         response = self.upstream(accept)
         try:
-            return self.stream(iter(lambda: response.read1(65536), b""), response.status)
+            return self.stream(
+                iter(lambda: response.read1(65536), b""),
+                response.status,
+                Content_Type=response.headers.get("Content-Type", ""),
+            )
         finally:
             response.close()
 

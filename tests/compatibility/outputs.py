@@ -74,7 +74,7 @@ def answers(product):
 def continuation(product, release):
     """By file name: what comes of one more poll of the unchanged cluster, with the pager reachable."""
     set_clock(product, LAST_POLL + 11)
-    with _recorded_cluster(product, release), _pager() as pager:
+    with _recorded_cluster(product, release), receiving_pager() as pager:
         product.env["HOOK"] = f"json://127.0.0.1:{pager.server_port}"
         product.run("collect", "--once")
     set_clock(product, LAST_POLL + 12)
@@ -118,7 +118,7 @@ class _Pager(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def _pager():
+def receiving_pager():
     with HTTPServer(("127.0.0.1", 0), _Pager) as server:
         server.received = []
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

@@ -102,3 +102,10 @@ def test_its_store_gives_the_same_answers(restored, release):
 
 def test_its_open_incidents_waiting_notifications_and_schedule_carry_on(restored, release):
     assert_all_kept(outputs.continuation(restored, release), release, is_continuation=True)
+
+
+def test_for_its_time_why_says_that_pods_were_not_recorded(restored, release):
+    found = restored.json("why", "shop/web", "--at", "2026-03-01T00:30:00Z")
+
+    assert (found["reported"]["specReplicas"], found["computed"], found["pods"]) == (3, None, [])
+    assert found["notes"][0].startswith("Pods were not recorded")

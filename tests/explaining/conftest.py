@@ -14,9 +14,11 @@ class Scene:
         self.admin, self.namespace, self.product = cluster.admin, cluster.namespace, product
         self.kubelet = getattr(cluster, "kubelet", None)
 
-    def record(self, hold=None, **rules):
+    def record(self, hold=None, settings=None, **rules):
         holds = {rule.type: f"{HOLD}s" for rule in RULES} | {"collection_down": "1h"} | (hold or {})
-        self.product.configure(incidents={"hold": holds, "clear_after": "1s", "stale_after": "1s"} | rules)
+        self.product.configure(
+            incidents={"hold": holds, "clear_after": "1s", "stale_after": "1s"} | rules, **settings or {}
+        )
         self.running = self.product.start("collect")
         wait_for(lambda: self.product.read(lambda reader: "placements" in str(reader.sources)))
 
@@ -34,6 +36,17 @@ class Scene:
             objects.add_workload(self.admin, "daemonsets", self.namespace, name, **options)
         for name in names if ready else ():
             self.wait_for_status(name, numberAvailable=ready)
+
+    def deployments(self, *names, replicas=2, resource="deployments", **options):
+        for name in names:
+            objects.add_workload(self.admin, resource, self.namespace, name, replicas=replicas, **options)
+
+    def pods(self, app):
+        found = self.admin.items("pods", self.namespace)
+        return [pod for pod in found if pod["metadata"]["labels"]["app"] == app]
+
+    def fail(self, **by_app):
+        self.kubelet.set_failure(lambda pod: by_app.get(pod["metadata"]["labels"]["app"]))
 
     def wait_for_status(self, name, resource="daemonsets", **wanted):
         def has_it():

@@ -12,8 +12,8 @@ from kubelapse.history.observed import Answer
 from kubelapse.history.rollouts import Rollout
 from kubelapse.history.series import field_series
 from kubelapse.history.why import Explanation, Group, grouped
+from kubelapse.history.wording import running_images
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
-from kubelapse.model.fields import names_from_json
 from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, SHOWN_ORDER, disagreements
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.words import counted
@@ -39,7 +39,7 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
     facts: dict[str, object] = {}
     if values := found.reported:
         facts = {
-            "Images": ", ".join(names_from_json(values.images)),
+            "Images": running_images(values.images, found.images),
             "Updates": values.updateStrategy,
             "Owner": values.owner,
             "Scheduling rules": found.computed and found.computed.rules,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, details, markup, plots, sections
+from kubelapse.dashboard import cards, details, markup, plots, pods, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.node_states import node_condition
@@ -43,6 +43,7 @@ def parts(view: View, node: Workload) -> Iterator[Markup]:
     placed.sort(key=lambda pair: SHOWN_ORDER.index(_state(pair)))
     if current or not current.observed.is_complete:
         yield _daemonsets(view, only, placed)
+        yield pods.on_node(view, only)
     story = querier.node_story(only, view.span, _MOST_CHANGES)
     yield _history(view, only, placed, story)
     yield _story(view, only, story)

@@ -1,23 +1,26 @@
 """Everything that can be scaled, or the one workload that the URL names."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, markup, palette, plots, rollouts, sections, workloads
+from kubelapse.dashboard import details, markup, palette, plots, pods, rollouts, sections, workloads
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import Column, page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.field_changes import FieldChange
 from kubelapse.history.observed import Answer, Observed
+from kubelapse.history.pods import POD_ORDER
 from kubelapse.history.series import field_series, stretches
 from kubelapse.history.status import Status
+from kubelapse.history.wording import running_images
 from kubelapse.model.autoscaler import AutoscalerValues, Scaling
-from kubelapse.model.fields import names_from_json
-from kubelapse.model.intervals import total_length, united
+from kubelapse.model.intervals import Interval, total_length
 from kubelapse.model.rows import Event, Filter
 from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
+from kubelapse.model.sentences import describe_readings
 from kubelapse.model.times import format_duration
 from kubelapse.model.words import percent
 from kubelapse.model.workload import Workload
@@ -82,6 +85,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     scaling = stretches(autoscaling, min(span.end, view.querier.now))
     held = [during for during, values in scaling if values.state == Scaling.HELD]
     status = details.status_of(view, workload)
+    found = view.querier.explain_replicas(workload, view.moment)
     present = view.querier.autoscalers_at(only, view.moment)
     facts: dict[str, object] = {
         "Autoscaler": _bounds(dict(present).get(workload), present.observed.is_complete)
@@ -92,16 +96,16 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
         facts |= {
             "Selector": values.selector,
             "Owner": values.owner,
-            "Images": ", ".join(names_from_json(values.images)),
+            "Images": running_images(values.images, found.images),
         }
     yield details.heading(view, workload, status, rows, facts)
+    if status:
+        yield pods.reasons(view, found)
 
     rolled = view.querier.rollouts(workload, rows, span)
     lanes = {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}
     if scaling:
-        lanes["At maximum"] = [
-            Mark("held", during, "the autoscaler wants more") for during in united(held, span)
-        ]
+        lanes["Autoscaler"] = list(_autoscaler_marks(scaling))
     chart = plots.new_chart(view)
     chart.marks(lanes, plots.MARK_ORDER)
     bounds = [(during, values.minReplicas, values.maxReplicas) for during, values in scaling]
@@ -109,11 +113,31 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     if not any(ready is not None for _, ready in lines[_LINES["readyReplicas"]]):
         # A custom resource says only how many exist.
         lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
-    chart.lines("Replicas", lines, 240, ("Autoscaler's range", bounds))
+    chart.lines("Replicas", lines, 200, ("Autoscaler's range", bounds))
+    histories = view.querier.pods_through_time(workload, rows, span)
+    if by_reason := pods.lanes(histories):
+        chart.states("Pods that did not work, by reason", by_reason, POD_ORDER)
     yield plots.history(view, chart, rows.observed, {"Replicas CSV": view.over_range(SCALES, only)})
+    yield pods.through_time(view, workload, histories)
     yield _changes(view, only, view.querier.field_changes(SCALES, rows, "specReplicas"))
     if workload.apiGroup == "apps" and workload.kind != "ReplicaSet":
         yield rollouts.table(view, workload, rolled)
+    if found.reported:
+        yield pods.counters(found)
+
+
+def _autoscaler_marks(scaling: Sequence[tuple[Interval, AutoscalerValues]]) -> Iterator[Mark]:
+    """The stretches in which it was held or unable, and the moments at which it asked for other replicas."""
+    for (_, before), (during, values) in pairwise((scaling[0], *scaling)):
+        readings = describe_readings(values.readings)
+        if values.state in (Scaling.HELD, Scaling.UNABLE):
+            words = "held at its maximum" if values.state == Scaling.HELD else f"unable ({values.reason})"
+            yield Mark("held", during, ": ".join(filter(None, (words, readings))))
+        elif values.desiredReplicas != before.desiredReplicas:
+            words = f"asked for {values.desiredReplicas:,}"
+            yield Mark(
+                "updating", Interval(during.start, during.start), ": ".join(filter(None, (words, readings)))
+            )
 
 
 def _time_held(length: int, observed: Observed) -> str:

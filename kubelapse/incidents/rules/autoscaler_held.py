@@ -17,7 +17,8 @@ from kubelapse.model.workload import Workload
 
 def _held(record: Record[AutoscalerValues], _: Workload, state: ClusterView) -> Iterator[Signal]:
     if record.values.state == Scaling.HELD:
-        yield target_signal(record, state, AutoscalerAtMaximum(record.name, record.values.maxReplicas))
+        cause = AutoscalerAtMaximum(record.name, record.values.maxReplicas, record.values.readings)
+        yield target_signal(record, state, cause)
 
 
 RULE = Rule(

@@ -6,11 +6,12 @@ A recorder that is down cannot write an incident, so readers work these out from
 from collections.abc import Iterator, Sequence
 
 from kubelapse.incidents.rule import Rule
+from kubelapse.model.advice import advise
 from kubelapse.model.causes import NothingRecorded
 from kubelapse.model.incident import GapSettings, IncidentValues, Severity
 from kubelapse.model.intervals import Interval
 from kubelapse.model.policy import IncidentPolicy
-from kubelapse.model.sentences import advise, describe
+from kubelapse.model.sentences import describe
 from kubelapse.model.times import FOREVER, MINUTE
 
 RULE = Rule(

@@ -59,4 +59,5 @@ RULE = Rule(
     "Critical if no node is left",
     one_for_each="DaemonSet, or node label",
     checks=(check(DIAGNOSES, _ruled_out), check(ABSENT_DAEMONSETS, _absent)),
+    mentions_rollouts=True,
 )

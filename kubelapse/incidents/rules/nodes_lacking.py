@@ -3,49 +3,34 @@
 from collections.abc import Iterator
 
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
-from kubelapse.derive.faults import Fault, FaultKind
+from kubelapse.derive.faults import FaultKind
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.shared_causes import shared_key
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import (
-    FailingOnUnreadyNode,
-    NodeNotReady,
-    Obstacle,
     PodLacking,
-    Refused,
     ReportedUnavailable,
 )
-from kubelapse.model.cluster_messages import obstacle, refuser
+from kubelapse.model.cluster_messages import obstacle
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
 from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
-# The groups of the obstacles that are the cluster's. Any other is its DaemonSet's own.
-_SHARED_OBSTACLES: dict[Obstacle | None, str] = {
-    Obstacle.ROOM: "pending",
-    Obstacle.NO_ANSWER: "not scheduled",
-}
+_LACKING = (FaultKind.NODE_NOT_READY, FaultKind.REFUSED, FaultKind.PENDING, FaultKind.POD_FAILING)
 
 
 def _lacking(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
     diagnosis = record.values
-    for node, fault in diagnosis.faults.items():
+    for node, fault in diagnosis.with_fault(*_LACKING):
+        if diagnosis.is_due_to_rollout(fault):
+            continue
         blocked_by = obstacle(fault.cause) if fault.kind is FaultKind.PENDING else None
-        match fault:
-            case Fault(FaultKind.NODE_NOT_READY, FailingOnUnreadyNode(node=down) | (NodeNotReady() as down)):
-                group: str | None = "nodes" if down.message is None else f"nodes reporting {down.message}"
-            case Fault(FaultKind.REFUSED, Refused() as refused):
-                group = f"refused {refuser(refused)}"
-            case Fault(FaultKind.PENDING):
-                group = _SHARED_OBSTACLES.get(blocked_by)
-            case Fault(FaultKind.POD_FAILING) if not diagnosis.is_due_to_rollout(fault):
-                group = None
-            case _:
-                continue
         cause = PodLacking(fault.cause, blocked_by, blocks_rollout=node in diagnosis.nodes_blocking_rollout)
-        yield node_signal(workload, node, fault, cause, group, is_critical=not diagnosis.has_working_pod)
+        signal = node_signal(workload, node, fault, cause, is_critical=not diagnosis.has_working_pod)
+        yield signal._replace(shared=shared_key(fault.cause, blocked_by, workload.namespace))
 
 
 def _reported_short(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
@@ -63,9 +48,9 @@ RULE = Rule(
     severity=Severity.WARNING,
     headline="No working pod of {workloads} on {nodes}",
     raised_when="The same node lacks a working pod of a DaemonSet. Critical if no pod works",
-    one_for_each="Cause that DaemonSets can share: silent nodes, a kubelet's complaint, a lack of room, "
-    "a policy. Otherwise, each DaemonSet",
+    one_for_each="Shared cause. Otherwise, each DaemonSet",
     checks=(check(DIAGNOSES, _lacking), check(DIAGNOSES, _reported_short)),
     # A crashing pod is Ready for a moment at each restart.
     grace_share=1 / 20,
+    mentions_rollouts=True,
 )

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from kubelapse.derive.replica_faults import REPLICA_FAULTS
 from kubelapse.derive.rollouts import current_rollout
-from kubelapse.incidents.replica_causes import what_holds_up
+from kubelapse.incidents.replica_causes import by_cause, what_holds_up
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal, group_suffix
 from kubelapse.model.causes import TooFewReplicas
-from kubelapse.model.cluster_messages import failure_message, refuser, replica_refusal
+from kubelapse.model.cluster_messages import failure_message
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
@@ -25,12 +26,8 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
     if replicas.working and rollout:
         # That is for stuck_rollout to judge.
         return
-    if refused := replica_refusal(values):
-        group = f"{workload.namespace} refused {refuser(refused)}"
-    else:
-        # An operator's resource and the Deployment that it owns are short for one reason.
-        family = values.owner or f"{workload.kind}/{workload.name}{group_suffix(workload, state)}"
-        group = f"{workload.namespace}/{family}"
+    # An operator's resource and the Deployment that it owns are short for one reason.
+    family = values.owner or f"{workload.kind}/{workload.name}{group_suffix(workload, state)}"
     cause = TooFewReplicas(
         replicas.working,
         replicas.wanted,
@@ -38,22 +35,24 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         message=failure_message(values),
         behind=what_holds_up(values, workload, rollout),
     )
-    yield Signal(
+    signal = Signal(
         cause,
         workload,
         values.labels,
-        group=group,
+        group=f"{workload.namespace}/{family}",
         is_critical=not replicas.working,
         progress=replicas.working,
     )
+    yield from by_cause(record, state, signal, cause)
 
 
 RULE = Rule(
     type="replicas_short",
     hold=10 * MINUTE,
     severity=Severity.WARNING,
-    headline="Too few replicas of {workloads}",
+    headline="Too few replicas of {workloads}{on_nodes}",
     raised_when="Fewer replicas are available than wanted, and no more are coming. Critical if none is",
-    one_for_each="Workload, together with the resource that owns it. Those that one quota refuses share one",
-    checks=(check(SCALES, _short),),
+    one_for_each="Shared cause. Otherwise, each workload, together with the resource that owns it",
+    checks=(check(SCALES, _short, follows=REPLICA_FAULTS),),
+    mentions_rollouts=True,
 )

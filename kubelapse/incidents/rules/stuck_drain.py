@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
+from kubelapse.derive.drains import DRAINS, Drain
 from kubelapse.derive.nodes import NODE_RESOURCE, node_cause
 from kubelapse.incidents.daemonset_signals import node_signal
 from kubelapse.incidents.rule import Rule, check
@@ -20,9 +21,11 @@ from kubelapse.model.workload import Workload
 _ALL_DRAINS = "drain"
 
 
-def _node(record: NodeRecord, _: Workload, __: ClusterView) -> Iterator[Signal]:
+def _node(record: NodeRecord, _: Workload, state: ClusterView) -> Iterator[Signal]:
     if isinstance(removal := node_cause(record), NodeBeingRemoved):
-        yield Signal(DrainUnfinished(removal), None, node=record.name, group=_ALL_DRAINS)
+        found = state.records(DRAINS).get(record.uid)
+        cause = DrainUnfinished(removal, False, *(found.values if found else Drain()))
+        yield Signal(cause, None, node=record.name, group=_ALL_DRAINS)
 
 
 def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
@@ -42,5 +45,5 @@ RULE = Rule(
     headline="The removal of {nodes} does not finish",
     raised_when="A node is deleted or tainted for removal, and is still there",
     one_for_each="Cluster",
-    checks=(check(NODE_RESOURCE, _node), check(DIAGNOSES, _daemonset)),
+    checks=(check(NODE_RESOURCE, _node, follows=DRAINS), check(DIAGNOSES, _daemonset)),
 )

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
+from kubelapse.derive.replica_faults import REPLICA_FAULTS
 from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
-from kubelapse.incidents.replica_causes import what_holds_up
+from kubelapse.incidents.replica_causes import by_cause, what_holds_up
 from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.shared_causes import shared_key
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import DaemonSetRolloutStalled, NewPodFailing, ReplicaRolloutStalled
 from kubelapse.model.cluster_messages import failure_message
@@ -35,7 +37,8 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
         return
     failing = {node: fault for node, fault in diagnosis.faults.items() if diagnosis.is_due_to_rollout(fault)}
     for node, fault in failing.items():
-        yield node_signal(workload, node, fault, NewPodFailing(fault.cause))
+        signal = node_signal(workload, node, fault, NewPodFailing(fault.cause))
+        yield signal._replace(shared=shared_key(fault.cause, None, workload.namespace))
     if (
         failing
         or any(diagnosis.with_fault(*_EXPLAINED))
@@ -67,7 +70,8 @@ def _scalable(record: Record[ScaleValues], workload: Workload, state: ClusterVie
             what_holds_up(values, workload, rollout),
         )
         old_pods = (values.statusReplicas or 0) - updated
-        yield Signal(cause, workload, values.labels, progress=-old_pods, attempt=rollout.attempt(values))
+        signal = Signal(cause, workload, values.labels, progress=-old_pods, attempt=rollout.attempt(values))
+        yield from by_cause(record, state, signal, cause)
 
 
 RULE = Rule(
@@ -76,7 +80,8 @@ RULE = Rule(
     severity=Severity.WARNING,
     headline="The rollout of {workloads} is stuck{on_nodes}",
     raised_when="A rollout's new pods fail, or no old pod is replaced. Never while it is paused or OnDelete",
-    one_for_each="Workload",
-    checks=(check(DIAGNOSES, _daemonset), check(SCALES, _scalable)),
+    one_for_each="Shared cause. Otherwise, each workload",
+    checks=(check(DIAGNOSES, _daemonset), check(SCALES, _scalable, follows=REPLICA_FAULTS)),
     ends_on_progress=True,
+    mentions_rollouts=True,
 )

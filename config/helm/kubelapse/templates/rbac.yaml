@@ -2,6 +2,7 @@
   - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets, replicasets, controllerrevisions], verbs: [list, watch]}
   - {apiGroups: [""], resources: [replicationcontrollers, pods, events], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   {{- range .Values.rbac.customResources }}
   {{- if or (not .group) (contains "*" .group) }}{{ fail "Each of rbac.customResources needs its own API group, without *." }}{{ end }}
   - {apiGroups: [{{ quote .group }}], resources: {{ toJson .resources }}, verbs: [get, list, watch]}

@@ -1,0 +1,39 @@
+"""PodDisruptionBudgets that allow no disruption at present."""
+
+from msgspec import Raw, Struct, field
+
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import LabelSelector, Metadata
+from kubelapse.kube.collector import Collector
+from kubelapse.model.labels import Selector
+from kubelapse.model.records import Record, Resource
+
+# Each record's values are the selector of its pods.
+SPENT_BUDGETS: Resource[Selector] = Resource(
+    "spent budgets", "policy", "PodDisruptionBudget", "poddisruptionbudgets"
+)
+
+
+class _Spec(Struct):
+    # None selects no pod, and an empty one selects all.
+    selector: LabelSelector | None = None
+
+
+class _Status(Struct):
+    disruptionsAllowed: int = 0
+
+
+class _Budget(Struct):
+    metadata: Metadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+
+def decode_budget(raw: Raw) -> Record[Selector] | None:
+    budget = decode(raw, _Budget)
+    if budget.spec.selector is None or budget.status.disruptionsAllowed > 0:
+        return None
+    return budget.metadata.record(budget.spec.selector.requirements)
+
+
+COLLECTOR = Collector(SPENT_BUDGETS, "v1", decode_budget)

@@ -1,0 +1,82 @@
+"""ReplicaSets. Every one links pods to its owner. One that no Deployment owns is also a workload."""
+
+import re
+from functools import partial
+from sys import intern
+from typing import NamedTuple
+
+from msgspec import Raw, Struct, field
+
+from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import Metadata, digest, no_template
+from kubelapse.kube.collector import Collector
+from kubelapse.model.observations import Changed, Deleted, Listed, Observation, WatchEnded, WatchStarted
+from kubelapse.model.records import Record, Resource, Scope
+from kubelapse.model.scale import ScaleValues
+from kubelapse.model.times import SECOND
+
+_HASH_LABEL = re.compile(rb',"pod-template-hash":"[^"]*"|"pod-template-hash":"[^"]*",?')
+
+
+class Link(NamedTuple):
+    # The owner's uid, or empty.
+    owner: str
+    # Equal to its Deployment's digest if it has the current template.
+    template: str
+    # minReadySeconds, in ms.
+    min_ready: int
+
+
+LINKS: Resource[Link] = Resource("replicaset links", "apps", "ReplicaSet", "replicasets")
+
+
+class _Spec(Struct):
+    template: Raw = field(default_factory=no_template)
+    minReadySeconds: int = 0
+
+
+class _ReplicaSet(Struct):
+    metadata: Metadata
+    spec: _Spec
+
+
+def decode_replicaset(stores_owned: bool, raw: Raw) -> Record[ScaleValues | None, Link]:
+    """It has no values if it is not to be stored."""
+    found = decode(raw, _ReplicaSet)
+    owner, template = (
+        found.metadata.controller,
+        Raw(_HASH_LABEL.sub(b"", bytes(found.spec.template), count=1)),
+    )
+    link = Link(intern(owner.uid) if owner else "", digest(template), found.spec.minReadySeconds * SECOND)
+    is_owned = owner and (owner.apiVersion, owner.kind) == ("apps/v1", "Deployment")
+    values = decode_scale("ReplicaSet", raw).values if stores_owned or not is_owned else None
+    return found.metadata.record_with_facts(values, link)
+
+
+def split(observation: Observation) -> tuple[Observation, ...]:
+    """Makes one of ReplicaSets into one of all links and one of the stored workloads. Others stay whole."""
+    if not isinstance(observation, Changed | Deleted | Listed | WatchStarted | WatchEnded):
+        return (observation,)
+    if observation.scope.resource != REPLICASETS:
+        return (observation,)
+    links = Scope(LINKS, observation.scope.namespace)
+    match observation:
+        case Listed(time, scope, records, valid_for):
+            stored = [record for record in records if record.values]
+            return Listed(time, links, list(map(_link, records)), valid_for), Listed(
+                time, scope, stored, valid_for
+            )
+        case Changed(time, scope, record):
+            return Changed(time, links, _link(record)), observation if record.values else Deleted(
+                time, scope, record.uid
+            )
+    return observation._replace(scope=links), observation
+
+
+def _link(record: Record) -> Record:
+    return Record(record.uid, record.namespace, record.name, record.facts or Link("", "", 0))
+
+
+def collector(stores_owned: bool) -> Collector:
+    return Collector(REPLICASETS, "v1", partial(decode_replicaset, stores_owned))

@@ -1,0 +1,102 @@
+"""Finds the scalable workload that a pod belongs to."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, ScaleFacts
+from kubelapse.collectors.pods import Pod
+from kubelapse.collectors.replicasets import LINKS, Link
+from kubelapse.model.changes import ChangeSet
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.errors import UsageError
+from kubelapse.model.fields import labels_from_json
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.records import Record, Resource
+from kubelapse.model.scale import SCALES, ScaleValues
+
+
+class Scalable(NamedTuple):
+    resource: Resource[ScaleValues]
+    record: Record[ScaleValues]
+
+    @property
+    def facts(self) -> ScaleFacts:
+        return self.record.facts if isinstance(self.record.facts, ScaleFacts) else ScaleFacts()
+
+
+class Ownership(NamedTuple):
+    workload: Scalable
+    # The pod's ReplicaSet, if it has one.
+    link: Link | None
+    # The uids of a recorded ReplicaSet below the workload, and of a custom resource above it.
+    others: tuple[str, ...]
+
+
+class Owners:
+    """Call `note` with every change set before asking."""
+
+    def __init__(self, state: ClusterView) -> None:
+        self._state = state
+        self._resources: dict[str, Resource[ScaleValues]] = {}
+        # By namespace, the uids of custom resources.
+        self._custom: dict[str, set[str]] = defaultdict(set)
+        for resource in state.resources(SCALES):
+            for record in state.records(resource).values():
+                self._add(resource, record)
+
+    def note(self, changes: ChangeSet) -> None:
+        for resource, before, after, _ in changes.of(SCALES):
+            if after:
+                self._add(resource, after)
+            elif before:
+                self._resources.pop(before.uid, None)
+                self._custom[before.namespace].discard(before.uid)
+
+    def get(self, uid: str) -> Scalable | None:
+        resource = self._resources.get(uid)
+        return Scalable(resource, self._state.records(resource)[uid]) if resource else None
+
+    def of(self, pod: Record[Pod]) -> Ownership | None:
+        found = self._state.records(LINKS).get(pod.values.owner)
+        link, direct = found.values if found else None, self.get(pod.values.owner)
+        workload = (link and self.get(link.owner)) or direct
+        if workload is None:
+            selecting = next(self._selecting(pod), None)
+            return selecting and Ownership(selecting, link, ())
+        others = [pod.values.owner] if direct and direct is not workload else []
+        if workload.resource in BUILT_IN_KINDS and self._custom.get(pod.namespace):
+            above = [
+                one for one in self._customs(pod.namespace) if _name(one) == workload.record.values.owner
+            ]
+            others += (one.record.uid for one in above or self._selecting(pod))
+        return Ownership(workload, link, tuple(others))
+
+    def _add(self, resource: Resource[ScaleValues], record: Record[ScaleValues]) -> None:
+        self._resources[record.uid] = resource
+        if resource not in BUILT_IN_KINDS:
+            self._custom[record.namespace].add(record.uid)
+
+    def _customs(self, namespace: str) -> Iterator[Scalable]:
+        return filter(None, map(self.get, sorted(self._custom.get(namespace, ()))))
+
+    def _selecting(self, pod: Record[Pod]) -> Iterator[Scalable]:
+        for custom in self._customs(pod.namespace):
+            if _selects(custom.record.values.selector or "", pod.values.labels or "{}"):
+                yield custom
+
+
+def _name(workload: Scalable) -> str:
+    return f"{workload.resource.kind}/{workload.record.name}"
+
+
+@lru_cache(maxsize=4096)
+def _selects(selector: str, labels: str) -> bool:
+    """A custom resource's selector is whatever its controller wrote. An empty or bad one selects nothing."""
+    try:
+        terms = parse_selector(selector)
+    except UsageError:
+        return False
+    decoded = labels_from_json(labels)
+    return bool(terms) and all(term.matches(decoded) for term in terms)

@@ -1,0 +1,115 @@
+"""Keeps what Warning events said about a pod for as long as it matters. The events expire in an hour."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from kubelapse.collectors.events import START_FAILURES, WARNINGS, PodWarning
+from kubelapse.collectors.pods import POD_OBJECTS, Pod
+from kubelapse.model.causes import (
+    NOT_STARTED,
+    ContainerExited,
+    ContainerNotReady,
+    PlacementCause,
+    ProbeFailing,
+    Stated,
+)
+from kubelapse.model.changes import ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.records import Record, Resource
+from kubelapse.model.sentences import detail
+from kubelapse.model.times import MINUTE
+
+# Under the pod's uid: the latest warning of each kind, oldest first.
+POD_WARNINGS: Resource[tuple[PodWarning, ...]] = Resource("pod warnings", "", "", "")
+
+# A probe fails a few times, and a container has its grace period, before the pod stops being ready.
+_LEAD = 5 * MINUTE
+_STARTING = ("ContainerCreating", "PodInitializing", NOT_STARTED.reason)
+# The kubelet repeats this between the events that name the real cause.
+_TIMED_OUT = "Unable to attach or mount volumes"
+
+
+class WarningKeeper:
+    reads = datasets_of(WARNINGS, POD_OBJECTS)
+
+    def __init__(self, state: ClusterView) -> None:
+        self._state = state
+        self._kept = state.records(POD_WARNINGS)
+        self._pods = state.records(POD_OBJECTS)
+
+    def derive(self, changes: ChangeSet) -> list[Write]:
+        kept: dict[str, tuple[PodWarning, ...]] = {}
+        unneeded = (
+            [
+                change.record.uid
+                for change in changes.of(POD_OBJECTS)
+                if not (change.after or change.after_gap)
+            ]
+            if self._kept
+            else []
+        )
+        for change in changes.of(WARNINGS):
+            if not isinstance(warning := change.record.values, PodWarning):
+                continue
+            if change.after:
+                known = self._kept.get(warning.pod)
+                kept[warning.pod] = _latest((*kept.get(warning.pod, known.values if known else ()), warning))
+            elif warning.pod not in self._pods and self._state.observed(POD_OBJECTS, change.record.namespace):
+                unneeded.append(warning.pod)
+        return [
+            *(Put(POD_WARNINGS, Record(uid, "", "", warnings)) for uid, warnings in kept.items()),
+            *(Remove(POD_WARNINGS, uid) for uid in unneeded if uid in self._kept),
+        ]
+
+
+def _latest(warnings: Iterable[PodWarning]) -> tuple[PodWarning, ...]:
+    def kind(cause: ProbeFailing | Stated) -> tuple[object, ...]:
+        return (cause.container, cause.probe) if isinstance(cause, ProbeFailing) else (_is_vague(cause),)
+
+    by_kind = {kind(warning.cause): warning for warning in sorted(warnings, key=lambda warning: warning.time)}
+    return tuple(sorted(by_kind.values(), key=lambda warning: warning.time))
+
+
+def _is_vague(cause: Stated) -> bool:
+    return (cause.message or "").startswith(_TIMED_OUT)
+
+
+def explained(
+    pod: Record[Pod], warnings: Record[tuple[PodWarning, ...]] | None, stored: Stated | None
+) -> Record[Pod]:
+    """The pod, with a better cause if warnings give one. `stored` is the reason and detail last recorded."""
+    cause = pod.values.cause
+    if cause is None or not (warnings or stored):
+        return pod
+    since = pod.values.unready_since - _LEAD
+    recent = [
+        warning.cause for warning in reversed(warnings.values if warnings else ()) if warning.time >= since
+    ]
+    better = _from_warnings(cause, recent)
+    if not better and stored:
+        # The event may have expired while kubelapse was not running.
+        better = _remembered(cause, stored)
+    return pod._replace(values=replace(pod.values, cause=better)) if better else pod
+
+
+def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stated]) -> PlacementCause | None:
+    if cause.reason in _STARTING:
+        return min((one for one in newest_first if isinstance(one, Stated)), key=_is_vague, default=None)
+    container = getattr(cause, "container", None)
+    probes = [one for one in newest_first if isinstance(one, ProbeFailing) and one.container == container]
+    if isinstance(cause, ContainerNotReady):
+        return next(iter(probes), None)
+    if isinstance(cause, ContainerExited) and cause.exit_reason != "OOMKilled":
+        # A failing readiness probe kills nothing.
+        return next((replace(cause, probe=one.probe) for one in probes if one.probe != "readiness"), None)
+    return None
+
+
+def _remembered(cause: PlacementCause, stored: Stated) -> PlacementCause | None:
+    if isinstance(cause, ContainerExited):
+        killed = (replace(cause, probe=probe) for probe in ("liveness", "startup"))
+        return next((one for one in killed if detail(one) == stored.message), None)
+    if isinstance(cause, ContainerNotReady):
+        return stored if stored.reason == "ProbeFailed" else None
+    return stored if cause.reason in _STARTING and stored.reason in START_FAILURES else None

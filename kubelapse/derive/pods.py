@@ -1,0 +1,279 @@
+"""The `pods` dataset, and each scalable workload's faults. A change judges only the pods it can affect."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
+from kubelapse.collectors.events import WARNINGS, FailedCreate
+from kubelapse.collectors.nodes import NODE_OBJECTS, NodeRecord
+from kubelapse.collectors.pods import POD_OBJECTS, Pod
+from kubelapse.collectors.replicasets import LINKS
+from kubelapse.derive.deriver import DerivedIntervals
+from kubelapse.derive.nodes import not_ready
+from kubelapse.derive.owners import Owners, Scalable
+from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
+from kubelapse.derive.replica import judge
+from kubelapse.derive.replica_faults import REPLICA_FAULTS, Member, faults_of, why_missing
+from kubelapse.derive.timers import Timers
+from kubelapse.model.causes import Stated
+from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.pod import PODS, PodState, PodValues, pod_key
+from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
+from kubelapse.model.scale import SCALES, ScaleValues
+from kubelapse.model.sentences import detail
+
+
+@cache
+def pods_of(workloads: Resource[ScaleValues]) -> Resource[PodValues]:
+    """Pods are kept under their workload's kind."""
+    return Resource(PODS.name, *workloads[1:])
+
+
+def cannot_see_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
+    """Whether a list that the pods of this kind need is refused or failing."""
+    needed = (POD_OBJECTS, *[REPLICASETS] * (workloads == DEPLOYMENTS))
+    return any(state.has_answered(one, namespace) and not state.has_synced(one, namespace) for one in needed)
+
+
+def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
+    """Whether pods were known and soon will be again, so that judging without them would blame wrongly."""
+    return bool(
+        state.records(pods_of(workloads))
+        and not state.observed(pods_of(workloads), namespace)
+        and not cannot_see_pods(state, workloads, namespace)
+    )
+
+
+class _Tracked(NamedTuple):
+    resource: Resource[PodValues]
+    record: Record[PodValues]
+    member: Member
+    # The uids of its workload, and of the others that stand for it.
+    workloads: tuple[str, ...]
+
+
+class PodTracker:
+    """Judges pods after each observation. Missing replicas and faults are written once for each commit."""
+
+    reads = datasets_of(SCALES, LINKS, POD_OBJECTS, NODE_OBJECTS, WARNINGS, POD_WARNINGS) | {CLOCK}
+
+    def __init__(self, state: ClusterView, owners: Owners) -> None:
+        self._state = state
+        self._owners = owners
+        self._objects = state.records(POD_OBJECTS)
+        self._intervals: dict[Resource[PodValues], DerivedIntervals] = {}
+        self._nodes: dict[str, NodeRecord] = {}
+        # By the pod's uid.
+        self._tracked: dict[str, _Tracked] = {}
+        # The pods' uids: by their controller's uid, and by each of their workloads'.
+        self._controlled: dict[str, set[str]] = defaultdict(set)
+        self._members: dict[str, set[str]] = defaultdict(set)
+        self._failed_creates: dict[str, FailedCreate] = {}
+        self._timers = Timers[tuple[str]]()
+        self._to_sum_up: set[str] = set()
+
+    def derive(self, changes: ChangeSet) -> list[Write]:
+        self._owners.note(changes)
+        writes, beginning = self._follow_intervals(changes)
+        due = {*self._affected_pods(changes), *(uid for (uid,) in self._timers.pop_due(self._state.now))}
+        if beginning:
+            due.update(*self._controlled.values())
+            self._to_sum_up.update(*map(self._state.records, self._state.resources(SCALES)))
+        judged = [write for uid in due for write in self._judge(uid)]
+        for change in changes.of(SCALES):
+            if not change.after:
+                judged.append(Remove(pods_of(change.resource), pod_key(change.record.uid, "")))
+        if beginning or CLOCK in changes.by_dataset:
+            workloads, self._to_sum_up = self._to_sum_up, set()
+            judged += (write for uid in workloads for write in self._sum_up(uid))
+        return [*writes, *self._observable(judged, beginning)]
+
+    def _follow_intervals(self, changes: ChangeSet) -> tuple[list[Write], dict[Scope, int]]:
+        """The writes that end or extend intervals, and the scopes in which one has to begin."""
+        writes: list[Write] = []
+        beginning: dict[Scope, int] = {}
+        has_new_kind = any(pods_of(change.resource) not in self._intervals for change in changes.of(SCALES))
+        if not (changes.resynced or has_new_kind):
+            return writes, {}
+        for resource in map(pods_of, (*BUILT_IN_KINDS, *self._state.resources(SCALES))):
+            if resource not in self._intervals:
+                self._intervals[resource] = DerivedIntervals(self._state, resource)
+        for resource, intervals in self._intervals.items():
+            followed, namespaces = intervals.follow(self._inputs(resource._replace(dataset=SCALES.name)))
+            writes += followed
+            beginning |= {Scope(resource, name): until for name, until in namespaces.items()}
+        self._to_sum_up.update(self._state.records(REPLICA_FAULTS))
+        return writes, beginning
+
+    def _inputs(self, workloads: Resource) -> dict[str, int]:
+        """The namespaces in which this kind and all pods are observed, and until when."""
+        state, found = self._state, {}
+        needed = (workloads, POD_OBJECTS, *[REPLICASETS] * (workloads == DEPLOYMENTS))
+        for namespace in sorted({name for resource in needed for name in state.listed_namespaces(resource)}):
+            observed = [state.observed(resource, namespace) for resource in needed]
+            # Judging before these have answered would write reasons that are taken back a moment later.
+            answered = (state.has_answered(one, namespace) for one in (REPLICASETS, WARNINGS, NODE_OBJECTS))
+            if all(observed) and all(answered):
+                found[namespace] = min(interval.end for interval in observed if interval)
+                if namespace == ALL_NAMESPACES:
+                    break
+        return found
+
+    def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
+        for _, before, after, _ in changes.of(POD_OBJECTS):
+            if before and not before.values.is_of_daemonset:
+                _discard(self._controlled, before.values.owner, before.uid)
+                yield before.uid
+            if after and not after.values.is_of_daemonset:
+                self._controlled[after.values.owner].add(after.uid)
+                yield after.uid
+        for link in changes.of(LINKS):
+            yield from self._controlled.get(link.record.uid, ())
+        yield from (
+            change.record.uid for change in changes.of(POD_WARNINGS) if change.record.uid in self._tracked
+        )
+        for event in changes.of(WARNINGS):
+            if event.after and isinstance(failed := event.after.values, FailedCreate):
+                known = self._failed_creates.get(failed.owner, failed)
+                self._failed_creates[failed.owner] = failed if failed.time >= known.time else known
+                self._to_sum_up.add(failed.owner)
+        yield from self._on_changed_nodes(changes)
+        yield from self._of_changed_workloads(changes.of(SCALES))
+
+    def _on_changed_nodes(self, changes: ChangeSet) -> Iterator[str]:
+        names = set()
+        for change in changes.of(NODE_OBJECTS):
+            known = self._nodes.pop(change.record.name, None)
+            if change.after:
+                self._nodes[change.after.name] = change.after
+            if (known and not_ready(known)) != (change.after and not_ready(change.after)):
+                names.add(change.record.name)
+        if names:
+            yield from (uid for uid, tracked in self._tracked.items() if tracked.record.node in names)
+
+    def _of_changed_workloads(self, changes: Iterable[Change[ScaleValues]]) -> Iterator[str]:
+        namespaces = set()
+        for resource, before, after, _ in changes:
+            record = after or before
+            assert record
+            self._to_sum_up.add(record.uid)
+            if (
+                before
+                and after
+                and _shapes_pods(Scalable(resource, before)) == _shapes_pods(Scalable(resource, after))
+            ):
+                continue
+            yield from self._members.get(record.uid, ())
+            if not (before and after) or resource not in BUILT_IN_KINDS:
+                # It may claim pods that had no workload, or another one.
+                namespaces.add(record.namespace)
+        if namespaces:
+            for uids in self._controlled.values():
+                if self._objects[next(iter(uids))].namespace in namespaces or ALL_NAMESPACES in namespaces:
+                    yield from uids
+
+    def _judge(self, uid: str) -> Iterator[Put | Remove]:
+        before, pod = self._tracked.pop(uid, None), self._objects.get(uid)
+        after = self._track(pod) if pod and not pod.values.is_of_daemonset else None
+        if before:
+            self._to_sum_up.update(before.workloads)
+            for workload in before.workloads:
+                _discard(self._members, workload, uid)
+            if not after or (before.resource, before.record.name) != (after.resource, after.record.name):
+                yield Remove(before.resource, before.record.uid)
+        if after:
+            self._tracked[uid] = after
+            self._to_sum_up.update(after.workloads)
+            for workload in after.workloads:
+                self._members[workload].add(uid)
+            yield Put(after.resource, after.record)
+
+    def _track(self, pod: Record[Pod]) -> _Tracked | None:
+        if not (ownership := self._owners.of(pod)):
+            return None
+        resource, workload = pods_of(ownership.workload.resource), ownership.workload.record
+        known = self._state.records(resource).get(key := pod_key(pod.uid, pod.name))
+        stored = Stated(known.values.reason, known.values.detail) if known and known.values.reason else None
+        pod = explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
+        values, cause, due = judge(pod, ownership, self._nodes.get(pod.values.node), self._state.now)
+        if due:
+            self._timers.add(due, (pod.uid,))
+        record = Record(
+            known.uid if known else key, workload.namespace, workload.name, values, None, pod.values.node
+        )
+        member = Member(pod.name, pod.values.created, values, cause)
+        return _Tracked(resource, record, member, (workload.uid, *ownership.others))
+
+    def _sum_up(self, uid: str) -> Iterator[Put | Remove]:
+        workload = self._owners.get(uid)
+        if not workload or cannot_see_pods(self._state, workload.resource, workload.record.namespace):
+            self._failed_creates.pop(uid, None)
+            yield Remove(REPLICA_FAULTS, uid)
+            return
+        resource, (_, namespace, name, values, *_) = pods_of(workload.resource), workload.record
+        if not self._is_observed(resource, namespace):
+            return
+        members = [self._tracked[pod].member for pod in self._members.get(uid, ())]
+        known = self._state.records(resource).get(key := pod_key(uid, ""))
+        if missing := why_missing(workload, members, self._failed_creates.get(uid), known and known.values):
+            absent = PodValues(
+                None, PodState.MISSING.value, None, missing.reason, detail(missing), None, values.labels
+            )
+            yield Put(resource, Record(key, namespace, name, absent))
+        elif known:
+            yield Remove(resource, key)
+        if (missing or any(member.cause for member in members)) and (
+            found := faults_of(workload, members, missing)
+        ).faults:
+            yield Put(REPLICA_FAULTS, Record(uid, namespace, name, found))
+        elif uid in self._state.records(REPLICA_FAULTS):
+            yield Remove(REPLICA_FAULTS, uid)
+
+    def _is_observed(self, resource: Resource[PodValues], namespace: str) -> bool:
+        """Or about to be."""
+        return resource in self._intervals and not self._intervals[resource].namespaces.isdisjoint(
+            (ALL_NAMESPACES, namespace)
+        )
+
+    def _observable(self, writes: Iterable[Put | Remove], beginning: dict[Scope, int]) -> Iterator[Write]:
+        """Leaves out the pods that are not observed, and gathers those with which an interval begins."""
+        gathered: dict[Scope, list[Record]] = {scope: [] for scope in beginning}
+        for write in writes:
+            if write.resource.dataset != PODS.name:
+                yield write
+                continue
+            record = (
+                write.record if isinstance(write, Put) else self._state.records(write.resource).get(write.uid)
+            )
+            if not record:
+                continue
+            scopes = (Scope(write.resource), Scope(write.resource, record.namespace)) if gathered else ()
+            if scope := next((scope for scope in scopes if scope in gathered), None):
+                gathered[scope] += [record] if isinstance(write, Put) else []
+            elif write.resource in self._intervals and self._intervals[write.resource].interval(
+                record.namespace
+            ):
+                yield write
+        yield from (Replace(scope, records, beginning[scope]) for scope, records in gathered.items())
+
+
+def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
+    """All of a workload that its pods' rows depend on."""
+    values, facts = workload.record.values, workload.facts
+    return (
+        values.template,
+        values.labels,
+        values.selector,
+        values.owner,
+        facts.min_ready,
+        facts.update_revision,
+    )
+
+
+def _discard(index: dict[str, set[str]], key: str, member: str) -> None:
+    index[key].discard(member)
+    if not index[key]:
+        del index[key]

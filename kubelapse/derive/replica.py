@@ -1,0 +1,70 @@
+"""One pod of a scalable workload: its state, the cause of it, and how its controller counts it."""
+
+from typing import NamedTuple
+
+from kubelapse.collectors.builtin_scales import DEPLOYMENTS, STATEFULSETS
+from kubelapse.collectors.nodes import NodeRecord
+from kubelapse.collectors.pods import Pod
+from kubelapse.derive.nodes import not_ready
+from kubelapse.derive.owners import Ownership
+from kubelapse.derive.placement import STUCK_AFTER, available_from
+from kubelapse.model.causes import STUCK_TERMINATING, TERMINATING, NodeNotReady, PlacementCause
+from kubelapse.model.fields import to_json
+from kubelapse.model.pod import PodState, PodValues
+from kubelapse.model.records import Record
+from kubelapse.model.sentences import detail
+
+
+class Replica(NamedTuple):
+    values: PodValues
+    # None for a pod that simply works.
+    cause: PlacementCause | None
+    # When the passing of time alone will change it.
+    due: int | None
+
+
+def judge(record: Record[Pod], ownership: Ownership, node: NodeRecord | None, now: int) -> Replica:
+    pod, (workload, link, others) = record.values, ownership
+    is_stateful = workload.resource == STATEFULSETS
+    # A StatefulSet cannot replace a pod until it is gone, and counts it until then.
+    exists = is_stateful or not (pod.deadline or pod.is_finished)
+    is_ready = exists and pod.is_ready and not pod.is_finished
+    available_at = available_from(pod, link.min_ready if link else workload.facts.min_ready)
+    stuck_at = pod.deadline and pod.deadline + STUCK_AFTER
+    cause = _cause(pod, node and not_ready(node), is_stuck=bool(stuck_at and stuck_at <= now))
+    updated = None
+    if is_stateful:
+        updated = pod.revision == workload.facts.update_revision
+    elif workload.resource == DEPLOYMENTS and link:
+        updated = link.template == workload.record.values.template
+    values = PodValues(
+        node=pod.node or None,
+        state=_state(pod).value,
+        updated=updated,
+        reason=cause.reason if cause else None,
+        detail=detail(cause) if cause else None,
+        images=pod.images,
+        labels=workload.record.values.labels,
+        exists=exists,
+        ready=is_ready,
+        available=is_ready and available_at is not None and available_at <= now,
+        alsoOf=to_json(others) if others else "[]",
+    )
+    return Replica(
+        values, cause, min((time for time in (available_at, stuck_at) if time and time > now), default=None)
+    )
+
+
+def _state(pod: Pod) -> PodState:
+    if pod.deadline:
+        return PodState.TERMINATING
+    return PodState.READY if pod.is_ready else PodState.UNREADY if pod.is_bound else PodState.PENDING
+
+
+def _cause(pod: Pod, down: NodeNotReady | None, is_stuck: bool) -> PlacementCause | None:
+    # A kubelet that is alive can be believed when it says that the pod works.
+    if down and not pod.is_finished and (down.message is None or not pod.is_ready):
+        return down
+    if pod.deadline:
+        return STUCK_TERMINATING if is_stuck else pod.disruption or TERMINATING
+    return pod.cause

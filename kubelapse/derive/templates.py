@@ -1,0 +1,53 @@
+"""Says which fields of a template a rollout changed, also when the last run saw the earlier template."""
+
+import base64
+import zlib
+
+import msgspec
+
+from kubelapse.kube.templates import TemplateFacts, compare, public_part
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.fields import to_json
+from kubelapse.model.records import Record
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rollout import RolloutValues
+
+_decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class Templates:
+    """Whole templates stay in memory. A run leaves the next one only the parts that may be stored."""
+
+    def __init__(self, saved: str | None) -> None:
+        # By the template's digest.
+        self._saved = _decode(zlib.decompress(base64.b64decode(saved))) if saved else {}
+
+    def with_changes(
+        self, rollout: RolloutValues, before: Record[WorkloadValues], after: Record[WorkloadValues]
+    ) -> RolloutValues:
+        old, new = _template(before), _template(after)
+        earlier = old.json if old else self._saved.get(before.values.template or "")
+        if not (earlier and new):
+            return rollout
+        changes, writers = compare(bytes(earlier), new, is_whole=old is not None)
+        return rollout._replace(changes=to_json(changes), changedBy=writers) if changes else rollout
+
+    def save(self, state: ClusterView) -> str | None:
+        """None if it would be the same as what was saved before."""
+        kept: dict[str, msgspec.Raw] = {}
+        for resource in (resource for dataset in WORKLOAD_DATASETS for resource in state.resources(dataset)):
+            for record in state.records(resource).values():
+                digest = record.values.template or ""
+                if digest in self._saved:
+                    kept[digest] = self._saved[digest]
+                elif digest not in kept and (template := _template(record)):
+                    kept[digest] = msgspec.Raw(public_part(template.json))
+        if kept.keys() == self._saved.keys():
+            return None
+        return base64.b64encode(zlib.compress(msgspec.json.encode(kept), 1)).decode()
+
+
+def _template(record: Record[WorkloadValues]) -> TemplateFacts | None:
+    template: TemplateFacts | None = getattr(record.facts, "template", None)
+    return template

@@ -1,0 +1,63 @@
+"""What is recorded of a scalable workload's pod."""
+
+from enum import StrEnum
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.fields import About, Dataset
+
+
+class PodState(StrEnum):
+    """From worst to best."""
+
+    MISSING = "missing"
+    PENDING = "pending"
+    UNREADY = "unready"
+    TERMINATING = "terminating"
+    READY = "ready"
+
+
+class PodValues(NamedTuple):
+    node: A[str | None, About("Node", "Empty until the pod is bound.")]
+    state: A[
+        str,
+        About(
+            "State",
+            "ready, unready (bound), pending (not bound) or terminating. A `missing` row has no pod, "
+            "and says why the workload's absent replicas are not being created.",
+        ),
+    ]
+    updated: A[
+        bool | None, About("Updated", "Whether it has the current template of its Deployment or StatefulSet.")
+    ]
+    reason: A[str | None, About("Reason", "One word, as in placements.")]
+    detail: A[
+        str | None, About("Detail", "The container, limit, image, volume, probe or scheduler's verdict.")
+    ]
+    images: A[str | None, About("Images", "JSON array: its containers' images, then its init containers'.")]
+    labels: A[str, About("Labels", "JSON object of the workload's labels.", is_internal=True)]
+    # How the controller counts it. A StatefulSet's pod counts as ready even while it terminates.
+    exists: A[bool, About("Exists", "Counts toward statusReplicas.", is_internal=True)] = False
+    ready: A[bool, About("Ready", "Counts toward readyReplicas.", is_internal=True)] = False
+    available: A[bool, About("Available", "Counts toward availableReplicas.", is_internal=True)] = False
+    alsoOf: A[
+        str,
+        About("Also of", "JSON array of the uids of other workloads that stand for it.", is_internal=True),
+    ] = "[]"
+
+
+PODS = Dataset(
+    "pods",
+    "Each pod of a scalable workload, and the reason for its state. A DaemonSet's pods are in `placements`.",
+    PodValues,
+    identity=("cluster", "namespace", "name", "uid", "apiGroup", "kind", "workload"),
+)
+
+
+def pod_key(uid: str, name: str) -> str:
+    """The uid of a pod's record and rows. Their name is the workload's."""
+    return f"{uid}/{name}"
+
+
+def pod_name(key: str) -> str:
+    return key.partition("/")[2]

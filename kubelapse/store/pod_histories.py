@@ -1,0 +1,162 @@
+"""Stores and reads pods. They are many and short-lived, so each has one row and not one for each change.
+
+A history is a list of entries, each ended by a semicolon. An entry has four hexadecimal numbers: the ms since
+the pod was added, its event, the text that holds its values but for the node, and the text of the node.
+Pods of one workload pass through the same values, and so share those texts.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple, cast
+
+from sqlalchemy import Connection, Text, bindparam, func, insert, or_, select, update
+from sqlalchemy import cast as as_type
+
+from kubelapse.model.batch import NewRow
+from kubelapse.model.fields import from_json, to_json
+from kubelapse.model.intervals import Interval
+from kubelapse.model.pod import PodValues
+from kubelapse.model.rows import Event, Row
+from kubelapse.store.bulk import RawRow, fetch_rows, one_of
+from kubelapse.store.database import Store
+from kubelapse.store.decoding import Lookups, Source
+from kubelapse.store.queries import ObjectFilter
+from kubelapse.store.schema import STORED_EVENTS, objects, pod_histories, texts
+from kubelapse.store.texts import TextIds, chunks, digest
+
+_PAGE = 2000
+_PODS = select(*objects.c["id", "namespace", "name", "uid", "added"], pod_histories.c.history).join_from(
+    objects, pod_histories, pod_histories.c.object_id == objects.c.id
+)
+
+
+class Entry(NamedTuple):
+    offset: int
+    event: int
+    values: int
+    # Zero for none.
+    node: int
+
+
+def entries(history: str) -> list[Entry]:
+    return [Entry(*(int(number, 16) for number in entry.split(","))) for entry in history.split(";")[:-1]]
+
+
+def append(
+    connection: Connection, text_ids: TextIds, object_ids: Sequence[int], rows: Sequence[NewRow]
+) -> None:
+    """The rows' objects must have been written."""
+    packed = [to_json(cast("PodValues", row.record.values)._replace(node=None)) for row in rows]
+    numbers = text_ids.of(connection, {*packed, *(row.record.node for row in rows if row.record.node)})
+    known = select(objects.c.id, objects.c.added, objects.c.node).where(one_of(objects.c.id, set(object_ids)))
+    stored = {object_id: (added, node) for object_id, added, node in fetch_rows(connection, known)}
+    histories: dict[int, str] = defaultdict(str)
+    nodes = {}
+    for object_id, (time, event, _, record), values in zip(object_ids, rows, packed, strict=True):
+        node, (added, indexed) = numbers[record.node] if record.node else 0, stored[object_id]
+        histories[object_id] += (
+            f"{time - added:x},{STORED_EVENTS.index(event):x},{numbers[values]:x},{node:x};"
+        )
+        if node and str(node) != indexed:
+            nodes[object_id] = str(node)
+    new = {object_id for object_id, row in zip(object_ids, rows, strict=True) if row.event is Event.ADDED}
+    if new:
+        connection.execute(
+            insert(pod_histories), [{"object_id": one, "history": histories.pop(one)} for one in sorted(new)]
+        )
+    if histories:
+        longer = update(pod_histories).filter_by(object_id=bindparam("pod"))
+        longer = longer.values(history=pod_histories.c.history + bindparam("more", type_=Text))
+        connection.execute(longer, [{"pod": pod, "more": more} for pod, more in histories.items()])
+    if nodes:
+        bound = update(objects).filter_by(id=bindparam("pod")).values(node=bindparam("number"))
+        connection.execute(bound, [{"pod": pod, "number": number} for pod, number in nodes.items()])
+
+
+def drop_before(connection: Connection, found: Iterable[RawRow], cut: int) -> None:
+    """Cuts each history down to the entry in force at `cut`. `found` has each pod's id, start and history."""
+    for object_id, added, history in found:
+        if (older := sum(added + entry.offset < cut for entry in entries(history)) - 1) > 0:
+            length = sum(len(entry) + 1 for entry in history.split(";")[:older])
+            # The recorder may append meanwhile, and another pruner may have been quicker.
+            untouched = func.substr(pod_histories.c.history, 1, length) == history[:length]
+            shorter = update(pod_histories).filter_by(object_id=object_id).where(untouched)
+            connection.execute(shorter.values(history=func.substr(pod_histories.c.history, length + 1)))
+
+
+class PodReader:
+    """The part of `Reader` for pods. Its times must already be limited to the cluster's seal."""
+
+    def __init__(
+        self, store: Store, lookups: Lookups, check_horizon: Callable[[Connection, int], None]
+    ) -> None:
+        self._store = store
+        self._lookups = lookups
+        self._check_horizon = check_horizon
+
+    def _histories(
+        self, source: Source, span: Interval, among: ObjectFilter
+    ) -> Iterator[tuple[int, list[Row[PodValues]]]]:
+        """For each pod that lived in the span, in order: when it came, and its rows up to the span's end."""
+        query = _PODS.where(
+            objects.c.resource_id == source.id,
+            objects.c.added < span.end,
+            or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start),
+            *among._replace(node=None).conditions(),
+        )
+        if among.node is not None:
+            number = select(as_type(texts.c.id, Text)).filter_by(digest=digest(source.cluster, among.node))
+            query = query.where(objects.c.node == number.scalar_subquery())
+        with self._store.reading() as connection:
+            ids = [
+                one
+                for (one,) in fetch_rows(
+                    connection, query.with_only_columns(objects.c.id).order_by(objects.c.added)
+                )
+            ]
+        for chunk in chunks(ids, _PAGE):
+            with self._store.reading() as connection:
+                self._check_horizon(connection, span.start)
+                page = fetch_rows(
+                    connection, _PODS.where(one_of(objects.c.id, chunk)).order_by(objects.c.added)
+                )
+                parsed = [entries(history) for *_, history in page]
+                wanted = {number or None for own in parsed for entry in own for number in entry[2:]}
+                known = self._lookups.texts(connection, wanted)
+            for (object_id, namespace, name, uid, added, _), own in zip(page, parsed, strict=True):
+                workload = source.workload(namespace, name)
+                rows = [
+                    Row(added + entry.offset, workload, object_id, uid, *_decoded(entry, known))
+                    for entry in own
+                    if added + entry.offset < span.end
+                ]
+                yield added, [row for row in rows if among.node in (None, row.node)]
+
+    def latest(self, source: Source, before: int, among: ObjectFilter) -> Iterator[Row[PodValues]]:
+        return (rows[-1] for _, rows in self._histories(source, Interval(before, before), among) if rows)
+
+    def changes(self, source: Source, span: Interval, among: ObjectFilter) -> Iterator[Row[PodValues]]:
+        """In time order. It holds the rows of the pods that are alive at the time that it has reached."""
+        waiting: list[tuple[int, int, Row[PodValues]]] = []
+        for added, rows in self._histories(source, span, among):
+            while waiting and waiting[0][0] < added:
+                yield heapq.heappop(waiting)[2]
+            for row in rows:
+                if row.time >= span.start:
+                    heapq.heappush(waiting, (row.time, row.object_id, row))
+        yield from (row for *_, row in sorted(waiting))
+
+
+def _decoded(
+    entry: Entry, known: Mapping[int | None, str | None]
+) -> tuple[Event, str, PodValues | None, str]:
+    event, node = STORED_EVENTS[entry.event], known[entry.node or None]
+    values = _values(known[entry.values] or "")
+    return event, values.labels, None if event is Event.DELETED else values._replace(node=node), node or ""
+
+
+@lru_cache(maxsize=20_000)
+def _values(text: str) -> PodValues:
+    return from_json(text, PodValues)

@@ -1,0 +1,249 @@
+"""One cause is one incident, whatever kinds of workload it hurts."""
+
+import json
+import threading
+from datetime import UTC, datetime
+
+import pytest
+
+from kubelapse.history.querier import Querier
+from kubelapse.model.incident import Pattern
+from kubelapse.model.rows import EVERYTHING
+from kubelapse.model.times import HOUR
+from kubelapse.store.mutes import add_mute
+from tests.cluster import objects, pod_statuses
+from tests.cluster.control_plane import CONTROLLERS, ControlPlane
+from tests.cluster.kubelet import Kubelet
+from tests.cluster.proxy import Proxy
+from tests.compatibility.outputs import receiving_pager
+from tests.dashboard.reading import Page
+from tests.explaining.conftest import Scene
+from tests.waiting import wait_for
+
+
+@pytest.fixture
+def full_scene(product, tmp_path_factory):
+    """With the node lifecycle, eviction and disruption controllers, and a stand-in for the metrics API.
+
+    The nodes in `alive` renew their leases. Every pod uses `cpu` millicores.
+    """
+    with (
+        ControlPlane(tmp_path_factory.mktemp("full")) as plane,
+        Kubelet(plane.admin) as plane.kubelet,
+        Proxy(plane.admin) as metrics,
+    ):
+        plane.namespace = plane.new_namespace("shop")
+        scene, stop = Scene(plane, product), threading.Event()
+        scene.alive, scene.cpu = set(), 0
+
+        def answer(request):
+            if "metrics.k8s.io" not in request.path:
+                return False
+            usage = [{"name": "main", "usage": {"cpu": f"{scene.cpu}m"}}]
+            pods = [
+                {"metadata": pod["metadata"], "timestamp": _now(), "window": "0s", "containers": usage}
+                for pod in scene.pods("web")
+            ]
+            listed = {"kind": "PodMetricsList", "apiVersion": "metrics.k8s.io/v1beta1", "items": pods}
+            return request.reply(listed, Content_Type="application/json")
+
+        def beat():
+            while not stop.wait(0.5):
+                for name in list(scene.alive):
+                    plane.admin.patch("leases", "kube-node-lease", name, {"spec": {"renewTime": _now(".%f")}})
+
+        metrics.intercept = answer
+        plane.start_controllers(
+            f"{CONTROLLERS},nodelifecycle,taint-eviction-controller,disruption",
+            "--node-monitor-period=1s",
+            "--node-monitor-grace-period=8s",
+            "--horizontal-pod-autoscaler-cpu-initialization-period=0s",
+            "--node-eviction-rate=10",
+            f"--kubeconfig={plane.write_kubeconfig(plane.folder / 'metrics.yaml', server=metrics.server)}",
+        )
+        product.use(plane.kubeconfig)
+        thread = threading.Thread(target=beat)
+        thread.start()
+        yield scene
+        stop.set()
+        thread.join()
+        product.close()
+
+
+def _now(fraction=""):
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S{fraction}Z}"
+
+
+def living_nodes(scene, count, prefix, **labels):
+    for number in range(count):
+        lease = {"metadata": {"name": f"{prefix}-{number}", "namespace": "kube-node-lease"}, "spec": {}}
+        scene.admin.create("leases", lease)
+        scene.alive.add(f"{prefix}-{number}")
+    return scene.nodes(count, prefix, labels=labels)
+
+
+def test_the_real_node_lifecycle_controller_and_one_incident_for_all_that_dead_nodes_take(full_scene):
+    scene, product = full_scene, full_scene.product
+    dying = living_nodes(scene, 2, "blue", pool="blue")
+    living_nodes(scene, 4, "green", pool="green")
+    evicted_soon = [
+        {
+            "key": "node.kubernetes.io/unreachable",
+            "operator": "Exists",
+            "effect": "NoExecute",
+            "tolerationSeconds": 1,
+        }
+    ]
+    pinned = {"nodeSelector": {"pool": "blue"}}
+    scene.daemonsets("a", "b", "c", ready=6)
+    scene.deployments("cart", "search", pod=pinned)
+    scene.deployments("evicted", pod=pinned | {"tolerations": evicted_soon})
+    scene.deployments("db", resource="statefulsets", pod=pinned)
+    scene.deployments("broken", pod={"nodeSelector": {"pool": "green"}})
+    wait_for(lambda: sum(pod["status"]["phase"] == "Running" for pod in scene.admin.items("pods")) == 28)
+    with receiving_pager() as pager:
+        scene.record(
+            settings={"notifications": [{"name": "pager", "url": f"json://127.0.0.1:{pager.server_port}"}]}
+        )
+        product.wait_for_row("pods", workload="db")
+
+        scene.alive -= set(dying)
+        scene.kubelet.set_failure(
+            lambda pod: (
+                "Hung"
+                if pod["spec"]["nodeName"] in dying
+                else pod_statuses.EXITED
+                if "broken" in pod["metadata"]["name"]
+                else None
+            )
+        )
+
+        incident = product.wait_for_incident(
+            lambda found: len(found["workloads"]) == 7 and found["nodes"] == dying
+        )
+        product.wait_for_row("pods", workload="evicted", state="pending")
+        scene.outlast_the_holds()
+        wait_for(lambda: len(pager.received) >= 2)
+
+    assert [found["workloads"] for found in product.incidents() if found["id"] != incident["id"]] == [
+        ["Deployment shop/broken"]
+    ]
+    [message] = [body for _, body in pager.received if incident["id"] in body]
+    for words in (*dying, "They are all in pool blue.", *(name.split()[1] for name in incident["workloads"])):
+        assert words in message
+    assert [cause["reason"] for cause in json.loads(incident["causes"])] == ["NodeNotReady"]
+
+    def is_muted_by(*types):
+        querier = product.read(lambda reader: Querier(reader.store))
+        add_mute(querier.store, querier.now, querier.now + HOUR, "", Pattern(types=types), "")
+        return next(
+            found
+            for found in Querier(querier.store).open_incidents(EVERYTHING, querier.now)
+            if found.id == incident["id"]
+        ).values.muted
+
+    assert not is_muted_by("nodes_lacking")
+    assert is_muted_by("nodes_lacking", "replicas_short")
+    scene.running.stop()
+    scene.record()
+    scene.outlast_the_holds()
+    assert [
+        (len(found["workloads"]), found["clearSince"]) for found in product.incidents() if found["nodes"]
+    ] == [(7, "")]
+    assert len(product.incidents()) == 2
+
+
+def test_the_real_autoscaler_and_disruption_controllers(full_scene):
+    scene, product, admin = full_scene, full_scene.product, full_scene.admin
+    living_nodes(scene, 1, "node")
+    scene.deployments(
+        "web",
+        replicas=1,
+        pod={"containers": objects.containers("app:1", resources={"requests": {"cpu": "100m"}})},
+    )
+    scene.wait_for_status("web", "deployments", readyReplicas=1)
+    scene.cpu = 240
+    objects.add_autoscaler(admin, "shop", "web", 1, 2)
+    target = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 70}}
+    admin.patch(
+        "horizontalpodautoscalers",
+        "shop",
+        "web",
+        {"spec": {"metrics": [{"type": "Resource", "resource": target}]}},
+    )
+    scene.record()
+
+    held = product.wait_for_incident(type="autoscaler_held")
+    assert "more than the maximum of 2 (CPU 240% of a 70% target)" in held["cause"]
+    last = product.wait_for_state("autoscalers", "web", currentReplicas=2, state="held")
+    assert json.loads(last["metrics"]) == [{"name": "cpu", "current": "240%", "target": "70%"}]
+    rows, scene.cpu = len(product.rows("autoscalers")), 300
+    wait_for(
+        lambda: (
+            '"averageUtilization": 300' in json.dumps(admin.get("horizontalpodautoscalers", "shop", "web"))
+        )
+    )
+    product.wait_until_recorded(1)
+    assert len(product.rows("autoscalers")) == rows
+    assert (
+        "CPU 240% of a 70% target"
+        in product.read(lambda reader: Page(reader.store, "scale?workload=shop/web")).bars("Autoscaler")[-1][
+            1
+        ]
+    )
+
+    budget = {"minAvailable": 2, "selector": {"matchLabels": {"app": "web"}}}
+    admin.create("poddisruptionbudgets", {"metadata": {"name": "keep", "namespace": "shop"}, "spec": budget})
+    admin.patch("nodes", None, "node-0", {"metadata": {"finalizers": ["karpenter.sh/termination"]}})
+    admin.delete("nodes", None, "node-0")
+    pod = min(pod["metadata"]["name"] for pod in scene.pods("web"))
+
+    drain = product.wait_for_incident(type="stuck_drain")
+    assert (
+        f"the PodDisruptionBudget shop/keep allows no disruption of pod {pod} of Deployment shop/web"
+        in drain["cause"]
+    )
+    admin.patch("poddisruptionbudgets", "shop", "keep", {"spec": {"minAvailable": 0}})
+    product.wait_for_incident(
+        lambda found: "UTC, and the finalizer karpenter.sh/termination holds the node" in found["cause"]
+    )
+
+
+def test_a_full_cluster_and_a_bad_image_are_one_incident_each_beside_a_workloads_own(scene):
+    product = scene.product
+    scene.nodes(1, cpu="1")
+    big = {"containers": objects.containers("app:1", resources={"requests": {"cpu": "4"}})}
+    scene.kubelet.set_failure(
+        lambda pod: {
+            "typo:1": "ImagePullBackOff",
+            "other:1": "ErrImagePull",
+            "crash:1": pod_statuses.EXITED,
+        }.get(pod["spec"]["containers"][0]["image"])
+    )
+    scene.daemonsets("big-agent", pod=big), scene.deployments("big-1", "big-2", pod=big)
+    scene.daemonsets("typo-agent", image="typo:1"), scene.deployments("typo-1", "typo-2", image="typo:1")
+    scene.deployments("other", image="other:1"), scene.deployments("crash-1", "crash-2", image="crash:1")
+    scene.record()
+
+    wait_for(lambda: sum(len(found["workloads"]) for found in product.incidents()) >= 9)
+
+    groups = sorted(
+        " ".join(sorted(name.partition("/")[2] for name in found["workloads"]))
+        for found in product.incidents()
+    )
+    assert groups == ["big-1 big-2 big-agent", "crash-1", "crash-2", "other", "typo-1 typo-2 typo-agent"]
+
+
+def test_one_policy_is_one_incident(scene):
+    scene.nodes(1)
+    labels = {"pod-security.kubernetes.io/enforce": "baseline"}
+    scene.admin.patch("namespaces", None, scene.namespace, {"metadata": {"labels": labels}})
+    host = {"hostPID": True}
+    scene.daemonsets("agent", pod=host), scene.deployments("web", pod=host)
+    scene.deployments("db", pod=host, resource="statefulsets")
+    scene.record()
+
+    incident = scene.product.wait_for_incident(lambda found: len(found["workloads"]) == 3)
+
+    assert "violates PodSecurity" in incident["cause"]
+    assert len(scene.product.incidents()) == 1
