@@ -1,19 +1,27 @@
 """A day of DaemonSets that change ten times each, beside Prometheus holding the same fields."""
 
+import random
 import subprocess
+import uuid
 from bisect import bisect_right
 from collections import defaultdict
 
+from msgspec.structs import replace
 from sqlalchemy import text
 
+from benchmarks import manifests
 from benchmarks.histories import Fleet
+from kubelapse.model.causes import NOT_SCHEDULED, ContainerWaiting
+from kubelapse.model.observations import Deleted
 from kubelapse.model.placement import COUNTERS
-from kubelapse.model.times import DAY, SECOND
+from kubelapse.model.pod import PODS
+from kubelapse.model.times import DAY, FOREVER, HOUR, SECOND
 from kubelapse.store.database import Store
 from tests.stage import Stage
 from tests.tools import promtool
+from tests.world import POD_SCOPE, deployment, replica, watch_replicas
 
-DAYS, IN_PROMETHEUS = 10, 50
+DAYS, IN_PROMETHEUS, POD_TURNS = 10, 50, 20
 FIELDS = (*COUNTERS, "observedGeneration")
 
 
@@ -40,6 +48,43 @@ def run(folder, share):
         fleet.run(DAYS)
         more = (store.size() - first) / DAYS / count - ours
     yield f"placements, computed counters and their incidents: {more:.0f} bytes more"
+    yield f"a pod that is created, bound, ready, terminating and gone: {_pod(folder, count):.0f} bytes"
+
+
+def _pod(folder, count):
+    """Each workload replaces a pod 20 times. Every step is committed apart, so that each is recorded."""
+    chance = random.Random(1)
+    workloads = [
+        deployment(f"checkout-service-{number}", 1, 1, f"team-shop-{number % 50}") for number in range(count)
+    ]
+    with Store(folder / "pods.db", create=True) as store:
+        stage = watch_replicas(Stage(store), workloads, [])
+        first = store.size()
+        for turn in range(POD_TURNS):
+            pods = [
+                replica(one.name, f"{one.name}-7d9f8c6b5d-{chance.getrandbits(20):05x}", "")._replace(
+                    uid=str(uuid.UUID(int=chance.getrandbits(128))), namespace=one.namespace
+                )
+                for one in workloads
+            ]
+            nodes = [manifests.node_name(chance.randrange(max(count // 10, 1))) for _ in pods]
+            steps = (
+                {"cause": NOT_SCHEDULED},
+                {"is_bound": True, "cause": ContainerWaiting("ContainerCreating", "main", "app:1", "")},
+                {"is_bound": True, "cause": None, "is_ready": True},
+                {"is_bound": True, "cause": None, "deadline": FOREVER},
+            )
+            for step, offset in zip(steps, (0, SECOND, 10 * SECOND, HOUR), strict=True):
+                changed = (
+                    pod._replace(values=replace(pod.values, node=node * step.get("is_bound", 0), **step))
+                    for pod, node in zip(pods, nodes, strict=True)
+                )
+                stage.at(turn * DAY + offset).change(*changed, scope=POD_SCOPE)
+            stage.at(turn * DAY + HOUR + 30 * SECOND).apply(
+                *(Deleted(stage.clock(), POD_SCOPE, pod.uid) for pod in pods)
+            )
+        assert sum(1 for _ in stage.timeline(dataset=PODS).rows(None, None)) == 5 * POD_TURNS * count
+        return (store.size() - first) / POD_TURNS / count
 
 
 def _prometheus(folder, stage, names):

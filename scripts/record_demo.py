@@ -9,8 +9,8 @@ from pathlib import Path
 from kubelapse.demo import recording
 from kubelapse.model.times import DAY, HOUR, SECOND
 from scripts.demo_studio import Studio
-from tests.cluster import objects
-from tests.cluster.admin import ApiError
+from tests.cluster import objects, pod_statuses
+from tests.cluster.admin import ApiError, path_of
 from tests.cluster.control_plane import CONTROLLERS, ControlPlane
 from tests.cluster.kubelet import Kubelet
 from tests.waiting import wait_for
@@ -29,6 +29,7 @@ DAEMONSETS = {
     ("security", "falco"): ("falco:0.39.1", {"securityContext": {"seLinuxOptions": {"type": "spc_t"}}}),
 }
 MOST_REPLICAS = 12
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 REPLICATED = {
     ("deployments", "kube-system", "coredns"): 2,
     ("deployments", "shop", "storefront"): 4,
@@ -40,9 +41,15 @@ REPLICATED = {
 }
 
 
-def runs(pod, app=None, node=None, image=None):
-    facts = (pod["metadata"]["labels"]["app"], pod["spec"]["nodeName"], pod["spec"]["containers"][0]["image"])
-    return all(wanted in (None, fact) for wanted, fact in zip((app, node, image), facts, strict=True))
+def containers(image, memory):
+    return objects.containers(image, resources={"limits": {"memory": memory}})
+
+
+def runs(pod, app=None, node=None, image=None, memory=None):
+    [container] = pod["spec"]["containers"]
+    limit = container["resources"].get("limits", {}).get("memory")
+    facts = (pod["metadata"]["labels"]["app"], pod["spec"]["nodeName"], container["image"], limit)
+    return all(wanted in (None, fact) for wanted, fact in zip((app, node, image, memory), facts, strict=True))
 
 
 class Story:
@@ -63,12 +70,27 @@ class Story:
                 self.admin, "daemonsets", namespace, name, image, pod, updateStrategy=strategy
             )
         for (resource, namespace, name), replicas in REPLICATED.items():
-            pod = {"nodeSelector": {"pool": "general"}}
+            pod = {"nodeSelector": {"pool": "general"}, "containers": containers(f"{name}:1.0", "512Mi")}
             objects.add_workload(
-                self.admin, resource, namespace, name, f"{name}:1.0", pod, manager="helm", replicas=replicas
+                self.admin, resource, namespace, name, pod=pod, manager="helm", replicas=replicas
             )
+        strategy = {"rollingUpdate": {"maxUnavailable": 1}}
+        self.admin.patch("deployments", "shop", "checkout", {"spec": {"strategy": strategy}}, "helm")
         objects.add_autoscaler(self.admin, "shop", "storefront", 4, MOST_REPLICAS)
-        objects.set_autoscaler_status(self.admin, "shop", "storefront", 4, False)
+        self.autoscale(4, 4)
+        # It has a disk on this node, so it cannot move.
+        ledger = {"nodeSelector": {"kubernetes.io/hostname": "general-15"}}
+        objects.add_workload(
+            self.admin, "statefulsets", "shop", "ledger", "ledger:2.4", ledger, manager="helm", replicas=1
+        )
+        vault = {"nodeName": "general-24"}
+        objects.add_workload(
+            self.admin, "deployments", "security", "vault", "vault:1.18", vault, manager="helm", replicas=1
+        )
+        budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "vault"}}}
+        self.admin.create(
+            "poddisruptionbudgets", {"metadata": {"name": "vault", "namespace": "security"}, "spec": budget}
+        )
         self.pools = objects.add_scalable_kind(self.admin, "WorkerPool", "queue.example.com")
         objects.add_custom(self.admin, self.pools, "WorkerPool", "batch", "thumbnails", "helm", size=2)
         self.admin.set_status(self.pools, "batch", "thumbnails", size=2, pods="app=thumbnails")
@@ -106,6 +128,13 @@ class Story:
         yield 4, 12, partial(self.failure, "bad image", "ImagePullBackOff", image="fluent-bit:3.2.0")
         yield 4, 13, self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.0"
         yield 4, 16, self.roll_out, "daemonsets", "logging", "fluent-bit", "3.2.1"
+        yield (
+            4,
+            21.5,
+            partial(self.failure, "limit", pod_statuses.OUT_OF_MEMORY, app="checkout", memory="256Mi"),
+        )
+        yield 4, 22, self.limit_memory, "256Mi"
+        yield 4, 23.5, self.limit_memory, "512Mi"
         yield 5, 2, self.enforce_pod_security, "baseline"
         yield 5, 9, self.enforce_pod_security, None
         upgrade = objects.taint("upgrade", "pending")
@@ -155,7 +184,8 @@ class Story:
         self.recount()
 
     def select_nodes(self, selector):
-        objects.set_pod_spec(self.admin, "daemonsets", "monitoring", "node-exporter", nodeSelector=selector)
+        patch = {"spec": {"template": {"spec": {"nodeSelector": selector}}}}
+        self.admin.patch("daemonsets", "monitoring", "node-exporter", patch, "kubectl-edit")
 
     def start_drain(self, name):
         self.admin.patch("nodes", None, name, {"metadata": {"finalizers": ["karpenter.sh/termination"]}})
@@ -163,6 +193,9 @@ class Story:
         self.taint([name], objects.taint("karpenter.sh/disrupted"))
 
     def finish_drain(self, name):
+        patch = {"spec": {"template": {"spec": {"nodeName": "general-20"}}}}
+        self.admin.patch("deployments", "security", "vault", patch, "kubectl-edit")
+        self.studio.settle()
         self.admin.patch("nodes", None, name, {"metadata": {"finalizers": None}})
         self.add_node("general-25", 25)
         self.collect_orphans()
@@ -171,6 +204,10 @@ class Story:
         labels = {"pod-security.kubernetes.io/enforce": level}
         self.admin.patch("namespaces", None, "security", {"metadata": {"labels": labels}})
         self.recount()
+
+    def limit_memory(self, limit):
+        patch = {"spec": {"template": {"spec": {"containers": containers("checkout:1.1", limit)}}}}
+        self.admin.patch("deployments", "shop", "checkout", patch, "argocd-controller")
 
     def fight(self, turn):
         if turn % 2:
@@ -182,10 +219,23 @@ class Story:
 
     def traffic(self, wanted, workers):
         """The test cluster has no metrics, so the story plays the autoscaler's part."""
-        replicas, is_held = min(wanted, MOST_REPLICAS), wanted > MOST_REPLICAS
-        self.admin.scale("deployments", "shop", "storefront", replicas, "kube-controller-manager")
-        objects.set_autoscaler_status(self.admin, "shop", "storefront", replicas, is_held)
+        before = self.admin.get("deployments", "shop", "storefront")["spec"]["replicas"]
+        self.admin.scale(
+            "deployments", "shop", "storefront", min(wanted, MOST_REPLICAS), "kube-controller-manager"
+        )
+        self.autoscale(before, wanted)
         self.size_workers(workers)
+
+    def autoscale(self, before, wanted):
+        """The load is the one at which the default target of 80% asks for `wanted`."""
+        load = {
+            "type": "Resource",
+            "resource": {"name": "cpu", "current": {"averageUtilization": 80 * wanted // before}},
+        }
+        replicas, is_held = min(wanted, MOST_REPLICAS), wanted > MOST_REPLICAS
+        objects.set_autoscaler_status(
+            self.admin, "shop", "storefront", replicas, is_held, currentMetrics=[load]
+        )
 
     def size_workers(self, size):
         self.admin.scale(self.pools, "batch", "thumbnails", size, "queue-operator")
@@ -196,7 +246,11 @@ class Story:
         self.admin.scale("deployments", "batch", "nightly-report", replicas, "cron-scaler")
 
     def roll_out(self, resource, namespace, name, version):
-        objects.set_image(self.admin, resource, namespace, name, f"{name}:{version}")
+        patch = {"containers": [{"name": "main", "image": f"{name}:{version}"}]}
+        body = {"spec": {"template": {"spec": patch}}}
+        self.admin.request(
+            "PATCH", f"{path_of(resource, namespace, name)}?fieldManager=helm", body, STRATEGIC_MERGE
+        )
 
     def taint(self, nodes, *taints):
         for node in nodes:
@@ -221,7 +275,7 @@ def main():
         ControlPlane(Path(folder)) as plane,
         Kubelet(plane.admin) as kubelet,
     ):
-        plane.start_controllers(CONTROLLERS.replace("horizontalpodautoscaling,", ""))
+        plane.start_controllers(CONTROLLERS.replace("horizontalpodautoscaling,", "disruption,"))
         studio = Studio(plane.kubeconfig)
         story = Story(plane.admin, kubelet, studio)
         story.set_the_stage()

@@ -12,6 +12,7 @@ from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.incident import IncidentValues
 from kubelapse.model.intervals import Interval
 from kubelapse.model.records import Record
+from kubelapse.model.scale import SCALES
 from kubelapse.model.times import FOREVER
 
 
@@ -91,8 +92,8 @@ class PendingSignals:
         known, saved = self._by_source.get(source, {}), self._saved.pop(source, {})
         present = {signal.identity: signal for signal in signals}
         for name, timed in known.items():
-            if name not in present and timed.stopped is None:
-                timed.stopped = now
+            if name not in present:
+                timed.stopped = timed.stopped or now
                 self._changed_keys.add(timed.signal.key)
         for name, signal in present.items():
             if name in known:
@@ -112,7 +113,9 @@ class PendingSignals:
             rule = RULES_BY_TYPE[timed.signal.type]
             hold = 0 if rule.hold_is_window else self._hold[rule.type]
             lasted = self._lasted(timed, now)
-            if timed.stopped is not None:
+            if timed.stopped is not None and (successors := self._successors(timed)):
+                waits.append(max(hold - max(self._lasted(one, now) for one in successors), 0) + 1)
+            elif timed.stopped is not None:
                 grace = int(hold * rule.grace_share)
                 if now - timed.stopped >= grace:
                     self._drop(timed)
@@ -154,6 +157,19 @@ class PendingSignals:
                     )
                 )
         return timers
+
+    def _successors(self, timed: _TimedSignal) -> list[_TimedSignal]:
+        """The pending signals that a firing one waits for, so that a shortage never reads as over.
+
+        A scalable workload has a signal for each cause, and one cause can give way to another.
+        """
+        if not (timed.is_firing and timed.signal.basis == SCALES.name):
+            return []
+        return [
+            other
+            for other in self._by_source[timed.source].values()
+            if other.signal.type == timed.signal.type and other.stopped is None and not other.is_firing
+        ]
 
     def _lasted(self, timed: _TimedSignal, now: int) -> int:
         return now - timed.since - (self._unobserved[timed.dependency] - timed.unobserved_before)

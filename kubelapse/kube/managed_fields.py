@@ -23,27 +23,30 @@ class FieldOwners(NamedTuple):
     managers: tuple[tuple[str, bytes | None], ...] = ()
 
     def writers_of(self, paths: Sequence[Sequence[str | tuple[str]]]) -> str:
-        names = {
-            manager
-            for manager, fields in self.managers
-            if paths and (fields is None or any(_owns(msgspec.json.decode(fields), path) for path in paths))
-        }
+        decoded = [(manager, fields and msgspec.json.decode(fields)) for manager, fields in self.managers]
+        names = set()
+        for path in paths:
+            depths = [(_depth(fields, path), manager) for manager, fields in decoded]
+            # An empty entry can mean all that is inside, or only the field itself. A closer one decides.
+            deepest = max((depth for depth, _ in depths), default=-1)
+            names |= {manager for depth, manager in depths if depth == deepest >= 0}
         return ", ".join(sorted(names - {""})) or UNKNOWN_WRITER
 
 
-def _owns(fields: object, path: Sequence[str | tuple[str]]) -> bool:
-    """A list's member is named in a tuple. A field with nothing listed inside it is owned as a whole."""
+def _depth(fields: object, path: Sequence[str | tuple[str]], reached: int = 0) -> int:
+    """How far along the path a manager's fields go, or -1 if they leave it. A tuple names a list's member."""
     if not (path and isinstance(fields, dict) and fields):
-        return True
-    if isinstance(path[0], str):
-        return f"f:{path[0]}" in fields and _owns(fields[f"f:{path[0]}"], path[1:])
-    # Ports and mounts are listed under other keys than their name, so any member has to do.
-    named = [
-        key
-        for key in fields
-        if key.startswith("k:") and (f'"name":"{path[0][0]}"' in key or '"name":' not in key)
-    ]
-    return any(_owns(fields[key], path[1:]) for key in named)
+        return reached
+    if isinstance(step := path[0], str):
+        keys = [f"f:{step}"] if f"f:{step}" in fields else []
+    else:
+        # Ports and mounts are listed under other keys than their name, so any member has to do.
+        keys = [
+            key
+            for key in fields
+            if key.startswith("k:") and (f'"name":"{step[0]}"' in key or '"name":' not in key)
+        ]
+    return max((_depth(fields[key], path[1:], reached + 1) for key in keys), default=-1)
 
 
 class ManagedMetadata(Metadata):

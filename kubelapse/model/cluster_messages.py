@@ -9,7 +9,7 @@ from kubelapse.model.words import shortened
 REFUSAL_REASONS = ("AdmissionDenied", "QuotaExceeded", "FailedCreate")
 _LONGEST = 500
 _VERDICTS = re.compile(
-    r"\d+/\d+ nodes are available: (.*?)(?:\. (?:preemption:|no new claims).*|\.?\s*)", re.DOTALL
+    r"\d+/\d+ nodes are available: (.*?)(?:\. (?:preemption:|no new claims|not found).*|\.?\s*)", re.DOTALL
 )
 # A DaemonSet's pod is aimed at one node, so these verdicts are about the others.
 _OTHER_NODES = re.compile(r"NodeAffinity|node affinity/selector|prefilter result|untolerated taint")

@@ -61,7 +61,7 @@ def add_autoscaler(admin, namespace, name, least, most, kind="Deployment", api_v
     )
 
 
-def set_autoscaler_status(admin, namespace, name, replicas, limited):
+def set_autoscaler_status(admin, namespace, name, replicas, limited, **more):
     conditions = [
         {"type": "AbleToScale", "status": "True", "reason": "ReadyForNewScale"},
         {"type": "ScalingActive", "status": "True", "reason": "ValidMetricFound"},
@@ -72,7 +72,7 @@ def set_autoscaler_status(admin, namespace, name, replicas, limited):
         },
     ]
     status = {"currentReplicas": replicas, "desiredReplicas": replicas, "conditions": conditions}
-    admin.set_status("horizontalpodautoscalers", namespace, name, **status)
+    admin.set_status("horizontalpodautoscalers", namespace, name, **status, **more)
 
 
 def containers(image, **more):

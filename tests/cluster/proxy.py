@@ -31,7 +31,7 @@ class Request(BaseHTTPRequestHandler):
         headers = admin.headers | {"Accept": accept or self.headers.get("Accept", "*/*")}
         # Only a controller writes through it.
         if body := self.rfile.read(int(self.headers.get("Content-Length", 0))):
-            headers["Content-Type"] = self.headers["Content-Type"]
+            headers["Content-Type"] = self.headers.get("Content-Type", "application/json")
         url = admin.server + self.path
         return admin.pool.request(
             self.command, url, body=body or None, headers=headers, preload_content=False

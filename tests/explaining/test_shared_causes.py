@@ -9,7 +9,7 @@ import pytest
 from kubelapse.history.querier import Querier
 from kubelapse.model.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import HOUR
+from kubelapse.model.times import HOUR, MINUTE
 from kubelapse.store.mutes import add_mute
 from tests.cluster import objects, pod_statuses
 from tests.cluster.control_plane import CONTROLLERS, ControlPlane
@@ -19,6 +19,7 @@ from tests.compatibility.outputs import receiving_pager
 from tests.dashboard.reading import Page
 from tests.explaining.conftest import Scene
 from tests.waiting import wait_for
+from tests.world import NODES, deployment, node, replica, run_to, watch_replicas
 
 
 @pytest.fixture
@@ -76,8 +77,8 @@ def _now(fraction=""):
 
 def living_nodes(scene, count, prefix, **labels):
     for number in range(count):
-        lease = {"metadata": {"name": f"{prefix}-{number}", "namespace": "kube-node-lease"}, "spec": {}}
-        scene.admin.create("leases", lease)
+        lease = {"metadata": {"name": f"{prefix}-{number}", "namespace": "kube-node-lease"}}
+        scene.admin.create("leases", lease | {"spec": {"renewTime": _now(".%f")}})
         scene.alive.add(f"{prefix}-{number}")
     return scene.nodes(count, prefix, labels=labels)
 
@@ -247,3 +248,16 @@ def test_one_policy_is_one_incident(scene):
 
     assert "violates PodSecurity" in incident["cause"]
     assert len(scene.product.incidents()) == 1
+
+
+def test_an_incident_stays_open_until_the_cause_that_follows_it_has_one(stage):
+    watch_replicas(stage, [deployment("web", 0, 1)], [replica("web", "a", "n1", "Error")], nodes=[node("n1")])
+    run_to(stage, 20).change(node("n1", ready=False), scope=NODES)
+
+    def open_at(minute):
+        found = Querier(stage.store, stage.clock).open_incidents(EVERYTHING, stage.start + minute * MINUTE)
+        return sorted((one.values.node_names, one.values.stage) for one in found)
+
+    run_to(stage, 40)
+
+    assert [open_at(minute) for minute in (29, 39)] == [[((), "open")], [(("n1",), "open")]]

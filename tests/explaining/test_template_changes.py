@@ -100,7 +100,7 @@ def test_an_incident_that_began_during_a_rollout_says_so_and_another_does_not(sc
         subject = scene.subjects(name, kind="Deployment")
         return scene.product.wait_for_incident(lambda found: found["workloads"] == subject)["cause"]
 
-    words = f"It began during a rollout of {scene.namespace}/web (memory limit 512Mi to 256Mi, by argocd), which need not be"
+    words = f"during a rollout of {scene.namespace}/web (memory limit 512Mi to 256Mi, by argocd)"
     assert words in cause_of("web")
     assert "at its memory limit of 256Mi" in cause_of("web")
     assert "rollout" not in cause_of("other")
