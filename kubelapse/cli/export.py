@@ -30,6 +30,9 @@ def export(
     step: Annotated[str | None, Option(metavar="DURATION", help="Sample; default: every change.")] = None,
     at: Annotated[str | None, Option(metavar="TIME", help="Only the rows in force then, or 'now'.")] = None,
     changed: Annotated[str, Option(metavar="COLUMN", help="Only the rows where it took a new value.")] = "",
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only the rows that have it. Repeatable.")
+    ] = None,
     to: Annotated[str | None, Option(metavar="FILE", help="Or a URL. Default: standard output.")] = None,
     gzip: Annotated[bool, Option("--gzip", help="Compress. Implied by a name that ends in .gz.")] = False,
     excel: Annotated[bool, Option("--excel", help="Semicolons, decimal commas and a BOM.")] = False,
@@ -56,7 +59,7 @@ def export(
 
     if due or forget:
         others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
-        if any((*others, at, changed, search, workload, kind, node)) or (due and forget):
+        if any((*others, at, changed, where, search, workload, kind, node)) or (due and forget):
             raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
         settings = settings_of(command)
         if forget:
@@ -75,7 +78,7 @@ def export(
     )
     with open_history(command) as (querier, only):
         only = querier.narrowed(replace(only, search=search, node=node), chosen, workload, kind)
-        lines = querier.cells(Selection(chosen, only, start, end, every, moment, changed))
+        lines = querier.cells(Selection(chosen, only, start, end, every, moment, changed, tuple(where or ())))
         compressed = gzip or (to or "").endswith(".gz")
         with destination(to, querier.store.location) as file, as_text(file, compressed) as text:
             count = write_csv(text, chosen, lines, zone or UTC, excel)

@@ -14,10 +14,12 @@ from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import ConditionState, JobKind
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import to_datetime
+from kubelapse.model.times import DAY, to_datetime
+from kubelapse.model.words import listed
 from kubelapse.store.errors import NoStoreError
 
 _MOST_NOTICES = 3
+_FURTHEST_AHEAD = 3650 * DAY
 _NOTHING_YET = "Nothing has been recorded yet"
 
 
@@ -32,6 +34,9 @@ def default_range(querier: Querier) -> str:
 
 def new_view(querier: Querier, url: PageUrl, zone: tzinfo) -> View:
     querier.check_clusters((*url.all("cluster"), *url.all("in")))
+    for name in ("at", "with", "since", "until"):
+        if not 0 <= (url.time(name, querier.now, zone) or 0) < querier.now + _FURTHEST_AHEAD:
+            raise UsageError(f"{url.get(name)!r} is too far from now to be shown.")
     span = url.span(querier.now, zone, default_range(querier))
     return View(querier, url, url.filter, span, url.moment(querier.now, zone), zone)
 
@@ -55,8 +60,12 @@ def freshness(view: View) -> Markup:
     zone = to_datetime(view.moment, view.zone).tzname()
     if not view.is_live:
         return markup.badge("past", f"Past · {zone}")
-    if not view.querier.is_observed(Filter(view.only.clusters), view.moment):
-        return markup.badge("failing", f"Not recording · {zone}")
+    shown = view.url.all("in") or view.only.clusters or tuple(view.querier.clusters)
+    blind = [name for name in shown if not view.querier.is_observed(Filter((name,)), view.moment)]
+    if blind or not shown:
+        return markup.badge(
+            "failing", f"Not recording{f' {listed(blind, 2)}' * view.has_many_clusters} · {zone}"
+        )
     return markup.badge("live", f"Live · {zone}")
 
 

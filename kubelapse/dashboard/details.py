@@ -64,9 +64,10 @@ def heading(
     incidents = view.querier.open_incidents(only, view.moment)
     summary = view.querier.summarize(workload, rows, view.span)
     if summary and summary.availableShare is not None:
+        observed = view.querier.observed([dataset_of(workload)], only, view.span)
         facts = {
             "Fully available": f"{percent(summary.availableShare)} of the observed time",
-            "Status observed": f"{percent(summary.observedShare)} of the range",
+            "Status observed": f"{percent(observed.share)} of the range",
         } | facts
     return markup.render(
         "workload_heading.html",

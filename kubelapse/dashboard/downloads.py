@@ -19,7 +19,7 @@ from kubelapse.model.times import parse_duration, parse_zone
 
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 _LONGEST_NAME = 200
-_REPEATABLE = ("cluster", "namespace")
+_REPEATABLE = ("cluster", "namespace", "where")
 _DATASET_PARAMETERS = (
     *_REPEATABLE,
     "selector",
@@ -77,7 +77,9 @@ def dataset_rows(request: Request) -> Response:
         only = querier.narrowed(only, dataset, url.get("workload"), url.get("kind"))
         since, until = _times(url, querier.now, zone)
         at = url.time("at", querier.now, zone)
-        lines = querier.cells(Selection(dataset, only, since, until, step, at, url.get("changed")))
+        lines = querier.cells(
+            Selection(dataset, only, since, until, step, at, url.get("changed"), url.all("where"))
+        )
     except KubelapseError as error:
         return PlainTextResponse(str(error), 400 if isinstance(error, UsageError) else 503, _NO_SNIFFING)
     name = "_".join(filter(None, (dataset.name, url.get("workload"), url.get("node"))))

@@ -71,7 +71,7 @@ def time_input(
     def write(text: str) -> None:
         try:
             text = stamp(_meant(name, parse_time(text, wall_clock(), zone))) if text.strip() else ""
-        except UsageError:
+        except (UsageError, OverflowError):
             # Left as typed, for the page to say what is wrong with it.
             text = text.strip()
         go(**{name: text})
@@ -79,7 +79,7 @@ def time_input(
     try:
         moment = url.time(name, wall_clock(), zone)
         shown = "" if moment is None else f"{to_datetime(moment, zone):%Y-%m-%d %H:%M:%S}"
-    except UsageError:
+    except (UsageError, OverflowError):
         shown = url.get(name)
     st.text_input(
         label, placeholder=placeholder, width=width or "stretch", **bound(key or name, shown, write)
@@ -129,7 +129,8 @@ def draw(url: PageUrl, options: Choices, zone: tzinfo, default_range: str) -> No
         st.text_input(
             "Search",
             placeholder="Search",
-            type="search",
+            # With type="search", Escape would empty the box and leave the filter.
+            icon=":material/search:",
             label_visibility="collapsed",
             **bound("search", url.get("search")),
         )

@@ -36,8 +36,8 @@ def _mute(incident_id: str) -> None:
     incident = next(
         (one for one in querier.open_incidents(EVERYTHING, querier.now) if one.id == incident_id), None
     )
-    if incident is None:
-        st.text("This incident is not open.")
+    if incident is None or incident.values.muted:
+        st.text("This incident is already muted." if incident else "This incident is not open.")
         return
     st.text(shortened(incident.values.cause))
     with st.form("mute", border=False):

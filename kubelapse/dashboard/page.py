@@ -68,7 +68,7 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
     with top:
         navigation = markup.render("navigation.html", url=url, home=PageUrl(""), pages=PAGES, states=states)
         regions.show("navigation", navigation, now)
-    regions.show("body", body, now)
+    regions.show("body", body, now, url)
 
 
 def _browser_zone() -> tzinfo:

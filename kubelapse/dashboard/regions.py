@@ -6,6 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from kubelapse.dashboard.routes import PLOTLY_PATH
+from kubelapse.history.page_url import PageUrl
 
 _SCRIPTS = sorted((Path(__file__).parent / "scripts").glob("*.js"))
 _REGION = st.components.v2.component(
@@ -16,5 +17,13 @@ _REGION = st.components.v2.component(
 )
 
 
-def show(name: str, content: Markup, drawn_at: int) -> None:
-    _REGION(key=name, data={"html": str(content), "drawnAt": drawn_at, "plotlyPath": f"./{PLOTLY_PATH}"})
+def show(name: str, content: Markup, drawn_at: int, drawn_for: PageUrl | None = None) -> None:
+    _REGION(
+        key=name,
+        data={
+            "html": str(content),
+            "drawnAt": drawn_at,
+            "drawnFor": drawn_for and drawn_for.parameters,
+            "plotlyPath": f"./{PLOTLY_PATH}",
+        },
+    )

@@ -10,6 +10,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
 from kubelapse.history.page_url import stamp
 from kubelapse.history.search import Match, NameMatch
+from kubelapse.model.times import format_duration
 from kubelapse.model.words import shortened
 
 _AT_ONCE = 6
@@ -39,7 +40,8 @@ def _line(view: View, match: Match) -> tuple[object, ...]:
         chart = view.url.to_incident(cluster, values, view.querier.now, view.has_many_clusters)
         link = markup.link(chart, view.in_cluster(cluster, number), class_="name")
         state = markup.badge(values.severity if values.stage == "open" else values.stage)
-        return link, state, f"since {view.clock(values.since)}:", shortened(values.cause)
+        lasted = format_duration((values.clearSince or view.querier.now) - values.since)
+        return link, state, f"began {view.clock(values.since)}, for {lasted}:", shortened(values.cause)
     if not isinstance(match, NameMatch):
         if match.time is None:
             return view.object_link(match.about), match.words

@@ -85,5 +85,6 @@ class View:
     def over_range(self, dataset: Dataset, only: Filter, changed: str = "") -> Selection:
         return Selection(dataset, only, *self.span, changed=changed)
 
-    def at_moment(self, dataset: Dataset, only: Filter) -> Selection:
-        return Selection(dataset, only, at=self.moment)
+    def at_moment(self, dataset: Dataset, only: Filter, **where: object) -> Selection:
+        terms = tuple(f"{name}={'' if value is None else value}" for name, value in where.items())
+        return Selection(dataset, only, at=self.moment, where=terms)

@@ -11,7 +11,7 @@ from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.selection import Selection
 from kubelapse.history.summary import summaries
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.errors import UsageError
+from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.intervals import Interval
@@ -42,7 +42,29 @@ _IDENTITY: dict[str, Callable[[Row], str]] = {
 
 def read_cells(reader: Reader, selection: Selection) -> Iterator[Cells]:
     selection.check()
-    dataset, only, since, until, step, at, changed = selection
+    columns = [column.name for column in selection.dataset.columns]
+    wanted = []
+    for term in selection.where:
+        name, equals, value = term.partition("=")
+        if not equals or name not in columns:
+            raise UsageError(
+                f"{term!r} is not COLUMN=VALUE for {selection.dataset.name}. {suggest(name, columns)}"
+            )
+        wanted.append((columns.index(name), value))
+    lines = _lines(reader, selection)
+    return (
+        (line for line in lines if all(_text(line[index]) == value for index, value in wanted))
+        if wanted
+        else lines
+    )
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def _lines(reader: Reader, selection: Selection) -> Iterator[Cells]:
+    dataset, only, since, until, step, at, changed, _ = selection
     end = min(FOREVER if until is None else until, reader.now)
     if dataset is SUMMARY:
         return summaries(reader, only, since, until, step)

@@ -1,5 +1,6 @@
 """Finds workloads, nodes, incidents and reasons by a few words, whether or not they are still there."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.pod import PODS
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.words import counted, shortened
@@ -47,6 +49,7 @@ def search(reader: Reader, only: Filter, span: Interval) -> list[Match]:
     return [
         *names,
         *(incident for incident in incidents if only.finds(incident.searchable_text)),
+        *(found for found in _of_pods(reader, only, span) if only.finds(found.words)),
         *(found for found in _reasons(reader, replace(only, search=""), span) if only.finds(found.words)),
     ]
 
@@ -60,6 +63,17 @@ def _names(reader: Reader, only: Filter, span: Interval) -> Iterator[NameMatch]:
         for about, time in gone.items():
             if about not in present:
                 yield NameMatch(about, time, timeline.follows_gap(time))
+
+
+def _of_pods(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMatch]:
+    groups = defaultdict(list)
+    for row in Timeline(reader, PODS, replace(only, search="")).pods_with(only.search.split(), span):
+        if row.values and row.values.reason:
+            groups[row.workload, row.values.reason, row.values.detail].append(row)
+    for (workload, reason, detail), rows in groups.items():
+        words = ": ".join(filter(None, (reason, detail and shortened(detail))))
+        count = counted(len({row.object_id for row in rows}), "pod")
+        yield ReasonMatch(workload, f"{words}, in {count}", max(span.start, *(row.time for row in rows)))
 
 
 def _reasons(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMatch]:

@@ -27,6 +27,8 @@ class Selection(NamedTuple):
     at: int | None = None
     # Only the rows in which this column took a new value.
     changed: str = ""
+    # Only the rows that have these values, each written as COLUMN=VALUE.
+    where: tuple[str, ...] = ()
 
     def check(self) -> None:
         """Raises for a choice that would have no effect, since the file would then mislead."""
@@ -72,6 +74,7 @@ class Selection(NamedTuple):
             node=only.node,
             **{name: stamp(time) for name, time in times.items() if time is not None},
             changed=self.changed,
+            where=self.where,
             timezone=timezone,
         )
 

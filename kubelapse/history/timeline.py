@@ -151,6 +151,13 @@ class Timeline(Generic[StoredV]):
         span = Interval(max(span.start, self._horizon), span.end)
         return [found for source in self.sources for found in self._reader.reasons(source, span, self._among)]
 
+    def pods_with(self, words: Sequence[str], span: Interval) -> Iterator[Row[StoredV]]:
+        """Of pods: at least the rows whose reason or detail has all the words."""
+        span = Interval(max(span.start, self._horizon), span.end)
+        return self._selected(
+            row for source in self.sources for row in self._reader.pods_with(source, span, self._among, words)
+        )
+
     def follows_gap(self, moment: int) -> bool:
         """Whether what was seen at this moment may have happened earlier."""
         return bool(self.unobserved(moment - _FIRST_LIST, moment))

@@ -70,8 +70,10 @@ def first_sight(values: Values) -> str:
 
 def last_change(row: Row, moment: int) -> str:
     """How long ago it changed. For a row that begins the record or ends a gap, it was at least that long."""
+    if row.event is Event.UNOBSERVED:
+        return "unknown"
     age = f"{format_duration(moment - row.time)} ago"
-    return age if row.event in (Event.CHANGED, Event.UNOBSERVED) else f"≥ {age}"
+    return age if row.event is Event.CHANGED else f"≥ {age}"
 
 
 def placement(values: PlacementValues) -> str:

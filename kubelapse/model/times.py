@@ -103,7 +103,9 @@ def parse_time(text: str, now: int, zone: tzinfo | None = None) -> int:
     if _DURATION.fullmatch(text) and not text[:8].isdigit():
         return now - parse_duration(text)
     try:
-        moment = _completed(text, to_datetime(now).astimezone(zone)) or datetime.fromisoformat(text.upper())
+        moment = _completed(text, to_datetime(now).astimezone(zone)) or datetime.fromisoformat(
+            text.upper().replace(" UTC", "Z")
+        )
         if moment.tzinfo:
             return from_datetime(moment)
         first, second = (from_datetime(moment.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, cast
 
-from sqlalchemy import Connection, Text, bindparam, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, func, insert, or_, select, update
 from sqlalchemy import cast as as_type
 
 from kubelapse.model.batch import NewRow
 from kubelapse.model.fields import from_json, to_json
 from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PodValues
+from kubelapse.model.pod import PodState, PodValues
 from kubelapse.model.rows import Event, Row
 from kubelapse.store.bulk import RawRow, fetch_rows, one_of
 from kubelapse.store.database import Store
@@ -27,6 +27,7 @@ from kubelapse.store.schema import STORED_EVENTS, objects, pod_histories, texts
 from kubelapse.store.texts import TextIds, chunks, digest
 
 _PAGE = 2000
+_MOST_MATCHES = 200
 _PODS = select(*objects.c["id", "namespace", "name", "uid", "added"], pod_histories.c.history).join_from(
     objects, pod_histories, pod_histories.c.object_id == objects.c.id
 )
@@ -97,7 +98,7 @@ class PodReader:
         self._check_horizon = check_horizon
 
     def _histories(
-        self, source: Source, span: Interval, among: ObjectFilter
+        self, source: Source, span: Interval, among: ObjectFilter, *conditions: ColumnElement[bool]
     ) -> Iterator[tuple[int, list[Row[PodValues]]]]:
         """For each pod that lived in the span, in order: when it came, and its rows up to the span's end."""
         query = _PODS.where(
@@ -105,6 +106,7 @@ class PodReader:
             objects.c.added < span.end,
             or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start),
             *among._replace(node=None).conditions(),
+            *conditions,
         )
         if among.node is not None:
             number = select(as_type(texts.c.id, Text)).filter_by(digest=digest(source.cluster, among.node))
@@ -136,6 +138,28 @@ class PodReader:
 
     def latest(self, source: Source, before: int, among: ObjectFilter) -> Iterator[Row[PodValues]]:
         return (rows[-1] for _, rows in self._histories(source, Interval(before, before), among) if rows)
+
+    def with_words(
+        self, source: Source, span: Interval, among: ObjectFilter, words: Sequence[str]
+    ) -> Iterator[Row[PodValues]]:
+        """The rows in force during the span, of at least the pods whose reason has had the words."""
+        # A reason is the fourth value, and the three before it are never text of the cluster's.
+        has_reason = or_(
+            *(
+                texts.c.text.like(f'[null,"{state}",{flag},"%')
+                for state in PodState
+                for flag in ("null", "true", "false")
+            )
+        )
+        matching = select(texts.c.id).where(
+            *(texts.c.text.icontains(word, autoescape=True) for word in words), has_reason
+        )
+        with self._store.reading() as connection:
+            numbers = connection.scalars(matching.order_by(texts.c.id.desc()).limit(_MOST_MATCHES)).all()
+        if numbers:
+            mentions = or_(*(pod_histories.c.history.contains(f",{number:x},") for number in numbers))
+            for _, rows in self._histories(source, span, among, mentions):
+                yield from rows[max(sum(row.time <= span.start for row in rows) - 1, 0) :]
 
     def changes(self, source: Source, span: Interval, among: ObjectFilter) -> Iterator[Row[PodValues]]:
         """In time order. It holds the rows of the pods that are alive at the time that it has reached."""

@@ -218,6 +218,12 @@ class Reader:
             found = connection.execute(queries.reasons(source.dataset.name, among), parameters)
             return [HeldReason(source.workload(namespace, name), *rest) for namespace, name, *rest in found]
 
+    def pods_with(
+        self, source: Source[StoredV], span: Interval, among: ObjectFilter, words: Sequence[str]
+    ) -> Iterator[Row[StoredV]]:
+        span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
+        return cast("Iterator[Row[StoredV]]", self._pods.with_words(source, span, among, words))
+
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""
         if dataset.name == PODS.name:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from datetime import UTC
 from html import unescape
 from urllib.parse import parse_qsl
@@ -38,6 +39,10 @@ class Page:
         links = re.findall(r'<a href="([^"]*)"[^>]*>(.*?)</a>', self.html)
         address = next(unescape(address) for address, label in links if text_of(label) == text)
         return Page(self._store, address, self._clock)
+
+    def download(self, title):
+        """The rows behind the section's link, as `kubelapse export` arguments."""
+        return shlex.split(unescape(re.search(r'title="The same as: ([^"]*)"', self.section(title))[1]))[2:]
 
     @property
     def figure(self):

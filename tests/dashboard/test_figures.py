@@ -28,8 +28,10 @@ from tests.world import (
     lose_all,
     node,
     pod,
+    replica,
     run_to,
     watch_all,
+    watch_replicas,
 )
 
 SINCE = f"since={stamp(START + 1000)}"
@@ -67,6 +69,7 @@ def test_every_time_that_is_printed_can_be_typed(ago):
         ("dec 31 10:00", "2025-12-31T09:00:00Z"),
         ("03:12 Feb 27, 2026", "2026-02-27T02:12:00Z"),
         ("Feb 27 03:12:00 or earlier", "2026-02-27T02:12:00Z"),
+        ("2026-02-27 03:12 UTC", "2026-02-27T03:12:00Z"),
         ("≥ 1 h 30 min ago", "2026-03-01T09:30:00Z"),
     ],
 )
@@ -261,13 +264,18 @@ def test_a_node_lists_every_daemonset_with_those_that_run_there_first(stage):
     )
 
 
-def test_and_more_opens_the_nodes_of_that_very_row(stage):
+def test_and_more_opens_the_nodes_of_that_very_row(stage, product):
     nodes = [*(node(f"gpu-{number}", "gpu") for number in range(6)), node("spot", "spot")]
     watch_all(stage, daemonsets=[daemonset("agent", 0, 0)], nodes=nodes).at(MINUTE).apply()
 
     opened = page(stage, "daemonsets?workload=ns/agent&selector=app%3Dother").follow("and 1 more")
 
     assert [row.split()[0] for row in opened.rows("Nodes")] == [f"gpu-{number}" for number in range(6)]
+    assert len(product.export(*opened.download("Nodes"))) == 6
+    assert (
+        "There is no node where ns/agent is missing"
+        in page(stage, "nodes?workload=ns/agent&state=missing").text
+    )
 
 
 def test_nodes_are_filtered_and_grouped_by_their_own_labels(stage):
@@ -282,6 +290,7 @@ def test_nodes_are_filtered_and_grouped_by_their_own_labels(stage):
     assert names(page(stage, "nodes?selector=pool%3Dblue")) == ["a"]
     assert names(page(stage, f"nodes?group={role}").follow("(empty)")) == ["edge"]
     assert names(page(stage, f"nodes?group={role}").follow("(none)")) == ["a", "b"]
+    assert "No node or DaemonSet matches" in page(stage, "nodes?selector=typo").text
     of_daemonsets = page(stage, "nodes?selector=app%3Dx")
     assert (len(names(of_daemonsets)), "other" in of_daemonsets.text) == (3, False)
 
@@ -310,12 +319,13 @@ def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
         "web-node Node gone since Mar 01 00:20:00",
     ]
     assert [row.split()[0] for row in found(incident.id)] == [incident.id]
+    assert "closed began Mar 01 00:00:00, for 20 min:" in found(incident.id)[0]
     assert "ns/agent DaemonSet OOMKilled, on 1 node, as of Mar 01 00:00:00" in found("oomkilled")
     assert "3 of 3 available" in page(stage, "?search=web-old").follow("ns/web-old").text
     assert page(stage, "?search=web-old&range=10m").rows("Found") == []
 
 
-def test_a_workload_is_marked_muted_unless_an_incident_of_it_is_not(stage):
+def test_a_workload_is_marked_muted_unless_an_incident_of_it_is_not(stage, product):
     run_to(watch_all(stage, deployments=[deployment(name, 0) for name in "ab"] + [deployment("c", 3)]), 20)
     querier = Querier(stage.store, stage.clock)
     [first] = querier.open_incidents(Filter(search="ns/a"), querier.now)
@@ -325,6 +335,7 @@ def test_a_workload_is_marked_muted_unless_an_incident_of_it_is_not(stage):
     rows = page(stage, "scale?sort=name").rows("Scalable")
 
     assert [row.partition(" ns/")[0] for row in rows] == ["down muted", "down", "ok muted"]
+    assert [row["id"] for row in product.export(*page(stage, "incidents").download("Muted"))] == [first.id]
 
 
 def test_names_that_would_look_the_same_show_what_differs(stage):
@@ -344,3 +355,14 @@ def test_names_that_would_look_the_same_show_what_differs(stage):
         "ns/db StatefulSet",
         "ns/db StatefulSet.apps.kruise.io",
     ]
+
+
+@pytest.mark.every_store
+def test_the_search_finds_a_reason_of_any_workloads_pods(stage):
+    watch_replicas(stage, [deployment("web", 3)], [replica("web", name, "n1", "OOMKilled") for name in "ab"])
+    stage.at(MINUTE).change(*(replica("web", name, "n1") for name in "ab"), scope=POD_SCOPE).at(HOUR).apply()
+
+    assert page(stage, "?search=oomkilled").rows("Found") == [
+        "ns/web Deployment OOMKilled, in 2 pods, as of Mar 01 00:00:00"
+    ]
+    assert page(stage, "?search=oomkilled&range=30m").rows("Found") == []

@@ -39,6 +39,7 @@ def test_each_dead_end_says_what_to_do(store, product, visit):
         "daemonsets?workload=ns/nope": "ns/nope is not on record",
         "nodes?node=nope": "nope is not on record",
         "?at=whenever": "'whenever' is not a time",
+        "?at=9999-12-31T23:59:59Z": "too far from now",
         "?selector=a=(b": "is not a label selector",
         "?cluster=prd": "Did you mean 'prod'",
         "collectors": '{apiGroups: [""], resources: [pods], verbs: [list, watch]}',

@@ -105,6 +105,12 @@ def test_the_filter_bar_keeps_its_values_across_pages_and_typing_across_refreshe
     page.go_back()
     expect(search).to_have_value("agent")
 
+    search.fill("busy")
+    page.get_by_role("link", name="Scale", exact=True).click()
+    wait_for_refresh(page, 2)
+    expect(page).to_have_url(re.compile(r"scale\?.*search=busy"))
+    expect(page.get_by_role("heading", name="Found for “busy”")).to_be_visible()
+
 
 def test_the_page_says_how_old_it_is_while_the_server_is_suspended(server, visit):
     page = visit(server.url)
@@ -162,6 +168,9 @@ def test_an_incident_is_muted_and_unmuted_with_a_reason_and_a_duration(server, p
         if found["name"] == "agent"
     ] == [True]
 
+    page.go_back()
+    expect(dialog).to_contain_text("already muted")
+    page.keyboard.press("Escape")
     page.get_by_role("article").get_by_role("link", name="Unmute").click()
     dialog.get_by_role("button", name="Unmute").click()
 

@@ -1,8 +1,11 @@
 """What was not observed never reads as fine, absent or never."""
 
+from datetime import UTC
+
 import pytest
 
-from kubelapse.history.page_url import PAGES, stamp
+from kubelapse.dashboard import content
+from kubelapse.history.page_url import PAGES, PageUrl, stamp
 from kubelapse.history.querier import Querier
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import EVERYTHING
@@ -10,7 +13,7 @@ from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page, text_of
-from tests.stage import SCOPE, START, daemonset
+from tests.stage import SCOPE, START, Stage, daemonset
 from tests.waiting import wait_for
 from tests.world import AUTOSCALERS, DEPLOYMENTS, autoscaler, deployment, lose_all, node, pod, watch_all
 
@@ -204,3 +207,21 @@ def test_a_schedule_that_cron_runs_is_removed_only_by_its_own_settings_file(stag
     product.configure(exports=schedules[:1])
     product.run("export", "--due")
     assert removed() == ["dropped"]
+
+
+def test_a_gap_is_no_change_and_time_before_a_workload_existed_is_no_gap(gap):
+    assert page(gap, f"scale?{IN_THE_GAP}").rows("Scalable")[0].endswith("unknown")
+    gap.change(deployment("new", 3), scope=DEPLOYMENTS).at(50 * MINUTE).apply()
+    assert "Status observed 100%" in page(gap, "scale?workload=ns/new&range=20m").text
+
+
+def test_the_badge_is_about_the_cluster_that_is_shown(stage):
+    stage.watch(daemonset("agent"))
+    Stage(stage.store, stage.clock, "staging").watch(daemonset("agent")).at(10).lose_watch()
+
+    def badge(**parameters):
+        querier = Querier(stage.store, stage.at(20).apply().clock)
+        return text_of(content.freshness(content.new_view(querier, PageUrl("").changed(**parameters), UTC)))
+
+    assert badge(in_="prod") == "Live · UTC"
+    assert badge() == badge(in_="staging", cluster="prod") == "Not recording staging · UTC"

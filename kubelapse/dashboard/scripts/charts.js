@@ -22,7 +22,13 @@ async function drawChart(chart, plotlyPath) {
   chart.drawn = chart.dataset.figure;
   const plot = chart.firstElementChild;
   const config = { displayModeBar: false, doubleClick: false, showTips: false, responsive: true };
-  await window.Plotly.react(plot, { ...JSON.parse(chart.drawn), config });
+  const { data, layout } = JSON.parse(chart.drawn);
+  // A finger must be able to scroll the page, and a narrow legend takes more lines.
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+  const room = chart.clientWidth < 700 ? 70 : 0;
+  layout.height += room;
+  layout.margin.b += room;
+  await window.Plotly.react(plot, { data, layout, config });
   if (isNew) {
     zoomOnDrag(chart, plot);
     showHoverText(chart, plot, chart.lastElementChild);

@@ -7,6 +7,7 @@ export default function ({ data, parentElement }) {
   patchChildren(region, wanted.content);
   region.onclick = followLink;
   noteRefresh(data.drawnAt);
+  if (data.drawnFor) catchUpWithUrl(data.drawnFor);
   for (const chart of charts) {
     if (!chart.isConnected && chart.drawn) window.Plotly.purge(chart.firstElementChild);
   }

@@ -16,11 +16,17 @@ _AT_ONCE = 15
 
 
 def parts(view: View) -> Iterator[Markup]:
-    opened, download = view.open_incidents, view.at_moment(INCIDENTS, view.only)
+    opened = view.open_incidents
     unmuted = opened.where(lambda incident: not incident.values.muted)
-    yield _cards(view, "Open", unmuted, "No incident that matches is open", download)
+    yield _cards(
+        view,
+        "Open",
+        unmuted,
+        "No incident that matches is open",
+        view.at_moment(INCIDENTS, view.only, muted="false"),
+    )
     if muted := opened.where(lambda incident: incident.values.muted):
-        yield _cards(view, "Muted", muted, "", download)
+        yield _cards(view, "Muted", muted, "", view.at_moment(INCIDENTS, view.only, muted="true"))
     during = view.querier.incidents_during(view.only, view.so_far)
     closings = Selection(INCIDENTS, view.only, *view.so_far, changed="closed")
     past = during.where(lambda incident: bool(incident.values.closed))

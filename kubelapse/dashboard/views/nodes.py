@@ -14,7 +14,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import node
 from kubelapse.history.node_states import NodeHealth
 from kubelapse.history.observed import Answer
-from kubelapse.history.why import grouped
+from kubelapse.history.why import Group, grouped
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import labels_from_json
 from kubelapse.model.labels import Requirement, format_selector
@@ -52,36 +52,54 @@ def parts(view: View) -> Iterable[Markup]:
 
 def _all_nodes(view: View) -> Iterator[Markup]:
     of_nodes, of_daemonsets = _filters(view)
+    path, state = view.url.get("workload"), view.url.get("state")
+    if path and state:
+        namespace, _, name = path.rpartition("/")
+        of_daemonsets = Filter(of_daemonsets.clusters, (namespace,), names=(name,))
     nodes = view.querier.node_healths(of_nodes, of_daemonsets, view.moment)
     daemonsets = [row.workload for row in view.querier.state_at(DAEMONSETS, of_daemonsets, view.moment)]
+    if_none, advice = workloads.no_match(view, "node")
     notes: list[object] = []
     if of_daemonsets.selector:
         notes.append(
             f"No node has such a label, so {format_selector(of_daemonsets.selector)} picks DaemonSets"
         )
+    if not daemonsets and (of_daemonsets.selector or of_daemonsets.namespaces):
+        # With no DaemonSet to judge them by, every node would look fine.
+        nodes, (if_none, advice) = nodes.where(lambda _: False), workloads.no_match(view, "node or DaemonSet")
     download = view.at_moment(NODES, of_nodes)
-    if (path := view.url.get("workload")) and (state := view.url.get("state")):
-        daemonsets = [daemonset for daemonset in daemonsets if daemonset.path == path]
-        members, reasons = _members(view, daemonsets, state)
+    if path and state:
+        groups = _groups_linked_to(view, daemonsets, state)
+        members = {(daemonset.cluster, placed.node) for daemonset, group in groups for placed in group.nodes}
         nodes = nodes.where(lambda health: (health.cluster, health.name) in members)
-        show_all = markup.link(view.url.to("nodes"), "Show all")
-        notes += [f"where {path} is {state}" + f" ({listed(reasons)})" * bool(reasons), show_all]
-        if len(daemonsets) == 1:
-            download = view.at_moment(PLACEMENTS, Filter(workload=daemonsets[0]))
+        reasons = {shortened(reason, 120) for _, group in groups if (reason := group.detail or group.reason)}
+        where = f"where {path} is {state}" + f" ({listed(reasons)})" * bool(reasons)
+        if_none, advice = f"There is no node {where}", markup.link(view.url.to("nodes"), "Show all")
+        notes += [where, advice]
+        if len(groups) == 1:
+            [(daemonset, group)] = groups
+            values = group.nodes[0].values
+            download = view.at_moment(
+                PLACEMENTS,
+                Filter(workload=daemonset),
+                state=values.state,
+                reason=values.reason,
+                detail=values.detail,
+            )
     if (label := view.url.get("group")) and nodes:
         yield _groups(view, nodes, label)
         nodes.sort(key=lambda health: (not health.has_problem, _value(health, label)))
         if value := view.url.get("value"):
             nodes = nodes.where(lambda health: _value(health, label) == value)
-            notes += [
-                f"with {label}={value}",
+            if_none, advice = (
+                f"There is no node with {label}={value}",
                 markup.link(view.url.changed(value=None, page=None), "Show all"),
-            ]
+            )
+            notes += [f"with {label}={value}", advice]
             if download.dataset is NODES:
                 download = view.at_moment(
                     NODES, replace(of_nodes, selector=(*of_nodes.selector, _term(label, value)))
                 )
-    if_none, advice = workloads.no_match(view, "node")
     yield sections.listing(
         view,
         "Nodes",
@@ -113,18 +131,14 @@ def _filters(view: View) -> tuple[Filter, Filter]:
     )
 
 
-def _members(view: View, daemonsets: Sequence[Workload], state: str) -> tuple[set[tuple[str, str]], set[str]]:
-    """The nodes, by cluster and name, and the reasons of the group in "Nodes, and why" that is linked to."""
-    groups = [
-        (daemonset.cluster, group)
+def _groups_linked_to(view: View, daemonsets: Sequence[Workload], state: str) -> list[tuple[Workload, Group]]:
+    """The rows of "Nodes, and why" that the URL names."""
+    return [
+        (daemonset, group)
         for daemonset in daemonsets
         for group in grouped(view.querier.explain(daemonset, view.moment).nodes)
         if group.state == state and view.url.get("why") in ("", group.key)
     ]
-    members = {(cluster, placed.node) for cluster, group in groups for placed in group.nodes}
-    return members, {
-        shortened(reason, 120) for _, group in groups if (reason := group.detail or group.reason)
-    }
 
 
 def _tally(nodes: Sequence[NodeHealth]) -> str:

@@ -28,7 +28,7 @@ from kubelapse.model.words import counted, percent
 from kubelapse.model.workload import Workload, distinct_names
 
 _FINE = (State.OK, State.IDLE, State.UPDATING)
-_DOWNLOADS: dict[str, Dataset] = {"DaemonSets CSV": DAEMONSETS, "Scale CSV": SCALES}
+_DOWNLOADS: dict[str, Dataset] = {"All DaemonSets CSV": DAEMONSETS, "All scales CSV": SCALES}
 _MOST_INCIDENTS = 5
 _MOST_WORKLOADS = 8
 _MOST_CHANGES = 10
@@ -116,7 +116,12 @@ def _figures(
     placements = view.querier.observed([PLACEMENTS], view.only, view.moment)
     figures = (
         counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else "", unmuted.observed),
-        counting("Workloads affected", "workloads", f"of {len(found):,}", unmuted.observed),
+        counting(
+            "Workloads affected",
+            "workloads",
+            f"of {len(found):,}" * (len(found) >= present.workloads),
+            unmuted.observed,
+        ),
         counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else "", placements),
         _observed(view, logged.observed),
     )
@@ -137,7 +142,7 @@ def _incidents(view: View, unmuted: list[Incident]) -> Markup:
         if len(unmuted) > _MOST_INCIDENTS
         else None
     )
-    download = view.download_link(view.at_moment(INCIDENTS, view.only), "CSV")
+    download = view.download_link(view.at_moment(INCIDENTS, view.only, muted="false"), "CSV")
     return markup.section(
         "Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more, links=[download]
     )
