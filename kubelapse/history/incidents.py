@@ -1,9 +1,10 @@
 """Incidents: the recorded ones, those that gaps amount to, and which of them are muted."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -124,15 +125,17 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _followed(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         """Each incident's rows from when it first matches the filter to its closing, which is summed up."""
-        seen: dict[int, list[IncidentValues]] = {}
+        seen: dict[int, list[tuple[int, IncidentValues]]] = {}
         # For those that opened before the range: the time before which their rows have not been read.
         unread: dict[int, int] = {}
         matched: set[int] = set()
 
-        def past(number: int) -> list[IncidentValues]:
+        def past(number: int) -> list[tuple[int, IncidentValues]]:
             if before := unread.pop(number, None):
                 seen[number][:0] = (
-                    row.values for row in self._reader.earlier(INCIDENTS, number, before) if row.values
+                    (row.time, row.values)
+                    for row in self._reader.earlier(INCIDENTS, number, before)
+                    if row.values
                 )
             return seen[number]
 
@@ -146,12 +149,14 @@ class IncidentTimeline(Timeline[IncidentValues]):
                     unread[number] = row.time
             if number not in matched and (
                 self._passes(row)
-                or (is_first and any(self._passes(row._replace(values=old)) for old in past(number)))
+                or (is_first and any(self._passes(row._replace(values=old)) for _, old in past(number)))
             ):
                 matched.add(number)
             if number in matched:
-                yield row._replace(values=_summed_up(values, past(number))) if values.closed else row
-            seen[number].append(values)
+                yield (
+                    row._replace(values=_summed_up(values, row.time, past(number))) if values.closed else row
+                )
+            seen[number].append((row.time, values))
             if values.closed:
                 del seen[number]
 
@@ -222,19 +227,28 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return sorted(rows, key=attrgetter("time"))
 
 
-def _summed_up(closing: IncidentValues, earlier: Sequence[IncidentValues]) -> IncidentValues:
-    """The closing row with the worst severity and its cause, and everything that the incident ever listed."""
-    states = {
-        (state.severity, state.workloadRefs, state.nodes): state for state in (*earlier, closing)
-    }.values()
-    if len(states) == 1:
+def _summed_up(
+    closing: IncidentValues, closed: int, earlier: Sequence[tuple[int, IncidentValues]]
+) -> IncidentValues:
+    """The closing row with everything that the incident ever listed, and its severity and cause at its worst.
+
+    Of equally bad states it takes the one that lasted longest. The last one is often only the recovery.
+    """
+    lengths: Counter[IncidentValues] = Counter()
+    for (start, state), (end, _) in pairwise((*earlier, (closed, closing), (closed, closing))):
+        lengths[state._replace(clearSince=None, closed=None)] += 0 if state.clearSince else end - start
+    if len(lengths) == 1:
         return closing
     worst = min(
-        states,
-        key=lambda state: (SEVERITY_RANK[state.severity], -len(state.affected) - len(state.node_names)),
+        lengths,
+        key=lambda state: (
+            SEVERITY_RANK[state.severity],
+            -len(state.affected) - len(state.node_names),
+            -lengths[state],
+        ),
     )
+    states = {(state.workloadRefs, state.nodes): state for state in lengths}.values()
     labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
     nodes = {node for state in states for node in state.node_names}
-    return closing._replace(severity=worst.severity, cause=worst.cause, causes=worst.causes).with_members(
-        labels, nodes
-    )
+    summed = closing._replace(severity=worst.severity, cause=worst.cause, causes=worst.causes)
+    return summed.with_members(labels, nodes)

@@ -14,7 +14,7 @@ from kubelapse.model.placement import LostTo
 from kubelapse.model.rollout import RolloutValues, TemplateChange
 from kubelapse.model.scale import UNKNOWN_WRITER
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import format_duration, to_datetime
+from kubelapse.model.times import SECOND, format_duration, to_datetime
 from kubelapse.model.words import counted, listed, shortened
 from kubelapse.model.workload import Workload
 
@@ -175,7 +175,8 @@ def roots(cause: Cause) -> tuple[PlacementCause, ...]:
 def describe_readings(readings: Iterable[Reading]) -> str:
     """`CPU 240% of a 70% target`."""
     return ", ".join(
-        f"{'CPU' if reading.name == 'cpu' else reading.name} {reading.current} of a {reading.target} target"
+        f"{'CPU' if reading.name == 'cpu' else reading.name} {reading.current} of "
+        f"{'an' if re.match(r'8|1[18](?![0-9])', reading.target) else 'a'} {reading.target} target"
         for reading in readings
         if reading.current
     )
@@ -213,7 +214,7 @@ def near_rollout(workload: Workload, rollout: RolloutValues, began: int) -> str:
     """The sentence for an incident that began while this rollout went on, or soon after."""
     when = (
         f"{format_duration(began - rollout.ended)} after"
-        if rollout.ended and rollout.ended < began
+        if rollout.ended and rollout.ended + SECOND <= began
         else "during"
     )
     change = describe_rollout(rollout)

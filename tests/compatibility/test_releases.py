@@ -40,7 +40,22 @@ def _flags_and_commands(page):
     return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*|(?<=^│ )[a-z][a-z-]+(?=  )", page, re.MULTILINE))
 
 
+def _without_sentences(name, page):
+    """An open incident's sentence may say more than it did. That adds a row, and changes a message."""
+    if name == "next-messages.json":
+        return json.dumps([(title, body.partition("\n")[2]) for title, body in json.loads(page)])
+    kept, last = io.StringIO(), {}
+    for row in csv.DictReader(io.StringIO(page, newline="")):
+        facts = [value for column, value in row.items() if column not in ("time", "event", "cause")]
+        if last.get(row["id"]) != facts:
+            csv.writer(kept).writerow(row.values())
+        last[row["id"]] = facts
+    return kept.getvalue()
+
+
 def assert_kept(name, found, pinned):
+    if name in ("next-incidents.csv", "next-messages.json"):
+        found, pinned = (_without_sentences(name, page) for page in (found, pinned))
     match name.rpartition(".")[2]:
         case "csv":
             new, old = (list(csv.reader(io.StringIO(page, newline=""))) for page in (found, pinned))

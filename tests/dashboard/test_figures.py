@@ -197,7 +197,9 @@ def test_a_pool_that_lost_its_pods_is_not_fine(scene):
     product.wait_for_state("coverage", "agent", numberReady=3)
 
     objects.set_pod_spec(admin, "daemonsets", scene.namespace, "agent", nodeSelector={"pool": "green"})
-    product.wait_for_state("coverage", "agent", lost=2)
+    product.wait_for_state(
+        "coverage", "agent", lost=2, numberReady=1, updatedNumberScheduled=1, numberMisscheduled=0
+    )
 
     assert shown(product, "nodes?group=pool").rows("By pool") == ["blue 0 of 2 2 uncovered", "green 1 of 1"]
     assert shown(product, "nodes?node=blue-0").rows("DaemonSets on")[0].startswith("uncovered")
@@ -225,8 +227,8 @@ def test_a_rollout_and_its_rollback_are_two_rows_and_two_bars(scene):
 
     address = f"daemonsets?workload={scene.namespace}/agent"
     rollback, rollout = shown(product, address).rows("Rollouts")
-    assert rollout.endswith("app:1 → app:2 rolled back 1 of 3")
-    assert rollback.endswith("rollback: app:2 → app:1 complete 3 of 3")
+    assert rollout.endswith("image app:1 to app:2, by tests rolled back 1 of 3")
+    assert rollback.endswith("rollback: image app:2 to app:1, by tests complete 3 of 3")
     until = stamp(product.clock() + HOUR)
     assert [state for state, _ in shown(product, f"{address}&until={until}").bars("Rollouts")][-2:] == [
         "stalled",
@@ -319,7 +321,7 @@ def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
         "web-node Node gone since Mar 01 00:20:00",
     ]
     assert [row.split()[0] for row in found(incident.id)] == [incident.id]
-    assert "closed began Mar 01 00:00:00, for 20 min:" in found(incident.id)[0]
+    assert "closed began Mar 01 00:00:00, for 20 min" in found(incident.id)[0]
     assert "ns/agent DaemonSet OOMKilled, on 1 node, as of Mar 01 00:00:00" in found("oomkilled")
     assert "3 of 3 available" in page(stage, "?search=web-old").follow("ns/web-old").text
     assert page(stage, "?search=web-old&range=10m").rows("Found") == []

@@ -19,7 +19,7 @@ STATUS_FIELDS = ("replicas", "readyReplicas", "availableReplicas", "updatedRepli
 
 
 def random_spec(chance, resource):
-    spec = {"replicas": chance.randint(1, 5), "minReadySeconds": chance.choice((0, 0, 2, 3600))}
+    spec = {"replicas": chance.randint(1, 5), "minReadySeconds": chance.choice((0, 0, 2, 500))}
     if resource == "deployments":
         rolling = {
             "rollingUpdate": {"maxSurge": chance.randint(1, 2), "maxUnavailable": chance.randint(0, 2)}

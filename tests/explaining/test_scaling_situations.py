@@ -107,7 +107,8 @@ def test_a_stuck_rollout_is_one_incident_and_a_waiting_one_is_none(scene, produc
         ("deployments", "web"),
         ("deployments", "paused"),
     ):
-        objects.set_image(admin, resource, namespace, name, "app:typo")
+        # One bad image in two workloads would be one incident.
+        objects.set_image(admin, resource, namespace, name, "web:typo" if name == "web" else "app:typo")
 
     incident = product.wait_for_incident(lambda found: found["workloads"] == scene.subjects("stuck"))
     scene.outlast_the_holds()
@@ -135,7 +136,7 @@ def test_replicas_short_carries_the_workloads_own_message(bare_scene, product):
     scene.record()
 
     incident = product.wait_for_incident(type="replicas_short", severity="critical")
-    assert "0 of 3 available (exceeded quota: tight)" in incident["cause"]
+    assert "0 of 3 available (3 replicas: QuotaExceeded: exceeded quota: tight)" in incident["cause"]
 
     scene.admin.set_status(
         "deployments", scene.namespace, "web", replicas=1, readyReplicas=1, availableReplicas=1

@@ -8,6 +8,7 @@ import pytest
 
 from kubelapse.history.querier import Querier
 from kubelapse.model.incident import Pattern
+from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import HOUR, MINUTE
 from kubelapse.store.mutes import add_mute
@@ -19,7 +20,7 @@ from tests.compatibility.outputs import receiving_pager
 from tests.dashboard.reading import Page
 from tests.explaining.conftest import Scene
 from tests.waiting import wait_for
-from tests.world import NODES, deployment, node, replica, run_to, watch_replicas
+from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, node, replica, run_to, watch_replicas
 
 
 @pytest.fixture
@@ -261,3 +262,19 @@ def test_an_incident_stays_open_until_the_cause_that_follows_it_has_one(stage):
     run_to(stage, 40)
 
     assert [open_at(minute) for minute in (29, 39)] == [[((), "open")], [(("n1",), "open")]]
+
+
+def test_a_closed_incident_tells_of_its_cause_and_not_of_its_recovery(stage):
+    watch_replicas(stage, [deployment("web", 0, 1)], [replica("web", "a", "n1", "OOMKilled")])
+    run_to(stage, 40).change(replica("web", "a", "n1", "ContainerCreating"), scope=POD_SCOPE)
+    run_to(stage, 41).change(replica("web", "a", "n1"), scope=POD_SCOPE).change(
+        deployment("web", 1, 1), scope=DEPLOYMENTS
+    )
+    run_to(stage, 50)
+
+    [incident] = Querier(stage.store, stage.clock).incidents_during(
+        EVERYTHING, Interval(stage.start, stage.clock())
+    )
+
+    assert (incident.values.stage, "OOMKilled" in incident.values.cause) == ("closed", True)
+    assert incident.to_json()["causes"] == [{"reason": "OOMKilled", "detail": None}]

@@ -66,7 +66,7 @@ def test_kill_9_during_a_migration_leaves_a_store_that_opens(bare, product, tria
 
 def test_kill_9_just_before_and_just_after_a_file_appears(trial, product):
     product.configure(exports=[{"name": "often", "dataset": "daemonsets", "every": "1s", "to": "out"}])
-    killed_at(product, "kubelapse.exports.atomic_file.AtomicFile.finish", "collect")
+    killed_at(product, "kubelapse.exports.atomic_file.AtomicFile.would_overwrite", "collect")
     assert list(product.home.glob("out/*.csv")) == []
     killed_at(product, "kubelapse.exports.atomic_file.AtomicFile.publish", "export", "--due")
 
