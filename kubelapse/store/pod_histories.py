@@ -45,6 +45,11 @@ def entries(history: str) -> list[Entry]:
     return [Entry(*(int(number, 16) for number in entry.split(","))) for entry in history.split(";")[:-1]]
 
 
+def stored_key(key: str, workload: str) -> str:
+    """A pod's key without the workload's name, with which its own begins. No name starts with a dash."""
+    return key.replace(f"/{workload}-", "/-", 1)
+
+
 def append(
     connection: Connection, text_ids: TextIds, object_ids: Sequence[int], rows: Sequence[NewRow]
 ) -> None:
@@ -128,9 +133,9 @@ class PodReader:
                 wanted = {number or None for own in parsed for entry in own for number in entry[2:]}
                 known = self._lookups.texts(connection, wanted)
             for (object_id, namespace, name, uid, added, _), own in zip(page, parsed, strict=True):
-                workload = source.workload(namespace, name)
+                workload, key = source.workload(namespace, name), uid.replace("/-", f"/{name}-", 1)
                 rows = [
-                    Row(added + entry.offset, workload, object_id, uid, *_decoded(entry, known))
+                    Row(added + entry.offset, workload, object_id, key, *_decoded(entry, known))
                     for entry in own
                     if added + entry.offset < span.end
                 ]

@@ -129,14 +129,18 @@ class Writer:
 
     def _write_objects(self, connection: Connection, resource: Resource, rows: Sequence[NewRow]) -> list[int]:
         """Adds new objects, marks deleted ones, and returns the object id of each row."""
-        resource_id = self._resource_id(connection, resource)
+        resource_id, is_pod = self._resource_id(connection, resource), resource.dataset == PODS.name
+
+        def uid_of(record: Record) -> str:
+            return pod_histories.stored_key(record.uid, record.name) if is_pod else record.uid
+
         added = [
             {
                 "resource_id": resource_id,
-                "uid": record.uid,
+                "uid": uid_of(record),
                 "namespace": record.namespace,
                 "name": record.name,
-                "node": "" if resource.dataset == PODS.name else record.node,
+                "node": "" if is_pod else record.node,
                 "added": time,
             }
             for time, event, _, record in rows
@@ -150,7 +154,7 @@ class Writer:
         ids, object_ids, ended = self._object_ids[resource], [], []
         for time, event, _, record in rows:
             if event is Event.ADDED:
-                ids[record.uid] = new_ids[record.uid, time]
+                ids[record.uid] = new_ids[uid_of(record), time]
             object_ids.append(ids[record.uid])
             if event is Event.DELETED or (is_over and is_over(record.values)):
                 ended.append({"object": ids.pop(record.uid), "deleted": time})
