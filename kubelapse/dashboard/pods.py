@@ -21,12 +21,14 @@ from kubelapse.history.series import Series, Shown
 from kubelapse.model.pod import PODS, pod_name
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
-from kubelapse.model.times import format_duration
+from kubelapse.model.times import MINUTE, format_duration
 from kubelapse.model.words import counted, listed, shortened
 from kubelapse.model.workload import Workload
 
 _AT_ONCE = 10
 _MOST_LINKS = 4
+# Every pod passes through these.
+_ROUTINE = ("NotScheduled", "NotStarted", "ContainerCreating", "PodInitializing", "Terminating")
 
 
 def reasons(view: View, found: ReplicaExplanation) -> Markup:
@@ -73,7 +75,11 @@ def counters(found: ReplicaExplanation) -> Markup:
 
 def lanes(histories: Sequence[ReasonHistory]) -> Mapping[str, Series[Shown]]:
     """One for each reason. Working pods are the chart's green line."""
-    failing = [history for history in histories if history.reason][:_AT_ONCE]
+    failing = [
+        history
+        for history in histories
+        if history.reason and (history.reason not in _ROUTINE or history.length >= MINUTE)
+    ][:_AT_ONCE]
     uses = Counter(history.reason for history in failing)
     return {str(one.reason) + f", {one.state}" * (uses[one.reason] > 1): one.lane for one in failing}
 

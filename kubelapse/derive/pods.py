@@ -1,7 +1,7 @@
 """The `pods` dataset, and each scalable workload's faults. A change judges only the pods it can affect."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cache
 from typing import NamedTuple
 
@@ -80,8 +80,12 @@ class PodTracker:
         writes, beginning = self._follow_intervals(changes)
         due = {*self._affected_pods(changes), *(uid for (uid,) in self._timers.pop_due(self._state.now))}
         if beginning:
-            due.update(*self._controlled.values())
-            self._to_sum_up.update(*map(self._state.records, self._state.resources(SCALES)))
+            due.update(self._pods_in({scope.namespace for scope in beginning}))
+            for scope in beginning:
+                records = self._state.records(scope.resource._replace(dataset=SCALES.name))
+                self._to_sum_up.update(
+                    uid for uid, record in records.items() if scope.covers(record.namespace)
+                )
         judged = [write for uid in due for write in self._judge(uid)]
         for change in changes.of(SCALES):
             if not change.after:
@@ -170,10 +174,12 @@ class PodTracker:
             if not (before and after) or resource not in BUILT_IN_KINDS:
                 # It may claim pods that had no workload, or another one.
                 namespaces.add(record.namespace)
-        if namespaces:
-            for uids in self._controlled.values():
-                if self._objects[next(iter(uids))].namespace in namespaces or ALL_NAMESPACES in namespaces:
-                    yield from uids
+        yield from self._pods_in(namespaces)
+
+    def _pods_in(self, namespaces: Set[str]) -> Iterator[str]:
+        for uids in self._controlled.values() if namespaces else ():
+            if ALL_NAMESPACES in namespaces or self._objects[next(iter(uids))].namespace in namespaces:
+                yield from uids
 
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
         before, pod = self._tracked.pop(uid, None), self._objects.get(uid)
