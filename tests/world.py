@@ -77,13 +77,17 @@ def run_to(stage, minutes):
     return stage.at(int(minutes * MINUTE)).apply()
 
 
-def replica(workload, name, node, failure=None):
+def replica(workload, name, node, failure=None, **more):
     """A pod of a Deployment. With no node it is pending."""
-    cause = Stated(failure) if failure else None if node else Stated("Unschedulable")
+    cause = (
+        Stated(failure)
+        if isinstance(failure, str)
+        else failure or (None if node else Stated("Unschedulable"))
+    )
     values = Pod(
         f"uid-set-{workload}", node, bool(node), 0, not cause, 0, "", "", None, cause, '["app:1"]', "{}"
     )
-    return Record(f"uid-{name}", "ns", name, values)
+    return Record(f"uid-{name}", "ns", name, replace(values, **more))
 
 
 def watch_replicas(stage, deployments, pods, **records):

@@ -1,5 +1,6 @@
 """Scale status of the four built-in kinds, read from the object itself: `/scale` only copies from it."""
 
+import re
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, LabelSelector, Template, condition, digest, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
-from kubelapse.kube.templates import TemplateFacts
+from kubelapse.kube.templates import TemplateFacts, redacted
+from kubelapse.model.cluster_messages import refusal
 from kubelapse.model.labels import equalities, format_selector
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.scale import SCALES, ScaleValues
@@ -22,6 +24,7 @@ CONTROLLERS: Resource[ScaleValues] = Resource(
     SCALES.name, "", "ReplicationController", "replicationcontrollers"
 )
 BUILT_IN_KINDS = (DEPLOYMENTS, STATEFULSETS, REPLICASETS, CONTROLLERS)
+_HASH_LABEL = re.compile(rb',"pod-template-hash":"[^"]*"|"pod-template-hash":"[^"]*",?')
 
 
 class ScaleFacts(NamedTuple):
@@ -34,6 +37,8 @@ class ScaleFacts(NamedTuple):
     update_revision: str = ""
     first_ordinal: int = 0
     is_ordered: bool = False
+    # A Deployment's. Its current ReplicaSet has the same.
+    shared_digest: str = ""
 
 
 class _Ordinals(Struct):
@@ -99,7 +104,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             progressingMessage=progress.message,
             replicaFailure=failure.status,
             replicaFailureReason=failure.reason,
-            replicaFailureMessage=failure.message,
+            replicaFailureMessage=_without_secrets(failure.message, spec.template),
             generation=metadata.generation,
             observedGeneration=status.observedGeneration,
             images=decode(spec.template, Template).spec.images_text,
@@ -115,8 +120,20 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             status.updateRevision,
             spec.ordinals.start,
             spec.podManagementPolicy == "OrderedReady",
+            digest_without_hash(spec.template) if kind == "Deployment" else "",
         ),
     )
+
+
+def digest_without_hash(template: Raw) -> str:
+    """A Deployment's template and its current ReplicaSet's differ only in this label."""
+    return digest(Raw(_HASH_LABEL.sub(b"", bytes(template), count=1)))
+
+
+def _without_secrets(message: str | None, template: Raw) -> str | None:
+    if not message or refusal(message).reason == "QuotaExceeded":
+        return message
+    return redacted(message, bytes(template))
 
 
 def _selector(kind: str, selector: dict[str, object]) -> str | None:

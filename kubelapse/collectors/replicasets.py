@@ -1,22 +1,19 @@
 """ReplicaSets. Every one links pods to its owner. One that no Deployment owns is also a workload."""
 
-import re
 from functools import partial
 from sys import intern
 from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale
+from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale, digest_without_hash
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Metadata, digest, no_template
+from kubelapse.kube.api_types import Metadata, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.model.observations import Changed, Deleted, Listed, Observation, WatchEnded, WatchStarted
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.scale import ScaleValues
 from kubelapse.model.times import SECOND
-
-_HASH_LABEL = re.compile(rb',"pod-template-hash":"[^"]*"|"pod-template-hash":"[^"]*",?')
 
 
 class Link(NamedTuple):
@@ -44,11 +41,10 @@ class _ReplicaSet(Struct):
 def decode_replicaset(stores_owned: bool, raw: Raw) -> Record[ScaleValues | None, Link]:
     """It has no values if it is not to be stored."""
     found = decode(raw, _ReplicaSet)
-    owner, template = (
-        found.metadata.controller,
-        Raw(_HASH_LABEL.sub(b"", bytes(found.spec.template), count=1)),
+    owner, spec = found.metadata.controller, found.spec
+    link = Link(
+        intern(owner.uid) if owner else "", digest_without_hash(spec.template), spec.minReadySeconds * SECOND
     )
-    link = Link(intern(owner.uid) if owner else "", digest(template), found.spec.minReadySeconds * SECOND)
     is_owned = owner and (owner.apiVersion, owner.kind) == ("apps/v1", "Deployment")
     values = decode_scale("ReplicaSet", raw).values if stores_owned or not is_owned else None
     return found.metadata.record_with_facts(values, link)

@@ -10,6 +10,7 @@ from kubelapse.collectors.revisions import Revision
 from kubelapse.derive.coverage import PlacementCounts, was_counted_by
 from kubelapse.derive.faults import Fault
 from kubelapse.derive.placement import PlacementInputs
+from kubelapse.kube.templates import without_secrets
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.placement import CoverageValues, disagreements
 from kubelapse.model.records import Record
@@ -67,7 +68,11 @@ class DaemonSetState:
             # The controller has yet to make a revision of the new template.
             revision = ""
         # A pod made since the last refusal shows that it no longer applies.
-        refused = event.cause if event and event.time >= self._newest_pod else None
+        refused = (
+            without_secrets(event.cause, daemonset.facts.template)
+            if event and event.time >= self._newest_pod
+            else None
+        )
         return PlacementInputs(
             daemonset.facts._replace(template=None),
             values.labels,

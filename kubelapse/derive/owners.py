@@ -66,7 +66,7 @@ class Owners:
             selecting = next(self._selecting(pod), None)
             return selecting and Ownership(selecting, link, ())
         others = [pod.values.owner] if direct and direct is not workload else []
-        if workload.resource in BUILT_IN_KINDS and self._custom.get(pod.namespace):
+        if workload.resource in BUILT_IN_KINDS and (self._custom.get(pod.namespace) or self._custom.get("")):
             above = [
                 one for one in self._customs(pod.namespace) if _name(one) == workload.record.values.owner
             ]
@@ -79,7 +79,9 @@ class Owners:
             self._custom[record.namespace].add(record.uid)
 
     def _customs(self, namespace: str) -> Iterator[Scalable]:
-        return filter(None, map(self.get, sorted(self._custom.get(namespace, ()))))
+        """Those of the namespace, then the cluster-scoped ones."""
+        uids = (uid for name in (namespace, "") for uid in sorted(self._custom.get(name, ())))
+        return filter(None, map(self.get, uids))
 
     def _selecting(self, pod: Record[Pod]) -> Iterator[Scalable]:
         for custom in self._customs(pod.namespace):

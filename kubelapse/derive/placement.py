@@ -144,7 +144,7 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
     pod = pods[0].values
     if cause := node_cause(node):
         # A network agent that fails is why its node is not ready, and not the other way round.
-        if isinstance(cause, NodeNotReady) and cause.message is not None and (failure := _own_failure(pod)):
+        if isinstance(cause, NodeNotReady) and cause.message is not None and (failure := own_failure(pod)):
             return FailingOnUnreadyNode(failure.reason, failure, cause)
         return cause
     if pod.deadline:
@@ -154,7 +154,7 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
     return pod.cause
 
 
-def _own_failure(pod: Pod) -> PlacementCause | None:
+def own_failure(pod: Pod) -> PlacementCause | None:
     """The pod's cause, if it is about its own containers. One that cannot be created waits for the node."""
     is_own = isinstance(pod.cause, ContainerExited | ContainerNotReady | ContainerWaiting | ProbeFailing)
     return (

@@ -16,12 +16,14 @@ from kubelapse.derive.owners import Owners, Scalable
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.replica import judge
 from kubelapse.derive.replica_faults import REPLICA_FAULTS, Member, faults_of, why_missing
+from kubelapse.derive.rollouts import current_rollout
 from kubelapse.derive.timers import Timers
 from kubelapse.model.causes import Stated
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.pod import PODS, PodState, PodValues, pod_key
 from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
+from kubelapse.model.replicas import counts
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.sentences import detail
 
@@ -109,7 +111,6 @@ class PodTracker:
             followed, namespaces = intervals.follow(self._inputs(resource._replace(dataset=SCALES.name)))
             writes += followed
             beginning |= {Scope(resource, name): until for name, until in namespaces.items()}
-        self._to_sum_up.update(self._state.records(REPLICA_FAULTS))
         return writes, beginning
 
     def _inputs(self, workloads: Resource) -> dict[str, int]:
@@ -210,17 +211,21 @@ class PodTracker:
         record = Record(
             known.uid if known else key, workload.namespace, workload.name, values, None, pod.values.node
         )
-        member = Member(pod.name, pod.values.created, values, cause)
+        member = Member(pod.name, pod.values, values, cause)
         return _Tracked(resource, record, member, (workload.uid, *ownership.others))
 
     def _sum_up(self, uid: str) -> Iterator[Put | Remove]:
         workload = self._owners.get(uid)
-        if not workload or cannot_see_pods(self._state, workload.resource, workload.record.namespace):
+        if not workload:
             self._failed_creates.pop(uid, None)
             yield Remove(REPLICA_FAULTS, uid)
             return
         resource, (_, namespace, name, values, *_) = pods_of(workload.resource), workload.record
         if not self._is_observed(resource, namespace):
+            # The last known faults stand for as long as this shortage does, and so does its incident.
+            replicas = counts(values)
+            if replicas and replicas.working >= replicas.wanted and not current_rollout(self._state, uid):
+                yield Remove(REPLICA_FAULTS, uid)
             return
         members = [self._tracked[pod].member for pod in self._members.get(uid, ())]
         known = self._state.records(resource).get(key := pod_key(uid, ""))

@@ -7,8 +7,14 @@ from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.collectors.pods import Pod
 from kubelapse.derive.nodes import not_ready
 from kubelapse.derive.owners import Ownership
-from kubelapse.derive.placement import STUCK_AFTER, available_from
-from kubelapse.model.causes import STUCK_TERMINATING, TERMINATING, NodeNotReady, PlacementCause
+from kubelapse.derive.placement import STUCK_AFTER, available_from, own_failure
+from kubelapse.model.causes import (
+    STUCK_TERMINATING,
+    TERMINATING,
+    FailingOnUnreadyNode,
+    NodeNotReady,
+    PlacementCause,
+)
 from kubelapse.model.fields import to_json
 from kubelapse.model.pod import PodState, PodValues
 from kubelapse.model.records import Record
@@ -36,7 +42,7 @@ def judge(record: Record[Pod], ownership: Ownership, node: NodeRecord | None, no
     if is_stateful:
         updated = pod.revision == workload.facts.update_revision
     elif workload.resource == DEPLOYMENTS and link:
-        updated = link.template == workload.record.values.template
+        updated = link.template == workload.facts.shared_digest
     values = PodValues(
         node=pod.node or None,
         state=_state(pod).value,
@@ -64,7 +70,8 @@ def _state(pod: Pod) -> PodState:
 def _cause(pod: Pod, down: NodeNotReady | None, is_stuck: bool) -> PlacementCause | None:
     # A kubelet that is alive can be believed when it says that the pod works.
     if down and not pod.is_finished and (down.message is None or not pod.is_ready):
-        return down
+        failure = own_failure(pod) if down.message is not None else None
+        return FailingOnUnreadyNode(failure.reason, failure, down) if failure else down
     if pod.deadline:
         return STUCK_TERMINATING if is_stuck else pod.disruption or TERMINATING
     return pod.cause

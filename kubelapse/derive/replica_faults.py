@@ -6,18 +6,28 @@ from typing import NamedTuple
 
 from kubelapse.collectors.builtin_scales import STATEFULSETS
 from kubelapse.collectors.events import FailedCreate
+from kubelapse.collectors.pods import Pod
 from kubelapse.derive.owners import Scalable
-from kubelapse.model.causes import NodeNotReady, PlacementCause, PodFault, Refused, WaitingForOrdinal
+from kubelapse.kube.templates import without_secrets
+from kubelapse.model.causes import (
+    FailingOnUnreadyNode,
+    NodeNotReady,
+    PlacementCause,
+    PodFault,
+    Refused,
+    WaitingForOrdinal,
+)
 from kubelapse.model.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
 from kubelapse.model.pod import PodState, PodValues
 from kubelapse.model.records import Resource
+from kubelapse.model.times import MINUTE
 
 
 class Member(NamedTuple):
     """A pod as its workload sees it."""
 
     name: str
-    created: int
+    pod: Pod
     values: PodValues
     cause: PlacementCause | None
 
@@ -55,7 +65,8 @@ def why_missing(
         return WaitingForOrdinal("WaitingForOrdinal", blocker)
     if event:
         # A pod made since the last refusal shows that it no longer applies.
-        return event.cause if all(member.created <= event.time for member in members) else None
+        refused = without_secrets(event.cause, facts.template)
+        return refused if all(member.pod.created <= event.time for member in members) else None
     if before and before.reason in REFUSAL_REASONS:
         # The event expired while kubelapse was not running.
         return Refused(str(before.reason), before.detail or "")
@@ -82,18 +93,29 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
 
 
 def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
-    # Evicted from a failed node. A replacement that finds no place is that node's fault too.
     evicted = [
-        PodFault(member.cause, node=member.values.node or "")
-        for member in sorted(members, key=lambda member: member.name)
-        if isinstance(member.cause, NodeNotReady) and not member.values.exists
+        member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
-    for _, _, values, cause in members:
+    for member in sorted(members, key=lambda member: member.name):
+        _, _, values, cause = member
         if not (cause and values.exists) or (values.ready and not isinstance(cause, NodeNotReady)):
             continue
         if isinstance(cause, NodeNotReady):
             yield PodFault(cause, node=values.node or "")
-        elif evicted and (values.state == PodState.PENDING or cause.reason == "FailedAttachVolume"):
-            yield evicted.pop()
+        elif isinstance(cause, FailingOnUnreadyNode):
+            yield PodFault(cause.failure)
+        elif gone := next((one for one in evicted if _is_stranded(member, one)), None):
+            evicted.remove(gone)
+            yield PodFault(gone.cause or cause, node=gone.values.node or "")
         else:
             yield PodFault(cause, obstacle=obstacle(cause) if values.state == PodState.PENDING else None)
+
+
+def _is_stranded(member: Member, evicted: Member) -> bool:
+    """Whether it replaces a pod of a failed node, and finds no other node or cannot get that pod's volume."""
+    is_replacement = (
+        member.pod.owner == evicted.pod.owner and member.pod.created <= (evicted.pod.deadline or 0) + MINUTE
+    )
+    return is_replacement and (
+        member.values.state == PodState.PENDING or member.values.reason == "FailedAttachVolume"
+    )

@@ -54,8 +54,16 @@ class RolloutTracker:
         self._state = state
         self._templates = templates
         self._recent: dict[str, dict[str, RolloutValues]] = defaultdict(dict)
+        alive = {
+            uid
+            for dataset in WORKLOAD_DATASETS
+            for one in state.resources(dataset)
+            for uid in state.records(one)
+        }
         self._unwritten = [
-            self._remember(str(row.workload), row.uid, row.values) for row in stored if row.values
+            self._remember(str(row.workload), row.uid, row.values)
+            for row in stored
+            if row.values and row.uid.partition("/")[0] in alive
         ]
         # By the workload's uid.
         self._current = {
@@ -92,14 +100,22 @@ class RolloutTracker:
             if before and begun.templateBefore:
                 begun = self._templates.with_changes(begun, before, after)
             rollouts.append(Record(f"{uid}/{after.values.generation}", after.namespace, after.name, begun))
+        name = str(self._state.workload(resource, change.record))
+        # Another workload of this name must not inherit its rollouts.
+        forgotten: list[Write] = (
+            [Remove(RECENT_ROLLOUTS, name)] if not after and self._recent.pop(name, None) else []
+        )
         if not rollouts:
-            return []
+            return forgotten
         last = rollouts[-1]
         if after and last.values.outcome == Outcome.PROGRESSING and self._is_blocked(after, current):
             last = rollouts[-1] = last._replace(values=last.values._replace(outcome=Outcome.STALLED.value))
         writes: list[Write] = [Put(resource._replace(dataset=ROLLOUTS.name), rollout) for rollout in rollouts]
-        name = str(self._state.workload(resource, last))
-        writes += (self._remember(name, rollout.uid, rollout.values) for rollout in rollouts)
+        writes += (
+            (self._remember(name, rollout.uid, rollout.values) for rollout in rollouts)
+            if after
+            else forgotten
+        )
         if not last.values.is_over:
             self._current[uid] = last
         if last.values.is_over or last.values.outcome == Outcome.WAITING:

@@ -152,11 +152,7 @@ def pods_filter(workload: Workload) -> Filter:
     """A ReplicaSet's or custom resource's pods can be kept under another workload of its namespace."""
     if (workload.apiGroup, workload.kind) in _BUILT_IN and workload.kind != REPLICASETS.kind:
         return Filter(workload=workload)
-    return (
-        Filter((workload.cluster,), (workload.namespace,))
-        if workload.namespace
-        else Filter(workload=workload)
-    )
+    return Filter((workload.cluster,), (workload.namespace,) if workload.namespace else ())
 
 
 def _timeline(reader: Reader, workload: Workload) -> Timeline[PodValues]:

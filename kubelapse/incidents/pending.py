@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubelapse.incidents.messages import is_listed_in
 from kubelapse.incidents.rules import RULES_BY_TYPE
@@ -91,6 +93,7 @@ class PendingSignals:
         """Replaces all the signals that `source` gave before."""
         known, saved = self._by_source.get(source, {}), self._saved.pop(source, {})
         present = {signal.identity: signal for signal in signals}
+        replaced = [timed for name, timed in known.items() if name not in present and not timed.is_firing]
         for name, timed in known.items():
             if name not in present:
                 timed.stopped = timed.stopped or now
@@ -102,6 +105,10 @@ class PendingSignals:
                 self._by_source.setdefault(source, known)[name] = self._start(source, signal, now)
                 if name in saved:
                     self._resume(known[name], saved[name], now)
+                elif signal.basis == SCALES.name and not known[name].is_firing:
+                    self._take_over(
+                        known[name], replaced, [saved[one] for one in saved.keys() - present], now
+                    )
 
     def advance(self, key: str, now: int) -> tuple[list[Signal], int | None]:
         """Brings the key's signals up to now: fires those that have lasted, drops those that have stopped.
@@ -157,6 +164,22 @@ class PendingSignals:
                     )
                 )
         return timers
+
+    def _take_over(
+        self, timed: _TimedSignal, replaced: list[_TimedSignal], saved: list[SavedTimer], now: int
+    ) -> None:
+        """Carries on the hold of a cause that this one replaces. A shortage counts whatever its causes."""
+        type = timed.signal.type
+        if earlier := min(
+            (one for one in replaced if one.signal.type == type), key=attrgetter("since"), default=None
+        ):
+            timed.since, timed.unobserved_before = earlier.since, earlier.unobserved_before
+            timed.attempt, timed.best_progress = earlier.attempt, earlier.best_progress
+            self._note_progress(timed, timed.signal, now)
+        elif timer := min(
+            (one for one in saved if one.identity[0] == type), key=attrgetter("since"), default=None
+        ):
+            self._resume(timed, replace(timer, key=timed.signal.key), now)
 
     def _successors(self, timed: _TimedSignal) -> list[_TimedSignal]:
         """The pending signals that a firing one waits for, so that a shortage never reads as over.

@@ -305,3 +305,20 @@ def test_without_permission_to_list_pods_or_budgets_the_counters_still_raise_an_
     found = scene.why("web")
     assert (found["computed"], found["pods"]) == (None, [])
     assert "resources: [pods], verbs: [list, watch]" in found["notes"][0]
+
+
+def test_a_cluster_scoped_owner_and_a_template_with_a_copied_hash_label(scene):
+    admin = scene.admin
+    scene.nodes(1)
+    fleets = objects.add_scalable_kind(admin, "Fleet", "example.com", "Cluster")
+    objects.add_custom(admin, fleets, "Fleet", None, "fleet", size=2)
+    admin.set_status(fleets, None, "fleet", size=2, pods="app=web")
+    labels = {"app": "web", "pod-template-hash": "copied"}
+    scene.deployments(
+        "web", template={"metadata": {"labels": labels}, "spec": {"containers": objects.containers("a")}}
+    )
+    scene.record()
+    scene.product.wait_for_row("scales", name="fleet"), scene.product.wait_for_row("pods")
+
+    wait_for(lambda: (scene.why("web")["computed"] or {}).get("updatedReplicas") == 2)
+    wait_for(lambda: [pod["state"] for pod in scene.product.json("why", "fleet")["pods"]] == ["ready"] * 2)

@@ -6,9 +6,15 @@ from datetime import UTC, datetime
 
 import pytest
 
+from kubelapse.collectors.builtin_scales import REPLICASETS
+from kubelapse.collectors.replicasets import Link
 from kubelapse.history.querier import Querier
+from kubelapse.model.causes import ContainerExited, ContainerWaiting
+from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.incident import Pattern
 from kubelapse.model.intervals import Interval
+from kubelapse.model.observations import Reported
+from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import HOUR, MINUTE
 from kubelapse.store.mutes import add_mute
@@ -278,3 +284,77 @@ def test_a_closed_incident_tells_of_its_cause_and_not_of_its_recovery(stage):
 
     assert (incident.values.stage, "OOMKilled" in incident.values.cause) == ("closed", True)
     assert incident.to_json()["causes"] == [{"reason": "OOMKilled", "detail": None}]
+
+
+NO_IMAGE = ContainerWaiting("ImagePullBackOff", "main", "app:1", "")
+
+
+def opened(stage):
+    return Querier(stage.store, stage.clock).incidents_during(
+        EVERYTHING, Interval(stage.start, stage.clock())
+    )
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_shortage_whose_cause_keeps_changing_is_an_incident_after_its_hold(stage, restarts):
+    for turn, failure in enumerate(("Error", NO_IMAGE) * 2):
+        watch_replicas(
+            stage.stop().restart() if restarts else stage,
+            [deployment("web", 0, 1)],
+            [replica("web", "a", "n1", failure)],
+        )
+        run_to(stage, 3 * turn + 3)
+
+    assert [(one.values.opened - stage.start) // MINUTE for one in opened(stage)] == [10]
+
+
+@pytest.mark.parametrize(
+    ("replacement", "nodes"), [({}, ("dead",)), ({"created": HOUR}, ()), ({"owner": "uid-set-new"}, ())]
+)
+def test_a_dead_node_is_blamed_only_for_the_pod_that_replaces_its_own(stage, replacement, nodes):
+    pods = [replica("web", "old", "dead", deadline=1), replica("web", "new", "", **replacement)]
+    watch_replicas(stage, [deployment("web", 0, 1)], pods, nodes=[node("dead", ready=False)])
+    stage.change(Record("uid-set-new", "ns", "new", None, Link("uid-web", "", 0)), scope=Scope(REPLICASETS))
+
+    assert [one.values.node_names for one in opened(run_to(stage, 12))] == [nodes]
+
+
+def test_a_pods_own_failure_shows_through_a_node_whose_kubelet_is_alive(stage):
+    crash = ContainerExited("CrashLoopBackOff", "main", 137, "OOMKilled")
+    sick = node("n1", ready=False, kubelet_says="PLEG is not healthy")
+    run_to(
+        watch_replicas(stage, [deployment("web", 0, 1)], [replica("web", "a", "n1", crash)], nodes=[sick]), 12
+    )
+
+    [incident] = opened(stage)
+    [(_, pod)] = (
+        Querier(stage.store, stage.clock).explain_replicas(incident.values.affected[0], stage.clock()).pods
+    )
+    assert (incident.values.node_names, "OOMKilled" in incident.values.cause) == ((), True)
+    assert "OOMKilled" in pod.detail and "PLEG" in pod.detail
+
+
+def test_a_shared_incident_stays_as_it_is_while_pods_cannot_be_listed(stage):
+    names = ("a", "b")
+    watch_replicas(
+        stage,
+        [deployment(name, 0, 1) for name in names],
+        [replica(name, name, "n1", NO_IMAGE) for name in names],
+    )
+    refusal = CollectorCondition(POD_SCOPE, ConditionState.NOT_PERMITTED)
+    run_to(stage, 12).lose_watch(POD_SCOPE).apply(Reported(stage.clock(), refusal))
+
+    assert [(one.values.stage, len(one.values.affected)) for one in opened(run_to(stage, 40))] == [
+        ("open", 2)
+    ]
+
+
+def test_a_workload_made_again_does_not_inherit_a_rollout_and_its_replicasets_raise_nothing(stage):
+    watch_replicas(stage, [deployment("web", 3, template="1")], [])
+    stage.at(MINUTE).change(deployment("web", 3, template="2", generation=2), scope=DEPLOYMENTS)
+    stage.delete("uid-web", DEPLOYMENTS).change(deployment("web", 0)._replace(uid="again"), scope=DEPLOYMENTS)
+    stage.change(deployment("web-1", 0, owner="Deployment/web"), scope=Scope(REPLICASETS))
+
+    [incident] = opened(run_to(stage, 20))
+
+    assert ("rollout" in incident.values.cause, len(incident.values.affected)) == (False, 1)

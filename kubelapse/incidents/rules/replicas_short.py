@@ -22,6 +22,9 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
     values, replicas = record.values, counts(record.values)
     if not replicas or replicas.working >= replicas.wanted:
         return
+    if workload.kind == "ReplicaSet" and (values.owner or "").startswith("Deployment/"):
+        # Its Deployment is judged, with all its ReplicaSets together.
+        return
     rollout = current_rollout(state, record.uid)
     if replicas.working and rollout:
         # That is for stuck_rollout to judge.
