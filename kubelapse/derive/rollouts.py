@@ -102,9 +102,8 @@ class RolloutTracker:
             rollouts.append(Record(f"{uid}/{after.values.generation}", after.namespace, after.name, begun))
         name = str(self._state.workload(resource, change.record))
         # Another workload of this name must not inherit its rollouts.
-        forgotten: list[Write] = (
-            [Remove(RECENT_ROLLOUTS, name)] if not after and self._recent.pop(name, None) else []
-        )
+        had_rollouts = after is None and self._recent.pop(name, None) is not None
+        forgotten: list[Write] = [Remove(RECENT_ROLLOUTS, name)] if had_rollouts else []
         if not rollouts:
             return forgotten
         last = rollouts[-1]
