@@ -60,7 +60,8 @@ class _Tracked(NamedTuple):
 class PodTracker:
     """Judges pods after each observation. Missing replicas and faults are written once for each commit."""
 
-    reads = datasets_of(SCALES, LINKS, POD_OBJECTS, NODE_OBJECTS, WARNINGS, POD_WARNINGS) | {CLOCK}
+    _reads_beside_pods = datasets_of(SCALES, LINKS, NODE_OBJECTS, WARNINGS, POD_WARNINGS) | {CLOCK}
+    reads = _reads_beside_pods | datasets_of(POD_OBJECTS)
 
     def __init__(self, state: ClusterView, owners: Owners) -> None:
         self._state = state
@@ -78,6 +79,8 @@ class PodTracker:
         self._to_sum_up: set[str] = set()
 
     def derive(self, changes: ChangeSet) -> list[Write]:
+        if self._is_only_daemonset_pods(changes):
+            return []
         self._owners.note(changes)
         writes, beginning = self._follow_intervals(changes)
         due = {*self._affected_pods(changes), *(uid for (uid,) in self._timers.pop_due(self._state.now))}
@@ -96,6 +99,15 @@ class PodTracker:
             workloads, self._to_sum_up = self._to_sum_up, set()
             judged += (write for uid in workloads for write in self._sum_up(uid))
         return [*writes, *self._observable(judged, beginning)]
+
+    def _is_only_daemonset_pods(self, changes: ChangeSet) -> bool:
+        """On a large cluster most events are these, and they are the placement tracker's work."""
+        if changes.resynced or changes.touches(self._reads_beside_pods):
+            return False
+        for _, before, after, _ in changes.of(POD_OBJECTS):
+            if (before and not before.values.is_of_daemonset) or (after and not after.values.is_of_daemonset):
+                return False
+        return True
 
     def _follow_intervals(self, changes: ChangeSet) -> tuple[list[Write], dict[Scope, int]]:
         """The writes that end or extend intervals, and the scopes in which one has to begin."""

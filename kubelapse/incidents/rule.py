@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast, overload
 
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.changes import dataset_name
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.incident import Severity
@@ -46,8 +45,8 @@ def check(
     reads: Resource | Dataset, test: object, consults: Dataset | None = None, follows: Resource | None = None
 ) -> Check:
     """Makes a Check, and has mypy confirm that the test takes the records that it will be given."""
-    others = (dataset_name(source) if source else "" for source in (consults, follows))
-    return Check(dataset_name(reads), cast("Test[object, object]", test), *others)
+    others = (source.dataset if source else "" for source in (consults, follows))
+    return Check(reads.dataset, cast("Test[object, object]", test), *others)
 
 
 @dataclass(frozen=True)

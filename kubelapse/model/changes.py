@@ -45,7 +45,7 @@ class ChangeSet:
 
     def of(self, source: Resource | Dataset) -> Sequence[Change]:
         """The changes of the source's dataset, in the order that they were made."""
-        return self.by_dataset.get(dataset_name(source), ())
+        return self.by_dataset.get(source.dataset, ())
 
     def add(self, change: Change) -> None:
         self.by_dataset.setdefault(change.resource.dataset, []).append(change)
@@ -56,12 +56,8 @@ class ChangeSet:
         self.resynced |= later.resynced
 
 
-def dataset_name(source: Resource | Dataset) -> str:
-    return source.name if isinstance(source, Dataset) else source.dataset
-
-
 def datasets_of(*sources: Resource | Dataset) -> frozenset[str]:
-    return frozenset(map(dataset_name, sources))
+    return frozenset(source.dataset for source in sources)
 
 
 class Put(NamedTuple):

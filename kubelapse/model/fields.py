@@ -82,6 +82,8 @@ class Dataset(Generic[StoredV]):
         is_over: Callable[[StoredV], bool] | None = None,
     ) -> None:
         self.name = name
+        # A resource names its dataset this way too, so either can say where to look.
+        self.dataset = name
         self.help = help
         self.values_type = values_type
         self.identity = tuple(identity)
