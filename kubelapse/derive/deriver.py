@@ -1,6 +1,6 @@
 """What every deriver has in common."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from kubelapse.model.changes import ChangeSet, End, Extend, Write
@@ -50,3 +50,21 @@ class DerivedIntervals:
                 beginning[name] = until
         self.namespaces = set(inputs)
         return writes, beginning
+
+
+def observed_together(
+    state: ClusterView, namespaces: Iterable[str], needed: Sequence[Resource], awaited: Sequence[Resource]
+) -> dict[str, int]:
+    """Those of the namespaces in which all of `needed` are observed, and until when.
+
+    Each of `awaited` must have answered, if only with a refusal. Deriving before that would write reasons
+    that are taken back a moment later.
+    """
+    found = {}
+    for namespace in sorted(namespaces):
+        observed = [state.observed(resource, namespace) for resource in needed]
+        if all(observed) and all(state.has_answered(resource, namespace) for resource in awaited):
+            found[namespace] = min(interval.end for interval in observed if interval)
+            if namespace == ALL_NAMESPACES:
+                break
+    return found

@@ -9,7 +9,7 @@ from kubelapse.collectors.nodes import NodeFacts, NodeRecord
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.derive.daemonset_state import DaemonSetState
-from kubelapse.derive.deriver import DerivedIntervals
+from kubelapse.derive.deriver import DerivedIntervals, observed_together
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.derive.faults import FAULTS, Fault, classify
 from kubelapse.derive.nodes import NODE_RESOURCE
@@ -23,7 +23,7 @@ from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.node import NodeValues
 from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues, PlacementValues
 from kubelapse.model.policy import IncidentPolicy
-from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
+from kubelapse.model.records import Record, Resource, Scope
 
 PLACEMENT_RESOURCE: Resource[PlacementValues] = Resource(PLACEMENTS.name, "apps", "DaemonSet", "daemonsets")
 COVERAGE_RESOURCE: Resource[CoverageValues] = Resource(COVERAGE.name, "apps", "DaemonSet", "daemonsets")
@@ -70,21 +70,13 @@ class PlacementTracker:
 
     def _inputs(self) -> dict[str, int]:
         """The namespaces in which DaemonSets, pods and nodes are all observed, and until when."""
-        state, found = self._state, {}
-        for namespace in sorted(
-            {*state.listed_namespaces(DAEMONSET_RESOURCE), *state.listed_namespaces(POD_OBJECTS)}
-        ):
-            needed = [
-                state.observed(resource, namespace)
-                for resource in (DAEMONSET_RESOURCE, POD_OBJECTS, NODE_RESOURCE)
-            ]
-            # Placing before these have answered would write reasons that are taken back a moment later.
-            answered = (state.has_answered(resource, namespace) for resource in (REVISIONS, WARNINGS))
-            if all(needed) and all(answered):
-                found[namespace] = min(interval.end for interval in needed if interval)
-                if namespace == ALL_NAMESPACES:
-                    break
-        return found
+        state = self._state
+        return observed_together(
+            state,
+            {*state.listed_namespaces(DAEMONSET_RESOURCE), *state.listed_namespaces(POD_OBJECTS)},
+            needed=(DAEMONSET_RESOURCE, POD_OBJECTS, NODE_RESOURCE),
+            awaited=(REVISIONS, WARNINGS),
+        )
 
     def _note_pods(self, changes: Sequence[Change[Pod]], place_again: bool) -> None:
         for _, old, new, _ in changes:

@@ -10,7 +10,7 @@ from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeRecord
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.replicasets import LINKS
-from kubelapse.derive.deriver import DerivedIntervals
+from kubelapse.derive.deriver import DerivedIntervals, observed_together
 from kubelapse.derive.nodes import not_ready
 from kubelapse.derive.owners import Owners, Scalable
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
@@ -34,9 +34,14 @@ def pods_of(workloads: Resource[ScaleValues]) -> Resource[PodValues]:
     return Resource(PODS.name, *workloads[1:])
 
 
+def _lists_behind_pods(workloads: Resource) -> tuple[Resource, ...]:
+    """A Deployment's pods name only their ReplicaSet."""
+    return (POD_OBJECTS, REPLICASETS) if workloads == DEPLOYMENTS else (POD_OBJECTS,)
+
+
 def cannot_see_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
     """Whether a list that the pods of this kind need is refused or failing."""
-    needed = (POD_OBJECTS, *[REPLICASETS] * (workloads == DEPLOYMENTS))
+    needed = _lists_behind_pods(workloads)
     return any(state.has_answered(one, namespace) and not state.has_synced(one, namespace) for one in needed)
 
 
@@ -127,17 +132,11 @@ class PodTracker:
 
     def _inputs(self, workloads: Resource) -> dict[str, int]:
         """The namespaces in which this kind and all pods are observed, and until when."""
-        state, found = self._state, {}
-        needed = (workloads, POD_OBJECTS, *[REPLICASETS] * (workloads == DEPLOYMENTS))
-        for namespace in sorted({name for resource in needed for name in state.listed_namespaces(resource)}):
-            observed = [state.observed(resource, namespace) for resource in needed]
-            # Judging before these have answered would write reasons that are taken back a moment later.
-            answered = (state.has_answered(one, namespace) for one in (REPLICASETS, WARNINGS, NODE_OBJECTS))
-            if all(observed) and all(answered):
-                found[namespace] = min(interval.end for interval in observed if interval)
-                if namespace == ALL_NAMESPACES:
-                    break
-        return found
+        needed = (workloads, *_lists_behind_pods(workloads))
+        namespaces = {name for resource in needed for name in self._state.listed_namespaces(resource)}
+        return observed_together(
+            self._state, namespaces, needed, awaited=(REPLICASETS, WARNINGS, NODE_OBJECTS)
+        )
 
     def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
         for _, before, after, _ in changes.of(POD_OBJECTS):
