@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import psutil
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.times import SECOND, Clock
@@ -142,7 +142,7 @@ def prolong(store: Store, lease: Lease, clock: Clock) -> None:
 def release(store: Store, lease: Lease, now: int) -> None:
     with store.writing() as connection:
         if cluster := _row(connection, lease):
-            _vacate(connection, cluster, now)
+            _vacate(connection, cluster, now, is_orderly=True)
 
 
 def seal_idle_clusters(store: Store, now: int) -> int | None:
@@ -173,13 +173,15 @@ def _add_cluster(connection: Connection, name: str, now: int) -> ClusterRow:
     return connection.execute(added.returning(clusters)).one()
 
 
-def _vacate(connection: Connection, cluster: ClusterRow, now: int) -> int:
+def _vacate(connection: Connection, cluster: ClusterRow, now: int, is_orderly: bool = False) -> int:
     """Ends the last holder's watches where it last sealed, and shuts it out. Returns the new seal."""
     own = select(resources.c.id).filter_by(cluster_id=cluster.id)
+    is_open: ColumnElement[bool] = observed.c.until.is_(None)
+    if cluster.lease_holder is not None and not is_orderly:
+        # Its lists end there too. One that was about to be watched must not pass for a poll.
+        is_open |= observed.c.until > cluster.sealed
     ended = connection.execute(
-        update(observed)
-        .where(observed.c.until.is_(None), observed.c.resource_id.in_(own))
-        .values(until=cluster.sealed)
+        update(observed).where(is_open, observed.c.resource_id.in_(own)).values(until=cluster.sealed)
     ).rowcount
     # Sealing past the end of an interval makes the gap after it final.
     sealed: int = max(now, cluster.sealed + bool(ended))

@@ -41,6 +41,21 @@ def test_kill_9_at_random_moments_loses_and_doubles_no_exported_row(trial, produ
     wait_for(lambda: changes_in(product.home / "out") == product.rows("daemonsets"))
 
 
+def test_kill_9_between_a_list_and_its_watch_leaves_a_gap(proxy, trial, product):
+    proxy.intercept = lambda request: request.is_watch and threading.Event().wait(30)
+    running = product.start("collect", "--interval", "1m")
+    product.wait_for_row("daemonsets", event="added")
+    running.process.kill()
+    running.process.wait()
+    proxy.intercept = lambda request: False
+    trial.change()
+    trial.change()
+
+    product.start("collect")
+
+    trial.assert_recovered()
+
+
 def killed_at(product, target, *arguments):
     """Runs the command, which kills itself just after it has called `target`."""
     module, owner, name = target.rsplit(".", 2)
