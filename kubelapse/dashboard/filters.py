@@ -68,12 +68,15 @@ def time_input(
 ) -> None:
     """A box for a time. It puts an absolute time in the URL, so that a link means the same later."""
 
-    def write(text: str) -> None:
+    last_typed = f"typed {key or name}"
+
+    def write(typed: str) -> None:
         try:
-            text = stamp(_meant(name, parse_time(text, wall_clock(), zone))) if text.strip() else ""
+            text = stamp(_meant(name, parse_time(typed, wall_clock(), zone))) if typed.strip() else ""
         except (UsageError, OverflowError):
             # Left as typed, for the page to say what is wrong with it.
-            text = text.strip()
+            text = typed.strip()
+        st.session_state[last_typed] = {(text, zone): typed}
         go(**{name: text})
 
     try:
@@ -81,6 +84,8 @@ def time_input(
         shown = "" if moment is None else f"{to_datetime(moment, zone):%Y-%m-%d %H:%M:%S}"
     except (UsageError, OverflowError):
         shown = url.get(name)
+    # What was typed stays. A box that closes at once would miss a new text, and later send its own again.
+    shown = st.session_state.get(last_typed, {}).get((url.get(name), zone), shown)
     st.text_input(
         label, placeholder=placeholder, width=width or "stretch", **bound(key or name, shown, write)
     )

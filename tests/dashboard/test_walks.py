@@ -176,6 +176,7 @@ def test_a_printed_time_can_be_typed_and_shows_what_happened_then(demo, visit):
         page.get_by_label("Show the cluster as of").press("Enter")
         expect(page.get_by_text(f"as it was on {printed}")).to_be_visible()
         expect(row(page, "1 node").filter(has_text="general-07")).to_contain_text("unready")
+        expect(page.get_by_label("Show the cluster as of")).to_have_value(typed)
         page.keyboard.press("Escape")
         link(page, "Back to now").click()
         expect(page.get_by_text("Live ·")).to_be_visible()
