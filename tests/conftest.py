@@ -8,7 +8,7 @@ from kubelapse.config.settings import Schedule
 from kubelapse.demo.recording import PAST
 from kubelapse.demo.replay import Replay
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.model.datasets import DATASETS
+from kubelapse.model.datasets import OVER_TIME
 from kubelapse.model.times import DAY, format_time, wall_clock
 from kubelapse.store.database import Store
 from tests import browser as browsers
@@ -150,7 +150,7 @@ def demo_store(tmp_path_factory):
     folder, now = tmp_path_factory.mktemp("demo"), wall_clock()
     with Store(folder / "demo.db", create=True) as store:
         store.exports, clock = folder / "exports", Clock(now - PAST)
-        schedules = [Schedule(name=name, dataset=name, every="1d", to=store.exports) for name in DATASETS]
+        schedules = [Schedule(name=name, dataset=name, every="1d", to=store.exports) for name in OVER_TIME]
         scheduler = Scheduler(store, schedules, threading.Event(), clock)
         scheduler.register()
         Replay(store, now).catch_up()

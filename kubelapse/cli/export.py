@@ -31,7 +31,7 @@ def export(
     at: Annotated[str | None, Option(metavar="TIME", help="Only the rows in force then, or 'now'.")] = None,
     changed: Annotated[str, Option(metavar="COLUMN", help="Only the rows where it took a new value.")] = "",
     where: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only the rows that have it. Repeatable.")
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Or COLUMN!=VALUE. Repeatable.")
     ] = None,
     to: Annotated[str | None, Option(metavar="FILE", help="Or a URL. Default: standard output.")] = None,
     gzip: Annotated[bool, Option("--gzip", help="Compress. Implied by a name that ends in .gz.")] = False,

@@ -83,10 +83,7 @@ def _list(querier: "Querier") -> None:
     if active := [mute for mute in querier.mutes() if mute.until > querier.now]:
         print_table(
             ("NUMBER", "UNTIL", "COVERS", "REASON"),
-            (
-                (str(mute.id), local_time(mute.until), mute.incident or str(mute.pattern), mute.reason)
-                for mute in active
-            ),
+            ((str(mute.id), local_time(mute.until), mute.covers, mute.reason) for mute in active),
         )
     else:
         note("Nothing is muted.")

@@ -33,7 +33,7 @@ from kubelapse.config.values import (
     parsed,
     with_variables,
 )
-from kubelapse.model.datasets import dataset_named
+from kubelapse.model.datasets import OVER_TIME, dataset_named
 from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset
 from kubelapse.model.rows import Filter
@@ -49,6 +49,12 @@ def _schedule_name(name: str) -> str:
     return name
 
 
+def _scheduled_dataset(name: str) -> Dataset:
+    if (dataset := dataset_named(name)).name not in OVER_TIME:
+        raise UsageError(f"A schedule cannot export {dataset.name}. Choose from {', '.join(OVER_TIME)}.")
+    return dataset
+
+
 def _whole_seconds(length: int) -> int:
     if length % SECOND:
         raise ValueError("File names count in seconds, so give a whole number of them.")
@@ -57,7 +63,7 @@ def _whole_seconds(length: int) -> int:
 
 class Schedule(Section):
     name: Annotated[str, AfterValidator(_schedule_name)]
-    dataset: Annotated[Dataset, parsed(dataset_named)]
+    dataset: Annotated[Dataset, parsed(_scheduled_dataset)]
     to: Folder
     cron: Annotated[str | None, parsed(parse_cron)] = None
     every: Annotated[int | None, parsed(parse_duration), AfterValidator(_whole_seconds)] = None

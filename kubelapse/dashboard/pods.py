@@ -15,7 +15,6 @@ from kubelapse.history.pods import (
     PodGroup,
     ReasonHistory,
     ReplicaExplanation,
-    pods_filter,
 )
 from kubelapse.history.series import Series, Shown
 from kubelapse.model.pod import PODS, pod_name
@@ -44,7 +43,7 @@ def reasons(view: View, found: ReplicaExplanation) -> Markup:
         )
 
     shown, pages = page_of(view.url, found.groups, _AT_ONCE, "pods")
-    download = view.download_link(view.at_moment(PODS, pods_filter(found.workload)), "CSV")
+    download = view.download_link(view.at_moment(PODS, Filter(workload=found.workload)), "CSV")
     return markup.section(
         "Pods, and why",
         *(markup.notice("unobserved", note) for note in found.notes),
@@ -109,7 +108,7 @@ def through_time(view: View, workload: Workload, found: Answer[ReasonHistory]) -
         ),
         pages,
         if_none="No pod started, stopped or failed in this range",
-        download=view.over_range(PODS, pods_filter(workload)),
+        download=view.over_range(PODS, Filter(workload=workload)),
     )
 
 

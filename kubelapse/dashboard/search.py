@@ -10,6 +10,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.incidents import Incident
 from kubelapse.history.page_url import stamp
 from kubelapse.history.search import Match, NameMatch
+from kubelapse.model.listings import MATCHES
 from kubelapse.model.times import format_duration
 from kubelapse.model.words import shortened
 
@@ -30,7 +31,7 @@ def parts(view: View) -> Iterator[Markup]:
         if_none="Nothing in this range has these words",
         advice="Choose a longer one, or clear the other filters.",
         aside="In this range, gone or not",
-        download={},
+        download=view.over_range(MATCHES, view.only),
     )
 
 

@@ -3,23 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
-from kubelapse.history.changes import all_changes
-from kubelapse.history.collecting import observed_intervals
-from kubelapse.history.comparison import differences
 from kubelapse.history.field_changes import field_changes
 from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.listings import LISTINGS
+from kubelapse.history.pods import PodTimeline
 from kubelapse.history.selection import Selection
-from kubelapse.history.summary import summaries
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
 from kubelapse.model.pod import PODS, pod_name
 from kubelapse.model.rows import Event, Row
-from kubelapse.model.summary import SUMMARY
-from kubelapse.model.times import FOREVER, format_time
+from kubelapse.model.times import format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -45,15 +40,20 @@ def read_cells(reader: Reader, selection: Selection) -> Iterator[Cells]:
     columns = [column.name for column in selection.dataset.columns]
     wanted = []
     for term in selection.where:
-        name, equals, value = term.partition("=")
+        left, equals, value = term.partition("=")
+        name = left.removesuffix("!")
         if not equals or name not in columns:
             raise UsageError(
                 f"{term!r} is not COLUMN=VALUE for {selection.dataset.name}. {suggest(name, columns)}"
             )
-        wanted.append((columns.index(name), value))
+        wanted.append((columns.index(name), value, name == left))
     lines = _lines(reader, selection)
     return (
-        (line for line in lines if all(_text(line[index]) == value for index, value in wanted))
+        (
+            line
+            for line in lines
+            if all((_text(line[index]) == value) == is_equal for index, value, is_equal in wanted)
+        )
         if wanted
         else lines
     )
@@ -64,24 +64,21 @@ def _text(cell: object) -> str:
 
 
 def _lines(reader: Reader, selection: Selection) -> Iterator[Cells]:
-    dataset, only, since, until, step, at, changed, _ = selection
-    end = min(FOREVER if until is None else until, reader.now)
-    if dataset is SUMMARY:
-        return summaries(reader, only, since, until, step)
-    if dataset is CHANGES:
-        return all_changes(reader, only, since, until)
-    if not dataset.identity and (since or 0) >= end:
-        raise UsageError("Since must be before until, and in the past.")
-    if dataset is DIFFERENCES:
-        return iter(differences(reader, since or 0, end, only))
-    if dataset is OBSERVED:
-        return iter(observed_intervals(reader, only, Interval(since or 0, end)))
-    timeline = IncidentTimeline(reader, only) if dataset is INCIDENTS else Timeline(reader, dataset, only)
+    dataset, only, at, changed = selection.dataset, selection.only, selection.at, selection.changed
+    if at is not None and at > reader.now:
+        raise UsageError(f"{format_time(at)} is in the future. Give a past time.")
+    if dataset in LISTINGS:
+        return iter(LISTINGS[dataset](reader, selection))
+    timeline: Timeline = (
+        IncidentTimeline(reader, only)
+        if dataset is INCIDENTS
+        else PodTimeline(reader, only)
+        if dataset is PODS
+        else Timeline(reader, dataset, only)
+    )
     if at is not None:
-        if at > reader.now:
-            raise UsageError(f"{format_time(at)} is in the future. Give a past time.")
         return cells(dataset, timeline.state_at(at))
-    rows = timeline.rows(since, until, step)
+    rows = timeline.rows(selection.since, selection.until, selection.step)
     return cells(
         dataset, (found.row for found in field_changes(timeline, rows, changed)) if changed else rows
     )

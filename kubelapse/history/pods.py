@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS, STATEFULSETS
@@ -104,7 +104,7 @@ def explain(reader: Reader, workload: Workload, moment: int) -> ReplicaExplanati
         return ReplicaExplanation(
             reported, None, [], [_why_unknown(reader, workload, moment, reported)], workload, moment, observed
         )
-    rows = _own_rows(workload, {own.uid}, _timeline(reader, workload).state_at(moment))
+    rows = PodTimeline(reader, only).state_at(moment)
     found = [ExplainedPod(pod_name(row.uid), row.values) for row in rows if row.values]
     pods = sorted(
         (pod for pod in found if pod.name), key=lambda pod: (POD_ORDER.index(pod.values.state), pod.name)
@@ -148,27 +148,35 @@ def _count(workload: Workload, pods: list[PodValues]) -> dict[str, int | None]:
     return dict(zip(COUNTERS, (*counts, updated if has_revisions else None), strict=True))
 
 
-def pods_filter(workload: Workload) -> Filter:
+class PodTimeline(Timeline[PodValues]):
     """A ReplicaSet's or custom resource's pods can be kept under another workload of its namespace."""
-    if (workload.apiGroup, workload.kind) in _BUILT_IN and workload.kind != REPLICASETS.kind:
-        return Filter(workload=workload)
-    return Filter((workload.cluster,), (workload.namespace,) if workload.namespace else ())
 
+    def __init__(self, reader: Reader, only: Filter) -> None:
+        owner = only.workload
+        is_direct = not owner or (
+            (owner.apiGroup, owner.kind) in _BUILT_IN and owner.kind != REPLICASETS.kind
+        )
+        self._owner, self._owner_uids = None if is_direct else owner, set[str]()
+        if owner := self._owner:
+            for source in Timeline(reader, SCALES, only).sources:
+                self._owner_uids |= reader.uids(source, owner.namespace, owner.name)
+            namespaces = (owner.namespace,) if owner.namespace else ()
+            only = replace(only, clusters=(owner.cluster,), namespaces=namespaces, workload=None)
+        super().__init__(reader, PODS, only)
 
-def _timeline(reader: Reader, workload: Workload) -> Timeline[PodValues]:
-    return Timeline(reader, PODS, pods_filter(workload))
+    def _selected(self, rows: Iterator[Row[PodValues]]) -> Iterator[Row[PodValues]]:
+        return super()._selected(self._of_owner(rows) if self._owner else rows)
 
-
-def _own_rows(workload: Workload, uids: set[str], rows: Iterable[Row[PodValues]]) -> Iterator[Row[PodValues]]:
-    members = set()
-    for row in rows:
-        if row.workload == workload or (
-            row.values and not uids.isdisjoint(names_from_json(row.values.alsoOf))
-        ):
-            members.add(row.object_id)
-            yield row
-        elif row.object_id in members:
-            yield row._replace(values=None)
+    def _of_owner(self, rows: Iterable[Row[PodValues]]) -> Iterator[Row[PodValues]]:
+        members = set()
+        for row in rows:
+            if row.workload == self._owner or (
+                row.values and not self._owner_uids.isdisjoint(names_from_json(row.values.alsoOf))
+            ):
+                members.add(row.object_id)
+                yield row
+            elif row.object_id in members:
+                yield row._replace(values=None)
 
 
 def _why_unknown(reader: Reader, workload: Workload, moment: int, reported: ScaleValues | None) -> str:
@@ -212,8 +220,8 @@ class ReasonHistory:
     length: int = 0
 
 
-def through_time(reader: Reader, workload: Workload, uids: set[str], span: Interval) -> list[ReasonHistory]:
-    """Those that lasted longest come first, and working pods last. `uids` are the workload's in the span."""
+def through_time(reader: Reader, workload: Workload, span: Interval) -> list[ReasonHistory]:
+    """Those that lasted longest come first, and working pods last."""
     histories: dict[tuple[str, str | None], ReasonHistory] = {}
     present: dict[int, tuple[str, str | None]] = {}
     counts: Counter[tuple[str, str | None]] = Counter()
@@ -228,7 +236,7 @@ def through_time(reader: Reader, workload: Workload, uids: set[str], span: Inter
         history.lane.append((time, Shown(key[0], count) if counts[key] else None))
         history.last = None if counts[key] else time
 
-    for row in _own_rows(workload, uids, _timeline(reader, workload).rows(*span)):
+    for row in PodTimeline(reader, Filter(workload=workload)).rows(*span):
         if key := present.pop(row.object_id, None):
             move(key, -1, row.time)
         if values := row.values:

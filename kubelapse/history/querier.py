@@ -26,7 +26,7 @@ from kubelapse.history.series import Series, Shown
 from kubelapse.history.summary import summarize
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
-from kubelapse.model.conditions import CollectorCondition, Job, JobKind
+from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import UsageError, suggest
@@ -95,7 +95,7 @@ class Querier:
             for dataset in datasets
             for source in self._reader.sources_of(dataset, clusters)
             if kind in ("", source.resource.kind.lower()) and group in ("", source.resource.group)
-            if self._reader.knows(source, namespace, name)
+            if self._reader.uids(source, namespace, name)
         ]
         # A kind without a group means the built-in one, where that has such an object.
         built_in = {one.cluster for one in found if kind and one.full_kind == one.kind}
@@ -227,11 +227,9 @@ class Querier:
         """The answer of `kubelapse why` for a scalable workload."""
         return pods.explain(self._reader, workload, moment)
 
-    def pods_through_time(
-        self, workload: Workload, rows: Iterable[Row[WorkloadValues]], during: Interval
-    ) -> Answer[pods.ReasonHistory]:
-        """Of a workload whose rows are already at hand, by state and reason."""
-        found = pods.through_time(self._reader, workload, {row.uid for row in rows}, during)
+    def pods_through_time(self, workload: Workload, during: Interval) -> Answer[pods.ReasonHistory]:
+        """By state and reason."""
+        found = pods.through_time(self._reader, workload, during)
         return Answer(found, self.observed([PODS], Filter(workload=workload), during))
 
     def explain(self, daemonset: Workload, moment: int) -> why.Explanation:
@@ -319,13 +317,7 @@ class Querier:
 
     def conditions(self, only: Filter = EVERYTHING) -> list[CollectorCondition]:
         """What is wrong at present, in the chosen clusters or outside any."""
-        removed = [Job(JobKind.EXPORT, one.name) for one in self.schedules() if one.is_removed]
-        return [
-            condition
-            for condition in self._reader.conditions
-            if condition.subject not in removed
-            if not only.clusters or condition.cluster in ("", *only.clusters)
-        ]
+        return status.conditions(self._reader, only)
 
     def problems(self, only: Filter = EVERYTHING) -> list[CollectorCondition]:
         """The conditions, with each cluster's missing permissions joined into one."""

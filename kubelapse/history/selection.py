@@ -4,17 +4,13 @@ import shlex
 from typing import NamedTuple
 
 from kubelapse.history.page_url import PageUrl, stamp
-from kubelapse.model.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets import NEEDED, OPTIONS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
-from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.labels import format_selector
-from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
+from kubelapse.model.listings import DIFFERENCES
 from kubelapse.model.node import NODES
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.pod import PODS
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.summary import SUMMARY
 
 
 class Selection(NamedTuple):
@@ -27,7 +23,7 @@ class Selection(NamedTuple):
     at: int | None = None
     # Only the rows in which this column took a new value.
     changed: str = ""
-    # Only the rows that have these values, each written as COLUMN=VALUE.
+    # Only the rows that have these values, each written as COLUMN=VALUE or COLUMN!=VALUE.
     where: tuple[str, ...] = ()
 
     def check(self) -> None:
@@ -40,17 +36,22 @@ class Selection(NamedTuple):
             "",
         ):
             raise UsageError("Give 'at' without 'since', 'until', 'step' or 'changed'.")
-        for name, is_given, applies in (
-            ("at", self.at is not None, dataset.identity),
-            ("changed", self.changed, dataset.identity),
-            ("step", self.step, dataset.identity or dataset is SUMMARY),
-            ("workload", only.workload, dataset not in (NODES, AUTOSCALERS, OBSERVED)),
-            ("node", only.node, dataset in (NODES, PLACEMENTS, PODS, INCIDENTS, CHANGES)),
-            ("selector", only.selector, dataset is not OBSERVED),
-            ("search", only.search, dataset is not OBSERVED),
-        ):
-            if is_given and not applies:
+        given = {
+            "since": self.since is not None,
+            "until": self.until is not None,
+            "at": self.at is not None,
+            "changed": self.changed,
+            "step": self.step,
+            "workload": only.workload,
+            "node": only.node,
+            "selector": only.selector,
+            "search": only.search.strip(),
+        }
+        for name, is_given in given.items():
+            if is_given and name not in OPTIONS[dataset]:
                 raise UsageError(f"{name!r} does not apply to the dataset {dataset.name}. Leave it out.")
+            if not is_given and name == NEEDED.get(dataset):
+                raise UsageError(f"The dataset {dataset.name} needs {name!r}. Give it.")
         columns = [field.name for field in dataset.public_fields]
         if self.changed and self.changed not in columns:
             raise UsageError(
@@ -62,7 +63,7 @@ class Selection(NamedTuple):
     def url(self, timezone: str) -> PageUrl:
         """Its download. Each parameter is named like the option of `kubelapse export`."""
         only, workload = self.only, self.only.workload
-        has_labels = self.dataset is not OBSERVED
+        has_labels = "selector" in OPTIONS[self.dataset]
         times = {"since": self.since, "until": self.until, "at": self.at}
         return PageUrl(f"download/{self.dataset.name}.csv").changed(
             cluster=workload.cluster if workload else only.clusters,

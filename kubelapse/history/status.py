@@ -26,6 +26,7 @@ from kubelapse.model.scale import SCALES
 from kubelapse.model.times import format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+from kubelapse.store.schedules import read_schedules
 
 
 class Status(NamedTuple):
@@ -188,6 +189,16 @@ def is_observed(reader: Reader, moment: int, only: Filter) -> bool:
         )
         for cluster in only.clusters or reader.clusters
     )
+
+
+def conditions(reader: Reader, only: Filter) -> list[CollectorCondition]:
+    removed = [Job(JobKind.EXPORT, one.name) for one in read_schedules(reader.store) if one.is_removed]
+    return [
+        condition
+        for condition in reader.conditions
+        if condition.subject not in removed
+        if not only.clusters or condition.cluster in ("", *only.clusters)
+    ]
 
 
 def with_refusals_joined(conditions: Iterable[CollectorCondition]) -> list[CollectorCondition]:

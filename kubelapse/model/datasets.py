@@ -5,7 +5,7 @@ from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import CHANGES, DIFFERENCES, OBSERVED
+from kubelapse.model.listings import CHANGES, DIFFERENCES, MATCHES, MUTES, OBSERVED, PROBLEMS, STATUSES
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
@@ -28,9 +28,38 @@ _ALL: tuple[Dataset, ...] = (
     CHANGES,
     DIFFERENCES,
     OBSERVED,
+    STATUSES,
+    MUTES,
+    PROBLEMS,
+    MATCHES,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)
+
+_STORED = "since until step at changed namespace selector search"
+# By dataset, the options of `kubelapse export` that choose its rows. All take `cluster` and `where`.
+OPTIONS: dict[Dataset, list[str]] = {
+    dataset: options.split()
+    for options, datasets in (
+        (f"{_STORED} workload", _ALL),
+        (f"{_STORED} workload node", (PLACEMENTS, PODS, INCIDENTS)),
+        (f"{_STORED} node", (NODES,)),
+        (_STORED, (AUTOSCALERS,)),
+        ("since until step namespace selector search workload", (SUMMARY,)),
+        ("since until namespace selector search workload node", (CHANGES,)),
+        ("since until namespace selector search workload", (DIFFERENCES,)),
+        ("since until namespace selector search", (MATCHES,)),
+        ("since until namespace", (OBSERVED,)),
+        ("at namespace selector search workload", (STATUSES,)),
+        ("at", (MUTES,)),
+        ("", (PROBLEMS,)),
+    )
+    for dataset in datasets
+}
+# The option that a dataset cannot do without.
+NEEDED: dict[Dataset, str] = {MATCHES: "search"}
+# Those that a range alone chooses. A schedule and `History` can give them.
+OVER_TIME = {name: one for name, one in DATASETS.items() if "since" in OPTIONS[one] and one not in NEEDED}
 
 
 def dataset_named(name: str) -> Dataset:

@@ -161,6 +161,10 @@ class Mute(NamedTuple):
     pattern: Pattern
     reason: str
 
+    @property
+    def covers(self) -> str:
+        return self.incident or str(self.pattern)
+
     def is_active(self, moment: int) -> bool:
         return self.since <= moment < self.until
 

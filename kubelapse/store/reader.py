@@ -107,10 +107,11 @@ class Reader:
         """The time up to which the dataset is pruned. Earlier rows remain only as the state in force then."""
         return self._horizons.get(dataset, -FOREVER)
 
-    def knows(self, source: Source, namespace: str, name: str) -> bool:
-        query = select(objects.c.id).filter_by(resource_id=source.id, namespace=namespace, name=name).limit(1)
+    def uids(self, source: Source, namespace: str, name: str) -> set[str]:
+        """Of every object that has had the name."""
+        query = select(objects.c.uid).filter_by(resource_id=source.id, namespace=namespace, name=name)
         with self.store.reading() as connection:
-            return connection.scalar(query) is not None
+            return set(connection.scalars(query))
 
     def namespaces(self) -> list[str]:
         datasets = {dataset.name for dataset in WORKLOAD_DATASETS}

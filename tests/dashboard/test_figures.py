@@ -8,9 +8,11 @@ from kubelapse.dashboard import palette
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
 from kubelapse.history.selection import Selection
+from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.incident import Pattern
 from kubelapse.model.intervals import Interval
 from kubelapse.model.listings import CHANGES
+from kubelapse.model.observations import Reported
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, format_clock, format_duration, parse_time
@@ -20,6 +22,7 @@ from tests.dashboard.reading import Page, page
 from tests.explaining.conftest import Scene
 from tests.stage import START, daemonset
 from tests.world import (
+    AUTOSCALERS,
     DEPLOYMENTS,
     NODES,
     POD_SCOPE,
@@ -368,3 +371,22 @@ def test_the_search_finds_a_reason_of_any_workloads_pods(stage):
         "ns/web Deployment OOMKilled, in 2 pods, as of Mar 01 00:00:00"
     ]
     assert page(stage, "?search=oomkilled&range=30m").rows("Found") == []
+
+
+def test_mutes_problems_matches_and_troubled_workloads_download_as_they_are_listed(stage, product):
+    watch_all(stage, deployments=[deployment("down", 0), deployment("fine", 3), deployment("fine-old", 3)])
+    refused = CollectorCondition(AUTOSCALERS, ConditionState.NOT_PERMITTED, "autoscalers")
+    stage.at(MINUTE).delete("uid-fine-old", scope=DEPLOYMENTS).apply(Reported(stage.clock(), refused))
+    add_mute(stage.store, START, START + SECOND, "", Pattern(nodes=("over",)), "")
+    add_mute(stage.store, START, START + HOUR, "", Pattern(nodes=("gpu-*",)), "=patching")
+    stage.at(2 * MINUTE).apply()
+
+    def downloaded(address, title, *columns):
+        rows = product.export(*page(stage, address).download(title))
+        assert len(rows) == len(page(stage, address).rows(title))
+        return [tuple(row[name] for name in columns) for row in rows]
+
+    assert downloaded("", "Needs a look", "name", "state") == [("down", "down")]
+    assert downloaded("incidents", "Mutes", "covers", "reason") == [("nodes gpu-*", "'=patching")]
+    assert downloaded("collectors", "Problems", "state") == [("not permitted",)]
+    assert downloaded("?search=fine", "Found", "name", "text") == [("fine", ""), ("fine-old", "gone")]

@@ -9,7 +9,7 @@ import urllib3
 from playwright.sync_api import expect
 
 from kubelapse.history.page_url import PAGES
-from kubelapse.model.datasets import DATASETS
+from kubelapse.model.datasets import OVER_TIME
 from kubelapse.model.times import HOUR, wall_clock
 from tests.browser import chart_lines
 from tests.cluster import objects
@@ -95,7 +95,8 @@ def test_every_link_of_the_exports_view_downloads_whatever_the_page_was_asked(st
     server = serve_five_hours(store, product)
     page = visit(f"{server.url}/exports?range=2h&at=1h&utc=1&namespace=ns&cluster=prod&search=x&search=agent")
     links = page.locator("a[href*='download/']")
-    expect(links).to_have_count(len(DATASETS))
+    # The search's matches have one too.
+    expect(links).to_have_count(len(OVER_TIME) + 1)
 
     answers = {
         link.inner_text(): urllib3.request("GET", link.evaluate("link => link.href")) for link in links.all()
@@ -144,7 +145,7 @@ def test_every_list_has_a_download_and_a_command_that_give_the_same_rows(demo_st
         for section in shown.html.split("<section")[1:]:
             found = re.findall(r'<a href="\./([^"]*)" title="The same as: ([^"]*)"', section)
             links |= {unescape(url): shlex.split(unescape(command))[1:] for url, command in found}
-            is_list = re.search("<table|<article", section) and not re.search(
+            is_list = re.search("<table|<article|<li>", section) and not re.search(
                 "<h2>(Counters|Clusters)", section
             )
             assert found or not is_list, section

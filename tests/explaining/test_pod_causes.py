@@ -257,6 +257,8 @@ def test_every_kind_has_its_pods_and_jobs_and_bare_pods_are_not_stored(scene):
     product.wait_for_row("pods", workload="rollout", kind="Pool", state="ready")
     for name in names:
         wait_for(lambda name=name: told(scene, name) == [("ready", None, None)] * 2, name)
+        listed = product.export("pods", "--at", "now", "--workload", f"{namespace}/{name}")
+        assert len(listed) == 2, name
     assert not {"of-job", "bare"} & {row["name"] for row in product.rows("pods")}
     assert "the Deployment" in product.run("why", "twin", status=2).stderr
     assert len(told(scene, "twin", "--kind", "statefulset")) == 1

@@ -2,7 +2,7 @@ import pytest
 
 import kubelapse
 from kubelapse.history.summary import summaries
-from kubelapse.model.datasets import DATASETS
+from kubelapse.model.datasets import DATASETS, OVER_TIME
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import MINUTE
@@ -65,7 +65,7 @@ def test_two_lives_are_one_row_and_a_selector_follows_the_labels(stage):
 
 def test_every_dataset_has_a_schedule_and_a_frame_with_the_same_rows(demo_store):
     history = kubelapse.History(demo_store.location)
-    for name in DATASETS:
+    for name in OVER_TIME:
         scheduled = [
             row
             for path in sorted(demo_store.exports.glob(f"{name}_*"))

@@ -7,8 +7,9 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup, plots
 from kubelapse.dashboard.view import View
 from kubelapse.history.collecting import Recording, ResourceStatus
-from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind
-from kubelapse.model.listings import OBSERVED
+from kubelapse.history.selection import Selection
+from kubelapse.model.conditions import CollectorCondition, ConditionState
+from kubelapse.model.listings import OBSERVED, PROBLEMS
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import format_duration
 
@@ -18,10 +19,9 @@ _STATES = {Recording.YES: "live", Recording.NO_COLLECTOR: "idle"}
 
 def parts(view: View) -> Iterator[Markup]:
     found = view.querier.resource_statuses(view.only, view.moment, view.span)
-    conditions = view.querier.conditions(view.only)
-    problems = [condition for condition in conditions if condition.job_kind is not JobKind.EXPORT]
+    problems = view.querier.conditions(view.only)
     if problems and view.is_live:
-        yield _problems(problems)
+        yield _problems(view, problems)
     yield _clusters(view)
     if found:
         yield _resources(view, found)
@@ -67,7 +67,7 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
     return markup.section("Resources", table, links=[download])
 
 
-def _problems(problems: list[CollectorCondition]) -> Markup:
+def _problems(view: View, problems: list[CollectorCondition]) -> Markup:
     def row(problem: CollectorCondition) -> tuple[object, ...]:
         badge = markup.badge(
             "failing" if problem.state is ConditionState.FAILING else "warning", problem.state
@@ -78,4 +78,5 @@ def _problems(problems: list[CollectorCondition]) -> Markup:
     return markup.section(
         "Problems",
         markup.table(("State", "Where", "What", "The RBAC rule that would mend it"), map(row, problems)),
+        links=[view.download_link(Selection(PROBLEMS, Filter(view.only.clusters)), "CSV")],
     )

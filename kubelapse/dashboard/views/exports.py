@@ -10,7 +10,7 @@ from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.conditions import Job, JobKind
-from kubelapse.model.datasets import DATASETS
+from kubelapse.model.datasets import OVER_TIME
 from kubelapse.store.schedules import ExportFile, ScheduleProgress
 
 _MOST_FILES = 5
@@ -31,7 +31,7 @@ def parts(view: View) -> Iterator[Markup]:
             view.download_link(view.over_range(dataset, view.only), f"{name}.csv"),
             dataset.help.replace("`", ""),
         )
-        for name, dataset in DATASETS.items()
+        for name, dataset in OVER_TIME.items()
     )
     aside = f"With the current filters, from {view.clock(view.span.start)} to {view.clock(end)}"
     yield markup.section("Download", markup.table(("Dataset", "Holds"), rows), aside=aside)

@@ -11,6 +11,8 @@ from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Answer
 from kubelapse.history.selection import Selection
 from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.listings import MUTES
+from kubelapse.model.rows import Filter
 
 _AT_ONCE = 15
 
@@ -53,7 +55,7 @@ def _mutes(view: View) -> Markup:
         (
             mute.id,
             view.clock(mute.until),
-            mute.incident or str(mute.pattern),
+            mute.covers,
             mute.reason,
             markup.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
             if view.is_live
@@ -64,4 +66,5 @@ def _mutes(view: View) -> Markup:
     ]
     hint = markup.joined(("For planned work: ", markup.code("kubelapse mute --node NAME --for 2h")))
     table = markup.table(("#Number", "Until", "Covers", "Reason", ""), rows) if rows else None
-    return markup.section("Mutes", table, aside=hint)
+    download = view.download_link(view.at_moment(MUTES, Filter()), "CSV")
+    return markup.section("Mutes", table, aside=hint, links=[download] * bool(rows))

@@ -20,7 +20,7 @@ from kubelapse.history.wording import last_change
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import CHANGES
+from kubelapse.model.listings import CHANGES, STATUSES
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
@@ -159,14 +159,12 @@ def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
         )
         for status in shown
     )
+    left_out = tuple(f"state!={state}" for state in (*_FINE, State.UNOBSERVED))
     return markup.section(
         "Needs a look",
         markup.table(("State", "Name", "Detail", "#Changed"), rows),
         aside=f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None,
-        links=[
-            view.download_link(view.at_moment(dataset, view.only), text)
-            for text, dataset in _DOWNLOADS.items()
-        ],
+        links=[view.download_link(Selection(STATUSES, view.only, at=view.moment, where=left_out), "CSV")],
     )
 
 

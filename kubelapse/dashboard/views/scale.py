@@ -114,7 +114,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
         # A custom resource says only how many exist.
         lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
     chart.lines("Replicas", lines, 200, ("Autoscaler's range", bounds))
-    histories = view.querier.pods_through_time(workload, rows, span)
+    histories = view.querier.pods_through_time(workload, span)
     if by_reason := pods.lanes(histories):
         chart.states("Pods that did not work, by reason", by_reason, POD_ORDER)
     yield plots.history(view, chart, rows.observed, {"Replicas CSV": view.over_range(SCALES, only)})
