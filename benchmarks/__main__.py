@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import big_cluster, disk, flapping, fleet, real_server, replay, views
+from benchmarks import big_cluster, disk, flapping, fleet, real_server, replay, reports, views
 from kubelapse.cli.tuning import tune
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "replay": replay,
     "disk": disk,
     "views": views,
+    "reports": reports,
     "flapping": flapping,
     "pods": big_cluster,
     "fleet": fleet,
@@ -27,6 +28,6 @@ for name in sys.argv[1:] or BENCHMARKS:
         # KEEP names a folder in which the stores stay, to look at or to profile.
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(os.environ.get("KEEP", temporary)) / f"{name}-{share:g}"
-            folder.mkdir(parents=True, exist_ok=name == "views")
+            folder.mkdir(parents=True, exist_ok=name in ("views", "reports"))
             for line in BENCHMARKS[name].run(folder, share):
                 print(f"{name} x{share:g}: {line}", flush=True)

@@ -20,3 +20,9 @@ exports:
     namespaces: [kube-system]
     to: ~/kubelapse-exports
     keep: 48
+
+# targets:
+#   - {name: shop, namespaces: [shop], availability: 99.9, window: 30d}
+
+# reports:
+#   - {name: weekly, cron: "0 8 * * 1", timezone: Europe/Berlin, to: ~/kubelapse-reports, mail: "${REPORT_MAIL_URL}"}

@@ -13,6 +13,7 @@ DETAILS = {
     "daemonset": "daemonsets?workload=logging/fluent-bit",
     "workload": "scale?workload=shop/storefront&kind=Deployment",
     "node": "nodes?node=general-15",
+    "audit": "reports?workload=security/falco",
 }
 FOR_THE_DOCS = (
     ("overview", "", "light", 1010),
@@ -32,6 +33,13 @@ def take(browser, url, theme, height, path):
     print(path, *visitor.faults)
 
 
+def take_report(browser, url, path):
+    page = browser.new_page(viewport={"width": 800, "height": 600})
+    page.set_content(page.request.get(f"{url}/download/report.html?range=3d").text())
+    page.screenshot(path=path, full_page=True)
+    print(path)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
@@ -46,6 +54,7 @@ def main():
             url = product.serve(command="demo").url
             for name, path, theme, height in everything if folder else FOR_THE_DOCS:
                 take(browser, f"{url}/{path}", theme, height, (folder or IMAGES) / f"{name}.png")
+            take_report(browser, url, (folder or IMAGES) / "report.png")
         finally:
             product.close(quietly=True)
 

@@ -4,9 +4,10 @@ import uuid
 
 import pytest
 
-from kubelapse.config.settings import Schedule
+from kubelapse.config.schedules import Schedule
 from kubelapse.demo.recording import PAST
 from kubelapse.demo.replay import Replay
+from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.model.datasets import OVER_TIME
 from kubelapse.model.times import DAY, format_time, wall_clock
@@ -151,7 +152,7 @@ def demo_store(tmp_path_factory):
     with Store(folder / "demo.db", create=True) as store:
         store.exports, clock = folder / "exports", Clock(now - PAST)
         schedules = [Schedule(name=name, dataset=name, every="1d", to=store.exports) for name in OVER_TIME]
-        scheduler = Scheduler(store, schedules, threading.Event(), clock)
+        scheduler = Scheduler(store, list(map(csv_delivery, schedules)), threading.Event(), clock)
         scheduler.register()
         Replay(store, now).catch_up()
         clock.now = now

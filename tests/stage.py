@@ -4,6 +4,7 @@ import io
 import json
 
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts
+from kubelapse.config.cadence import Every
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.history.cells import cells
@@ -95,7 +96,7 @@ class Stage:
         since, until = (None if offset is None else self.start + offset for offset in (since, until))
         return [
             (row.time - self.start, row.event.value, row.workload.name, row.values and row.values.numberReady)
-            for row in self.timeline(only).rows(since, until, step)
+            for row in self.timeline(only).rows(since, until, step and Every(step))
         ]
 
     def csv(self, since=None, until=None, **options):

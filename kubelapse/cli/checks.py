@@ -10,8 +10,9 @@ from typing import NamedTuple
 from kubelapse.cli.terminal import local_time
 from kubelapse.collectors import catalog
 from kubelapse.config.routes import Route
-from kubelapse.config.settings import Schedule, Settings
-from kubelapse.exports.rehearsal import rehearse, rehearse_in_folder
+from kubelapse.config.settings import Settings
+from kubelapse.exports.deliveries import Delivery
+from kubelapse.exports.rehearsal import rehearse_in_folder
 from kubelapse.history.collecting import Recording
 from kubelapse.history.querier import Querier
 from kubelapse.kube.access import Access, survey
@@ -26,6 +27,7 @@ from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
 from kubelapse.notifications.sender import Sender
+from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.server.address import check_sign_in
 from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError, StoreError
@@ -60,7 +62,7 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
             yield _check_new_store(settings.store)
     except KubelapseError as error:
         yield CheckResult(Verdict.FAIL, "store", str(error))
-    yield from map(_check_schedule, settings.exports)
+    yield from map(_check_delivery, all_deliveries(settings))
     yield from map(_check_route, settings.notifications)
     for context in settings.contexts or [None]:
         try:
@@ -135,14 +137,14 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
             yield CheckResult(Verdict.WARN, str(problem.subject), problem.message)
 
 
-def _check_schedule(schedule: Schedule) -> CheckResult:
-    subject = f"export {schedule.name}"
+def _check_delivery(delivery: Delivery) -> CheckResult:
+    subject = f"export {delivery.name}"
     try:
-        rehearse(schedule)
+        delivery.rehearse()
     except KubelapseError as error:
         return CheckResult(Verdict.FAIL, subject, str(error))
-    ends = local_time(schedule.cadence.after(wall_clock()))
-    return CheckResult(Verdict.OK, subject, f"writes to {schedule.to}; next at {ends}")
+    ends = local_time(delivery.schedule.cadence.after(wall_clock()))
+    return CheckResult(Verdict.OK, subject, f"writes to {delivery.place}; next at {ends}")
 
 
 def _check_cluster(client: Client, settings: Settings, store: Store | None) -> Iterator[CheckResult]:

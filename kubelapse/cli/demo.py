@@ -17,7 +17,9 @@ def demo(port: options.Port = None) -> None:
     from kubelapse.server.web import run_server
     from kubelapse.store.database import Store
 
-    settings = settings_from_flags(port=port)
+    settings = settings_from_flags(
+        port=port, targets=[{"name": "shop", "namespaces": "shop", "availability": 99.5, "window": "3d"}]
+    )
     check_address(settings, settings.port)
     exit_cleanly_on_signals()
     with (

@@ -14,7 +14,7 @@ from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note
 from kubelapse.model.datasets import DATASETS, dataset_named
 from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.times import parse_duration, parse_time, parse_zone, wall_clock
+from kubelapse.model.times import parse_allowance, parse_time, parse_zone, wall_clock
 
 if TYPE_CHECKING:
     from kubelapse.config.settings import Settings
@@ -27,7 +27,9 @@ def export(
     ] = None,
     since: options.Since = None,
     until: options.Until = None,
-    step: Annotated[str | None, Option(metavar="DURATION", help="Sample; default: every change.")] = None,
+    step: Annotated[
+        str | None, Option(metavar="DURATION", help="Or day, week or month. Default: every change.")
+    ] = None,
     at: Annotated[str | None, Option(metavar="TIME", help="Only the rows in force then, or 'now'.")] = None,
     changed: Annotated[str, Option(metavar="COLUMN", help="Only the rows where it took a new value.")] = "",
     where: Annotated[
@@ -36,7 +38,7 @@ def export(
     to: Annotated[str | None, Option(metavar="FILE", help="Or a URL. Default: standard output.")] = None,
     gzip: Annotated[bool, Option("--gzip", help="Compress. Implied by a name that ends in .gz.")] = False,
     excel: Annotated[bool, Option("--excel", help="Semicolons, decimal commas and a BOM.")] = False,
-    timezone: Annotated[str | None, Option(metavar="ZONE", help="Of the times. Default: UTC.")] = None,
+    timezone: options.Timezone = None,
     due: Annotated[bool, Option("--due", help="Run the schedules that are due, then exit.")] = False,
     forget: Annotated[
         str | None, Option(metavar="NAME", help="Drop a removed schedule from the store. Its files stay.")
@@ -50,8 +52,11 @@ def export(
     workload: Annotated[str, Option(metavar="NAMESPACE/NAME", help="Only this workload.")] = "",
     kind: Annotated[str, Option("--kind", metavar="KIND", help="Its kind, or KIND.GROUP.")] = "",
     node: Annotated[str | None, Option(metavar="NAME", help="Only this node.")] = None,
+    incident: Annotated[str, Option(metavar="ID", help="The timeline of this incident.")] = "",
+    grace: options.Grace = "",
 ) -> None:
     """Write a dataset as CSV, or run the schedules that are due."""
+    from kubelapse.config.cadence import parse_step
     from kubelapse.exports.csv_format import write_csv
     from kubelapse.exports.on_request import destination, shown
     from kubelapse.exports.targets import as_text
@@ -59,7 +64,9 @@ def export(
 
     if due or forget:
         others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
-        if any((*others, at, changed, where, search, workload, kind, node)) or (due and forget):
+        if any((*others, at, changed, where, search, workload, kind, node, incident, grace)) or (
+            due and forget
+        ):
             raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
         settings = settings_of(command)
         if forget:
@@ -71,14 +78,27 @@ def export(
         raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
     chosen = dataset_named(dataset)
     zone = parse_zone(timezone) if timezone else None
-    every = None if step is None else parse_duration(step)
+    every = None if step is None else parse_step(step, zone or UTC)
     now = wall_clock()
     start, end, moment = (
         None if text is None else parse_time(text, now, zone) for text in (since, until, at)
     )
     with open_history(command) as (querier, only):
         only = querier.narrowed(replace(only, search=search, node=node), chosen, workload, kind)
-        lines = querier.cells(Selection(chosen, only, start, end, every, moment, changed, tuple(where or ())))
+        lines = querier.cells(
+            Selection(
+                chosen,
+                only,
+                start,
+                end,
+                every,
+                moment,
+                changed,
+                tuple(where or ()),
+                incident,
+                parse_allowance(grace),
+            )
+        )
         compressed = gzip or (to or "").endswith(".gz")
         with destination(to, querier.store.location) as file, as_text(file, compressed) as text:
             count = write_csv(text, chosen, lines, zone or UTC, excel)
@@ -89,14 +109,15 @@ def export(
 def _run_due(settings: "Settings", config: Path | None) -> None:
     from kubelapse.config.load import settings_path
     from kubelapse.exports.scheduler import Scheduler
+    from kubelapse.reports.deliveries import all_deliveries
     from kubelapse.store.database import Store
 
-    if not settings.exports:
+    if not (deliveries := list(all_deliveries(settings))):
         raise UsageError(
-            "There are no schedules. Add 'exports:' to a settings file, and name it with --config."
+            "There are no schedules. Add 'exports:' or 'reports:' to a settings file, and give --config."
         )
     with Store(settings.store) as store:
-        scheduler = Scheduler(store, settings.exports, threading.Event())
+        scheduler = Scheduler(store, deliveries, threading.Event())
         scheduler.register(settings_path(config), keeps_running=False)
         scheduler.run_once()
     scheduler.check()
@@ -105,10 +126,11 @@ def _run_due(settings: "Settings", config: Path | None) -> None:
 
 
 def _forget(settings: "Settings", name: str) -> None:
+    from kubelapse.reports.deliveries import all_deliveries
     from kubelapse.store.database import Store
     from kubelapse.store.schedules import forget_schedule, read_schedules
 
-    if any(schedule.name == name for schedule in settings.exports):
+    if any(delivery.name == name for delivery in all_deliveries(settings)):
         raise UsageError(f"The schedule {name!r} is still in the settings. Remove it there first.")
     with Store(settings.store) as store:
         if name not in (known := [schedule.name for schedule in read_schedules(store)]):

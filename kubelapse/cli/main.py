@@ -6,7 +6,22 @@ from typing import Annotated
 import typer
 
 from kubelapse import __version__
-from kubelapse.cli import backup, demo, doctor, export, incidents, mute, notify_test, record, status, why
+from kubelapse.cli import (
+    audit,
+    backup,
+    demo,
+    doctor,
+    export,
+    incidents,
+    mute,
+    notify_test,
+    record,
+    report,
+    status,
+    targets,
+    timeline,
+    why,
+)
 from kubelapse.cli.streams import guard_streams
 from kubelapse.cli.terminal import note, start_logging, unwind_on_signals
 from kubelapse.cli.tuning import tune
@@ -26,6 +41,10 @@ for command in (
     status.status,
     why.why,
     incidents.incidents,
+    timeline.timeline,
+    audit.audit,
+    targets.targets,
+    report.report,
     mute.mute,
     export.export,
     backup.backup,

@@ -12,7 +12,7 @@ class Output(StrEnum):
     JSON = "json"
 
 
-_TIME = "90m, 7d, 14:00, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
+TIME_FORMS = "90m, 7d, 14:00, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
 
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
 StorePath = Annotated[
@@ -48,7 +48,13 @@ Clusters = Annotated[list[str] | None, Option("--cluster", metavar="NAME", help=
 Selector = Annotated[
     str, Option("--selector", "-l", metavar="LABELS", help="A label selector, as in kubectl.")
 ]
-At = Annotated[str | None, Option("--at", metavar="TIME", help=f"Default: now. {_TIME}")]
-Since = Annotated[str | None, Option("--since", metavar="TIME", help=f"Included. {_TIME}")]
+At = Annotated[str | None, Option("--at", metavar="TIME", help=f"Default: now. {TIME_FORMS}")]
+Since = Annotated[str | None, Option("--since", metavar="TIME", help=f"Included. {TIME_FORMS}")]
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="Excluded. Default: now.")]
 Format = Annotated[Output, Option("--output", "-o", help="How to print it.")]
+Kind = Annotated[str, Option("--kind", metavar="KIND", help="If several kinds have the name.")]
+Grace = Annotated[
+    str,
+    Option("--grace", metavar="DURATION", help="In an audit, how long a new node may be without the pod."),
+]
+Timezone = Annotated[str | None, Option("--timezone", metavar="ZONE", help="Of the times. Default: UTC.")]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Context
 
 from kubelapse.cli import options
 from kubelapse.cli.reading import open_history, past_moment
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def why(
     command: Context,
     name: Annotated[str, Argument(metavar="NAMESPACE/NAME", show_default=False)],
-    kind: Annotated[str, Option("--kind", metavar="KIND", help="If several kinds have the name.")] = "",
+    kind: options.Kind = "",
     at: options.At = None,
     output: options.Format = options.Output.TABLE,
     config: options.Config = None,

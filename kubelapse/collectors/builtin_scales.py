@@ -10,6 +10,7 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, LabelSelector, Template, condition, digest, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
+from kubelapse.kube.requests import requests_of
 from kubelapse.kube.templates import TemplateFacts, redacted
 from kubelapse.model.cluster_messages import refusal
 from kubelapse.model.labels import equalities, format_selector
@@ -89,6 +90,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
     failure = condition(status.conditions, "ReplicaFailure")
     strategy = spec.strategy or spec.updateStrategy or _Strategy()
     rolls_out = kind in ("Deployment", "StatefulSet")
+    requests = requests_of(spec.template)
     return metadata.record_with_facts(
         ScaleValues(
             specReplicas=spec.replicas,
@@ -113,6 +115,8 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             paused=spec.paused if kind == "Deployment" else None,
             partition=strategy.rollingUpdate.partition,
             labels=metadata.labels_text,
+            cpuRequest=requests.millicores,
+            memoryRequest=requests.bytes,
         ),
         ScaleFacts(
             TemplateFacts.of(spec.template, metadata) if rolls_out else None,

@@ -8,6 +8,7 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, digest, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
+from kubelapse.kube.requests import requests_of
 from kubelapse.kube.scheduling import SchedulingSpec
 from kubelapse.kube.templates import TemplateFacts
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
@@ -86,6 +87,7 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
     daemonset = decode(raw, _DaemonSet)
     metadata, status, strategy = daemonset.metadata, daemonset.status, daemonset.spec.updateStrategy
     pod = decode(daemonset.spec.template, _Template).spec
+    requests = requests_of(daemonset.spec.template)
     return metadata.record_with_facts(
         DaemonSetValues(
             desiredNumberScheduled=status.desiredNumberScheduled,
@@ -106,6 +108,8 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
             template=digest(daemonset.spec.template),
             owner=metadata.owner_text,
             labels=metadata.labels_text,
+            cpuRequest=requests.millicores,
+            memoryRequest=requests.bytes,
         ),
         DaemonSetFacts(
             pod.rules,

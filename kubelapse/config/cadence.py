@@ -1,12 +1,19 @@
-"""Where a schedule's windows begin and end."""
+"""Where the windows of a schedule, or the steps of an export, begin and end."""
 
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 
 from cronsim import CronSim, CronSimError
 
 from kubelapse.model.errors import UsageError
-from kubelapse.model.times import SECOND, exact_duration, from_datetime, to_datetime, wall_clock
+from kubelapse.model.times import (
+    SECOND,
+    exact_duration,
+    from_datetime,
+    parse_duration,
+    to_datetime,
+    wall_clock,
+)
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -17,6 +24,7 @@ _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+_CALENDAR = {"day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,19 @@ class Cron:
             if from_datetime(fires) > moment:
                 return from_datetime(fires)
         raise UsageError(f"The cron line {self.line!r} never comes due. Check its day and month.")
+
+
+Cadence = Every | Cron
+
+
+def parse_step(text: str, zone: tzinfo = UTC) -> Cadence:
+    """A duration, or a day, week or month of the zone's calendar."""
+    if line := _CALENDAR.get(text.strip().lower()):
+        return Cron(line, zone)
+    try:
+        return Every(parse_duration(text))
+    except UsageError as error:
+        raise UsageError(f"{error} A step can also be day, week or month.") from None
 
 
 def parse_cron(text: str) -> str:

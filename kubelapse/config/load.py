@@ -11,7 +11,9 @@ from pydantic_core import ErrorDetails
 
 from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
 from kubelapse.config.routes import Route
-from kubelapse.config.settings import Schedule, Settings
+from kubelapse.config.schedules import ReportSchedule, Schedule
+from kubelapse.config.settings import Settings
+from kubelapse.config.targets import Target
 from kubelapse.config.values import Section
 from kubelapse.config.yaml_file import YamlFile
 from kubelapse.model.errors import UsageError, suggest
@@ -20,6 +22,8 @@ _PREFIX = "KUBELAPSE_"
 _FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
 _SECTIONS: dict[str, type[Section]] = {
     "exports": Schedule,
+    "reports": ReportSchedule,
+    "targets": Target,
     "notifications": Route,
     "incidents": IncidentSettings,
     "hold": HoldTimes,

@@ -1,10 +1,8 @@
 """Every setting, with its default and its rules."""
 
 import re
-import unicodedata
-from datetime import UTC, tzinfo
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Annotated, Self
+from typing import Annotated
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -13,16 +11,16 @@ from pydantic import (
     PlainValidator,
     SecretStr,
     TypeAdapter,
-    model_validator,
+    ValidationInfo,
+    field_validator,
 )
 
-from kubelapse.config.cadence import Cron, Every, parse_cron
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.config.routes import Route
+from kubelapse.config.schedules import ReportSchedule, Schedule, Scheduled
+from kubelapse.config.targets import Target
 from kubelapse.config.values import (
     Duration,
-    Folder,
-    Labels,
     Names,
     Namespaces,
     OneOrMany,
@@ -33,65 +31,13 @@ from kubelapse.config.values import (
     parsed,
     with_variables,
 )
-from kubelapse.model.datasets import OVER_TIME, dataset_named
 from kubelapse.model.errors import UsageError
-from kubelapse.model.fields import Dataset
-from kubelapse.model.rows import Filter
-from kubelapse.model.times import DAY, SECOND, parse_duration, parse_zone
+from kubelapse.model.times import DAY, SECOND
 
 _SHORTEST_PASSWORD = 8
 
 
-def _schedule_name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name)
-    if not re.fullmatch(r"\w[\w .-]{0,99}", name):
-        raise ValueError(f"{name!r} cannot start a file name. Use letters, digits, '-', '_' and '.'.")
-    return name
-
-
-def _scheduled_dataset(name: str) -> Dataset:
-    if (dataset := dataset_named(name)).name not in OVER_TIME:
-        raise UsageError(f"A schedule cannot export {dataset.name}. Choose from {', '.join(OVER_TIME)}.")
-    return dataset
-
-
-def _whole_seconds(length: int) -> int:
-    if length % SECOND:
-        raise ValueError("File names count in seconds, so give a whole number of them.")
-    return length
-
-
-class Schedule(Section):
-    name: Annotated[str, AfterValidator(_schedule_name)]
-    dataset: Annotated[Dataset, parsed(_scheduled_dataset)]
-    to: Folder
-    cron: Annotated[str | None, parsed(parse_cron)] = None
-    every: Annotated[int | None, parsed(parse_duration), AfterValidator(_whole_seconds)] = None
-    timezone: Annotated[tzinfo, parsed(parse_zone)] = UTC
-    step: Annotated[int | None, parsed(parse_duration)] = None
-    gzip: bool = False
-    excel: bool = False
-    keep: int | None = Field(default=None, ge=1)
-    clusters: Names = ()
-    namespaces: Namespaces = ()
-    selector: Labels = ()
-
-    @model_validator(mode="after")
-    def _has_one_cadence(self) -> Self:
-        if (self.cron is None) == (self.every is None):
-            raise ValueError(f"The schedule {self.name!r} needs either 'cron' or 'every', and not both.")
-        return self
-
-    @property
-    def cadence(self) -> Cron | Every:
-        return Every(self.every) if self.every else Cron(str(self.cron), self.timezone)
-
-    @property
-    def filter(self) -> Filter:
-        return Filter(self.clusters, self.namespaces, self.selector)
-
-
-def _distinct(sections: tuple[Schedule | Route, ...]) -> tuple[Schedule | Route, ...]:
+def _distinct(sections: tuple[Scheduled | Route | Target, ...]) -> tuple[Scheduled | Route | Target, ...]:
     # Without regard to case, as some file systems have none.
     names = [section.name.lower() for section in sections]
     for name in names:
@@ -145,8 +91,18 @@ class Settings(Section):
     retention: Duration = 90 * DAY
     max_size: Size = 2 * 10**9
     exports: Annotated[tuple[Schedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
+    reports: Annotated[tuple[ReportSchedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
+    targets: Annotated[tuple[Target, ...], OneOrMany, AfterValidator(_distinct)] = ()
     incidents: IncidentSettings = IncidentSettings()
     notifications: Annotated[tuple[Route, ...], OneOrMany, AfterValidator(_distinct)] = ()
+
+    @field_validator("reports")
+    @classmethod
+    def _named_apart_from_exports(
+        cls, reports: tuple[ReportSchedule, ...], info: ValidationInfo
+    ) -> tuple[ReportSchedule, ...]:
+        _distinct((*info.data.get("exports", ()), *reports))
+        return reports
 
     @property
     def asks_for_sign_in(self) -> bool:

@@ -20,6 +20,7 @@ from pydantic import (
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.labels import Selector, parse_selector
 from kubelapse.model.locations import Url
+from kubelapse.model.rows import Filter
 from kubelapse.model.times import parse_duration
 
 
@@ -132,6 +133,7 @@ Size = Annotated[int, parsed(_size)]
 Duration = Annotated[int, parsed(parse_duration)]
 StoreLocation = Annotated[Path | Url, PlainValidator(_store)]
 Folder = Annotated[Path | Url, PlainValidator(_folder)]
+OptionalFolder = Annotated[Path | Url | None, PlainValidator(_folder)]
 OptionalPath = Annotated[Path | None, PlainValidator(_path)]
 Labels = Annotated[Selector, PlainValidator(_selector)]
 OneOrMany = BeforeValidator(_listed)
@@ -143,3 +145,15 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, arbitrary_types_allowed=True
     )
+
+
+class Filtered(Section):
+    """A section that is about some of the workloads."""
+
+    clusters: Names = ()
+    namespaces: Namespaces = ()
+    selector: Labels = ()
+
+    @property
+    def filter(self) -> Filter:
+        return Filter(self.clusters, self.namespaces, self.selector)

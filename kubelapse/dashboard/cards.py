@@ -28,7 +28,13 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
             markup.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
             for mute in _mutes(view, incident)
         ] or [markup.link(view.url.changed(mute=incident.id), "Mute", class_="in-place")]
-        return markup.notice(state, lasted, values.cause, *links * view.is_live)
+        return markup.notice(
+            state,
+            lasted,
+            values.cause,
+            markup.link(view.url.to_incident(incident.id), "Timeline"),
+            *links * view.is_live,
+        )
 
     return markup.joined(map(line, found))
 
@@ -53,7 +59,7 @@ def _card(view: View, incident: Incident) -> Markup:
         ),
         ("Nodes", [view.node_link(cluster, node, **moved) for node in nodes[:_MOST_LINKS]], len(nodes)),
     )
-    chart = view.url.to_incident(cluster, values, view.moment, view.has_many_clusters)
+    chart = view.url.to_chart_of(cluster, values, view.moment, view.has_many_clusters)
     can_mute = view.is_live and not (values.muted or values.closed)
     return markup.render(
         "incident.html",

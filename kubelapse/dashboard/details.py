@@ -1,17 +1,16 @@
 """What the pages about one workload or node have in common."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, markup, sections, workloads
+from kubelapse.dashboard import cards, markup, sections, targets, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.observed import Observed
 from kubelapse.history.status import Status, dataset_of
 from kubelapse.model.fields import Dataset
 from kubelapse.model.node import NODES
-from kubelapse.model.replicas import WorkloadValues
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.rows import Filter
 from kubelapse.model.words import listed, percent
 from kubelapse.model.workload import Workload
 
@@ -52,7 +51,6 @@ def heading(
     view: View,
     workload: Workload,
     status: Status | None,
-    rows: Sequence[Row[WorkloadValues]],
     facts: dict[str, object],
 ) -> Markup:
     only = Filter(workload=workload)
@@ -62,11 +60,12 @@ def heading(
         else absence(view.querier.observed([dataset_of(workload)], only, view.moment))
     )
     incidents = view.querier.open_incidents(only, view.moment)
-    summary = view.querier.summarize(workload, rows, view.span)
-    if summary and summary.availableShare is not None:
+    totals = view.querier.totals(workload, view.span)
+    if totals.observed:
         observed = view.querier.observed([dataset_of(workload)], only, view.span)
         facts = {
-            "Fully available": f"{percent(summary.availableShare)} of the observed time",
+            "Fully available": f"{percent(totals.available / totals.observed)} of the observed time",
+            "Capacity": totals.capacity is not None and f"{percent(totals.capacity)} of the replicas wanted",
             "Status observed": f"{percent(observed.share)} of the range",
         } | facts
     return markup.render(
@@ -75,7 +74,7 @@ def heading(
         badge=badge,
         where=workload.full_kind + f" in {workload.cluster}" * view.has_many_clusters,
         detail=detail,
-        facts=markup.facts(facts),
+        facts=markup.facts(facts | targets.facts(view, workload)),
         caveat=sections.caveat(view, incidents.observed),
         incidents=cards.briefly(view, incidents[:_MOST_INCIDENTS]),
     )

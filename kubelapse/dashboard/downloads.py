@@ -1,4 +1,4 @@
-"""Streams a dataset as CSV, or sends a file that a schedule wrote."""
+"""Sends a dataset as CSV, a report, the draft of a postmortem, or a file that a schedule wrote."""
 
 import re
 from dataclasses import replace
@@ -6,16 +6,22 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response, StreamingResponse
 
+from kubelapse.config.cadence import parse_step
 from kubelapse.dashboard.source import new_querier
 from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.page_url import PageUrl
 from kubelapse.history.selection import Selection
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
+from kubelapse.model.intervals import Interval
 from kubelapse.model.node import NODES
-from kubelapse.model.times import parse_duration, parse_zone
+from kubelapse.model.rows import EVERYTHING
+from kubelapse.model.times import DAY, parse_allowance, parse_duration, parse_zone
+from kubelapse.reports.markdown import postmortem_markdown
+from kubelapse.reports.page import ReportPage
+from kubelapse.store.errors import StoreError
 
 _NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 _LONGEST_NAME = 200
@@ -29,6 +35,8 @@ _DATASET_PARAMETERS = (
     "node",
     "at",
     "changed",
+    "incident",
+    "grace",
     "range",
     "since",
     "until",
@@ -66,25 +74,71 @@ def _times(url: PageUrl, now: int, zone: tzinfo) -> tuple[int | None, int | None
     return (now if until is None else until) - parse_duration(length), until
 
 
+def _refusal(error: KubelapseError) -> Response:
+    status = 400 if isinstance(error, UsageError) else 503 if isinstance(error, StoreError) else 404
+    return PlainTextResponse(str(error), status, _NO_SNIFFING)
+
+
+def _attached(name: str, ending: str) -> dict[str, str]:
+    file_name = re.sub(r"[^A-Za-z0-9.-]", "_", name)[:_LONGEST_NAME]
+    return {"Content-Disposition": f'attachment; filename="{file_name}.{ending}"'} | _NO_SNIFFING
+
+
+def postmortem(request: Request) -> Response:
+    try:
+        url = _page_url(request, ("incident", "timezone", "utc"))
+        found = new_querier().postmortem(url.get("incident"), EVERYTHING)
+        text = postmortem_markdown(found, _zone(url))
+    except KubelapseError as error:
+        return _refusal(error)
+    return Response(
+        text, headers=_attached(f"postmortem_{found.incident.id}", "md"), media_type="text/markdown"
+    )
+
+
+def report(request: Request) -> Response:
+    try:
+        known = ("cluster", "namespace", "selector", "search", "range", "since", "until", "timezone", "utc")
+        url, querier = _page_url(request, known), new_querier()
+        querier.check_clusters(url.all("cluster"))
+        since, until = _times(url, querier.now, _zone(url))
+        end = querier.now if until is None else until
+        review = querier.review(url.filter, Interval(end - 7 * DAY if since is None else since, end))
+        page = ReportPage(review, _zone(url)).html()
+    except KubelapseError as error:
+        return _refusal(error)
+    return HTMLResponse(page, headers=_attached("report", "html"))
+
+
 def dataset_rows(request: Request) -> Response:
     try:
         url, dataset = _page_url(request, _DATASET_PARAMETERS), dataset_named(request.path_params["name"])
         if dataset is NODES and url.get("namespace"):
             raise UsageError("Nodes have no namespace. Leave 'namespace' out.")
         querier, zone = new_querier(), _zone(url)
-        step = parse_duration(text) if (text := url.get("step")) else None
+        step = parse_step(text, zone) if (text := url.get("step")) else None
         only = replace(url.filter, node=url.get("node") or None)
         only = querier.narrowed(only, dataset, url.get("workload"), url.get("kind"))
         since, until = _times(url, querier.now, zone)
         at = url.time("at", querier.now, zone)
         lines = querier.cells(
-            Selection(dataset, only, since, until, step, at, url.get("changed"), url.all("where"))
+            Selection(
+                dataset,
+                only,
+                since,
+                until,
+                step,
+                at,
+                url.get("changed"),
+                url.all("where"),
+                url.get("incident"),
+                parse_allowance(url.get("grace")),
+            )
         )
     except KubelapseError as error:
-        return PlainTextResponse(str(error), 400 if isinstance(error, UsageError) else 503, _NO_SNIFFING)
+        return _refusal(error)
     name = "_".join(filter(None, (dataset.name, url.get("workload"), url.get("node"))))
-    file_name = re.sub(r"[^A-Za-z0-9.-]", "_", name)[:_LONGEST_NAME]
-    headers = {"Content-Disposition": f'attachment; filename="{file_name}.csv"'} | _NO_SNIFFING
+    headers = _attached(name, "csv")
     return StreamingResponse(
         (piece for piece, _ in csv_chunks(dataset, lines, zone)), media_type="text/csv", headers=headers
     )

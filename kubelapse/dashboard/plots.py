@@ -28,7 +28,7 @@ def drawn(view: View, chart: Chart, gaps: Sequence[Interval] = ()) -> Markup:
     return markup.render(
         "chart.html",
         # What the reader hid in the legend stays hidden for as long as this stays the same.
-        key=[view.url.page, *map(view.url.get, ("workload", "kind", "node"))],
+        key=[view.url.page, *map(view.url.get, ("workload", "kind", "node", "incident"))],
         offset=chart.axis.offset.utcoffset(None) // timedelta(milliseconds=1),
         figure=chart.figure(gaps, view.moment if view.url.get("at") else None),
     )

@@ -17,6 +17,7 @@ from kubelapse.history.pods import (
     ReplicaExplanation,
 )
 from kubelapse.history.series import Series, Shown
+from kubelapse.model.causes import ROUTINE_REASONS
 from kubelapse.model.pod import PODS, pod_name
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
@@ -26,8 +27,6 @@ from kubelapse.model.workload import Workload
 
 _AT_ONCE = 10
 _MOST_LINKS = 4
-# Every pod passes through these.
-_ROUTINE = ("NotScheduled", "NotStarted", "ContainerCreating", "PodInitializing", "Terminating")
 
 
 def reasons(view: View, found: ReplicaExplanation) -> Markup:
@@ -77,7 +76,7 @@ def lanes(histories: Sequence[ReasonHistory]) -> Mapping[str, Series[Shown]]:
     failing = [
         history
         for history in histories
-        if history.reason and (history.reason not in _ROUTINE or history.length >= MINUTE)
+        if history.reason and (history.reason not in ROUTINE_REASONS or history.length >= MINUTE)
     ][:_AT_ONCE]
     uses = Counter(history.reason for history in failing)
     return {str(one.reason) + f", {one.state}" * (uses[one.reason] > 1): one.lane for one in failing}

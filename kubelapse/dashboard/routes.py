@@ -37,5 +37,7 @@ def routes() -> list[Route]:
         *(Route(f"/{path}", page) for path in PAGES if path),
         Route(f"/{PLOTLY_PATH}", _plotly),
         Route("/download/file", downloads.scheduled_file),
+        Route("/download/report.html", downloads.report),
+        Route("/download/postmortem.md", downloads.postmortem),
         Route("/download/{name}.csv", downloads.dataset_rows),
     ]

@@ -38,8 +38,7 @@ def parts(view: View) -> Iterator[Markup]:
 def _line(view: View, match: Match) -> tuple[object, ...]:
     if isinstance(match, Incident):
         number, cluster, values = match
-        chart = view.url.to_incident(cluster, values, view.querier.now, view.has_many_clusters)
-        link = markup.link(chart, view.in_cluster(cluster, number), class_="name")
+        link = view.incident_link(cluster, number)
         state = markup.badge(values.severity if values.stage == "open" else values.stage)
         lasted = format_duration((values.clearSince or view.querier.now) - values.since)
         return link, state, f"began {view.clock(values.since)}, for {lasted}:", shortened(values.cause)

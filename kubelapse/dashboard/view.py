@@ -41,6 +41,11 @@ class View:
         """The range up to the moment."""
         return Interval(min(self.span.start, self.moment), self.moment + 1)
 
+    @property
+    def past(self) -> Interval:
+        """The range without what is still to come."""
+        return Interval(min(self.span.start, self.querier.now - 1), min(self.span.end, self.querier.now))
+
     @cached_property
     def open_incidents(self) -> Answer[Incident]:
         return self.querier.open_incidents(self.only, self.moment)
@@ -77,6 +82,11 @@ class View:
 
     def node_link(self, cluster: str, node: str, **changes: Value) -> Markup:
         return self.object_link(node_named(cluster, node), with_kind=False, **changes)
+
+    def incident_link(self, cluster: str, incident_id: str) -> Markup:
+        return markup.link(
+            self.url.to_incident(incident_id), self.in_cluster(cluster, incident_id), class_="name"
+        )
 
     def download_link(self, selection: Selection, text: str) -> Markup:
         zone = str(self.zone)

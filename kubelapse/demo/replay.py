@@ -4,9 +4,11 @@ import threading
 from pathlib import Path
 
 from kubelapse.collectors import catalog
-from kubelapse.config.settings import Schedule, Settings
+from kubelapse.config.schedules import Schedule
+from kubelapse.config.settings import Settings
 from kubelapse.demo import recording
 from kubelapse.demo.recording import PAST, Frame, RecordedApi
+from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.kube.discovery import discover
 from kubelapse.kube.list_watch import ListWatch
@@ -39,7 +41,7 @@ class Replay:
             "to": Path(str(store.location)).parent / "demo-exports",
         }
         self._scheduler = Scheduler(
-            store, [Schedule.model_validate(daily)], self.stopping, lambda: self._time
+            store, [csv_delivery(Schedule.model_validate(daily))], self.stopping, lambda: self._time
         )
         self._scheduler.register()
         # Nothing competes for this store, so its lease need never run out, even over a laptop's sleep.

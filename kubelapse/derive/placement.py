@@ -186,6 +186,7 @@ def _ruled_out(
         lostAt=lost_at if lost_to else None,
         labels=inputs.labels,
         images=pods[0].values.images if pods else None,
+        misscheduledReady=pods[0].values.is_ready if pods else None,
     )
 
 

@@ -239,8 +239,13 @@ class PlacementTracker:
             pods = [self._explained(pod, before) for pod in pods]
         placement = place(inputs, node, pods, before, now)
         values = placement.values
-        if before and before.pod and not before.images and before == values._replace(images=None):
-            # Adding the images to a row of an earlier release is no reason for a new row.
+        if (
+            before
+            and before.pod
+            and not before.images
+            and before == values._replace(images=None, misscheduledReady=None)
+        ):
+            # Adding these to a row of an earlier release is no reason for a new row.
             values = before if self._intervals.interval(daemonset.namespace) else values
         tracked.counts.add(values)
         if placement.due:

@@ -6,7 +6,6 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from kubelapse.config.settings import Schedule
 from kubelapse.exports.atomic_file import AtomicFile
 from kubelapse.exports.targets import S3, WHOLE_OR_NOT_AT_ALL, FileSystem, remote
 from kubelapse.model.errors import KubelapseError
@@ -21,19 +20,19 @@ def _probe_name() -> str:
     return f".kubelapse-doctor-{uuid.uuid4().hex[:8]}"
 
 
-def cannot_write(schedule: Schedule, error: OSError) -> str:
-    return f"Cannot write to {schedule.to}: {error.strerror}. Mend that, or change 'to'."
+def cannot_write(place: Path | Url, error: OSError) -> str:
+    return f"Cannot write to {place}: {error.strerror}. Mend that, or change 'to'."
 
 
-def rehearse(schedule: Schedule) -> None:
-    """Raises a `KubelapseError` unless the schedule could write a file now."""
+def rehearse(place: Path | Url, must_remove: bool) -> None:
+    """Raises a `KubelapseError` unless a file could be written there now."""
     try:
-        if isinstance(schedule.to, Url):
-            _rehearse_at_url(schedule.to, must_remove=bool(schedule.keep))
+        if isinstance(place, Url):
+            _rehearse_at_url(place, must_remove)
         else:
-            rehearse_in_folder(schedule.to)
+            rehearse_in_folder(place)
     except OSError as error:
-        raise KubelapseError(cannot_write(schedule, error)) from None
+        raise KubelapseError(cannot_write(place, error)) from None
 
 
 def rehearse_in_folder(folder: Path) -> None:

@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 
 import pandas as pd
 
+from kubelapse.config.cadence import parse_step
 from kubelapse.config.load import load_settings
 from kubelapse.history.frames import to_frame
 from kubelapse.history.querier import Querier
@@ -14,7 +15,7 @@ from kubelapse.history.selection import Selection
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import parse_duration, parse_time, parse_zone
+from kubelapse.model.times import parse_time, parse_zone
 from kubelapse.store.database import Store
 
 Time = str | date | timedelta | None
@@ -69,8 +70,8 @@ class History:
     def summary(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("summary", since, until, **options)
 
-    def changes(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("changes", since, until, **options)
+    def timeline(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("timeline", since, until, **options)
 
     def differences(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("differences", since, until, **options)
@@ -97,7 +98,7 @@ class History:
             start, end = (
                 None if t is None else parse_time(_text(t), querier.now, zone) for t in (since, until)
             )
-            every = None if step is None else parse_duration(_text(step))
+            every = None if step is None else parse_step(_text(step), zone or UTC)
             dataset = DATASETS[name]
             return to_frame(dataset, querier.cells(Selection(dataset, only, start, end, every)), zone or UTC)
 

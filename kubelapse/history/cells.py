@@ -8,10 +8,12 @@ from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.listings import LISTINGS
 from kubelapse.history.pods import PodTimeline
 from kubelapse.history.selection import Selection
+from kubelapse.history.targets import Targets
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
+from kubelapse.model.listings import TARGETS
 from kubelapse.model.pod import PODS, pod_name
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.times import format_time
@@ -35,7 +37,7 @@ _IDENTITY: dict[str, Callable[[Row], str]] = {
 }
 
 
-def read_cells(reader: Reader, selection: Selection) -> Iterator[Cells]:
+def read_cells(reader: Reader, selection: Selection, targets: Targets | None = None) -> Iterator[Cells]:
     selection.check()
     columns = [column.name for column in selection.dataset.columns]
     wanted = []
@@ -47,7 +49,7 @@ def read_cells(reader: Reader, selection: Selection) -> Iterator[Cells]:
                 f"{term!r} is not COLUMN=VALUE for {selection.dataset.name}. {suggest(name, columns)}"
             )
         wanted.append((columns.index(name), value, name == left))
-    lines = _lines(reader, selection)
+    lines = _lines(reader, selection, targets or Targets())
     return (
         (
             line
@@ -63,10 +65,12 @@ def _text(cell: object) -> str:
     return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
-def _lines(reader: Reader, selection: Selection) -> Iterator[Cells]:
+def _lines(reader: Reader, selection: Selection, targets: Targets) -> Iterator[Cells]:
     dataset, only, at, changed = selection.dataset, selection.only, selection.at, selection.changed
     if at is not None and at > reader.now:
         raise UsageError(f"{format_time(at)} is in the future. Give a past time.")
+    if dataset is TARGETS:
+        return iter(targets.attainments(reader, only, reader.now if at is None else at))
     if dataset in LISTINGS:
         return iter(LISTINGS[dataset](reader, selection))
     timeline: Timeline = (

@@ -14,7 +14,7 @@ from kubelapse.model.intervals import Interval, uncovered
 from kubelapse.model.listings import ObservedInterval
 from kubelapse.model.placement import COVERAGE
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import FOREVER
+from kubelapse.model.times import FOREVER, format_duration, to_datetime
 from kubelapse.store.decoding import Source
 from kubelapse.store.reader import Reader
 
@@ -107,6 +107,30 @@ def observed_intervals(reader: Reader, only: Filter, span: Interval) -> list[Obs
         if not namespace or is_named(namespace, only.namespaces)
         for start, end in intervals
         if end > span.start
+    )
+
+
+def history_start(reader: Reader, only: Filter) -> int:
+    """When the earliest of the clusters began to be recorded, or up to when it is pruned. Now if never."""
+    clusters = (only.workload.cluster,) if only.workload else only.clusters
+    starts = (
+        max(intervals[0].start, reader.horizon(source.dataset.name))
+        for source in _watched(reader, clusters)
+        for intervals in reader.observed(source, -FOREVER, FOREVER).values()
+    )
+    return min(starts, default=reader.now)
+
+
+def history_note(reader: Reader, only: Filter, span: Interval) -> str:
+    """Empty unless the range starts before the history does."""
+    if (start := history_start(reader, only)) <= span.start:
+        return ""
+    began = f"{to_datetime(start):%Y-%m-%d %H:%M} UTC"
+    if start >= span.end:
+        return f"The range ends before the history begins, at {began}."
+    return (
+        f"The range is longer than the history, which begins at {began} and holds only the last "
+        f"{format_duration(span.end - start)} of these {format_duration(span.end - span.start)}."
     )
 
 

@@ -17,6 +17,7 @@ from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, M
 from kubelapse.model.intervals import uncovered
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
+from kubelapse.model.words import listed
 from kubelapse.model.workload import Workload
 from kubelapse.store.gap_rules import read_gap_settings
 from kubelapse.store.reader import Reader
@@ -28,6 +29,12 @@ class Incident(NamedTuple):
     id: str
     cluster: str
     values: IncidentValues
+
+    @property
+    def title(self) -> str:
+        values = self.values
+        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
+        return values.type.replace("_", " ") + (f" of {about}" if about else "") + f" in {self.cluster}"
 
     @property
     def searchable_text(self) -> str:
@@ -89,6 +96,16 @@ class IncidentTimeline(Timeline[IncidentValues]):
         """Each that was open at some time in the range. Open ones first; closed ones summed up."""
         last = {row.object_id: row for row in self.rows(since, until)}
         return self._ranked(list(last.values()), min(until - 1, self._reader.now))
+
+    def whole(self, incident_id: str) -> Incident | None:
+        """The incident, summed up even if it is still open."""
+        now = self._reader.now
+        rows = [row for row in self.rows(None, now + 1) if row.uid == incident_id and row.values]
+        if not rows or not (last := rows[-1].values):
+            return None
+        earlier = [(row.time, row.values) for row in rows if row.values]
+        summed = last if last.closed else _summed_up(last, now, earlier)
+        return self._ranked([rows[-1]._replace(values=summed)], now)[0]
 
     def rows_while_matching(self, since: int, until: int) -> list[IncidentRow]:
         """The rows, with no values in those where the incident has stopped matching the filter."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kubelapse.history import search, status
-from kubelapse.history.changes import all_changes
-from kubelapse.history.collecting import observed_intervals
+from kubelapse.history import narration, postmortem, search, status
+from kubelapse.history.audit import audit
+from kubelapse.history.collecting import history_start, observed_intervals
 from kubelapse.history.comparison import differences
 from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.selection import Selection
@@ -13,7 +13,7 @@ from kubelapse.model import listings
 from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset, Values, to_json
 from kubelapse.model.intervals import Interval
-from kubelapse.model.summary import SUMMARY
+from kubelapse.model.summary import SUMMARY, Summary
 from kubelapse.model.times import FOREVER
 from kubelapse.store.reader import Reader
 
@@ -30,6 +30,30 @@ def _span(reader: Reader, selection: Selection) -> Interval:
 
 def _moment(reader: Reader, selection: Selection) -> int:
     return reader.now if selection.at is None else selection.at
+
+
+def _summary(reader: Reader, selection: Selection) -> Iterable[Summary]:
+    if not selection.incident:
+        return summaries(reader, selection.only, selection.since, selection.until, selection.step)
+    if (selection.since, selection.until, selection.step) != (None, None, None):
+        raise UsageError("An incident's summary is of the time that it lasted. Give no range or step.")
+    return postmortem.impact(reader, postmortem.find_incident(reader, selection.incident, selection.only))
+
+
+def _timeline(reader: Reader, selection: Selection) -> Iterable[listings.TimelineEntry]:
+    only, since, until = selection.only, selection.since, selection.until
+    if not selection.incident:
+        start = min(history_start(reader, only), reader.now - 1) if since is None else since
+        return narration.narrate(reader, only, _span(reader, selection._replace(since=start)))
+    incident = postmortem.find_incident(reader, selection.incident, only)
+    return narration.narrate_incident(reader, incident, postmortem.time_told(reader, incident, since, until))
+
+
+def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:
+    daemonset = selection.only.workload
+    if not (daemonset and daemonset.is_daemonset):
+        raise UsageError("Only a DaemonSet can be audited. Name one.")
+    return audit(reader, daemonset, _span(reader, selection), selection.only.selector, selection.grace).gaps
 
 
 def _statuses(reader: Reader, selection: Selection) -> Iterator[listings.WorkloadStatus]:
@@ -65,8 +89,9 @@ def _match(match: search.Match) -> listings.ListedMatch:
 
 
 LISTINGS: dict[Dataset, Callable[[Reader, Selection], Iterable[Values]]] = {
-    SUMMARY: lambda reader, asked: summaries(reader, asked.only, asked.since, asked.until, asked.step),
-    listings.CHANGES: lambda reader, asked: all_changes(reader, asked.only, asked.since, asked.until),
+    SUMMARY: _summary,
+    listings.TIMELINE: _timeline,
+    listings.AUDIT: _audit,
     listings.DIFFERENCES: lambda reader, asked: differences(reader, *_span(reader, asked), asked.only),
     listings.OBSERVED: lambda reader, asked: observed_intervals(reader, asked.only, _span(reader, asked)),
     listings.STATUSES: _statuses,

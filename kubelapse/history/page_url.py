@@ -24,6 +24,7 @@ PAGES = {
     "nodes": "Nodes",
     "incidents": "Incidents",
     "compare": "Compare",
+    "reports": "Reports",
     "exports": "Exports",
     "collectors": "Collectors",
 }
@@ -71,10 +72,18 @@ class PageUrl:
             **changes,
         )
 
+    def to_audit(self, daemonset: Workload, with_cluster: bool) -> Self:
+        cluster = daemonset.cluster if with_cluster else None
+        return self.to("reports", workload=daemonset.path, in_=cluster, search=None, selector=None)
+
     def to_node(self, cluster: str, name: str, with_cluster: bool, **changes: Value) -> Self:
         return self.to("nodes", node=name, in_=cluster if with_cluster else None, search=None, **changes)
 
-    def to_incident(self, cluster: str, values: IncidentValues, now: int, with_cluster: bool) -> Self:
+    def to_incident(self, incident_id: str) -> Self:
+        """Its own page, which chooses its own range."""
+        return self.to("incidents", incident=incident_id, **dict.fromkeys(("search", "since", "until", "at")))
+
+    def to_chart_of(self, cluster: str, values: IncidentValues, now: int, with_cluster: bool) -> Self:
         """The page whose chart shows the incident best."""
         around, workloads, nodes = time_around(values, now), values.affected, values.node_names
         if nodes and (values.type == stuck_drain.RULE.type or not workloads):

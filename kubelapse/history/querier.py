@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+from kubelapse.config.targets import Target
 from kubelapse.history import (
+    audit,
     cells,
-    changes,
     collecting,
     comparison,
+    narration,
     node_states,
     pods,
+    postmortem,
+    review,
     rollouts,
     scaling,
     search,
@@ -23,24 +28,25 @@ from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
 from kubelapse.history.selection import Selection
 from kubelapse.history.series import Series, Shown
-from kubelapse.history.summary import summarize
+from kubelapse.history.targets import Targets
 from kubelapse.history.timeline import Timeline
+from kubelapse.history.totals import Tallier, Totals
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.fields import Dataset, StoredV, Values
 from kubelapse.model.incident import INCIDENTS, IncidentValues, Mute
 from kubelapse.model.intervals import Interval, uncovered
-from kubelapse.model.listings import DescribedChange
+from kubelapse.model.labels import Selector
+from kubelapse.model.listings import Attainment, TimelineEntry
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import EVERYTHING, Filter, Row
-from kubelapse.model.summary import Summary
 from kubelapse.model.times import Clock, wall_clock
 from kubelapse.model.words import listed
 from kubelapse.model.workload import Workload
@@ -57,13 +63,20 @@ class Querier:
     """Answers questions about the store as it was when the querier was made. Make a new one to see more.
 
     Times are ms since the epoch. An `Interval` includes its start and excludes its end. `only` picks the
-    objects. A process that keeps asking should give all its queriers one `cache`.
+    objects. A process that keeps asking gets its queriers from `queriers_of`.
 
     Every answer about a cluster says what was not observed. A list is an `Answer`, a report has `observed`,
     and a series has a value of its own for such time.
     """
 
-    def __init__(self, store: Store, clock: Clock = wall_clock, cache: ReadCache | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock = wall_clock,
+        cache: ReadCache | None = None,
+        targets: Targets | None = None,
+    ) -> None:
+        self.targets = targets or Targets()
         self._reader = CachingReader(store, cache, clock) if cache else Reader(store, clock)
         self.store = store
         self.now = self._reader.now
@@ -173,7 +186,7 @@ class Querier:
     def cells(self, selection: Selection) -> Iterator[cells.Cells]:
         """The rows of an export. A bad question raises at once; the rows are then read as they are used."""
         self.check_clusters(selection.only.clusters)
-        return cells.read_cells(self._reader, selection)
+        return cells.read_cells(self._reader, selection, self.targets)
 
     # Workloads
 
@@ -211,17 +224,21 @@ class Querier:
         found = rollouts.rollouts(self._reader, workload, rows, during)
         return Answer(found, self.observed([ROLLOUTS], Filter(workload=workload), during))
 
-    def summarize(
-        self, workload: Workload, rows: Iterable[Row[WorkloadValues]], during: Interval
-    ) -> Summary | None:
-        """The summary of a workload whose rows are already at hand. It does not count incidents."""
-        only = Filter(workload=workload)
-        losses = self.series(COVERAGE, only, during, ["lost"], bool) if workload.is_daemonset else []
-        return summarize(workload, rows, losses, during.start, min(during.end, self.now))
+    def totals(self, workload: Workload, during: Interval) -> Totals:
+        """Its time in the range, added up."""
+        span = Interval(during.start, min(during.end, self.now))
+        tallies = (
+            Tallier(self._reader, Filter(workload=workload)).tallies([span]) if span.start < span.end else ()
+        )
+        return Totals.of(tally.totals() for tally in tallies)
 
     def find_workload(self, text: str, kind: str, only: Filter, moment: int) -> Workload:
         """By NAMESPACE/NAME, or by a name that only one has. Raises if there is not exactly one."""
         return why.find_workload(self._reader, text, kind, only, moment)
+
+    def find_ever(self, text: str, kind: str, only: Filter) -> Workload:
+        """Like `find_workload`, among all that are on record at any time."""
+        return why.find_workload(self._reader, text, kind, only, None)
 
     def explain_replicas(self, workload: Workload, moment: int) -> pods.ReplicaExplanation:
         """The answer of `kubelapse why` for a scalable workload."""
@@ -245,13 +262,66 @@ class Querier:
         found = scaling.autoscaler_rows(self._reader, target, during)
         return Answer(found, self.observed([AUTOSCALERS], Filter(workload=target), during))
 
-    def latest_changes(self, only: Filter, during: Interval, limit: int) -> Answer[DescribedChange]:
-        """Of workloads and nodes, in words, newest first."""
-        found = changes.latest_changes(self._reader, during, only, limit)
-        return Answer(found, self.observed(changes.datasets_for(only), only, during))
-
     def differences(self, only: Filter, before: int, after: int) -> comparison.Comparison:
         return comparison.compare(self._reader, before, after, only)
+
+    def attainments(self, only: Filter, moment: int) -> Answer[Attainment]:
+        """Each workload against each target, over the target's window up to the moment. Worst first."""
+        longest = max((target.window for target in self.targets.configured), default=1)
+        observed = self.observed(WORKLOAD_DATASETS, only, Interval(moment - longest, moment))
+        return Answer(self.targets.attainments(self._reader, only, moment), observed)
+
+    def audit(self, daemonset: Workload, during: Interval, nodes: Selector, grace: int) -> audit.Audit:
+        """The answer of `kubelapse audit`."""
+        return audit.audit(self._reader, daemonset, self._past(during), nodes, grace)
+
+    # What happened
+
+    def timeline(self, only: Filter, during: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
+        """Oldest first. If a workload or node changed more than `most_rows` times, the range starts later."""
+        during = self._past(during)
+        for dataset in (PLACEMENTS, *WORKLOAD_DATASETS * (only.node is None)) if most_rows else ():
+            latest = Timeline[Values](self._reader, dataset, only).latest_changes(*during, most_rows)
+            if len(latest) == most_rows:
+                during = Interval(max(latest[-1].time - 1, during.start), during.end)
+        return Answer(
+            narration.narrate(self._reader, only, during), self.observed(narration.INPUTS, only, during)
+        )
+
+    def latest_changes(self, only: Filter, during: Interval, limit: int) -> Answer[TimelineEntry]:
+        """The timeline's last lines about workloads and nodes, newest first."""
+        found = narration.latest(self._reader, only, during, limit)
+        return Answer(found, self.observed(narration.latest_datasets(only), only, during))
+
+    def postmortem(
+        self, incident_id: str, only: Filter, since: int | None = None, until: int | None = None
+    ) -> postmortem.Postmortem:
+        """Raises if there is no such incident. `since` and `until` are those of its timeline."""
+        incident = postmortem.find_incident(self._reader, incident_id, only)
+        return postmortem.postmortem(self._reader, incident, since, until)
+
+    def review(
+        self,
+        only: Filter,
+        during: Interval,
+        before: Interval | None = None,
+        targets: Sequence[Target] | None = None,
+    ) -> review.Review:
+        """What a report says. By default, the period before is as long, and the targets are the querier's."""
+        during = self._past(during)
+        before = before or Interval(2 * during.start - during.end, during.start)
+        return review.review(
+            self._reader, only, during, before, self.targets.configured if targets is None else targets
+        )
+
+    def history_note(self, only: Filter, during: Interval) -> str:
+        """Empty unless the range starts before the history does."""
+        return collecting.history_note(self._reader, only, during)
+
+    def _past(self, during: Interval) -> Interval:
+        if during.start >= min(during.end, self.now):
+            raise UsageError("Since must be before until, and in the past.")
+        return Interval(during.start, min(during.end, self.now))
 
     # Nodes
 
@@ -263,14 +333,6 @@ class Querier:
     def placements(self, only: Filter, moment: int) -> Answer[tuple[Workload, why.NodeState | None]]:
         """Each DaemonSet's state on the node that `only` names."""
         return Answer(why.placements(self._reader, only, moment), self.observed([PLACEMENTS], only, moment))
-
-    def node_story(self, only: Filter, during: Interval, most_rows: int) -> Answer[DescribedChange]:
-        """Of one node and its pods, newest first. If they changed more often, the range starts later."""
-        latest = Timeline(self._reader, PLACEMENTS, only).latest_changes(*during, most_rows)
-        if len(latest) == most_rows:
-            during = Interval(max(latest[-1].time - 1, during.start), during.end)
-        found = list(changes.all_changes(self._reader, only, *during))
-        return Answer(reversed(found), self.observed(changes.datasets_for(only), only, during))
 
     def node_lanes(self, daemonset: Workload, during: Interval, most: int) -> dict[str, Series[Shown]]:
         """The DaemonSet's state on the nodes where it was wrong for longest, and at worst on all others."""
@@ -333,3 +395,8 @@ class Querier:
     def export_path(self, schedule: str, since: int) -> str | None:
         """Where the schedule wrote the window that starts at `since`."""
         return schedules.file_path(self.store, schedule, since)
+
+
+def queriers_of(store: Store, targets: Sequence[Target]) -> Callable[[], Querier]:
+    """For a process that keeps asking: makes queriers that share what they have read."""
+    return partial(Querier, store, cache=ReadCache(), targets=Targets(targets))

@@ -3,6 +3,7 @@
 import shlex
 from typing import NamedTuple
 
+from kubelapse.config.cadence import Cadence
 from kubelapse.history.page_url import PageUrl, stamp
 from kubelapse.model.datasets import NEEDED, OPTIONS
 from kubelapse.model.errors import UsageError, suggest
@@ -11,6 +12,7 @@ from kubelapse.model.labels import format_selector
 from kubelapse.model.listings import DIFFERENCES
 from kubelapse.model.node import NODES
 from kubelapse.model.rows import EVERYTHING, Filter
+from kubelapse.model.times import exact_duration
 
 
 class Selection(NamedTuple):
@@ -18,13 +20,17 @@ class Selection(NamedTuple):
     only: Filter = EVERYTHING
     since: int | None = None
     until: int | None = None
-    step: int | None = None
+    step: Cadence | None = None
     # In place of a range: each object's row that was in force at this moment.
     at: int | None = None
     # Only the rows in which this column took a new value.
     changed: str = ""
     # Only the rows that have these values, each written as COLUMN=VALUE or COLUMN!=VALUE.
     where: tuple[str, ...] = ()
+    # Of the timeline: the incident whose workloads, nodes and time it is about.
+    incident: str = ""
+    # Of an audit: how long a new node may be without the pod.
+    grace: int = 0
 
     def check(self) -> None:
         """Raises for a choice that would have no effect, since the file would then mislead."""
@@ -44,6 +50,8 @@ class Selection(NamedTuple):
             "step": self.step,
             "workload": only.workload,
             "node": only.node,
+            "incident": self.incident,
+            "grace": self.grace,
             "selector": only.selector,
             "search": only.search.strip(),
         }
@@ -76,6 +84,8 @@ class Selection(NamedTuple):
             **{name: stamp(time) for name, time in times.items() if time is not None},
             changed=self.changed,
             where=self.where,
+            incident=self.incident,
+            grace=exact_duration(self.grace) if self.grace else None,
             timezone=timezone,
         )
 

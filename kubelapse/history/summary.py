@@ -1,184 +1,119 @@
 """How each workload fared: shares of observed time, and the extremes, however brief."""
 
-import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
 
+from kubelapse.config.cadence import Cadence
 from kubelapse.history.incidents import IncidentRow, IncidentTimeline
-from kubelapse.history.series import Series
-from kubelapse.history.timeline import Timeline, selects
+from kubelapse.history.timeline import Timeline
+from kubelapse.history.totals import Tallier, Tally, Totals, share
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import Selector
-from kubelapse.model.placement import COVERAGE
-from kubelapse.model.replicas import Counts, WorkloadValues, counts
-from kubelapse.model.rows import Event, Filter, Row
+from kubelapse.model.rows import Filter
 from kubelapse.model.summary import Summary
-from kubelapse.model.times import FOREVER, MINUTE
+from kubelapse.model.times import FOREVER, HOUR, MINUTE
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
-
-class _Loss(NamedTuple):
-    """From `time` on, whether a DaemonSet is off nodes that it had."""
-
-    time: int
-    workload: Workload
-    has_lost_nodes: bool
-
-
-_Entry = Row[WorkloadValues] | _Loss
-
-
-def _merged(*entries: Iterable[_Entry]) -> Iterator[_Entry]:
-    return iter(heapq.merge(*entries, key=attrgetter("time")))
-
-
-@dataclass
-class _Account:
-    """The running totals for one workload in one window."""
-
-    since: int
-    object_id: int | None = None
-    state: Counts | None = None
-    # Whether a DaemonSet is off nodes that it had. Its counters can read 0 of 0 then.
-    has_lost_nodes: bool = False
-    observed: int = 0
-    available: int = 0
-    seen: set[Counts] = field(default_factory=set)
-    # In this window, and with labels that the selector matches.
-    has_existed: bool = False
-
-    def __post_init__(self) -> None:
-        self.has_existed = self.object_id is not None
-
-    def run_to(self, moment: int) -> None:
-        if self.state and moment > self.since:
-            self.observed += moment - self.since
-            if self.state.working >= self.state.wanted and not self.has_lost_nodes:
-                self.available += moment - self.since
-            self.seen.add(self.state)
-        self.since = moment
-
-    def close(self, workload: Workload, window: Interval, incidents: int) -> Summary:
-        self.run_to(window.end)
-        degraded = self.observed - self.available
-        return Summary(
-            *window,
-            workload.cluster,
-            workload.namespace,
-            workload.kind,
-            workload.name,
-            observedShare=_share(self.observed, window.end - window.start),
-            availableShare=_share(self.available, self.observed) if self.observed else None,
-            minutesDegraded=round(degraded / MINUTE, 5) if self.observed else None,
-            lowestReady=min((seen.ready for seen in self.seen if seen.ready is not None), default=None),
-            peakMisscheduled=max(
-                (seen.misscheduled for seen in self.seen if seen.misscheduled is not None), default=None
-            ),
-            minReplicas=min((seen.wanted for seen in self.seen), default=None),
-            maxReplicas=max((seen.wanted for seen in self.seen), default=None),
-            incidents=incidents,
-            apiGroup=workload.apiGroup,
-        )
-
-
-def _share(part: int, whole: int) -> float:
-    """A share from 0 to 1. It is rounded down, so that 1 means all of it."""
-    return part * 10**6 // whole / 10**6
+# The most rows that are worked out before any is given out.
+_ROWS_AT_ONCE = 50_000
+_GIB = 2**30
 
 
 def summaries(
-    reader: Reader, only: Filter, since: int | None, until: int | None, step: int | None = None
+    reader: Reader, only: Filter, since: int | None, until: int | None, step: Cadence | None = None
 ) -> Iterator[Summary]:
-    # The selector is applied here: a workload whose labels stop matching must stop counting.
-    unselected = replace(only, selector=())
-    timelines = [Timeline(reader, dataset, unselected) for dataset in WORKLOAD_DATASETS]
+    timelines = [Timeline(reader, dataset, replace(only, selector=())) for dataset in WORKLOAD_DATASETS]
+    rows = [timeline.rows(since, until) for timeline in timelines]
+    start, end = since, min(FOREVER if until is None else until, reader.now)
     if step:
         for timeline in timelines:
             timeline.check_step(since, until, step)
-    coverage = Timeline(reader, COVERAGE, unselected).rows(since, until)
-    losses = (_Loss(row.time, row.workload, bool(row.values and row.values.lost)) for row in coverage)
-    rows = _merged(*(timeline.rows(since, until) for timeline in timelines), losses)
-    return _windows(reader, only, rows, since, min(FOREVER if until is None else until, reader.now), step)
+    if start is None or step:
+        first = min((row.time for own in rows for row in islice(own, 1)), default=end)
+        start = first if start is None or not step else max(start, step.at_or_before(first))
+    workloads = sum(len(timeline.workloads(start)) for timeline in timelines) if step else 1
+    return _in_order(reader, only, Interval(start, end), step, max(_ROWS_AT_ONCE // max(workloads, 1), 1))
 
 
-def summarize(
-    workload: Workload, rows: Iterable[Row[WorkloadValues]], losses: Series[bool], start: int, end: int
-) -> Summary | None:
-    """The summary of one workload's rows. Incidents are not counted."""
-    accounts: dict[Workload, _Account] = {}
-    for row in _merged(rows, (_Loss(time, workload, bool(has_lost)) for time, has_lost in losses)):
-        if row.time < end:
-            _enter(accounts, row, ())
-    return (
-        accounts[workload].close(workload, Interval(start, end), 0)
-        if workload in accounts and accounts[workload].has_existed
-        else None
+def _in_order(
+    reader: Reader, only: Filter, span: Interval, step: Cadence | None, windows_at_once: int
+) -> Iterator[Summary]:
+    tallier, windows = Tallier(reader, only), windows_of(span, step)
+    listings = IncidentCounter(reader, only, span)
+    while batch := list(islice(windows, windows_at_once)):
+        tallies = defaultdict(list)
+        for tally in tallier.tallies(batch):
+            tallies[tally.window].append(tally)
+        for window in batch:
+            yield from summed_up(tallies.pop(window, ()), only.selector, listings.until(window.end))
+
+
+def windows_of(span: Interval, step: Cadence | None) -> Iterator[Interval]:
+    start = span.start
+    while start < span.end:
+        end = min(step.after(start), span.end) if step else span.end
+        yield Interval(start, end)
+        start = end
+
+
+def summed_up(
+    tallies: Iterable[Tally], selector: Selector, incidents: Counter[Workload]
+) -> Iterator[Summary]:
+    """One window's rows, in order."""
+    for tally in sorted(tallies, key=attrgetter("workload")):
+        if (totals := tally.totals(selector)).has_existed:
+            yield _summary(tally.workload, tally.window, totals, incidents[tally.workload])
+
+
+def _summary(workload: Workload, window: Interval, totals: Totals, incidents: int) -> Summary:
+    observed, seen = totals.observed, totals.seen
+    has_requests, can_scale = (
+        observed and totals.with_requests == observed,
+        observed and not workload.is_daemonset,
+    )
+
+    def per(amount: int, unit: int, is_known: object = observed) -> float | None:
+        return round(amount / unit, 5) if is_known else None
+
+    return Summary(
+        *window,
+        workload.cluster,
+        workload.namespace,
+        workload.kind,
+        workload.name,
+        observedShare=share(observed, window.end - window.start),
+        availableShare=share(totals.available, observed) if observed else None,
+        minutesDegraded=per(observed - totals.available, MINUTE),
+        lowestReady=min((ready for _, ready, _ in seen if ready is not None), default=None),
+        peakMisscheduled=max((count for _, _, count in seen if count is not None), default=None),
+        minReplicas=min((wanted for wanted, _, _ in seen), default=None),
+        maxReplicas=max((wanted for wanted, _, _ in seen), default=None),
+        incidents=incidents,
+        apiGroup=workload.apiGroup,
+        capacityShare=totals.capacity,
+        minutesDown=per(totals.down, MINUTE),
+        meanReplicas=per(totals.wanted, observed),
+        minutesAtMin=per(totals.at_minimum, MINUTE, totals.with_autoscaler),
+        minutesAtMax=per(totals.at_maximum, MINUTE, totals.with_autoscaler),
+        scaleChanges=totals.scale_changes if can_scale else None,
+        reversals=totals.reversals if can_scale else None,
+        cpuCoreHours=per(totals.millicores, 1000 * HOUR, has_requests),
+        memoryGiBHours=per(totals.bytes, _GIB * HOUR, has_requests),
     )
 
 
-def _windows(
-    reader: Reader,
-    only: Filter,
-    rows: Iterator[_Entry],
-    start: int | None,
-    end: int,
-    step: int | None,
-) -> Iterator[Summary]:
-    row = next(rows, None)
-    if row is None:
-        return
-    if start is None:
-        start = row.time
-    elif step:
-        start = max(start, row.time - row.time % step)
-    incidents = IncidentTimeline(reader, Filter(only.clusters))
-    listings = _Listings(incidents.rows(start, end) if start < end else iter(()))
-    accounts: dict[Workload, _Account] = {}
-    while start < end:
-        window = Interval(start, min(start - start % step + step, end) if step else end)
-        while row and row.time < window.end:
-            _enter(accounts, row, only.selector)
-            row = next(rows, None)
-        counted = listings.until(window.end)
-        for workload in sorted(accounts):
-            if accounts[workload].has_existed:
-                yield accounts[workload].close(workload, window, counted[workload])
-        start = window.end
-        accounts = {
-            name: _Account(start, account.object_id, account.state, account.has_lost_nodes)
-            for name, account in accounts.items()
-            if account.object_id or account.has_lost_nodes
-        }
-
-
-def _enter(accounts: dict[Workload, _Account], row: _Entry, selector: Selector) -> None:
-    account = accounts.get(row.workload)
-    if isinstance(row, _Loss):
-        if row.has_lost_nodes != bool(account and account.has_lost_nodes):
-            account = account or accounts.setdefault(row.workload, _Account(row.time))
-            account.run_to(row.time)
-            account.has_lost_nodes = row.has_lost_nodes
-    elif row.event is not Event.DELETED and (not selector or selects(selector, row.labels)):
-        account = account or accounts.setdefault(row.workload, _Account(row.time))
-        account.run_to(row.time)
-        account.has_existed = True
-        account.object_id, account.state = row.object_id, counts(row.values)
-    elif account and account.object_id == row.object_id:
-        account.run_to(row.time)
-        account.object_id, account.state = None, None
-
-
-class _Listings:
+class IncidentCounter:
     """Counts, window by window, the incidents that listed each workload."""
 
-    def __init__(self, rows: Iterator[IncidentRow]) -> None:
-        self._rows = rows
-        self._upcoming = next(rows, None)
+    def __init__(self, reader: Reader, only: Filter, span: Interval) -> None:
+        timeline = IncidentTimeline(reader, Filter(only.clusters))
+        self._rows = timeline.rows(*span) if span.start < span.end else iter(())
+        self._upcoming = next(self._rows, None)
         self._open: dict[int, IncidentRow] = {}
 
     def until(self, end: int) -> Counter[Workload]:

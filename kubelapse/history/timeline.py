@@ -1,13 +1,15 @@
 """A dataset over time: stored changes, joined with what was and was not observed."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import Generic
 
+from kubelapse.config.cadence import Cadence
 from kubelapse.history.series import Series, T, with_gaps
 from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset, StoredV, labels_from_json
@@ -20,7 +22,7 @@ from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.reader import HeldReason, Reader
+from kubelapse.store.reader import HeldReason, Reader, Track
 
 _time = attrgetter("time")
 
@@ -64,7 +66,9 @@ class Timeline(Generic[StoredV]):
             )
         self._namespaces = self._among.namespaces
 
-    def rows(self, since: int | None, until: int | None, step: int | None = None) -> Iterator[Row[StoredV]]:
+    def rows(
+        self, since: int | None, until: int | None, step: Cadence | None = None
+    ) -> Iterator[Row[StoredV]]:
         """Every change, after a baseline if there is a `since`; with `step`, samples instead."""
         if since is not None and until is not None and since >= until:
             raise UsageError(
@@ -82,12 +86,12 @@ class Timeline(Generic[StoredV]):
             self._events(-FOREVER, until) if since is None else self._from(since, until)
         )
 
-    def check_step(self, since: int | None, until: int | None, step: int) -> None:
+    def check_step(self, since: int | None, until: int | None, step: Cadence) -> None:
         end = min(FOREVER if until is None else until, self._reader.now)
         lived = self._reader.time_lived(self.sources, -FOREVER if since is None else since, end, self._among)
-        if lived // step > MOST_SAMPLES:
+        if (samples := lived // (step.after(step.after(end)) - step.after(end))) > MOST_SAMPLES:
             raise UsageError(
-                f"That step would make about {lived // step:,} rows; the limit is {MOST_SAMPLES:,}. "
+                f"That step would make about {samples:,} rows; the limit is {MOST_SAMPLES:,}. "
                 "Take a longer step, a shorter range or fewer namespaces."
             )
 
@@ -110,13 +114,58 @@ class Timeline(Generic[StoredV]):
                 found[node] = with_gaps(series, gaps, unobserved) if gaps else series
         return found
 
-    def latest_changes(self, since: int, until: int, limit: int) -> list[Row[StoredV]]:
+    def tracks(self, fields: tuple[str, ...], span: Interval) -> Iterator[tuple[Track, list[Interval]]]:
+        """Each name's labels and other fields through the span. In a gap, all but the labels are None.
+
+        With each come the gaps that ended with its first sight, in which it may have existed. The selector
+        plays no part.
+        """
+        kept = Interval(max(span.start, self._horizon), span.end)
+        for source in self.sources if kept.start < kept.end else ():
+            observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
+            for track in self._reader.tracks(source, self._among, ("labels", *fields), kept):
+                if self._only.search and not self._only.allows_name(track.workload):
+                    continue
+                if (namespace := track.workload.namespace) not in gaps:
+                    own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
+                    gaps[namespace] = uncovered((one for one in own if one.start < kept.end), *kept)
+                unseen = _mark_gaps(track, gaps[namespace], (None,) * len(fields))
+                if span.start < kept.start and (
+                    track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
+                ):
+                    unseen.insert(0, Interval(span.start, kept.start))
+                track.times[0] = max(track.times[0], kept.start)
+                yield track, unseen
+
+    def steps(
+        self, rows: Iterable[Row[StoredV]], since: int
+    ) -> Iterator[tuple[StoredV | None, Row[StoredV]]]:
+        """Each row with its object's values before it. The rows must be all of theirs from `since` on."""
+        rows = list(rows)
+        added = {row.object_id for row in rows if row.event is Event.ADDED}
+        older = list({row.object_id for row in rows} - added)
+        last = {row.object_id: row.values for row in self._reader.last_before(self.dataset, older, since)}
+        for row in rows:
+            yield last.get(row.object_id), row
+            last[row.object_id] = row.values
+
+    def changes(self, span: Interval) -> Iterator[Row[StoredV]]:
+        """The stored rows alone, with no baseline and no rows for gaps."""
+        return self._selected(self._stored(max(span.start, self._horizon), span.end))
+
+    def latest_changes(
+        self, since: int, until: int, limit: int, without: Set[int] = frozenset()
+    ) -> list[Row[StoredV]]:
         """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
         is_everything = self._among == ALL and not (self._only.selector or self._only.search)
         if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
-            return reader.newest(self.sources, span, limit, None)
-        last = [row for row in self._selected(self._last_rows(span)) if row.time >= span.start]
+            return reader.newest(self.sources, span, limit, None, without)
+        last = [
+            row
+            for row in self._selected(self._last_rows(span))
+            if row.time >= span.start and row.object_id not in without
+        ]
         # If enough objects have changed since some time, nothing before it is needed.
         times = heapq.nlargest(limit, (row.time for row in last if row.event is not Event.RESUMED))
         if len(times) == limit:
@@ -250,14 +299,14 @@ class Timeline(Generic[StoredV]):
         yield from sorted(opening.values(), key=BY_OBJECT)
         yield from self._events(since + 1, until)
 
-    def _samples(self, since: int | None, until: int, step: int) -> Iterator[Row[StoredV]]:
+    def _samples(self, since: int | None, until: int, step: Cadence) -> Iterator[Row[StoredV]]:
         rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
         state: dict[int, Row[StoredV]] = {}
         upcoming = next(rows, None)
         moment, is_over = -FOREVER, self.dataset.is_over
         while state or upcoming:
             if upcoming and not state:
-                moment = max(moment, upcoming.time + -upcoming.time % step)
+                moment = max(moment, step.after(upcoming.time - 1))
             if moment >= until:
                 return
             while upcoming and upcoming.time <= moment:
@@ -269,7 +318,21 @@ class Timeline(Generic[StoredV]):
                 upcoming = next(rows, None)
             for row in sorted(state.values(), key=BY_OBJECT):
                 yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
-            moment += step
+            moment = step.after(moment)
+
+
+def _mark_gaps(track: Track, gaps: Iterable[Interval], unknown: tuple[None, ...]) -> list[Interval]:
+    """Adds a state for each gap in which it existed. Returns the other gaps that ended with it there."""
+    _, times, states = track
+    unseen = []
+    for gap in gaps:
+        index = bisect_left(times, gap.start)
+        if index and (before := states[index - 1]):
+            times.insert(index, gap.start)
+            states.insert(index, (before[0], *unknown))
+        elif index < len(times) and times[index] <= gap.end + _FIRST_LIST:
+            unseen.append(gap)
+    return unseen
 
 
 def _unobserved(row: Row[StoredV], since: int) -> Row[StoredV]:

@@ -127,8 +127,8 @@ class Explanation(NamedTuple):
         }
 
 
-def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: int) -> Workload:
-    """Where several kinds have the name and `kind` is empty, a DaemonSet wins."""
+def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: int | None) -> Workload:
+    """Where several kinds have the name and `kind` is empty, a DaemonSet wins. No moment means any."""
     wanted = kind.lower()
 
     def is_meant(one: Workload) -> bool:
@@ -139,9 +139,11 @@ def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: in
         Timeline(reader, dataset, replace(only, names=(text.rpartition("/")[2],)))
         for dataset in WORKLOAD_DATASETS
     ]
-    found = [
-        row.workload for timeline in timelines for row in timeline.state_at(moment) if is_meant(row.workload)
-    ]
+    existing = (
+        timeline.workloads(0) if moment is None else [row.workload for row in timeline.state_at(moment)]
+        for timeline in timelines
+    )
+    found = [one for own in existing for one in own if is_meant(one)]
     exact = (
         [one for one in found if one.full_kind.lower() == wanted]
         if wanted
@@ -153,7 +155,7 @@ def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: in
     if found:
         return found[0]
     known = [one for timeline in timelines for one in timeline.workloads(0)]
-    if any(map(is_meant, known)):
+    if moment is not None and any(map(is_meant, known)):
         unknown = Observed(reader, WORKLOAD_DATASETS, only, Interval(moment, moment + 1))
         raise KubelapseError(
             f"{text} was not on record at {format_time(moment)}. Choose another time with --at."
@@ -161,7 +163,7 @@ def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: in
         )
     if kinds := [one.full_kind for one in known if text in (one.path, one.name)]:
         raise KubelapseError(
-            f"There is no {kind} {text!r} on record. Give --kind {' or '.join(sorted(set(kinds)))}."
+            f"There is no {kind} {text!r} on record, only a {' and a '.join(sorted(set(kinds)))}."
         )
     raise KubelapseError(
         f"There is no workload {text!r} on record. {suggest(text, {one.path for one in known})}"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from kubelapse.model.autoscaler import AutoscalerValues
 from kubelapse.model.daemonset import DaemonSetValues
@@ -10,7 +10,7 @@ from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Values, labels_from_json, names_from_json
 from kubelapse.model.node import NodeValues
 from kubelapse.model.placement import CoverageValues, PlacementValues
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import WorkloadValues, counts
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.scale import UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.times import format_duration
@@ -29,25 +29,25 @@ _SETTINGS = ("updateStrategy", "maxUnavailable", "maxSurge", "partition", "selec
 _AUTOSCALER_FIELDS = ("minReplicas", "maxReplicas", "targetKind", "targetName", "state", "targets")
 _FIELDS = {dataset.values_type: dataset.fields for dataset in DATASETS.values()}
 # These only repeat what other fields say.
-_FOLLOWERS = ("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas", "metrics")
+_FOLLOWERS = (
+    *("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas", "metrics"),
+    *("cpuRequest", "memoryRequest"),
+)
 
 
 def difference(before: object, after: object) -> str:
     """How two values of one dataset differ. Empty if it is not worth saying."""
     match before, after:
         case NodeValues() as old_node, NodeValues() as node:
-            return "; ".join(_of_node(old_node, node))
+            return "; ".join(text for text, _ in node_changes(old_node, node))
         case CoverageValues(lost=was_lost), CoverageValues(lost=lost) if lost > was_lost:
             return f"{counted(lost - was_lost, 'node')} lost the pod"
-        case PlacementValues() as old, PlacementValues() as new:
-            if placement(old) != placement(new):
-                return placement(new)
-            return f"a new pod, {new.pod}" if new.pod and new.pod != old.pod else ""
         case AutoscalerValues() as old_scaler, AutoscalerValues() as scaler:
             bounds = _of_fields(old_scaler, scaler, _AUTOSCALER_FIELDS)
             return "; ".join((*bounds, *_gained_and_lost("label", _labels(old_scaler), _labels(scaler))))
     if isinstance(before, WorkloadValues) and isinstance(after, WorkloadValues):
-        return "; ".join(filter(None, (*spec_changes(before, after), counter_changes([before, after]))))
+        asked = template_change(before, after), scaling(before, after), *setting_changes(before, after)
+        return "; ".join(filter(None, (*asked, counter_changes([before, after]))))
     return ""
 
 
@@ -80,22 +80,27 @@ def placement(values: PlacementValues) -> str:
     return ": ".join(filter(None, (values.shown_state, values.reason, values.detail)))
 
 
-def spec_changes(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
-    """What someone changed, and new errors: all but the counters."""
-    if before.images != after.images and after.images:
-        old, new = (set(names_from_json(values.images)) for values in (before, after))
-        yield (
-            f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
-            if new - old
-            else "new template"
-        )
-    elif before.template != after.template:
-        yield "new template"
+def template_change(before: WorkloadValues, after: WorkloadValues) -> str:
+    if before.images == after.images or not after.images:
+        return "new template" * (before.template != after.template)
+    old, new = (set(names_from_json(values.images)) for values in (before, after))
+    if not new - old:
+        return "new template"
+    return f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
+
+
+def scaling(before: WorkloadValues, after: WorkloadValues) -> str:
+    if not (isinstance(before, ScaleValues) and isinstance(after, ScaleValues)):
+        return ""
+    if before.specReplicas in (None, after.specReplicas) or after.specReplicas is None:
+        return ""
+    writer = "" if after.scaledBy in (None, UNKNOWN_WRITER) else f" by {after.scaledBy}"
+    return f"scaled from {before.specReplicas:,} to {after.specReplicas:,}{writer}"
+
+
+def setting_changes(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
+    """What else someone changed, and new errors."""
     if isinstance(before, ScaleValues) and isinstance(after, ScaleValues):
-        wanted = before.specReplicas, after.specReplicas
-        if wanted[0] != wanted[1] and None not in wanted:
-            writer = "" if after.scaledBy == UNKNOWN_WRITER else f" by {after.scaledBy}"
-            yield f"scaled from {wanted[0]:,} to {wanted[1]:,}{writer}"
         if bool(before.paused) != bool(after.paused):
             yield "rollouts paused" if after.paused else "rollouts resumed"
         for name in ("error", "replicaFailureMessage"):
@@ -122,8 +127,31 @@ def counter_changes(states: Sequence[WorkloadValues]) -> str:
     return "; ".join(said)
 
 
-def _path(counts: Sequence[int | None]) -> list[int]:
-    if not (known := [count for count in counts if count is not None]):
+def count_story(states: Sequence[WorkloadValues]) -> str:
+    """Like `counter_changes`, as a sentence and for the counts that say whether it worked."""
+    known = list(filter(None, map(counts, states)))
+    if isinstance(last := states[-1], DaemonSetValues):
+        paths = {
+            "the nodes that it should run on": [one.wanted for one in known],
+            "available pods": [one.working for one in known],
+            "misscheduled pods": [one.misscheduled or 0 for one in known],
+        }
+    else:
+        paths = {
+            "replicas" if last.availableReplicas is None else "available replicas": [
+                one.working for one in known
+            ]
+        }
+    said: dict[tuple[int, ...], str] = {}
+    for noun, values in paths.items():
+        if len(path := _path(values)) > 1:
+            moves = [f"{'up' if after > before else 'down'} to {after:,}" for before, after in pairwise(path)]
+            said.setdefault(tuple(path), f"{noun} went from {path[0]:,} {' and '.join(moves)}")
+    return "; ".join(said.values())
+
+
+def _path(values: Sequence[int | None]) -> list[int]:
+    if not (known := [count for count in values if count is not None]):
         return []
     ends = known[0], known[-1]
     extremes = sorted({min(known), max(known)} - {*ends}, key=known.index)
@@ -138,18 +166,21 @@ def _of_fields(before: Values, after: Values, names: Iterable[str]) -> Iterator[
             yield f"{label} changed" if name == "conditions" else f"{label} {old} → {new}"
 
 
-def _of_node(before: NodeValues, after: NodeValues) -> Iterator[str]:
+def node_changes(before: NodeValues, after: NodeValues) -> Iterator[tuple[str, str]]:
+    """Each change, and what it has in common with those of other nodes."""
     if before.ready != after.ready:
-        yield (
-            "became ready"
-            if after.ready
-            else "stopped being ready" + (f" ({after.readyReason})" if after.readyReason else "")
-        )
+        text = "became ready" if after.ready else "stopped being ready"
+        yield text + f" ({after.readyReason})" * bool(after.readyReason), text
     if after.terminating and not before.terminating:
-        yield "began terminating"
-    yield from _gained_and_lost("taint", *(set(names_from_json(node.taints)) for node in (before, after)))
-    yield from _gained_and_lost("label", _labels(before), _labels(after))
-    yield from _gained_and_lost("certificate request", _requests(before), _requests(after))
+        yield "began terminating", "began terminating"
+    taints = (set(names_from_json(node.taints)) for node in (before, after))
+    for noun, (old, new) in {
+        "taint": taints,
+        "label": map(_labels, (before, after)),
+        "certificate request": map(_requests, (before, after)),
+    }.items():
+        yield from ((text, f"gained {noun}s") for text in _gained_and_lost(noun, old & new, new))
+        yield from ((text, f"lost {noun}s") for text in _gained_and_lost(noun, old, old & new))
 
 
 def _gained_and_lost(noun: str, old: set[str], new: set[str]) -> Iterator[str]:

@@ -63,11 +63,16 @@ class AutoscalerValues(NamedTuple):
         return from_json(self.metrics or "[]", tuple[Reading, ...])
 
     def target(self, cluster: str, namespace: str, known: Iterable[Resource]) -> Workload:
-        """The workload that it scales. Old manifests give the group `extensions`, or none."""
-        group = self.targetApiGroup
-        if group in ("", "extensions"):
-            group = default_group(self.targetKind, known)
-        return Workload(cluster, namespace, group, self.targetKind, self.targetName)
+        """The workload that it scales."""
+        return scale_target(
+            Workload(cluster, namespace, self.targetApiGroup, self.targetKind, self.targetName), known
+        )
+
+
+def scale_target(named: Workload, known: Iterable[Resource]) -> Workload:
+    """The workload that a scaleTargetRef means. Old manifests give the group `extensions`, or none."""
+    is_vague = named.apiGroup in ("", "extensions")
+    return named._replace(apiGroup=default_group(named.kind, known)) if is_vague else named
 
 
 AUTOSCALERS = Dataset(

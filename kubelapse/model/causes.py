@@ -39,6 +39,8 @@ NOT_SCHEDULED = Awaiting("NotScheduled")
 NOT_STARTED = Awaiting("NotStarted")
 TERMINATING = Awaiting("Terminating")
 STUCK_TERMINATING = Awaiting("StuckTerminating")
+# Every pod passes through these.
+ROUTINE_REASONS = ("NotScheduled", "NotStarted", "ContainerCreating", "PodInitializing", "Terminating")
 
 
 class ContainerExited(PlacementCause, frozen=True):

@@ -25,6 +25,10 @@ class DaemonSetValues(NamedTuple):
     template: A[str, About("Template", "A digest of the pod template, which changes when it does.")]
     owner: A[str | None, About("Owner", "The controlling owner, as Kind/name.")]
     labels: A[str, About("Labels", "JSON object of the object's own labels.")]
+    cpuRequest: A[
+        int | None, About("CPU request", "Of one pod of the template, in millicores.", is_drifting=True)
+    ] = None
+    memoryRequest: A[int | None, About("Memory request", "Likewise, in bytes.", is_drifting=True)] = None
 
 
 DAEMONSETS = Dataset(

@@ -5,7 +5,17 @@ from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import CHANGES, DIFFERENCES, MATCHES, MUTES, OBSERVED, PROBLEMS, STATUSES
+from kubelapse.model.listings import (
+    AUDIT,
+    DIFFERENCES,
+    MATCHES,
+    MUTES,
+    OBSERVED,
+    PROBLEMS,
+    STATUSES,
+    TARGETS,
+    TIMELINE,
+)
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
@@ -25,13 +35,15 @@ _ALL: tuple[Dataset, ...] = (
     ROLLOUTS,
     INCIDENTS,
     SUMMARY,
-    CHANGES,
+    TIMELINE,
     DIFFERENCES,
     OBSERVED,
     STATUSES,
     MUTES,
     PROBLEMS,
     MATCHES,
+    AUDIT,
+    TARGETS,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)
@@ -45,19 +57,20 @@ OPTIONS: dict[Dataset, list[str]] = {
         (f"{_STORED} workload node", (PLACEMENTS, PODS, INCIDENTS)),
         (f"{_STORED} node", (NODES,)),
         (_STORED, (AUTOSCALERS,)),
-        ("since until step namespace selector search workload", (SUMMARY,)),
-        ("since until namespace selector search workload node", (CHANGES,)),
+        ("since until step namespace selector search workload incident", (SUMMARY,)),
+        ("since until namespace selector search workload node incident", (TIMELINE,)),
         ("since until namespace selector search workload", (DIFFERENCES,)),
         ("since until namespace selector search", (MATCHES,)),
         ("since until namespace", (OBSERVED,)),
-        ("at namespace selector search workload", (STATUSES,)),
+        ("at namespace selector search workload", (STATUSES, TARGETS)),
+        ("since until workload selector grace", (AUDIT,)),
         ("at", (MUTES,)),
         ("", (PROBLEMS,)),
     )
     for dataset in datasets
 }
 # The option that a dataset cannot do without.
-NEEDED: dict[Dataset, str] = {MATCHES: "search"}
+NEEDED: dict[Dataset, str] = {MATCHES: "search", AUDIT: "workload"}
 # Those that a range alone chooses. A schedule and `History` can give them.
 OVER_TIME = {name: one for name, one in DATASETS.items() if "since" in OPTIONS[one] and one not in NEEDED}
 

@@ -31,7 +31,7 @@ class About(NamedTuple):
     is_time: bool = False
     # Stored for kubelapse's own use, and left out of CSV, frames and JSON.
     is_internal: bool = False
-    # It changes all the time, and is only written when another field changes.
+    # Written only when another field changes: it changes all the time, or else only with an upgrade.
     is_drifting: bool = False
 
 

@@ -1,9 +1,11 @@
 """Datasets that hold the dashboard's lists. Like `summary`, they are worked out when asked for."""
 
+from datetime import UTC, tzinfo
 from typing import Annotated as A
 from typing import NamedTuple
 
 from kubelapse.model.fields import About, Dataset
+from kubelapse.model.times import MINUTE, SECOND, format_duration, format_time, to_datetime
 from kubelapse.model.workload import Workload
 
 _CLUSTER = About("Cluster", "The cluster's name in the store.")
@@ -13,14 +15,32 @@ _KIND = About("Kind", "The object's kind.")
 _NAME = About("Name", "The object's name.")
 
 
-class DescribedChange(NamedTuple):
-    time: A[int, About("Time", "When the change was first seen.", is_time=True)]
+class TimelineEntry(NamedTuple):
+    time: A[int, About("Time", "When it was first seen.", is_time=True)]
+    end: A[int | None, About("End", "Of a line that lasted, or that folds repeats.", is_time=True)]
+    type: A[str, About("Type", "rollout, scaling, counts, change, node, pods, incident or gap.")]
     cluster: A[str, _CLUSTER]
     namespace: A[str, _NAMESPACE]
     apiGroup: A[str, _GROUP]
-    kind: A[str, _KIND]
-    name: A[str, _NAME]
-    text: A[str, About("Change", "What changed, for people to read. The wording may change.")]
+    kind: A[str, About("Kind", "A workload's kind, Node or Incident. Empty if the line is about several.")]
+    name: A[str, About("Name", "The object's name, or the incident's id. Likewise.")]
+    subject: A[str, About("Subject", "Whom the line is about, in words.")]
+    text: A[str, About("Text", "What happened, for people to read. The wording may change.")]
+
+    def sentence(self, zone: tzinfo | None) -> str:
+        """The text, with how long it went on."""
+        if self.end is None or self.end - self.time < SECOND:
+            return self.text
+        if self.end - self.time < MINUTE:
+            return f"{self.text}, over {format_duration(self.end - self.time)}"
+        start, end = (to_datetime(moment, zone) for moment in (self.time, self.end))
+        return (
+            f"{self.text}, {start:%H:%M} to {end:{'%H:%M' if start.date() == end.date() else '%b %d %H:%M'}}"
+        )
+
+    def to_json(self) -> dict[str, object]:
+        times = {"time": format_time(self.time), "end": self.end and format_time(self.end)}
+        return self._asdict() | times | {"text": self.sentence(UTC)}
 
     @property
     def about(self) -> Workload:
@@ -90,15 +110,59 @@ class ListedMatch(NamedTuple):
     text: A[str, About("Text", "The reason, the incident's cause, or that it is gone.")]
 
 
+class CoverageGap(NamedTuple):
+    node: A[str, About("Node", "The node's name.")]
+    start: A[int, About("Start", "Included, and never before the range.", is_time=True)]
+    end: A[
+        int,
+        About(
+            "End", "When it had the pod, left or stopped being observed, or the range ended.", is_time=True
+        ),
+    ]
+    reason: A[
+        str, About("Reason", "As in placements, or NoDaemonSet. Of several, the one that held longest.")
+    ]
+    detail: A[str | None, About("Detail", "Of that reason.")]
+    minutes: A[float, About("Minutes", "Its length.")]
+
+
+class Attainment(NamedTuple):
+    name: A[str, About("Target", "The target's name.")]
+    workload: A[str, About("Workload", "NAMESPACE/NAME.")]
+    target: A[float, About("Wanted", "The `capacityShare` to reach, from 0 to 1.")]
+    low: A[float, About("Low", "The share if it was down whenever it was not observed.")]
+    high: A[float, About("High", "The share if it was whole then.")]
+    met: A[bool | None, About("Met", "Empty if the target lies between the two.")]
+    attained: A[float | None, About("Attained", "The share in the time that was observed.")]
+    budgetLeftLow: A[
+        float | None,
+        About("Budget, low", "The share of the allowed loss that `low` leaves. Negative if overspent."),
+    ]
+    budgetLeftHigh: A[
+        float | None, About("Budget, high", "Likewise for `high`. Both are empty for a target of 100.")
+    ]
+    cluster: A[str, _CLUSTER]
+    apiGroup: A[str, _GROUP]
+    kind: A[str, _KIND]
+    start: A[int, About("Start", "Of the target's window.", is_time=True)]
+    end: A[int, About("End", "Excluded.", is_time=True)]
+
+    @property
+    def about(self) -> Workload:
+        namespace, _, name = self.workload.rpartition("/")
+        return Workload(self.cluster, namespace, self.apiGroup, self.kind, name)
+
+    def to_json(self) -> dict[str, object]:
+        return self._asdict() | {"start": format_time(self.start), "end": format_time(self.end)}
+
+
 STATUSES = Dataset("statuses", "Each workload's health at one moment, worst first.", WorkloadStatus)
 MUTES = Dataset("mutes", "The mutes in force at one moment.", ListedMute)
 PROBLEMS = Dataset("problems", "What keeps kubelapse itself from its work at present.", Problem)
 MATCHES = Dataset("matches", "What the words of `--search` find in the range, gone or not.", ListedMatch)
-CHANGES = Dataset(
-    "changes",
-    "What happened to workloads and nodes, in words. With `--node`, to that node and the pods on it.",
-    DescribedChange,
-)
+TIMELINE = Dataset("timeline", "What happened, in words, with repeats folded.", TimelineEntry)
+AUDIT = Dataset("audit", "Each time that a node was without one DaemonSet's pod.", CoverageGap)
+TARGETS = Dataset("targets", "How each workload stands against each target in the settings.", Attainment)
 DIFFERENCES = Dataset(
     "differences", "Each workload and node that differs between the range's start and its end.", Difference
 )

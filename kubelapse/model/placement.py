@@ -71,6 +71,7 @@ class PlacementValues(NamedTuple):
         About("Worked before", "True if no pod is ready here now, but one was.", is_internal=True),
     ] = None
     images: A[str | None, About("Images", "JSON array of the images that the pod runs.")] = None
+    misscheduledReady: A[bool | None, About("Ready", "Whether a pod that is misscheduled is Ready.")] = None
 
     @property
     def shown_state(self) -> str:

@@ -62,6 +62,11 @@ class Filter:
         """Whether nodes belong in the answer. A namespace, a selector or a workload rules them out."""
         return not (self.namespaces or self.selector or self.workload)
 
+    def allows(self, workload: Workload) -> bool:
+        """By all but its labels."""
+        is_here = not self.clusters or workload.cluster in self.clusters
+        return is_here and self.workload in (None, workload) and self.allows_name(workload)
+
     def allows_name(self, workload: Workload) -> bool:
         if not is_named(workload.namespace, self.namespaces):
             return False

@@ -35,6 +35,11 @@ class ScaleValues(NamedTuple):
     paused: A[bool | None, About("Paused", "Whether a Deployment's rollouts are paused.")] = None
     partition: A[Count, About("Partition", "A StatefulSet's pods below this number are not updated.")] = None
     labels: A[str, About("Labels", "JSON object of the object's own labels.")] = "{}"
+    cpuRequest: A[
+        int | None,
+        About("CPU request", "Of one pod of the template, in millicores. Built-in kinds.", is_drifting=True),
+    ] = None
+    memoryRequest: A[int | None, About("Memory request", "Likewise, in bytes.", is_drifting=True)] = None
 
 
 SCALES = Dataset(

@@ -8,7 +8,8 @@ from kubelapse.model import causes
 from kubelapse.model.autoscaler import Reading
 from kubelapse.model.causes import Barrier, Cause, PlacementCause
 from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import names_from_json
+from kubelapse.model.fields import from_json, names_from_json
+from kubelapse.model.incident import IncidentValues
 from kubelapse.model.labels import format_selector
 from kubelapse.model.placement import LostTo
 from kubelapse.model.rollout import RolloutValues, TemplateChange
@@ -31,7 +32,35 @@ _LOSSES: dict[str | None, str] = {
     LostTo.ROLLOUT: "lost its pod, probably to a rollout (inferred from the pod's old revision)",
     LostTo.DELETION: "its pod was deleted, and no new one may start",
 }
-_AUTOSCALER_WRITER = "kube-controller-manager"
+AUTOSCALER_WRITER = "kube-controller-manager"
+_FAILURES = {
+    reason: phrase
+    for phrase, reasons in {
+        "ran out of memory": "OOMKilled",
+        "crashed": "CrashLoopBackOff Error",
+        "could not pull an image": "ErrImagePull ImagePullBackOff InvalidImageName ErrImageNeverPull",
+        "could not be configured": "CreateContainerConfigError",
+        "could not be scheduled": "Unschedulable",
+        "waited at a scheduling gate": "SchedulingGated",
+        "could not mount a volume": "FailedMount FailedAttachVolume",
+        "failed a probe": "ProbeFailed",
+        "got evicted": "Evicted",
+        "got preempted": "Preempted",
+        "sat on a node that was not ready": "NodeNotReady",
+        "sat on a node that was being removed": "NodeBeingRemoved",
+        "took long to stop": "Terminating StuckTerminating",
+    }.items()
+    for reason in reasons.split()
+}
+_CAUSES_IN_BRIEF = {
+    "NodeNotReady": "A node was not ready",
+    "NodeBeingRemoved": "A node's removal did not finish",
+    "AutoscalerAtMaximum": "An autoscaler reached its maximum",
+    "AdmissionDenied": "A policy refused pods",
+    "QuotaExceeded": "A quota refused pods",
+    "UntoleratedTaint": "A taint ruled nodes out",
+    "NodeSelector": "A node selector ruled nodes out",
+}
 _MOST_COUNTERS = 3
 _MOST_FAULTS = 2
 _MOST_CHANGES = 3
@@ -147,11 +176,31 @@ def describe(cause: Cause) -> str:
         case causes.RequestMissing(autoscaler, resource):
             return f"its pods have no {resource or 'resource'} request, which autoscaler {autoscaler} needs"
         case causes.ConflictingWriters(writers):
-            named = (f"{name} (an autoscaler)" if name == _AUTOSCALER_WRITER else name for name in writers)
+            named = (f"{name} (an autoscaler)" if name == AUTOSCALER_WRITER else name for name in writers)
             return f"{listed(named)} keep undoing each other"
         case causes.NothingRecorded(cluster):
             return f"Nothing of {cluster} is being recorded"
     raise NotImplementedError(f"{type(cause).__name__} needs a case in describe()")
+
+
+def failure_phrase(reason: str, stored_detail: str | None = None) -> str:
+    """What pods with this reason did, to follow their count."""
+    # In a crash loop the kubelet's word for the exit is stored only in the detail.
+    is_out_of_memory = reason == "CrashLoopBackOff" and "OOMKilled" in (stored_detail or "")
+    return _FAILURES.get("OOMKilled" if is_out_of_memory else reason, f"did not work ({reason})")
+
+
+def cause_in_brief(incident: IncidentValues) -> str:
+    """A few words that incidents with the same kind of cause share."""
+    what = incident.type.replace("_", " ").capitalize()
+    if not (known := from_json(incident.causes or "[]", list[dict[str, str | None]])):
+        return what
+    reason = known[0]["reason"] or ""
+    if reason in _CAUSES_IN_BRIEF:
+        return _CAUSES_IN_BRIEF[reason]
+    return (
+        f"Pods {failure_phrase(reason, known[0]['detail'])}" if reason in _FAILURES else f"{what}: {reason}"
+    )
 
 
 def roots(cause: Cause) -> tuple[PlacementCause, ...]:

@@ -4,6 +4,7 @@ from typing import Annotated as A
 from typing import NamedTuple
 
 from kubelapse.model.fields import About, Dataset
+from kubelapse.model.workload import Workload
 
 
 class Summary(NamedTuple):
@@ -25,6 +26,29 @@ class Summary(NamedTuple):
     maxReplicas: A[int | None, About("Most wanted", "The highest.")]
     incidents: A[int, About("Incidents", "How many listed it at some time in the range.")]
     apiGroup: A[str, About("API group", "Empty for the core group.")]
+    capacityShare: A[
+        float | None,
+        About(
+            "Capacity", "Available replica-time over wanted replica-time. Spare replicas make up for none."
+        ),
+    ]
+    minutesDown: A[float | None, About("Minutes down", "The time with some wanted and none available.")]
+    meanReplicas: A[float | None, About("Mean replicas", "The wanted replicas or nodes, weighted by time.")]
+    minutesAtMin: A[
+        float | None,
+        About("At minimum", "The time that it wanted its autoscaler's minimum. Empty if none was observed."),
+    ]
+    minutesAtMax: A[float | None, About("At maximum", "Likewise for the maximum.")]
+    scaleChanges: A[int | None, About("Scale changes", "Of the wanted replicas. Empty for a DaemonSet.")]
+    reversals: A[int | None, About("Reversals", "Those that went the other way than the one before.")]
+    cpuCoreHours: A[
+        float | None, About("CPU", "What the wanted replicas requested. Empty if not known throughout.")
+    ]
+    memoryGiBHours: A[float | None, About("Memory", "Likewise.")]
+
+    @property
+    def about(self) -> Workload:
+        return Workload(self.cluster, self.namespace, self.apiGroup, self.kind, self.name)
 
 
 SUMMARY = Dataset("summary", "A row for each workload, for the range or for each `--step`.", Summary)

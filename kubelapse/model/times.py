@@ -45,7 +45,8 @@ def wall_clock() -> int:
     return time.time_ns() // 1_000_000
 
 
-def to_datetime(moment: int, zone: tzinfo = UTC) -> datetime:
+def to_datetime(moment: int, zone: tzinfo | None = UTC) -> datetime:
+    """With None, in the machine's zone."""
     return (_EPOCH + timedelta(milliseconds=moment)).astimezone(zone)
 
 
@@ -66,6 +67,12 @@ def format_duration(length: int) -> str:
             rest = length % size // smaller
             return f"{length // size} {unit}" + f" {rest} {smaller_unit}" * bool(rest)
     return f"{max(length, 0) // SECOND} s"
+
+
+def format_minutes(minutes: float | None) -> str:
+    """A summary's minutes. However brief, they never read as none."""
+    length = round((minutes or 0) * MINUTE)
+    return "under 1 s" if 0 < length < SECOND else format_duration(length)
 
 
 def format_clock(moment: int, now: int, zone: tzinfo) -> str:
@@ -93,6 +100,11 @@ def parse_duration(text: str) -> int:
     if not 0 < length <= _LONGEST:
         raise UsageError(f"The duration {text!r} must be above zero and at most 100 years.")
     return length
+
+
+def parse_allowance(text: str) -> int:
+    """A duration that may be zero."""
+    return 0 if re.fullmatch(r"\s*(0+\s*(ms|[smhdw])?)?\s*", text) else parse_duration(text)
 
 
 def parse_time(text: str, now: int, zone: tzinfo | None = None) -> int:

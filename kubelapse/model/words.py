@@ -20,6 +20,6 @@ def shortened(text: str, most: int = 500) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def percent(share: float) -> str:
+def percent(share: float, digits: int = 2) -> str:
     """A share as a percentage. It is rounded down, so that 100% means all of it."""
-    return f"{int(share * 10_000) / 100:g}%"
+    return f"{int(round(share * 100 * 10**digits, 6)) / 10**digits:.8g}%"

@@ -12,7 +12,6 @@ from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
-from kubelapse.model.words import listed
 from kubelapse.notifications.outbox import Outbox, by_incident
 from kubelapse.notifications.updates import Update, update_for
 from kubelapse.store import notices
@@ -110,8 +109,8 @@ class Notifier:
             incident.id,
             phase,
             values.severity,
-            title=f"{heading}: {_subject(incident)}",
-            body=(f"{update.news}\n" if update else "") + self._body(incident, now),
+            title=f"{heading}: {incident.title}",
+            body=(f"{update.news}\n" if update else "") + self._body(incident),
             # An incident's notices stay in order even if this replica's clock is behind.
             created=max(now, told[-1].created + 1) if told else now,
             due=0,
@@ -120,16 +119,10 @@ class Notifier:
         )
         notices.add_notice(self._store, notice)
 
-    def _body(self, incident: Incident, now: int) -> str:
-        number, cluster, values = incident
+    def _body(self, incident: Incident) -> str:
+        number, _, values = incident
         when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
         if values.closed:
             when = f"Over after {format_duration((values.clearSince or values.closed) - values.since)}"
-        link = PageUrl("").to_incident(cluster, values, now, with_cluster=True).url.removeprefix(".")
+        link = PageUrl("").to_incident(number).url.removeprefix(".")
         return f"{values.cause}\n{when}. Incident {number}.\n{self._dashboard}{link}"
-
-
-def _subject(incident: Incident) -> str:
-    values = incident.values
-    about = listed([workload.path for workload in values.affected] or values.node_names, 2)
-    return values.type.replace("_", " ") + (f" of {about}" if about else "") + f" in {incident.cluster}"

@@ -1,9 +1,11 @@
 """Hands a message to Apprise."""
 
 import logging
-from collections.abc import Iterable
+import mimetypes
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from hashlib import blake2b
+from importlib import import_module
 from typing import NamedTuple
 
 from kubelapse.config.routes import Route
@@ -45,7 +47,7 @@ class _Reached:
 class Sender:
     """Sends to a route's URL, which can name several services, each with several recipients."""
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, setting: str = "the url of the route") -> None:
         apprise = import_extra("apprise", "notify", "Sending notifications")
         # Its messages can quote the URL, which is the secret. Only the debug ones say why a try failed.
         logging.getLogger("apprise").propagate = False
@@ -53,7 +55,7 @@ class Sender:
         services = apprise.Apprise()
         if not services.add(route.url.reveal()):
             raise UsageError(
-                f"Apprise does not understand the url of the route {route.name!r}. "
+                f"Apprise does not understand {setting} {route.name!r}. "
                 "Write one such as slack://TOKEN/CHANNEL, mailtos://USER:PASSWORD@HOST or jsons://HOST/PATH."
             )
         for service in services:
@@ -62,6 +64,7 @@ class Sender:
             if "socket_read_timeout" not in vars(service):
                 service.socket_read_timeout = _ANSWER_SECONDS
         self._senders = [apprise.Apprise(service) for service in services]
+        self._attachment = import_module("apprise.attachment.memory").AttachMemory
         # Apprise skips the recipients that are in this private variable. Should a later version drop it,
         # messages still go out, but a retry goes to all of a service's recipients.
         self._tracker: ContextVar[_Reached] = getattr(
@@ -75,11 +78,28 @@ class Sender:
 
     def send(self, title: str, body: str, kind: str = "", reached: Iterable[str] = ()) -> Receipt:
         """Sends to every recipient that an earlier receipt does not list as `reached`."""
+        # Told that it is plain text, Apprise escapes it for services that take markup.
+        message = {
+            "title": title,
+            "body": body,
+            "body_format": "text",
+            "notify_type": _KINDS.get(kind, "info"),
+        }
+        return self._send(message, reached)
+
+    def send_page(self, title: str, html: str, files: Mapping[str, bytes], reached: Iterable[str]) -> Receipt:
+        """Like `send`, for HTML with attachments."""
+        attached = [
+            self._attachment(content, name, mimetypes.guess_type(name)[0]) for name, content in files.items()
+        ]
+        return self._send({"title": title, "body": html, "body_format": "html", "attach": attached}, reached)
+
+    def _send(self, message: Mapping[str, object], reached: Iterable[str]) -> Receipt:
         digests = set(reached)
         failures = [
             failure
             for position in range(len(self._senders))
-            for failure in self._send_to(position, title, body, kind, digests)
+            for failure in self._send_to(position, message, digests)
         ]
         if not failures:
             return Receipt(Outcome.SENT, None, frozenset(digests))
@@ -90,7 +110,7 @@ class Sender:
             outcome = Outcome.FAILED if outcome is Outcome.UNAVAILABLE else outcome
         return Receipt(outcome, reason, frozenset(digests))
 
-    def _send_to(self, position: int, title: str, body: str, kind: str, digests: set[str]) -> list[Failure]:
+    def _send_to(self, position: int, message: Mapping[str, object], digests: set[str]) -> list[Failure]:
         sender = self._senders[position]
         service = sender[0]
         reached = _Reached(f"{position} {type(service).__name__}", digests)
@@ -98,10 +118,7 @@ class Sender:
             return []
         token = self._tracker.set(reached)
         try:
-            # Told that it is plain text, Apprise escapes it for services that take markup.
-            result = sender.notify(
-                body, title, notify_type=_KINDS.get(kind, "info"), body_format="text", log_level=logging.DEBUG
-            )
+            result = sender.notify(**message, log_level=logging.DEBUG)
         finally:
             self._tracker.reset(token)
         if result:

@@ -10,6 +10,7 @@ from kubelapse.history.querier import Querier
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import Severity
+from kubelapse.model.listings import TARGETS
 from kubelapse.model.placement import COUNTERS, COVERAGE
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
@@ -24,6 +25,15 @@ _REPLICAS = {
 _KUBE_STATE_NAMES = {
     "Deployment": {"specReplicas": "spec_replicas"} | _REPLICAS,
     "StatefulSet": {"specReplicas": "replicas"} | _REPLICAS,
+}
+_TARGET_FIELDS = {
+    "target": "wanted_ratio",
+    "attained": "attained_ratio",
+    "low": "low_ratio",
+    "high": "high_ratio",
+    "budgetLeftLow": "budget_left_low_ratio",
+    "budgetLeftHigh": "budget_left_high_ratio",
+    "met": "met",
 }
 
 
@@ -47,6 +57,7 @@ class Metrics:
             self._incidents()
             self._daemonsets()
             self._scales()
+            self._targets()
         yield from self._families.values()
 
     def _add(self, metric: str, help: str, value: float | None, /, **labels: str) -> None:
@@ -146,4 +157,14 @@ class Metrics:
                 value = getattr(row.values, field, None)
                 self._add(
                     metric, SCALES.fields[field].help, value, cluster=cluster, namespace=namespace, **labels
+                )
+
+    def _targets(self) -> None:
+        for found in self._querier.attainments(self._only, self._querier.now):
+            cluster, namespace, group, kind, name = found.about
+            labels = {"target": found.name, "cluster": cluster, "namespace": namespace}
+            labels |= {"group": group, "kind": kind, "name": name}
+            for field, ending in _TARGET_FIELDS.items():
+                self._add(
+                    f"kubelapse_target_{ending}", TARGETS.fields[field].help, getattr(found, field), **labels
                 )

@@ -12,12 +12,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from kubelapse.config.settings import Settings
-from kubelapse.history.querier import Querier
+from kubelapse.history.querier import Querier, queriers_of
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
-from kubelapse.store.read_cache import ReadCache
 
 # The clusters to report on. None means all.
 Clusters = Callable[[], tuple[str, ...] | None]
@@ -27,7 +26,9 @@ def every_cluster() -> None:
     return None
 
 
-def monitoring_routes(store: Store, cache: ReadCache, settings: Settings, clusters: Clusters) -> list[Route]:
+def monitoring_routes(
+    store: Store, new_querier: Callable[[], Querier], settings: Settings, clusters: Clusters
+) -> list[Route]:
     async def healthz(_: Request) -> Response:
         return PlainTextResponse("ok\n")
 
@@ -41,7 +42,7 @@ def monitoring_routes(store: Store, cache: ReadCache, settings: Settings, cluste
 
     def metrics(_: Request) -> Response:
         try:
-            scrape = Metrics(Querier(store, cache=cache), clusters(), settings.kube_state_metrics)
+            scrape = Metrics(new_querier(), clusters(), settings.kube_state_metrics)
             return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
         except StoreError as error:
             return PlainTextResponse(f"{error}\n", 503)
@@ -52,7 +53,8 @@ def monitoring_routes(store: Store, cache: ReadCache, settings: Settings, cluste
 @contextmanager
 def serving_metrics(store: Store, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
     app = AuthMiddleware(
-        Starlette(routes=monitoring_routes(store, ReadCache(), settings, clusters)), settings
+        Starlette(routes=monitoring_routes(store, queriers_of(store, settings.targets), settings, clusters)),
+        settings,
     )
     server = uvicorn.Server(
         uvicorn.Config(app, settings.address, port, log_level="warning", proxy_headers=False, ws="none")

@@ -21,10 +21,10 @@ from kubelapse import dashboard
 from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
 from kubelapse.dashboard.routes import SCRIPT, routes
+from kubelapse.history.querier import queriers_of
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.store.database import Store
-from kubelapse.store.read_cache import ReadCache
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +51,8 @@ def run_server(
 
     if stopping.is_set():
         return
-    read_cache = ReadCache()
-    source.serve_from(store, read_cache)
+    new_querier = queriers_of(store, settings.targets)
+    source.serve_from(new_querier)
     # Otherwise a request from loopback could name another sender, and a proxy there would not be known.
     os.environ["FORWARDED_ALLOW_IPS"] = ""
     auth = Middleware(AuthMiddleware, settings=settings)
@@ -60,7 +60,7 @@ def run_server(
     st.App(
         SCRIPT,
         routes=[
-            *monitoring_routes(store, read_cache, settings, clusters),
+            *monitoring_routes(store, new_querier, settings, clusters),
             *routes(),
         ],
         middleware=[auth],

@@ -13,6 +13,7 @@ from kubelapse.kube.client import Client
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.recorder.recorder import Recorder
+from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.service.pruner import Pruner
 from kubelapse.store.database import Store
 from kubelapse.store.errors import LostStoreError, StoreError
@@ -34,21 +35,21 @@ class Service:
     def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
         if clients:
             store.refuse_if_read_only()
-        elif store.is_read_only and (settings.exports or settings.notifications):
+        elif store.is_read_only and (settings.exports or settings.reports or settings.notifications):
             log.warning("The store is read-only, so no schedule runs and no notification is sent.")
-            settings = settings.model_copy(update={"exports": (), "notifications": ()})
+            settings = settings.model_copy(update={"exports": (), "reports": (), "notifications": ()})
         self.stopping = threading.Event()
         self._store = store
         self._recorders = [
             Recorder(store, client, client.context, settings, self.stopping) for client in clients
         ]
-        self._scheduler = Scheduler(store, settings.exports, self.stopping)
+        self._deliveries = list(all_deliveries(settings))
+        self._scheduler = Scheduler(store, self._deliveries, self.stopping)
         self._pruner = Pruner(store, settings, self.stopping)
         self._notifiers = [
             Notifier(store, route, settings.link_to_dashboard, self.stopping)
             for route in settings.notifications
         ]
-        self._schedules = settings.exports
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
 
@@ -85,9 +86,9 @@ class Service:
         for notifier in self._notifiers:
             self._start(notifier.name, notifier.run_forever)
         # A thread each, so that a slow place or a long window holds up no other schedule.
-        for schedule in self._schedules:
-            scheduler = Scheduler(self._store, [schedule], self.stopping)
-            self._start(f"export {schedule.name}", scheduler.run_forever)
+        for delivery in self._deliveries:
+            scheduler = Scheduler(self._store, [delivery], self.stopping)
+            self._start(f"export {delivery.name}", scheduler.run_forever)
         self._start("store", self._watch_store)
 
     def close(self) -> None:

@@ -28,13 +28,28 @@ class _OneOf(FunctionElement[bool]):
 def _spell_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
     column, numbers = (compiler.process(clause, **options) for clause in element.clauses)
     if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
-    return f"{column} = ANY(CAST(string_to_array({numbers}, ',') AS BIGINT[]))"
+        return f"({column} IN (SELECT value FROM json_each('[' || {numbers} || ']')))"
+    return f"({column} = ANY(CAST(string_to_array({numbers}, ',') AS BIGINT[])))"
 
 
 def one_of(column: ColumnElement[int], numbers: Iterable[object]) -> ColumnElement[bool]:
     """Like `in_`, for any count of integers: they travel as one parameter."""
     return _OneOf(column, ",".join(map(str, numbers)))
+
+
+class JsonArray(FunctionElement[str]):
+    """Aggregates a column of numbers into a JSON array. Its second argument gives their order."""
+
+    inherit_cache = True
+
+
+@compiles(JsonArray)
+def _spell_json_array(element: JsonArray, compiler: SQLCompiler, **options: Any) -> str:
+    column, order = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        # Before 3.44 it takes no ORDER BY. It keeps the order of the primary key, along which it reads.
+        return f"json_group_array({column})"
+    return f"CAST(json_agg({column} ORDER BY {order}) AS TEXT)"
 
 
 def fetch_rows(connection: Connection, query: Statement, **parameters: object) -> list[RawRow]:

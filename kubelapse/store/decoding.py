@@ -84,7 +84,7 @@ class Decoder:
         if not page:
             return []
         object_ids, times, numbers, *columns = zip(*page, strict=True)
-        fields = self._fields(connection, dataset, dict(zip(dataset.fields, columns, strict=False)))
+        fields = self.fields(connection, dataset, dict(zip(dataset.fields, columns, strict=False)))
         workloads, uids, nodes = zip(*self.objects(connection, object_ids), strict=True)
         # tuple.__new__ skips the named tuples' constructors, which are written in Python.
         states: list[Values | None] = list(
@@ -124,16 +124,17 @@ class Decoder:
             return ()
         distinct = list(set(lines))
         events, *columns = zip(*distinct, strict=True)
-        decoded = self._fields(connection, dataset, dict(zip(fields, columns, strict=True)))
+        decoded = self.fields(connection, dataset, dict(zip(fields, columns, strict=True)))
         meanings = {
             line: None if event == _DELETED else pick(*values)
             for line, event, *values in zip(distinct, events, *decoded.values(), strict=True)
         }
         return map(meanings.__getitem__, lines)
 
-    def _fields(
+    def fields(
         self, connection: Connection, dataset: Dataset, columns: dict[str, RawRow]
     ) -> dict[str, Sequence[object]]:
+        """Each column of stored numbers as the values that they stand for."""
         kinds = {name: dataset.fields[name].kind for name in columns}
         numbers = set().union(*(columns[name] for name in columns if kinds[name] is Kind.TEXT))
         meanings: dict[Kind, Mapping[int | None, object]] = {

@@ -1,6 +1,6 @@
 """The statements that read change rows. Their plans are tested: a wrong one is a hundred times slower."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, 
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Event
-from kubelapse.store.bulk import Statement, one_of
+from kubelapse.store.bulk import JsonArray, Statement, one_of
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
 
@@ -102,6 +102,39 @@ def points(dataset: str, fields: tuple[str, ...]) -> Statement:
     )
 
 
+@cache
+def arrays(dataset: str, fields: tuple[str, ...]) -> Statement:
+    """Like `points`, with one row for each object: its id, and JSON arrays of the times and of each field.
+
+    For millions of rows that takes less than half the time of fetching each.
+    """
+    table = changes[dataset]
+    columns = (JsonArray(column, table.c.time) for column in table.c[("time", *fields)])
+    return (
+        points(dataset, fields)
+        .with_only_columns(objects.c.id, *columns)
+        .order_by(None)
+        .group_by(objects.c.id)
+    )
+
+
+def lives(source: int, span: Interval, among: ObjectFilter) -> Statement:
+    """The id, namespace, name and deletion of each object that was alive in the span, by name and age."""
+    return (
+        select(*objects.c["id", "namespace", "name", "deleted"])
+        .where(objects.c.resource_id == source, objects.c.added < span.end, *among.conditions())
+        .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
+        .order_by(*objects.c["namespace", "name", "added"])
+    )
+
+
+def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:
+    """These objects' last rows before a time. Its parameter is `before`."""
+    return _joined(dataset).where(
+        one_of(objects.c.id, object_ids), changes[dataset].c.time == _time_in_force(dataset)
+    )
+
+
 def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Statement:
     # One object's changes are found through its name. For many, adding zero keeps SQLite off
     # that index, which would have it sort the whole range again for every page.
@@ -157,7 +190,9 @@ def reasons(dataset: str, among: ObjectFilter) -> Statement:
     return select(namespace, name, *words, nodes, time)
 
 
-def newest(dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequence[int] | None) -> Statement:
+def newest(
+    dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequence[int] | None, without: Set[int]
+) -> Statement:
     """The rows from `since` on, newest first. `ends` has the end of the range for each source."""
     table = changes[dataset]
     query = _joined(dataset).where(
@@ -166,6 +201,8 @@ def newest(dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequen
         table.c.time < case(ends, value=objects.c.resource_id),
         or_(table.c.event != STORED_EVENTS.index(Event.RESUMED), _differs_from_previous(dataset)),
     )
+    if without:
+        query = query.where(~one_of(table.c.object_id, without))
     if object_ids is None:
         return query.order_by(table.c.time.desc(), table.c.object_id.desc())
     # Adding zero keeps it from searching everyone's rows by time, which for quiet objects means all of them.

@@ -2,13 +2,15 @@
 
 import heapq
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
-from itertools import islice
+from itertools import chain, groupby, islice
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar, cast
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
 
 from kubelapse.model.conditions import CollectorCondition
@@ -22,7 +24,7 @@ from kubelapse.model.rows import Row
 from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
-from kubelapse.store.bulk import Statement, fetch_rows
+from kubelapse.store.bulk import RawRow, Statement, fetch_rows, one_of
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
@@ -32,10 +34,12 @@ from kubelapse.store.mutes import read_mutes
 from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
+from kubelapse.store.texts import chunks
 
 T = TypeVar("T")
 
 _PAGE = 5000
+_OBJECTS_AT_ONCE = 50
 
 
 class Cluster(NamedTuple):
@@ -52,6 +56,14 @@ class HeldReason(NamedTuple):
     detail: str | None
     nodes: int
     last_began: int
+
+
+class Track(NamedTuple):
+    """Some fields of one name through time. Each state holds from its time on, and is None for a deletion."""
+
+    workload: Workload
+    times: list[int]
+    states: list[RawRow | None]
 
 
 class Reader:
@@ -274,6 +286,50 @@ class Reader:
             earlier += own
         return found
 
+    def tracks(
+        self, source: Source, among: ObjectFilter, fields: tuple[str, ...], span: Interval
+    ) -> Iterator[Track]:
+        """Like `points`, for many workloads. Each starts with the row in force when the span does."""
+        span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
+        with self.store.reading() as connection:
+            lives = fetch_rows(connection, queries.lives(source.id, span, among))
+        pages = (self._lives(source, page, fields, span) for page in chunks(lives, _OBJECTS_AT_ONCE))
+        for _, named in groupby(chain.from_iterable(pages), attrgetter("workload")):
+            track, *later = named
+            for life in later:
+                # A deletion can be stamped just after the first row of the object that took the name.
+                kept = bisect_left(track.times, life.times[0])
+                track.times[kept:], track.states[kept:] = life.times, life.states
+            yield track
+
+    def _lives(
+        self, source: Source, lives: Sequence[RawRow], fields: tuple[str, ...], span: Interval
+    ) -> Iterator[Track]:
+        query = queries.arrays(source.dataset.name, fields).where(
+            one_of(objects.c.id, (one[0] for one in lives))
+        )
+        with self.store.reading() as connection:
+            self._check_horizon(connection, source.dataset, span.start)
+            found = fetch_rows(connection, query, source=source.id, before=span.start, until=span.end)
+            arrays = {object_id: list(map(msgspec.json.decode, texts)) for object_id, *texts in found}
+            decoded = {
+                object_id: self._decoder.fields(
+                    connection, source.dataset, dict(zip(fields, own[1:], strict=True))
+                )
+                for object_id, own in arrays.items()
+            }
+        for object_id, namespace, name, deleted in lives:
+            if object_id in arrays:
+                states: list[RawRow | None] = list(zip(*decoded[object_id].values(), strict=True))
+                if (times := arrays[object_id][0])[-1] == deleted:
+                    states[-1] = None
+                yield Track(source.workload(namespace, name), times, states)
+
+    def last_before(
+        self, dataset: Dataset[StoredV], object_ids: Sequence[int], before: int
+    ) -> list[Row[StoredV]]:
+        return self._fetch(dataset, queries.last_before(dataset.name, object_ids), before=before)
+
     def changes(
         self, sources: Sequence[Source[StoredV]], since: int, until: int, among: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
@@ -295,14 +351,21 @@ class Reader:
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
 
     def newest(
-        self, sources: Sequence[Source[StoredV]], span: Interval, limit: int, object_ids: Sequence[int] | None
+        self,
+        sources: Sequence[Source[StoredV]],
+        span: Interval,
+        limit: int,
+        object_ids: Sequence[int] | None,
+        without: Set[int] = frozenset(),
     ) -> list[Row[StoredV]]:
         """The last changes in the span, of all objects or some. A `resumed` row counts if it differs."""
         if not sources:
             return []
         dataset = sources[0].dataset
         ends = {source.id: min(span.end, self.clusters[source.cluster].sealed) for source in sources}
-        return self._fetch(dataset, queries.newest(dataset.name, ends, span.start, object_ids).limit(limit))
+        return self._fetch(
+            dataset, queries.newest(dataset.name, ends, span.start, object_ids, without).limit(limit)
+        )
 
     def deletions(self, source: Source[StoredV], span: Interval, among: ObjectFilter) -> list[Row[StoredV]]:
         query = queries.deletions(source.dataset.name, source.id, span)

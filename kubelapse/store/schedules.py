@@ -1,13 +1,13 @@
 """How far each schedule has come, and which files are its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, and_, delete, insert, literal, or_, select, update
 
 from kubelapse.config.cadence import Cron, Every
-from kubelapse.config.settings import Schedule
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
+from kubelapse.model.fields import names_from_json, to_json
 from kubelapse.model.intervals import Interval
 from kubelapse.store import format_0001
 from kubelapse.store.conditions import put_condition
@@ -63,10 +63,13 @@ def next_window(store: Store, name: str, dataset: str, cadence: Cron | Every, no
         return Interval(start, after(start))
 
 
-def note_settings(store: Store, wanted: Sequence[Schedule], file: str, keeps_running: bool, now: int) -> None:
+def note_settings(
+    store: Store, wanted: Mapping[str, tuple[str, str]], file: str, keeps_running: bool, now: int
+) -> None:
     """Stores what a starting process has in its settings, and marks as removed what it should have had.
 
-    If another running process has such a schedule, that process takes the mark off again at once.
+    `wanted` has each schedule's place and filters, by name. If another running process has a
+    marked one, that process takes the mark off again at once.
     """
     known = {schedule.name for schedule in read_schedules(store) if not schedule.is_removed}
     if not known:
@@ -74,16 +77,16 @@ def note_settings(store: Store, wanted: Sequence[Schedule], file: str, keeps_run
     should_have = or_(
         schedules.c.settings_file == file, and_(schedules.c.settings_file.is_(None), literal(keeps_running))
     )
-    absent = schedules.c.name.in_(known - {schedule.name for schedule in wanted})
+    absent = schedules.c.name.in_(known - wanted.keys())
     with store.writing() as connection:
         connection.execute(update(schedules).where(absent, should_have).values(removed=now))
-        for schedule in wanted:
+        for name, (place, filters) in wanted.items():
             described = (
                 update(schedules)
-                .filter_by(name=schedule.name)
+                .filter_by(name=name)
                 .values(
-                    place=str(schedule.to),
-                    filters=str(schedule.filter),
+                    place=place,
+                    filters=filters,
                     settings_file=None if keeps_running else file,
                 )
             )
@@ -154,8 +157,35 @@ def skip_window(store: Store, name: str, window: Interval) -> bool:
         return _move_past(connection, name, window)
 
 
+def is_past(store: Store, name: str, window: Interval) -> bool:
+    with store.reading() as connection:
+        return bool(connection.scalar(select(schedules.c.watermark).filter_by(name=name)) != window.start)
+
+
+def claim_window(store: Store, name: str, window: Interval, during: Interval) -> list[str] | None:
+    """Keeps other processes from mailing it for a while. Returns who has it, or None if it is taken."""
+    is_free = or_(schedules.c.claimed_until.is_(None), schedules.c.claimed_until <= during.start)
+    claim = update(schedules).filter_by(name=name, watermark=window.start).where(is_free)
+    with store.writing() as connection:
+        found = connection.execute(
+            claim.values(claimed_until=during.end).returning(schedules.c.reached)
+        ).first()
+    return None if found is None else names_from_json(found.reached)
+
+
+def release_window(store: Store, name: str, window: Interval, reached: Iterable[str]) -> None:
+    """Ends a claim after a failed try, and notes the recipients who need no other."""
+    claimed = update(schedules).filter_by(name=name, watermark=window.start)
+    with store.writing() as connection:
+        connection.execute(claimed.values(claimed_until=None, reached=to_json(sorted(reached))))
+
+
 def _move_past(connection: Connection, name: str, window: Interval) -> bool:
-    moved = update(schedules).filter_by(name=name, watermark=window.start).values(watermark=window.end)
+    moved = (
+        update(schedules)
+        .filter_by(name=name, watermark=window.start)
+        .values(watermark=window.end, claimed_until=None, reached=None)
+    )
     return bool(connection.execute(moved).rowcount)
 
 

@@ -19,7 +19,7 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0005"
+REVISION = "0006"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -131,6 +131,9 @@ schedules = Table(
     Column("settings_file", Text),
     # When a process started that should have had the schedule, and did not.
     Column("removed", BigInteger),
+    # For mail: until when one process may send the next window, and JSON digests of those who have it.
+    Column("claimed_until", BigInteger),
+    Column("reached", Text),
 )
 
 export_files = Table(

@@ -4,7 +4,9 @@ from pathlib import Path
 from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
 from kubelapse.config.load import names_of
 from kubelapse.config.routes import Route
-from kubelapse.config.settings import Schedule, Settings
+from kubelapse.config.schedules import ReportSchedule, Schedule
+from kubelapse.config.settings import Settings
+from kubelapse.config.targets import Target
 from scripts import write_reference
 
 ROOT = Path(__file__).parents[2]
@@ -17,11 +19,22 @@ def test_the_reference_matches_the_field_tables_and_the_rules():
 
 def test_every_setting_is_documented():
     page = "".join(
-        (ROOT / "docs" / name).read_text() for name in ("configuration.md", "incidents.md", "deployment.md")
+        (ROOT / "docs" / name).read_text()
+        for name in ("configuration.md", "incidents.md", "deployment.md", "reports.md")
     )
     names = [
         name
-        for section in (Settings, Schedule, IncidentSettings, HoldTimes, Ignore, Require, Route)
+        for section in (
+            Settings,
+            Schedule,
+            IncidentSettings,
+            HoldTimes,
+            Ignore,
+            Require,
+            Route,
+            ReportSchedule,
+            Target,
+        )
         for name in names_of(section)
     ]
     assert [name for name in names if f"`{name}`" not in page] == []

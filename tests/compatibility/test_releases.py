@@ -43,7 +43,8 @@ def _flags_and_commands(page):
 def _without_sentences(name, page):
     """An open incident's sentence may say more than it did. That adds a row, and changes a message."""
     if name == "next-messages.json":
-        return json.dumps([(title, body.partition("\n")[2]) for title, body in json.loads(page)])
+        # The last line is a link, which may lead to a better page.
+        return json.dumps([(title, body.split("\n")[1:-1]) for title, body in json.loads(page)])
     kept, last = io.StringIO(), {}
     for row in csv.DictReader(io.StringIO(page, newline="")):
         facts = [value for column, value in row.items() if column not in ("time", "event", "cause")]

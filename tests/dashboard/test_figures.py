@@ -7,11 +7,9 @@ import pytest
 from kubelapse.dashboard import palette
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.incident import Pattern
 from kubelapse.model.intervals import Interval
-from kubelapse.model.listings import CHANGES
 from kubelapse.model.observations import Reported
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import Filter
@@ -81,7 +79,7 @@ def test_short_times_are_completed(typed, meant):
 
 
 @pytest.mark.every_store
-def test_latest_changes_keep_an_outage_the_time_of_a_rollout_and_what_a_gap_hid(stage):
+def test_latest_changes_keep_an_outage_the_time_of_a_rollout_and_what_a_gap_hid(stage, product):
     watch_all(stage, deployments=[deployment("web", 3), deployment("quiet", 3), deployment("old", 3)])
     for second, available in ((65, 2), (70, 0), (80, 3)):
         stage.at(second * SECOND).change(deployment("web", available), scope=DEPLOYMENTS)
@@ -94,15 +92,16 @@ def test_latest_changes_keep_an_outage_the_time_of_a_rollout_and_what_a_gap_hid(
     rows = page(stage.at(5 * MINUTE).apply(), f"?{SINCE}").rows("Latest changes")
 
     assert sorted(rows) == [
-        "Mar 01 00:01:05 ns/web Deployment available 3 → 0 → 3, over 15 s",
+        "Mar 01 00:01:05 ns/web Deployment available replicas went from 3 down to 0 and up to 3, over 15 s",
         "Mar 01 00:01:30 ns/web Deployment new image web:2",
-        "Mar 01 00:01:50 ns/web Deployment available 3 → 2",
+        "Mar 01 00:01:50 ns/web Deployment available replicas went from 3 down to 2",
         "Mar 01 00:04:00 ns/old Deployment deleted (while not observed)",
-        "Mar 01 00:04:00 ns/web Deployment scaled from 3 to 5 by helm; available 2 → 5 (while not observed)",
+        "Mar 01 00:04:00 ns/web Deployment available replicas went from 2 up to 5 (while not observed)",
+        "Mar 01 00:04:00 ns/web Deployment scaled from 3 to 5 by helm (while not observed)",
     ]
-    exported = Querier(stage.store, stage.clock).cells(Selection(CHANGES, since=START + 1000))
-    assert sorted(change.text for change in exported) == sorted(
-        row.partition("Deployment ")[2] for row in rows
+    exported = product.export(*page(stage, f"?{SINCE}").download("Latest changes"))
+    assert sorted(line["text"] for line in exported) == sorted(
+        row.partition("Deployment ")[2].removesuffix(", over 15 s") for row in rows
     )
 
 
@@ -116,7 +115,7 @@ def test_latest_changes_reach_past_rows_that_have_nothing_to_tell(stage):
 
     rows = page(stage.at(5 * MINUTE).apply(), f"?{SINCE}").rows("Latest changes")
 
-    assert rows == ["Mar 01 00:01:00 ns/web Deployment available 3 → 1"]
+    assert rows == ["Mar 01 00:01:00 ns/web Deployment available replicas went from 3 down to 1"]
 
 
 def test_compare_names_a_change_of_any_setting(bare, product):
@@ -264,9 +263,7 @@ def test_a_node_lists_every_daemonset_with_those_that_run_there_first(stage):
     assert len(rows := found.rows("DaemonSets on")) == 34
     assert rows[0].startswith("misscheduled ns/z")
     assert found.bars("ns/z")
-    assert "Mar 01 00:01:00 The node first seen in the cluster, with taint gpu:NoSchedule" in found.rows(
-        "What"
-    )
+    assert "Mar 01 00:01:00 gpu first seen in the cluster, with taint gpu:NoSchedule" in found.rows("What")
 
 
 def test_and_more_opens_the_nodes_of_that_very_row(stage, product):

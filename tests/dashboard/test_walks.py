@@ -180,3 +180,32 @@ def test_a_printed_time_can_be_typed_and_shows_what_happened_then(demo, visit):
         page.keyboard.press("Escape")
         link(page, "Back to now").click()
         expect(page.get_by_text("Live ·")).to_be_visible()
+
+
+def test_from_an_incident_to_its_postmortem_and_from_an_agent_to_its_audit(demo, visit):
+    page = visit(f"{demo}/incidents", timezone_id="Asia/Tokyo")
+    page.get_by_role("article").filter(has_text="rollout of shop/checkout").get_by_role(
+        "link", name="Timeline"
+    ).click()
+
+    expect(row(page, "a rollout began: memory limit 512Mi to 256Mi")).to_be_visible()
+    expect(row(page, "2 pods ran out of memory")).to_be_visible()
+    wait_for(lambda: 2 in chart_lines(page).get("Available", ()))
+    with page.expect_download() as draft:
+        link(page, "Download as Markdown").click()
+    assert "| Time (Asia/Tokyo) |" in draft.value.path().read_text()
+
+    page.goto(f"{demo}/daemonsets?workload=security/falco")
+    link(page, "Audit this range").click()
+    expect(row(page, "gpu-01")).to_contain_text("UntoleratedTaint")
+    for label, text in (("Only nodes with", "pool=spot"), ("Grace for new nodes", "5m")):
+        page.get_by_label(label).fill(text)
+        page.get_by_label(label).press("Enter")
+        expect(page).to_have_url(re.compile(text[-2:]))
+    expect(heading(page, "No: 3 gaps on 3 of 17 nodes")).to_be_visible()
+    assert {gap["reason"] for gap in download(page, link(page, "CSV"))} == {"AdmissionDenied"}
+
+    link(page, "Reports").click()
+    with page.expect_download() as report:
+        link(page, "Download the report").click()
+    assert "Needs attention" in report.value.path().read_text()

@@ -12,7 +12,10 @@ from apprise.plugins.slack import NotifySlack
 from playwright.sync_api import expect
 
 from kubelapse.config.routes import Route
+from kubelapse.history.querier import Querier
 from kubelapse.model.incident import Pattern
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import DAY, MINUTE
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.conditions import read_conditions
@@ -128,9 +131,8 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
     )
     cause, _, link = hook.received[0][2].splitlines()
     assert "0 of 3 available" in cause
-    assert link.startswith(
-        "https://kubelapse.example/scale?workload=ns/web&kind=Deployment&in=prod&since=2026-02-28T23:55"
-    )
+    [incident] = Querier(stage.store, stage.clock).incidents_during(EVERYTHING, Interval(0, stage.clock()))
+    assert link == f"https://kubelapse.example/incidents?incident={incident.id}"
     assert read_conditions(stage.store, stage.clock()) == []
 
 

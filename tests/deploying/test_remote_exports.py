@@ -7,13 +7,16 @@ import fsspec
 import pytest
 
 from kubelapse.config.routes import Route
-from kubelapse.config.settings import Schedule
+from kubelapse.config.schedules import Schedule
+from kubelapse.config.settings import Settings
+from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.exports.targets import check_support
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
 from kubelapse.model.times import MINUTE
 from kubelapse.notifications.sender import Sender
+from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.store.database import Store
 from tests.product import parse_csv
 from tests.stage import daemonset
@@ -70,7 +73,7 @@ def test_a_schedule_to_s3_keeps_its_guarantees(s3, stage, product, caplog):
     schedule = Schedule(
         name="all", dataset="daemonsets", every="1m", to="s3://history/csv", gzip=True, keep=2
     )
-    scheduler = Scheduler(stage.store, [schedule], threading.Event(), stage.clock)
+    scheduler = Scheduler(stage.store, [csv_delivery(schedule)], threading.Event(), stage.clock)
     scheduler.register()
     stage.watch(daemonset("a")).at(2 * MINUTE + 5).change(daemonset("a", 1)).at(3 * MINUTE).apply()
     s3.mkdir("history")
@@ -145,3 +148,21 @@ def test_a_missing_extra_is_named_with_its_install_command(monkeypatch, module, 
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(KubelapseError, match=rf"pip install '\.\[{extra}\]'"):
         use()
+
+
+def test_a_report_goes_to_s3_with_its_summary(s3, stage):
+    settings = Settings.model_validate(
+        {"reports": {"name": "hourly", "every": "1h", "to": "s3://history/reports"}}
+    )
+    scheduler = Scheduler(stage.store, list(all_deliveries(settings)), threading.Event(), stage.clock)
+    scheduler.register()
+    stage.watch(daemonset("a")).at(61 * MINUTE).apply()
+    s3.mkdir("history")
+
+    scheduler.run_due()
+
+    table, report = map(s3.cat, s3.ls("history/reports"))
+    assert (parse_csv(table.decode())[0]["capacityShare"], b"Workload report: hourly" in report) == (
+        "1",
+        True,
+    )

@@ -83,8 +83,7 @@ def test_time_off_every_node_is_not_available_time(stage, product):
     assert degraded("--since", "2026-03-01 00:30") == [15]
     assert degraded("-l", "team=other") == []
     agent, hour = Workload("prod", "ns", "apps", "DaemonSet", "agent"), Interval(START, START + 60 * MINUTE)
-    rows = stage.timeline().rows(*hour)
-    assert ask(stage).summarize(agent, rows, hour).availableShare == pytest.approx(0.5, abs=0.001)
+    assert ask(stage).totals(agent, hour).available / (60 * MINUTE) == pytest.approx(0.5, abs=0.001)
 
 
 def test_the_demos_lost_exporter_is_not_counted_as_available(demo_store, product):

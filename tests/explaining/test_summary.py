@@ -1,6 +1,7 @@
 import pytest
 
 import kubelapse
+from kubelapse.config.cadence import Every
 from kubelapse.history.summary import summaries
 from kubelapse.model.datasets import DATASETS, OVER_TIME
 from kubelapse.model.labels import parse_selector
@@ -14,7 +15,9 @@ from tests.world import DEPLOYMENTS, deployment, lose_all, run_to, watch_all
 
 def summary(stage, minutes, step=None, **only):
     reader = Reader(stage.store, stage.clock)
-    return list(summaries(reader, Filter(**only), stage.start, stage.start + minutes * MINUTE, step))
+    return list(
+        summaries(reader, Filter(**only), stage.start, stage.start + minutes * MINUTE, step and Every(step))
+    )
 
 
 @pytest.mark.every_store
@@ -76,8 +79,10 @@ def test_every_dataset_has_a_schedule_and_a_frame_with_the_same_rows(demo_store)
         assert list(scheduled[0]) == list(frame.columns)
         if name == "summary":
             assert [float(row["observedShare"]) for row in scheduled] == list(frame["observedShare"])
-        elif name == "changes":
-            assert [row["text"] for row in scheduled] == list(frame["text"]) != []
+        elif name == "timeline":
+            # A line ends with its file, so only those of one moment are sure to be the same.
+            rollouts = [row["text"] for row in scheduled if row["type"] == "rollout"]
+            assert rollouts == list(frame["text"][frame["type"] == "rollout"]) != []
         elif DATASETS[name].identity:
             changes = frame[frame["event"] != "baseline"]
             times = [time.isoformat(timespec="milliseconds") for time in changes["time"]]

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from kubelapse.config.settings import Schedule
-from kubelapse.exports.scheduler import file_name
+from kubelapse.config.schedules import Schedule
+from kubelapse.exports.deliveries import file_name
 from kubelapse.model.times import DAY, wall_clock
 from kubelapse.store.schedules import next_window
 from tests.stage import Clock, Stage, daemonset
@@ -65,7 +65,7 @@ def test_a_long_window_blocks_no_other_schedule_and_leaves_no_file_at_sigterm(
     product.configure(exports=[slow, quick])
     for schedule in map(Schedule.model_validate, (slow, quick)):
         window = next_window(store, schedule.name, "daemonsets", schedule.cadence, long_history)
-    finished = product.home / "out" / file_name(schedule, window)
+    finished = product.home / "out" / file_name(schedule.name, window, ".csv")
 
     running = product.start("collect")
     wait_for(lambda: finished.exists() and list(product.home.glob("out/.slow*")), timeout=30)

@@ -4,8 +4,10 @@ from datetime import datetime
 
 import pytest
 
-from kubelapse.config.settings import Schedule
+from kubelapse.config.schedules import Schedule
+from kubelapse.exports import deliveries
 from kubelapse.exports import scheduler as schedulers
+from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.model.times import HOUR, MINUTE, SECOND, parse_time, parse_zone
 from kubelapse.store.conditions import read_conditions
 from tests.product import parse_csv
@@ -21,7 +23,7 @@ def folder(tmp_path):
 
 def scheduler(stage, folder, **settings):
     schedule = Schedule.model_validate({"name": "all", "dataset": "daemonsets", "to": folder} | settings)
-    made = schedulers.Scheduler(stage.store, [schedule], threading.Event(), stage.clock)
+    made = schedulers.Scheduler(stage.store, [csv_delivery(schedule)], threading.Event(), stage.clock)
     made.register()
     return made
 
@@ -127,7 +129,7 @@ def test_a_run_that_fails_halfway_leaves_no_file(stage, folder, monkeypatch):
         file.write("half a row")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(schedulers, "write_csv", fill_the_disk)
+    monkeypatch.setattr(deliveries, "write_csv", fill_the_disk)
     running = scheduler(stage, folder, every="1m")
     stage.watch(daemonset("a")).at(MINUTE).apply()
 
@@ -174,7 +176,7 @@ def test_a_schedule_that_is_far_behind_takes_turns_with_the_others(stage, folder
         Schedule(name=name, dataset="daemonsets", every=every, to=folder)
         for name, every in (("behind", "1m"), ("other", "10m"))
     ]
-    running = schedulers.Scheduler(stage.store, both, threading.Event(), stage.clock)
+    running = schedulers.Scheduler(stage.store, list(map(csv_delivery, both)), threading.Event(), stage.clock)
     running.register()
     stage.watch(daemonset("a")).at(10 * MINUTE).apply()
 

@@ -8,6 +8,7 @@ from kubelapse.exports.scheduler import Scheduler
 from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.times import DAY, HOUR
+from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.service.pruner import Pruner
 from kubelapse.store import reader, retention, schema
 from kubelapse.store.conditions import read_conditions
@@ -76,7 +77,7 @@ def test_it_warns_before_it_drops_rows_that_a_schedule_has_yet_to_export(stage, 
         "exports": {"name": "stuck", "dataset": "daemonsets", "every": "1d", "to": tmp_path},
     }
     Scheduler(
-        stage.store, Settings.model_validate(settings).exports, threading.Event(), stage.clock
+        stage.store, list(all_deliveries(Settings.model_validate(settings))), threading.Event(), stage.clock
     ).register()
     whole = stage.watch(daemonset("a")).at(HOUR).change(daemonset("a", 1)).at(20 * DAY).apply().story()
 

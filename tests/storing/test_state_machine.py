@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from kubelapse.config.settings import Schedule
+from kubelapse.config.schedules import Schedule
+from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.history.series import paired, series_of
 from kubelapse.model.intervals import Interval
@@ -46,7 +47,7 @@ class History(RuleBasedStateMachine):
         shutil.rmtree(self.folder)
 
     def scheduler(self):
-        return Scheduler(self.stage.store, [self.schedule], threading.Event(), self.stage.clock)
+        return Scheduler(self.stage.store, [csv_delivery(self.schedule)], threading.Event(), self.stage.clock)
 
     def tick(self, length=250):
         self.now += length

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, markup, palette, plots, rollouts
+from kubelapse.dashboard import details, markup, palette, plots, rollouts, timeline
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
@@ -44,11 +44,16 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
             "Owner": values.owner,
             "Scheduling rules": found.computed and found.computed.rules,
         }
-    yield details.heading(view, workload, status, rows, facts)
+    facts["Was it on every node?"] = markup.link(
+        view.url.to_audit(workload, view.has_many_clusters), "Audit this range"
+    )
+    yield details.heading(view, workload, status, facts)
     if status:
         yield _reasons(view, workload, found)
     rolled = view.querier.rollouts(workload, rows, view.span)
     yield _history(view, workload, rows, rolled)
+    only = Filter(workload=workload)
+    yield timeline.section(view, only, timeline.of_one(view, only))
     yield rollouts.table(view, workload, rolled)
     if found.reported:
         yield _counters(found)

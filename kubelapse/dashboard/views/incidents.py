@@ -7,6 +7,7 @@ from markupsafe import Markup
 from kubelapse.dashboard import cards, markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
+from kubelapse.dashboard.views import incident
 from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Answer
 from kubelapse.history.selection import Selection
@@ -18,8 +19,11 @@ _AT_ONCE = 15
 
 
 def parts(view: View) -> Iterator[Markup]:
+    if named := view.url.get("incident"):
+        yield from incident.parts(view, named)
+        return
     opened = view.open_incidents
-    unmuted = opened.where(lambda incident: not incident.values.muted)
+    unmuted = opened.where(lambda one: not one.values.muted)
     yield _cards(
         view,
         "Open",
@@ -27,11 +31,11 @@ def parts(view: View) -> Iterator[Markup]:
         "No incident that matches is open",
         view.at_moment(INCIDENTS, view.only, muted="false"),
     )
-    if muted := opened.where(lambda incident: incident.values.muted):
+    if muted := opened.where(lambda one: one.values.muted):
         yield _cards(view, "Muted", muted, "", view.at_moment(INCIDENTS, view.only, muted="true"))
     during = view.querier.incidents_during(view.only, view.so_far)
     closings = Selection(INCIDENTS, view.only, *view.so_far, changed="closed")
-    past = during.where(lambda incident: bool(incident.values.closed))
+    past = during.where(lambda one: bool(one.values.closed))
     yield _cards(view, "Past", past, "None that matches closed in this range", closings)
     yield _mutes(view)
 

@@ -4,16 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, details, markup, plots, pods, sections
-from kubelapse.dashboard.listing import page_of
+from kubelapse.dashboard import cards, details, markup, plots, pods, sections, timeline
 from kubelapse.dashboard.view import View
 from kubelapse.history.node_states import node_condition
 from kubelapse.history.observed import Answer
-from kubelapse.history.selection import Selection
 from kubelapse.history.series import NOT_OBSERVED, Shown, series_of
 from kubelapse.history.why import NodeState
 from kubelapse.model.fields import labels_from_json, names_from_json
-from kubelapse.model.listings import CHANGES, DescribedChange
+from kubelapse.model.listings import TimelineEntry
 from kubelapse.model.node import NODES, NodeValues
 from kubelapse.model.placement import (
     PLACEMENTS,
@@ -25,7 +23,6 @@ from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
 _MOST_LANES = 30
-_MOST_CHANGES = 1000
 
 Placed = tuple[Workload, NodeState | None]
 
@@ -44,18 +41,18 @@ def parts(view: View, node: Workload) -> Iterator[Markup]:
     if current or not current.observed.is_complete:
         yield _daemonsets(view, only, placed)
         yield pods.on_node(view, only)
-    story = querier.node_story(only, view.span, _MOST_CHANGES)
+    story = timeline.of_one(view, only)
     yield _history(view, only, placed, story)
-    yield _story(view, only, story)
+    yield timeline.section(view, only, story)
 
 
-def _history(view: View, only: Filter, placed: Sequence[Placed], story: Sequence[DescribedChange]) -> Markup:
+def _history(view: View, only: Filter, placed: Sequence[Placed], story: Sequence[TimelineEntry]) -> Markup:
     rows = view.querier.rows(NODES, only, view.span)
     lanes = {"The node": series_of(rows, _shown, NOT_OBSERVED)}
     running = (
         daemonset for daemonset, state in placed if _state((daemonset, state)) != PlacementState.EXCLUDED
     )
-    changed = (change.about for change in story if not change.about.is_node)
+    changed = (change.about for change in story if change.about.is_daemonset)
     earlier = (row.workload for row in view.querier.state_at(PLACEMENTS, only, view.span.start))
     daemonsets = dict.fromkeys((*running, *changed, *(daemonset for daemonset, _ in placed), *earlier))
     for daemonset in list(daemonsets)[:_MOST_LANES]:
@@ -73,30 +70,6 @@ def _history(view: View, only: Filter, placed: Sequence[Placed], story: Sequence
 
 def _shown(values: NodeValues) -> Shown:
     return Shown("ready") if values.ready else Shown("unready", values.readyReason or "")
-
-
-def _story(view: View, only: Filter, story: Answer[DescribedChange]) -> Markup:
-    shown, pages = page_of(view.url, story, 15)
-    rows = (
-        (
-            view.time_link(change.time),
-            "The node" if change.about.is_node else view.object_link(change.about, with_kind=False),
-            change.text,
-        )
-        for change in shown
-    )
-    since = story.observed.span.start
-    return sections.listing(
-        view,
-        "What happened",
-        story,
-        markup.table(("Time", "About", "Change"), rows),
-        pages,
-        if_none="Nothing changed in this range",
-        advice="Choose a longer one.",
-        aside=f"Only since {view.clock(since)}. Zoom in for more." if since > view.span.start else None,
-        download=Selection(CHANGES, only, since, view.span.end),
-    )
 
 
 def _state(placed: Placed) -> str:

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, markup, palette, plots, sections, workloads
+from kubelapse.dashboard import cards, markup, palette, plots, sections, targets, timeline, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.health import State
 from kubelapse.history.impact import impact, impact_over_time, time_in_incidents
@@ -20,7 +20,7 @@ from kubelapse.history.wording import last_change
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import CHANGES, STATUSES
+from kubelapse.model.listings import STATUSES, TIMELINE
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
@@ -57,7 +57,9 @@ def parts(view: View) -> Iterator[Markup]:
     if troubled := unhealthy.where(lambda status: status.health.state is not State.UNOBSERVED):
         yield _unhealthy(view, troubled)
     if found:
-        yield _timeline(view, _least_healthy(found, unhealthy, time_in_incidents(logged, view.moment)))
+        yield _lanes(view, _least_healthy(found, unhealthy, time_in_incidents(logged, view.moment)))
+    if view.querier.targets.configured:
+        yield targets.section(view, _MOST_INCIDENTS)
     yield _changes(view)
 
 
@@ -182,7 +184,7 @@ def _least_healthy(
     return list(dict.fromkeys(status.row.workload for status in ranked))[:_MOST_WORKLOADS]
 
 
-def _timeline(view: View, shown: list[Workload]) -> Markup:
+def _lanes(view: View, shown: list[Workload]) -> Markup:
     names = distinct_names(shown, view.has_many_clusters)
     lanes = {name: view.querier.health_over_time(workload, view.span) for workload, name in names.items()}
     chart = plots.new_chart(view)
@@ -197,13 +199,14 @@ def _timeline(view: View, shown: list[Workload]) -> Markup:
 
 def _changes(view: View) -> Markup:
     changes = view.querier.latest_changes(view.only, view.so_far, _MOST_CHANGES)
-    rows = ((view.time_link(change.time), view.object_link(change.about), change.text) for change in changes)
     return sections.listing(
         view,
         "Latest changes",
         changes,
-        markup.table(("Time", "Name", "Change"), rows),
+        timeline.table(view, changes),
         if_none="Nothing changed in this range",
         advice="Choose a longer one.",
-        download=Selection(CHANGES, view.only, *view.so_far),
+        download=Selection(
+            TIMELINE, view.only, *view.so_far, where=("type!=pods", "type!=incident", "type!=gap")
+        ),
     )

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import details, markup, palette, plots, pods, rollouts, sections, workloads
+from kubelapse.dashboard import details, markup, palette, plots, pods, rollouts, sections, timeline, workloads
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import Column, page_of
@@ -15,6 +15,7 @@ from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.pods import POD_ORDER
 from kubelapse.history.series import field_series, stretches
 from kubelapse.history.status import Status
+from kubelapse.history.waits import scale_up_waits
 from kubelapse.history.wording import running_images
 from kubelapse.model.autoscaler import AutoscalerValues, Scaling
 from kubelapse.model.intervals import Interval, total_length
@@ -92,13 +93,14 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     }
     if scaling or autoscaling.observed.is_nothing:
         facts["Held at its maximum"] = _time_held(total_length(held), autoscaling.observed)
+    facts["Wait for more replicas"] = scale_up_waits(rows).in_words("scale-up")
     if status and isinstance(values := status.row.values, ScaleValues):
         facts |= {
             "Selector": values.selector,
             "Owner": values.owner,
             "Images": running_images(values.images, found.images),
         }
-    yield details.heading(view, workload, status, rows, facts)
+    yield details.heading(view, workload, status, facts)
     if status:
         yield pods.reasons(view, found)
 
@@ -118,6 +120,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     if by_reason := pods.lanes(histories):
         chart.states("Pods that did not work, by reason", by_reason, POD_ORDER)
     yield plots.history(view, chart, rows.observed, {"Replicas CSV": view.over_range(SCALES, only)})
+    yield timeline.section(view, only, timeline.of_one(view, only))
     yield pods.through_time(view, workload, histories)
     yield _changes(view, only, view.querier.field_changes(SCALES, rows, "specReplicas"))
     if workload.apiGroup == "apps" and workload.kind != "ReplicaSet":

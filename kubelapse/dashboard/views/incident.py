@@ -1,0 +1,97 @@
+"""One incident: its cause, its impact, a chart, and the timeline from shortly before it began."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from markupsafe import Markup
+
+from kubelapse.dashboard import cards, markup, palette, plots, sections, timeline
+from kubelapse.dashboard.bars import Mark
+from kubelapse.dashboard.charts import Line
+from kubelapse.dashboard.listing import page_of
+from kubelapse.dashboard.view import View
+from kubelapse.history.health import State
+from kubelapse.history.page_url import PageUrl, stamp, time_around
+from kubelapse.history.postmortem import Postmortem, impact_in_words
+from kubelapse.history.selection import Selection
+from kubelapse.history.series import series_of
+from kubelapse.history.status import dataset_of
+from kubelapse.model.intervals import Interval
+from kubelapse.model.listings import TIMELINE
+from kubelapse.model.replicas import counts
+from kubelapse.model.rows import EVERYTHING, Filter
+from kubelapse.model.summary import SUMMARY
+from kubelapse.model.times import FOREVER, MINUTE
+from kubelapse.model.words import counted
+from kubelapse.model.workload import distinct_names
+
+_MOST_LANES = 8
+_LINES_AT_ONCE = 30
+
+
+def parts(view: View, incident_id: str) -> Iterator[Markup]:
+    since, until = (view.url.time(name, view.querier.now, view.zone) for name in ("since", "until"))
+    found = view.querier.postmortem(incident_id, EVERYTHING, since, until)
+    incident, (start, end) = found.incident, found.timeline.observed.span
+    # Rounded, so that an open incident's chart is not drawn again with every refresh.
+    shown = replace(view, span=Interval(start, end + -end % MINUTE), moment=view.querier.now)
+    draft = PageUrl("download/postmortem.md").changed(incident=incident.id, timezone=str(view.zone))
+    title = incident.title[0].upper() + incident.title[1:]
+    yield markup.heading(title, markup.dim(""))
+    yield markup.section(
+        "Cause",
+        cards.incidents(shown, [incident]),
+        links=[markup.download_link(draft, "Download as Markdown")],
+    )
+    yield _impact(shown, found)
+    yield _chart(shown, found)
+    # Its times lead to the overview, since this page looks the same at any moment.
+    lines, pages = page_of(view.url, found.timeline, _LINES_AT_ONCE)
+    yield sections.listing(
+        shown,
+        "Timeline",
+        found.timeline,
+        timeline.table(replace(shown, url=view.url.to("", since=stamp(start), until=stamp(end))), lines),
+        pages,
+        if_none="Nothing is on record for this time",
+        aside=f"From {view.clock(start)}",
+        download=Selection(TIMELINE, since=start, until=end, incident=incident.id),
+    )
+
+
+def _impact(view: View, found: Postmortem) -> Markup:
+    values, times = found.incident.values, time_around(found.incident.values, view.moment)
+    shown, pages = page_of(view.url, found.impact, _MOST_LANES, "impact")
+    size = f"{counted(len(values.affected), 'workload')} and {counted(len(values.node_names), 'node')}"
+    rows = ((view.object_link(one.about, with_kind=True, **times), *impact_in_words(one)) for one in shown)
+    return sections.listing(
+        view,
+        "Impact",
+        found.impact,
+        markup.table(("Name", "#Capacity", "#Lowest ready", "#Short for", "#Down for"), rows),
+        pages,
+        if_none="It lists no workload",
+        aside=f"{size}, while it lasted",
+        download=Selection(SUMMARY, incident=found.incident.id),
+    )
+
+
+def _chart(view: View, found: Postmortem) -> Markup:
+    chart, values = plots.new_chart(view), found.incident.values
+    lasted = Mark(values.severity, Interval(values.since, values.clearSince or FOREVER), values.cause)
+    chart.marks({"The incident": [lasted]}, plots.MARK_ORDER)
+    names = distinct_names((one.about for one in found.impact[:_MOST_LANES]), with_cluster=False)
+    if hardest_hit := next(iter(names), None):
+        rows = view.querier.rows(dataset_of(hardest_hit), Filter(workload=hardest_hit), view.span)
+        lines = {
+            Line("Wanted", palette.NEUTRAL): series_of(
+                rows, lambda state: getattr(counts(state), "wanted", None)
+            ),
+            Line("Available", palette.WORKING): series_of(
+                rows, lambda state: getattr(counts(state), "working", None)
+            ),
+        }
+        chart.lines(names[hardest_hit], lines, 150)
+        lanes = {name: view.querier.health_over_time(workload, view.span) for workload, name in names.items()}
+        chart.states("Health", lanes, list(State))
+    return plots.history(view, chart, found.timeline.observed, {})

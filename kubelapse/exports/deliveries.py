@@ -1,0 +1,153 @@
+"""What a schedule does with a window that has ended. Here, that is to write one file."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from kubelapse.config.cadence import parse_step
+from kubelapse.config.schedules import Schedule, Scheduled
+from kubelapse.exports.csv_format import write_csv
+from kubelapse.exports.rehearsal import cannot_write, rehearse
+from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
+from kubelapse.history.querier import Querier
+from kubelapse.history.selection import Selection
+from kubelapse.model.datasets import DATASETS
+from kubelapse.model.errors import KubelapseError
+from kubelapse.model.intervals import Interval
+from kubelapse.model.locations import Url
+from kubelapse.model.times import Clock, format_time, to_datetime
+from kubelapse.store import schedules as progress
+from kubelapse.store.database import Store
+
+log = logging.getLogger(__name__)
+
+# Writes a window's content, and returns its number of rows.
+Write = Callable[[Querier, Interval, TextIO], int]
+
+
+class Outcome(NamedTuple):
+    """Of a window that the schedule is done with. `problem` is shown, but nothing is tried again."""
+
+    is_delivered: bool = False
+    problem: str = ""
+
+
+class Delivery(ABC):
+    """Each has a watermark and a condition of its own, under its name."""
+
+    def __init__(self, schedule: Scheduled, name: str, content: str, place: str) -> None:
+        self.schedule = schedule
+        self.name = name
+        # A dataset's name, or "report".
+        self.content = content
+        self.place = place
+
+    @abstractmethod
+    def check_support(self) -> None:
+        """Raises if it can never work, as when a package is missing. It contacts nothing."""
+
+    def rehearse(self) -> None:
+        """Raises if it is known that it could not deliver now."""
+        self.check_support()
+
+    @abstractmethod
+    def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome | None:
+        """Moves the watermark, or raises. Returns None if another process is busy with the window."""
+
+
+def file_name(name: str, window: Interval, ending: str) -> str:
+    start, end = (f"{to_datetime(moment):%Y%m%dT%H%M%SZ}" for moment in window)
+    return f"{name}_{start}_{end}{ending}"
+
+
+class FileDelivery(Delivery):
+    def __init__(
+        self, schedule: Scheduled, name: str, content: str, folder: Path | Url, ending: str, write: Write
+    ) -> None:
+        super().__init__(schedule, name, content, str(folder))
+        self._folder = folder
+        self._ending = ending
+        self._write = write
+
+    def check_support(self) -> None:
+        if isinstance(self._folder, Url):
+            check_support(self._folder)
+
+    def rehearse(self) -> None:
+        rehearse(self._folder, must_remove=bool(self.schedule.keep))
+
+    def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome:
+        target = self._folder / file_name(self.schedule.name, window, self._ending)
+        try:
+            outcome = self._publish(store, window, target, clock)
+            self._remove_old_files(store)
+        except OSError as error:
+            # A replica that finished the window first has cleared away our unfinished file.
+            if isinstance(error, FileNotFoundError) and progress.is_past(store, self.name, window):
+                return Outcome()
+            raise KubelapseError(cannot_write(self._folder, error)) from None
+        return outcome
+
+    def _publish(self, store: Store, window: Interval, target: Path | Url, clock: Clock) -> Outcome:
+        querier = Querier(store, clock)
+        querier.check_clusters(self.schedule.clusters)
+        if isinstance(target, Path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_file_at(target) as atomic:
+            with as_text(atomic.file, self._ending.endswith(".gz")) as text:
+                count = self._write(querier, window, text)
+            atomic.finish()
+            if atomic.would_overwrite():
+                atomic.remove_abandoned()
+                return Outcome(problem=self._pass_over(store, window, target))
+            publish = atomic.publish
+            if not isinstance(target, Path):
+                # An upload is too slow for a transaction. A replica that does it too sends the same bytes.
+                atomic.publish()
+                publish = atomic.finish
+            if not progress.complete_window(store, self.name, window, str(target), count, clock(), publish):
+                return Outcome()
+            atomic.remove_abandoned()
+        log.info("export %s: wrote %s (%d rows)", self.name, target, count)
+        return Outcome(is_delivered=True)
+
+    def _pass_over(self, store: Store, window: Interval, target: Path | Url) -> str:
+        """Leaves the window to the file that is there. Returns the problem to show, if it is one."""
+        if not progress.skip_window(store, self.name, window):
+            return ""
+        kept = f"{target} already exists with other content, and was kept."
+        # A restored store observed nothing after its backup. The file is from the store that did.
+        if not progress.was_observing(store, window.end):
+            log.info("export %s: %s That is usual after a restore.", self.name, kept)
+            return ""
+        command = f"export {self.content}" if self.content in DATASETS else self.content
+        problem = (
+            f"{kept} If another store writes there too, give each schedule a 'name' or a 'to' of its own. "
+            f"This store's rows are in 'kubelapse {command} "
+            f"--since {format_time(window.start)} --until {format_time(window.end)}'."
+        )
+        log.warning("export %s: %s", self.name, problem)
+        return problem
+
+    def _remove_old_files(self, store: Store) -> None:
+        keep = self.schedule.keep
+        for path in progress.files_beyond(store, self.name, keep) if keep else ():
+            if "://" not in path:
+                remove(Path(path))
+            elif str(remote := self._folder / path.rpartition("/")[2]) == path:
+                # The store has a URL without its credentials, and only the settings have those.
+                remove(remote)
+            progress.forget_file(store, self.name, path)
+
+
+def csv_delivery(schedule: Schedule, name: str = "") -> FileDelivery:
+    step = parse_step(schedule.step, schedule.timezone) if schedule.step else None
+
+    def write(querier: Querier, window: Interval, text: TextIO) -> int:
+        rows = querier.cells(Selection(schedule.dataset, schedule.filter, *window, step))
+        return write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
+
+    ending = ".csv" + ".gz" * schedule.gzip
+    return FileDelivery(schedule, name or schedule.name, schedule.dataset.name, schedule.to, ending, write)

@@ -1,0 +1,106 @@
+"""How a period went, beside the one before it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from kubelapse.config.targets import Target
+from kubelapse.history.collecting import history_note
+from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.history.observed import ALL_INPUTS, Observed
+from kubelapse.history.summary import IncidentCounter, summed_up
+from kubelapse.history.targets import judged, worst_first
+from kubelapse.history.timeline import Timeline
+from kubelapse.history.totals import Tallier, Totals
+from kubelapse.incidents.rules import stuck_rollout
+from kubelapse.model.intervals import Interval
+from kubelapse.model.listings import Attainment
+from kubelapse.model.rollout import ROLLOUTS, Outcome, RolloutValues
+from kubelapse.model.rows import Event, Filter
+from kubelapse.model.summary import Summary
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+
+class FailedRollout(NamedTuple):
+    workload: Workload
+    # When it began or, if that was not seen, when it was first seen.
+    time: int
+    # As it was at the end of the period.
+    values: RolloutValues
+
+
+class Period(NamedTuple):
+    span: Interval
+    summaries: list[Summary]
+    # Of all workloads together.
+    totals: Totals
+    incidents: list[Incident]
+    # Over this period, whatever the targets' own windows are.
+    attainments: list[Attainment]
+    rollouts_begun: int
+    failed_rollouts: list[FailedRollout]
+    observed: Observed
+
+
+class Review(NamedTuple):
+    only: Filter
+    clusters: list[str]
+    targets: Sequence[Target]
+    period: Period
+    before: Period
+    # Empty unless the period starts before the history does.
+    history_note: str
+
+
+def review(
+    reader: Reader, only: Filter, span: Interval, before: Interval, targets: Sequence[Target]
+) -> Review:
+    # About half of the work is the database's, which can go on for one period while Python has the other.
+    with ThreadPoolExecutor(2) as pool:
+        period, earlier = pool.map(lambda one: _period(reader, only, one, targets), (span, before))
+    clusters = sorted(only.clusters or reader.clusters)
+    return Review(only, clusters, targets, period, earlier, history_note(reader, only, span))
+
+
+def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Target]) -> Period:
+    tallies = list(Tallier(reader, only).tallies([span]))
+    incidents = IncidentTimeline(reader, only).during(*span)
+    return Period(
+        span,
+        list(summed_up(tallies, only.selector, IncidentCounter(reader, only, span).until(span.end))),
+        Totals.of(tally.totals(only.selector) for tally in tallies),
+        incidents,
+        worst_first(found for target in targets for found in judged(target, tallies, only.selector)),
+        *_rollouts(reader, only, span, incidents),
+        Observed(reader, ALL_INPUTS, only, span),
+    )
+
+
+def _rollouts(
+    reader: Reader, only: Filter, span: Interval, incidents: Sequence[Incident]
+) -> tuple[int, list[FailedRollout]]:
+    """How many began, and those that stalled, were rolled back or raised an incident."""
+    stuck = defaultdict(list)
+    for _, _, values in incidents:
+        for workload in (
+            values.affected if stuck_rollout.RULE.type in (values.type, *values.all_types) else ()
+        ):
+            stuck[workload].append(values.opened)
+    begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
+    for row in Timeline(reader, ROLLOUTS, only).rows(*span):
+        if not row.values:
+            continue
+        begun += row.event is Event.ADDED
+        known = seen.get(row.object_id)
+        time = known.time if known else row.values.started or row.time
+        seen[row.object_id] = FailedRollout(row.workload, time, row.values)
+        if row.values.outcome in (Outcome.STALLED, Outcome.ROLLED_BACK):
+            failed.add(row.object_id)
+    return begun, [
+        one
+        for number, one in seen.items()
+        if number in failed
+        or any(one.time <= opened < (one.values.ended or span.end) for opened in stuck.get(one.workload, ()))
+    ]

@@ -1,0 +1,127 @@
+"""How each workload stands against the targets in the settings."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kubelapse.config.targets import Target
+from kubelapse.history.timeline import selects
+from kubelapse.history.totals import Tallier, Tally, Totals, share
+from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import Selector
+from kubelapse.model.listings import Attainment
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import format_duration
+from kubelapse.model.words import percent
+from kubelapse.store.reader import Reader
+
+# An answer serves again until it is this many times as old as it took to work out.
+_REUSE = 20
+# Worst first.
+STANDINGS = {False: "missed", None: "not proven", True: "met"}
+COLUMNS = ("State", "Wanted", "Attained", "Low to high", "Budget left")
+
+# Each with the labels that its workload had in the window.
+_Found = list[tuple[Attainment, tuple[str, ...]]]
+
+
+class Targets:
+    """One for each process. It remembers answers, since a month of many workloads takes seconds to add up."""
+
+    def __init__(self, configured: Sequence[Target] = ()) -> None:
+        self.configured = configured
+        # By the target's name and whether it is for the present: until when it serves, and its moment.
+        self._kept: dict[tuple[str, bool], tuple[float, int, _Found]] = {}
+
+    def attainments(self, reader: Reader, only: Filter, moment: int) -> list[Attainment]:
+        """Over each target's window up to the moment, worst first."""
+        return worst_first(
+            found
+            for target in self.configured
+            for found, labels in (
+                _over_window(reader, target, only, moment)
+                if only.workload
+                else self._of_all(reader, target, moment)
+            )
+            if only.allows(found.about)
+            and (not only.selector or any(selects(only.selector, one) for one in labels))
+        )
+
+    def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
+        started, is_present = time.monotonic(), moment == reader.now
+        expires, known_at, found = self._kept.get((target.name, is_present), (0, None, []))
+        if started >= expires or not (is_present or known_at == moment):
+            found = _over_window(reader, target, target.filter, moment)
+            self._kept[target.name, is_present] = (
+                started + _REUSE * (time.monotonic() - started),
+                moment,
+                found,
+            )
+        return found
+
+
+def _over_window(reader: Reader, target: Target, only: Filter, end: int) -> _Found:
+    tallies = Tallier(reader, replace(only, search="")).tallies([Interval(end - target.window, end)])
+    return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, [tally])]
+
+
+def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
+    return sorted(
+        found, key=lambda one: (list(STANDINGS).index(one.met), one.high - one.target, one.name, one.about)
+    )
+
+
+def judged(target: Target, tallies: Iterable[Tally], selector: Selector = ()) -> Iterator[Attainment]:
+    """The attainment of each workload that the target is about."""
+    only = target.filter
+    for tally in tallies:
+        workload = tally.workload
+        if only.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
+            low, high = _bounds(totals)
+            met = True if low >= target.share else False if high < target.share else None
+            left = (
+                round((bound - target.share) / (1 - target.share), 4) if target.share < 1 else None
+                for bound in (low, high)
+            )
+            yield Attainment(
+                target.name,
+                workload.path,
+                target.share,
+                low,
+                high,
+                met,
+                totals.capacity,
+                next(left),
+                next(left),
+                workload.cluster,
+                workload.apiGroup,
+                workload.kind,
+                *tally.window,
+            )
+
+
+def _bounds(totals: Totals) -> tuple[float, float]:
+    """While it was not observed, it is taken to have wanted as many replicas as it did on average."""
+    if not totals.needed:
+        return (0.0 if totals.unknown else 1.0), 1.0
+    working, unknown = totals.working * totals.observed, totals.needed * totals.unknown
+    whole = totals.needed * totals.observed + unknown
+    return share(working, whole), share(working + unknown, whole)
+
+
+def attainment_in_words(found: Attainment) -> tuple[str, ...]:
+    """One for each of `COLUMNS`."""
+    attained = (
+        percent(found.attained, 3)
+        if found.attained is not None
+        else "unknown"
+        if found.low < found.high
+        else "none wanted"
+    )
+    bounds = dict.fromkeys(percent(bound, 3) for bound in (found.low, found.high))
+    left = dict.fromkeys(
+        "none" if one is None or one <= 0 else percent(one, 0)
+        for one in (found.budgetLeftLow, found.budgetLeftHigh)
+    )
+    wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"
+    return STANDINGS[found.met], wanted, attained, " to ".join(bounds), " to ".join(left)

@@ -1,0 +1,236 @@
+"""Adds up each workload's time: how long it was observed, available, down or at a bound."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter, sub
+from typing import NamedTuple, Self
+
+from kubelapse.history.scaling import surroundings
+from kubelapse.history.series import Series, paired
+from kubelapse.history.timeline import Timeline, selects
+from kubelapse.model.autoscaler import AUTOSCALERS, scale_target
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import Dataset
+from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import Selector
+from kubelapse.model.placement import COVERAGE
+from kubelapse.model.replicas import working_replicas
+from kubelapse.model.rows import Filter
+from kubelapse.model.scale import SCALES
+from kubelapse.model.workload import Workload
+from kubelapse.store.bulk import RawRow
+from kubelapse.store.reader import Reader, Track
+
+# The wanted number comes first. A DaemonSet has its misscheduled pods where the others have those that exist.
+_REQUESTS = ("cpuRequest", "memoryRequest")
+_FIELDS: dict[Dataset, tuple[str, ...]] = {
+    DAEMONSETS: (
+        "desiredNumberScheduled",
+        "numberAvailable",
+        "numberReady",
+        "numberMisscheduled",
+        *_REQUESTS,
+    ),
+    SCALES: ("specReplicas", "availableReplicas", "readyReplicas", "statusReplicas", *_REQUESTS),
+}
+_AUTOSCALER_FIELDS = ("targetApiGroup", "targetKind", "targetName", "minReplicas", "maxReplicas")
+
+Bounds = tuple[int, int]
+
+
+@dataclass(slots=True)
+class Totals:
+    """Times are in ms. `unknown` is time in which it was not observed, and existed or may have."""
+
+    observed: int = 0
+    unknown: int = 0
+    # With all that it wanted, and with none.
+    available: int = 0
+    down: int = 0
+    # These five are multiplied by time. `needed` also has the nodes that a DaemonSet lost.
+    wanted: int = 0
+    needed: int = 0
+    working: int = 0
+    millicores: int = 0
+    bytes: int = 0
+    with_requests: int = 0
+    with_autoscaler: int = 0
+    at_minimum: int = 0
+    at_maximum: int = 0
+    scale_changes: int = 0
+    reversals: int = 0
+    # The wanted, ready and misscheduled numbers that it had.
+    seen: set[tuple[int, int | None, int | None]] = field(default_factory=set)
+    has_existed: bool = False
+
+    @classmethod
+    def of(cls, parts: Iterable[Self]) -> Self:
+        total = cls()
+        for part in parts:
+            for name in _SUMMED:
+                setattr(total, name, getattr(total, name) + getattr(part, name))
+            total.seen |= part.seen
+            total.has_existed |= part.has_existed
+        return total
+
+    @property
+    def capacity(self) -> float | None:
+        """None if it wanted nothing while it was observed."""
+        return share(self.working, self.needed) if self.needed else None
+
+    def add(self, state: RawRow, length: int, is_daemonset: bool, lost: int, bounds: Bounds | None) -> None:
+        _, wanted, available, ready, other, millicores, size = state
+        self.has_existed = True
+        if wanted is None or other is None:
+            self.unknown += length
+            return
+        working, needed = working_replicas(other, available), wanted + lost
+        self.seen.add((wanted, ready, other if is_daemonset else None))
+        self.observed += length
+        self.available += length * (working >= wanted and not lost)
+        self.down += length * (needed > 0 and not working)
+        self.wanted += length * wanted
+        self.needed += length * needed
+        self.working += length * min(working, wanted)
+        if millicores is not None:
+            self.with_requests += length
+            self.millicores += length * wanted * millicores
+            self.bytes += length * wanted * size
+        if bounds:
+            self.with_autoscaler += length
+            self.at_minimum += length * (wanted == bounds[0])
+            self.at_maximum += length * (wanted >= bounds[1])
+
+
+_SUMMED = [name for name, kind in Totals.__annotations__.items() if kind is int]
+
+
+def share(part: int, whole: int) -> float:
+    """A share from 0 to 1. It is rounded down, so that 1 means all of it."""
+    return part * 10**6 // whole / 10**6
+
+
+class Tally(NamedTuple):
+    """One workload in one window. Its totals are kept by its labels, so that any selector can be applied."""
+
+    workload: Workload
+    window: Interval
+    by_labels: Mapping[str, Totals]
+
+    def totals(self, selector: Selector = ()) -> Totals:
+        chosen = [one for labels, one in self.by_labels.items() if not selector or selects(selector, labels)]
+        return chosen[0] if len(chosen) == 1 else Totals.of(chosen)
+
+
+class Tallier:
+    """Ask it for windows in order of time: it remembers which way each workload was last scaled."""
+
+    def __init__(self, reader: Reader, only: Filter) -> None:
+        self._reader = reader
+        self._only = replace(only, selector=())
+        # The wanted replicas, and whether the last change raised them.
+        self._last: dict[Workload, tuple[int, bool | None]] = {}
+
+    def tallies(self, windows: Sequence[Interval]) -> Iterator[Tally]:
+        """For windows that follow each other, a workload at a time. The selector plays no part."""
+        span = Interval(windows[0].start, windows[-1].end)
+        losses, bounds = self._losses(span), self._bounds(span)
+        for dataset, fields in _FIELDS.items():
+            for track, unseen in Timeline(self._reader, dataset, self._only).tracks(fields, span):
+                workload = track.workload
+                context = [
+                    (span.start, None, None),
+                    *paired(losses.get(workload, ()), bounds.get(workload, ())),
+                ]
+                for window in windows:
+                    if by_labels := self._count(track, unseen, context, window):
+                        yield Tally(workload, window, by_labels)
+
+    def _count(
+        self,
+        track: Track,
+        unseen: Sequence[Interval],
+        context: Sequence[tuple[int, int | None, Bounds | None]],
+        window: Interval,
+    ) -> dict[str, Totals]:
+        by_labels: dict[str, Totals] = defaultdict(Totals)
+        is_daemonset = track.workload.is_daemonset
+        first, last = (
+            bisect_right(context, edge, key=itemgetter(0)) for edge in (window.start, window.end - 1)
+        )
+        pieces = context[first - 1 : last]
+        edges = [window.start, *(time for time, _, _ in pieces[1:]), window.end]
+        for start, end, (_, lost, bounds) in zip(edges, edges[1:], pieces, strict=False):
+            for state, length in _lengths(track, start, end).items():
+                if state and length:
+                    by_labels[state[0]].add(state, length, is_daemonset, lost or 0, bounds)
+        for start, end in unseen:
+            if (length := min(end, window.end) - max(start, window.start)) > 0:
+                labels = next(
+                    (state[0] for state in track.states[bisect_left(track.times, end) :] if state), "{}"
+                )
+                by_labels[labels].unknown += length
+        if not is_daemonset:
+            self._count_changes(track, window, by_labels)
+        return by_labels
+
+    def _count_changes(self, track: Track, window: Interval, by_labels: dict[str, Totals]) -> None:
+        first, last = (bisect_left(track.times, edge) for edge in window)
+        states = filter(None, track.states[max(first - 1, 0) : last])
+        before, was_up = self._last.get(track.workload, (None, None))
+        for wanted, same in groupby(states, itemgetter(1)):
+            if wanted is not None and wanted != before:
+                if before is not None:
+                    totals, is_up = by_labels[next(same)[0]], wanted > before
+                    totals.scale_changes += 1
+                    totals.reversals += was_up not in (None, is_up)
+                    was_up = is_up
+                before = wanted
+        if before is not None:
+            self._last[track.workload] = before, was_up
+
+    def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
+        """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
+        return {
+            track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
+            for track, _ in Timeline(self._reader, COVERAGE, self._only).tracks(("lost",), span)
+            if any(state[1] for state in set(track.states) if state)
+        }
+
+    def _bounds(self, span: Interval) -> dict[Workload, Series[Bounds]]:
+        """By the workload that it scales, an autoscaler's minimum and maximum."""
+        reader, found = self._reader, defaultdict[Workload, list[tuple[int, Bounds | None]]](list)
+        known = [source.resource for source in reader.sources.values()]
+        for track, _ in Timeline(reader, AUTOSCALERS, surroundings(self._only)).tracks(
+            _AUTOSCALER_FIELDS, span
+        ):
+            points = _changes(track)
+            for (start, state), (end, _) in zip(points, [*points[1:], (span.end, None)], strict=True):
+                if state and state[-1] is not None and start < end:
+                    _, group, kind, name, *bounds = state
+                    target = scale_target(
+                        track.workload._replace(apiGroup=group, kind=kind, name=name), known
+                    )
+                    found[target] += [(start, (bounds[0], bounds[1])), (end, None)]
+        # Where one autoscaler follows another, the end of the first must come before the start of the second.
+        return {
+            target: sorted(own, key=lambda point: (point[0], bool(point[1]))) for target, own in found.items()
+        }
+
+
+def _changes(track: Track) -> list[tuple[int, RawRow | None]]:
+    return [next(same) for _, same in groupby(zip(track.times, track.states, strict=True), itemgetter(1))]
+
+
+def _lengths(track: Track, start: int, end: int) -> dict[RawRow | None, int]:
+    """How long each state held. This is the one loop that sees every row, so it does as little as it can."""
+    first, last = max(bisect_right(track.times, start) - 1, 0), bisect_left(track.times, end)
+    lengths: dict[RawRow | None, int] = defaultdict(int)
+    if times := track.times[first:last]:
+        times[0] = max(times[0], start)
+        for state, length in zip(track.states[first:last], map(sub, [*times[1:], end], times), strict=True):
+            lengths[state] += length
+    return lengths

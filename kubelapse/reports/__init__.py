@@ -1,0 +1,1 @@
+"""Documents that the history writes: the report and the postmortem."""

@@ -1,0 +1,90 @@
+"""Puts reports on the export scheduler. A report's page, CSV and mail each keep their own progress."""
+
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TextIO
+
+from kubelapse.config.routes import Route
+from kubelapse.config.schedules import ReportSchedule, Schedule
+from kubelapse.config.settings import Settings
+from kubelapse.config.targets import Target
+from kubelapse.exports.csv_format import write_csv
+from kubelapse.exports.deliveries import Delivery, FileDelivery, Outcome, csv_delivery, file_name
+from kubelapse.history.querier import Querier
+from kubelapse.history.review import Review
+from kubelapse.model.errors import KubelapseError
+from kubelapse.model.intervals import Interval
+from kubelapse.model.summary import SUMMARY
+from kubelapse.model.times import Clock
+from kubelapse.notifications.sender import Sender
+from kubelapse.reports.page import ReportPage
+from kubelapse.store import schedules as progress
+from kubelapse.store.database import Store
+
+log = logging.getLogger("kubelapse.exports")
+
+_REPORT = "report"
+
+
+def all_deliveries(settings: Settings) -> Iterator[Delivery]:
+    yield from map(csv_delivery, settings.exports)
+    for report in settings.reports:
+        yield from _of_report(report, settings.targets)
+
+
+def _of_report(report: ReportSchedule, targets: Sequence[Target]) -> Iterator[Delivery]:
+    def write(querier: Querier, window: Interval, text: TextIO) -> int:
+        review = _review(querier, report, targets, window)
+        text.write(ReportPage(review, report.timezone, report.name).html())
+        return len(review.period.summaries)
+
+    # No name in the settings can have brackets.
+    if report.to:
+        yield FileDelivery(report, report.name, _REPORT, report.to, ".html", write)
+        yield csv_delivery(
+            Schedule.model_construct(**dict(report), dataset=SUMMARY), f"{report.name} (summary)"
+        )
+    if report.mail:
+        yield _MailDelivery(report, targets)
+
+
+def _review(querier: Querier, report: ReportSchedule, targets: Sequence[Target], window: Interval) -> Review:
+    before = Interval(report.cadence.at_or_before(window.start - 1), window.start)
+    return querier.review(report.filter, window, before, targets)
+
+
+class _MailDelivery(Delivery):
+    def __init__(self, report: ReportSchedule, targets: Sequence[Target]) -> None:
+        super().__init__(report, f"{report.name} (mail)", _REPORT, "the recipients of its 'mail'")
+        self._report = report
+        self._targets = targets
+
+    @cached_property
+    def _sender(self) -> Sender:
+        route = Route.model_construct(name=self._report.name, url=self._report.mail)
+        return Sender(route, "the mail of the report")
+
+    def check_support(self) -> None:
+        _ = self._sender
+
+    def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome | None:
+        report, querier = self._report, Querier(store, clock)
+        querier.check_clusters(report.clusters)
+        review = _review(querier, report, self._targets, window)
+        page, table = ReportPage(review, report.timezone, report.name), io.StringIO(newline="")
+        count = write_csv(table, SUMMARY, review.period.summaries, report.timezone, report.excel)
+        html, files = page.html(), {file_name(report.name, window, ".csv"): table.getvalue().encode()}
+        claim = Interval(clock(), clock() + self._sender.longest_try)
+        if (reached := progress.claim_window(store, self.name, window, claim)) is None:
+            return None
+        receipt = self._sender.send_page(page.subject, html, files, reached)
+        failure = f"Cannot mail the report: {receipt.failure}." * bool(receipt.failure)
+        # One address that no longer exists must not keep later reports from the others.
+        if failure and not (receipt.reached and clock() >= report.cadence.after(window.end)):
+            progress.release_window(store, self.name, window, receipt.reached)
+            raise KubelapseError(f"{failure} Check its 'mail'.")
+        progress.complete_window(store, self.name, window, "mail://sent", count, clock(), lambda: None)
+        log.info("export %s: %s", self.name, f"{failure} Gave up on them." if failure else "sent")
+        return Outcome(is_delivered=True, problem=failure)

@@ -1,0 +1,63 @@
+"""A timeline, and the draft of a postmortem, as Markdown."""
+
+import re
+from datetime import tzinfo
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kubelapse.history.observed import Answer
+from kubelapse.history.postmortem import Postmortem, impact_in_words
+from kubelapse.model.listings import TimelineEntry
+from kubelapse.model.times import format_duration, to_datetime
+from kubelapse.model.words import counted, listed
+from kubelapse.model.workload import distinct_names
+
+_MOST_WORKLOADS = 20
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|#~&$]")
+
+
+def _as_text(value: object) -> str:
+    """Every value goes through this, so that cluster text makes no link, tag, heading or table cell."""
+    printable = "".join(character if character.isprintable() else " " for character in str(value))
+    return _SPECIAL.sub(r"\\\g<0>", printable)
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("kubelapse.reports"),
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"duration": format_duration, "counted": counted, "listed": listed}
+
+
+def _render(
+    template: str, timeline: Answer[TimelineEntry], zone: tzinfo | None, with_cluster: bool, **values: object
+) -> str:
+    return _TEMPLATES.get_template(template).render(
+        timeline=timeline,
+        zone=zone,
+        zone_name=zone or to_datetime(timeline.observed.span.start, None).tzname(),
+        with_cluster=with_cluster,
+        clock=lambda moment: f"{to_datetime(moment, zone):%Y-%m-%d %H:%M:%S}",
+        **values,
+    )
+
+
+def timeline_markdown(timeline: Answer[TimelineEntry], zone: tzinfo | None, with_cluster: bool) -> str:
+    return _render("timeline.md", timeline, zone, with_cluster)
+
+
+def postmortem_markdown(found: Postmortem, zone: tzinfo | None) -> str:
+    return _render(
+        "postmortem.md",
+        found.timeline,
+        zone,
+        with_cluster=False,
+        found=found,
+        values=found.incident.values,
+        names=distinct_names(found.incident.values.affected, with_cluster=False),
+        most=_MOST_WORKLOADS,
+        impact_in_words=impact_in_words,
+    )

@@ -1,0 +1,129 @@
+"""The report as one HTML page. The same review always gives the same bytes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import tzinfo
+from itertools import pairwise
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kubelapse.history.review import Period, Review
+from kubelapse.model.incident import Severity
+from kubelapse.model.intervals import Interval, total_length, united
+from kubelapse.model.times import DAY, MINUTE, format_duration, to_datetime
+from kubelapse.model.tones import Tone
+from kubelapse.model.words import counted, listed, percent
+from kubelapse.reports.sections import UNKNOWN, Sections, clipped, least_noted
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("kubelapse.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_COLUMNS = 14
+
+
+class Column(NamedTuple):
+    """One stretch of time in the chart: for how long an incident was open, and a critical one."""
+
+    troubled: int
+    critical: int
+    is_observed: bool
+
+
+class ReportPage:
+    def __init__(self, review: Review, zone: tzinfo, name: str = "") -> None:
+        self._review = review
+        self._zone = zone
+        self._title = f"Workload report: {name}" if name else "Workload report"
+
+    @property
+    def subject(self) -> str:
+        return f"{self._title}, {self._dates(self._review.period.span)}. {self.verdict[1]}"
+
+    @property
+    def verdict(self) -> tuple[Tone, str]:
+        period = self._review.period
+        if not period.totals.observed:
+            return Tone.NEUTRAL, "Unknown: no workload was observed in this period."
+        critical = sum(values.severity == Severity.CRITICAL for _, _, values in period.incidents)
+        missed = len({one.about for one in period.attainments if one.met is False})
+        troubles = (
+            f"{counted(missed, 'workload')} missed a target" * bool(missed),
+            counted(critical, "critical incident") * bool(critical),
+        )
+        if any(troubles):
+            return Tone.BROKEN, f"Needs attention: {' and '.join(filter(None, troubles))}."
+        caveat = "" if period.observed.is_complete else ", as far as was observed"
+        if period.incidents:
+            return Tone.SHORT, f"{counted(len(period.incidents), 'incident')}, none critical{caveat}."
+        return Tone.NEUTRAL if caveat else Tone.WORKING, f"No incident{caveat}."
+
+    def html(self) -> str:
+        review = self._review
+        periods = review.before, review.period
+        charts = [list(_columns(period)) for period in periods]
+        return _TEMPLATES.get_template("report.html").render(
+            title=self._title,
+            dates=[self._dates(period.span) for period in periods],
+            zone=self._zone,
+            scope="; ".join(filter(None, (listed(review.clusters), str(replace(review.only, clusters=()))))),
+            verdict=self.verdict,
+            caveats=list(self._caveats()),
+            figures=[
+                (title, now, before)
+                for (title, before), (_, now) in zip(
+                    *(_figures(one, least_noted(review.period)) for one in periods), strict=True
+                )
+            ],
+            charts=charts,
+            highest=max(column.troubled for chart in charts for column in chart),
+            column_length=format_duration(total_length([review.period.span]) // len(charts[1])),
+            duration=format_duration,
+            sections=list(Sections(review, self._zone)),
+        )
+
+    def _dates(self, span: Interval) -> str:
+        start, end = (to_datetime(moment, self._zone) for moment in span)
+        return f"{start:%b %d %H:%M} to {end:%b %d %H:%M, %Y}"
+
+    def _caveats(self) -> Iterator[str]:
+        review = self._review
+        if said := " ".join(filter(None, (review.history_note, str(review.period.observed)))):
+            yield f"{said} The figures count only observed time."
+        before = review.before.observed
+        if not review.before.totals.observed:
+            yield "The period before was not observed, so there is nothing to compare with."
+        elif before.missing:
+            yield f"In the period before: {before.missing_in_words}"
+
+
+def _figures(period: Period, least: int) -> Sequence[tuple[str, str]]:
+    totals, down = period.totals, sum((one.minutesDown or 0) * MINUTE >= least for one in period.summaries)
+    figures = {
+        "Capacity delivered": "none wanted" if totals.capacity is None else percent(totals.capacity, 3),
+        "Incidents": f"{len(period.incidents):,}",
+        f"Down for {format_duration(least)} or more": f"{down:,} of {len(period.summaries):,}",
+    }
+    return [
+        *((title, text if totals.observed else UNKNOWN) for title, text in figures.items()),
+        ("Time observed", percent(period.observed.share)),
+    ]
+
+
+def _columns(period: Period) -> Iterator[Column]:
+    start, length = period.span.start, total_length([period.span])
+    days = round(length / DAY)
+    count = days if 7 <= days <= 31 else min(_COLUMNS, length)
+    lasted = [(clipped(values, period.span), values.severity) for _, _, values in period.incidents]
+    troubled = united((span for span, _ in lasted), period.span)
+    critical = united((span for span, severity in lasted if severity == Severity.CRITICAL), period.span)
+    for left, right in pairwise(start + length * edge // count for edge in range(count + 1)):
+        troubled_time, critical_time, blind = (
+            sum(max(min(one.end, right) - max(one.start, left), 0) for one in spans)
+            for spans in (troubled, critical, period.observed.gaps)
+        )
+        yield Column(troubled_time, critical_time, not blind)

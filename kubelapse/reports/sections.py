@@ -1,0 +1,258 @@
+"""The report's tables. Each shows its few worst rows, beside their figures for the period before."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+from kubelapse.history.review import Period, Review
+from kubelapse.history.targets import STANDINGS, attainment_in_words
+from kubelapse.model.incident import IncidentValues, Severity
+from kubelapse.model.intervals import Interval, total_length
+from kubelapse.model.listings import Attainment
+from kubelapse.model.rollout import Outcome
+from kubelapse.model.sentences import cause_in_brief, describe_rollout
+from kubelapse.model.summary import Summary
+from kubelapse.model.times import DAY, MINUTE, SECOND, format_duration, format_minutes, to_datetime
+from kubelapse.model.tones import Tone
+from kubelapse.model.words import counted, listed, percent, shortened
+from kubelapse.model.workload import distinct_names
+
+UNKNOWN = "unknown"
+
+_MOST_ROWS = 5
+# An autoscaler flaps if it reverses this often in a day, and at least this often in all.
+_FLAPS = 4
+# The shares of its observed time from which it sits at a bound.
+_AT_MAXIMUM, _AT_MINIMUM = 0.05, 0.95
+_TONES = {False: Tone.BROKEN, None: Tone.NEUTRAL, True: Tone.WORKING}
+_OUTCOMES: dict[str, str] = {
+    Outcome.ROLLED_BACK: "rolled back",
+    Outcome.COMPLETE: "stuck, then finished",
+    Outcome.SUPERSEDED: "stuck, then replaced",
+    Outcome.DELETED: "stuck, then deleted",
+}
+
+
+class Line(NamedTuple):
+    name: str
+    note: str
+    now: str
+    before: str
+    # The lengths of its two bars, in any unit that the section's lines share.
+    bars: tuple[float, float] = (0, 0)
+    tone: Tone = Tone.SHORT
+
+
+class Section(NamedTuple):
+    title: str
+    lead: str
+    # What the bars and the figures measure.
+    bar_title: str
+    figure_title: str
+    lines: Sequence[Line]
+    more: int
+
+
+def clipped(values: IncidentValues, span: Interval) -> Interval:
+    start = max(values.since, span.start)
+    return Interval(start, max(min(values.clearSince or span.end, span.end), start))
+
+
+def least_noted(period: Period) -> int:
+    """A shortage below this length is only the time that pods take to start."""
+    return min(MINUTE, max(total_length([period.span]) // 1000 // SECOND, 1) * SECOND)
+
+
+def _loss(summary: Summary | None) -> float:
+    return 1 - summary.capacityShare if summary and summary.capacityShare is not None else 0
+
+
+def _observed_minutes(summary: Summary) -> float:
+    return summary.observedShare * (summary.end - summary.start) / MINUTE
+
+
+class Sections:
+    def __init__(self, review: Review, zone: tzinfo) -> None:
+        self._review, self._zone = review, zone
+        self._now, self._before = review.period, review.before
+        self._earlier = {one.about: one for one in review.before.summaries}
+        about = [
+            *(one.about for one in self._now.summaries),
+            *(one.workload for one in self._now.failed_rollouts),
+        ]
+        self._names = distinct_names(about, len(review.clusters) > 1)
+
+    def __iter__(self) -> Iterator[Section]:
+        if self._now.totals.observed:
+            yield from (self._causes(), self._targets())
+            yield self._shortages(
+                False, "Least available workloads", "fell short", ("Capacity lost", "Capacity")
+            )
+            yield self._shortages(True, "Agents' coverage", "lacked a pod", ("Node-time lacking", "Covered"))
+            yield from (self._rollouts(), self._autoscalers())
+
+    def _section(self, title: str, lead: str, titles: tuple[str, str], lines: Sequence[Line]) -> Section:
+        return Section(title, lead, *titles, lines[:_MOST_ROWS], max(len(lines) - _MOST_ROWS, 0))
+
+    def _compared(self, count: Callable[[Period], int]) -> str:
+        return f"Before: {format(count(self._before), ',') if self._before.totals.observed else UNKNOWN}."
+
+    def _none(self, words: str) -> str:
+        return f"{words}." if self._now.observed.is_complete else f"{words}, as far as was observed."
+
+    def _causes(self) -> Section:
+        now, before = (defaultdict[str, list[IncidentValues]](list) for _ in range(2))
+        for period, groups in ((self._now, now), (self._before, before)):
+            for _, _, values in period.incidents:
+                groups[cause_in_brief(values)].append(values)
+
+        def figure(group: Sequence[IncidentValues], period: Period) -> tuple[int, str]:
+            length = total_length(clipped(values, period.span) for values in group)
+            if not period.totals.observed:
+                return 0, UNKNOWN
+            return length, f"{len(group):,}, for {format_duration(length)}" if group else "none"
+
+        lines = []
+        for cause in sorted({*now, *before}):
+            length, text = figure(now[cause], self._now)
+            earlier_length, earlier_text = figure(before[cause], self._before)
+            hit = listed((one.path for values in now[cause] for one in values.affected), 2)
+            is_critical = any(values.severity == Severity.CRITICAL for values in now[cause])
+            tone = Tone.BROKEN if is_critical else Tone.SHORT
+            lines.append(Line(cause, hit, text, earlier_text, (length, earlier_length), tone))
+        lines.sort(
+            key=lambda line: (line.tone is not Tone.BROKEN, not now[line.name], -line.bars[0], -line.bars[1])
+        )
+        count, still = len(self._now.incidents), sum(not one.values.closed for one in self._now.incidents)
+        lead = (
+            f"{counted(count, 'incident')}, {still:,} still open at the end." if count else self._none("None")
+        )
+        lead += " " + self._compared(lambda period: len(period.incidents))
+        # Causes that only the period before had fill any room that is left.
+        shown = lines[: max(sum(map(bool, now.values())), _MOST_ROWS)]
+        return self._section("Incidents by cause", lead, ("Time open", "Incidents"), shown)
+
+    def _targets(self) -> Section:
+        found, earlier = (
+            self._now.attainments,
+            {(one.name, one.about): one for one in self._before.attainments},
+        )
+
+        def spent(one: Attainment | None) -> float:
+            return min((1 - one.high) / max(1 - one.target, 1e-6), 3) if one else 0
+
+        def figure(one: Attainment | None) -> str:
+            if one is None:
+                return UNKNOWN
+            standing, _, _, bounds, _ = attainment_in_words(one)
+            return f"{standing}: {bounds}"
+
+        lines = [
+            Line(
+                self._names[one.about],
+                f"{one.name}: {percent(one.target, 4)}",
+                figure(one),
+                figure(before),
+                (spent(one), spent(before)),
+                _TONES[one.met],
+            )
+            for one in found
+            if not one.met or one.high < 1
+            for before in [earlier.get((one.name, one.about))]
+        ]
+        counts = {words: sum(one.met is met for one in found) for met, words in STANDINGS.items()}
+        lead = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+        lead = f"Over this period, {lead}." if found else "None is set for these workloads."
+        lead += " A range of shares allows for the time that was not observed." * any(
+            one.low < one.high for one in found
+        )
+        return self._section("Targets", lead, ("Allowed loss used", "Capacity"), lines)
+
+    def _by_loss(self, summaries: Sequence[Summary]) -> list[Line]:
+        def figure(one: Summary | None) -> str:
+            return UNKNOWN if not one or one.capacityShare is None else percent(one.capacityShare, 3)
+
+        return [
+            Line(
+                self._names[one.about],
+                f"short for {format_minutes(one.minutesDegraded)}"
+                + f", down for {format_minutes(one.minutesDown)}" * bool(one.minutesDown),
+                figure(one),
+                figure(before),
+                (_loss(one), _loss(before)),
+                Tone.BROKEN if one.minutesDown else Tone.SHORT,
+            )
+            for one in sorted(summaries, key=_loss, reverse=True)
+            for before in [self._earlier.get(one.about)]
+        ]
+
+    def _shortages(self, of_daemonsets: bool, title: str, words: str, titles: tuple[str, str]) -> Section:
+        least = least_noted(self._now)
+
+        def all_of(period: Period) -> list[Summary]:
+            return [one for one in period.summaries if one.about.is_daemonset == of_daemonsets]
+
+        def short(period: Period) -> list[Summary]:
+            return [one for one in all_of(period) if (one.minutesDegraded or 0) * MINUTE >= least]
+
+        lines, words = self._by_loss(short(self._now)), f"{words} for {format_duration(least)} or more"
+        lead = (
+            f"{len(lines):,} of {len(all_of(self._now)):,} {words}." if lines else self._none(f"None {words}")
+        )
+        return self._section(
+            title, f"{lead} {self._compared(lambda period: len(short(period)))}", titles, lines
+        )
+
+    def _rollouts(self) -> Section:
+        failed, earlier = self._now.failed_rollouts, [one.workload for one in self._before.failed_rollouts]
+        lines = [
+            Line(
+                self._names[workload],
+                f"{to_datetime(time, self._zone):%b %d %H:%M}: {shortened(describe_rollout(values), 200)}",
+                _OUTCOMES.get(values.outcome, "still stuck"),
+                f"{earlier.count(workload):,} failed" if self._before.totals.observed else UNKNOWN,
+            )
+            for workload, time, values in reversed(failed)
+        ]
+        lead = f"{len(failed):,} got stuck or were rolled back." if failed else self._none("None failed")
+        lead = f"{self._now.rollouts_begun:,} began. {lead} "
+        lead += self._compared(lambda period: len(period.failed_rollouts))
+        return self._section("Rollouts that failed", lead, ("", "Outcome"), lines)
+
+    def _autoscalers(self) -> Section:
+        ranked = sorted((*habit, one.about) for one in self._now.summaries if (habit := _habit(one)))
+        lines = []
+        for _, _, words, workload in ranked:
+            before = self._earlier.get(workload)
+            habit = before and _habit(before)
+            known = before and before.minutesAtMax is not None
+            lines.append(
+                Line(self._names[workload], "", words, habit[2] if habit else "neither" if known else UNKNOWN)
+            )
+        count = sum(one.minutesAtMax is not None for one in self._now.summaries)
+        lead = f"{len(lines):,} of {count:,}." if count else self._none("No workload had an autoscaler")
+        lead += " " + self._compared(
+            lambda period: sum(bool(_habit(one)) for one in period.summaries)
+        ) * bool(count)
+        return self._section("Autoscalers that flap or sit at a bound", lead, ("", "What it did"), lines)
+
+
+def _habit(summary: Summary) -> tuple[int, float, str] | None:
+    """How to rank what is notable about a workload's autoscaler, and that in words."""
+    minutes, reversals = _observed_minutes(summary), summary.reversals or 0
+    if summary.minutesAtMax is None or summary.minutesAtMin is None or not minutes:
+        return None
+    at_maximum, at_minimum = (min(time / minutes, 1) for time in (summary.minutesAtMax, summary.minutesAtMin))
+    found = [
+        (rank, -size, words)
+        for rank, (size, least, words) in enumerate(
+            (
+                (at_maximum, _AT_MAXIMUM, f"at its maximum for {format_minutes(summary.minutesAtMax)}"),
+                (reversals, _FLAPS * max(minutes * MINUTE / DAY, 1), f"reversed {reversals:,} times"),
+                (at_minimum, _AT_MINIMUM, f"at its minimum for {format_minutes(summary.minutesAtMin)}"),
+            )
+        )
+        if size >= least
+    ]
+    return (*found[0][:2], "; ".join(words for _, _, words in found)) if found else None

@@ -1,0 +1,258 @@
+"""What happened, in order and folded."""
+
+import re
+from datetime import UTC
+
+import pytest
+from markdown_it import MarkdownIt
+
+from kubelapse.history.page_url import stamp
+from kubelapse.history.querier import Querier
+from kubelapse.model.causes import ContainerExited, Stated
+from kubelapse.model.fields import to_json
+from kubelapse.model.intervals import Interval
+from kubelapse.model.observations import Changed
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import HOUR, MINUTE, SECOND
+from kubelapse.model.workload import Workload
+from tests.dashboard.reading import page
+from tests.stage import START, Stage, daemonset
+from tests.world import (
+    AUTOSCALERS,
+    DEPLOYMENTS,
+    NODES,
+    POD_SCOPE,
+    autoscaler,
+    deployment,
+    lose_all,
+    node,
+    pod,
+    replica,
+    run_to,
+    watch_all,
+    watch_replicas,
+)
+
+WEB = Filter(workload=Workload("prod", "ns", "apps", "Deployment", "web"))
+SINCE = ("--since", stamp(START + SECOND))
+
+
+def told(stage, only=WEB, *types):
+    found = Querier(stage.store, stage.clock).timeline(only, Interval(START + SECOND, stage.clock()))
+    return [entry.sentence(UTC) for entry in found if not types or entry.type in types]
+
+
+@pytest.mark.every_store
+def test_pods_that_keep_running_out_of_memory_are_one_line(stage):
+    names = [f"web-{number}" for number in range(12)]
+    watch_replicas(stage, [deployment("web", 12, 12)], [replica("web", name, "n1") for name in names])
+    for minute in range(12, 41):
+        reason = "OOMKilled" if minute == 12 else "CrashLoopBackOff"
+        cause = None if minute % 4 == 0 and minute > 12 else ContainerExited(reason, "app", 137, "OOMKilled")
+        stage.at(3 * HOUR + minute * MINUTE).change(
+            *(replica("web", name, "n1", cause) for name in names), scope=POD_SCOPE
+        )
+    stage.at(4 * HOUR).apply()
+
+    assert told(stage, WEB, "pods") == [
+        "12 pods ran out of memory: container app exited with code 137 (OOMKilled), 03:12 to 03:40"
+    ]
+
+
+def test_a_start_is_no_failure_unless_it_takes_long(stage):
+    watch_replicas(stage, [deployment("web", 2, 2)], [])
+    starting = Stated("ContainerCreating")
+    stage.at(MINUTE).change(*(replica("web", name, "n1", starting) for name in "ab"), scope=POD_SCOPE)
+    stage.at(MINUTE + 9000).change(replica("web", "a", "n1"), scope=POD_SCOPE).at(5 * MINUTE).apply()
+
+    assert told(stage, WEB, "pods") == [
+        "1 pod did not work (ContainerCreating); not over yet, 00:01 to 00:05"
+    ]
+
+
+def test_scaling_says_who_and_why_and_repeats_fold(stage):
+    watch_all(stage, deployments=[deployment("web", 3)]).watch(autoscaler("hpa", "web"), scope=AUTOSCALERS)
+    stage.at(MINUTE).change(deployment("web", 3, 6, scaledBy="kube-controller-manager"), scope=DEPLOYMENTS)
+    asked = autoscaler("hpa", "web", 6)
+    metrics = to_json([{"name": "cpu", "current": "240%", "target": "70%"}])
+    stage.at(MINUTE + 20).change(
+        asked._replace(values=asked.values._replace(metrics=metrics)), scope=AUTOSCALERS
+    )
+    for minute, wanted in ((30, 2), (31, 9), (32, 4), (60, 6)):
+        stage.at(minute * MINUTE).change(deployment("web", 3, wanted, scaledBy="helm"), scope=DEPLOYMENTS)
+    stage.at(2 * HOUR).apply()
+
+    assert told(stage, WEB, "scaling") == [
+        "scaled from 3 to 6 by its autoscaler hpa: CPU 240% of a 70% target",
+        "scaled 3 times, between 2 and 9 replicas; last scaled from 9 to 4 by helm, 00:30 to 00:32",
+        "scaled from 4 to 6 by helm",
+    ]
+
+
+def outage(stage, count):
+    """For an hour, every node is down, with an agent's pod and a replica of one of 40 workloads on each."""
+    names, apps = [f"n{number}" for number in range(count)], [f"app-{number}" for number in range(40)]
+
+    def state(is_up):
+        failure = None if is_up else "NotReady"
+        return {
+            NODES: [node(name, *["unreachable"] * (not is_up), ready=is_up) for name in names],
+            POD_SCOPE: [
+                *(pod("agent", name, failure) for name in names),
+                *(
+                    replica(apps[number % 40], f"r{number}", name, failure)
+                    for number, name in enumerate(names)
+                ),
+            ],
+            DEPLOYMENTS: [deployment(app, 3 * is_up) for app in apps],
+        }
+
+    well = state(True)
+    watch_replicas(
+        stage,
+        well[DEPLOYMENTS],
+        well[POD_SCOPE],
+        nodes=well[NODES],
+        daemonsets=[daemonset("agent", count, count)],
+    )
+    for minute, is_up in ((40, False), (100, True)):
+        run_to(stage, minute)
+        for scope, records in state(is_up).items():
+            for start in range(0, len(records), 100):
+                stage.at(stage.clock() - START + SECOND).change(*records[start : start + 100], scope=scope)
+    return run_to(stage, 120)
+
+
+def test_an_hours_outage_on_500_nodes_fits_a_screen(stage, product):
+    outage(stage, 500).stop()
+    incident = max(product.json("incidents", *SINCE), key=lambda found: len(found["nodes"]))
+
+    lines = product.json("timeline", "--incident", incident["id"])
+
+    texts = [line["text"] for line in lines]
+    assert len(lines) <= 20
+    assert [line["time"] for line in lines] == sorted(line["time"] for line in lines)
+    assert texts[0].startswith("500 nodes stopped being ready")
+    assert any(text.startswith("500 pods of 40 workloads sat on a node that was not ready") for text in texts)
+    assert any("40 lost replicas, 40 had none left" in text for text in texts)
+    assert "500 nodes became ready, over 4 s" in texts
+    assert len(product.json("timeline", "ns/agent", *SINCE)) <= 20
+    assert product.json("timeline", "--node", "n7", *SINCE)[0]["text"] == "stopped being ready"
+
+
+@pytest.mark.every_store
+def test_a_flapping_workload_crowds_nothing_out_of_the_latest_changes(stage):
+    watch_all(stage, deployments=[deployment("web", 3), deployment("flappy", 3)], nodes=[node("a")])
+    stage.at(MINUTE).change(deployment("web", 3, 5, scaledBy="helm"), scope=DEPLOYMENTS)
+    stage.at(2 * MINUTE).change(node("a", "soon"), scope=NODES)
+    for turn in range(1300):
+        stage.pipeline.apply_and_derive(
+            Changed(START + 3 * MINUTE + turn * SECOND, DEPLOYMENTS, deployment("flappy", 2 + turn % 2))
+        )
+    stage.at(30 * MINUTE).apply()
+
+    flapping, *others = page(stage, f"?since={stamp(START + SECOND)}").rows("Latest changes")
+
+    assert "went from 3 down to 2 and up to 3, falling 100 times (there may be more before)" in flapping
+    assert others == [
+        "Mar 01 00:02:00 a gained taint soon:NoSchedule",
+        "Mar 01 00:01:00 ns/web Deployment scaled from 3 to 5 by helm",
+    ]
+
+
+def test_a_gap_is_a_line_and_what_it_hid_says_so(stage, product):
+    watch_replicas(stage, [deployment("web", 3)], []).watch(scope=AUTOSCALERS)
+    lose_all(stage.at(10 * MINUTE)).lose_watch(AUTOSCALERS).at(30 * MINUTE)
+    watch_replicas(stage, [deployment("web", 1)], []).watch(scope=AUTOSCALERS).at(32 * MINUTE).apply()
+
+    assert told(stage, WEB, "gap", "counts") == [
+        "nothing was observed for 19 min 59 s, 00:10 to 00:30",
+        "available replicas went from 3 down to 1 (while not observed)",
+    ]
+    said = product.run(
+        "timeline", "web", "--since", "2026-02-28", "--until", stamp(START + 32 * MINUTE)
+    ).stderr
+    assert "longer than the history" in said
+
+
+def test_without_pods_it_says_so(stage, product):
+    stage.watch(deployment("web", 3), scope=DEPLOYMENTS).at(MINUTE).change(
+        deployment("web", 1), scope=DEPLOYMENTS
+    )
+    stage.at(2 * MINUTE).apply()
+
+    for output in ("table", "markdown"):
+        done = product.run("timeline", "web", *SINCE, "--until", stamp(START + 2 * MINUTE), "-o", output)
+        assert "Not observed: horizontalpodautoscalers.autoscaling and pods" in done.stdout + done.stderr
+
+
+def test_two_clusters_that_share_names_stay_apart(store, product):
+    for stage, ready in [(Stage(store, cluster="prod"), True), (Stage(store, cluster="staging"), False)]:
+        stage = watch_all(
+            stage,
+            deployments=[deployment("web", 3)],
+            daemonsets=[daemonset("agent")],
+            nodes=[node("a")],
+            pods=[pod("agent", "a")],
+        )
+        stage.at(MINUTE).change(node("a", ready=ready), scope=NODES).change(
+            deployment("web", 3 * ready), scope=DEPLOYMENTS
+        )
+        stage.change(pod("agent", "a", None if ready else "Error"), scope=POD_SCOPE).at(2 * MINUTE).stop()
+    product.configure(targets=[{"name": "all", "availability": 99, "window": "2m"}])
+    span = (*SINCE, "--until", stamp(START + 2 * MINUTE))
+
+    for question in (("timeline", "web"), ("timeline", "--node", "a"), ("audit", "agent")):
+        assert "--cluster" in product.run(*question, *span, status=2).stderr
+        prod, staging = (product.json(*question, *span, "--cluster", name) for name in ("prod", "staging"))
+        found = [one["gaps"] if "audit" in question else one for one in (prod, staging)]
+        assert (found[0], bool(found[1])) == ([], True)
+    met = {(one["cluster"], one["workload"]): one["met"] for one in product.json("targets", "--at", span[-1])}
+    assert (met["prod", "ns/web"], met["staging", "ns/web"]) == (True, False)
+    assert "staging: ns/web" in product.run("report", *span, "--to", "-").stdout
+
+
+def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, product):
+    nasty = "<img src=x> ![a](http://x.example/a) | **b**\n# c `d`"
+    watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "a", "n1")])
+    run_to(stage, 40).change(replica("web", "a", "n1", Stated("Error", nasty)), scope=POD_SCOPE)
+    run_to(stage.change(deployment("web", 0, 1), scope=DEPLOYMENTS), 70)
+    stage.change(replica("web", "a", "n1"), scope=POD_SCOPE).change(
+        deployment("web", 1, 1), scope=DEPLOYMENTS
+    )
+    run_to(stage, 80).stop()
+    [incident] = [one for one in product.json("incidents", *SINCE) if one["workloads"]]
+
+    draft = product.run("timeline", "--incident", incident["id"], "-o", "markdown").stdout
+
+    html = MarkdownIt("commonmark").enable("table").render(draft)
+    assert "| ns/web | 0% | 0 | 30 min | 30 min |" in draft
+    assert re.findall("<h2>(.*)</h2>", html)[:4] == ["Summary", "Cause", "Impact", "Timeline"]
+    assert [tag for tag in ("<img", "<a ", "<strong", "<code") if tag in html] == []
+    assert (html.count("<h1>"), html.count("| **b**")) == (1, 3)
+    shown = page(stage, "incidents").follow("Timeline")
+    assert shown.rows("Impact") == ["ns/web Deployment 0% 0 30 min 30 min"]
+    assert len(shown.rows("Timeline")) == len(product.export(*shown.download("Timeline"))) == 5
+    assert "<img" not in shown.html
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (("timeline", "web", "--node", "a"), 2, "only one of"),
+        (("timeline", "--incident", "i123"), 1, "no incident 'i123'"),
+        (("timeline", "--node", "nope"), 1, "no node 'nope'"),
+        (("timeline", "ns/wbe"), 1, "no workload 'ns/wbe'"),
+        (("timeline", "--since", "1h", "--until", "2h"), 2, "not before its end"),
+        (("audit", "ns/web"), 1, "only a Deployment"),
+        (("audit", "agent", "--grace", "5"), 2, "not a duration"),
+        (("audit", "agent", "--nodes", "a=(b"), 2, "not a label selector"),
+        (("report", "--to", "no/such/folder.html"), 1, "Cannot write"),
+        (("export", "audit"), 2, "needs 'workload'"),
+        (("export", "summary", "--step", "fortnight"), 2, "day, week or month"),
+    ],
+)
+def test_bad_input_names_its_cause(stage, product, arguments, status, words):
+    watch_all(stage, deployments=[deployment("web", 3)], daemonsets=[daemonset("agent")]).stop()
+
+    assert words in product.run(*arguments, status=status).stderr
