@@ -6,7 +6,7 @@ from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.narration import INPUTS, among, narrate_incident
 from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.summary import IncidentCounter, summed_up
-from kubelapse.history.totals import Tallier
+from kubelapse.history.totals import Extra, Tallier
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.intervals import Interval
 from kubelapse.model.listings import TimelineEntry
@@ -57,7 +57,11 @@ def _lasted(reader: Reader, incident: Incident) -> Interval:
 def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
     only, affected, lasted = among(incident), set(incident.values.affected), _lasted(reader, incident)
     tallies = (
-        (one for one in Tallier(reader, only).tallies([lasted]) if one.workload in affected)
+        (
+            one
+            for one in Tallier(reader, only, Extra.SCALING | Extra.DETAILS).tallies([lasted])
+            if one.workload in affected
+        )
         if affected
         else ()
     )

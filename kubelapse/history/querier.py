@@ -30,7 +30,7 @@ from kubelapse.history.selection import Selection
 from kubelapse.history.series import Series, Shown
 from kubelapse.history.targets import Targets
 from kubelapse.history.timeline import Timeline
-from kubelapse.history.totals import Tallier, Totals
+from kubelapse.history.totals import Extra, Tallier, Totals
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.daemonset import DAEMONSETS
@@ -228,7 +228,9 @@ class Querier:
         """Its time in the range, added up."""
         span = Interval(during.start, min(during.end, self.now))
         tallies = (
-            Tallier(self._reader, Filter(workload=workload)).tallies([span]) if span.start < span.end else ()
+            Tallier(self._reader, Filter(workload=workload), Extra.NONE).tallies([span])
+            if span.start < span.end
+            else ()
         )
         return Totals.of(tally.totals() for tally in tallies)
 

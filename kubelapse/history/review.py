@@ -12,7 +12,7 @@ from kubelapse.history.observed import ALL_INPUTS, Observed
 from kubelapse.history.summary import IncidentCounter, summed_up
 from kubelapse.history.targets import judged, worst_first
 from kubelapse.history.timeline import Timeline
-from kubelapse.history.totals import Tallier, Totals
+from kubelapse.history.totals import Extra, Tallier, Totals
 from kubelapse.incidents.rules import stuck_rollout
 from kubelapse.model.intervals import Interval
 from kubelapse.model.listings import Attainment
@@ -33,6 +33,7 @@ class FailedRollout(NamedTuple):
 
 class Period(NamedTuple):
     span: Interval
+    # Without their lowest and highest counts and their requests, which a report does not show.
     summaries: list[Summary]
     # Of all workloads together.
     totals: Totals
@@ -57,7 +58,7 @@ class Review(NamedTuple):
 def review(
     reader: Reader, only: Filter, span: Interval, before: Interval, targets: Sequence[Target]
 ) -> Review:
-    # About half of the work is the database's, which can go on for one period while Python has the other.
+    # The database's part can go on for one period while Python has the other.
     with ThreadPoolExecutor(2) as pool:
         period, earlier = pool.map(lambda one: _period(reader, only, one, targets), (span, before))
     clusters = sorted(only.clusters or reader.clusters)
@@ -65,7 +66,8 @@ def review(
 
 
 def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Target]) -> Period:
-    tallies = list(Tallier(reader, only).tallies([span]))
+    extras = Extra.SCALING | (Extra.LABELS if any(target.selector for target in targets) else Extra.NONE)
+    tallies = list(Tallier(reader, only, extras).tallies([span]))
     incidents = IncidentTimeline(reader, only).during(*span)
     return Period(
         span,

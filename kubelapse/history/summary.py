@@ -9,7 +9,7 @@ from operator import attrgetter
 from kubelapse.config.cadence import Cadence
 from kubelapse.history.incidents import IncidentRow, IncidentTimeline
 from kubelapse.history.timeline import Timeline
-from kubelapse.history.totals import Tallier, Tally, Totals, share
+from kubelapse.history.totals import Extra, Tallier, Tally, Totals, share
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import Selector
@@ -43,7 +43,7 @@ def summaries(
 def _in_order(
     reader: Reader, only: Filter, span: Interval, step: Cadence | None, windows_at_once: int
 ) -> Iterator[Summary]:
-    tallier, windows = Tallier(reader, only), windows_of(span, step)
+    tallier, windows = Tallier(reader, only, Extra.SCALING | Extra.DETAILS), windows_of(span, step)
     listings = IncidentCounter(reader, only, span)
     while batch := list(islice(windows, windows_at_once)):
         tallies = defaultdict(list)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubelapse.config.targets import Target
 from kubelapse.history.timeline import selects
-from kubelapse.history.totals import Tallier, Tally, Totals, share
+from kubelapse.history.totals import Extra, Tallier, Tally, Totals, share
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import Selector
 from kubelapse.model.listings import Attainment
@@ -61,7 +61,9 @@ class Targets:
 
 
 def _over_window(reader: Reader, target: Target, only: Filter, end: int) -> _Found:
-    tallies = Tallier(reader, replace(only, search="")).tallies([Interval(end - target.window, end)])
+    tallies = Tallier(reader, replace(only, search=""), Extra.LABELS).tallies(
+        [Interval(end - target.window, end)]
+    )
     return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, [tally])]
 
 

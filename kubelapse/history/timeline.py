@@ -115,7 +115,7 @@ class Timeline(Generic[StoredV]):
         return found
 
     def tracks(self, fields: tuple[str, ...], span: Interval) -> Iterator[tuple[Track, list[Interval]]]:
-        """Each name's labels and other fields through the span. In a gap, all but the labels are None.
+        """Each name's fields through the span. In a gap, all but the labels are None.
 
         With each come the gaps that ended with its first sight, in which it may have existed. The selector
         plays no part.
@@ -123,13 +123,13 @@ class Timeline(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            for track in self._reader.tracks(source, self._among, ("labels", *fields), kept):
+            for track in self._reader.tracks(source, self._among, fields, kept):
                 if self._only.search and not self._only.allows_name(track.workload):
                     continue
                 if (namespace := track.workload.namespace) not in gaps:
                     own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
                     gaps[namespace] = uncovered((one for one in own if one.start < kept.end), *kept)
-                unseen = _mark_gaps(track, gaps[namespace], (None,) * len(fields))
+                unseen = _mark_gaps(track, gaps[namespace], (None,) * len(set(fields) - {"labels"}))
                 if span.start < kept.start and (
                     track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
                 ):

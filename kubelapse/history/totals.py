@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Flag, auto
 from itertools import groupby
 from operator import itemgetter, sub
 from typing import NamedTuple, Self
@@ -17,28 +18,38 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import Selector
 from kubelapse.model.placement import COVERAGE
-from kubelapse.model.replicas import working_replicas
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.workload import Workload
 from kubelapse.store.bulk import RawRow
 from kubelapse.store.reader import Reader, Track
 
-# The wanted number comes first. A DaemonSet has its misscheduled pods where the others have those that exist.
 _REQUESTS = ("cpuRequest", "memoryRequest")
+# The wanted and the working replicas, and then the details.
 _FIELDS: dict[Dataset, tuple[str, ...]] = {
     DAEMONSETS: (
         "desiredNumberScheduled",
         "numberAvailable",
         "numberReady",
-        "numberMisscheduled",
         *_REQUESTS,
+        "numberMisscheduled",
     ),
-    SCALES: ("specReplicas", "availableReplicas", "readyReplicas", "statusReplicas", *_REQUESTS),
+    SCALES: ("specReplicas", "availableReplicas or statusReplicas", "readyReplicas", *_REQUESTS),
 }
 _AUTOSCALER_FIELDS = ("targetApiGroup", "targetKind", "targetName", "minReplicas", "maxReplicas")
 
 Bounds = tuple[int, int]
+
+
+class Extra(Flag):
+    """What to read besides the wanted and working replicas. The time taken grows with every column."""
+
+    NONE = 0
+    LABELS = auto()
+    # Changes of the wanted replicas, and autoscalers' bounds.
+    SCALING = auto()
+    # Ready and misscheduled pods, and requests.
+    DETAILS = auto()
 
 
 @dataclass(slots=True)
@@ -81,24 +92,26 @@ class Totals:
         """None if it wanted nothing while it was observed."""
         return share(self.working, self.needed) if self.needed else None
 
-    def add(self, state: RawRow, length: int, is_daemonset: bool, lost: int, bounds: Bounds | None) -> None:
-        _, wanted, available, ready, other, millicores, size = state
+    def add(self, state: RawRow, length: int, lost: int, bounds: Bounds | None) -> None:
+        _, wanted, working, *details = state
         self.has_existed = True
-        if wanted is None or other is None:
+        if wanted is None or working is None:
             self.unknown += length
             return
-        working, needed = working_replicas(other, available), wanted + lost
-        self.seen.add((wanted, ready, other if is_daemonset else None))
+        needed = wanted + lost
         self.observed += length
         self.available += length * (working >= wanted and not lost)
         self.down += length * (needed > 0 and not working)
         self.wanted += length * wanted
         self.needed += length * needed
         self.working += length * min(working, wanted)
-        if millicores is not None:
-            self.with_requests += length
-            self.millicores += length * wanted * millicores
-            self.bytes += length * wanted * size
+        if details:
+            ready, millicores, size, *misscheduled = details
+            self.seen.add((wanted, ready, next(iter(misscheduled), None)))
+            if millicores is not None:
+                self.with_requests += length
+                self.millicores += length * wanted * millicores
+                self.bytes += length * wanted * size
         if bounds:
             self.with_autoscaler += length
             self.at_minimum += length * (wanted == bounds[0])
@@ -128,8 +141,9 @@ class Tally(NamedTuple):
 class Tallier:
     """Ask it for windows in order of time: it remembers which way each workload was last scaled."""
 
-    def __init__(self, reader: Reader, only: Filter) -> None:
+    def __init__(self, reader: Reader, only: Filter, extras: Extra) -> None:
         self._reader = reader
+        self._extras = extras | Extra.LABELS if only.selector else extras
         self._only = replace(only, selector=())
         # The wanted replicas, and whether the last change raised them.
         self._last: dict[Workload, tuple[int, bool | None]] = {}
@@ -137,8 +151,10 @@ class Tallier:
     def tallies(self, windows: Sequence[Interval]) -> Iterator[Tally]:
         """For windows that follow each other, a workload at a time. The selector plays no part."""
         span = Interval(windows[0].start, windows[-1].end)
-        losses, bounds = self._losses(span), self._bounds(span)
-        for dataset, fields in _FIELDS.items():
+        losses, bounds = self._losses(span), self._bounds(span) if Extra.SCALING in self._extras else {}
+        for dataset, all_fields in _FIELDS.items():
+            fields = ("labels",) * (Extra.LABELS in self._extras)
+            fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
             for track, unseen in Timeline(self._reader, dataset, self._only).tracks(fields, span):
                 workload = track.workload
                 context = [
@@ -157,7 +173,6 @@ class Tallier:
         window: Interval,
     ) -> dict[str, Totals]:
         by_labels: dict[str, Totals] = defaultdict(Totals)
-        is_daemonset = track.workload.is_daemonset
         first, last = (
             bisect_right(context, edge, key=itemgetter(0)) for edge in (window.start, window.end - 1)
         )
@@ -166,14 +181,14 @@ class Tallier:
         for start, end, (_, lost, bounds) in zip(edges, edges[1:], pieces, strict=False):
             for state, length in _lengths(track, start, end).items():
                 if state and length:
-                    by_labels[state[0]].add(state, length, is_daemonset, lost or 0, bounds)
+                    by_labels[state[0]].add(state, length, lost or 0, bounds)
         for start, end in unseen:
             if (length := min(end, window.end) - max(start, window.start)) > 0:
                 labels = next(
                     (state[0] for state in track.states[bisect_left(track.times, end) :] if state), "{}"
                 )
                 by_labels[labels].unknown += length
-        if not is_daemonset:
+        if Extra.SCALING in self._extras and not track.workload.is_daemonset:
             self._count_changes(track, window, by_labels)
         return by_labels
 
@@ -228,9 +243,9 @@ def _changes(track: Track) -> list[tuple[int, RawRow | None]]:
 def _lengths(track: Track, start: int, end: int) -> dict[RawRow | None, int]:
     """How long each state held. This is the one loop that sees every row, so it does as little as it can."""
     first, last = max(bisect_right(track.times, start) - 1, 0), bisect_left(track.times, end)
-    lengths: dict[RawRow | None, int] = defaultdict(int)
+    lengths = defaultdict(list)
     if times := track.times[first:last]:
         times[0] = max(times[0], start)
         for state, length in zip(track.states[first:last], map(sub, [*times[1:], end], times), strict=True):
-            lengths[state] += length
-    return lengths
+            lengths[state].append(length)
+    return {state: sum(own) for state, own in lengths.items()}

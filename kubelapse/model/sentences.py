@@ -59,6 +59,7 @@ _CAUSES_IN_BRIEF = {
     "AdmissionDenied": "A policy refused pods",
     "QuotaExceeded": "A quota refused pods",
     "UntoleratedTaint": "A taint ruled nodes out",
+    "TooFewReplicas": "Too few replicas, for a reason not recorded",
     "NodeSelector": "A node selector ruled nodes out",
 }
 _MOST_COUNTERS = 3

@@ -14,6 +14,7 @@ from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.deliveries import Delivery, FileDelivery, Outcome, csv_delivery, file_name
 from kubelapse.history.querier import Querier
 from kubelapse.history.review import Review
+from kubelapse.history.selection import Selection
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.intervals import Interval
 from kubelapse.model.summary import SUMMARY
@@ -74,7 +75,8 @@ class _MailDelivery(Delivery):
         querier.check_clusters(report.clusters)
         review = _review(querier, report, self._targets, window)
         page, table = ReportPage(review, report.timezone, report.name), io.StringIO(newline="")
-        count = write_csv(table, SUMMARY, review.period.summaries, report.timezone, report.excel)
+        rows = querier.cells(Selection(SUMMARY, report.filter, *window))
+        count = write_csv(table, SUMMARY, rows, report.timezone, report.excel)
         html, files = page.html(), {file_name(report.name, window, ".csv"): table.getvalue().encode()}
         claim = Interval(clock(), clock() + self._sender.longest_try)
         if (reached := progress.claim_window(store, self.name, window, claim)) is None:

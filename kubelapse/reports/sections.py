@@ -1,8 +1,9 @@
 """The report's tables. Each shows its few worst rows, beside their figures for the period before."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
+from itertools import islice
 from typing import NamedTuple
 
 from kubelapse.history.review import Period, Review
@@ -92,8 +93,10 @@ class Sections:
             yield self._shortages(True, "Agents' coverage", "lacked a pod", ("Node-time lacking", "Covered"))
             yield from (self._rollouts(), self._autoscalers())
 
-    def _section(self, title: str, lead: str, titles: tuple[str, str], lines: Sequence[Line]) -> Section:
-        return Section(title, lead, *titles, lines[:_MOST_ROWS], max(len(lines) - _MOST_ROWS, 0))
+    def _section(
+        self, title: str, lead: str, titles: tuple[str, str], lines: Iterable[Line], count: int
+    ) -> Section:
+        return Section(title, lead, *titles, list(islice(lines, _MOST_ROWS)), max(count - _MOST_ROWS, 0))
 
     def _compared(self, count: Callable[[Period], int]) -> str:
         return f"Before: {format(count(self._before), ',') if self._before.totals.observed else UNKNOWN}."
@@ -130,14 +133,16 @@ class Sections:
         )
         lead += " " + self._compared(lambda period: len(period.incidents))
         # Causes that only the period before had fill any room that is left.
-        shown = lines[: max(sum(map(bool, now.values())), _MOST_ROWS)]
-        return self._section("Incidents by cause", lead, ("Time open", "Incidents"), shown)
+        causes = sum(map(bool, now.values()))
+        return self._section("Incidents by cause", lead, ("Time open", "Incidents"), lines, causes)
 
     def _targets(self) -> Section:
         found, earlier = (
             self._now.attainments,
             {(one.name, one.about): one for one in self._before.attainments},
         )
+
+        imperfect = [one for one in found if not one.met or one.high < 1]
 
         def spent(one: Attainment | None) -> float:
             return min((1 - one.high) / max(1 - one.target, 1e-6), 3) if one else 0
@@ -157,8 +162,7 @@ class Sections:
                 (spent(one), spent(before)),
                 _TONES[one.met],
             )
-            for one in found
-            if not one.met or one.high < 1
+            for one in imperfect[:_MOST_ROWS]
             for before in [earlier.get((one.name, one.about))]
         ]
         counts = {words: sum(one.met is met for one in found) for met, words in STANDINGS.items()}
@@ -167,7 +171,7 @@ class Sections:
         lead += " A range of shares allows for the time that was not observed." * any(
             one.low < one.high for one in found
         )
-        return self._section("Targets", lead, ("Allowed loss used", "Capacity"), lines)
+        return self._section("Targets", lead, ("Allowed loss used", "Capacity"), lines, len(imperfect))
 
     def _by_loss(self, summaries: Sequence[Summary]) -> list[Line]:
         def figure(one: Summary | None) -> str:
@@ -183,7 +187,7 @@ class Sections:
                 (_loss(one), _loss(before)),
                 Tone.BROKEN if one.minutesDown else Tone.SHORT,
             )
-            for one in sorted(summaries, key=_loss, reverse=True)
+            for one in sorted(summaries, key=_loss, reverse=True)[:_MOST_ROWS]
             for before in [self._earlier.get(one.about)]
         ]
 
@@ -196,13 +200,12 @@ class Sections:
         def short(period: Period) -> list[Summary]:
             return [one for one in all_of(period) if (one.minutesDegraded or 0) * MINUTE >= least]
 
-        lines, words = self._by_loss(short(self._now)), f"{words} for {format_duration(least)} or more"
+        found, words = short(self._now), f"{words} for {format_duration(least)} or more"
         lead = (
-            f"{len(lines):,} of {len(all_of(self._now)):,} {words}." if lines else self._none(f"None {words}")
+            f"{len(found):,} of {len(all_of(self._now)):,} {words}." if found else self._none(f"None {words}")
         )
-        return self._section(
-            title, f"{lead} {self._compared(lambda period: len(short(period)))}", titles, lines
-        )
+        lead += " " + self._compared(lambda period: len(short(period)))
+        return self._section(title, lead, titles, self._by_loss(found), len(found))
 
     def _rollouts(self) -> Section:
         failed, earlier = self._now.failed_rollouts, [one.workload for one in self._before.failed_rollouts]
@@ -218,7 +221,7 @@ class Sections:
         lead = f"{len(failed):,} got stuck or were rolled back." if failed else self._none("None failed")
         lead = f"{self._now.rollouts_begun:,} began. {lead} "
         lead += self._compared(lambda period: len(period.failed_rollouts))
-        return self._section("Rollouts that failed", lead, ("", "Outcome"), lines)
+        return self._section("Rollouts that failed", lead, ("", "Outcome"), lines, len(failed))
 
     def _autoscalers(self) -> Section:
         ranked = sorted((*habit, one.about) for one in self._now.summaries if (habit := _habit(one)))
@@ -231,11 +234,13 @@ class Sections:
                 Line(self._names[workload], "", words, habit[2] if habit else "neither" if known else UNKNOWN)
             )
         count = sum(one.minutesAtMax is not None for one in self._now.summaries)
-        lead = f"{len(lines):,} of {count:,}." if count else self._none("No workload had an autoscaler")
+        lead = f"{len(lines):,} of {count:,} did." if count else self._none("No workload had an autoscaler")
         lead += " " + self._compared(
             lambda period: sum(bool(_habit(one)) for one in period.summaries)
         ) * bool(count)
-        return self._section("Autoscalers that flap or sit at a bound", lead, ("", "What it did"), lines)
+        return self._section(
+            "Autoscalers that flap or sit at a bound", lead, ("", "What it did"), lines, len(lines)
+        )
 
 
 def _habit(summary: Summary) -> tuple[int, float, str] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table
+from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -37,9 +37,15 @@ def one_of(column: ColumnElement[int], numbers: Iterable[object]) -> ColumnEleme
     return _OneOf(column, ",".join(map(str, numbers)))
 
 
+def among_ids(column: ColumnElement[int]) -> ColumnElement[bool]:
+    """Like `one_of`, for a statement that is kept. The numbers are its parameter `ids`."""
+    return _OneOf(column, bindparam("ids", type_=Text))
+
+
 class JsonArray(FunctionElement[str]):
     """Aggregates a column of numbers into a JSON array. Its second argument gives their order."""
 
+    type = Text()
     inherit_cache = True
 
 

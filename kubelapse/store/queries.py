@@ -1,15 +1,15 @@
 """The statements that read change rows. Their plans are tested: a wrong one is a hundred times slower."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select
+from sqlalchemy import ColumnElement, ScalarSelect, Text, bindparam, case, cast, func, or_, select
 
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Event
-from kubelapse.store.bulk import JsonArray, Statement, one_of
+from kubelapse.store.bulk import JsonArray, Statement, among_ids, one_of
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
 
@@ -85,18 +85,24 @@ def latest(dataset: str, cluster: str, among: ObjectFilter) -> Statement:
     return query
 
 
+def _in_span(dataset: str) -> tuple[ColumnElement[bool], ...]:
+    time = changes[dataset].c.time
+    return time >= func.coalesce(_time_in_force(dataset), bindparam("before")), time < bindparam("until")
+
+
 @cache
 def points(dataset: str, fields: tuple[str, ...]) -> Statement:
     """Some fields, from the row in force at `before` up to `until`. Also takes `source`."""
     table = changes[dataset]
     return (
         _joined(dataset)
-        .with_only_columns(table.c.object_id, table.c.time, table.c.event, *table.c[fields])
+        .with_only_columns(
+            table.c.object_id, table.c.time, table.c.event, *(table.c[name] for name in fields)
+        )
         .where(
             objects.c.resource_id == bindparam("source"),
             _NOT_GONE,
-            table.c.time >= func.coalesce(_time_in_force(dataset), bindparam("before")),
-            table.c.time < bindparam("until"),
+            *_in_span(dataset),
         )
         .order_by(objects.c.id, table.c.time)
     )
@@ -104,18 +110,21 @@ def points(dataset: str, fields: tuple[str, ...]) -> Statement:
 
 @cache
 def arrays(dataset: str, fields: tuple[str, ...]) -> Statement:
-    """Like `points`, with one row for each object: its id, and JSON arrays of the times and of each field.
+    """Like `points`, as one text of JSON lists: each object's id, then arrays of the times and of each field.
 
-    For millions of rows that takes less than half the time of fetching each.
+    A field written "a or b" is b where a is empty. It takes `ids`, joined by commas, and no `source`.
+    For millions of rows this takes under half the time of fetching each, and other threads run meanwhile.
     """
     table = changes[dataset]
-    columns = (JsonArray(column, table.c.time) for column in table.c[("time", *fields)])
-    return (
-        points(dataset, fields)
-        .with_only_columns(objects.c.id, *columns)
-        .order_by(None)
-        .group_by(objects.c.id)
+    columns = (table.c[tuple(field.split(" or "))] for field in ("time", *fields))
+    parts = [JsonArray(func.coalesce(*one) if len(one) > 1 else one[0], table.c.time) for one in columns]
+    listed = reduce(lambda text, part: text + "," + part, parts, "[" + cast(objects.c.id, Text)) + "]"
+    each = (
+        _joined(dataset)
+        .with_only_columns(listed.label("arrays"))
+        .where(among_ids(objects.c.id), *_in_span(dataset))
     )
+    return select(func.aggregate_strings(each.group_by(objects.c.id).subquery().c.arrays, ","))
 
 
 def lives(source: int, span: Interval, among: ObjectFilter) -> Statement:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar, cast
 
@@ -24,7 +24,7 @@ from kubelapse.model.rows import Row
 from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
-from kubelapse.store.bulk import RawRow, Statement, fetch_rows, one_of
+from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
@@ -39,7 +39,7 @@ from kubelapse.store.texts import chunks
 T = TypeVar("T")
 
 _PAGE = 5000
-_OBJECTS_AT_ONCE = 50
+_OBJECTS_AT_ONCE = 100
 
 
 class Cluster(NamedTuple):
@@ -59,7 +59,7 @@ class HeldReason(NamedTuple):
 
 
 class Track(NamedTuple):
-    """Some fields of one name through time. Each state holds from its time on, and is None for a deletion."""
+    """One name through time. A state is its labels and some fields, or None for a deletion."""
 
     workload: Workload
     times: list[int]
@@ -305,23 +305,26 @@ class Reader:
     def _lives(
         self, source: Source, lives: Sequence[RawRow], fields: tuple[str, ...], span: Interval
     ) -> Iterator[Track]:
-        query = queries.arrays(source.dataset.name, fields).where(
-            one_of(objects.c.id, (one[0] for one in lives))
-        )
+        dataset, ids = source.dataset, ",".join(str(life[0]) for life in lives)
+        names = [field.partition(" or ")[0] for field in fields]
+        parameters = {"before": span.start, "until": span.end, "ids": ids}
         with self.store.reading() as connection:
-            self._check_horizon(connection, source.dataset, span.start)
-            found = fetch_rows(connection, query, source=source.id, before=span.start, until=span.end)
-            arrays = {object_id: list(map(msgspec.json.decode, texts)) for object_id, *texts in found}
-            decoded = {
-                object_id: self._decoder.fields(
-                    connection, source.dataset, dict(zip(fields, own[1:], strict=True))
+            self._check_horizon(connection, dataset, span.start)
+            text = connection.scalar(queries.arrays(dataset.name, fields), parameters) or ""
+            found = {
+                object_id: (
+                    times,
+                    self._decoder.fields(connection, dataset, dict(zip(names, columns, strict=True))),
                 )
-                for object_id, own in arrays.items()
+                for object_id, times, *columns in msgspec.json.decode(f"[{text}]")
             }
         for object_id, namespace, name, deleted in lives:
-            if object_id in arrays:
-                states: list[RawRow | None] = list(zip(*decoded[object_id].values(), strict=True))
-                if (times := arrays[object_id][0])[-1] == deleted:
+            if object_id in found:
+                times, decoded = found[object_id]
+                # Every state starts with the labels, whether or not they were read.
+                labels = decoded.pop("labels", None) or repeat("{}")
+                states: list[RawRow | None] = list(zip(labels, *decoded.values(), strict=False))
+                if times[-1] == deleted:
                     states[-1] = None
                 yield Track(source.workload(namespace, name), times, states)
 

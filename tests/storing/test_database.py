@@ -87,6 +87,7 @@ def test_no_question_scans_the_change_rows(stage, only):
     timeline.state_at(START + 5)
     timeline.series(["numberReady"], int, Interval(START, START + 20)) if only.workload else None
     timeline.latest_changes(START, START + 20, 5)
+    list(timeline.tracks(("numberReady",), Interval(START, START + 20)))
 
     with closing(sqlite3.connect(stage.store.location)) as connection:
         steps = [
@@ -97,6 +98,8 @@ def test_no_question_scans_the_change_rows(stage, only):
         ]
     assert steps
     assert [step for step in steps if step.startswith("SCAN") and "changes" in step] == []
+    # A sort would be slow, and could put a track's arrays out of order.
+    assert "USE TEMP B-TREE FOR GROUP BY" not in steps
 
 
 @pytest.mark.parametrize("question", ["overview", "namespace", "autoscaler"])
