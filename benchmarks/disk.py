@@ -18,7 +18,7 @@ from kubelapse.model.pod import PODS
 from kubelapse.model.times import DAY, FOREVER, HOUR, SECOND
 from kubelapse.store.database import Store
 from tests.stage import Stage
-from tests.tools import promtool
+from tests.tools import debian_program
 from tests.world import POD_SCOPE, deployment, replica, watch_replicas
 
 DAYS, IN_PROMETHEUS, POD_TURNS = 10, 50, 20
@@ -103,5 +103,5 @@ def _prometheus(folder, stage, names):
                     file.write(f"{name} {value} {moment // SECOND}\n")
         file.write("# EOF\n")
     command = ["tsdb", "create-blocks-from", "openmetrics", folder / "samples.txt", folder / "blocks"]
-    subprocess.run([promtool(), *command], check=True, capture_output=True)
+    subprocess.run([debian_program("promtool"), *command], check=True, capture_output=True)
     return sum(path.stat().st_size for path in (folder / "blocks").rglob("*") if path.is_file()) / len(series)

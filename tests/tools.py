@@ -16,6 +16,11 @@ PACKAGES = {
     "postgresql": ["postgresql"],
     "s3": ["seaweedfs"],
 }
+# Newer releases have promtool in a package of its own.
+DEBIAN_PACKAGES = {
+    "promtool": ["promtool", "prometheus"],
+    "prometheus-alertmanager": ["prometheus-alertmanager"],
+}
 
 
 def installed_programs(name=CONTROL_PLANE):
@@ -25,24 +30,33 @@ def installed_programs(name=CONTROL_PLANE):
     return TOOLS / name / "bin"
 
 
-def promtool():
-    """conda-forge's Prometheus comes without it, so it is unpacked from Debian's, which starts no service."""
-    folder = TOOLS / "promtool"
-    unpacked = folder / "usr" / "bin" / "promtool"
-    if not (shutil.which("promtool") or unpacked.exists()):
-        assert shutil.which("apt-get"), "Put promtool on PATH."
+def debian_program(name):
+    """conda-forge does not have it, so it is unpacked from Debian's package, which starts no service."""
+    folder = TOOLS / name
+    unpacked = folder / "usr" / "bin" / name
+    if not (shutil.which(name) or unpacked.exists()):
+        assert shutil.which("apt-get"), f"Put {name} on PATH."
         folder.mkdir(parents=True, exist_ok=True)
         if os.geteuid() == 0:
             subprocess.run(["apt-get", "update", "-qq"], check=False)
-        # Newer releases have it in a package of its own.
-        for package in ("promtool", "prometheus"):
+        for package in DEBIAN_PACKAGES[name]:
             if (
                 subprocess.run(["apt-get", "download", package], cwd=folder, capture_output=True).returncode
                 == 0
             ):
                 break
         subprocess.run(["dpkg", "--extract", next(folder.glob("*.deb")), folder], check=True)
-    return shutil.which("promtool") or unpacked
+    return shutil.which(name) or unpacked
+
+
+def alertmanager_in(folder):
+    """Debian's build reads its templates from /usr/share. This copy reads them from below `folder`."""
+    program = Path(debian_program("prometheus-alertmanager"))
+    (folder / "usr").symlink_to(program.parents[1])
+    copy = folder / "alertmanager"
+    copy.write_bytes(program.read_bytes().replace(b"/usr/share/prometheus/", b"usr//share/prometheus/"))
+    copy.chmod(0o755)
+    return copy
 
 
 async def _install(name):
@@ -60,7 +74,7 @@ if __name__ == "__main__":
         if not (TOOLS / name / ".installed").exists():
             asyncio.run(_install(name))
         print(f"Installed: {TOOLS / name}", flush=True)
-    if not sys.argv[1:]:
-        print(f"Installed: {promtool()}", flush=True)
+    for name in () if sys.argv[1:] else DEBIAN_PACKAGES:
+        print(f"Installed: {debian_program(name)}", flush=True)
     # rattler's worker threads can crash the interpreter while it shuts down.
     os._exit(0)

@@ -26,7 +26,7 @@ from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
-from kubelapse.notifications.sender import Sender
+from kubelapse.notifications.routing import sender_for
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.server.address import check_sign_in
 from kubelapse.store.database import Store
@@ -92,7 +92,7 @@ def _open_store(location: Path | Url) -> Store | None:
 
 def _check_route(route: Route) -> CheckResult:
     try:
-        Sender(route)
+        sender_for(route)
     except KubelapseError as error:
         return CheckResult(Verdict.FAIL, f"route {route.name}", str(error))
     return CheckResult(

@@ -16,7 +16,7 @@ def notify_test(
     config: options.Config = None,
 ) -> None:
     """Send a test message along a notification route."""
-    from kubelapse.notifications.sender import Sender
+    from kubelapse.notifications.routing import sender_for
 
     routes = {configured.name: configured for configured in settings_of(command).notifications}
     if not routes:
@@ -28,7 +28,7 @@ def notify_test(
     failed = []
     for name in [route] if route else routes:
         body = f"Incidents for the route {name} will arrive here."
-        if failure := Sender(routes[name]).send("Test from kubelapse", body).failure:
+        if failure := sender_for(routes[name]).send_test(body):
             failed.append(f"{name} ({failure})")
         else:
             note(f"{name}: sent")

@@ -1,12 +1,12 @@
 """The `notifications:` section of the settings."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from kubelapse.config.values import Labels, Names, Namespaces, Section, members, parsed, with_variables
-from kubelapse.model.incident import Severity, is_named
+from kubelapse.model.incident import IncidentValues, Severity, is_named
 from kubelapse.model.locations import Url
 
 
@@ -16,19 +16,38 @@ def _severities(names: tuple[str, ...]) -> tuple[str, ...]:
 
 class Route(Section):
     name: str
-    url_template: Annotated[Url, parsed(Url)] = Field(alias="url")
+    url_template: Annotated[Url | None, parsed(Url)] = Field(default=None, alias="url")
+    alertmanager: Annotated[Url | None, parsed(Url)] = None
     severities: Annotated[Names, AfterValidator(_severities)] = ()
     clusters: Names = ()
     namespaces: Namespaces = ()
     selector: Labels = ()
 
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if (self.url_template is None) == (self.alertmanager is None):
+            raise ValueError(f"The route {self.name!r} needs either 'url' or 'alertmanager', and not both.")
+        return self
+
     @property
     def url(self) -> Url:
-        """The URL with its variables filled in.
+        """Its URL of either kind, with variables filled in.
 
         That is put off until now so that `status` needs no secret.
         """
-        return Url(with_variables(self.url_template.reveal()))
+        template = self.alertmanager or self.url_template
+        assert template
+        return Url(with_variables(template.reveal()))
+
+    def wants(self, incident: IncidentValues) -> bool:
+        """Whether to tell of an incident that has passed the route's filter."""
+        if (
+            incident.muted
+            or incident.clearSince
+            or (self.severities and incident.severity not in self.severities)
+        ):
+            return False
+        return bool(incident.affected) or not (self.namespaces or self.selector)
 
     def among(self, clusters: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in clusters if is_named(name, self.clusters))

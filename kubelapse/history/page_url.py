@@ -128,6 +128,11 @@ class PageUrl:
         return Interval(end - length if start is None else start, end)
 
 
+def incident_link(dashboard: str, incident_id: str) -> str:
+    """The full address of an incident's page."""
+    return dashboard.rstrip("/") + PageUrl("").to_incident(incident_id).url.removeprefix(".")
+
+
 def time_around(values: IncidentValues, now: int) -> dict[str, Value]:
     """A range with some of the time around an incident and, if it is over, a moment at which it was open."""
     end = values.closed and values.clearSince

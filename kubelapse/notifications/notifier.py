@@ -1,12 +1,11 @@
 """One route's notifications: decides what it should hear, and queues that in the store for its outbox."""
 
-import logging
 import threading
 from collections.abc import Mapping, Sequence
 
 from kubelapse.config.routes import Route
 from kubelapse.history.incidents import Incident
-from kubelapse.history.page_url import PageUrl
+from kubelapse.history.page_url import incident_link
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.intervals import Interval
@@ -16,12 +15,7 @@ from kubelapse.notifications.outbox import Outbox, by_incident
 from kubelapse.notifications.updates import Update, update_for
 from kubelapse.store import notices
 from kubelapse.store.database import Store
-from kubelapse.store.errors import StoreError
 from kubelapse.store.notices import CLOSED, OPENED, Notice
-
-log = logging.getLogger(__name__)
-
-_TICK_SECONDS = 2
 
 
 class Notifier:
@@ -30,18 +24,10 @@ class Notifier:
     ) -> None:
         self._store = store
         self._route = route
-        self._dashboard = dashboard.rstrip("/")
-        self._stop = stop
+        self._dashboard = dashboard
         self._clock = clock
         self._outbox = Outbox(store, route, stop, clock)
         self.name = str(Job(JobKind.ROUTE, route.name))
-
-    def run_forever(self) -> None:
-        while not self._stop.wait(_TICK_SECONDS):
-            try:
-                self.run_once()
-            except StoreError as error:
-                log.debug("%s: %s", self.name, error)
 
     def run_once(self) -> None:
         self._queue()
@@ -65,15 +51,9 @@ class Notifier:
                 continue
             if incident.id in unclosed:
                 self._queue_update(querier, incident, unclosed[incident.id])
-            elif incident.id not in told and self._wants(incident):
+            elif incident.id not in told and route.wants(incident.values):
                 self._add(incident, OPENED, (), querier.now)
         self._queue_closings(querier, unclosed)
-
-    def _wants(self, incident: Incident) -> bool:
-        route, values = self._route, incident.values
-        if route.severities and values.severity not in route.severities:
-            return False
-        return bool(values.affected) or not (route.namespaces or route.selector)
 
     def _queue_update(self, querier: Querier, incident: Incident, told: Sequence[Notice]) -> None:
         told = [self._with_counts(querier, incident, notice) for notice in told]
@@ -124,5 +104,4 @@ class Notifier:
         when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
         if values.closed:
             when = f"Over after {format_duration((values.clearSince or values.closed) - values.since)}"
-        link = PageUrl("").to_incident(number).url.removeprefix(".")
-        return f"{values.cause}\n{when}. Incident {number}.\n{self._dashboard}{link}"
+        return f"{values.cause}\n{when}. Incident {number}.\n{incident_link(self._dashboard, number)}"

@@ -12,11 +12,12 @@ from kubelapse.model.retry import Backoff
 from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, to_datetime
 from kubelapse.model.words import counted
 from kubelapse.notifications.outcomes import Outcome
+from kubelapse.notifications.pagers import Alert
 from kubelapse.notifications.sender import Sender
 from kubelapse.store import notices
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
-from kubelapse.store.notices import CLOSED, Notice
+from kubelapse.store.notices import CLOSED, OPENED, Notice
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +103,18 @@ class Outbox:
         return tried
 
     def _send(self, notice: Notice, is_closed: bool) -> Notice:
-        kind = CLOSED if notice.phase == CLOSED else notice.severity
+        # A stored body's last line is its link.
+        text, _, link = notice.body.rpartition("\n")
+        is_closing = notice.phase == CLOSED
+        alert = Alert(
+            f"kubelapse-{notice.incident}",
+            notice.severity,
+            link,
+            notice.phase not in (OPENED, CLOSED),
+            is_closing,
+        )
         outcome, failure, reached = self._sender.send(
-            notice.title, notice.body, kind, names_from_json(notice.reached or "[]")
+            notice.title, text, alert, names_from_json(notice.reached or "[]")
         )
         now = self._clock()
         tried = notice._replace(

@@ -11,7 +11,7 @@ from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.kube.client import Client
 from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.notifications.notifier import Notifier
+from kubelapse.notifications.routing import keep_notifying, notifier_for
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.service.pruner import Pruner
@@ -47,8 +47,7 @@ class Service:
         self._scheduler = Scheduler(store, self._deliveries, self.stopping)
         self._pruner = Pruner(store, settings, self.stopping)
         self._notifiers = [
-            Notifier(store, route, settings.link_to_dashboard, self.stopping)
-            for route in settings.notifications
+            notifier_for(store, route, settings, self.stopping) for route in settings.notifications
         ]
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
@@ -84,7 +83,7 @@ class Service:
         if self._recorders:
             self._start("retention", self._pruner.run_forever)
         for notifier in self._notifiers:
-            self._start(notifier.name, notifier.run_forever)
+            self._start(notifier.name, partial(keep_notifying, notifier, self.stopping))
         # A thread each, so that a slow place or a long window holds up no other schedule.
         for delivery in self._deliveries:
             scheduler = Scheduler(self._store, [delivery], self.stopping)

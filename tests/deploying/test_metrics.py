@@ -4,7 +4,7 @@ import urllib3
 import yaml
 
 from tests.cluster import objects
-from tests.tools import installed_programs, promtool
+from tests.tools import debian_program, installed_programs
 from tests.waiting import free_port, wait_for
 
 
@@ -60,7 +60,7 @@ def test_a_real_prometheus_scrapes_collect_and_sees_nothing_that_is_not_observed
     text = urllib3.request(
         "GET", f"{running.url}/metrics", headers={"Authorization": "Bearer scraper's token"}
     ).data
-    subprocess.run([promtool(), "check", "metrics"], input=text, check=True)
+    subprocess.run([debian_program("promtool"), "check", "metrics"], input=text, check=True)
 
     proxy.intercept = lambda request: request.reply(b"down", 503)
     proxy.cut_connections()
