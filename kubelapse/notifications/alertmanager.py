@@ -40,9 +40,10 @@ Labels = Mapping[str, str]
 
 class _Alert(msgspec.Struct, omit_defaults=True):
     labels: dict[str, str]
-    annotations: dict[str, str] = {}
-    startsAt: str = ""
-    endsAt: str = ""
+    annotations: dict[str, str]
+    # Left out, it would be taken to be the end, and the alert could not be ended sooner.
+    startsAt: str
+    endsAt: str
     generatorURL: str = ""
 
 
@@ -68,18 +69,11 @@ class Alertmanager:
 
     def send_test(self, text: str) -> str | None:
         """Returns why it failed, if it did. The alert lasts long enough for a group to notify."""
-        labels = _OURS | {"alertname": "KubelapseTest", "severity": "info"}
+        labels, now = _OURS | {"alertname": "KubelapseTest", "severity": "info"}, wall_clock()
+        notes = {"summary": TEST_TITLE, "description": text}
         try:
             self.alerts()
-            self.post(
-                [
-                    _Alert(
-                        labels,
-                        {"summary": TEST_TITLE, "description": text},
-                        endsAt=format_time(wall_clock() + _LASTS),
-                    )
-                ]
-            )
+            self.post([_Alert(labels, notes, format_time(now), format_time(now + _LASTS))])
         except KubelapseError as error:
             return str(error)
         return None
@@ -187,7 +181,10 @@ class AlertmanagerNotifier:
         for cluster in present.observed:
             labels = _OURS | {"alertname": "KubelapseHeartbeat", "cluster": cluster, "severity": "none"}
             yield _Alert(
-                labels, {"summary": f"kubelapse is recording {cluster}. This always fires."}, endsAt=until
+                labels,
+                {"summary": f"kubelapse is recording {cluster}. This always fires."},
+                format_time(now),
+                until,
             )
         yield from (msgspec.structs.replace(alert, endsAt=format_time(now)) for alert in over)
 
