@@ -64,13 +64,16 @@ def timeline(
             print_json([entry.to_json() for entry in entries])
         elif output is Output.MARKDOWN:
             print(postmortem_markdown(found, None) if found else timeline_markdown(entries, None, has_many))
-            return
         elif entries:
             rows = ((one.cluster, local_time(one.time), one.subject, one.sentence(None)) for one in entries)
             first = 0 if has_many else 1
             print_table(("CLUSTER", "TIME", "ABOUT", "WHAT HAPPENED")[first:], (row[first:] for row in rows))
         else:
-            note("Nothing happened in that range.")
+            note(
+                "Nothing happened in that range."
+                if entries.observed.is_complete
+                else "Nothing is known to have happened."
+            )
         if words := " ".join(
             filter(None, (querier.history_note(only, entries.observed.span), str(entries.observed)))
         ):

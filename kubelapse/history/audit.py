@@ -9,7 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from kubelapse.history.collecting import history_note
+from kubelapse.history.collecting import history_note, history_start
 from kubelapse.history.observed import Observed
 from kubelapse.history.timeline import Timeline, selects
 from kubelapse.history.waits import Waits
@@ -35,6 +35,8 @@ class Standing(NamedTuple):
 
 
 _COVERED, _UNOBSERVED, _LEFT_OUT = Standing("covered"), Standing("unobserved"), Standing("left out")
+# An earlier release did not record whether a misscheduled pod was ready.
+_NOT_RECORDED = Standing("unobserved", detail="not recorded")
 _NO_DAEMONSET = Standing("uncovered", "NoDaemonSet", "the DaemonSet did not exist")
 
 
@@ -144,8 +146,12 @@ class _Auditor:
         self.times: Counter[str] = Counter()
         self.gaps: list[CoverageGap] = []
         self.waits = Waits([])
+        self.has_old_rows = False
 
     def run(self, span: Interval) -> None:
+        for row in self._timelines[1].changes(Interval(span.start - self._grace, span.start)):
+            if row.event is Event.ADDED and not self._follows_gap(row.time):
+                self._nodes[row.uid] = _Node(forgiven_until=row.time + self._grace)
         blind = self._timelines[0].unobserved(*span)
         edges = sorted({span.start, *(edge for gap in blind for edge in gap if edge < span.end)})
         ticks = (Row(time, self._daemonset, 0, "", Event.SAMPLE, "", None) for time in edges)
@@ -207,6 +213,7 @@ class _Auditor:
             self._end_wait(node, standing, time)
         if standing is not _LEFT_OUT:
             self.names.add(node.name)
+        self.has_old_rows |= standing is _NOT_RECORDED
         node.standing, node.since = standing, time
 
     def _end_gap(self, node: _Node, time: int) -> None:
@@ -220,11 +227,14 @@ class _Auditor:
         if node.joined is None:
             return
         lengths, unfinished, unobserved = self.waits
-        if standing is _COVERED:
+        if standing is _LEFT_OUT:
+            unfinished += 1
+        # A node that has its pod at first sight waited between two polls.
+        elif standing is _COVERED and node.standing.reason:
             lengths.append(time - node.joined)
-        self.waits = Waits(
-            lengths, unfinished + (standing is _LEFT_OUT), unobserved + (standing is _UNOBSERVED)
-        )
+        else:
+            unobserved += 1
+        self.waits = Waits(lengths, unfinished, unobserved)
         node.joined = None
 
 
@@ -235,25 +245,26 @@ def _of_placement(values: object) -> Standing:
         return _COVERED
     if values.state != PlacementState.MISSCHEDULED:
         return Standing("uncovered", values.reason or values.state, values.detail)
-    # Format 0001 did not record whether such a pod was ready.
     is_known = values.misscheduledReady is not None
-    return Standing("uncovered", "NotReady", f"misscheduled: {values.detail}") if is_known else _UNOBSERVED
+    return Standing("uncovered", "NotReady", f"misscheduled: {values.detail}") if is_known else _NOT_RECORDED
 
 
 def audit(reader: Reader, daemonset: Workload, span: Interval, nodes: Selector, grace: int) -> Audit:
     auditor, only = _Auditor(reader, daemonset, nodes, grace), Filter(workload=daemonset)
     auditor.run(span)
     observed = Observed(reader, [DAEMONSETS, COVERAGE, NODES], only, span)
-    notes = _notes(auditor, history_note(reader, only, span), nodes, grace)
+    notes = list(_notes(auditor, history_note(reader, only, span), nodes, grace))
+    if (horizon := reader.horizon(PLACEMENTS.name)) > max(span.start, history_start(reader, only)):
+        notes.append(f"Placements before {format_time(horizon)} have been dropped, so that time is unknown.")
     gaps = sorted(auditor.gaps, key=attrgetter("start", "node"))
-    return Audit(
-        daemonset, span, len(auditor.names), auditor.times, gaps, auditor.waits, list(notes), observed
-    )
+    return Audit(daemonset, span, len(auditor.names), auditor.times, gaps, auditor.waits, notes, observed)
 
 
 def _notes(auditor: _Auditor, too_long: str, nodes: Selector, grace: int) -> Iterator[str]:
     if too_long:
         yield f"{too_long} The nodes before that are unknown, and are in no figure."
+    if auditor.has_old_rows:
+        yield "An earlier release did not record whether misscheduled pods were ready, so that is unknown."
     if nodes and not auditor.names:
         yield f"No node had the labels {format_selector(nodes)}."
     if forgiven := auditor.times["forgiven"]:

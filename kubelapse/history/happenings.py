@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from kubelapse.history import wording
 from kubelapse.history.folding import Happening, Topic
-from kubelapse.history.incidents import IncidentRow
+from kubelapse.history.incidents import IncidentRow, length_in_words
 from kubelapse.history.observed import Observed
 from kubelapse.history.scaling import target_of
 from kubelapse.history.timeline import Timeline
@@ -45,7 +45,19 @@ Step = tuple[object, Row]
 
 def of_steps(reader: Reader, steps: Iterable[tuple[Timeline, Iterable[Step]]]) -> list[Happening]:
     """The steps are of workloads, coverage, nodes or rollouts."""
-    found = [one for timeline, own in steps for before, row in own for one in _of_row(timeline, before, row)]
+    found: list[Happening] = []
+    for timeline, own in steps:
+        resumed: dict[int, int] = {}
+        for before, row in own:
+            if row.event is Event.RESUMED:
+                resumed[row.object_id] = row.time
+            for one in _of_row(timeline, before, row):
+                # A line of counts says that they went from one to the next, which a gap would hide.
+                found.append(
+                    one._replace(key=(one.key, resumed.get(row.object_id)))
+                    if one.topic is Topic.COUNTS
+                    else one
+                )
     rollouts = {(one.about, one.time // SECOND) for one in found if one.topic is Topic.ROLLOUT}
 
     def is_told_by_rollout(one: Happening) -> bool:
@@ -149,7 +161,7 @@ def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happen
     return [explained(one) if may_be_automatic(one) else one for one in found]
 
 
-def of_incidents(rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:
+def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:
     """The incident with the id `main` keeps its own lines among any number of others."""
     last: dict[int, IncidentValues] = {}
     for row in rows:
@@ -159,7 +171,7 @@ def of_incidents(rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:
         if row.event is Event.ADDED:
             text, shared = f"opened as {values.severity}: {values.cause}", "opened"
         elif values.closed:
-            lasted = format_duration((values.clearSince or values.closed) - values.since)
+            lasted = length_in_words(reader, row.workload.cluster, values)
             text, shared = f"closed: it had lasted {lasted}", "closed"
         elif before and SEVERITY_RANK[values.severity] < SEVERITY_RANK[before.severity]:
             text, shared = f"became {values.severity}: {values.cause}", f"became {values.severity}"

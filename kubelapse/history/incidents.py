@@ -11,12 +11,15 @@ from typing import NamedTuple
 from kubelapse.history.timeline import Timeline
 from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.rules.collection_down import gap_incidents
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Kind, from_json, names_from_json, to_json
+from kubelapse.model.fields import Kind, Values, from_json, names_from_json, to_json
 from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, incident_id, is_named
-from kubelapse.model.intervals import uncovered
+from kubelapse.model.intervals import Interval, total_length, uncovered
+from kubelapse.model.node import NODES
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
-from kubelapse.model.times import FOREVER, format_time
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import FOREVER, SECOND, format_duration, format_time
 from kubelapse.model.words import listed
 from kubelapse.model.workload import Workload
 from kubelapse.store.gap_rules import read_gap_settings
@@ -242,6 +245,27 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 if time <= reader.now:
                     rows.append(Row(time, about, object_id, uid, event, "[]", values))
         return sorted(rows, key=attrgetter("time"))
+
+
+def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interval) -> list[Interval]:
+    """The parts of the span in which the incident's cause was seen. In a gap it may or may not have held."""
+    start, end = max(values.since, span.start), min(values.clearSince or reader.now, span.end)
+    if start >= end or values.type == collection_down.RULE.type:
+        return [Interval(start, end)] * (start < end)
+    if workload := next(iter(values.affected), None):
+        dataset = DAEMONSETS if workload.is_daemonset else SCALES
+        gaps = Timeline[Values](reader, dataset, Filter(workload=workload)).unobserved(start, end)
+    else:
+        gaps = Timeline(reader, NODES, Filter((cluster,))).unobserved(start, end)
+    return uncovered(gaps, start, end)
+
+
+def length_in_words(reader: Reader, cluster: str, values: IncidentValues) -> str:
+    whole = (values.clearSince or reader.now) - values.since
+    seen = total_length(time_seen(reader, cluster, values, Interval(0, FOREVER)))
+    if whole - seen < SECOND:
+        return format_duration(whole)
+    return f"up to {format_duration(whole)}, of which {format_duration(seen)} was observed"
 
 
 def _summed_up(

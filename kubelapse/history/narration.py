@@ -51,9 +51,11 @@ def narrate(reader: Reader, only: Filter, span: Interval) -> Iterator[TimelineEn
         edges = [span.start, *range(start + DAY, start + days * DAY, DAY), span.end]
         for day in map(Interval._make, pairwise(edges)):
             nodes = _changes(reader, [NODES] * only.allows_nodes + [COVERAGE], only, day)
-            yield from folded(
-                (*_of_workloads(reader, only, day), *nodes, *_around(reader, only, day)), _ALWAYS_ACROSS
-            )
+            found = [
+                one._replace(is_ongoing=one.is_ongoing and day.end == span.end)
+                for one in _of_workloads(reader, only, day)
+            ]
+            yield from folded((*found, *nodes, *_around(reader, only, day)), _ALWAYS_ACROSS)
 
 
 def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list[TimelineEntry]:
@@ -73,7 +75,7 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list
         (
             *found,
             *_of_nodes_behind(reader, found, span, (incident.cluster, nodes)),
-            *happenings.of_incidents(related, incident.id),
+            *happenings.of_incidents(reader, related, incident.id),
             *happenings.of_gaps(Observed(reader, INPUTS, only, span), span),
         ),
         _ALL_ACROSS,
@@ -112,7 +114,7 @@ def _of_node(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening
 
 
 def _around(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
-    yield from happenings.of_incidents(IncidentTimeline(reader, only).rows(*span), "")
+    yield from happenings.of_incidents(reader, IncidentTimeline(reader, only).rows(*span), "")
     yield from happenings.of_gaps(Observed(reader, INPUTS, only, span), span)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.history.incidents import Incident, IncidentTimeline, length_in_words
 from kubelapse.history.narration import INPUTS, among, narrate_incident
 from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.summary import IncidentCounter, summed_up
@@ -11,9 +11,10 @@ from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.intervals import Interval
 from kubelapse.model.listings import TimelineEntry
 from kubelapse.model.rows import Filter
+from kubelapse.model.sentences import cause_in_brief
 from kubelapse.model.summary import Summary
 from kubelapse.model.times import MINUTE, format_minutes
-from kubelapse.model.words import percent
+from kubelapse.model.words import listed, percent
 from kubelapse.store.reader import Reader
 
 # Long enough to show the rollout or the node event that came before it.
@@ -22,11 +23,17 @@ _LEAD = 30 * MINUTE
 
 class Postmortem(NamedTuple):
     incident: Incident
-    # From when its cause was first seen until it cleared, or until now.
-    lasted: Interval
+    # From when its cause was first seen until it cleared or until now, in words.
+    length: str
     # Each workload that it listed, over that time. The hardest hit come first.
     impact: Answer[Summary]
     timeline: Answer[TimelineEntry]
+
+    @property
+    def title(self) -> str:
+        values = self.incident.values
+        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
+        return f"{cause_in_brief(values)}: {about or self.incident.cluster}"
 
 
 def find_incident(reader: Reader, incident_id: str, only: Filter) -> Incident:
@@ -75,7 +82,12 @@ def postmortem(reader: Reader, incident: Incident, since: int | None, until: int
     timeline = Answer(
         narrate_incident(reader, incident, span), Observed(reader, INPUTS, among(incident), span)
     )
-    return Postmortem(incident, _lasted(reader, incident), impact(reader, incident), timeline)
+    return Postmortem(
+        incident,
+        length_in_words(reader, incident.cluster, incident.values),
+        impact(reader, incident),
+        timeline,
+    )
 
 
 def impact_in_words(summary: Summary) -> tuple[str, str, str, str]:

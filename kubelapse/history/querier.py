@@ -321,6 +321,8 @@ class Querier:
         return collecting.history_note(self._reader, only, during)
 
     def _past(self, during: Interval) -> Interval:
+        if during.start < 0:
+            raise UsageError("The range starts before 1970. Give a later 'since'.")
         if during.start >= min(during.end, self.now):
             raise UsageError("Since must be before until, and in the past.")
         return Interval(during.start, min(during.end, self.now))

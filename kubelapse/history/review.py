@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubelapse.config.targets import Target
 from kubelapse.history.collecting import history_note
-from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.history.incidents import Incident, IncidentTimeline, time_seen
 from kubelapse.history.observed import ALL_INPUTS, Observed
 from kubelapse.history.summary import IncidentCounter, summed_up
 from kubelapse.history.targets import judged, worst_first
@@ -21,6 +21,8 @@ from kubelapse.model.rows import Event, Filter
 from kubelapse.model.summary import Summary
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+
+_ENOUGH_TO_COMPARE = 0.5
 
 
 class FailedRollout(NamedTuple):
@@ -37,12 +39,22 @@ class Period(NamedTuple):
     summaries: list[Summary]
     # Of all workloads together.
     totals: Totals
+    # Those that were deleted for some of the period.
+    deleted: list[Workload]
     incidents: list[Incident]
+    # By incident id, when in the period its cause was seen.
+    times_seen: dict[str, list[Interval]]
     # Over this period, whatever the targets' own windows are.
     attainments: list[Attainment]
     rollouts_begun: int
     failed_rollouts: list[FailedRollout]
     observed: Observed
+
+    @property
+    def observed_share(self) -> float:
+        """Of the period or, if that is less, of the workloads' time, as when one cluster was not observed."""
+        lived = self.totals.observed + self.totals.unknown
+        return min(self.observed.share, self.totals.observed / lived if lived else 1)
 
 
 class Review(NamedTuple):
@@ -53,6 +65,11 @@ class Review(NamedTuple):
     before: Period
     # Empty unless the period starts before the history does.
     history_note: str
+
+    @property
+    def can_compare(self) -> bool:
+        """A few observed minutes must not pass for a whole period without trouble."""
+        return bool(self.before.totals.observed) and self.before.observed_share >= _ENOUGH_TO_COMPARE
 
 
 def review(
@@ -73,7 +90,9 @@ def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Targ
         span,
         list(summed_up(tallies, only.selector, IncidentCounter(reader, only, span).until(span.end))),
         Totals.of(tally.totals(only.selector) for tally in tallies),
+        [tally.workload for tally in tallies if tally.totals(only.selector).absent],
         incidents,
+        {number: time_seen(reader, cluster, values, span) for number, cluster, values in incidents},
         worst_first(found for target in targets for found in judged(target, tallies, only.selector)),
         *_rollouts(reader, only, span, incidents),
         Observed(reader, ALL_INPUTS, only, span),

@@ -122,7 +122,7 @@ def attainment_in_words(found: Attainment) -> tuple[str, ...]:
     )
     bounds = dict.fromkeys(percent(bound, 3) for bound in (found.low, found.high))
     left = dict.fromkeys(
-        "none" if one is None or one <= 0 else percent(one, 0)
+        "none allowed" if one is None else "overspent" if one < 0 else percent(one, 0)
         for one in (found.budgetLeftLow, found.budgetLeftHigh)
     )
     wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"

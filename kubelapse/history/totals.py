@@ -58,6 +58,8 @@ class Totals:
 
     observed: int = 0
     unknown: int = 0
+    # After a deletion.
+    absent: int = 0
     # With all that it wanted, and with none.
     available: int = 0
     down: int = 0
@@ -182,6 +184,8 @@ class Tallier:
             for state, length in _lengths(track, start, end).items():
                 if state and length:
                     by_labels[state[0]].add(state, length, lost or 0, bounds)
+                elif length:
+                    by_labels[next(filter(None, track.states), ["{}"])[0]].absent += length
         for start, end in unseen:
             if (length := min(end, window.end) - max(start, window.start)) > 0:
                 labels = next(

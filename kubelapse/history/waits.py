@@ -56,7 +56,7 @@ def scale_up_waits(rows: Iterable[Row[WorkloadValues]]) -> Waits:
     lengths, unfinished, unobserved = [], 0, 0
     # When each was asked for, and how many replicas end it.
     waiting: list[tuple[int, int]] = []
-    wanted = None
+    wanted, working = None, 0
     for row in rows:
         if not (replicas := counts(row.values)):
             unfinished += len(waiting) * (row.event is Event.DELETED)
@@ -64,11 +64,12 @@ def scale_up_waits(rows: Iterable[Row[WorkloadValues]]) -> Waits:
             waiting, wanted = [], None if row.event is Event.DELETED else wanted
             continue
         if wanted is not None and replicas.wanted > wanted:
-            if row.event is Event.CHANGED:
+            # Replicas that came with the very row that asks for them came between two polls.
+            if row.event is Event.CHANGED and not working < replicas.wanted <= replicas.working:
                 waiting.append((row.time, replicas.wanted))
             else:
                 unobserved += 1
-        wanted = replicas.wanted
+        wanted, working = replicas.wanted, replicas.working
         lengths += [row.time - asked for asked, goal in waiting if goal <= replicas.working]
         unfinished += sum(goal > max(wanted, replicas.working) for _, goal in waiting)
         waiting = [(asked, goal) for asked, goal in waiting if replicas.working < goal <= wanted]

@@ -45,6 +45,12 @@ class Summary(NamedTuple):
         float | None, About("CPU", "What the wanted replicas requested. Empty if not known throughout.")
     ]
     memoryGiBHours: A[float | None, About("Memory", "Likewise.")]
+    minutesAutoscaled: A[
+        float | None,
+        About(
+            "Autoscaled", "The time in which it was observed with an autoscaler. Only that can be at a bound."
+        ),
+    ]
 
     @property
     def about(self) -> Workload:

@@ -8,18 +8,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kubelapse.history.observed import Answer
 from kubelapse.history.postmortem import Postmortem, impact_in_words
 from kubelapse.model.listings import TimelineEntry
-from kubelapse.model.times import format_duration, to_datetime
+from kubelapse.model.times import to_datetime
 from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import distinct_names
 
 _MOST_WORKLOADS = 20
-_SPECIAL = re.compile(r"[\\`*_\[\]<>|#~&$]")
+# What GitHub would make a link or a mention of, however it is escaped, and the signs that can be escaped.
+_SPECIAL = re.compile(r"(?P<address>[\w+.-]*(?:://|www\.|@)[^\s`|\\]*[\w/])|[\\`*_\[\]<>|#~&$]")
 
 
 def _as_text(value: object) -> str:
     """Every value goes through this, so that cluster text makes no link, tag, heading or table cell."""
     printable = "".join(character if character.isprintable() else " " for character in str(value))
-    return _SPECIAL.sub(r"\\\g<0>", printable)
+    return _SPECIAL.sub(lambda found: f"`{found[0]}`" if found["address"] else f"\\{found[0]}", printable)
 
 
 _TEMPLATES = Environment(
@@ -29,7 +30,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"duration": format_duration, "counted": counted, "listed": listed}
+_TEMPLATES.filters |= {"counted": counted, "listed": listed}
 
 
 def _render(

@@ -14,7 +14,7 @@ from kubelapse.model.intervals import Interval, total_length, united
 from kubelapse.model.times import DAY, MINUTE, format_duration, to_datetime
 from kubelapse.model.tones import Tone
 from kubelapse.model.words import counted, listed, percent
-from kubelapse.reports.sections import UNKNOWN, Sections, clipped, least_noted
+from kubelapse.reports.sections import UNKNOWN, Sections, least_noted
 
 _TEMPLATES = Environment(
     loader=PackageLoader("kubelapse.reports"),
@@ -48,6 +48,8 @@ class ReportPage:
     def verdict(self) -> tuple[Tone, str]:
         period = self._review.period
         if not period.totals.observed:
+            if period.observed.is_complete and not period.summaries:
+                return Tone.NEUTRAL, "There was no workload to report on. Check the filters."
             return Tone.NEUTRAL, "Unknown: no workload was observed in this period."
         critical = sum(values.severity == Severity.CRITICAL for _, _, values in period.incidents)
         missed = len({one.about for one in period.attainments if one.met is False})
@@ -65,6 +67,7 @@ class ReportPage:
     def html(self) -> str:
         review = self._review
         periods = review.before, review.period
+        least = least_noted(review.period)
         charts = [list(_columns(period)) for period in periods]
         return _TEMPLATES.get_template("report.html").render(
             title=self._title,
@@ -76,7 +79,9 @@ class ReportPage:
             figures=[
                 (title, now, before)
                 for (title, before), (_, now) in zip(
-                    *(_figures(one, least_noted(review.period)) for one in periods), strict=True
+                    _figures(review.before, least, review.can_compare),
+                    _figures(review.period, least, bool(review.period.totals.observed)),
+                    strict=True,
                 )
             ],
             charts=charts,
@@ -94,23 +99,27 @@ class ReportPage:
         review = self._review
         if said := " ".join(filter(None, (review.history_note, str(review.period.observed)))):
             yield f"{said} The figures count only observed time."
-        before = review.before.observed
-        if not review.before.totals.observed:
-            yield "The period before was not observed, so there is nothing to compare with."
-        elif before.missing:
-            yield f"In the period before: {before.missing_in_words}"
+        if not review.can_compare:
+            yield "Less than half of the period before was observed, so there is nothing to compare with."
+        elif not (before := review.before.observed).is_complete:
+            share = percent(review.before.observed_share)
+            yield f"Of the period before, {share} was observed. {before.missing_in_words}".strip()
 
 
-def _figures(period: Period, least: int) -> Sequence[tuple[str, str]]:
+def _figures(period: Period, least: int, is_known: bool) -> Sequence[tuple[str, str]]:
     totals, down = period.totals, sum((one.minutesDown or 0) * MINUTE >= least for one in period.summaries)
+    seen = sum(one.minutesDown is not None for one in period.summaries)
     figures = {
         "Capacity delivered": "none wanted" if totals.capacity is None else percent(totals.capacity, 3),
         "Incidents": f"{len(period.incidents):,}",
-        f"Down for {format_duration(least)} or more": f"{down:,} of {len(period.summaries):,}",
+        f"Down for {format_duration(least)} or more": f"{down:,} of {seen:,}",
     }
     return [
-        *((title, text if totals.observed else UNKNOWN) for title, text in figures.items()),
-        ("Time observed", percent(period.observed.share)),
+        *((title, text if is_known else UNKNOWN) for title, text in figures.items()),
+        (
+            "Time observed",
+            percent(period.observed_share) + ", in part" * bool(period.observed.missing and totals.observed),
+        ),
     ]
 
 
@@ -118,7 +127,7 @@ def _columns(period: Period) -> Iterator[Column]:
     start, length = period.span.start, total_length([period.span])
     days = round(length / DAY)
     count = days if 7 <= days <= 31 else min(_COLUMNS, length)
-    lasted = [(clipped(values, period.span), values.severity) for _, _, values in period.incidents]
+    lasted = [(span, one.values.severity) for one in period.incidents for span in period.times_seen[one.id]]
     troubled = united((span for span, _ in lasted), period.span)
     critical = united((span for span, severity in lasted if severity == Severity.CRITICAL), period.span)
     for left, right in pairwise(start + length * edge // count for edge in range(count + 1)):

@@ -6,10 +6,11 @@ from datetime import tzinfo
 from itertools import islice
 from typing import NamedTuple
 
+from kubelapse.history.incidents import Incident
 from kubelapse.history.review import Period, Review
 from kubelapse.history.targets import STANDINGS, attainment_in_words
-from kubelapse.model.incident import IncidentValues, Severity
-from kubelapse.model.intervals import Interval, total_length
+from kubelapse.model.incident import Severity
+from kubelapse.model.intervals import total_length
 from kubelapse.model.listings import Attainment
 from kubelapse.model.rollout import Outcome
 from kubelapse.model.sentences import cause_in_brief, describe_rollout
@@ -55,11 +56,6 @@ class Section(NamedTuple):
     more: int
 
 
-def clipped(values: IncidentValues, span: Interval) -> Interval:
-    start = max(values.since, span.start)
-    return Interval(start, max(min(values.clearSince or span.end, span.end), start))
-
-
 def least_noted(period: Period) -> int:
     """A shortage below this length is only the time that pods take to start."""
     return min(MINUTE, max(total_length([period.span]) // 1000 // SECOND, 1) * SECOND)
@@ -69,15 +65,11 @@ def _loss(summary: Summary | None) -> float:
     return 1 - summary.capacityShare if summary and summary.capacityShare is not None else 0
 
 
-def _observed_minutes(summary: Summary) -> float:
-    return summary.observedShare * (summary.end - summary.start) / MINUTE
-
-
 class Sections:
     def __init__(self, review: Review, zone: tzinfo) -> None:
         self._review, self._zone = review, zone
         self._now, self._before = review.period, review.before
-        self._earlier = {one.about: one for one in review.before.summaries}
+        self._earlier = {one.about: one for one in review.before.summaries if review.can_compare}
         about = [
             *(one.about for one in self._now.summaries),
             *(one.workload for one in self._now.failed_rollouts),
@@ -99,29 +91,29 @@ class Sections:
         return Section(title, lead, *titles, list(islice(lines, _MOST_ROWS)), max(count - _MOST_ROWS, 0))
 
     def _compared(self, count: Callable[[Period], int]) -> str:
-        return f"Before: {format(count(self._before), ',') if self._before.totals.observed else UNKNOWN}."
+        return f"Before: {format(count(self._before), ',') if self._review.can_compare else UNKNOWN}."
 
     def _none(self, words: str) -> str:
         return f"{words}." if self._now.observed.is_complete else f"{words}, as far as was observed."
 
     def _causes(self) -> Section:
-        now, before = (defaultdict[str, list[IncidentValues]](list) for _ in range(2))
+        now, before = (defaultdict[str, list[Incident]](list) for _ in range(2))
         for period, groups in ((self._now, now), (self._before, before)):
-            for _, _, values in period.incidents:
-                groups[cause_in_brief(values)].append(values)
+            for incident in period.incidents:
+                groups[cause_in_brief(incident.values)].append(incident)
 
-        def figure(group: Sequence[IncidentValues], period: Period) -> tuple[int, str]:
-            length = total_length(clipped(values, period.span) for values in group)
-            if not period.totals.observed:
+        def figure(group: Sequence[Incident], period: Period) -> tuple[int, str]:
+            length = total_length(span for one in group for span in period.times_seen[one.id])
+            if period is self._before and not self._review.can_compare:
                 return 0, UNKNOWN
             return length, f"{len(group):,}, for {format_duration(length)}" if group else "none"
 
         lines = []
-        for cause in sorted({*now, *before}):
+        for cause in sorted({*now, *(before if self._review.can_compare else ())}):
             length, text = figure(now[cause], self._now)
             earlier_length, earlier_text = figure(before[cause], self._before)
-            hit = listed((one.path for values in now[cause] for one in values.affected), 2)
-            is_critical = any(values.severity == Severity.CRITICAL for values in now[cause])
+            hit = listed((one.path for _, _, values in now[cause] for one in values.affected), 2)
+            is_critical = any(values.severity == Severity.CRITICAL for _, _, values in now[cause])
             tone = Tone.BROKEN if is_critical else Tone.SHORT
             lines.append(Line(cause, hit, text, earlier_text, (length, earlier_length), tone))
         lines.sort(
@@ -139,7 +131,7 @@ class Sections:
     def _targets(self) -> Section:
         found, earlier = (
             self._now.attainments,
-            {(one.name, one.about): one for one in self._before.attainments},
+            {(one.name, one.about): one for one in self._before.attainments if self._review.can_compare},
         )
 
         imperfect = [one for one in found if not one.met or one.high < 1]
@@ -205,6 +197,12 @@ class Sections:
             f"{len(found):,} of {len(all_of(self._now)):,} {words}." if found else self._none(f"None {words}")
         )
         lead += " " + self._compared(lambda period: len(short(period)))
+        if gone := [
+            self._names[one]
+            for one in self._now.deleted
+            if one.is_daemonset == of_daemonsets and one in self._names
+        ]:
+            lead += f" Deleted for part of the period, which counts in no figure: {listed(gone, 3)}."
         return self._section(title, lead, titles, self._by_loss(found), len(found))
 
     def _rollouts(self) -> Section:
@@ -214,7 +212,7 @@ class Sections:
                 self._names[workload],
                 f"{to_datetime(time, self._zone):%b %d %H:%M}: {shortened(describe_rollout(values), 200)}",
                 _OUTCOMES.get(values.outcome, "still stuck"),
-                f"{earlier.count(workload):,} failed" if self._before.totals.observed else UNKNOWN,
+                f"{earlier.count(workload):,} failed" if self._review.can_compare else UNKNOWN,
             )
             for workload, time, values in reversed(failed)
         ]
@@ -234,7 +232,11 @@ class Sections:
                 Line(self._names[workload], "", words, habit[2] if habit else "neither" if known else UNKNOWN)
             )
         count = sum(one.minutesAtMax is not None for one in self._now.summaries)
-        lead = f"{len(lines):,} of {count:,} did." if count else self._none("No workload had an autoscaler")
+        lead = (
+            self._none(f"{len(lines):,} of {count:,} did")
+            if count
+            else self._none("No workload had an autoscaler")
+        )
         lead += " " + self._compared(
             lambda period: sum(bool(_habit(one)) for one in period.summaries)
         ) * bool(count)
@@ -245,7 +247,7 @@ class Sections:
 
 def _habit(summary: Summary) -> tuple[int, float, str] | None:
     """How to rank what is notable about a workload's autoscaler, and that in words."""
-    minutes, reversals = _observed_minutes(summary), summary.reversals or 0
+    minutes, reversals = summary.minutesAutoscaled, summary.reversals or 0
     if summary.minutesAtMax is None or summary.minutesAtMin is None or not minutes:
         return None
     at_maximum, at_minimum = (min(time / minutes, 1) for time in (summary.minutesAtMax, summary.minutesAtMin))

@@ -125,3 +125,11 @@ def test_for_its_time_why_says_that_pods_were_not_recorded(restored, release):
 
     assert (found["reported"]["specReplicas"], found["computed"], found["pods"]) == (3, None, [])
     assert found["notes"][0].startswith("Pods were not recorded")
+
+
+def test_for_its_time_an_audit_does_not_guess_whether_misscheduled_pods_were_ready(restored, release):
+    found = restored.json(
+        "audit", "system/logs", "--since", "2026-03-01T00:30:00Z", "--until", "2026-03-01T00:40:00Z"
+    )
+
+    assert (found["nodeMinutes"]["unobserved"], "misscheduled" in found["notes"][0]) == (20, True)

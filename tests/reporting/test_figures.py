@@ -17,7 +17,7 @@ from kubelapse.store import retention
 from tests.dashboard.reading import page
 from tests.product import parse_csv
 from tests.stage import START, Clock, Stage, daemonset
-from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, watch_all
+from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, poll_all, watch_all
 
 HOUR_ONE = ("--since", stamp(START), "--until", stamp(START + HOUR))
 
@@ -203,3 +203,36 @@ def test_bad_settings_name_their_cause(product, settings, words):
     product.configure(**settings)
 
     assert words in product.run("targets", status=2).stderr
+
+
+def test_grace_reaches_back_before_the_range(stage, product):
+    watch_all(stage, daemonsets=[daemonset("agent")]).at(10 * MINUTE).change(node("a"), scope=NODES)
+    stage.at(50 * MINUTE).change(pod("agent", "a"), scope=POD_SCOPE).at(HOUR).stop()
+
+    found = product.json("audit", "agent", *HOUR_ONE, "--since", stamp(START + 11 * MINUTE), "--grace", "30m")
+
+    assert [(gap["start"][11:16], gap["end"][11:16]) for gap in found["gaps"]] == [("00:40", "00:50")]
+
+
+def test_a_wait_between_two_polls_is_not_a_wait_of_zero(stage, product):
+    poll_all(stage, daemonsets=[daemonset("agent")], deployments=[deployment("web", 3)])
+    later = {"nodes": [node("a")], "pods": [pod("agent", "a")], "deployments": [deployment("web", 8, 8)]}
+    poll_all(stage.stop().at(5 * MINUTE).restart(), daemonsets=[daemonset("agent")], **later).at(
+        6 * MINUTE
+    ).stop()
+
+    waits = product.json("audit", "agent", *HOUR_ONE)["newNodeWaits"]
+
+    assert (waits["count"], waits["medianSeconds"], waits["unobserved"]) == (0, None, 1)
+    assert "Wait for more replicas 1 scale-up not observed" in page(stage, "scale?workload=ns/web").text
+
+
+def test_an_audit_says_why_time_is_unknown_though_all_was_watched(stage, product):
+    watch_all(stage, daemonsets=[daemonset("agent")], nodes=[node("a")], pods=[pod("agent", "a")]).at(
+        HOUR
+    ).stop()
+    list(retention.prune(stage.store, "placements", START + 15 * MINUTE))
+
+    found = product.json("audit", "agent", *HOUR_ONE)
+
+    assert (round(found["nodeMinutes"]["unobserved"]), "have been dropped" in found["notes"][0]) == (15, True)

@@ -16,7 +16,7 @@ from kubelapse.reports.deliveries import all_deliveries
 from tests.cluster import objects
 from tests.dashboard.reading import page, text_of
 from tests.product import parse_csv
-from tests.stage import START
+from tests.stage import START, Stage, daemonset
 from tests.waiting import free_port, wait_for
 from tests.world import AUTOSCALERS, DEPLOYMENTS, autoscaler, deployment, watch_all
 
@@ -190,3 +190,42 @@ def test_collect_mails_a_report_and_doctor_and_cron_show_a_failure(bare, product
     assert "the mail server answered 550" in product.run("doctor").stdout
     del product.env["MAIL"]
     assert "${MAIL}, which is not set" in product.run("export", "--due", status=2).stderr
+
+
+def hour_two(product):
+    span = ("--since", stamp(START + HOUR), "--until", stamp(START + 2 * HOUR))
+    return text_of(product.run("report", *span, "--to", "-").stdout.replace("<div", " <div"))
+
+
+def test_a_few_observed_minutes_are_no_period_to_compare_with(stage, product):
+    watch_all(stage.at(57 * MINUTE), deployments=[deployment("web", 3)]).at(2 * HOUR).stop()
+
+    text = hour_two(product)
+
+    assert "Less than half of the period before was observed" in text
+    assert "Capacity delivered 100% before: unknown Incidents 0 before: unknown" in text
+    assert "Before: 0" not in text
+
+
+def test_a_cluster_that_was_not_observed_counts_as_neither_observed_nor_up(store, product):
+    prod, dev = Stage(store), Stage(store, cluster="dev")
+    for stage, hours in ((dev, 1), (prod, 2)):
+        watch_all(stage, deployments=[deployment("web", 3)]).watch(scope=AUTOSCALERS).at(
+            hours * HOUR - 5
+        ).stop()
+
+    text = hour_two(product)
+
+    assert "0 of 1 before: 0 of 2 Time observed 49.99%, in part" in text
+    assert "Not observed: everything in dev" in text
+
+
+def test_a_deleted_agent_and_a_briefly_observed_autoscaler_are_named(stage, product):
+    watch_all(stage, deployments=[deployment("web", 9, 9)], daemonsets=[daemonset("agent")])
+    stage.watch(autoscaler("hpa", "web"), scope=AUTOSCALERS).at(62 * MINUTE).lose_watch(AUTOSCALERS)
+    stage.at(70 * MINUTE).delete("uid-agent").at(2 * HOUR).stop()
+
+    text = hour_two(product)
+
+    assert "Deleted for part of the period, which counts in no figure: ns/agent." in text
+    assert "1 of 1 did, as far as was observed" in text

@@ -12,7 +12,7 @@ from kubelapse.model.causes import ContainerExited, Stated
 from kubelapse.model.fields import to_json
 from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import Changed
-from kubelapse.model.rows import Filter
+from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import HOUR, MINUTE, SECOND
 from kubelapse.model.workload import Workload
 from tests.dashboard.reading import page
@@ -213,7 +213,7 @@ def test_two_clusters_that_share_names_stay_apart(store, product):
 
 
 def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, product):
-    nasty = "<img src=x> ![a](http://x.example/a) | **b**\n# c `d`"
+    nasty = "<img src=x> ![a](http://x.example/a) | **b**\n# c `d` @org/team"
     watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "a", "n1")])
     run_to(stage, 40).change(replica("web", "a", "n1", Stated("Error", nasty)), scope=POD_SCOPE)
     run_to(stage.change(deployment("web", 0, 1), scope=DEPLOYMENTS), 70)
@@ -228,8 +228,9 @@ def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, produ
     html = MarkdownIt("commonmark").enable("table").render(draft)
     assert "| ns/web | 0% | 0 | 30 min | 30 min |" in draft
     assert re.findall("<h2>(.*)</h2>", html)[:4] == ["Summary", "Cause", "Impact", "Timeline"]
-    assert [tag for tag in ("<img", "<a ", "<strong", "<code") if tag in html] == []
+    assert [tag for tag in ("<img", "<a ", "<strong") if tag in html] == []
     assert (html.count("<h1>"), html.count("| **b**")) == (1, 3)
+    assert set(re.findall("<code>(.*?)</code>", html)) == {"http://x.example/a", "@org/team"}
     shown = page(stage, "incidents").follow("Timeline")
     assert shown.rows("Impact") == ["ns/web Deployment 0% 0 30 min 30 min"]
     assert len(shown.rows("Timeline")) == len(product.export(*shown.download("Timeline"))) == 5
@@ -248,6 +249,7 @@ def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, produ
         (("audit", "agent", "--grace", "5"), 2, "not a duration"),
         (("audit", "agent", "--nodes", "a=(b"), 2, "not a label selector"),
         (("report", "--to", "no/such/folder.html"), 1, "Cannot write"),
+        (("report", "--since", "1000-01-01", "--to", "-"), 2, "before 1970"),
         (("export", "audit"), 2, "needs 'workload'"),
         (("export", "summary", "--step", "fortnight"), 2, "day, week or month"),
     ],
@@ -256,3 +258,33 @@ def test_bad_input_names_its_cause(stage, product, arguments, status, words):
     watch_all(stage, deployments=[deployment("web", 3)], daemonsets=[daemonset("agent")]).stop()
 
     assert words in product.run(*arguments, status=status).stderr
+
+
+def test_a_gap_is_no_part_of_an_outage_and_ends_a_line_of_counts(stage, product):
+    run_to(watch_all(stage, deployments=[deployment("web", 3)]), 10).change(
+        deployment("web", 0), scope=DEPLOYMENTS
+    )
+    watch_all(lose_all(run_to(stage, 30)).at(34 * MINUTE), deployments=[deployment("web", 3)])
+    for minute, available in ((38, 2), (39, 3)):
+        run_to(stage, minute).change(deployment("web", available), scope=DEPLOYMENTS)
+    run_to(stage, 45).stop()
+
+    assert told(stage, WEB, "counts") == [
+        "available replicas went from 3 down to 0",
+        "available replicas went from 0 up to 3 (while not observed)",
+        "available replicas went from 3 down to 2 and up to 3, 00:38 to 00:39",
+    ]
+    assert "up to 24 min, of which 20 min was observed" in told(stage, WEB, "incident")[-1]
+    assert (
+        "1, for 20 min" in product.run("report", *SINCE, "--until", stamp(START + HOUR), "--to", "-").stdout
+    )
+
+
+def test_a_failure_that_runs_into_the_next_day_is_over_when_it_ends(stage):
+    watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "a", "n1")])
+    for hour, failure in ((23, "Error"), (25, None)):
+        stage.at(hour * HOUR).change(replica("web", "a", "n1", failure), scope=POD_SCOPE)
+
+    assert [text.partition(",")[0] for text in told(stage.at(72 * HOUR).apply(), EVERYTHING, "pods")] == [
+        "1 pod crashed"
+    ] * 2

@@ -36,8 +36,7 @@ def parts(view: View, incident_id: str) -> Iterator[Markup]:
     # Rounded, so that an open incident's chart is not drawn again with every refresh.
     shown = replace(view, span=Interval(start, end + -end % MINUTE), moment=view.querier.now)
     draft = PageUrl("download/postmortem.md").changed(incident=incident.id, timezone=str(view.zone))
-    title = incident.title[0].upper() + incident.title[1:]
-    yield markup.heading(title, markup.dim(""))
+    yield markup.heading(found.title, markup.dim(found.length))
     yield markup.section(
         "Cause",
         cards.incidents(shown, [incident]),
