@@ -6,8 +6,12 @@ from kubelapse.model.conditions import CONNECTION, CollectorCondition, Condition
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.observations import Dropped, Listed, Observation, Reported
 from kubelapse.model.records import Scope
+from kubelapse.model.times import SECOND
 
 log = logging.getLogger(__name__)
+
+# A watch reports a break only once it has given up resuming, when others may have listed again already.
+_SETTLING = 10 * SECOND
 
 
 class ConditionTracker:
@@ -16,8 +20,13 @@ class ConditionTracker:
         self._news: list[Reported] = []
         self.current: dict[Scope | Job, CollectorCondition] = {}
         self.has_listed_workloads = False
+        # When the connection came back, until that has been logged.
+        self._reconnected: int | None = None
 
     def note(self, observation: Observation) -> None:
+        if self._reconnected is not None and observation.time >= self._reconnected + _SETTLING:
+            self._reconnected = None
+            log.info("%s: %s: back to normal", self._cluster, CONNECTION)
         match observation:
             case Reported(time, condition):
                 self._set(time, condition)
@@ -44,9 +53,15 @@ class ConditionTracker:
         self._news.append(Reported(time, condition._replace(cluster=self._cluster)))
         if state is ConditionState.OK:
             del self.current[subject]
-            log.info("%s: %s: back to normal", self._cluster, subject)
+            if subject == CONNECTION:
+                self._reconnected = time
+            else:
+                log.info("%s: %s: back to normal", self._cluster, subject)
             return
         self.current[subject] = condition
+        if subject == CONNECTION and self._reconnected is not None:
+            self._reconnected = None
+            return
         # An outage words its error differently from one try to the next.
         if not before.state == state == ConditionState.FAILING:
             what = state if state is ConditionState.NOT_PERMITTED else subject

@@ -10,6 +10,8 @@ import pytest
 
 from kubelapse.kube import client, listing, watch
 from kubelapse.kube.api import ClusterError
+from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState
+from kubelapse.model.observations import Reported
 from kubelapse.model.retry import Backoff
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
@@ -331,3 +333,18 @@ def test_pauses_grow_to_a_limit_and_differ_between_collectors():
     first, other = ([backoff.next_pause() for _ in range(10)] for backoff in (Backoff(), Backoff()))
     assert first != other
     assert first[0] <= 0.5 < 15 <= first[-1] <= 30
+
+
+def test_a_break_that_is_reported_after_the_recovery_is_the_same_outage(stage, caplog):
+    caplog.set_level("INFO")
+    broken = CollectorCondition(CONNECTION, ConditionState.FAILING, "Cannot reach it")
+
+    for second in (1, 5, 6):
+        stage.at(second * 1000).apply(Reported(stage.clock(), broken)).poll()
+    stage.at(30_000).apply().at(40_000).apply(Reported(stage.clock(), broken))
+
+    assert [message.rpartition(": ")[2] for message in caplog.messages] == [
+        "Cannot reach it",
+        "back to normal",
+        "Cannot reach it",
+    ]
