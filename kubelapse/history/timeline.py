@@ -114,7 +114,9 @@ class Timeline(Generic[StoredV]):
                 found[node] = with_gaps(series, gaps, unobserved) if gaps else series
         return found
 
-    def tracks(self, fields: tuple[str, ...], span: Interval) -> Iterator[tuple[Track, list[Interval]]]:
+    def tracks(
+        self, fields: tuple[str, ...], span: Interval, seldom_change: bool = False
+    ) -> Iterator[tuple[Track, list[Interval]]]:
         """Each name's fields through the span. In a gap, all but the labels are None.
 
         With each come the gaps that ended with its first sight, in which it may have existed. The selector
@@ -123,7 +125,7 @@ class Timeline(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            for track in self._reader.tracks(source, self._among, fields, kept):
+            for track in self._reader.tracks(source, self._among, fields, kept, seldom_change):
                 if self._only.search and not self._only.allows_name(track.workload):
                     continue
                 if (namespace := track.workload.namespace) not in gaps:

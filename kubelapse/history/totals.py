@@ -224,7 +224,7 @@ class Tallier:
         reader, found = self._reader, defaultdict[Workload, list[tuple[int, Bounds | None]]](list)
         known = [source.resource for source in reader.sources.values()]
         for track, _ in Timeline(reader, AUTOSCALERS, surroundings(self._only)).tracks(
-            _AUTOSCALER_FIELDS, span
+            _AUTOSCALER_FIELDS, span, seldom_change=True
         ):
             points = _changes(track)
             for (start, state), (end, _) in zip(points, [*points[1:], (span.end, None)], strict=True):

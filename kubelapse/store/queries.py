@@ -109,7 +109,7 @@ def points(dataset: str, fields: tuple[str, ...]) -> Statement:
 
 
 @cache
-def arrays(dataset: str, fields: tuple[str, ...]) -> Statement:
+def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statement:
     """Like `points`, as one text of JSON lists: each object's id, then arrays of the times and of each field.
 
     A field written "a or b" is b where a is empty. It takes `ids`, joined by commas, and no `source`.
@@ -124,6 +124,10 @@ def arrays(dataset: str, fields: tuple[str, ...]) -> Statement:
         .with_only_columns(listed.label("arrays"))
         .where(among_ids(objects.c.id), *_in_span(dataset))
     )
+    if seldom_change:
+        # Looking up the row before costs less than fetching many fields.
+        is_needed = table.c.event != STORED_EVENTS.index(Event.CHANGED), table.c.time < bindparam("before")
+        each = each.where(or_(*is_needed, _differs_from_previous(dataset, fields)))
     return select(func.aggregate_strings(each.group_by(objects.c.id).subquery().c.arrays, ","))
 
 
@@ -152,10 +156,12 @@ def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Sta
 
 
 @cache
-def _differs_from_previous(dataset: str) -> ColumnElement[bool]:
+def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
     table = changes[dataset]
     older = table.alias()
-    differs = or_(*(older.c[name].is_distinct_from(table.c[name]) for name in DATASETS[dataset].fields))
+    differs = or_(
+        *(older.c[name].is_distinct_from(table.c[name]) for name in fields or DATASETS[dataset].fields)
+    )
     found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < table.c.time)
     return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
 

@@ -287,13 +287,20 @@ class Reader:
         return found
 
     def tracks(
-        self, source: Source, among: ObjectFilter, fields: tuple[str, ...], span: Interval
+        self,
+        source: Source,
+        among: ObjectFilter,
+        fields: tuple[str, ...],
+        span: Interval,
+        seldom_change: bool,
     ) -> Iterator[Track]:
         """Like `points`, for many workloads. Each starts with the row in force when the span does."""
         span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
         with self.store.reading() as connection:
             lives = fetch_rows(connection, queries.lives(source.id, span, among))
-        pages = (self._lives(source, page, fields, span) for page in chunks(lives, _OBJECTS_AT_ONCE))
+        pages = (
+            self._lives(source, page, fields, span, seldom_change) for page in chunks(lives, _OBJECTS_AT_ONCE)
+        )
         for _, named in groupby(chain.from_iterable(pages), attrgetter("workload")):
             track, *later = named
             for life in later:
@@ -303,14 +310,19 @@ class Reader:
             yield track
 
     def _lives(
-        self, source: Source, lives: Sequence[RawRow], fields: tuple[str, ...], span: Interval
+        self,
+        source: Source,
+        lives: Sequence[RawRow],
+        fields: tuple[str, ...],
+        span: Interval,
+        seldom_change: bool,
     ) -> Iterator[Track]:
         dataset, ids = source.dataset, ",".join(str(life[0]) for life in lives)
         names = [field.partition(" or ")[0] for field in fields]
         parameters = {"before": span.start, "until": span.end, "ids": ids}
         with self.store.reading() as connection:
             self._check_horizon(connection, dataset, span.start)
-            text = connection.scalar(queries.arrays(dataset.name, fields), parameters) or ""
+            text = connection.scalar(queries.arrays(dataset.name, fields, seldom_change), parameters) or ""
             found = {
                 object_id: (
                     times,
