@@ -26,3 +26,6 @@ exports:
 
 # reports:
 #   - {name: weekly, cron: "0 8 * * 1", timezone: Europe/Berlin, to: ~/kubelapse-reports, mail: "${REPORT_MAIL_URL}"}
+
+# maintenance:
+#   - {name: patching, cron: "0 2 * * 6", timezone: Europe/Berlin, for: 3h, node_selector: pool=blue}

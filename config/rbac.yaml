@@ -27,10 +27,10 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
-  # Finds the namespaces that match a pattern, such as -n 'team-*'.
+  # Finds the namespaces that match a pattern, such as -n 'team-*', or a namespace selector.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [list]
+    verbs: [list, watch]
   # Says which fields of a custom resource hold its replicas: who wrote them, and whether it reports any.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from kubelapse.cli.terminal import local_time
 from kubelapse.collectors import catalog
+from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Settings
 from kubelapse.exports.deliveries import Delivery
@@ -25,7 +27,8 @@ from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import wall_clock
-from kubelapse.model.words import listed
+from kubelapse.model.words import counted, listed
+from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.routing import sender_for
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.server.address import check_sign_in
@@ -64,6 +67,12 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
         yield CheckResult(Verdict.FAIL, "store", str(error))
     yield from map(_check_delivery, all_deliveries(settings))
     yield from map(_check_route, settings.notifications)
+    if store and (querier := Querier(store)).clusters:
+        yield from (_count_workloads(querier, route, settings) for route in settings.notifications)
+        yield from (_count_nodes(querier, one) for one in settings.maintenance)
+    elif settings.notifications or settings.maintenance:
+        text = "Nothing is recorded yet, so what they match is unknown. Run 'kubelapse collect --once' first."
+        yield CheckResult(Verdict.WARN, "routes and maintenance", text)
     for context in settings.contexts or [None]:
         try:
             yield from _check_cluster(Client(settings.kubeconfig, context), settings, store)
@@ -100,6 +109,35 @@ def _check_route(route: Route) -> CheckResult:
     )
 
 
+def _count_workloads(querier: Querier, route: Route, settings: Settings) -> CheckResult:
+    subject, audience = f"route {route.name}", Audience(querier, route, settings.notifications)
+    if not audience.clusters:
+        return CheckResult(Verdict.WARN, subject, f"Its 'clusters' match none of {listed(querier.clusters)}.")
+    if count := len(audience.workloads()):
+        return CheckResult(Verdict.OK, subject, f"matches {counted(count, 'workload')}")
+    try:
+        querier.check(replace(route.filter, clusters=audience.clusters))
+        advice = (
+            "Check its filters, and whether other routes take everything."
+            if route.fallback
+            else "Check its filters."
+        )
+    except KubelapseError as error:
+        advice = str(error)
+    return CheckResult(Verdict.WARN, subject, f"matches 0 workloads. {advice}")
+
+
+def _count_nodes(querier: Querier, maintenance: Maintenance) -> CheckResult:
+    window = maintenance.window(maintenance.cadence.after(querier.now))
+    subject, text = f"maintenance {maintenance.name}", f"next at {local_time(window.since)}"
+    if not window.picks_nodes:
+        return CheckResult(Verdict.OK, subject, text)
+    count = len(querier.nodes_of(window))
+    return CheckResult(
+        Verdict.OK if count else Verdict.WARN, subject, f"matches {counted(count, 'node')}; {text}"
+    )
+
+
 def _check_new_store(location: Path | Url) -> CheckResult:
     _try_folder_of(location)
     if isinstance(location, Path) and location.exists():
@@ -128,10 +166,6 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
             yield CheckResult(Verdict.OK, "store", f"{name} has no running collector")
         elif name in querier.clusters:
             yield CheckResult(Verdict.WARN, "store", f"{name}: {recording}")
-    for route in settings.notifications:
-        if querier.clusters and not route.among(querier.clusters):
-            text = f"Its 'clusters' match none of {listed(querier.clusters)}."
-            yield CheckResult(Verdict.WARN, f"route {route.name}", text)
     for problem in querier.conditions():
         if not problem.cluster:
             yield CheckResult(Verdict.WARN, str(problem.subject), problem.message)
@@ -163,7 +197,10 @@ def _check_cluster(client: Client, settings: Settings, store: Store | None) -> I
             Verdict.WARN, "discovery", f"{group} does not answer. See 'kubectl get apiservices'."
         )
     custom = catalog.discovered(client, discovery, namespaced_only=bool(settings.namespaces)).values()
-    accesses = list(survey(client, [*catalog.built_in(), *custom], settings.namespaces, context.namespace))
+    filtered = (*settings.notifications, *settings.exports, *settings.reports, *settings.targets)
+    is_all_needed = any(section.namespace_selector for section in filtered)
+    built_in = [collector for collector in catalog.built_in() if is_all_needed or not collector.is_optional]
+    accesses = list(survey(client, [*built_in, *custom], settings.namespaces, context.namespace))
     yield from map(_judge_access, accesses)
     if not any(access.can_list or access.only_in for access in accesses):
         text = "Nothing may be listed. Name your namespaces with -n, or ask for the permissions above."

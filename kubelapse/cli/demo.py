@@ -13,6 +13,7 @@ def demo(port: options.Port = None) -> None:
     """Show the dashboard on a bundled recording. Needs no cluster."""
     from kubelapse.config.load import settings_from_flags
     from kubelapse.demo.replay import Replay
+    from kubelapse.history.targets import Targets
     from kubelapse.server.address import check_address
     from kubelapse.server.web import run_server
     from kubelapse.store.database import Store
@@ -32,4 +33,4 @@ def demo(port: options.Port = None) -> None:
         replay.catch_up()
         replay.go_live()
         note(f"While the demo runs, the commands can read it: export KUBELAPSE_STORE={store.location}")
-        run_server(store, settings, replay.stopping)
+        run_server(store, settings, replay.stopping, Targets(settings.targets))

@@ -47,6 +47,7 @@ def export(
     store: options.StorePath = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
+    namespace_selector: options.NamespaceSelector = "",
     selector: options.Selector = "",
     search: Annotated[str, Option(metavar="WORDS", help="Only names that have all of these.")] = "",
     workload: Annotated[str, Option(metavar="NAMESPACE/NAME", help="Only this workload.")] = "",
@@ -64,9 +65,9 @@ def export(
 
     if due or forget:
         others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
-        if any((*others, at, changed, where, search, workload, kind, node, incident, grace)) or (
-            due and forget
-        ):
+        if any(
+            (*others, namespace_selector, at, changed, where, search, workload, kind, node, incident, grace)
+        ) or (due and forget):
             raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
         settings = settings_of(command)
         if forget:

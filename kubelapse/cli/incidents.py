@@ -25,6 +25,7 @@ def incidents(
     store: options.StorePath = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
+    namespace_selector: options.NamespaceSelector = "",
     selector: options.Selector = "",
 ) -> None:
     """Show the open incidents, or all those of a range."""

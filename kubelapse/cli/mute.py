@@ -1,19 +1,23 @@
 """The mute command."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
 from kubelapse.cli import options
+from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import local_time, note, print_table, printable
 from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.incident import Pattern, is_named
+from kubelapse.model.incident import Mute, Pattern, is_named
+from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import parse_duration
-from kubelapse.model.words import listed
+from kubelapse.model.times import MINUTE, parse_duration, parse_time
+from kubelapse.model.words import counted, listed
 
 if TYPE_CHECKING:
+    from kubelapse.config.maintenance import Maintenance
     from kubelapse.history.querier import Querier
 
 Patterns = list[str] | None
@@ -22,8 +26,15 @@ Patterns = list[str] | None
 def mute(
     command: Context,
     incident: Annotated[str | None, Argument(metavar="[ID]", help="An open incident.")] = None,
-    length: Annotated[str | None, Option("--for", metavar="DURATION", help="When the mute expires.")] = None,
+    length: Annotated[str | None, Option("--for", metavar="DURATION", help="How long it lasts.")] = None,
+    start: Annotated[
+        str | None,
+        Option("--from", metavar="TIME", help="Default: now. The next 22:00, in 2h, or a date and time."),
+    ] = None,
     node: Annotated[Patterns, Option(metavar="PATTERN", help="Such as 'gpu-*'. Repeatable.")] = None,
+    node_selector: Annotated[
+        str | None, Option(metavar="LABELS", help="Nodes with these labels, such as pool=blue.")
+    ] = None,
     workload: Annotated[
         Patterns, Option(metavar="PATTERN", help="NAME or NAMESPACE/NAME. Repeatable.")
     ] = None,
@@ -41,49 +52,88 @@ def mute(
     from kubelapse.store.mutes import lift_mute
 
     pattern = _pattern(cluster, type, namespace, workload, node)
+    labels = parse_selector(node_selector or "")
+    if node_selector is not None and not labels:
+        raise UsageError("The node selector is empty. Give one such as pool=blue.")
+    is_pattern = bool(labels) or any(pattern)
     with open_history(command) as (querier, _):
         if lift is not None:
             if not lift_mute(querier.store, lift, querier.now):
                 raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")
             note(f"Lifted mute {lift}.")
-        elif not (incident or length or any(pattern)):
-            _list(querier)
-        elif bool(incident) == any(pattern):
-            raise UsageError("Give an incident's id, or else --node, --workload, -n, --type or --cluster.")
+        elif not (incident or length or start or is_pattern):
+            _list(querier, settings_of(command).maintenance)
+        elif bool(incident) == is_pattern:
+            raise UsageError(
+                "Give an incident's id, or else --node, --node-selector, --workload, -n, --type or --cluster."
+            )
         elif length is None:
             raise UsageError("A mute must expire. Say when, such as --for 2h.")
         else:
-            _add(querier, incident or "", pattern, parse_duration(length), printable(reason))
+            since = _start(start, querier.now)
+            until = since + parse_duration(length)
+            _add(querier, Mute(0, since, until, incident or "", pattern, printable(reason), labels))
+
+
+def _start(text: str | None, now: int) -> int:
+    start = now if text is None else parse_time(text, now, ahead=True)
+    if start < now - MINUTE:
+        raise UsageError(
+            f"{local_time(start)} is in the past, which a mute cannot change. Give a later --from."
+        )
+    return start
 
 
 def _pattern(*parts: Patterns) -> Pattern:
     from kubelapse.config.incidents import known_types
-    from kubelapse.config.values import split_names
+    from kubelapse.config.values import node_names, split_names
 
     pattern = Pattern(*(split_names(part or []) for part in parts))
     # An unset shell variable must not widen the mute.
     if any(part and not names for part, names in zip(parts, pattern, strict=True)):
         raise UsageError("A pattern is empty. Give a name, or '*' for all.")
-    return pattern._replace(types=known_types(pattern.types))
+    return pattern._replace(types=known_types(pattern.types), nodes=node_names(pattern.nodes))
 
 
-def _add(querier: "Querier", incident: str, pattern: Pattern, length: int, reason: str) -> None:
+def _add(querier: "Querier", mute: Mute) -> None:
+    from kubelapse.history.querier import Querier
     from kubelapse.store.mutes import add_mute
 
+    _, since, until, incident, pattern, *_ = mute
     if incident and incident not in {found.id for found in querier.open_incidents(EVERYTHING, querier.now)}:
         raise KubelapseError(f"No open incident has the id {incident!r}. 'kubelapse incidents' lists them.")
-    number = add_mute(querier.store, querier.now, querier.now + length, incident, pattern, reason)
+    number = add_mute(querier.store, *mute[1:])
     if pattern.clusters and not any(is_named(name, pattern.clusters) for name in querier.clusters):
         note(f"It matches none of the clusters {listed(querier.clusters)}.")
-    muted = sum(incident.values.muted for incident in querier.open_incidents(EVERYTHING, querier.now))
-    note(f"Mute {number} lasts until {local_time(querier.now + length)}. Open incidents now muted: {muted}.")
+    elif mute.picks_nodes:
+        nodes = querier.nodes_of(mute)
+        note(f"It matches {counted(len(nodes), 'node')} at present. {nodes.observed}".strip())
+    if since > querier.now:
+        note(f"Mute {number} lasts from {local_time(since)} until {local_time(until)}.")
+        return
+    after = Querier(querier.store)
+    muted = sum(incident.values.muted for incident in after.open_incidents(EVERYTHING, after.now))
+    note(f"Mute {number} lasts until {local_time(until)}. Open incidents now muted: {muted}.")
 
 
-def _list(querier: "Querier") -> None:
-    if active := [mute for mute in querier.mutes() if mute.until > querier.now]:
+def _list(querier: "Querier", maintenance: Sequence["Maintenance"]) -> None:
+    now = querier.now
+    if coming := [mute for mute in querier.mutes() if mute.until > max(now, mute.since)]:
+        has_later = any(mute.since > now for mute in coming)
         print_table(
-            ("NUMBER", "UNTIL", "COVERS", "REASON"),
-            ((str(mute.id), local_time(mute.until), mute.covers, mute.reason) for mute in active),
+            ("NUMBER", *["FROM"] * has_later, "UNTIL", "COVERS", "REASON"),
+            (
+                (
+                    str(mute.id),
+                    *[local_time(mute.since)] * has_later,
+                    local_time(mute.until),
+                    mute.covers,
+                    mute.reason,
+                )
+                for mute in coming
+            ),
         )
     else:
         note("Nothing is muted.")
+    for one in maintenance:
+        note(f"The maintenance {one.name} is next at {local_time(one.cadence.after(now))}.")

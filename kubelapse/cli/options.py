@@ -48,6 +48,9 @@ Clusters = Annotated[list[str] | None, Option("--cluster", metavar="NAME", help=
 Selector = Annotated[
     str, Option("--selector", "-l", metavar="LABELS", help="A label selector, as in kubectl.")
 ]
+NamespaceSelector = Annotated[
+    str, Option("--namespace-selector", metavar="LABELS", help="Only namespaces with these labels.")
+]
 At = Annotated[str | None, Option("--at", metavar="TIME", help=f"Default: now. {TIME_FORMS}")]
 Since = Annotated[str | None, Option("--since", metavar="TIME", help=f"Included. {TIME_FORMS}")]
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="Excluded. Default: now.")]

@@ -28,11 +28,14 @@ def open_history(command: Context) -> Iterator[tuple["Querier", Filter]]:
 
     settings, given = settings_of(command), command.params
     only = Filter(
-        tuple(given.get("clusters") or ()), settings.namespaces, parse_selector(given.get("selector", ""))
+        tuple(given.get("clusters") or ()),
+        settings.namespaces,
+        parse_selector(given.get("selector", "")),
+        namespace_selector=parse_selector(given.get("namespace_selector", "")),
     )
     with Store(settings.store) as opened:
         querier = Querier(opened, targets=Targets(settings.targets))
-        querier.check_clusters(only.clusters)
+        querier.check(only)
         yield querier, only
 
 

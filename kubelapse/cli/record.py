@@ -28,6 +28,7 @@ def serve(
     standby: options.Standby = None,
 ) -> None:
     """Run the collectors, the export schedules and the dashboard."""
+    from kubelapse.config.load import settings_path
     from kubelapse.server.address import check_address
     from kubelapse.service.service import Service, open_clients
     from kubelapse.store.database import Store
@@ -37,10 +38,10 @@ def serve(
     check_address(settings, settings.port)
     exit_cleanly_on_signals()
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
-        service.start()
+        service.start(settings_path(config), lambda: settings_of(command))
         from kubelapse.server.web import run_server
 
-        run_server(opened, settings, service.stopping, service.clusters)
+        run_server(opened, settings, service.stopping, service.targets, service.clusters)
 
 
 def collect(
@@ -81,10 +82,10 @@ def collect(
             service.run_once(settings_path(config))
             return
         exit_cleanly_on_signals()
-        service.start()
+        service.start(settings_path(config), lambda: settings_of(command))
         if settings.metrics_port:
             from kubelapse.server.monitoring import serving_metrics
 
-            with serving_metrics(opened, settings, settings.metrics_port, service.clusters):
+            with serving_metrics(opened, settings, settings.metrics_port, service.targets, service.clusters):
                 service.stopping.wait()
         service.stopping.wait()

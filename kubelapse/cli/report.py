@@ -23,6 +23,7 @@ def report(
     store: options.StorePath = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
+    namespace_selector: options.NamespaceSelector = "",
     selector: options.Selector = "",
 ) -> None:
     """Write one HTML page about a period, beside the period before."""

@@ -28,6 +28,7 @@ def status(
     store: options.StorePath = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
+    namespace_selector: options.NamespaceSelector = "",
     selector: options.Selector = "",
 ) -> None:
     """Show every workload's state, worst first, and the open incidents."""
@@ -51,7 +52,7 @@ def _check(report: "StatusReport", only: Filter) -> None:
     faults = [counted(unmuted, "open incident")] if unmuted else []
     if unobserved or not report.is_observed:
         faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
-    elif not report.workloads and (only.namespaces or only.selector):
+    elif not report.workloads and only.picks_workloads:
         faults.append("no workload matches")
     if faults:
         note(f"Check failed: {', '.join(faults)}.")

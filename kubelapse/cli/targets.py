@@ -17,6 +17,7 @@ def targets(
     store: options.StorePath = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
+    namespace_selector: options.NamespaceSelector = "",
     selector: options.Selector = "",
 ) -> None:
     """Show how each workload stands against the targets in the settings."""

@@ -40,6 +40,7 @@ def timeline(
     store: options.StorePath = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
+    namespace_selector: options.NamespaceSelector = "",
     selector: options.Selector = "",
 ) -> None:
     """Tell what happened to a workload, a node or an incident, in order."""

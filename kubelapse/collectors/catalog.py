@@ -1,5 +1,7 @@
 """The list of resources that are collected."""
 
+from collections.abc import Sequence
+
 from kubelapse.collectors import (
     autoscalers,
     builtin_scales,
@@ -7,6 +9,7 @@ from kubelapse.collectors import (
     daemonsets,
     disruption_budgets,
     events,
+    namespaces,
     nodes,
     pods,
     replicasets,
@@ -18,11 +21,12 @@ from kubelapse.kube.collector import Collector
 from kubelapse.kube.discovery import APIResource, Discovery
 
 
-def built_in(owned_replicasets: bool = False) -> list[Collector]:
+def built_in(owned_replicasets: bool = False, in_namespaces: Sequence[str] = ()) -> list[Collector]:
     """Every cluster serves these, so they do not wait for discovery."""
     return [
         daemonsets.COLLECTOR,
         nodes.COLLECTOR,
+        namespaces.collector(in_namespaces),
         pods.COLLECTOR,
         revisions.COLLECTOR,
         events.COLLECTOR,

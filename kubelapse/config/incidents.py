@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
-from kubelapse.config.values import Duration, Labels, Names, OneOrMany, Section, members, parsed
+from kubelapse.config.values import Duration, Labels, Names, NodeNames, OneOrMany, Section, members, parsed
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.model.errors import UsageError
 from kubelapse.model.incident import Pattern, is_named
@@ -25,7 +25,7 @@ class Ignore(Section):
     types: Annotated[Names, AfterValidator(known_types)] = ()
     namespaces: Names = ()
     workloads: Names = ()
-    nodes: Names = ()
+    nodes: NodeNames = ()
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:

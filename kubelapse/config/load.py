@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
+from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
 from kubelapse.config.schedules import ReportSchedule, Schedule
 from kubelapse.config.settings import Settings
@@ -25,6 +26,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "reports": ReportSchedule,
     "targets": Target,
     "notifications": Route,
+    "maintenance": Maintenance,
     "incidents": IncidentSettings,
     "hold": HoldTimes,
     "ignore": Ignore,

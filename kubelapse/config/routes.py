@@ -5,8 +5,15 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from kubelapse.config.values import Labels, Names, Namespaces, Section, members, parsed, with_variables
-from kubelapse.model.incident import IncidentValues, Severity, is_named
+from kubelapse.config.incidents import known_types
+from kubelapse.config.values import (
+    Filtered,
+    Names,
+    members,
+    parsed,
+    with_variables,
+)
+from kubelapse.model.incident import Severity, is_named
 from kubelapse.model.locations import Url
 
 
@@ -14,14 +21,13 @@ def _severities(names: tuple[str, ...]) -> tuple[str, ...]:
     return members(map(str.lower, names), Severity, "severity")
 
 
-class Route(Section):
+class Route(Filtered):
     name: str
     url_template: Annotated[Url | None, parsed(Url)] = Field(default=None, alias="url")
     alertmanager: Annotated[Url | None, parsed(Url)] = None
     severities: Annotated[Names, AfterValidator(_severities)] = ()
-    clusters: Names = ()
-    namespaces: Namespaces = ()
-    selector: Labels = ()
+    types: Annotated[Names, AfterValidator(known_types)] = ()
+    fallback: bool = False
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
@@ -39,15 +45,8 @@ class Route(Section):
         assert template
         return Url(with_variables(template.reveal()))
 
-    def wants(self, incident: IncidentValues) -> bool:
-        """Whether to tell of an incident that has passed the route's filter."""
-        if (
-            incident.muted
-            or incident.clearSince
-            or (self.severities and incident.severity not in self.severities)
-        ):
-            return False
-        return bool(incident.affected) or not (self.namespaces or self.selector)
+    def takes(self, severity: str) -> bool:
+        return not self.severities or severity in self.severities
 
     def among(self, clusters: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in clusters if is_named(name, self.clusters))

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from kubelapse.config.incidents import IncidentSettings
+from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
 from kubelapse.config.schedules import ReportSchedule, Schedule, Scheduled
 from kubelapse.config.targets import Target
@@ -37,7 +38,10 @@ from kubelapse.model.times import DAY, SECOND
 _SHORTEST_PASSWORD = 8
 
 
-def _distinct(sections: tuple[Scheduled | Route | Target, ...]) -> tuple[Scheduled | Route | Target, ...]:
+_Named = tuple[Scheduled | Route | Target | Maintenance, ...]
+
+
+def _distinct(sections: _Named) -> _Named:
     # Without regard to case, as some file systems have none.
     names = [section.name.lower() for section in sections]
     for name in names:
@@ -94,6 +98,7 @@ class Settings(Section):
     reports: Annotated[tuple[ReportSchedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
     targets: Annotated[tuple[Target, ...], OneOrMany, AfterValidator(_distinct)] = ()
     incidents: IncidentSettings = IncidentSettings()
+    maintenance: Annotated[tuple[Maintenance, ...], OneOrMany, AfterValidator(_distinct)] = ()
     notifications: Annotated[tuple[Route, ...], OneOrMany, AfterValidator(_distinct)] = ()
 
     @field_validator("reports")

@@ -96,6 +96,16 @@ def _namespace(name: str) -> str:
     return name
 
 
+def node_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if re.search(r"[=\s(]|^!", name):
+            raise UsageError(
+                f"{name!r} cannot be a node's name. To choose nodes by label, give it as a node selector: "
+                "--node-selector, or 'node_selector' in the settings."
+            )
+    return names
+
+
 def members(names: Iterable[str], choices: Iterable[str], noun: str) -> tuple[str, ...]:
     names, known = tuple(names), [str(choice) for choice in choices]
     for name in names:
@@ -138,6 +148,7 @@ OptionalPath = Annotated[Path | None, PlainValidator(_path)]
 Labels = Annotated[Selector, PlainValidator(_selector)]
 OneOrMany = BeforeValidator(_listed)
 Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
+NodeNames = Annotated[Names, AfterValidator(node_names)]
 Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], BeforeValidator(split_names)]
 
 
@@ -152,8 +163,11 @@ class Filtered(Section):
 
     clusters: Names = ()
     namespaces: Namespaces = ()
+    namespace_selector: Labels = ()
     selector: Labels = ()
 
     @property
     def filter(self) -> Filter:
-        return Filter(self.clusters, self.namespaces, self.selector)
+        return Filter(
+            self.clusters, self.namespaces, self.selector, namespace_selector=self.namespace_selector
+        )

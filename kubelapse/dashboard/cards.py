@@ -40,11 +40,8 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
 
 
 def _mutes(view: View, incident: Incident) -> list[Mute]:
-    if incident.values.closed:
-        return []
-    return [
-        mute for mute in view.querier.mutes() if mute.is_active(view.moment) and incident.is_covered_by(mute)
-    ]
+    is_muted = incident.values.muted and not incident.values.closed
+    return view.querier.mutes_of(incident, view.moment) if is_muted else []
 
 
 def _card(view: View, incident: Incident) -> Markup:

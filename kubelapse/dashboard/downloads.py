@@ -11,7 +11,7 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from kubelapse.config.cadence import parse_step
 from kubelapse.dashboard.source import new_querier
 from kubelapse.exports.csv_format import csv_chunks
-from kubelapse.history.page_url import PageUrl
+from kubelapse.history.page_url import FILTER_PARAMETERS, PageUrl
 from kubelapse.history.selection import Selection
 from kubelapse.model.datasets import dataset_named
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
@@ -28,6 +28,7 @@ _LONGEST_NAME = 200
 _REPEATABLE = ("cluster", "namespace", "where")
 _DATASET_PARAMETERS = (
     *_REPEATABLE,
+    "namespace_selector",
     "selector",
     "search",
     "workload",
@@ -98,9 +99,9 @@ def postmortem(request: Request) -> Response:
 
 def report(request: Request) -> Response:
     try:
-        known = ("cluster", "namespace", "selector", "search", "range", "since", "until", "timezone", "utc")
+        known = (*FILTER_PARAMETERS, "range", "since", "until", "timezone", "utc")
         url, querier = _page_url(request, known), new_querier()
-        querier.check_clusters(url.all("cluster"))
+        querier.check(url.filter)
         since, until = _times(url, querier.now, _zone(url))
         end = querier.now if until is None else until
         review = querier.review(url.filter, Interval(end - 7 * DAY if since is None else since, end))

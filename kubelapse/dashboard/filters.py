@@ -126,6 +126,12 @@ def draw(url: PageUrl, options: Choices, zone: tzinfo, default_range: str) -> No
                 **bound(name, selected),
             )
         st.text_input(
+            "Namespace selector",
+            placeholder="Namespace labels",
+            label_visibility="collapsed",
+            **bound("namespace_selector", url.get("namespace_selector")),
+        )
+        st.text_input(
             "Label selector",
             placeholder="Labels, such as app=web",
             label_visibility="collapsed",

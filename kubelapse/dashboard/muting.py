@@ -57,7 +57,7 @@ def _unmute(view: View, number: str) -> None:
     if mute is None:
         st.text("This mute is not in force.")
         return
-    covers = f"the incident {mute.incident}" if mute.incident else f"every incident of {mute.pattern}"
+    covers = f"the incident {mute.incident}" if mute.incident else f"every incident of {mute.covers}"
     st.text(f"It covers {covers} until {view.clock(mute.until)}. {mute.reason}")
     if st.button("Unmute", type="primary"):
         with _closing_if_done():

@@ -5,6 +5,7 @@ from functools import cache
 
 from kubelapse.config.load import load_settings
 from kubelapse.history.querier import Querier, queriers_of
+from kubelapse.history.targets import Targets
 from kubelapse.store.database import Store
 
 _served: Callable[[], Querier] | None = None
@@ -19,7 +20,7 @@ def serve_from(new_querier: Callable[[], Querier]) -> None:
 @cache
 def _default() -> Callable[[], Querier]:
     settings = load_settings()
-    return queriers_of(Store(settings.store), settings.targets)
+    return queriers_of(Store(settings.store), Targets(settings.targets))
 
 
 def new_querier() -> Querier:

@@ -5,7 +5,7 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.targets import COLUMNS, attainment_in_words
+from kubelapse.history.targets import COLUMNS, attainment_in_words, has_planned_work
 from kubelapse.model.listings import TARGETS, Attainment
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -35,8 +35,13 @@ def section(view: View, at_once: int) -> Markup:
 def facts(view: View, workload: Workload) -> dict[str, object]:
     return {
         f"Target {found.name}: {wanted}": markup.joined(
-            (markup.badge(_STATES[found.met], standing), f"{bounds}, budget left: {left}"), " "
+            (
+                markup.badge(_STATES[found.met], standing),
+                f"{bounds}, budget left: {left}",
+                f"(without planned work: {without})" * has_planned_work(found),
+            ),
+            " ",
         )
         for found in view.querier.attainments(Filter(workload=workload), view.moment)
-        for standing, wanted, _, bounds, left in [attainment_in_words(found)]
+        for standing, wanted, _, bounds, left, without in [attainment_in_words(found)]
     }

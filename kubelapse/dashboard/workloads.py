@@ -9,6 +9,7 @@ from kubelapse.dashboard.listing import Column, sortable
 from kubelapse.dashboard.view import View
 from kubelapse.history.health import RANK
 from kubelapse.history.observed import Answer
+from kubelapse.history.page_url import FILTER_PARAMETERS
 from kubelapse.history.series import worst
 from kubelapse.history.status import Status, dataset_of
 from kubelapse.history.wording import last_change
@@ -44,7 +45,7 @@ def listing(
 
 def no_match(view: View, noun: str) -> tuple[str, Markup | None]:
     """What an empty list means, and what to do about it."""
-    cleared = view.url.changed(namespace=None, selector=None, search=None, cluster=None)
+    cleared = view.url.changed(**dict.fromkeys(FILTER_PARAMETERS))
     if cleared == view.url:
         return f"There was no {noun} at this time", None
     return f"No {noun} matches", markup.link(cleared, "Clear the filters")

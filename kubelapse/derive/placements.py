@@ -50,6 +50,12 @@ class PlacementTracker:
         self._to_count: set[str] = set()
         self._timers = Timers[tuple[str, str]]()
 
+    def adopt(self, policy: IncidentPolicy) -> None:
+        self._policy = policy
+        for uid, tracked in self._daemonsets.items():
+            tracked.inputs = None
+            self._to_place.setdefault(uid, set())
+
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes, beginning = self._intervals.follow(self._inputs()) if changes.resynced else ([], {})
         # Where an interval begins every node is placed anyway, so its pods need not be noted one by one.

@@ -65,6 +65,10 @@ class ConflictFinder:
                 if row.event is Event.CHANGED and row.uid in last:
                     self._note_scaling(row.uid, row.time, last[row.uid], row.values)
                 last[row.uid] = row.values
+        for resource in state.resources(SCALES):
+            for uid in self._reversals.keys() & state.records(resource).keys():
+                record = state.records(resource)[uid]
+                self._due[uid] = (state.workload(resource, record), record.values.labels)
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes: list[Write] = []

@@ -92,7 +92,7 @@ class FileDelivery(Delivery):
 
     def _publish(self, store: Store, window: Interval, target: Path | Url, clock: Clock) -> Outcome:
         querier = Querier(store, clock)
-        querier.check_clusters(self.schedule.clusters)
+        querier.check(self.schedule.filter)
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file_at(target) as atomic:

@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     clusters: str | Sequence[str]
     namespaces: str | Sequence[str]
     selector: str
+    namespace_selector: str
     timezone: str | None
 
 
@@ -61,6 +62,9 @@ class History:
     def nodes(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("nodes", since, until, **options)
 
+    def namespaces(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("namespaces", since, until, **options)
+
     def rollouts(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("rollouts", since, until, **options)
 
@@ -89,10 +93,16 @@ class History:
         clusters: str | Sequence[str] = (),
         namespaces: str | Sequence[str] = (),
         selector: str = "",
+        namespace_selector: str = "",
         timezone: str | None = None,
     ) -> pd.DataFrame:
         zone = parse_zone(timezone) if timezone else None
-        only = Filter(_names(clusters), _names(namespaces), parse_selector(selector))
+        only = Filter(
+            _names(clusters),
+            _names(namespaces),
+            parse_selector(selector),
+            namespace_selector=parse_selector(namespace_selector),
+        )
         with Store(self._path) as store:
             querier = Querier(store)
             start, end = (

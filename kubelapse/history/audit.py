@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from kubelapse.history.collecting import history_note, history_start
 from kubelapse.history.observed import Observed
-from kubelapse.history.timeline import Timeline, selects
+from kubelapse.history.timeline import Timeline
 from kubelapse.history.waits import Waits
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import Selector, format_selector
+from kubelapse.model.labels import Selector, format_selector, selects
 from kubelapse.model.listings import CoverageGap
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS, PlacementState, PlacementValues

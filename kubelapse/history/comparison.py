@@ -108,7 +108,7 @@ def _of_autoscalers(
         for row in rows
         if isinstance(row.values, AutoscalerValues)
     }
-    is_narrowed = only.selector or only.search or only.workload
+    is_narrowed = only.selector or only.picks_names or only.workload
     for found in states.differences(
         name for name in targets if not is_narrowed or targets[name] in workloads
     ):

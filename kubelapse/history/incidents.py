@@ -8,13 +8,14 @@ from itertools import chain, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
+from kubelapse.history.muting import Mutes
 from kubelapse.history.timeline import Timeline
 from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.rules.collection_down import gap_incidents
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Kind, Values, from_json, names_from_json, to_json
-from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, Mute, incident_id, is_named
+from kubelapse.model.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, incident_id
 from kubelapse.model.intervals import Interval, total_length, uncovered
 from kubelapse.model.node import NODES
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
@@ -46,19 +47,6 @@ class Incident(NamedTuple):
             f"{self.id} {values.type} {values.cause} {values.causes or ''} {values.workloads} {values.nodes}"
         )
 
-    def is_covered_by(self, mute: Mute) -> bool:
-        """A pattern must match all of an incident, so that it hides no other failure."""
-        if mute.incident:
-            return mute.incident == self.id
-        workloads: Sequence[Workload | None] = self.values.affected or [None]
-        nodes: Sequence[str | None] = self.values.node_names or [None]
-        pairs = (*((workload, nodes[0]) for workload in workloads), *((workloads[0], node) for node in nodes))
-        return all(
-            mute.pattern.matches(self.cluster, type, *pair)
-            for type in self.values.all_types
-            for pair in pairs
-        )
-
     def to_json(self) -> dict[str, object]:
         values = self.values
         fields = INCIDENTS.as_dict(values)
@@ -82,8 +70,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
     def __init__(self, reader: Reader, only: Filter = EVERYTHING) -> None:
         self._clusters = (only.workload.cluster,) if only.workload else only.clusters
         super().__init__(reader, INCIDENTS, Filter(self._clusters))
-        self._wanted = only
-        self._mutes = reader.mutes
+        self._wanted = reader.resolved(only)
+        self._mutes = Mutes(reader)
 
     def state_at(self, moment: int) -> list[IncidentRow]:
         return [
@@ -181,7 +169,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 del seen[number]
 
     def _with_mutes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
-        if not self._mutes:
+        if not self._reader.mutes:
             return rows
         return (
             row._replace(values=row.values and self._with_mute(row, row.values, row.time)) for row in rows
@@ -199,17 +187,15 @@ class IncidentTimeline(Timeline[IncidentValues]):
         is_searched = wanted.search and values.type != collection_down.RULE.type
         if is_searched and not wanted.finds(Incident(row.uid, row.workload.cluster, values).searchable_text):
             return False
-        if not (wanted.namespaces or wanted.selector):
+        if not wanted.picks_workloads:
             return True
         return not values.affected or any(
-            is_named(workload.namespace, wanted.namespaces)
-            and all(term.matches(labels) for term in wanted.selector)
+            wanted.allows_namespace(workload) and all(term.matches(labels) for term in wanted.selector)
             for workload, labels in zip(values.affected, values.affected_labels, strict=True)
         )
 
     def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
-        incident = Incident(row.uid, row.workload.cluster, values)
-        is_muted = any(mute.is_active(moment) and incident.is_covered_by(mute) for mute in self._mutes)
+        is_muted = self._mutes.is_muted(row.uid, row.workload.cluster, values, moment)
         return values if values.muted == is_muted else values._replace(muted=is_muted)
 
     def _stored(self, since: int, until: int) -> Iterator[IncidentRow]:
@@ -288,8 +274,8 @@ def _summed_up(
             -lengths[state],
         ),
     )
-    states = {(state.workloadRefs, state.nodes): state for state in lengths}.values()
+    states = {(state.workloadRefs, state.nodes, state.parts): state for state in lengths}.values()
     labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
-    nodes = {node for state in states for node in state.node_names}
+    parts = {part for state in states for part in state.all_parts}
     summed = closing._replace(severity=worst.severity, cause=worst.cause, causes=worst.causes)
-    return summed.with_members(labels, nodes)
+    return summed.with_members(labels, list(parts))

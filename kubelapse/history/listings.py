@@ -68,7 +68,8 @@ def _statuses(reader: Reader, selection: Selection) -> Iterator[listings.Workloa
 
 def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute]:
     for mute in reader.mutes:
-        if mute.is_active(_moment(reader, selection)):
+        is_coming = selection.at is None and reader.now < mute.since < mute.until
+        if is_coming or mute.is_active(_moment(reader, selection)):
             yield listings.ListedMute(mute.id, mute.since, mute.until, mute.covers, mute.reason)
 
 

@@ -17,6 +17,7 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.incident import INCIDENTS, is_named
 from kubelapse.model.intervals import Interval, total_length, uncovered, united
+from kubelapse.model.namespace import NAMESPACES
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
@@ -75,12 +76,13 @@ class Observed:
         reader, workload = self._reader, self._only.workload
         # A cluster that was never reached is known only by its condition.
         known = sorted({*reader.clusters, *(condition.cluster for condition in reader.conditions)} - {""})
-        return [
-            resource
-            for cluster in ((workload.cluster,) if workload else self._only.clusters or known)
-            for dataset in filter(self._matters, self._datasets)
-            for resource in self._of_dataset(cluster, dataset)
-        ]
+        found: list[ObservedResource] = []
+        for cluster in (workload.cluster,) if workload else self._only.clusters or known:
+            for dataset in filter(self._matters, self._datasets):
+                found += self._of_dataset(cluster, dataset)
+            if self._only.namespace_selector:
+                found += self._unknown_namespaces(cluster)
+        return found
 
     @property
     def is_complete(self) -> bool:
@@ -185,6 +187,18 @@ class Observed:
             source = next((source for source in sources if source.resource == resource), None)
             own = [pair for pair in refusals if _is_same(pair[0].resource, resource)]
             yield from self._of_resource(cluster, str(resource), source, own)
+
+    def _unknown_namespaces(self, cluster: str) -> Iterator[ObservedResource]:
+        """The last known labels also hold for earlier times, so only the time after them is a gap."""
+        reader, span = self._reader, self.span
+        ends = (
+            found[-1].end
+            for source in reader.sources_of(NAMESPACES, (cluster,))
+            for found in reader.observed(source, span.start, FOREVER).values()
+        )
+        if (start := max([span.start, *ends])) < span.end:
+            share = (start - span.start) / (span.end - span.start)
+            yield ObservedResource(cluster, "namespace labels", share, [Interval(start, span.end)], False)
 
     def _refusals(self, cluster: str) -> Iterator[tuple[Scope, CollectorCondition]]:
         """The scopes that cannot be listed at present."""

@@ -28,8 +28,9 @@ PAGES = {
     "exports": "Exports",
     "collectors": "Collectors",
 }
+FILTER_PARAMETERS = ("cluster", "namespace", "namespace_selector", "selector", "search")
 # These follow the visitor from page to page. Any other parameter belongs to one page.
-_SHARED = ("range", "since", "until", "at", "cluster", "namespace", "selector", "search", "utc")
+_SHARED = ("range", "since", "until", "at", *FILTER_PARAMETERS, "utc")
 # A live range moves in steps of about a pixel, so that a chart is not drawn again for nothing.
 _STEPS = 1000
 
@@ -105,6 +106,7 @@ class PageUrl:
             self.all("namespace"),
             parse_selector(self.get("selector")),
             self.get("search"),
+            namespace_selector=parse_selector(self.get("namespace_selector")),
         )
 
     def time(self, name: str, now: int, zone: tzinfo) -> int | None:

@@ -25,23 +25,26 @@ from kubelapse.history import (
 )
 from kubelapse.history.field_changes import FieldChange, field_changes
 from kubelapse.history.incidents import Incident, IncidentTimeline
+from kubelapse.history.muting import Mutes
 from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
 from kubelapse.history.selection import Selection
 from kubelapse.history.series import Series, Shown
 from kubelapse.history.targets import Targets
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.totals import Extra, Tallier, Totals
+from kubelapse.kube.namespace_patterns import LIST_NAMESPACES
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.errors import UsageError, suggest
+from kubelapse.model.errors import KubelapseError, UsageError, suggest
 from kubelapse.model.fields import Dataset, StoredV, Values
-from kubelapse.model.incident import INCIDENTS, IncidentValues, Mute
+from kubelapse.model.incident import INCIDENTS, IncidentValues, Mute, Part, is_named
 from kubelapse.model.intervals import Interval, uncovered
 from kubelapse.model.labels import Selector
 from kubelapse.model.listings import Attainment, TimelineEntry
-from kubelapse.model.node import NODES
+from kubelapse.model.namespace import NAMESPACES
+from kubelapse.model.node import NODES, NodeValues
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
 from kubelapse.model.replicas import WorkloadValues
@@ -78,6 +81,7 @@ class Querier:
     ) -> None:
         self.targets = targets or Targets()
         self._reader = CachingReader(store, cache, clock) if cache else Reader(store, clock)
+        self._mutes = Mutes(self._reader)
         self.store = store
         self.now = self._reader.now
         self.clusters = self._reader.clusters
@@ -96,6 +100,23 @@ class Querier:
         for name in names:
             if name not in self.clusters:
                 raise UsageError(f"The store has no cluster {name!r}. {suggest(name, self.clusters)}")
+
+    def check(self, only: Filter) -> None:
+        """Raises for a filter that could match nothing, where an empty answer would mislead."""
+        self.check_clusters(only.clusters)
+        if (
+            only.namespace_selector
+            and self.clusters
+            and not self._reader.sources_of(NAMESPACES, only.clusters)
+        ):
+            raise KubelapseError(
+                "No namespace's labels are on record, so a namespace selector matches nothing. "
+                f"Grant {LIST_NAMESPACES}."
+            )
+
+    def resolved(self, only: Filter) -> Filter:
+        """A filter whose `allows` also goes by its namespace selector."""
+        return self._reader.resolved(only)
 
     def named(
         self, datasets: Sequence[Dataset], path: str, kind: str, clusters: Sequence[str]
@@ -185,7 +206,7 @@ class Querier:
 
     def cells(self, selection: Selection) -> Iterator[cells.Cells]:
         """The rows of an export. A bad question raises at once; the rows are then read as they are used."""
-        self.check_clusters(selection.only.clusters)
+        self.check(selection.only)
         return cells.read_cells(self._reader, selection, self.targets)
 
     # Workloads
@@ -366,6 +387,23 @@ class Querier:
     def mutes(self) -> list[Mute]:
         return self._reader.mutes
 
+    def nodes_of(self, mute: Mute) -> Answer[Row[NodeValues]]:
+        """The nodes that it matches at present."""
+        clusters = tuple(name for name in self.clusters if is_named(name, mute.pattern.clusters))
+        nodes = self.state_at(NODES, Filter(clusters, selector=mute.node_selector), self.now)
+        return nodes.where(lambda row: is_named(row.workload.name, mute.pattern.nodes))
+
+    def mutes_of(self, incident: Incident, moment: int) -> list[Mute]:
+        """Those that cover some part of it."""
+        return self._mutes.covering(*incident, moment)
+
+    def unmuted_parts(self, incident: Incident, moment: int) -> Sequence[Part]:
+        return self._mutes.unmuted(*incident, moment)
+
+    def whole_incident(self, incident: Incident) -> Incident:
+        """With all that it has ever listed."""
+        return IncidentTimeline(self._reader, Filter((incident.cluster,))).whole(incident.id) or incident
+
     # kubelapse itself
 
     def is_observed(self, only: Filter, moment: int) -> bool:
@@ -401,6 +439,6 @@ class Querier:
         return schedules.file_path(self.store, schedule, since)
 
 
-def queriers_of(store: Store, targets: Sequence[Target]) -> Callable[[], Querier]:
+def queriers_of(store: Store, targets: Targets) -> Callable[[], Querier]:
     """For a process that keeps asking: makes queriers that share what they have read."""
-    return partial(Querier, store, cache=ReadCache(), targets=Targets(targets))
+    return partial(Querier, store, cache=ReadCache(), targets=targets)

@@ -93,7 +93,11 @@ def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Targ
         [tally.workload for tally in tallies if tally.totals(only.selector).absent],
         incidents,
         {number: time_seen(reader, cluster, values, span) for number, cluster, values in incidents},
-        worst_first(found for target in targets for found in judged(target, tallies, only.selector)),
+        worst_first(
+            found
+            for target in targets
+            for found in judged(target, reader.resolved(target.filter), tallies, only.selector)
+        ),
         *_rollouts(reader, only, span, incidents),
         Observed(reader, ALL_INPUTS, only, span),
     )
@@ -105,9 +109,7 @@ def _rollouts(
     """How many began, and those that stalled, were rolled back or raised an incident."""
     stuck = defaultdict(list)
     for _, _, values in incidents:
-        for workload in (
-            values.affected if stuck_rollout.RULE.type in (values.type, *values.all_types) else ()
-        ):
+        for workload in {part.workload for part in values.all_parts if part.type == stuck_rollout.RULE.type}:
             stuck[workload].append(values.opened)
     begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
     for row in Timeline(reader, ROLLOUTS, only).rows(*span):

@@ -85,7 +85,7 @@ def _reasons(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMat
             for dataset in WORKLOAD_DATASETS
             for row in Timeline(reader, dataset, only).state_at(moment)
         }
-        if only.selector
+        if only.selector or only.namespace_selector
         else None
     )
     held = Timeline(reader, PLACEMENTS, only).reasons(span)

@@ -53,6 +53,7 @@ class Selection(NamedTuple):
             "incident": self.incident,
             "grace": self.grace,
             "selector": only.selector,
+            "namespace_selector": only.namespace_selector,
             "search": only.search.strip(),
         }
         for name, is_given in given.items():
@@ -77,6 +78,8 @@ class Selection(NamedTuple):
             cluster=workload.cluster if workload else only.clusters,
             namespace=None if self.dataset is NODES else only.namespaces,
             selector=format_selector(only.selector) * has_labels,
+            namespace_selector=format_selector(only.namespace_selector)
+            * ("namespace_selector" in OPTIONS[self.dataset]),
             search=only.search * has_labels,
             workload=workload.path if workload else None,
             kind=workload.full_kind if workload else None,
@@ -90,5 +93,5 @@ class Selection(NamedTuple):
         )
 
     def command(self, timezone: str) -> str:
-        options = (f"--{name}={value}" for name, value in self.url(timezone).parameters)
+        options = (f"--{name.replace('_', '-')}={value}" for name, value in self.url(timezone).parameters)
         return shlex.join(("kubelapse", "export", self.dataset.name, *options))

@@ -100,7 +100,7 @@ def _with_mutes(
 ) -> list[Status]:
     """A workload is muted if all its open incidents are, or if a mute covers any that it might get."""
     in_muted = {workload for _, _, values in incidents if values.muted for workload in values.affected}
-    patterns = [mute.pattern for mute in active if not mute.incident]
+    patterns = [mute.pattern for mute in active if not (mute.incident or mute.node_selector)]
 
     def is_muted(workload: Workload) -> bool:
         return workload in in_muted or any(

@@ -100,6 +100,7 @@ def _summary(workload: Workload, window: Interval, totals: Totals, incidents: in
         meanReplicas=per(totals.wanted, observed),
         minutesAtMin=per(totals.at_minimum, MINUTE, totals.with_autoscaler),
         minutesAtMax=per(totals.at_maximum, MINUTE, totals.with_autoscaler),
+        minutesMuted=per(totals.muted, MINUTE),
         minutesAutoscaled=per(totals.with_autoscaler, MINUTE, totals.with_autoscaler),
         scaleChanges=totals.scale_changes if can_scale else None,
         reversals=totals.reversals if can_scale else None,

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kubelapse.config.targets import Target
-from kubelapse.history.timeline import selects
 from kubelapse.history.totals import Extra, Tallier, Tally, Totals, share
 from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import Selector
+from kubelapse.model.labels import Selector, selects
 from kubelapse.model.listings import Attainment
 from kubelapse.model.rows import Filter
 from kubelapse.model.times import format_duration
@@ -19,7 +18,7 @@ from kubelapse.store.reader import Reader
 _REUSE = 20
 # Worst first.
 STANDINGS = {False: "missed", None: "not proven", True: "met"}
-COLUMNS = ("State", "Wanted", "Attained", "Low to high", "Budget left")
+COLUMNS = ("State", "Wanted", "Attained", "Low to high", "Budget left", "Without planned work")
 
 # Each with the labels that its workload had in the window.
 _Found = list[tuple[Attainment, tuple[str, ...]]]
@@ -30,11 +29,12 @@ class Targets:
 
     def __init__(self, configured: Sequence[Target] = ()) -> None:
         self.configured = configured
-        # By the target's name and whether it is for the present: until when it serves, and its moment.
-        self._kept: dict[tuple[str, bool], tuple[float, int, _Found]] = {}
+        # By the target and whether it is for the present: until when it serves, and its moment.
+        self._kept: dict[tuple[Target, bool], tuple[float, int, _Found]] = {}
 
     def attainments(self, reader: Reader, only: Filter, moment: int) -> list[Attainment]:
         """Over each target's window up to the moment, worst first."""
+        only = reader.resolved(only)
         return worst_first(
             found
             for target in self.configured
@@ -49,10 +49,10 @@ class Targets:
 
     def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
         started, is_present = time.monotonic(), moment == reader.now
-        expires, known_at, found = self._kept.get((target.name, is_present), (0, None, []))
+        expires, known_at, found = self._kept.get((target, is_present), (0, None, []))
         if started >= expires or not (is_present or known_at == moment):
             found = _over_window(reader, target, target.filter, moment)
-            self._kept[target.name, is_present] = (
+            self._kept[target, is_present] = (
                 started + _REUSE * (time.monotonic() - started),
                 moment,
                 found,
@@ -61,10 +61,11 @@ class Targets:
 
 
 def _over_window(reader: Reader, target: Target, only: Filter, end: int) -> _Found:
+    chosen = reader.resolved(target.filter)
     tallies = Tallier(reader, replace(only, search=""), Extra.LABELS).tallies(
         [Interval(end - target.window, end)]
     )
-    return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, [tally])]
+    return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, chosen, [tally])]
 
 
 def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
@@ -73,14 +74,15 @@ def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
     )
 
 
-def judged(target: Target, tallies: Iterable[Tally], selector: Selector = ()) -> Iterator[Attainment]:
-    """The attainment of each workload that the target is about."""
-    only = target.filter
+def judged(
+    target: Target, only: Filter, tallies: Iterable[Tally], selector: Selector = ()
+) -> Iterator[Attainment]:
+    """The attainment of each workload that the target is about. `only` is the target's filter, resolved."""
     for tally in tallies:
         workload = tally.workload
         if only.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
-            low, high = _bounds(totals)
-            met = True if low >= target.share else False if high < target.share else None
+            low, high, met = _standing(totals, target)
+            unplanned = totals.without_planned_work()
             left = (
                 round((bound - target.share) / (1 - target.share), 4) if target.share < 1 else None
                 for bound in (low, high)
@@ -98,8 +100,16 @@ def judged(target: Target, tallies: Iterable[Tally], selector: Selector = ()) ->
                 workload.cluster,
                 workload.apiGroup,
                 workload.kind,
-                *tally.window,
+                tally.window.start,
+                tally.window.end,
+                unplanned.capacity,
+                *_standing(unplanned, target),
             )
+
+
+def _standing(totals: Totals, target: Target) -> tuple[float, float, bool | None]:
+    low, high = _bounds(totals)
+    return low, high, True if low >= target.share else False if high < target.share else None
 
 
 def _bounds(totals: Totals) -> tuple[float, float]:
@@ -109,6 +119,10 @@ def _bounds(totals: Totals) -> tuple[float, float]:
     working, unknown = totals.working * totals.observed, totals.needed * totals.unknown
     whole = totals.needed * totals.observed + unknown
     return share(working, whole), share(working + unknown, whole)
+
+
+def has_planned_work(found: Attainment) -> bool:
+    return (found.low, found.high) != (found.lowWithoutPlanned, found.highWithoutPlanned)
 
 
 def attainment_in_words(found: Attainment) -> tuple[str, ...]:
@@ -126,4 +140,10 @@ def attainment_in_words(found: Attainment) -> tuple[str, ...]:
         for one in (found.budgetLeftLow, found.budgetLeftHigh)
     )
     wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"
-    return STANDINGS[found.met], wanted, attained, " to ".join(bounds), " to ".join(left)
+    unplanned = dict.fromkeys(percent(one, 3) for one in (found.lowWithoutPlanned, found.highWithoutPlanned))
+    without = (
+        f"{' to '.join(unplanned)}, {STANDINGS[found.metWithoutPlanned]}"
+        if has_planned_work(found)
+        else "the same"
+    )
+    return STANDINGS[found.met], wanted, attained, " to ".join(bounds), " to ".join(left), without

@@ -4,7 +4,6 @@ import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
-from functools import lru_cache
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import Generic
@@ -12,9 +11,9 @@ from typing import Generic
 from kubelapse.config.cadence import Cadence
 from kubelapse.history.series import Series, T, with_gaps
 from kubelapse.model.errors import UsageError
-from kubelapse.model.fields import Dataset, StoredV, labels_from_json
+from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.intervals import Interval, uncovered
-from kubelapse.model.labels import Selector
+from kubelapse.model.labels import selects
 from kubelapse.model.node import NODES
 from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
@@ -31,12 +30,6 @@ MOST_SAMPLES = 100_000_000
 _FIRST_LIST = 5
 
 
-@lru_cache(maxsize=20_000)
-def selects(selector: Selector, labels: str) -> bool:
-    decoded = labels_from_json(labels)
-    return all(term.matches(decoded) for term in selector)
-
-
 class Timeline(Generic[StoredV]):
     """One dataset, filtered. A range includes its start and excludes its end.
 
@@ -51,12 +44,12 @@ class Timeline(Generic[StoredV]):
         unless: tuple[str, Sequence[str]] | None = None,
     ) -> None:
         self._reader = reader
-        self._only = only
+        self._only = reader.resolved(only)
         self._horizon = reader.horizon(dataset.name)
         self.dataset = dataset
         self.sources = list(filter(self._wants, reader.sources_of(dataset)))
         if dataset.name == NODES.name:
-            self._only = replace(only, namespaces=())
+            self._only = replace(only, namespaces=(), namespace_selector=())
             self._among = ObjectFilter(names=() if only.node is None else (only.node,))
         elif only.workload:
             self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
@@ -101,6 +94,12 @@ class Timeline(Generic[StoredV]):
             return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
 
+    def last_known(self, before: int) -> Iterator[Row[StoredV]]:
+        """Each object's last stored row, whether or not it was still being observed."""
+        before = max(before, self._horizon)
+        found = (row for source in self.sources for row in self._reader.latest(source, before, self._among))
+        return self._selected(found)
+
     def series(
         self, fields: Iterable[str], pick: Callable[..., T], span: Interval, unobserved: T | None = None
     ) -> dict[str, Series[T]]:
@@ -126,7 +125,7 @@ class Timeline(Generic[StoredV]):
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
             for track in self._reader.tracks(source, self._among, fields, kept, seldom_change):
-                if self._only.search and not self._only.allows_name(track.workload):
+                if self._only.picks_names and not self._only.allows_name(track.workload):
                     continue
                 if (namespace := track.workload.namespace) not in gaps:
                     own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
@@ -160,7 +159,7 @@ class Timeline(Generic[StoredV]):
     ) -> list[Row[StoredV]]:
         """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
-        is_everything = self._among == ALL and not (self._only.selector or self._only.search)
+        is_everything = self._among == ALL and not (self._only.selector or self._only.picks_names)
         if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
             return reader.newest(self.sources, span, limit, None, without)
         last = [
@@ -200,7 +199,8 @@ class Timeline(Generic[StoredV]):
     def reasons(self, span: Interval) -> list[HeldReason]:
         """Of placements. The selector and the search play no part."""
         span = Interval(max(span.start, self._horizon), span.end)
-        return [found for source in self.sources for found in self._reader.reasons(source, span, self._among)]
+        held = (found for source in self.sources for found in self._reader.reasons(source, span, self._among))
+        return [found for found in held if self._only.allows_namespace(found.daemonset)]
 
     def pods_with(self, words: Sequence[str], span: Interval) -> Iterator[Row[StoredV]]:
         """Of pods: at least the rows whose reason or detail has all the words."""
@@ -242,7 +242,7 @@ class Timeline(Generic[StoredV]):
     def _selected(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
         if selector := self._only.selector:
             rows = (row for row in rows if selects(selector, row.labels))
-        if self._only.search:
+        if self._only.picks_names:
             rows = (row for row in rows if self._only.allows_name(row.workload))
         return rows
 

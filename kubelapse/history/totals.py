@@ -9,14 +9,15 @@ from itertools import groupby
 from operator import itemgetter, sub
 from typing import NamedTuple, Self
 
+from kubelapse.history.muted_time import Muted, MutedTime
 from kubelapse.history.scaling import surroundings
 from kubelapse.history.series import Series, paired
-from kubelapse.history.timeline import Timeline, selects
+from kubelapse.history.timeline import Timeline
 from kubelapse.model.autoscaler import AUTOSCALERS, scale_target
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import Selector
+from kubelapse.model.labels import Selector, selects
 from kubelapse.model.placement import COVERAGE
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
@@ -69,6 +70,11 @@ class Totals:
     working: int = 0
     millicores: int = 0
     bytes: int = 0
+    muted: int = 0
+    # The parts of `observed`, `needed` and `working` that fell in planned work.
+    planned: int = 0
+    planned_needed: int = 0
+    planned_working: int = 0
     with_requests: int = 0
     with_autoscaler: int = 0
     at_minimum: int = 0
@@ -94,7 +100,16 @@ class Totals:
         """None if it wanted nothing while it was observed."""
         return share(self.working, self.needed) if self.needed else None
 
-    def add(self, state: RawRow, length: int, lost: int, bounds: Bounds | None) -> None:
+    def without_planned_work(self) -> "Totals":
+        """Only what a target is judged by."""
+        return Totals(
+            observed=self.observed - self.planned,
+            unknown=self.unknown,
+            needed=self.needed - self.planned_needed,
+            working=self.working - self.planned_working,
+        )
+
+    def add(self, state: RawRow, length: int, lost: int, bounds: Bounds | None, muted: Muted | None) -> None:
         _, wanted, working, *details = state
         self.has_existed = True
         if wanted is None or working is None:
@@ -107,6 +122,12 @@ class Totals:
         self.wanted += length * wanted
         self.needed += length * needed
         self.working += length * min(working, wanted)
+        if muted and (muted is not Muted.SHORTAGE or working < needed):
+            self.muted += length
+            if muted is not Muted.INCIDENT:
+                self.planned += length
+                self.planned_needed += length * needed
+                self.planned_working += length * min(working, wanted)
         if details:
             ready, millicores, size, *misscheduled = details
             self.seen.add((wanted, ready, next(iter(misscheduled), None)))
@@ -154,15 +175,15 @@ class Tallier:
         """For windows that follow each other, a workload at a time. The selector plays no part."""
         span = Interval(windows[0].start, windows[-1].end)
         losses, bounds = self._losses(span), self._bounds(span) if Extra.SCALING in self._extras else {}
+        muted = MutedTime(self._reader, self._only, span)
         for dataset, all_fields in _FIELDS.items():
             fields = ("labels",) * (Extra.LABELS in self._extras)
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
             for track, unseen in Timeline(self._reader, dataset, self._only).tracks(fields, span):
                 workload = track.workload
-                context = [
-                    (span.start, None, None),
-                    *paired(losses.get(workload, ()), bounds.get(workload, ())),
-                ]
+                own = paired(losses.get(workload, ()), bounds.get(workload, ()))
+                both = [(time, (lost, limits)) for time, lost, limits in own]
+                context = [(span.start, None, None), *paired(both, muted.of(workload))]
                 for window in windows:
                     if by_labels := self._count(track, unseen, context, window):
                         yield Tally(workload, window, by_labels)
@@ -171,7 +192,7 @@ class Tallier:
         self,
         track: Track,
         unseen: Sequence[Interval],
-        context: Sequence[tuple[int, int | None, Bounds | None]],
+        context: Sequence[tuple[int, tuple[int | None, Bounds | None] | None, Muted | None]],
         window: Interval,
     ) -> dict[str, Totals]:
         by_labels: dict[str, Totals] = defaultdict(Totals)
@@ -180,10 +201,11 @@ class Tallier:
         )
         pieces = context[first - 1 : last]
         edges = [window.start, *(time for time, _, _ in pieces[1:]), window.end]
-        for start, end, (_, lost, bounds) in zip(edges, edges[1:], pieces, strict=False):
+        for start, end, (_, both, muted) in zip(edges, edges[1:], pieces, strict=False):
+            lost, bounds = both or (None, None)
             for state, length in _lengths(track, start, end).items():
                 if state and length:
-                    by_labels[state[0]].add(state, length, lost or 0, bounds)
+                    by_labels[state[0]].add(state, length, lost or 0, bounds, muted)
                 elif length:
                     by_labels[next(filter(None, track.states), ["{}"])[0]].absent += length
         for start, end in unseen:

@@ -1,6 +1,6 @@
 """Runs the rules on the records that have changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
 from kubelapse.derive.pods import awaits_pods
@@ -30,6 +30,15 @@ class RuleEvaluator:
         self.reads = frozenset((*self._checks, *self._following))
         self._due: set[tuple[Resource, str]] = set()
 
+    def adopt(self, policy: IncidentPolicy) -> None:
+        self._ignored = policy.ignore
+        self._check_all(self._checks)
+
+    def _check_all(self, datasets: Iterable[str]) -> None:
+        for dataset in datasets:
+            for resource in self._state.resources(dataset):
+                self._due.update((resource, uid) for uid in self._state.records(resource))
+
     def note(self, changes: ChangeSet) -> None:
         """Remembers which records to check. One that changes many times meanwhile is checked once."""
         for dataset, changed in changes.by_dataset.items():
@@ -41,9 +50,7 @@ class RuleEvaluator:
                     known = self._state.records(resource)
                     self._due.update((resource, one.record.uid) for one in changed if one.record.uid in known)
         for listed in changes.resynced:
-            for dataset in self._consulting.get(listed, ()):
-                for resource in self._state.resources(dataset):
-                    self._due.update((resource, uid) for uid in self._state.records(resource))
+            self._check_all(self._consulting.get(listed, ()))
 
     def evaluate(self) -> Iterator[tuple[RecordId, list[Signal]]]:
         """For each record that has changed: its id, and all the signals that it now gives."""

@@ -65,6 +65,12 @@ class IncidentTracker:
             self._next_due = min(self._due.values(), default=FOREVER)
         return writes
 
+    def adopt(self, policy: IncidentPolicy) -> None:
+        """Signals keep the time that they have lasted."""
+        self._clear_after, self._pending.hold = policy.clear_after, policy.hold
+        self._due |= dict.fromkeys((*self._pending.keys(), *self._open), 0)
+        self._next_due = 0
+
     def save_timers(self) -> list[SavedTimer]:
         return self._pending.save(self._state.now, cache(partial(observed_interval, self._state)))
 
@@ -130,7 +136,8 @@ class IncidentTracker:
         if (
             now < allowed
             and after != before
-            and after._replace(cause=before.cause, causes=before.causes) == before
+            and after._replace(cause=before.cause, causes=before.causes, parts=before.parts) == before
+            and _without_words(after) == _without_words(before)
         ):
             self._review_again(key, allowed)
             return before
@@ -146,6 +153,10 @@ class IncidentTracker:
     def _review_again(self, key: str, due: int | None) -> None:
         if due is not None:
             self._due[key] = min(due, self._due.get(key, due))
+
+
+def _without_words(values: IncidentValues) -> set[tuple[object, ...]]:
+    return {(*part[:4], node) for part in values.all_parts for node in part.nodes or ("",)}
 
 
 def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | None:

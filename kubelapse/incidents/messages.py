@@ -1,10 +1,11 @@
 """Makes one incident's row out of its signals: the sentence, the severity and the lists of members."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from kubelapse.derive.rollouts import RECENT_ROLLOUTS
+from kubelapse.incidents.origins import origin
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
@@ -12,7 +13,7 @@ from kubelapse.model.advice import advise
 from kubelapse.model.causes import NodeNotReady, PodLacking
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.fields import to_json
-from kubelapse.model.incident import SEVERITY_RANK, IncidentValues, Severity
+from kubelapse.model.incident import IncidentValues, Part, Severity, worst_severity
 from kubelapse.model.sentences import blocked_rollouts, describe, detail, near_rollout, roots, shared_places
 from kubelapse.model.times import MINUTE
 from kubelapse.model.words import counted, listed
@@ -31,16 +32,14 @@ def incident_values(
     """The signals all have the same key. `before` is the incident so far, if it is open."""
     by_type = {rule.type: own for rule in RULES if (own := [one for one in signals if one.type == rule.type])}
     first, nodes = next(iter(by_type.values()))[0], {signal.node for signal in signals if signal.node}
-    severities = (
-        Severity.CRITICAL if one.is_critical else RULES_BY_TYPE[one.type].severity for one in signals
-    )
+    parts = list(map(_part, signals))
     since = before.since if before else min(signal.since or state.now for signal in signals)
     type = before.type if before else first.type
     values = IncidentValues(
         before.opened if before else state.now,
         None,
         type,
-        min(severities, key=SEVERITY_RANK.__getitem__).value,
+        worst_severity(parts),
         " ".join(filter(None, _sentences(by_type, signals, nodes, _near_rollout(signals, state, since)))),
         "[]",
         "[]",
@@ -51,7 +50,7 @@ def incident_values(
         causes=None if before and before.causes is None else _causes(signals),
         types=None if list(by_type) == [type] else to_json(list(by_type)),
     )
-    return values.with_members(_labels_of(signals), nodes)
+    return values.with_members(_labels_of(signals), parts)
 
 
 def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterView) -> IncidentValues:
@@ -59,8 +58,42 @@ def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterVie
     if all(is_listed_in(before, signal) for signal in signals):
         return before
     seen = incident_values(signals, state, before)
-    return seen.with_members(
-        before.labels_by_workload | _labels_of(signals), {*before.node_names, *seen.node_names}
+    parts = (*before.all_parts, *seen.all_parts)
+    return seen.with_members(before.labels_by_workload | _labels_of(signals), parts)
+
+
+def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
+    """The incident as it is for whoever has only these parts of it. Its sentence still names the cause."""
+    if len(parts) == len(whole.all_parts):
+        return whole
+    workloads = {part.workload for part in parts}
+    labels = {workload: text for workload, text in whole.labels_by_workload.items() if workload in workloads}
+    by_type = {
+        rule.type: own for rule in RULES if (own := [part for part in parts if part.type == rule.type])
+    }
+    nodes = {node for part in parts for node in part.nodes}
+    others = len(whole.affected) - len(labels)
+    sentences = (
+        _opening(by_type, nodes, (part.reason for part in parts)),
+        f"The same cause also hits {counted(others, 'other workload')}." * bool(others),
+        *sorted({part.advice for part in parts} - {""})[:_MOST_SAID],
+    )
+    cause = " ".join(filter(None, sentences)) if whole.parts else whole.cause
+    type = whole.type if whole.type in by_type else next(iter(by_type))
+    return whole._replace(type=type, severity=worst_severity(parts), cause=cause).with_members(labels, parts)
+
+
+def _part(signal: Signal) -> Part:
+    severity = Severity.CRITICAL if signal.is_critical else RULES_BY_TYPE[signal.type].severity
+    reason = "; ".join(map(describe, roots(signal.cause))) if signal.shared else ""
+    return Part(
+        signal.workload,
+        signal.type,
+        severity.value,
+        origin(signal),
+        reason or describe(signal.cause),
+        advise(signal.cause, signal.workload),
+        (signal.node,) if signal.node else (),
     )
 
 
@@ -106,15 +139,7 @@ def _near_rollout(signals: Sequence[Signal], state: ClusterView, began: int) -> 
 def _sentences(
     by_type: Mapping[str, Sequence[Signal]], signals: Sequence[Signal], nodes: set[str], rollout: str
 ) -> Iterator[str]:
-    first, *others = (
-        _headline(RULES_BY_TYPE[type], own, nodes, names_nodes=not index)
-        for index, (type, own) in enumerate(by_type.items())
-    )
-    headline = ", and ".join((first, *(other[0].lower() + other[1:] for other in others)))
-    clauses = Counter(filter(None, _clauses(signals)))
-    commonest = sorted(clauses, key=lambda clause: (-clauses[clause], clause))
-    said = "; ".join(commonest[:_MOST_SAID] + ["and more"] * (len(commonest) > _MOST_SAID))
-    yield f"{headline}: {said.rstrip('.')}." if said else f"{headline}."
+    yield _opening(by_type, nodes, _clauses(signals))
     causes = {signal.cause for signal in signals}
     if len(nodes) > 1 and (
         down := [root for cause in causes for root in roots(cause) if isinstance(root, NodeNotReady)]
@@ -130,7 +155,19 @@ def _sentences(
     yield from sorted({advise(signal.cause, signal.workload) for signal in signals} - {""})[:_MOST_SAID]
 
 
-def _headline(rule: Rule, signals: Sequence[Signal], node_names: set[str], names_nodes: bool) -> str:
+def _opening(by_type: Mapping[str, Sequence[Signal | Part]], nodes: set[str], reasons: Iterable[str]) -> str:
+    first, *others = (
+        _headline(RULES_BY_TYPE[type], own, nodes, names_nodes=not index)
+        for index, (type, own) in enumerate(by_type.items())
+    )
+    headline = ", and ".join((first, *(other[0].lower() + other[1:] for other in others)))
+    clauses = Counter(filter(None, reasons))
+    commonest = sorted(clauses, key=lambda clause: (-clauses[clause], clause))
+    said = "; ".join(commonest[:_MOST_SAID] + ["and more"] * (len(commonest) > _MOST_SAID))
+    return f"{headline}: {said.rstrip('.')}." if said else f"{headline}."
+
+
+def _headline(rule: Rule, signals: Sequence[Signal | Part], node_names: set[str], names_nodes: bool) -> str:
     nodes = listed(node_names)
     if len(node_names) > 1:
         nodes = f"{counted(len(node_names), 'node')} ({nodes})"

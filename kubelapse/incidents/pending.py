@@ -64,7 +64,7 @@ class PendingSignals:
         open_incidents: Mapping[str, Record[IncidentValues]],
         saved: Iterable[SavedTimer],
     ) -> None:
-        self._hold = hold
+        self.hold = hold
         self._open_incidents = open_incidents
         self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
         self._by_key: dict[str, set[_TimedSignal]] = defaultdict(set)
@@ -118,7 +118,7 @@ class PendingSignals:
         found, waits = [], []
         for timed in list(self._by_key.get(key, ())):
             rule = RULES_BY_TYPE[timed.signal.type]
-            hold = 0 if rule.hold_is_window else self._hold[rule.type]
+            hold = 0 if rule.hold_is_window else self.hold[rule.type]
             lasted = self._lasted(timed, now)
             if timed.stopped is not None and (successors := self._successors(timed)):
                 waits.append(max(hold - max(self._lasted(one, now) for one in successors), 0) + 1)

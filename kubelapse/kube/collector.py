@@ -30,6 +30,8 @@ class Collector(Generic[V, F]):
     accept_watch: str = JSON
     # Whether it was found by discovery, and so may go away again.
     is_custom: bool = False
+    # Few need it, so a missing permission is no problem to report. The answers that rest on it say so.
+    is_optional: bool = False
 
     def path(self, namespace: str = ALL_NAMESPACES) -> str:
         return api_path(self.resource.group, self.version, self.resource.plural, namespace)

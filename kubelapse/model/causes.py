@@ -41,6 +41,17 @@ TERMINATING = Awaiting("Terminating")
 STUCK_TERMINATING = Awaiting("StuckTerminating")
 # Every pod passes through these.
 ROUTINE_REASONS = ("NotScheduled", "NotStarted", "ContainerCreating", "PodInitializing", "Terminating")
+# A pod that is only being moved to another node can have these.
+WAITING_REASONS = (*ROUTINE_REASONS, "Unschedulable", "FailedAttachVolume", "StuckTerminating", "Evicted")
+_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+# These follow from what a pod asks for, whichever node it is on.
+TEMPLATE_REASONS = (
+    *_PULL_REASONS,
+    "CreateContainerConfigError",
+    "AdmissionDenied",
+    "QuotaExceeded",
+    "FailedCreate",
+)
 
 
 class ContainerExited(PlacementCause, frozen=True):
@@ -62,7 +73,7 @@ class ContainerWaiting(PlacementCause, frozen=True):
 
     @property
     def cannot_pull(self) -> bool:
-        return self.reason in ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+        return self.reason in _PULL_REASONS
 
 
 class ContainerNotReady(PlacementCause, frozen=True):

@@ -21,6 +21,7 @@ class JobKind(StrEnum):
     ACCESS = "access"
     EXPORT = "export"
     ROUTE = "route"
+    SETTINGS = "settings"
     RETENTION = "retention"
     STORE_SIZE = "store size"
 

@@ -16,6 +16,7 @@ from kubelapse.model.listings import (
     TARGETS,
     TIMELINE,
 )
+from kubelapse.model.namespace import NAMESPACES
 from kubelapse.model.node import NODES
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
@@ -32,6 +33,7 @@ _ALL: tuple[Dataset, ...] = (
     PODS,
     COVERAGE,
     NODES,
+    NAMESPACES,
     ROLLOUTS,
     INCIDENTS,
     SUMMARY,
@@ -48,21 +50,23 @@ _ALL: tuple[Dataset, ...] = (
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)
 
-_STORED = "since until step at changed namespace selector search"
+_WORKLOADS = "namespace namespace_selector selector search"
+_STORED = f"since until step at changed {_WORKLOADS}"
 # By dataset, the options of `kubelapse export` that choose its rows. All take `cluster` and `where`.
 OPTIONS: dict[Dataset, list[str]] = {
     dataset: options.split()
     for options, datasets in (
         (f"{_STORED} workload", _ALL),
         (f"{_STORED} workload node", (PLACEMENTS, PODS, INCIDENTS)),
-        (f"{_STORED} node", (NODES,)),
+        ("since until step at changed namespace selector search node", (NODES,)),
         (_STORED, (AUTOSCALERS,)),
-        ("since until step namespace selector search workload incident", (SUMMARY,)),
-        ("since until namespace selector search workload node incident", (TIMELINE,)),
-        ("since until namespace selector search workload", (DIFFERENCES,)),
-        ("since until namespace selector search", (MATCHES,)),
+        ("since until step at changed selector search", (NAMESPACES,)),
+        (f"since until step {_WORKLOADS} workload incident", (SUMMARY,)),
+        (f"since until {_WORKLOADS} workload node incident", (TIMELINE,)),
+        (f"since until {_WORKLOADS} workload", (DIFFERENCES,)),
+        (f"since until {_WORKLOADS}", (MATCHES,)),
         ("since until namespace", (OBSERVED,)),
-        ("at namespace selector search workload", (STATUSES, TARGETS)),
+        (f"at {_WORKLOADS} workload", (STATUSES, TARGETS)),
         ("since until workload selector grace", (AUDIT,)),
         ("at", (MUTES,)),
         ("", (PROBLEMS,)),

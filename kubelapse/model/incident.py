@@ -1,5 +1,6 @@
 """What is recorded of an incident, and the patterns that pick some out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -9,6 +10,7 @@ from typing import Annotated as A
 from typing import NamedTuple, Self
 
 from kubelapse.model.fields import About, Dataset, from_json, to_json
+from kubelapse.model.labels import Selector, format_selector
 from kubelapse.model.records import Resource
 from kubelapse.model.workload import Workload
 
@@ -32,6 +34,68 @@ def _workloads(text: str) -> tuple[Workload, ...]:
 @lru_cache(maxsize=4096)
 def _names(text: str) -> tuple[str, ...]:
     return from_json(text, tuple[str, ...])
+
+
+class Origin(StrEnum):
+    """Where a failure comes from. That decides whether work on nodes can explain it."""
+
+    NODES = "nodes"
+    # Replicas that wait for a node, a volume or their start. They may replace some that a drain evicted.
+    WAITING = "waiting"
+    WORKLOAD = "workload"
+
+
+class Part(NamedTuple):
+    """What one workload, or the nodes themselves, have of an incident for one reason."""
+
+    workload: Workload | None
+    type: str
+    severity: str
+    origin: Origin
+    reason: str
+    advice: str
+    nodes: tuple[str, ...]
+
+
+# The fields that parts have in common, then each one's positions in `affected` and in `node_names`.
+_Packed = list[tuple[str, str, Origin, str, str, list[tuple[int | None, list[int]]]]]
+
+
+def _packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence[str]) -> str:
+    """A failed zone gives thousands of parts that say the same, so each sentence and name is stored once."""
+    workload_at: dict[Workload | None, int] = {workload: at for at, workload in enumerate(workloads)}
+    node_at = {node: at for at, node in enumerate(nodes)}
+    grouped: dict[tuple[str, ...], dict[int | None, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for part in parts:
+        grouped[part[1:-1]][workload_at.get(part.workload)].update(node_at[node] for node in part.nodes)
+    return to_json(
+        [
+            (*shared, [(at, sorted(members[at])) for at in sorted(members, key=str)])
+            for shared, members in sorted(grouped.items())
+        ]
+    )
+
+
+@lru_cache(maxsize=256)
+def _unpacked(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
+    affected, names = _workloads(workloads), _names(nodes)
+    return tuple(
+        Part(
+            None if at is None else affected[at],
+            type,
+            severity,
+            origin,
+            reason,
+            advice,
+            tuple(names[node] for node in own),
+        )
+        for type, severity, origin, reason, advice, members in from_json(text, _Packed)
+        for at, own in members
+    )
+
+
+def worst_severity(parts: Iterable[Part]) -> str:
+    return min((part.severity for part in parts), key=SEVERITY_RANK.__getitem__)
 
 
 class IncidentValues(NamedTuple):
@@ -63,9 +127,19 @@ class IncidentValues(NamedTuple):
         str | None, About("Types", "JSON array of its signals' types, if they differ.", is_internal=True)
     ] = None
 
+    parts: A[str | None, About("Parts", "JSON: what each workload has of it.", is_internal=True)] = None
+
     @property
-    def all_types(self) -> Sequence[str]:
-        return _names(self.types) if self.types else (self.type,)
+    def all_parts(self) -> Sequence[Part]:
+        if self.parts:
+            return _unpacked(self.parts, self.workloadRefs, self.nodes)
+        # A gap's incident and those of earlier releases have none, so each workload has all of it.
+        workloads: Sequence[Workload | None] = self.affected or [None]
+        return [
+            Part(workload, type, self.severity, Origin.NODES, "", "", tuple(self.node_names))
+            for workload in workloads
+            for type in (_names(self.types) if self.types else (self.type,))
+        ]
 
     @property
     def stage(self) -> str:
@@ -82,15 +156,17 @@ class IncidentValues(NamedTuple):
         """The labels of each workload in `affected`."""
         return from_json(self.labels, list[dict[str, str]])
 
-    def with_members(self, labels: Mapping[Workload, str], nodes: Iterable[str]) -> Self:
-        """The incident, listing these workloads with their labels as JSON, and these nodes."""
+    def with_members(self, labels: Mapping[Workload, str], parts: Sequence[Part]) -> Self:
+        """The incident with these parts and their nodes, and these workloads with their labels as JSON."""
+        nodes = sorted({node for part in parts for node in part.nodes})
         workloads = sorted(labels, key=lambda workload: (str(workload), workload.apiGroup))
         return self._replace(
             namespaces=to_json(sorted({workload.namespace for workload in workloads if workload.namespace})),
             workloads=to_json(list(map(str, workloads))),
             workloadRefs=to_json(workloads),
             apiGroups=to_json([workload.apiGroup for workload in workloads]),
-            nodes=to_json(sorted(nodes)),
+            nodes=to_json(nodes),
+            parts=_packed(parts, workloads, nodes),
             labels=f"[{','.join(labels[workload] for workload in workloads)}]",
         )
 
@@ -160,10 +236,18 @@ class Mute(NamedTuple):
     incident: str
     pattern: Pattern
     reason: str
+    node_selector: Selector = ()
 
     @property
     def covers(self) -> str:
-        return self.incident or str(self.pattern)
+        labels = format_selector(self.node_selector)
+        return self.incident or "; ".join(
+            filter(None, (str(self.pattern), labels and f"nodes with {labels}"))
+        )
+
+    @property
+    def picks_nodes(self) -> bool:
+        return bool(self.pattern.nodes or self.node_selector)
 
     def is_active(self, moment: int) -> bool:
         return self.since <= moment < self.until

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from kubelapse.model.errors import UsageError
+from kubelapse.model.fields import labels_from_json
 
 _KEY = r"(?P<key>[\w][\w./-]*)"
 _PRESENCE = re.compile(rf"(?P<negated>!?)\s*{_KEY}")
@@ -53,6 +55,13 @@ class Requirement(NamedTuple):
 
 
 Selector = tuple[Requirement, ...]
+
+
+@lru_cache(maxsize=20_000)
+def selects(selector: Selector, labels: str) -> bool:
+    """`labels` is JSON, as rows hold it."""
+    decoded = labels_from_json(labels)
+    return all(term.matches(decoded) for term in selector)
 
 
 def equalities(labels: Mapping[str, str]) -> Selector:

@@ -146,6 +146,12 @@ class Attainment(NamedTuple):
     kind: A[str, _KIND]
     start: A[int, About("Start", "Of the target's window.", is_time=True)]
     end: A[int, About("End", "Excluded.", is_time=True)]
+    attainedWithoutPlanned: A[
+        float | None, About("Without planned work", "`attained`, with the time of planned work left out.")
+    ]
+    lowWithoutPlanned: A[float, About("Low, without planned work", "Likewise for `low`.")]
+    highWithoutPlanned: A[float, About("High, without planned work", "Likewise for `high`.")]
+    metWithoutPlanned: A[bool | None, About("Met, without planned work", "Likewise for `met`.")]
 
     @property
     def about(self) -> Workload:
@@ -157,7 +163,9 @@ class Attainment(NamedTuple):
 
 
 STATUSES = Dataset("statuses", "Each workload's health at one moment, worst first.", WorkloadStatus)
-MUTES = Dataset("mutes", "The mutes in force at one moment.", ListedMute)
+MUTES = Dataset(
+    "mutes", "The mutes in force at one moment. For the present, also those that start later.", ListedMute
+)
 PROBLEMS = Dataset("problems", "What keeps kubelapse itself from its work at present.", Problem)
 MATCHES = Dataset("matches", "What the words of `--search` find in the range, gone or not.", ListedMatch)
 TIMELINE = Dataset("timeline", "What happened, in words, with repeats folded.", TimelineEntry)

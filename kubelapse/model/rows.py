@@ -56,11 +56,24 @@ class Filter:
     node: str | None = None
     # Exact names, unlike `search`.
     names: tuple[str, ...] = ()
+    namespace_selector: Selector = ()
+    # The cluster and name of each namespace that it selects. `Reader.resolved` fills this in.
+    selected_namespaces: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def picks_workloads(self) -> bool:
+        """Whether it leaves some out by their namespace or labels."""
+        return bool(self.namespaces or self.selector or self.namespace_selector)
+
+    @property
+    def picks_names(self) -> bool:
+        """Whether `allows_name` leaves out more than a query by namespace does."""
+        return bool(self.search or self.namespace_selector)
 
     @property
     def allows_nodes(self) -> bool:
         """Whether nodes belong in the answer. A namespace, a selector or a workload rules them out."""
-        return not (self.namespaces or self.selector or self.workload)
+        return not (self.picks_workloads or self.workload)
 
     def allows(self, workload: Workload) -> bool:
         """By all but its labels."""
@@ -68,9 +81,12 @@ class Filter:
         return is_here and self.workload in (None, workload) and self.allows_name(workload)
 
     def allows_name(self, workload: Workload) -> bool:
-        if not is_named(workload.namespace, self.namespaces):
-            return False
-        return self.finds(str(workload))
+        return self.allows_namespace(workload) and self.finds(str(workload))
+
+    def allows_namespace(self, workload: Workload) -> bool:
+        return is_named(workload.namespace, self.namespaces) and (
+            not self.namespace_selector or workload[:2] in self.selected_namespaces
+        )
 
     def finds(self, text: str) -> bool:
         return all(map(text.lower().__contains__, self._words))
@@ -80,6 +96,7 @@ class Filter:
         parts = {
             "clusters": ", ".join(self.clusters),
             "namespaces": ", ".join(self.namespaces),
+            "namespace labels": format_selector(self.namespace_selector),
             "labels": format_selector(self.selector),
         }
         return "; ".join(f"{name} {value}" for name, value in parts.items() if value)

@@ -51,6 +51,10 @@ class Summary(NamedTuple):
             "Autoscaled", "The time in which it was observed with an autoscaler. Only that can be at a bound."
         ),
     ]
+    minutesMuted: A[
+        float | None,
+        About("Muted", "The observed time in which a mute covered all of it, or all that it was short of."),
+    ]
 
     @property
     def about(self) -> Workload:

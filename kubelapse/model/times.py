@@ -107,15 +107,20 @@ def parse_allowance(text: str) -> int:
     return 0 if re.fullmatch(r"\s*(0+\s*(ms|[smhdw])?)?\s*", text) else parse_duration(text)
 
 
-def parse_time(text: str, now: int, zone: tzinfo | None = None) -> int:
-    """A duration ago, a date or time in `zone` (default: the machine's), or RFC 3339."""
+def parse_time(text: str, now: int, zone: tzinfo | None = None, ahead: bool = False) -> int:
+    """A duration ago, a date or time in `zone` (default: the machine's), or RFC 3339.
+
+    With `ahead`, a duration or a time of day is the coming one.
+    """
     text = _WORDS_AROUND.sub("", text.strip())
     if text.lower() == "now":
         return now
+    if ahead:
+        text = re.sub(r"^(\+|in )", "", text)
     if _DURATION.fullmatch(text) and not text[:8].isdigit():
-        return now - parse_duration(text)
+        return now + parse_duration(text) if ahead else now - parse_duration(text)
     try:
-        moment = _completed(text, to_datetime(now).astimezone(zone)) or datetime.fromisoformat(
+        moment = _completed(text, to_datetime(now).astimezone(zone), ahead) or datetime.fromisoformat(
             text.upper().replace(" UTC", "Z")
         )
         if moment.tzinfo:
@@ -133,12 +138,14 @@ def parse_time(text: str, now: int, zone: tzinfo | None = None) -> int:
     return first
 
 
-def _completed(text: str, now: datetime) -> datetime | None:
+def _completed(text: str, now: datetime, ahead: bool) -> datetime | None:
     """Reads `03:12` as the latest such time, and `Mar 01 03:12` in the nearest year. It has no zone yet."""
     now, readings = now.replace(tzinfo=None), []
     for shape in _CLOCK_FORMATS:
         with suppress(ValueError):
             today = datetime.combine(now.date(), datetime.strptime(text, shape).time())  # noqa: DTZ007
+            if ahead:
+                return today if today > now - timedelta(minutes=1) else today + timedelta(days=1)
             return today if today <= now else today - timedelta(days=1)
     for dated in (text, *(f"{text}, {now.year + years}" for years in (-1, 0, 1))):
         for shape in _DATE_FORMATS:

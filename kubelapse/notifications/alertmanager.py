@@ -23,6 +23,7 @@ from kubelapse.model.intervals import Interval
 from kubelapse.model.retry import Backoff
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, format_time, wall_clock
+from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.sender import TEST_TITLE
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -100,8 +101,8 @@ class Alertmanager:
 
 
 class _Present(NamedTuple):
+    # Of the open incidents that the route has a part of, or had until lately.
     open_ids: frozenset[str]
-    # Those that pass the route's filter.
     incidents: list[Incident]
     clusters: tuple[str, ...]
     observed: list[str]
@@ -109,8 +110,17 @@ class _Present(NamedTuple):
 
 class AlertmanagerNotifier:
     def __init__(
-        self, store: Store, route: Route, dashboard: str, interval: int, clock: Clock = wall_clock
+        self,
+        store: Store,
+        route: Route,
+        dashboard: str,
+        interval: int,
+        clock: Clock = wall_clock,
+        routes: Sequence[Route] = (),
+        clear_after: int = 2 * MINUTE,
     ) -> None:
+        self._routes = routes
+        self._clear_after = clear_after
         self._store = store
         self._route = route
         self._dashboard = dashboard
@@ -149,12 +159,14 @@ class AlertmanagerNotifier:
         self._sent, self._rest, self._failure = present, Interval(now, now + pause), failure
 
     def _present(self, querier: Querier) -> _Present:
-        route = self._route
-        clusters = route.among(querier.clusters)
-        only = Filter(clusters, route.namespaces, route.selector)
+        audience, now = Audience(querier, self._route, self._routes), querier.now
+        clusters, incidents = audience.clusters, list(audience.open_at(now))
+        lately = {incident.id for incident in (*incidents, *audience.open_at(now - self._clear_after))}
         return _Present(
-            frozenset(incident.id for incident in querier.open_incidents(EVERYTHING, querier.now)),
-            list(querier.open_incidents(only, querier.now)) if clusters else [],
+            frozenset(
+                incident.id for incident in querier.open_incidents(EVERYTHING, now) if incident.id in lately
+            ),
+            incidents,
             clusters,
             [name for name in clusters if querier.is_observed(Filter((name,)), querier.now)],
         )
@@ -162,8 +174,9 @@ class AlertmanagerNotifier:
     def _alerts(self, present: _Present, firing: Sequence[_Alert], now: int) -> Iterator[_Alert]:
         by_incident: dict[str, list[_Alert]] = defaultdict(list)
         for alert in firing:
-            # Another store's clusters may use the same Alertmanager.
-            if alert.labels.get("cluster") in present.clusters:
+            # Other routes, and another store's clusters, may use the same Alertmanager.
+            is_own = alert.labels.get("route", self._route.name) == self._route.name
+            if is_own and alert.labels.get("cluster") in present.clusters:
                 by_incident[alert.labels.get("incident", "")].append(alert)
         heartbeats = by_incident.pop("", [])
         over = [
@@ -193,13 +206,15 @@ class AlertmanagerNotifier:
         values = incident.values
         worst = min(known, key=_rank, default=None)
         is_worse = worst and SEVERITY_RANK[values.severity] < _rank(worst) and not values.muted
-        if not (is_worse or (worst is None and self._route.wants(values))):
+        is_wanted = self._route.takes(values.severity) and not (values.muted or values.clearSince)
+        if not (is_worse or (worst is None and is_wanted)):
             return worst
         namespaces, workloads = {one.namespace for one in values.affected}, values.affected
         labels = _OURS | {
             "alertname": "Kubelapse" + values.type.title().replace("_", ""),
             "cluster": incident.cluster,
             "incident": incident.id,
+            "route": self._route.name,
             "severity": values.severity,
             "type": values.type,
             "namespace": workloads[0].namespace if len(namespaces) == 1 else "",

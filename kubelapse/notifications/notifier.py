@@ -11,6 +11,7 @@ from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
+from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.outbox import Outbox, by_incident
 from kubelapse.notifications.updates import Update, update_for
 from kubelapse.store import notices
@@ -20,8 +21,17 @@ from kubelapse.store.notices import CLOSED, OPENED, Notice
 
 class Notifier:
     def __init__(
-        self, store: Store, route: Route, dashboard: str, stop: threading.Event, clock: Clock = wall_clock
+        self,
+        store: Store,
+        route: Route,
+        dashboard: str,
+        stop: threading.Event,
+        clock: Clock = wall_clock,
+        routes: Sequence[Route] = (),
+        clear_after: int = 2 * MINUTE,
     ) -> None:
+        self._routes = routes
+        self._clear_after = clear_after
         self._store = store
         self._route = route
         self._dashboard = dashboard
@@ -41,19 +51,25 @@ class Notifier:
             number: found for number, found in told.items() if all(notice.phase != CLOSED for notice in found)
         }
         querier = Querier(self._store, self._clock)
-        clusters = route.among(querier.clusters)
-        if not clusters:
-            return
-        for incident in querier.open_incidents(
-            Filter(clusters, route.namespaces, route.selector), querier.now
-        ):
+        audience = Audience(querier, route, self._routes)
+        heard = {incident.id: incident for incident in audience.open_at(querier.now)}
+        for number, incident in heard.items():
             if incident.values.muted or incident.values.clearSince:
                 continue
-            if incident.id in unclosed:
-                self._queue_update(querier, incident, unclosed[incident.id])
-            elif incident.id not in told and route.wants(incident.values):
+            if number in unclosed:
+                self._queue_update(querier, incident, unclosed[number])
+            elif route.takes(incident.values.severity) and self._is_new(number, told.get(number, ())):
                 self._add(incident, OPENED, (), querier.now)
-        self._queue_closings(querier, unclosed)
+        if audience.clusters and (ended := {number: unclosed[number] for number in unclosed.keys() - heard}):
+            self._queue_closings(querier, audience, ended)
+
+    def _is_new(self, incident_id: str, told: Sequence[Notice]) -> bool:
+        """Its workloads can recover and be hit again, in an incident that others' workloads keep open."""
+        if any(notice.due is not None for notice in told):
+            return False
+        if told:
+            notices.forget(self._store, self._route.name, incident_id, told[-1].created)
+        return True
 
     def _queue_update(self, querier: Querier, incident: Incident, told: Sequence[Notice]) -> None:
         told = [self._with_counts(querier, incident, notice) for notice in told]
@@ -71,13 +87,22 @@ class Notifier:
         notices.save_counts(self._store, notice)
         return notice
 
-    def _queue_closings(self, querier: Querier, unclosed: Mapping[str, Sequence[Notice]]) -> None:
-        still_open = {incident.id for incident in querier.open_incidents(EVERYTHING, querier.now)}
-        if ended := unclosed.keys() - still_open:
-            since = min(unclosed[number][0].created for number in ended) - MINUTE
-            for incident in querier.incidents_during(EVERYTHING, Interval(since, querier.now + 1)):
-                if incident.id in ended and incident.values.closed:
-                    self._add(incident, CLOSED, unclosed[incident.id], querier.now)
+    def _queue_closings(
+        self, querier: Querier, audience: Audience, ended: Mapping[str, Sequence[Notice]]
+    ) -> None:
+        now = querier.now
+        since = min(told[0].created for told in ended.values()) - MINUTE
+        for incident in querier.incidents_during(EVERYTHING, Interval(since, now + 1)):
+            if incident.id not in ended:
+                continue
+            if incident.values.closed:
+                self._add(audience.part_of(incident, now) or incident, CLOSED, ended[incident.id], now)
+            # With no part in all of its life, the workloads have only gone to another route.
+            elif audience.has_left(
+                incident.id, max(now - self._clear_after, ended[incident.id][-1].created)
+            ) and (own := audience.part_of(querier.whole_incident(incident), now)):
+                over = own.values._replace(closed=now, clearSince=now - self._clear_after)
+                self._add(own._replace(values=over), CLOSED, ended[incident.id], now)
 
     def _add(
         self, incident: Incident, phase: str, told: Sequence[Notice], now: int, update: Update | None = None

@@ -138,7 +138,7 @@ class Outbox:
                 notice.phase == CLOSED and notice.created + _REMEMBERED_FOR < now for notice in told
             )
             if is_over and not any(notice.due is not None or _is_shown(notice, now) for notice in told):
-                notices.forget(self._store, self._job.name, incident)
+                notices.forget(self._store, self._job.name, incident, told[-1].created)
 
 
 def _is_hopeless(before: Notice, outcome: Outcome, is_closed: bool, now: int) -> bool:

@@ -5,6 +5,7 @@ import threading
 
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Settings
+from kubelapse.model.times import wall_clock
 from kubelapse.notifications.alertmanager import Alertmanager, AlertmanagerNotifier
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.notifications.sender import Sender
@@ -24,9 +25,14 @@ def sender_for(route: Route) -> Sender | Alertmanager:
 def notifier_for(
     store: Store, route: Route, settings: Settings, stop: threading.Event
 ) -> Notifier | AlertmanagerNotifier:
+    link, routes, clear_after = (
+        settings.link_to_dashboard,
+        settings.notifications,
+        settings.incidents.clear_after,
+    )
     if route.alertmanager:
-        return AlertmanagerNotifier(store, route, settings.link_to_dashboard, settings.interval)
-    return Notifier(store, route, settings.link_to_dashboard, stop)
+        return AlertmanagerNotifier(store, route, link, settings.interval, wall_clock, routes, clear_after)
+    return Notifier(store, route, link, stop, wall_clock, routes, clear_after)
 
 
 def keep_notifying(notifier: Notifier | AlertmanagerNotifier, stop: threading.Event) -> None:

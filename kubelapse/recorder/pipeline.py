@@ -12,14 +12,15 @@ from kubelapse.derive.owners import Owners
 from kubelapse.derive.placements import PlacementTracker
 from kubelapse.derive.pod_warnings import WarningKeeper
 from kubelapse.derive.pods import PodTracker
-from kubelapse.derive.replica_conflicts import ConflictFinder
-from kubelapse.derive.required_daemonsets import AbsenceFinder
+from kubelapse.derive.replica_conflicts import REPLICA_CONFLICTS, ConflictFinder
+from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS, AbsenceFinder
 from kubelapse.derive.rollouts import RolloutTracker
 from kubelapse.derive.templates import Templates
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.pending import SavedTimer
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
+from kubelapse.model.changes import Remove
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset, StoredV, from_json, to_json
 from kubelapse.model.incident import INCIDENT_RESOURCE
@@ -54,7 +55,11 @@ class Pipeline:
         self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
         with store.reading() as connection:
             self._templates = Templates(properties.templates(connection, lease.cluster))
-        self._derivers = _derivers(self._state, policy, reader, self._templates)
+        self._store, self._lease, self._clock = store, lease, clock
+        self.settings = settings
+        self._placements = PlacementTracker(self._state, policy)
+        self._fixed = _fixed_derivers(self._state, reader, self._placements, self._templates)
+        self._derivers = [*self._fixed, *_derivers_of(policy, self._state, reader)]
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
         self._judged = 0
@@ -62,13 +67,27 @@ class Pipeline:
         with store.writing() as connection:
             clear_conditions(connection, lease.cluster)
             saved = from_json(properties.take_timers(connection, lease.cluster), list[SavedTimer])
-            put_gap_settings(
-                connection,
-                lease.cluster_id,
-                collection_down.gap_settings(lease.cluster, policy, lease.sealed),
-            )
-
+        self._save_gap_settings(policy)
         self._incidents = IncidentTracker(self._state, policy, saved)
+
+    def adopt(self, settings: IncidentSettings) -> None:
+        """Judges by other settings from now on. Observing goes on, so there is no gap."""
+        self.settings, policy, state = settings, settings.policy(self._lease.cluster), self._state
+        self._derivers = [*self._fixed, *_derivers_of(policy, state, Reader(self._store, self._clock))]
+        for adopter in (self._placements, self._rules, self._incidents):
+            adopter.adopt(policy)
+        # The new derivers write again whatever still holds.
+        outdated = [
+            Remove(one, uid) for one in (ABSENT_DAEMONSETS, REPLICA_CONFLICTS) for uid in state.records(one)
+        ]
+        self._rules.note(state.write(outdated))
+        self._save_gap_settings(policy)
+
+    def _save_gap_settings(self, policy: IncidentPolicy) -> None:
+        lease = self._lease
+        with self._store.writing() as connection:
+            settings = collection_down.gap_settings(lease.cluster, policy, self._state.now)
+            put_gap_settings(connection, lease.cluster_id, settings)
 
     def process(self, observations: Iterable[Observation], now: int) -> int:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
@@ -110,32 +129,37 @@ class Pipeline:
         self.judge()
 
 
-def _derivers(
-    state: ClusterState, policy: IncidentPolicy, reader: Reader, templates: Templates
+def _recent(reader: Reader, cluster: str, dataset: Dataset[StoredV], since: int) -> Iterator[Row[StoredV]]:
+    """Stored rows, so that a restart neither ends a conflict nor restarts a hold."""
+    return reader.changes(reader.sources_of(dataset, (cluster,)), since, FOREVER)
+
+
+def _fixed_derivers(
+    state: ClusterState, reader: Reader, placements: PlacementTracker, templates: Templates
 ) -> list[Deriver]:
     """In the order that they run. Each sees what the earlier ones have written."""
-
-    def recent(dataset: Dataset[StoredV], since: int) -> Iterator[Row[StoredV]]:
-        """Stored rows, so that a restart neither ends a conflict nor restarts a hold."""
-        return reader.changes(reader.sources_of(dataset, (state.cluster,)), since, FOREVER)
-
-    # A reversal inside the window is recognised by the two changes before it, which may be outside.
-    window = policy.hold[writers_fighting.RULE.type]
-    owners, began = (
-        Owners(state),
-        [record.values.since for record in state.records(INCIDENT_RESOURCE).values()],
+    owners = Owners(state)
+    began = min(
+        (record.values.since for record in state.records(INCIDENT_RESOURCE).values()), default=state.now
     )
-    derivers: list[Deriver] = [
+    return [
         NodeDeriver(state),
         WarningKeeper(state),
-        PlacementTracker(state, policy),
+        placements,
         PodTracker(state, owners),
         DrainWatcher(state, owners),
-        RolloutTracker(state, templates, recent(ROLLOUTS, min(began, default=state.now) - _ROLLOUTS_BEFORE)),
+        RolloutTracker(state, templates, _recent(reader, state.cluster, ROLLOUTS, began - _ROLLOUTS_BEFORE)),
         Diagnoser(state),
-        ConflictFinder(state, policy.reversals, window, recent(SCALES, state.now - 3 * window)),
     ]
+
+
+def _derivers_of(policy: IncidentPolicy, state: ClusterState, reader: Reader) -> Iterator[Deriver]:
+    """These run last, and are made again when the settings change."""
+    # A reversal inside the window is recognised by the two changes before it, which may be outside.
+    window = policy.hold[writers_fighting.RULE.type]
+    yield ConflictFinder(
+        state, policy.reversals, window, _recent(reader, state.cluster, SCALES, state.now - 3 * window)
+    )
     if policy.require:
         since = state.now - policy.hold[coverage_dropped.RULE.type]
-        derivers.append(AbsenceFinder(state, policy.require, since, recent(DAEMONSETS, since)))
-    return derivers
+        yield AbsenceFinder(state, policy.require, since, _recent(reader, state.cluster, DAEMONSETS, since))

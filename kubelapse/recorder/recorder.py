@@ -56,6 +56,8 @@ class Recorder:
         self._last_failure: type[Exception] | None = None
         self.name = settings.cluster_name or context.name
         self.is_standing_by = False
+        # Another thread may replace these.
+        self.incident_settings = settings.incidents
 
     def run(self, once: bool = False) -> None:
         while not self._stop.is_set():
@@ -95,8 +97,8 @@ class Recorder:
             self._last_failure = None
             self._backoff.reset()
             with heartbeat(self._store, lease, self._clock):
-                pipeline = Pipeline(self._store, lease, self._clock, self._settings.incidents)
-                session = Session(pipeline, self._stop, self._clock)
+                pipeline = Pipeline(self._store, lease, self._clock, self.incident_settings)
+                session = Session(pipeline, self._stop, self._clock, lambda: self.incident_settings)
                 settings = self._settings
                 cluster = ClusterConnection(
                     self._api,

@@ -29,7 +29,7 @@ def run_reflectors(cluster: ClusterConnection, owned_replicasets: bool, task: Ta
     def start(collector: Collector) -> Task:
         return task.spawn(collector.resource.plural, partial(reflect, cluster, matcher, collector))
 
-    for collector in catalog.built_in(owned_replicasets):
+    for collector in catalog.built_in(owned_replicasets, cluster.namespaces):
         start(collector)
     custom = _CustomReflectors(cluster, task, start)
     while not task.is_stopped:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from kubelapse.config.incidents import IncidentSettings
 from kubelapse.kube.task import Task
 from kubelapse.model.observations import Observation
 from kubelapse.model.times import SECOND, Clock
@@ -17,7 +18,14 @@ _SEAL_EVERY = SECOND
 
 
 class Session:
-    def __init__(self, pipeline: Pipeline, stop: threading.Event, clock: Clock) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        stop: threading.Event,
+        clock: Clock,
+        settings: Callable[[], IncidentSettings],
+    ) -> None:
+        self._settings = settings
         self._pipeline = pipeline
         self._stop = stop
         self._clock = clock
@@ -32,6 +40,8 @@ class Session:
         try:
             sealed_at = self._clock()
             while reflectors.is_running and not (self._stop.is_set() or self._crash):
+                if (settings := self._settings()) is not self._pipeline.settings:
+                    self._pipeline.adopt(settings)
                 waiting = self._drain(_WAKE_SECONDS)
                 if waiting or abs(self._clock() - sealed_at) >= _SEAL_EVERY:
                     self._commit(waiting)

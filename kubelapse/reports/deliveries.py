@@ -72,7 +72,7 @@ class _MailDelivery(Delivery):
 
     def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome | None:
         report, querier = self._report, Querier(store, clock)
-        querier.check_clusters(report.clusters)
+        querier.check(report.filter)
         review = _review(querier, report, self._targets, window)
         page, table = ReportPage(review, report.timezone, report.name), io.StringIO(newline="")
         rows = querier.cells(Selection(SUMMARY, report.filter, *window))

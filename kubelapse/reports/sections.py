@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubelapse.history.incidents import Incident
 from kubelapse.history.review import Period, Review
-from kubelapse.history.targets import STANDINGS, attainment_in_words
+from kubelapse.history.targets import STANDINGS, attainment_in_words, has_planned_work
 from kubelapse.model.incident import Severity
 from kubelapse.model.intervals import total_length
 from kubelapse.model.listings import Attainment
@@ -142,8 +142,8 @@ class Sections:
         def figure(one: Attainment | None) -> str:
             if one is None:
                 return UNKNOWN
-            standing, _, _, bounds, _ = attainment_in_words(one)
-            return f"{standing}: {bounds}"
+            standing, _, _, bounds, _, without = attainment_in_words(one)
+            return f"{standing}: {bounds}" + f" (without planned work: {without})" * has_planned_work(one)
 
         lines = [
             Line(

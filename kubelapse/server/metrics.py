@@ -1,15 +1,16 @@
 """The present as Prometheus metrics. What is not observed is left out, never frozen."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from kubelapse.history.incidents import Incident
 from kubelapse.history.querier import Querier
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
-from kubelapse.model.incident import Severity
+from kubelapse.model.incident import Severity, worst_severity
 from kubelapse.model.listings import TARGETS
 from kubelapse.model.placement import COUNTERS, COVERAGE
 from kubelapse.model.rows import Filter
@@ -34,6 +35,10 @@ _TARGET_FIELDS = {
     "budgetLeftLow": "budget_left_low_ratio",
     "budgetLeftHigh": "budget_left_high_ratio",
     "met": "met",
+    "attainedWithoutPlanned": "attained_without_planned_ratio",
+    "lowWithoutPlanned": "low_without_planned_ratio",
+    "highWithoutPlanned": "high_without_planned_ratio",
+    "metWithoutPlanned": "met_without_planned",
 }
 
 
@@ -119,6 +124,38 @@ class Metrics:
                 values.since / SECOND,
                 **labels,
                 muted=muted,
+            )
+
+        self._incidents_by_namespace(found)
+
+    def _incidents_by_namespace(self, found: Sequence[Incident]) -> None:
+        """Each namespace has the severity of its own workloads."""
+        counts: Counter[tuple[str, str, str]] = Counter()
+        for incident in found:
+            by_namespace = defaultdict(list)
+            for part in self._querier.unmuted_parts(incident, self._querier.now):
+                by_namespace[part.workload.namespace if part.workload else ""].append(part)
+            for namespace, parts in by_namespace.items():
+                severity = worst_severity(parts)
+                counts[incident.cluster, namespace, severity] += 1
+                self._add(
+                    "kubelapse_namespace_incident_start_timestamp_seconds",
+                    "Of each open incident, for each namespace whose part is not muted.",
+                    incident.values.since / SECOND,
+                    cluster=incident.cluster,
+                    namespace=namespace,
+                    id=incident.id,
+                    type=parts[0].type,
+                    severity=severity,
+                )
+        for (cluster, namespace, severity), count in counts.items():
+            self._add(
+                "kubelapse_namespace_open_incidents",
+                "Those that are not muted. A namespace with none has no series.",
+                count,
+                cluster=cluster,
+                namespace=namespace,
+                severity=severity,
             )
 
     def _daemonsets(self) -> None:

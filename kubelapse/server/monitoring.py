@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from kubelapse.config.settings import Settings
 from kubelapse.history.querier import Querier, queriers_of
+from kubelapse.history.targets import Targets
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.database import Store
@@ -51,9 +52,11 @@ def monitoring_routes(
 
 
 @contextmanager
-def serving_metrics(store: Store, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
+def serving_metrics(
+    store: Store, settings: Settings, port: int, targets: Targets, clusters: Clusters
+) -> Iterator[None]:
     app = AuthMiddleware(
-        Starlette(routes=monitoring_routes(store, queriers_of(store, settings.targets), settings, clusters)),
+        Starlette(routes=monitoring_routes(store, queriers_of(store, targets), settings, clusters)),
         settings,
     )
     server = uvicorn.Server(

@@ -22,6 +22,7 @@ from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
 from kubelapse.dashboard.routes import SCRIPT, routes
 from kubelapse.history.querier import queriers_of
+from kubelapse.history.targets import Targets
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.store.database import Store
@@ -34,7 +35,11 @@ _GRACE_SECONDS = 2
 
 
 def run_server(
-    store: Store, settings: Settings, stopping: threading.Event, clusters: Clusters = every_cluster
+    store: Store,
+    settings: Settings,
+    stopping: threading.Event,
+    targets: Targets,
+    clusters: Clusters = every_cluster,
 ) -> None:
     """Runs until a signal arrives or `stopping` is set. A signal sets `stopping` too."""
 
@@ -51,7 +56,7 @@ def run_server(
 
     if stopping.is_set():
         return
-    new_querier = queriers_of(store, settings.targets)
+    new_querier = queriers_of(store, targets)
     source.serve_from(new_querier)
     # Otherwise a request from loopback could name another sender, and a proxy there would not be known.
     os.environ["FORWARDED_ALLOW_IPS"] = ""

@@ -9,19 +9,29 @@ from pathlib import Path
 
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
+from kubelapse.history.targets import Targets
 from kubelapse.kube.client import Client
+from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.notifications.routing import keep_notifying, notifier_for
+from kubelapse.model.times import wall_clock
+from kubelapse.model.words import listed
+from kubelapse.notifications.routing import notifier_for
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.reports.deliveries import all_deliveries
+from kubelapse.service.jobs import Work, work_of
+from kubelapse.service.maintenance import store_windows
 from kubelapse.service.pruner import Pruner
+from kubelapse.service.reloading import RELOADED, SettingsWatcher
+from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import LostStoreError, StoreError
+from kubelapse.store.mutes import end_windows
 
 log = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 3
 _STORE_CHECK_SECONDS = 1
+_WRITING = ("exports", "reports", "notifications", "maintenance")
 
 
 def open_clients(settings: Settings) -> list[Client]:
@@ -35,20 +45,19 @@ class Service:
     def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
         if clients:
             store.refuse_if_read_only()
-        elif store.is_read_only and (settings.exports or settings.reports or settings.notifications):
+        elif store.is_read_only and any(getattr(settings, name) for name in _WRITING):
             log.warning("The store is read-only, so no schedule runs and no notification is sent.")
-            settings = settings.model_copy(update={"exports": (), "reports": (), "notifications": ()})
+            settings = settings.model_copy(update=dict.fromkeys(_WRITING, ()))
         self.stopping = threading.Event()
+        self.targets = Targets(settings.targets)
         self._store = store
+        self._settings = settings
         self._recorders = [
             Recorder(store, client, client.context, settings, self.stopping) for client in clients
         ]
-        self._deliveries = list(all_deliveries(settings))
-        self._scheduler = Scheduler(store, self._deliveries, self.stopping)
         self._pruner = Pruner(store, settings, self.stopping)
-        self._notifiers = [
-            notifier_for(store, route, settings, self.stopping) for route in settings.notifications
-        ]
+        # By name, with the thread of each.
+        self._work: dict[str, tuple[Work, threading.Thread]] = {}
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
 
@@ -61,38 +70,78 @@ class Service:
         )
 
     def run_once(self, settings_file: Path | None = None) -> None:
-        self._scheduler.register(settings_file, keeps_running=False)
+        store, settings = self._store, self._settings
+        notifiers = [notifier_for(store, route, settings, self.stopping) for route in settings.notifications]
+        scheduler = Scheduler(store, list(all_deliveries(settings)), self.stopping)
+        scheduler.register(settings_file, keeps_running=False)
+        for maintenance in settings.maintenance:
+            store_windows(store, maintenance)
         for recorder in self._recorders:
             self._start(recorder.name, partial(recorder.run, once=True), failures_to_stop=None)
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
             pass
         # Notifications go first, since a schedule may have days to catch up.
-        for notifier in self._notifiers:
+        for notifier in notifiers:
             notifier.run_once()
-        self._scheduler.run_once()
+        scheduler.run_once()
         if not self._failures:
             self._pruner.run_once()
         self.close()
-        self._scheduler.check()
+        scheduler.check()
 
-    def start(self) -> None:
+    def start(self, settings_file: Path | None, load: Callable[[], Settings]) -> None:
         """Starts every thread. They set `stopping` if the service cannot go on."""
-        self._scheduler.register()
+        self._start_work(self._settings)
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, failures_to_stop=len(self._recorders))
         if self._recorders:
             self._start("retention", self._pruner.run_forever)
-        for notifier in self._notifiers:
-            self._start(notifier.name, partial(keep_notifying, notifier, self.stopping))
-        # A thread each, so that a slow place or a long window holds up no other schedule.
-        for delivery in self._deliveries:
-            scheduler = Scheduler(self._store, [delivery], self.stopping)
-            self._start(f"export {delivery.name}", scheduler.run_forever)
         self._start("store", self._watch_store)
+        # A pipe can be read only once.
+        if settings_file and settings_file.is_file() and not self._store.is_read_only:
+            watcher = SettingsWatcher(self._store, settings_file, self._settings, load, self._adopt)
+            self._start("settings", partial(watcher.run_forever, self.stopping))
+
+    def _adopt(self, settings: Settings) -> None:
+        before = self._settings
+        if not (edited := [name for name in RELOADED if getattr(settings, name) != getattr(before, name)]):
+            return
+        self._start_work(settings)
+        self._settings, self.targets.configured = settings, settings.targets
+        if "incidents" in edited:
+            for recorder in self._recorders:
+                recorder.incident_settings = settings.incidents
+        log.info("settings: the edit of %s is in force", listed(edited, len(edited)))
+
+    def _start_work(self, settings: Settings) -> None:
+        """Starts what is new or edited, and stops what is gone. Bad settings raise first."""
+        store, wanted = self._store, {work.name: work for work in work_of(self._store, settings)}
+        Scheduler(store, list(all_deliveries(settings)), self.stopping).register()
+        for maintenance in settings.maintenance:
+            store_windows(store, maintenance)
+        for digest in {one.digest for one in self._settings.maintenance} - {
+            one.digest for one in settings.maintenance
+        }:
+            end_windows(store, digest, wall_clock())
+        for name, (work, thread) in list(self._work.items()):
+            if name not in wanted or wanted[name].rests_on != work.rests_on:
+                work.stop.set()
+                # One that is still busy is no danger: the store lets only one deliver each thing.
+                thread.join(_FLUSH_SECONDS)
+                del self._work[name]
+        for route in {one.name for one in self._settings.notifications} - {
+            one.name for one in settings.notifications
+        }:
+            with store.writing() as connection:
+                put_condition(connection, CollectorCondition(Job(JobKind.ROUTE, route)), wall_clock())
+        for name in wanted.keys() - self._work:
+            self._work[name] = wanted[name], self._start(name, wanted[name].run)
 
     def close(self) -> None:
         """Commits what is waiting, then raises what went wrong, if anything did."""
         self.stopping.set()
+        for work, _ in list(self._work.values()):
+            work.stop.set()
         deadline = time.monotonic() + _FLUSH_SECONDS
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
@@ -110,7 +159,9 @@ class Service:
                 # Whatever needs the store reports this itself, and tries again.
                 log.debug("store: %s", error)
 
-    def _start(self, name: str, work: Callable[[], None], failures_to_stop: int | None = 1) -> None:
+    def _start(
+        self, name: str, work: Callable[[], None], failures_to_stop: int | None = 1
+    ) -> threading.Thread:
         """Recorders stop the service only when all have failed, so one cluster does not stop the others."""
 
         def run() -> None:
@@ -123,5 +174,7 @@ class Service:
                 if failures_to_stop and len(self._failures) >= failures_to_stop:
                     self.stopping.set()
 
-        self._threads.append(threading.Thread(target=run, name=name, daemon=True))
-        self._threads[-1].start()
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        return thread

@@ -1,20 +1,52 @@
 """Mutes. One that is lifted only ends early, so the past reads the same afterwards."""
 
 import msgspec
-from sqlalchemy import insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from kubelapse.model.fields import to_json
 from kubelapse.model.incident import Mute, Pattern
+from kubelapse.model.labels import Selector, format_selector, parse_selector
 from kubelapse.store.database import Store
 from kubelapse.store.schema import mutes
 
 
-def add_mute(store: Store, since: int, until: int, incident: str, pattern: Pattern, reason: str) -> int:
-    added = insert(mutes).values(
-        since=since, until=until, incident=incident, pattern=to_json(pattern), reason=reason
-    )
+def add_mute(
+    store: Store,
+    since: int,
+    until: int,
+    incident: str,
+    pattern: Pattern,
+    reason: str,
+    node_selector: Selector = (),
+) -> int:
     with store.writing() as connection:
-        return int(connection.execute(added.returning(mutes.c.id)).scalar_one())
+        return _add(connection, Mute(0, since, until, incident, pattern, reason, node_selector), None)
+
+
+def add_window(store: Store, mute: Mute, maintenance: str, start: int) -> bool:
+    """Adds a window of a maintenance, unless it has one from `start` on, even a lifted one."""
+    known = select(mutes.c.id).filter_by(maintenance=maintenance).where(mutes.c.since >= start)
+    with store.writing() as connection:
+        return not connection.scalar(known.limit(1)) and bool(_add(connection, mute, maintenance))
+
+
+def end_windows(store: Store, maintenance: str, now: int) -> None:
+    own = update(mutes).filter_by(maintenance=maintenance).where(mutes.c.until > now)
+    with store.writing() as connection:
+        connection.execute(own.values(until=now, maintenance=None))
+
+
+def _add(connection: Connection, mute: Mute, maintenance: str | None) -> int:
+    added = insert(mutes).values(
+        since=mute.since,
+        until=mute.until,
+        incident=mute.incident,
+        pattern=to_json(mute.pattern),
+        reason=mute.reason,
+        node_selector=format_selector(mute.node_selector) or None,
+        maintenance=maintenance,
+    )
+    return int(connection.execute(added.returning(mutes.c.id)).scalar_one())
 
 
 def lift_mute(store: Store, number: int, now: int) -> bool:
@@ -33,6 +65,7 @@ def read_mutes(store: Store) -> list[Mute]:
                 row.incident,
                 msgspec.json.decode(row.pattern, type=Pattern),
                 row.reason,
+                parse_selector(row.node_selector or ""),
             )
             for row in connection.execute(select(mutes).order_by(mutes.c.id))
         ]

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, groupby, islice, repeat
 from operator import attrgetter, itemgetter
@@ -18,9 +19,11 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.incident import Mute, is_named
 from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import selects
+from kubelapse.model.namespace import NAMESPACES
 from kubelapse.model.pod import PODS
 from kubelapse.model.records import Resource
-from kubelapse.model.rows import Row
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
@@ -102,6 +105,23 @@ class Reader:
     @cached_property
     def mutes(self) -> list[Mute]:
         return read_mutes(self.store)
+
+    @cached_property
+    def namespace_labels(self) -> dict[tuple[str, str], str]:
+        """By cluster and name, each namespace's last known labels, even if it has been deleted."""
+        rows: list[Row] = []
+        for source in self.sources_of(NAMESPACES):
+            rows += self.deletions(source, Interval(0, FOREVER), ALL)
+            rows += self.latest(source, FOREVER)
+        rows.sort(key=lambda row: (row.values is not None, row.time))
+        return {(row.workload.cluster, row.workload.name): row.labels for row in rows}
+
+    def resolved(self, only: Filter) -> Filter:
+        """The filter, with the namespaces that its namespace selector stands for."""
+        if not (selector := only.namespace_selector):
+            return only
+        selected = (name for name, labels in self.namespace_labels.items() if selects(selector, labels))
+        return replace(only, selected_namespaces=frozenset(selected))
 
     def _lookups(self, connection: Connection) -> Lookups:
         return Lookups()

@@ -19,7 +19,7 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0006"
+REVISION = "0007"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -165,6 +165,9 @@ mutes = Table(
     Column("incident", Text, nullable=False),
     Column("pattern", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("node_selector", Text),
+    # For one that the `maintenance` setting made: a digest of that entry.
+    Column("maintenance", Text),
 )
 
 notices = Table(

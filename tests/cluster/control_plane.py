@@ -79,11 +79,13 @@ class ControlPlane:
         """Removes what a test made. Its namespaces stay: no controller here would finish deleting them."""
         admin = self.admin
         # Removing a definition can leave its objects in etcd, to come back with the next one of that name.
-        custom = [
-            definition["metadata"]["name"]
-            for definition in admin.items("customresourcedefinitions")
-            if definition["spec"]["scope"] == "Namespaced"
-        ]
+        custom = []
+        for definition in admin.items("customresourcedefinitions"):
+            if definition["spec"]["scope"] == "Namespaced":
+                custom.append(definition["metadata"]["name"])
+            else:
+                with suppress(ApiError):
+                    admin.delete(definition["metadata"]["name"])
         while self._namespaces:
             namespace = self._namespaces.pop()
             for resource in custom:

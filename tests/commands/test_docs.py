@@ -3,6 +3,7 @@ from pathlib import Path
 
 from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
 from kubelapse.config.load import names_of
+from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
 from kubelapse.config.schedules import ReportSchedule, Schedule
 from kubelapse.config.settings import Settings
@@ -34,6 +35,7 @@ def test_every_setting_is_documented():
             Route,
             ReportSchedule,
             Target,
+            Maintenance,
         )
         for name in names_of(section)
     ]

@@ -58,6 +58,7 @@ def _mutes(view: View) -> Markup:
     rows = [
         (
             mute.id,
+            view.clock(mute.since),
             view.clock(mute.until),
             mute.covers,
             mute.reason,
@@ -66,9 +67,11 @@ def _mutes(view: View) -> Markup:
             else None,
         )
         for mute in view.querier.mutes()
-        if mute.is_active(view.moment)
+        if mute.is_active(view.moment) or (view.is_live and view.moment < mute.since < mute.until)
     ]
-    hint = markup.joined(("For planned work: ", markup.code("kubelapse mute --node NAME --for 2h")))
-    table = markup.table(("#Number", "Until", "Covers", "Reason", ""), rows) if rows else None
+    hint = markup.joined(
+        ("For planned work: ", markup.code("kubelapse mute --node-selector pool=blue --from 22:00 --for 2h"))
+    )
+    table = markup.table(("#Number", "From", "Until", "Covers", "Reason", ""), rows) if rows else None
     download = view.download_link(view.at_moment(MUTES, Filter()), "CSV")
     return markup.section("Mutes", table, aside=hint, links=[download] * bool(rows))

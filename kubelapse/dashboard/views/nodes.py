@@ -64,7 +64,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
         notes.append(
             f"No node has such a label, so {format_selector(of_daemonsets.selector)} picks DaemonSets"
         )
-    if not daemonsets and (of_daemonsets.selector or of_daemonsets.namespaces):
+    if not daemonsets and of_daemonsets.picks_workloads:
         # With no DaemonSet to judge them by, every node would look fine.
         nodes, (if_none, advice) = nodes.where(lambda _: False), workloads.no_match(view, "node or DaemonSet")
     download = view.at_moment(NODES, of_nodes)
@@ -127,7 +127,12 @@ def _filters(view: View) -> tuple[Filter, Filter]:
     keys = _label_keys(view) if only.selector else set()
     return (
         Filter(clusters, (), tuple(term for term in only.selector if term.key in keys), only.search),
-        Filter(clusters, only.namespaces, tuple(term for term in only.selector if term.key not in keys)),
+        Filter(
+            clusters,
+            only.namespaces,
+            tuple(term for term in only.selector if term.key not in keys),
+            namespace_selector=only.namespace_selector,
+        ),
     )
 
 

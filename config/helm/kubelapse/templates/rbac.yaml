@@ -46,7 +46,7 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
   {{- end }}
   {{- if not .Values.rbac.namespaces }}
-  - {apiGroups: [""], resources: [namespaces], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   {{- include "kubelapse.namespacedRules" . }}
   {{- end }}
 ---

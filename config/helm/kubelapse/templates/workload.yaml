@@ -16,7 +16,10 @@
 {{- fail "With store.databaseSecret, set clusterName to a name that no other cluster has." }}
 {{- end }}
 {{- $given := dict "cluster_name" (default "in-cluster" $values.clusterName) "namespaces" $values.rbac.namespaces "allow_anonymous" $values.access.allowAnonymous "standby" true }}
-{{- $settings := mergeOverwrite $given $values.settings | toYaml }}
+{{- $merged := mergeOverwrite $given $values.settings }}
+{{- $settings := toYaml $merged }}
+{{- /* kubelapse takes in an edit of these while it runs, and a restart would leave a gap. */}}
+{{- $needRestart := omit $merged "notifications" "exports" "reports" "targets" "maintenance" "incidents" | toYaml }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ $name }}, labels: {{ $labels }}}
@@ -57,7 +60,7 @@ spec:
   template:
     metadata:
       labels: {{ $labels }}
-      annotations: {checksum/settings: {{ sha256sum $settings | quote }}}
+      annotations: {checksum/settings: {{ sha256sum $needRestart | quote }}}
     spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: {{ ne $values.mode "dashboard" }}

@@ -1,0 +1,28 @@
+"""Namespaces, for their labels. Those usually say which team owns what."""
+
+from collections.abc import Sequence
+
+from msgspec import Raw
+
+from kubelapse.kube.api import decode
+from kubelapse.kube.api_types import Object
+from kubelapse.kube.collector import Collector
+from kubelapse.model.incident import is_named
+from kubelapse.model.namespace import NAMESPACES, NamespaceValues
+from kubelapse.model.records import Record, Resource
+
+NAMESPACE_RESOURCE: Resource[NamespaceValues] = Resource(NAMESPACES.name, "", "Namespace", "namespaces")
+
+
+def collector(recorded: Sequence[str] = ()) -> Collector:
+    """Of the namespaces that these names or patterns match, or of all."""
+
+    def decode_namespace(raw: Raw) -> Record[NamespaceValues] | None:
+        metadata = decode(raw, Object).metadata
+        return (
+            metadata.record(NamespaceValues(metadata.labels_text))
+            if is_named(metadata.name, recorded)
+            else None
+        )
+
+    return Collector(NAMESPACE_RESOURCE, "v1", decode_namespace, namespaced=False, is_optional=True)

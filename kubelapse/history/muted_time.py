@@ -1,0 +1,80 @@
+"""When each workload was muted, for the figures over a range."""
+
+from collections import defaultdict
+from dataclasses import replace
+from enum import IntEnum
+from itertools import groupby
+from operator import itemgetter
+
+from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.planned_work import PlannedWork
+from kubelapse.history.series import Series
+from kubelapse.incidents.rules import nodes_lacking, replicas_short
+from kubelapse.model.incident import Mute, is_named
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+
+class Muted(IntEnum):
+    """Where several hold at once, the last one counts."""
+
+    # Someone muted its incident. That makes the failure known, and not planned.
+    INCIDENT = 1
+    # If it was short then, planned work was the cause.
+    SHORTAGE = 2
+    WORKLOAD = 3
+
+
+class MutedTime:
+    def __init__(self, reader: Reader, only: Filter, span: Interval) -> None:
+        self._reader = reader
+        self._by_pattern: list[tuple[Mute, Interval]] = []
+        self._own: dict[Workload, list[tuple[Interval, Muted]]] = defaultdict(list)
+        for mute in reader.mutes:
+            within = Interval(max(mute.since, span.start), min(mute.until, span.end, reader.now))
+            if within.start >= within.end:
+                continue
+            if mute.incident:
+                self._note_incident(mute, within)
+            elif mute.picks_nodes:
+                self._note_nodes(mute, only, within)
+            else:
+                self._by_pattern.append((mute, within))
+
+    def of(self, workload: Workload) -> Series[Muted]:
+        found = [
+            *self._own.get(workload, ()),
+            *(
+                (within, Muted.SHORTAGE if mute.pattern.types else Muted.WORKLOAD)
+                for mute, within in self._by_pattern
+                if _covers_shortage(mute, workload)
+            ),
+        ]
+        edges = sorted(edge for (start, end), how in found for edge in ((start, how, 1), (end, how, -1)))
+        holding, series = dict.fromkeys(Muted, 0), []
+        for time, same in groupby(edges, itemgetter(0)):
+            for _, how, step in same:
+                holding[how] += step
+            series.append((time, max((how for how in Muted if holding[how]), default=None)))
+        return series
+
+    def _note_incident(self, mute: Mute, within: Interval) -> None:
+        rows = [row for row in IncidentTimeline(self._reader).rows(*within) if row.uid == mute.incident]
+        for row, end in zip(rows, [*(row.time for row in rows[1:]), within.end], strict=False):
+            for workload in row.values.affected if row.values and not row.values.closed else ():
+                self._own[workload].append((Interval(row.time, end), Muted.INCIDENT))
+
+    def _note_nodes(self, mute: Mute, only: Filter, within: Interval) -> None:
+        for cluster in (only.workload.cluster,) if only.workload else only.clusters or self._reader.clusters:
+            if is_named(cluster, mute.pattern.clusters):
+                work = PlannedWork(self._reader, mute, cluster)
+                for workload, times in work.shortages(replace(only, clusters=(cluster,)), within).items():
+                    if _covers_shortage(mute, workload):
+                        self._own[workload] += ((time, Muted.SHORTAGE) for time in times)
+
+
+def _covers_shortage(mute: Mute, workload: Workload) -> bool:
+    rule = nodes_lacking.RULE if workload.is_daemonset else replicas_short.RULE
+    return mute.pattern._replace(nodes=()).matches(workload.cluster, rule.type, workload, None)

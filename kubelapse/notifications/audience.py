@@ -1,0 +1,105 @@
+"""What one route has of the incidents: the parts of its own workloads, with their severity and words."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kubelapse.config.routes import Route
+from kubelapse.history.incidents import Incident
+from kubelapse.history.querier import Querier
+from kubelapse.incidents.messages import narrowed
+from kubelapse.model.incident import Part, is_named, worst_severity
+from kubelapse.model.labels import selects
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store import notices
+
+
+class Audience:
+    """For one reading of the store. `routes` are all those in the settings."""
+
+    def __init__(self, querier: Querier, route: Route, routes: Sequence[Route] = ()) -> None:
+        self._querier = querier
+        self._route = route
+        self._ahead = [other for other in routes if route.fallback and not other.fallback]
+        self._filters = {
+            one.name: querier.resolved(replace(one.filter, clusters=())) for one in (route, *self._ahead)
+        }
+        self.clusters = route.among(querier.clusters)
+
+    def open_at(self, moment: int) -> Iterator[Incident]:
+        """The route's part of each incident that it has one of."""
+        found = self._querier.open_incidents(Filter(self.clusters), moment) if self.clusters else ()
+        return filter(None, (self.part_of(incident, moment) for incident in found))
+
+    def part_of(self, incident: Incident, moment: int) -> Incident | None:
+        """It is muted if all of the route's parts are. Otherwise the muted ones do not raise its severity."""
+        own = list(self._matching(self._route, incident))
+        for other in self._ahead:
+            taken = self._matching(other, incident)
+            if taken and self._is_taken(other, incident, taken, moment):
+                own = [
+                    part
+                    for part in own
+                    if part not in taken or (other.filter.picks_workloads and not part.workload)
+                ]
+        if not own:
+            return None
+        unmuted = self._unmuted(incident, own, moment)
+        values = narrowed(incident.values, own)._replace(
+            severity=worst_severity(unmuted or own), muted=not unmuted
+        )
+        return incident._replace(values=values)
+
+    def has_left(self, incident_id: str, since: int) -> bool:
+        """Whether the route had no part of an incident then, and has none now."""
+        return all(
+            one.id != incident_id for moment in (self._querier.now, since) for one in self.open_at(moment)
+        )
+
+    def workloads(self) -> set[Workload]:
+        """Those whose incidents it can get at present."""
+        found = self._workloads_of(self._route)
+        for other in self._ahead:
+            if _has_all(other.severities, self._route.severities) and _has_all(
+                other.types, self._route.types
+            ):
+                found -= self._workloads_of(other)
+        return found
+
+    def _workloads_of(self, route: Route) -> set[Workload]:
+        querier = self._querier
+        found = querier.statuses(self._filters[route.name], querier.now)
+        return {one.row.workload for one in found if is_named(one.row.workload.cluster, route.clusters)}
+
+    def _matching(self, route: Route, incident: Incident) -> dict[Part, None]:
+        """A part that is about nodes alone comes along with any workload's."""
+        only, values = self._filters[route.name], incident.values
+        if not is_named(incident.cluster, route.clusters):
+            return {}
+        labels = values.labels_by_workload if only.selector else {}
+        parts = dict.fromkeys(
+            part
+            for part in values.all_parts
+            if not route.types or part.type in route.types
+            if not part.workload
+            or (
+                only.allows_namespace(part.workload)
+                and selects(only.selector, labels.get(part.workload, "{}"))
+            )
+        )
+        return parts if not only.picks_workloads or any(part.workload for part in parts) else {}
+
+    def _unmuted(self, incident: Incident, parts: Iterable[Part], moment: int) -> list[Part]:
+        unmuted = set(self._querier.unmuted_parts(incident, moment))
+        return [part for part in parts if part in unmuted]
+
+    def _is_taken(self, route: Route, incident: Incident, parts: Collection[Part], moment: int) -> bool:
+        """A route that was told of an incident keeps it when it gets milder."""
+        return route.takes(worst_severity(self._unmuted(incident, parts, moment) or parts)) or any(
+            notice.incident == incident.id for notice in notices.read_notices(self._querier.store, route.name)
+        )
+
+
+def _has_all(first: Sequence[str], second: Sequence[str]) -> bool:
+    """An empty list stands for everything."""
+    return not first or (bool(second) and set(second) <= set(first))
