@@ -59,7 +59,8 @@ class Story:
 
     def set_the_stage(self):
         for namespace in ("monitoring", "logging", "security", "shop", "batch"):
-            self.admin.create("namespaces", {"metadata": {"name": namespace}})
+            team = {"team": "shop" if namespace in ("shop", "batch") else "platform"}
+            self.admin.create("namespaces", {"metadata": {"name": namespace, "labels": team}})
         for number in range(1, 25):
             self.add_node(f"general-{number:02}", number)
         for number in range(1, 5):

@@ -157,5 +157,6 @@ def demo_store(tmp_path_factory):
         Replay(store, now).catch_up()
         clock.now = now
         scheduler.run_due()
+        store.played_until = now
         store.exported = [format_time(moment - moment % DAY) for moment in (now - PAST, now)]
         yield store

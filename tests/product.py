@@ -46,8 +46,8 @@ class Running:
         self.process.terminate()
         return self.process.wait(30)
 
-    def wait_until_serving(self, port, path="/healthz"):
-        self.url = f"http://127.0.0.1:{port}"
+    def wait_until_serving(self, port, path="/healthz", host="127.0.0.1"):
+        self.url = f"http://{host}:{port}"
 
         def answers():
             assert self.process.poll() is None, self.log

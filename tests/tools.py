@@ -13,6 +13,7 @@ CONTROL_PLANE = f"kubernetes-{VERSION}"
 PACKAGES = {
     CONTROL_PLANE: [f"kubernetes-server =={VERSION}", "etcd", "openssl"],
     "peers": ["kubernetes-client", "kubernetes-helm", "prometheus"],
+    "nginx": ["nginx"],
     "postgresql": ["postgresql"],
     "s3": ["seaweedfs"],
 }

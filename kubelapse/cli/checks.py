@@ -8,7 +8,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from kubelapse.cli.terminal import local_time
 from kubelapse.collectors import catalog
 from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
@@ -26,7 +25,7 @@ from kubelapse.model.conditions import ConditionState
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import wall_clock
+from kubelapse.model.times import local_time, wall_clock
 from kubelapse.model.words import counted, listed
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.routing import sender_for

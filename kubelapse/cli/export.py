@@ -1,8 +1,8 @@
 """The export command."""
 
 import threading
-from dataclasses import replace
-from datetime import UTC
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +10,11 @@ from typer import Argument, Context, Option
 
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
-from kubelapse.cli.reading import open_history
+from kubelapse.cli.reading import open_history, question_of, refuse_server
 from kubelapse.cli.terminal import note
 from kubelapse.model.datasets import DATASETS, dataset_named
 from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.times import parse_allowance, parse_time, parse_zone, wall_clock
+from kubelapse.model.questions import ExportQuestion
 
 if TYPE_CHECKING:
     from kubelapse.config.settings import Settings
@@ -45,6 +45,7 @@ def export(
     ] = None,
     config: options.Config = None,
     store: options.StorePath = None,
+    server: options.Server = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
     namespace_selector: options.NamespaceSelector = "",
@@ -57,19 +58,17 @@ def export(
     grace: options.Grace = "",
 ) -> None:
     """Write a dataset as CSV, or run the schedules that are due."""
-    from kubelapse.config.cadence import parse_step
-    from kubelapse.exports.csv_format import write_csv
     from kubelapse.exports.on_request import destination, shown
     from kubelapse.exports.targets import as_text
-    from kubelapse.history.selection import Selection
 
+    settings = settings_of(command)
     if due or forget:
         others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
         if any(
             (*others, namespace_selector, at, changed, where, search, workload, kind, node, incident, grace)
         ) or (due and forget):
             raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
-        settings = settings_of(command)
+        refuse_server(settings)
         if forget:
             _forget(settings, forget)
         else:
@@ -77,34 +76,33 @@ def export(
         return
     if dataset is None:
         raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
-    chosen = dataset_named(dataset)
-    zone = parse_zone(timezone) if timezone else None
-    every = None if step is None else parse_step(step, zone or UTC)
-    now = wall_clock()
-    start, end, moment = (
-        None if text is None else parse_time(text, now, zone) for text in (since, until, at)
-    )
-    with open_history(command) as (querier, only):
-        only = querier.narrowed(replace(only, search=search, node=node), chosen, workload, kind)
-        lines = querier.cells(
-            Selection(
-                chosen,
-                only,
-                start,
-                end,
-                every,
-                moment,
-                changed,
-                tuple(where or ()),
-                incident,
-                parse_allowance(grace),
-            )
-        )
-        compressed = gzip or (to or "").endswith(".gz")
-        with destination(to, querier.store.location) as file, as_text(file, compressed) as text:
-            count = write_csv(text, chosen, lines, zone or UTC, excel)
+    dataset_named(dataset)
+    count, compressed = 0, gzip or (to or "").endswith(".gz")
+    with (
+        _pieces(question_of(command, ExportQuestion, settings), settings) as pieces,
+        destination(to, settings.store) as file,
+        as_text(file, compressed) as text,
+    ):
+        for piece, rows in pieces:
+            text.write(piece)
+            count += rows
     if to:
         note(f"Wrote {count} rows to {shown(to)}.")
+
+
+@contextmanager
+def _pieces(question: ExportQuestion, settings: "Settings") -> Iterator[Iterator[tuple[str, int]]]:
+    if settings.server:
+        from kubelapse.cli.remote import Remote
+
+        with Remote(settings.server, settings).csv(question) as pieces:
+            yield pieces
+        return
+    from kubelapse.answers.asking import Asking
+    from kubelapse.answers.export import export
+
+    with open_history(settings) as querier:
+        yield export(Asking(querier, question, None), question)
 
 
 def _run_due(settings: "Settings", config: Path | None) -> None:

@@ -1,9 +1,10 @@
 """The `kubelapse` command."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from kubelapse import __version__
 from kubelapse.cli import (
@@ -14,12 +15,14 @@ from kubelapse.cli import (
     export,
     incidents,
     mute,
+    nodes,
     notify_test,
     record,
     report,
     status,
     targets,
     timeline,
+    wait,
     why,
 )
 from kubelapse.cli.streams import guard_streams
@@ -28,7 +31,28 @@ from kubelapse.cli.tuning import tune
 from kubelapse.exports.atomic_file import remove_unfinished
 from kubelapse.model.errors import KubelapseError
 
+P = TypeVar("P")
+
+
+def _without_types_of_switches(parameters: list[P]) -> list[P]:
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types_of_switches(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types_of_switches(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -40,6 +64,8 @@ for command in (
     demo.demo,
     status.status,
     why.why,
+    nodes.nodes,
+    wait.wait,
     incidents.incidents,
     timeline.timeline,
     audit.audit,
@@ -51,7 +77,7 @@ for command in (
     notify_test.notify_test,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -70,13 +96,17 @@ def _root(
     start_logging()
 
 
-def main() -> None:
+def as_kubectl_plugin() -> None:
+    main("kubectl lapse")
+
+
+def main(name: str = "kubelapse") -> None:
     tune()
     guard_streams()
     unwind_on_signals()
     try:
         try:
-            app(prog_name="kubelapse")
+            app(prog_name=name)
         finally:
             remove_unfinished()
             sys.stdout.flush()

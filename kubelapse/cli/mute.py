@@ -8,12 +8,13 @@ from typer import Argument, Context, Option
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
-from kubelapse.cli.terminal import local_time, note, print_table, printable
+from kubelapse.cli.terminal import note, printable, show
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.incident import Mute, Pattern, is_named
 from kubelapse.model.labels import parse_selector
+from kubelapse.model.printout import Printout, Table
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import MINUTE, parse_duration, parse_time
+from kubelapse.model.times import MINUTE, local_time, parse_duration, parse_time
 from kubelapse.model.words import counted, listed
 
 if TYPE_CHECKING:
@@ -56,13 +57,14 @@ def mute(
     if node_selector is not None and not labels:
         raise UsageError("The node selector is empty. Give one such as pool=blue.")
     is_pattern = bool(labels) or any(pattern)
-    with open_history(command) as (querier, _):
+    settings = settings_of(command)
+    with open_history(settings) as querier:
         if lift is not None:
             if not lift_mute(querier.store, lift, querier.now):
                 raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")
             note(f"Lifted mute {lift}.")
         elif not (incident or length or start or is_pattern):
-            _list(querier, settings_of(command).maintenance)
+            _list(querier, settings.maintenance)
         elif bool(incident) == is_pattern:
             raise UsageError(
                 "Give an incident's id, or else --node, --node-selector, --workload, -n, --type or --cluster."
@@ -119,20 +121,12 @@ def _add(querier: "Querier", mute: Mute) -> None:
 def _list(querier: "Querier", maintenance: Sequence["Maintenance"]) -> None:
     now = querier.now
     if coming := [mute for mute in querier.mutes() if mute.until > max(now, mute.since)]:
-        has_later = any(mute.since > now for mute in coming)
-        print_table(
-            ("NUMBER", *["FROM"] * has_later, "UNTIL", "COVERS", "REASON"),
-            (
-                (
-                    str(mute.id),
-                    *[local_time(mute.since)] * has_later,
-                    local_time(mute.until),
-                    mute.covers,
-                    mute.reason,
-                )
-                for mute in coming
-            ),
-        )
+        rows = [
+            [str(one.id), local_time(one.since), local_time(one.until), one.covers, one.reason]
+            for one in coming
+        ]
+        table = Table(["NUMBER", "FROM", "UNTIL", "COVERS", "REASON"], rows)
+        show(Printout([table.without("FROM", all(mute.since <= now for mute in coming))]))
     else:
         note("Nothing is muted.")
     for one in maintenance:

@@ -6,18 +6,22 @@ from typing import Annotated
 
 from typer import Option
 
+from kubelapse.model.questions import TIME_FORMS
+
 
 class Output(StrEnum):
     TABLE = "table"
     JSON = "json"
 
 
-TIME_FORMS = "90m, 7d, 14:00, 2026-03-01, '2026-03-01 14:00' or RFC 3339."
-
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
 StorePath = Annotated[
     str | None, Option("--store", metavar="PATH_OR_URL", help="A SQLite file or a PostgreSQL URL.")
 ]
+Server = Annotated[
+    str | None, Option("--server", metavar="URL", help="Ask a running kubelapse, in place of --store.")
+]
+Follow = Annotated[bool, Option("--watch", "-w", help="Print it again whenever it changes.")]
 Kubeconfig = Annotated[str | None, Option("--kubeconfig", metavar="FILE", help="Default: as kubectl.")]
 Contexts = Annotated[
     list[str] | None, Option("--context", metavar="NAME", help="Repeatable. Default: the current one.")

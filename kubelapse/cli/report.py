@@ -1,14 +1,14 @@
 """The report command."""
 
-from datetime import UTC
 from typing import Annotated
 
 from typer import Context, Option
 
 from kubelapse.cli import options
-from kubelapse.cli.reading import open_history, past_range
+from kubelapse.cli.flags import settings_of
+from kubelapse.cli.reading import ask, question_of
 from kubelapse.cli.terminal import note
-from kubelapse.model.times import parse_zone
+from kubelapse.model.questions import TIME_FORMS, ReportQuestion
 
 
 def report(
@@ -16,11 +16,12 @@ def report(
     to: Annotated[
         str, Option(metavar="FILE.html", help="Or a URL, or - for standard output.", show_default=False)
     ],
-    since: Annotated[str, Option(metavar="TIME", help=options.TIME_FORMS)] = "7d",
+    since: Annotated[str, Option(metavar="TIME", help=TIME_FORMS)] = "7d",
     until: options.Until = None,
     timezone: options.Timezone = None,
     config: options.Config = None,
     store: options.StorePath = None,
+    server: options.Server = None,
     clusters: options.Clusters = None,
     namespaces: options.Namespaces = None,
     namespace_selector: options.NamespaceSelector = "",
@@ -28,12 +29,9 @@ def report(
 ) -> None:
     """Write one HTML page about a period, beside the period before."""
     from kubelapse.exports.on_request import destination, shown
-    from kubelapse.reports.page import ReportPage
 
-    zone = parse_zone(timezone) if timezone else None
-    with open_history(command) as (querier, only), destination(to, querier.store.location) as file:
-        review = querier.review(only, past_range(querier, since, until, zone))
-        page = ReportPage(review, zone or UTC)
-        file.write(page.html().encode())
-        said = " ".join(filter(None, (page.verdict[1], review.history_note)))
-    note(f"Wrote {shown(to)}. {said}")
+    settings = settings_of(command)
+    with destination(to, settings.store) as file:
+        printout = ask("report", question_of(command, ReportQuestion, settings), settings)
+        file.write(printout.document.encode())
+    note(" ".join((f"Wrote {shown(to)}.", *printout.notes)))

@@ -5,20 +5,23 @@ import logging
 import os
 import signal
 import sys
+import textwrap
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.style import Style
 
-from kubelapse.model.times import to_datetime
+from kubelapse.model.printout import Printout, Table
 from kubelapse.model.tones import TONES, Tone
 
-_PIPED_WIDTH = 10_000
+_GUTTER = "  "
 _LONGEST_CELL, _LONGEST_NOTE = 600, 4000
 _UNWIND_SECONDS = 5
-_STYLES = {
+_STYLES: dict[Tone | None, str] = {
     Tone.BROKEN: "bold red",
     Tone.SHORT: "yellow",
     Tone.UNCOVERED: "bright_blue",
@@ -27,11 +30,9 @@ _STYLES = {
 }
 
 
-def styled(state: str) -> tuple[str, str]:
-    return state, _STYLES.get(TONES[state], "")
-
-
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 
@@ -43,25 +44,57 @@ def _without_middle(text: str, most: int) -> str:
     return f"{head} [{len(text) - len(head) - len(tail):,} characters left out] {tail}"
 
 
-def local_time(moment: int) -> str:
-    return to_datetime(moment).astimezone().isoformat(" ", "seconds")
+def show(printout: Printout) -> None:
+    if printout.json is not None:
+        print_json(printout.json)
+    sys.stdout.write(printout.document)
+    for block in printout.blocks:
+        print(printable(block) if isinstance(block, str) else _laid_out(block))
+    for text in printout.notes:
+        note(text)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str | tuple[str, str]]]) -> None:
-    """Prints aligned columns. A cell is text, or a pair of text and a Rich style."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for name in header:
-        table.add_column(name, overflow="fold")
-    for row in rows:
-        cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
-        table.add_row(
-            *(Text(printable(_without_middle(text, _LONGEST_CELL)), style) for text, style in cells)
-        )
-    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
-    with console.capture() as captured:
-        console.print(table)
-    for line in captured.get().splitlines():
-        print(line.rstrip())
+def clear_screen() -> bool:
+    """Returns whether there is one."""
+    if is_terminal := sys.stdout.isatty():
+        Console().clear()
+    return is_terminal
+
+
+def _laid_out(table: Table) -> str:
+    """Aligned columns, folded to a terminal's width. Rich's own tables take a second for 2,000 rows."""
+    console = Console()
+    rows = [
+        table.header,
+        *([printable(_without_middle(text, _LONGEST_CELL)) for text in row] for row in table.rows),
+    ]
+    widths = [max(map(cell_len, set(column))) for column in zip(*rows, strict=True)]
+    coloured = table.header.index(table.coloured) if table.coloured else None
+    if sys.stdout.isatty() and (excess := sum(widths) + len(_GUTTER) * (len(widths) - 1) - console.width) > 0:
+        for _ in range(excess):
+            widest = max(range(len(widths)), key=widths.__getitem__)
+            widths[widest] = max(widths[widest] - 1, 1)
+        rows = [line for row in rows for line in _folded(row, widths)]
+    columns = []
+    for at, (column, width) in enumerate(zip(zip(*rows, strict=True), widths, strict=True)):
+        padded = {text: text + " " * (width - cell_len(text)) for text in set(column)}
+        if at == coloured and console.is_terminal and not console.no_color:
+            padded = {
+                text: Style.parse(_STYLES.get(TONES.get(text), "none")).render(cell)
+                for text, cell in padded.items()
+            }
+        columns.append(map(padded.__getitem__, column))
+    return "\n".join(_GUTTER.join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _folded(row: list[str], widths: list[int]) -> Iterator[list[str]]:
+    cells = (_wrapped(text, width) for text, width in zip(row, widths, strict=True))
+    return map(list, zip_longest(*cells, fillvalue=""))
+
+
+@lru_cache(maxsize=4096)
+def _wrapped(text: str, width: int) -> list[str]:
+    return [text] if len(text) <= width else textwrap.wrap(text, width)
 
 
 def print_json(value: object) -> None:

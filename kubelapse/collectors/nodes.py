@@ -37,10 +37,16 @@ class _Taint(Struct):
 
 class _Spec(Struct):
     taints: list[_Taint] | None = None
+    unschedulable: bool = False
+
+
+class _NodeInfo(Struct):
+    kubeletVersion: str = ""
 
 
 class _Status(Struct):
     conditions: list[Condition] | None = None
+    nodeInfo: _NodeInfo = field(default_factory=_NodeInfo)
 
 
 class _Node(Struct):
@@ -61,6 +67,8 @@ def decode_node(raw: Raw) -> NodeRecord:
         terminatingSince=moment(metadata.deletionTimestamp),
         certificateRequests=None,
         labels=metadata.labels_text,
+        cordoned=node.spec.unschedulable,
+        kubeletVersion=intern(node.status.nodeInfo.kubeletVersion) or None,
     )
     labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
     message = kubelet_message(ready.message or "") if ready.status == "False" else None

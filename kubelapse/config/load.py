@@ -18,6 +18,7 @@ from kubelapse.config.targets import Target
 from kubelapse.config.values import Section
 from kubelapse.config.yaml_file import YamlFile
 from kubelapse.model.errors import UsageError, suggest
+from kubelapse.model.locations import Url
 
 _PREFIX = "KUBELAPSE_"
 _FLAGS = {"contexts": "--context", "namespaces": "--namespace"}
@@ -55,12 +56,21 @@ def load_settings(config: Path | str | None = None, **flags: object) -> Settings
         data = _without_unused_store(file.data, {*variables, *from_flags.model_fields_set})
         layers.insert(0, _validate(data, file.locate, path.absolute().parent))
     merged = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set}
+    if {"store", "server"} <= from_flags.model_fields_set:
+        raise UsageError("Give --store or --server, not both.")
+    # They stand in for each other, so a store beats a server that a weaker layer names.
+    choosing = [layer for layer in layers if layer.model_fields_set & {"store", "server"}]
+    merged["server"] = choosing[-1].server if choosing else None
     return Settings().model_copy(update=merged)
 
 
 def settings_from_flags(**flags: object) -> Settings:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     return _validate(given, lambda keys: _flag(str(keys[0])), Path.cwd())
+
+
+def parse_store(text: str) -> Path | Url:
+    return _validate({"store": text}, lambda _: "TARGET", Path.cwd()).store
 
 
 def _without_unused_store(data: Mapping[str, object], overridden: Container[str]) -> dict[str, object]:

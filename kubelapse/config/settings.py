@@ -75,6 +75,7 @@ def _networks(value: object) -> tuple[IPv4Network | IPv6Network, ...]:
 
 class Settings(Section):
     store: StoreLocation = Field(default_factory=lambda: user_data_path("kubelapse") / "history.db")
+    server: Annotated[str | None, parsed(_web_address)] = None
     kubeconfig: OptionalPath = None
     contexts: Names = ()
     cluster_name: str | None = None

@@ -175,17 +175,17 @@ def _advance(
 
 
 def _judged(kind: str, rollout: RolloutValues, values: WorkloadValues, now: int | None) -> RolloutValues:
-    if _is_done(kind, values):
+    if is_done(kind, values):
         return rollout._replace(outcome=Outcome.COMPLETE.value, ended=now)
     outcome = Outcome.PROGRESSING
     if values.updateStrategy == "OnDelete" or (isinstance(values, ScaleValues) and values.paused):
         outcome = Outcome.WAITING
-    elif isinstance(values, ScaleValues) and values.progressing == "False" and _is_seen(values):
+    elif isinstance(values, ScaleValues) and values.progressing == "False" and is_seen(values):
         outcome = Outcome.STALLED
     return rollout._replace(outcome=outcome.value)
 
 
-def _is_seen(values: WorkloadValues) -> bool:
+def is_seen(values: WorkloadValues) -> bool:
     return (values.observedGeneration or 0) >= (values.generation or 0)
 
 
@@ -197,9 +197,9 @@ def _has_old_pods(values: WorkloadValues) -> bool:
     return updated_replicas(values) < (values.statusReplicas or 0) - (values.partition or 0)
 
 
-def _is_done(kind: str, values: WorkloadValues) -> bool:
+def is_done(kind: str, values: WorkloadValues) -> bool:
     """Whether the rollout has finished, by the same test as `kubectl rollout status`."""
-    if not _is_seen(values):
+    if not is_seen(values):
         return False
     if isinstance(values, DaemonSetValues):
         return min(updated_replicas(values), values.numberAvailable) >= values.desiredNumberScheduled

@@ -35,6 +35,24 @@ class NodeHealth(NamedTuple):
     faults: dict[Workload, str]
     # Whether the node and its pods were observed.
     is_observed: bool
+    values: NodeValues | None
+
+    @property
+    def lacking(self) -> list[str] | None:
+        """The DaemonSets that should have a ready pod on it, and have none. None if that is unknown."""
+        found = (one.path for one, state in self.faults.items() if state != PlacementState.MISSCHEDULED)
+        return sorted(found) if self.is_observed else None
+
+    def to_json(self) -> dict[str, object]:
+        values = self.values
+        return {
+            "cluster": self.cluster,
+            "node": self.name,
+            "ready": values and values.ready,
+            "cordoned": values and values.is_cordoned,
+            "kubeletVersion": values and values.kubeletVersion,
+            "lacking": self.lacking,
+        }
 
     @property
     def has_problem(self) -> bool:
@@ -88,6 +106,7 @@ def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter)
             node_condition(row.values),
             faults[about.cluster, about.name],
             is_observed=row.values is not None and about.cluster not in blind,
+            values=row.values,
         )
         for row in Timeline(reader, NODES, nodes).state_at(moment)
         for about in [row.workload]

@@ -27,6 +27,7 @@ from kubelapse.history.field_changes import FieldChange, field_changes
 from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.muting import Mutes
 from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
+from kubelapse.history.readiness import Readiness, readiness
 from kubelapse.history.selection import Selection
 from kubelapse.history.series import Series, Shown
 from kubelapse.history.targets import Targets
@@ -58,6 +59,7 @@ from kubelapse.store.database import Store
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 from kubelapse.store.schedules import ExportFile, ScheduleProgress
+from kubelapse.store.snapshot import Snapshot
 
 T = TypeVar("T")
 
@@ -78,12 +80,15 @@ class Querier:
         clock: Clock = wall_clock,
         cache: ReadCache | None = None,
         targets: Targets | None = None,
+        snapshot: Snapshot | None = None,
     ) -> None:
         self.targets = targets or Targets()
-        self._reader = CachingReader(store, cache, clock) if cache else Reader(store, clock)
+        self._reader = CachingReader(store, cache, clock) if cache else Reader(store, clock, snapshot)
         self._mutes = Mutes(self._reader)
         self.store = store
         self.now = self._reader.now
+        # Gives another querier the same answers, as the later pages of a list need.
+        self.snapshot = Snapshot(self.now, tuple(self._reader.clusters.values()))
         self.clusters = self._reader.clusters
 
     # What the store has
@@ -219,6 +224,34 @@ class Querier:
         is_observed = self.is_observed(only, moment)
         return status.StatusReport(moment, workloads, incidents, problems, is_observed, incidents.observed)
 
+    def status_of_name(
+        self, text: str, kind: str, only: Filter, moment: int, with_problems: bool
+    ) -> status.StatusReport:
+        """The workload of this name in each cluster. Raises if none has it."""
+        found, incidents, elsewhere = list[status.Status](), list[Incident](), dict[str, bool]()
+        for cluster in only.clusters or sorted(self.clusters):
+            here = replace(only, clusters=(cluster,))
+            try:
+                own = Filter(workload=self.find_workload(text, kind, here, moment))
+            except UsageError:
+                raise
+            except KubelapseError:
+                elsewhere[cluster] = self.observed(WORKLOAD_DATASETS, here, moment).is_complete
+                continue
+            report = self.status_report(own, moment, with_problems=False)
+            found += (status.with_images(self._reader, one, moment) for one in report.workloads)
+            incidents += report.incidents
+        if not found:
+            self.find_workload(text, kind, only, moment)
+        only = replace(only, namespaces=tuple({one.row.workload.namespace for one in found} - {""}))
+        problems, observed = (
+            self.problems(only) if with_problems else [],
+            self.observed([*WORKLOAD_DATASETS, COVERAGE], only, moment),
+        )
+        return status.StatusReport(
+            moment, found, incidents, problems, self.is_observed(only, moment), observed, elsewhere
+        )
+
     def statuses(
         self,
         only: Filter,
@@ -275,6 +308,10 @@ class Querier:
     def explain(self, daemonset: Workload, moment: int) -> why.Explanation:
         """The answer of `kubelapse why` for a DaemonSet."""
         return why.explain(self._reader, daemonset, moment)
+
+    def readiness(self, workload: Workload) -> Readiness:
+        """What `kubelapse wait` goes by."""
+        return readiness(self._reader, workload)
 
     def autoscalers_at(self, only: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:
         """Each with the workload that it scales."""

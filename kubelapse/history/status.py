@@ -1,12 +1,12 @@
 """Every workload's state at one moment, and what kubelapse itself could not do."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from kubelapse.history import pods
+from kubelapse.history import pods, why
 from kubelapse.history.health import RANK, Health, State, health_of
 from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Observed
@@ -16,7 +16,7 @@ from kubelapse.history.why import faults_in_words
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.fields import Dataset, StoredV, names_from_json
 from kubelapse.model.incident import SEVERITY_RANK, Mute, Severity
 from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import COVERAGE, CoverageValues
@@ -34,6 +34,8 @@ class Status(NamedTuple):
     health: Health
     computed: CoverageValues | None = None
     is_muted: bool = False
+    # How many pods run each list of images, which is JSON. None unless it was asked for by name, and known.
+    images: Counter[str] | None = None
 
     def to_json(self) -> dict[str, object]:
         row = self.row
@@ -56,11 +58,23 @@ class StatusReport(NamedTuple):
     # Whether every cluster was being observed.
     is_observed: bool
     observed: Observed
+    # For a workload that was asked for by name: each cluster without it, and whether that is known.
+    elsewhere: dict[str, bool] | None = None
 
     def to_json(self) -> dict[str, object]:
+        workloads, named = [status.to_json() for status in self.workloads], {}
+        if self.elsewhere is not None:
+            named["absentIn"] = [cluster for cluster, is_known in self.elsewhere.items() if is_known]
+            for form, status in zip(workloads, self.workloads, strict=True):
+                running = (status.images or {}).items()
+                listed = [
+                    {"images": names_from_json(images), "pods": pods} for images, pods in sorted(running)
+                ]
+                form["runningImages"] = None if status.images is None else listed
         return {
             "time": format_time(self.time),
-            "workloads": [status.to_json() for status in self.workloads],
+            "workloads": workloads,
+            **named,
             "incidents": [incident.to_json() for incident in self.incidents],
             "problems": [
                 {
@@ -178,6 +192,20 @@ def with_causes(reader: Reader, status: Status, moment: int) -> Status:
             health=Health(state, f"{detail} — {faults_in_words(reader, status.row.workload, moment)}")
         )
     return status
+
+
+def with_images(reader: Reader, status: Status, moment: int) -> Status:
+    workload = status.row.workload
+    found = (
+        why.explain(reader, workload, moment)
+        if workload.is_daemonset
+        else pods.explain(reader, workload, moment)
+    )
+    # A placement that an earlier release wrote has a pod, but no images.
+    is_old = isinstance(found, why.Explanation) and any(
+        one.values.pod and not one.values.images for one in found.nodes
+    )
+    return status._replace(images=found.images) if found.computed and not is_old else status
 
 
 def is_observed(reader: Reader, moment: int, only: Filter) -> bool:

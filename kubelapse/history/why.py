@@ -47,7 +47,7 @@ _HELPFUL: dict[Resource, str] = {
 # Why a node has no pod says more than that the others have one.
 _GROUP_ORDER = (*SHOWN_ORDER[:-2], PlacementState.EXCLUDED, PlacementState.READY)
 _SAME_STATE = ("state", "reason", "detail", "pod")
-_IN_JSON = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
+IN_JSON = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
 
 
 class NodeState(NamedTuple):
@@ -111,7 +111,7 @@ class Explanation(NamedTuple):
             "nodes": [
                 {
                     "node": node,
-                    **{name: getattr(values, name) for name in _IN_JSON},
+                    **{name: getattr(values, name) for name in IN_JSON},
                     "detail": self.detail(values),
                     "images": values.images and names_from_json(values.images),
                     "since": format_time(since),

@@ -31,7 +31,7 @@ _FIELDS = {dataset.values_type: dataset.fields for dataset in DATASETS.values()}
 # These only repeat what other fields say.
 _FOLLOWERS = (
     *("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas", "metrics"),
-    *("cpuRequest", "memoryRequest"),
+    *("cpuRequest", "memoryRequest", "cordoned", "kubeletVersion"),
 )
 
 
@@ -173,6 +173,12 @@ def node_changes(before: NodeValues, after: NodeValues) -> Iterator[tuple[str, s
         yield text + f" ({after.readyReason})" * bool(after.readyReason), text
     if after.terminating and not before.terminating:
         yield "began terminating", "began terminating"
+    if before.cordoned is not None and before.cordoned != after.cordoned:
+        text = "was cordoned" if after.cordoned else "was uncordoned"
+        yield text, text
+    if before.kubeletVersion and after.kubeletVersion not in (None, before.kubeletVersion):
+        text = f"changed its kubelet from {before.kubeletVersion} to {after.kubeletVersion}"
+        yield text, text
     taints = (set(names_from_json(node.taints)) for node in (before, after))
     for noun, (old, new) in {
         "taint": taints,

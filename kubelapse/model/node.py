@@ -27,6 +27,13 @@ class NodeValues(NamedTuple):
         ),
     ]
     labels: A[str, About("Labels", "JSON object of the node's labels.")]
+    cordoned: A[bool | None, About("Cordoned", "Whether it is marked as unschedulable.")] = None
+    kubeletVersion: A[str | None, About("Kubelet", "The version that its kubelet reports.")] = None
+
+    @property
+    def is_cordoned(self) -> bool:
+        """An earlier release recorded only the taint that Kubernetes adds for it."""
+        return "node.kubernetes.io/unschedulable" in self.taints if self.cordoned is None else self.cordoned
 
     @property
     def waiting_certificates(self) -> list[WaitingCertificate]:

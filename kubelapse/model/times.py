@@ -59,6 +59,11 @@ def format_time(moment: int, zone: tzinfo = UTC) -> str:
     return to_datetime(moment, zone).isoformat(timespec="milliseconds")
 
 
+def local_time(moment: int, zone: tzinfo | None = None) -> str:
+    """For a terminal. By default in the machine's zone."""
+    return to_datetime(moment, zone).isoformat(" ", "seconds")
+
+
 def format_duration(length: int) -> str:
     """For people, in the largest unit and the one below it: `17 h 59 min`."""
     units = ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s"))

@@ -14,9 +14,21 @@ log = logging.getLogger(__name__)
 
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def usable(address: str) -> str:
+    """`::` stands for every address of both families, also on a machine that has no IPv6."""
+    return "0.0.0.0" if address == "::" and not socket.has_dualstack_ipv6() else address
+
+
+def listening_socket(address: str, port: int) -> socket.socket:
+    address = usable(address)
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    return socket.create_server((address, port), family=family, dualstack_ipv6=":" in address)
 
 
 def check_sign_in(settings: Settings) -> None:
@@ -38,11 +50,7 @@ def check_address(settings: Settings, port: int, flag: str = "--port") -> None:
     check_sign_in(settings)
     address = settings.address
     try:
-        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
-            if os.name == "posix":
-                # As the server does: connections left by an earlier run do not take the port.
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((address, port))
+        listening_socket(address, port).close()
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise KubelapseError(f"Port {port} is already in use. Choose another with {flag}.") from None

@@ -4,7 +4,6 @@ import base64
 import binascii
 import hashlib
 import hmac
-import ipaddress
 import secrets
 from urllib.parse import urlsplit
 
@@ -15,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kubelapse.config.settings import Settings
 from kubelapse.server.address import is_loopback
-from kubelapse.server.guesses import GuessLimit, client_of
+from kubelapse.server.guesses import GuessLimit, client_of, parse_address
 
 # They tell nothing, and a kubelet's probes cannot sign in.
 _OPEN_PATHS = ("/healthz", "/readyz")
@@ -102,9 +101,8 @@ class AuthMiddleware:
         header = self._settings.trusted_header
         if not (header and request.headers.get(header) and request.client):
             return False
-        return any(
-            ipaddress.ip_address(request.client.host) in network for network in self._settings.trusted_proxies
-        )
+        sender = parse_address(request.client.host)
+        return sender is not None and any(sender in network for network in self._settings.trusted_proxies)
 
     async def _answer_with_cookie(self, scope: Scope, receive: Receive, send: Send) -> None:
         secure = "; Secure" if (self._settings.dashboard_url or "").startswith("https") else ""

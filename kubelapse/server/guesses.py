@@ -35,7 +35,7 @@ def client_of(request: HTTPConnection, trusted_proxies: Sequence[IPv4Network | I
     forwarded = ",".join(request.headers.getlist("x-forwarded-for")).split(",")
     senders: list[IPv4Address | IPv6Address] = []
     for text in (request.client.host if request.client else "", *reversed(forwarded)):
-        if not (address := _address(text.strip())):
+        if not (address := parse_address(text.strip())):
             break
         senders.append(address)
     while len(senders) > 1 and any(senders[0] in network for network in trusted_proxies):
@@ -43,7 +43,7 @@ def client_of(request: HTTPConnection, trusted_proxies: Sequence[IPv4Network | I
     return Client(*map(_name, senders[:2])) if senders else Client("an unknown address")
 
 
-def _address(text: str) -> IPv4Address | IPv6Address | None:
+def parse_address(text: str) -> IPv4Address | IPv6Address | None:
     try:
         # Some proxies add the port.
         has_port = text.startswith("[") or text.count(":") == 1

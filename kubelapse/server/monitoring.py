@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics, and a server with nothing else for `collect`."""
+"""/healthz, /readyz and /metrics, and a server with only these and the API for `collect`."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +14,8 @@ from starlette.routing import Route
 from kubelapse.config.settings import Settings
 from kubelapse.history.querier import Querier, queriers_of
 from kubelapse.history.targets import Targets
+from kubelapse.server.address import listening_socket
+from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.database import Store
@@ -55,14 +57,12 @@ def monitoring_routes(
 def serving_metrics(
     store: Store, settings: Settings, port: int, targets: Targets, clusters: Clusters
 ) -> Iterator[None]:
-    app = AuthMiddleware(
-        Starlette(routes=monitoring_routes(store, queriers_of(store, targets), settings, clusters)),
-        settings,
+    routes = monitoring_routes(store, queriers_of(store, targets), settings, clusters)
+    app = AuthMiddleware(Starlette(routes=[*routes, *api_routes(store, targets, None)]), settings)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none"))
+    thread = threading.Thread(
+        target=server.run, args=([listening_socket(settings.address, port)],), name="metrics", daemon=True
     )
-    server = uvicorn.Server(
-        uvicorn.Config(app, settings.address, port, log_level="warning", proxy_headers=False, ws="none")
-    )
-    thread = threading.Thread(target=server.run, name="metrics", daemon=True)
     thread.start()
     try:
         yield

@@ -23,8 +23,11 @@ from kubelapse.dashboard import source
 from kubelapse.dashboard.routes import SCRIPT, routes
 from kubelapse.history.querier import queriers_of
 from kubelapse.history.targets import Targets
+from kubelapse.server.address import usable
+from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
+from kubelapse.server.prefix import PrefixMiddleware
 from kubelapse.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -66,12 +69,15 @@ def run_server(
         SCRIPT,
         routes=[
             *monitoring_routes(store, new_querier, settings, clusters),
+            *api_routes(store, targets, settings.dashboard_url),
             *routes(),
         ],
-        middleware=[auth],
+        middleware=[Middleware(PrefixMiddleware, public_url=settings.dashboard_url), auth],
         lifespan=lifespan,
     ).run(
-        config=config | {"server.address": settings.address, "server.port": settings.port} | _public(settings)
+        config=config
+        | {"server.address": usable(settings.address), "server.port": settings.port}
+        | _public(settings)
     )
 
 

@@ -1,7 +1,7 @@
 """Opens the store, checks that it is ours, brings it up to date, and hands out transactions."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +10,6 @@ from typing import Self
 from sqlalchemy import Connection, delete, false, insert, inspect, select, text, update
 from sqlalchemy.exc import DBAPIError
 
-from kubelapse.model.errors import UsageError
 from kubelapse.model.locations import Url
 from kubelapse.store import properties, schema
 from kubelapse.store.errors import NOT_OURS, LostStoreError, NoStoreError, StoreError
@@ -106,14 +105,12 @@ class Store:
             self._backend.checkpoint()
         return released
 
-    def copy_to(self, path: Path) -> None:
-        if not isinstance(self._backend, Sqlite):
-            raise UsageError(
-                "Back up a PostgreSQL store with pg_dump, which is consistent while collecting too."
-            )
+    def copy_to(self, path: Path, progress: Callable[[float], None] = lambda _: None) -> None:
+        """A SQLite store, page by page. `copying.py` is slower, and copies any."""
+        assert isinstance(self._backend, Sqlite)
         with self.reading() as connection:
             self._backend.check_pages(connection)
-            self._backend.copy(connection, path)
+            self._backend.copy(connection, path, progress)
 
     def mark_as_demo(self) -> None:
         with self.writing() as connection:

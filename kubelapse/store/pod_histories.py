@@ -40,6 +40,9 @@ class Entry(NamedTuple):
     # Zero for none.
     node: int
 
+    def __str__(self) -> str:
+        return f"{self.offset:x},{self.event:x},{self.values:x},{self.node:x};"
+
 
 def entries(history: str) -> list[Entry]:
     return [Entry(*(int(number, 16) for number in entry.split(","))) for entry in history.split(";")[:-1]]
@@ -62,9 +65,7 @@ def append(
     nodes = {}
     for object_id, (time, event, _, record), values in zip(object_ids, rows, packed, strict=True):
         node, (added, indexed) = numbers[record.node] if record.node else 0, stored[object_id]
-        histories[object_id] += (
-            f"{time - added:x},{STORED_EVENTS.index(event):x},{numbers[values]:x},{node:x};"
-        )
+        histories[object_id] += str(Entry(time - added, STORED_EVENTS.index(event), numbers[values], node))
         if node and str(node) != indexed:
             nodes[object_id] = str(node)
     new = {object_id for object_id, row in zip(object_ids, rows, strict=True) if row.event is Event.ADDED}

@@ -1,5 +1,7 @@
 """The few named values that have no table of their own."""
 
+from collections.abc import Iterable, Iterator, Mapping
+
 from sqlalchemy import Connection, delete, insert, select
 
 from kubelapse.store.schema import properties
@@ -29,6 +31,12 @@ def horizons(connection: Connection) -> dict[str, int]:
 
 def set_horizon(connection: Connection, dataset: str, moment: int) -> None:
     put(connection, f"{_HORIZON}{dataset}", moment)
+
+
+def of_excerpt(rows: Iterable[tuple[str, ...]], horizons: Mapping[str, int]) -> Iterator[tuple[str, ...]]:
+    """For a copy of a part of the store. It gets no timers or templates, which name workloads."""
+    yield from (row for row in rows if row[0] in (_SWEEP, "demo"))
+    yield from ((f"{_HORIZON}{name}", str(moment)) for name, moment in horizons.items() if moment > 0)
 
 
 def sweep(connection: Connection) -> int:

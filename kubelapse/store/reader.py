@@ -37,18 +37,13 @@ from kubelapse.store.mutes import read_mutes
 from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
+from kubelapse.store.snapshot import Cluster, Snapshot
 from kubelapse.store.texts import chunks
 
 T = TypeVar("T")
 
 _PAGE = 5000
 _OBJECTS_AT_ONCE = 100
-
-
-class Cluster(NamedTuple):
-    name: str
-    sealed: int
-    is_recording: bool
 
 
 class HeldReason(NamedTuple):
@@ -72,7 +67,7 @@ class Track(NamedTuple):
 class Reader:
     """A snapshot: later commits only add to the time after a cluster's seal, which the reader ignores."""
 
-    def __init__(self, store: Store, clock: Clock = wall_clock) -> None:
+    def __init__(self, store: Store, clock: Clock = wall_clock, snapshot: Snapshot | None = None) -> None:
         self.store = store
         self._observed: dict[int, tuple[int, dict[str, list[Interval]]]] = {}
         with store.reading() as connection:
@@ -97,6 +92,14 @@ class Reader:
         }
         # The store's time never runs backwards, though the clock may.
         self.now = max([now, *(cluster.sealed for cluster in self.clusters.values())])
+        if snapshot:
+            self.now = min(self.now, snapshot.now)
+            self.clusters = {
+                one.name: one._replace(sealed=min(one.sealed, self.clusters[one.name].sealed))
+                for one in snapshot.clusters
+                if one.name in self.clusters
+            }
+            self.sources = {key: one for key, one in self.sources.items() if one.cluster in self.clusters}
 
     @cached_property
     def conditions(self) -> list[CollectorCondition]:

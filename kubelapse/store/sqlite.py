@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import cast
@@ -25,6 +25,7 @@ from kubelapse.store.sqlite_files import LOG_LIMIT, SqliteFiles, has_log, log_of
 log = logging.getLogger(__name__)
 
 BUSY_SECONDS = 8
+_PAGES_AT_ONCE = 2000
 _REMEDIES = {
     "SQLITE_NOTADB": NOT_OURS,
     "SQLITE_BUSY": "Close the other program that is writing to it.",
@@ -127,10 +128,12 @@ class Sqlite:
     def checkpoint(self) -> None:
         self._checkpoint("PASSIVE")
 
-    def copy(self, connection: Connection, path: Path) -> None:
+    def copy(self, connection: Connection, path: Path, progress: Callable[[float], None]) -> None:
         source = cast("sqlite3.Connection", connection.connection.driver_connection)
         with closing(sqlite3.connect(path)) as copy:
-            source.backup(copy)
+            source.backup(
+                copy, pages=_PAGES_AT_ONCE, progress=lambda _, left, total: progress(1 - left / total)
+            )
             # Whoever opens the copy need not wait for the original's recorder.
             with copy:
                 copy.execute("UPDATE clusters SET lease_holder = NULL")

@@ -31,6 +31,7 @@ def add_node(admin, name, labels=None, taints=(), cpu="16", **metadata):
             "status": {
                 "capacity": room,
                 "allocatable": room,
+                "nodeInfo": {"kubeletVersion": "v1.33.5"},
                 "conditions": [{"type": "Ready", "status": "True"}],
             },
         },

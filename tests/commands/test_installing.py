@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from scripts import run
 from tests.cluster import objects
+from tests.tools import installed_programs
 
 ROOT = Path(__file__).parents[2]
 
@@ -56,6 +57,9 @@ def test_installed_outside_the_checkout_every_command_works(clone, source, bare,
     product.run("doctor")
     product.run("collect", "--once")
     assert "agent" in product.run("status").stdout
+    with_plugin = product.env | {"PATH": f"{environment / 'bin'}:{product.env['PATH']}"}
+    kubectl = [installed_programs("peers") / "kubectl", "lapse", "status"]
+    assert "agent" in subprocess.run(kubectl, env=with_plugin, capture_output=True, text=True).stdout
     assert product.export("daemonsets")[0]["name"] == "agent"
     command = "demo" if source is wheel else "serve"
     expect(visit(product.serve(command=command).url).get_by_text("Latest changes")).to_be_visible()

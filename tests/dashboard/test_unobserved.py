@@ -177,7 +177,8 @@ def test_a_schedule_shows_its_place_fails_before_its_first_run_and_can_be_remove
     server = product.serve("--no-collect")
     wait_for(lambda: "failing" in shown())
 
-    product.configure(exports=[])
+    (product.home / "other.yaml").write_text("exports: []")
+    product.env["KUBELAPSE_CONFIG"] = "other.yaml"
     other = product.serve("--no-collect")
     # The first process still has it.
     wait_for(lambda: "failing" in shown())

@@ -11,7 +11,7 @@ from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
-from kubelapse.model.times import DAY, HOUR, MINUTE
+from kubelapse.model.times import DAY, HOUR, MINUTE, format_time
 from kubelapse.reports.deliveries import all_deliveries
 from tests.cluster import objects
 from tests.dashboard.reading import page, text_of
@@ -25,7 +25,9 @@ def test_the_demos_report_has_every_part_and_needs_nothing_else(demo_store, prod
     product.env["KUBELAPSE_STORE"] = str(demo_store.location)
     product.configure(targets=[{"name": "shop", "namespaces": "shop", "availability": 99.5}])
 
-    product.run("report", "--since", "3d", "--to", "week.html")
+    since, until = (format_time(demo_store.played_until - days * DAY) for days in (3, 0))
+
+    product.run("report", "--since", since, "--until", until, "--to", "week.html")
 
     html = (product.home / "week.html").read_text()
     text = text_of(html.replace("<div", " <div"))

@@ -37,3 +37,40 @@ envFromSecrets: []
 resources:
   requests: {cpu: 50m, memory: 400Mi}
   limits: {memory: 1Gi}
+
+# Every address: IPv4, IPv6 or both, whichever the pod has.
+address: "::"
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+serviceAccount:
+  # Such as a cloud role for S3.
+  annotations: {}
+
+# It runs under any uid. The image's own is 65532.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+# Leaves fsGroup to OpenShift. `helm install` finds that out by itself, and `helm template` does not.
+openshift: false
+
+# More containers, such as oauth2-proxy (see docs/security.md), and the Service's ports for them.
+sidecars: []
+service:
+  extraPorts: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# These two need the Prometheus Operator. Its selectors often want a label, such as release: prometheus.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}

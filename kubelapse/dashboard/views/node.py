@@ -83,6 +83,8 @@ def _facts(view: View, values: NodeValues) -> Markup:
     requests = values.waiting_certificates
     return markup.facts(
         {
+            "Kubelet": values.kubeletVersion,
+            "Cordoned": "yes" if values.is_cordoned else None,
             "Taints": codes(names_from_json(values.taints)) or "none",
             "Why not ready": values.readyReason,
             "Terminating since": values.terminatingSince and view.clock(values.terminatingSince),

@@ -18,6 +18,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ quote .Release.Name }}
+  annotations: {{ toJson .Values.serviceAccount.annotations }}
 {{- if ne .Values.mode "dashboard" }}
 {{- range .Values.rbac.namespaces }}
 ---

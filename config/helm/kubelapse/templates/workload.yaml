@@ -31,9 +31,8 @@ kind: Service
 metadata: {name: {{ $name }}, labels: {{ $labels }}}
 spec:
   selector: {{ $labels }}
-  # A browser's downloads must reach the replica that holds its session.
-  sessionAffinity: ClientIP
-  ports: [{name: http, port: 8501, targetPort: http}]
+  ipFamilyPolicy: PreferDualStack
+  ports: {{ concat (list (dict "name" "http" "port" 8501 "targetPort" "http")) $values.service.extraPorts | toJson }}
 {{- if not $values.store.databaseSecret }}
 ---
 apiVersion: v1
@@ -59,23 +58,30 @@ spec:
   selector: {matchLabels: {{ $labels }}}
   template:
     metadata:
-      labels: {{ $labels }}
-      annotations: {checksum/settings: {{ sha256sum $needRestart | quote }}}
+      labels: {{ merge (fromJson $labels) $values.podLabels | toJson }}
+      annotations: {{ merge (dict "checksum/settings" (sha256sum $needRestart)) $values.podAnnotations | toJson }}
     spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: {{ ne $values.mode "dashboard" }}
       enableServiceLinks: false
       imagePullSecrets: {{ toJson $values.imagePullSecrets }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- $security := deepCopy $values.podSecurityContext }}
+      {{- /* OpenShift picks the ids itself. Elsewhere the volume needs a group that the pod has. */}}
+      {{- $isOpenShift := or $values.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+      {{- if not (or $isOpenShift $values.store.databaseSecret (hasKey $security "fsGroup")) }}
+      {{- $_ := set $security "fsGroup" 65532 }}
+      {{- end }}
+      securityContext: {{ toJson $security }}
+      nodeSelector: {{ toJson $values.nodeSelector }}
+      tolerations: {{ toJson $values.tolerations }}
+      affinity: {{ toJson $values.affinity }}
+      {{- with $values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       containers:
         - name: kubelapse
           image: {{ required "Set image to your build of the Dockerfile." $values.image | quote }}
-          args: {{ concat (get $commands $values.mode) (list "8501" "--address" "0.0.0.0") | toJson }}
+          args: {{ concat (get $commands $values.mode) (list "8501" "--address" $values.address) | toJson }}
           env:
             - {name: HOME, value: /tmp}
             - {name: KUBELAPSE_CONFIG, value: /etc/kubelapse/config.yaml}
@@ -88,6 +94,9 @@ spec:
             {{- with $values.access.passwordSecret }}
             - name: KUBELAPSE_PASSWORD
               valueFrom: {secretKeyRef: {name: {{ quote . }}, key: password}}
+            {{- end }}
+            {{- range $values.extraEnv }}
+            - {{ toJson . }}
             {{- end }}
           envFrom: [{{ range $values.envFromSecrets }}{secretRef: {name: {{ quote . }}}}, {{ end }}]
           ports: [{name: http, containerPort: 8501}]
@@ -105,7 +114,16 @@ spec:
             {{- if not $values.store.databaseSecret }}
             - {name: data, mountPath: /data}
             {{- end }}
+            {{- range $values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        {{- range $values.sidecars }}
+        - {{ toJson . }}
+        {{- end }}
       volumes:
+        {{- range $values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
         - {name: settings, configMap: {name: {{ $name }}}}
         - {name: tmp, emptyDir: {}}
         {{- if not $values.store.databaseSecret }}

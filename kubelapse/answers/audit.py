@@ -1,0 +1,52 @@
+"""The answer of `kubelapse audit`."""
+
+from collections.abc import Iterator
+
+from kubelapse.answers.asking import Asking
+from kubelapse.exports.csv_format import csv_chunks
+from kubelapse.history.audit import Audit
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.listings import AUDIT
+from kubelapse.model.printout import Printout, Table
+from kubelapse.model.questions import AuditQuestion
+from kubelapse.model.times import format_minutes, parse_allowance
+
+
+def audit(asking: Asking, question: AuditQuestion) -> Printout:
+    selector, allowance = parse_selector(question.nodes), parse_allowance(question.grace)
+    daemonset = asking.querier.find_ever(question.name.strip(), "DaemonSet", asking.only)
+    found = asking.querier.audit(
+        daemonset, asking.past_range(question.since, question.until), selector, allowance
+    )
+    notes = [*found.notes, str(found.observed)]
+    if question.output == "json":
+        return Printout(json=found.to_json(), notes=notes)
+    if question.output == "csv":
+        return Printout(document="".join(text for text, _ in csv_chunks(AUDIT, found.gaps)), notes=notes)
+    return Printout(list(_blocks(asking, found)), notes=notes)
+
+
+def _blocks(asking: Asking, found: Audit) -> Iterator[str | Table]:
+    start, end = map(asking.written, found.span)
+    yield (
+        found.daemonset.path
+        + f" in {found.daemonset.cluster}" * asking.has_many_clusters
+        + f", from {start} to {end}"
+    )
+    yield from (found.verdict, "")
+    yield Table(
+        ["", "TOTAL", "COVERED", "UNCOVERED", "NOT OBSERVED"], [["node-minutes", *found.minutes_in_words]]
+    )
+    yield from ("", f"Wait on new nodes: {found.waits.in_words('node') or 'none was seen to join'}.")
+    if found.gaps:
+        rows = [
+            [
+                node,
+                asking.written(since),
+                asking.written(until),
+                format_minutes(minutes),
+                ": ".join(filter(None, (reason, detail))),
+            ]
+            for node, since, until, reason, detail, minutes in found.gaps
+        ]
+        yield from ("", Table(["NODE", "FROM", "TO", "FOR", "WHY"], rows))

@@ -1,0 +1,120 @@
+"""Asks a running kubelapse over its API."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from urllib.parse import quote
+from zoneinfo import ZoneInfoNotFoundError
+
+import msgspec
+import requests
+import tzlocal
+from requests.auth import HTTPBasicAuth
+
+from kubelapse.config.settings import Settings
+from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.model.locations import Url
+from kubelapse.model.printout import MEDIA_TYPE, ZONE_HEADER, Printout
+from kubelapse.model.questions import Question
+
+# To connect, and between two pieces of an answer.
+_TIMEOUT_SECONDS = (10, 300)
+# The option that goes in the path.
+_IN_PATH = {"why": "name", "audit": "name", "export": "dataset"}
+
+
+class _Refusal(msgspec.Struct):
+    error: str
+
+
+class Remote:
+    def __init__(self, server: str, settings: Settings) -> None:
+        self._root = server.rstrip("/").removesuffix("/api/v1")
+        self._shown = str(Url(self._root))
+        self._password = settings.reveal_password()
+
+    def printout(self, name: str, question: Question) -> Printout:
+        with self._get(name, question, MEDIA_TYPE) as response:
+            return msgspec.json.decode(response.content, type=Printout)
+
+    @contextmanager
+    def csv(self, question: Question) -> Iterator[Iterator[tuple[str, int]]]:
+        """The text in pieces, each with its number of rows."""
+        with self._get("export", question, "text/csv") as response:
+            yield _with_rows(codecs.iterdecode(response.iter_content(None), "utf-8"))
+
+    @contextmanager
+    def _get(self, name: str, question: Question, wanted: str) -> Iterator[requests.Response]:
+        given = msgspec.to_builtins(question)
+        ending = f"/{quote(given.pop(_IN_PATH[name]), safe='')}" if name in _IN_PATH else ""
+        parameters = {
+            key: "true" if value is True else value for key, value in given.items() if value is not False
+        }
+        try:
+            with requests.get(
+                f"{self._root}/api/v1/{name}{ending}",
+                params=parameters,
+                headers={"Accept": wanted, ZONE_HEADER: _zone_name()},
+                auth=HTTPBasicAuth(b"kubelapse", self._password.encode()) if self._password else None,
+                timeout=_TIMEOUT_SECONDS,
+                allow_redirects=False,
+                stream=True,
+            ) as response:
+                if response.status_code != 200 or not response.headers.get("Content-Type", "").startswith(
+                    wanted
+                ):
+                    raise self._error(response)
+                yield response
+        except requests.exceptions.SSLError:
+            raise KubelapseError(
+                f"Cannot make a secure connection to {self._shown}. "
+                "For a private authority, set REQUESTS_CA_BUNDLE."
+            ) from None
+        except (requests.exceptions.ChunkedEncodingError, msgspec.DecodeError):
+            raise KubelapseError(
+                f"The answer of {self._shown} broke off. Try again, and see its log."
+            ) from None
+        except requests.RequestException:
+            raise KubelapseError(
+                f"No answer from {self._shown}. Check --server and KUBELAPSE_SERVER."
+            ) from None
+
+    def _error(self, response: requests.Response) -> KubelapseError:
+        status = response.status_code
+        try:
+            said = msgspec.json.decode(response.content, type=_Refusal).error
+            return UsageError(said) if status == 400 else KubelapseError(said)
+        except msgspec.DecodeError:
+            pass
+        if status == 401:
+            which = "another" if self._password else "a"
+            return KubelapseError(f"{self._shown} wants {which} password. Set KUBELAPSE_PASSWORD.")
+        if status in (403, 429) and response.headers.get("Content-Type", "").startswith("text/plain"):
+            return KubelapseError(f"{self._shown} refused: {response.text[:200]}")
+        if response.is_redirect:
+            return KubelapseError(
+                f"{self._shown} redirects elsewhere, perhaps to a sign-in page or to https. "
+                "Give the final address."
+            )
+        return KubelapseError(
+            f"{self._shown} answered {status}, and not as kubelapse's API does. "
+            "Give the dashboard's address, of this release or a later one."
+        )
+
+
+def _with_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
+    # The header is no row, and a line end inside quotes ends none.
+    header, is_quoted = 1, False
+    for text in pieces:
+        parts = text.split('"')
+        yield text, sum(part.count("\n") for part in parts[is_quoted::2]) - header
+        header, is_quoted = 0, is_quoted != (len(parts) % 2 == 0)
+
+
+def _zone_name() -> str:
+    """This machine's. One that has no name is given as its present offset."""
+    with suppress(ZoneInfoNotFoundError, ValueError):
+        if name := tzlocal.get_localzone_name():
+            return name
+    return f"{datetime.now().astimezone():%z}"
