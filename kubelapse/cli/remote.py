@@ -42,7 +42,12 @@ class Remote:
     def csv(self, question: Question) -> Iterator[Iterator[tuple[str, int]]]:
         """The text in pieces, each with its number of rows."""
         with self._get("export", question, "text/csv") as response:
-            yield _with_rows(codecs.iterdecode(response.iter_content(None), "utf-8"))
+            yield _with_rows(self._text_of(response))
+
+    def _text_of(self, response: requests.Response) -> Iterator[str]:
+        # Its errors are OSErrors, which whoever writes the file would take for their own.
+        with self._explaining():
+            yield from codecs.iterdecode(response.iter_content(None), "utf-8")
 
     @contextmanager
     def _get(self, name: str, question: Question, wanted: str) -> Iterator[requests.Response]:
@@ -51,8 +56,9 @@ class Remote:
         parameters = {
             key: "true" if value is True else value for key, value in given.items() if value is not False
         }
-        try:
-            with requests.get(
+        with (
+            self._explaining(),
+            requests.get(
                 f"{self._root}/api/v1/{name}{ending}",
                 params=parameters,
                 headers={"Accept": wanted, ZONE_HEADER: _zone_name()},
@@ -60,12 +66,16 @@ class Remote:
                 timeout=_TIMEOUT_SECONDS,
                 allow_redirects=False,
                 stream=True,
-            ) as response:
-                if response.status_code != 200 or not response.headers.get("Content-Type", "").startswith(
-                    wanted
-                ):
-                    raise self._error(response)
-                yield response
+            ) as response,
+        ):
+            if response.status_code != 200 or not response.headers.get("Content-Type", "").startswith(wanted):
+                raise self._error(response)
+            yield response
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
         except requests.exceptions.SSLError:
             raise KubelapseError(
                 f"Cannot make a secure connection to {self._shown}. "

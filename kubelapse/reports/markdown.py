@@ -39,7 +39,7 @@ def _render(
     return _TEMPLATES.get_template(template).render(
         timeline=timeline,
         zone=zone,
-        zone_name=zone or to_datetime(timeline.observed.span.start, None).tzname(),
+        zone_name=to_datetime(timeline.observed.span.start, zone).tzname(),
         with_cluster=with_cluster,
         clock=lambda moment: f"{to_datetime(moment, zone):%Y-%m-%d %H:%M:%S}",
         **values,

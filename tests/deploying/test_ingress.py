@@ -1,5 +1,6 @@
 """Behind a real nginx: below a path, and with two replicas that take turns."""
 
+import os
 import socket
 
 import pytest
@@ -14,7 +15,7 @@ from tests.tools import installed_programs
 from tests.waiting import free_port
 
 _CONFIG = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
+{user} daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
 http {{
   log_format turns '$upstream_addr $uri'; access_log turns.log turns;
@@ -46,6 +47,8 @@ def test_pages_downloads_and_the_api_work_below_a_path_with_no_affinity(store, p
         _CONFIG.format(
             servers=" ".join(f"server {one};" for one in replicas),
             port=port,
+            # Run as root, it looks for a group named nobody, which Debian lacks.
+            user="user root;" * (os.geteuid() == 0),
             location="/kubelapse" + "/" * is_stripped,
             rewritten="/" * is_stripped,
         )

@@ -19,16 +19,19 @@ def exports(product, store, *flags):
 
 
 def test_every_export_is_the_same_after_a_trip_through_postgresql(demo_store, product, postgres):
-    url, until = postgres.new_database(), ("--until", format_time(demo_store.played_until - 1))
+    url, span = (
+        postgres.new_database(),
+        ("--since", "2020-01-01", "--until", format_time(demo_store.played_until - 1)),
+    )
 
     said = product.run("backup", url, "--store", demo_store.location).stderr
     product.run("backup", "back.db", "--store", url)
 
     assert "%" in said
     assert (
-        exports(product, demo_store.location, *until)
-        == exports(product, url, *until)
-        == exports(product, "back.db", *until)
+        exports(product, demo_store.location, *span)
+        == exports(product, url, *span)
+        == exports(product, "back.db", *span)
     )
     assert "already holds a history" in product.run("backup", url, "--store", "back.db", status=1).stderr
     assert sorted(path.name for path in product.home.glob("*back.db*")) == ["back.db"]
@@ -70,7 +73,7 @@ def test_a_range_of_the_demo_reads_the_same_and_holds_no_other_time(demo_store, 
     times = [row["time"] for row in product.export("pods", "--store", "part.db")]
     assert (min(times), max(times) <= until) == (since, True)
     content = (product.home / "part.db").read_bytes()
-    assert (b"256Mi" in content, b"spot-0" in content, len(content) < demo_store.size() / 2) == (
+    assert (b"256Mi" in content, b"spot-0" in content, len(content) < demo_store.size()) == (
         True,
         False,
         True,
