@@ -59,7 +59,7 @@ def test_each_command_prints_through_the_server_just_what_it_prints_locally(serv
         f"export incidents {span} --excel --to -": 0,
         f"export pods {span} --where state=unready --timezone Europe/Berlin": 0,
         "why shop/nothing": 1,
-        "why ../../healthz": 1,
+        "why a?b#c%2F/d": 1,
         "status --at nonsense": 2,
         "export scales --step 0": 2,
     }
