@@ -5,7 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import big_cluster, disk, flapping, fleet, real_server, replay, reports, views
+from benchmarks import (
+    big_cluster,
+    disk,
+    flapping,
+    fleet,
+    many_daemonsets,
+    real_server,
+    replay,
+    reports,
+    views,
+)
 from kubelapse.cli.tuning import tune
 
 BENCHMARKS = {
@@ -16,6 +26,7 @@ BENCHMARKS = {
     "reports": reports,
     "flapping": flapping,
     "pods": big_cluster,
+    "daemonsets": many_daemonsets,
     "fleet": fleet,
 }
 

@@ -1,139 +1,152 @@
-"""5,000 nodes and 20 DaemonSets from a replaying server: memory through ten turnovers, then the views."""
+"""Kubernetes' limits: 5,000 nodes, 150,000 pods and 10,000 workloads, through turnovers."""
 
-import queue
-import threading
+import os
 import time
-from itertools import islice
-from urllib.parse import parse_qs, urlsplit
+from collections import Counter
 
-import yaml
 from sqlalchemy import text
 
 from benchmarks import manifests, pages
 from benchmarks.measuring import memory
+from benchmarks.replaying import ReplayingServer
+from kubelapse.model.times import wall_clock
 from kubelapse.store.database import Store
-from kubelapse.store.texts import digest
-from tests.cluster.proxy import Proxy
-from tests.product import Product
 from tests.waiting import wait_for
 
-DAEMONSETS, TURNOVERS, POLLS = 20, 10, 4
+DAEMONSETS, REPLICAS, POLLS = 10, 10, 3
+TURNOVERS = int(os.environ.get("TURNOVERS", "10"))
 
 
-class _Server:
-    """Turns all pods over, in turn through the watch and through a 410 that forces a new list."""
+class _Cluster:
+    """A third of the pods are DaemonSets', and the rest Deployments'."""
 
-    def __init__(self, nodes):
-        self.nodes, self.turnover, self.lists = nodes, 0, 0
-        self.orders, self.closing = queue.Queue(), threading.Event()
-        self.spots = [(owner, node) for owner in range(DAEMONSETS) for node in range(nodes)]
-
-    def answer(self, request):
-        url = urlsplit(request.path)
-        plural, query = url.path.rpartition("/")[2], parse_qs(url.query)
-        if url.path in ("/api", "/apis"):
-            return request.reply({"kind": "APIGroupDiscoveryList"})
-        if plural == "kube-system":
-            return request.reply({"metadata": {"uid": "1", "name": plural}})
-        if request.is_watch:
-            return request.stream(self._pod_events() if plural == "pods" else self._silence())
-        count, make = {
-            "nodes": (self.nodes, manifests.node),
-            "daemonsets": (DAEMONSETS, lambda number: manifests.daemonset(number, self.nodes)),
-            "pods": (len(self.spots), lambda number: manifests.pod(*self.spots[number], self.turnover)),
-        }.get(plural, (0, None))
-        start = int(query.get("continue", [0])[0])
-        self.lists += plural == "pods" and not start
-        end = min(start + int(query["limit"][0]), count)
-        return request.reply(
-            manifests.page([make(number) for number in range(start, end)], str(end) if end < count else "")
+    def __init__(self, share):
+        self.nodes, self.deployments, self.turnover = int(5000 * share), int(10_000 * share), 0
+        self.pods = DAEMONSETS * self.nodes + REPLICAS * self.deployments
+        self.server = ReplayingServer(
+            nodes=(self.nodes, manifests.node),
+            daemonsets=(DAEMONSETS, lambda number: manifests.daemonset(number, self.nodes)),
+            deployments=(self.deployments, lambda number: manifests.deployment(number, REPLICAS)),
+            replicasets=(self.deployments, lambda number: manifests.replicaset(number, REPLICAS)),
+            pods=(self.pods, lambda number: self.pod(number, self.turnover)),
         )
 
-    def _silence(self):
-        self.closing.wait(60)
-        yield from ()
+    def node_of(self, number):
+        return number % self.nodes if number < DAEMONSETS * self.nodes else number * 7919 % self.nodes
 
-    def _pod_events(self):
-        try:
-            turnover = self.orders.get(timeout=60)
-        except queue.Empty:
+    def pod(self, number, turnover, is_ready=True):
+        if (replica := number - DAEMONSETS * self.nodes) < 0:
+            return manifests.pod(*divmod(number, self.nodes), turnover, is_ready)
+        return manifests.replica(*divmod(replica, REPLICAS), self.node_of(number), turnover, is_ready)
+
+    def turn_over(self):
+        """Replaces every pod: in turn through the watch, and through a 410 that forces a new list."""
+        self.turnover += 1
+        if self.turnover % 2 == 0:
+            self.server.expire("pods")
             return
-        self.turnover = turnover
-        if turnover % 2 == 0:
-            yield b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
-            return
-        lines = (
-            manifests.event(type, manifests.pod(*spot, generation)) + b"\n"
-            for spot in self.spots
-            for type, generation in (("DELETED", turnover - 1), ("ADDED", turnover))
+        changes = (("DELETED", self.turnover - 1), ("ADDED", self.turnover))
+        self.server.send(
+            "pods", ((type, self.pod(number, age)) for number in range(self.pods) for type, age in changes)
         )
-        while chunk := b"".join(islice(lines, 50)):
-            yield chunk
+
+    def fail_nodes(self, count):
+        """As the node lifecycle controller and then the Deployment controller would report it."""
+        pods = [number for number in range(self.pods) if self.node_of(number) < count]
+        first = DAEMONSETS * self.nodes
+        lost = Counter((number - first) // REPLICAS for number in pods if number >= first)
+        changed = {
+            "nodes": [manifests.node(number, is_ready=False) for number in range(count)],
+            "pods": [self.pod(number, self.turnover, is_ready=False) for number in pods],
+            "deployments": [manifests.deployment(one, REPLICAS, REPLICAS - lost[one]) for one in lost],
+        }
+        started = wall_clock()
+        for plural, objects in changed.items():
+            self.server.send(plural, [("MODIFIED", one) for one in objects])
+        return started, len(pods), len(lost)
+
+
+def _count(product, query):
+    def read(reader):
+        with reader.store.reading() as connection:
+            return connection.scalar(text(query))
+
+    return product.read(read) or 0
 
 
 def run(folder, share):
-    server, product = _Server(int(5000 * share)), Product(folder)
-    with Proxy(None) as proxy:
-        proxy.intercept = server.answer
-        config = {
-            "current-context": "big",
-            "contexts": [{"name": "big", "context": {"cluster": "big"}}],
-            "clusters": [{"name": "big", "cluster": {"server": proxy.server}}],
-        }
-        (folder / "kubeconfig").write_text(yaml.safe_dump(config))
-        product.use(folder / "kubeconfig")
-        try:
-            yield from _measure(server, product)
-        finally:
-            server.closing.set()
-            product.close(quietly=True)
+    cluster = _Cluster(share)
+    with cluster.server.serving(folder) as product:
+        product.configure(
+            incidents={"hold": {"nodes_lacking": "20s", "replicas_short": "20s"}}, max_size="20GB"
+        )
+        running = product.start("collect")
+        yield from _turnovers(cluster, product, running)
+        yield _failure(cluster, product, running)
+        with Store(product.store) as store:
+            urls = {
+                "": ["Latest changes", True],
+                "daemonsets?workload=system/agent-3": ["Counters", True],
+                "scale?kind=Deployment&workload=team-3/service-3": ["Who changed", True],
+                "nodes?group=pool": ["Nodes", False],
+                f"nodes?node={manifests.node_name(119)}": ["What happened", True],
+            }
+            yield from pages.measure(store, product, urls)
+        if warnings := [line for line in running.log.splitlines() if " INFO " not in line]:
+            yield f"it logged: {warnings}"
+        running.stop()
+        yield _poll(cluster, product)
 
 
-def _measure(server, product):
-    running, sizes, started = product.start("collect"), [], time.monotonic()
-    last_owner, last_node = server.spots[-1]
-
-    def has_pod(reader, turnover):
-        with reader.store.reading() as connection:
-            query = text("SELECT 1 FROM texts WHERE digest = :digest")
-            return connection.scalar(
-                query, {"digest": digest("big", f"agent-{last_owner}-{turnover:x}{last_node:04x}")}
-            )
-
+def _turnovers(cluster, product, running):
+    sizes, started = [], time.monotonic()
     for turnover in range(TURNOVERS + 1):
         if turnover:
-            server.orders.put(turnover)
+            cluster.turn_over()
+        pods = (turnover + 1) * REPLICAS * cluster.deployments
         wait_for(
-            lambda turnover=turnover: product.read(lambda reader: has_pod(reader, turnover)), timeout=600
+            lambda pods=pods: (
+                time.sleep(0.5) or _count(product, "SELECT count(*) FROM pod_histories") >= pods
+            ),
+            timeout=600,
         )
+        product.wait_until_recorded(1)
         sizes.append(round(memory(running.process.pid, "VmRSS")))
-    size = len(manifests.pod(0, 0, 0)) / 1000
-    seconds = time.monotonic() - started
-    yield f"{len(server.spots):,} pods of {size:.1f} kB, {TURNOVERS} turnovers in {seconds:.0f} s"
+    size, seconds = len(cluster.pod(0, 0)) / 1000, time.monotonic() - started
+    yield f"{cluster.pods:,} pods of {size:.1f} kB, {TURNOVERS} turnovers in {seconds:.0f} s"
     yield f"peak {memory(running.process.pid):.0f} MB; after the first list and each turnover: {sizes}"
-    with Store(product.store) as store:
-        with store.reading() as connection:
-            rows = connection.scalar(text("SELECT count(*) FROM placements_changes"))
-        yield f"{rows:,} placement rows, {store.size() / rows:.0f} bytes each with indexes and pod names"
-        urls = {
-            "": ["Latest changes", True],
-            "daemonsets?workload=system/agent-3": ["Counters", True],
-            "nodes?group=pool": ["Nodes", False],
-            f"nodes?node={manifests.node_name(119)}": ["What happened", True],
-        }
-        yield from pages.measure(store, product, urls)
-    if warnings := [line for line in running.log.splitlines() if " INFO " not in line]:
-        yield f"it logged: {warnings}"
-    running.stop()
-    yield _poll(server, product)
 
 
-def _poll(server, product):
-    """A restart reads the placements back, and each poll holds a whole list beside the known pods."""
-    before, sizes = server.lists, []
-    running = product.start("collect", "--no-watch", "--interval", f"{max(server.nodes // 200, 5)}s")
+def _failure(cluster, product, running):
+    """The time is until the last row of the failure can be read."""
+    latest = (f"(SELECT max(time) FROM {name}_changes)" for name in ("nodes", "placements", "scales"))
+    query = f"SELECT max({', '.join(latest)})"
+    scales = _count(product, "SELECT count(*) FROM scales_changes")
+    started, pods, deployments = cluster.fail_nodes(cluster.nodes // 10)
+    last, readable = 0, started
+    while (
+        wall_clock() < readable + 3000
+        or _count(product, "SELECT count(*) FROM scales_changes") < scales + deployments
+    ):
+        if (newest := _count(product, query)) != last:
+            last, readable = newest, wall_clock()
+        time.sleep(0.05)
+    product.wait_for_incident(lambda found: len(found["workloads"]) == DAEMONSETS + deployments)
+    incidents = [(len(one["nodes"]), len(one["workloads"])) for one in product.incidents()]
+    return (
+        f"{cluster.nodes // 10} nodes with {pods:,} pods fail: "
+        f"recorded in {(readable - started) / 1000:.1f} s; "
+        f"the nodes and workloads of each incident: {incidents}; peak {memory(running.process.pid):.0f} MB"
+    )
+
+
+def _poll(cluster, product):
+    """A restart reads the last state back, and each poll holds a whole list beside the known pods."""
+    lists, sizes = cluster.server.lists, []
+    before = lists["pods"]
+    running = product.start("collect", "--no-watch", "--interval", f"{max(cluster.nodes // 125, 5)}s")
     for count in range(1, POLLS + 1):
         # When the next list begins, this one has been applied.
-        wait_for(lambda count=count: server.lists > before + count, timeout=600)
+        wait_for(lambda count=count: lists["pods"] > before + count, timeout=600)
         sizes.append(round(memory(running.process.pid, "VmRSS")))
     return f"restarted with --no-watch: peak {memory(running.process.pid):.0f} MB; after each poll: {sizes}"

@@ -54,20 +54,26 @@ def node_name(number):
     return f"ip-10-{number // 250}-{number % 250}-7.eu-west-1.compute.internal"
 
 
-def node(number):
+def node(number, is_ready=True):
     labels = {f"example.com/label-{index}": f"value-{number % (index + 2)}" for index in range(20)}
-    labels |= {"kubernetes.io/hostname": node_name(number), "pool": f"pool-{number % 7}"}
+    labels |= {
+        "kubernetes.io/hostname": node_name(number),
+        "pool": f"pool-{number % 7}",
+        "rack": str(number // 5),
+    }
     metadata = {"uid": uid(1, number), "name": node_name(number), "resourceVersion": "1", "labels": labels}
     images = [
         {"names": [f"registry.example.com/image-{index}@sha256:{'0' * 64}"], "sizeBytes": 1}
         for index in range(30)
     ]
     taints = [{"key": "upgrade", "value": "pending", "effect": "NoSchedule"}] if number % 120 == 119 else []
-    status = {"conditions": [{"type": "Ready", "status": "True"}], "images": images}
+    ready = {"status": "True"} if is_ready else {"status": "Unknown", "reason": "NodeStatusUnknown"}
+    taints += [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}] * (not is_ready)
+    status = {"conditions": [{"type": "Ready"} | ready], "images": images}
     return compact({"metadata": metadata, "spec": {"taints": taints}, "status": status})
 
 
-def daemonset(number, nodes, ready=None):
+def daemonset(number, nodes, ready=None, **spec):
     tainted = nodes // 120
     annotations = {"deprecated.daemonset.template.generation": "1"}
     metadata = {
@@ -83,22 +89,57 @@ def daemonset(number, nodes, ready=None):
     status |= dict.fromkeys(("numberReady", "numberAvailable"), nodes - tainted if ready is None else ready)
     status |= {"numberMisscheduled": tainted, "observedGeneration": 1}
     metadata |= {"annotations": annotations, "managedFields": _MANAGED}
-    return compact({"metadata": metadata, "spec": {"template": {"spec": _SPEC}}, "status": status})
+    return compact({"metadata": metadata, "spec": {"template": {"spec": _SPEC | spec}}, "status": status})
+
+
+def _scalable(kind, number, replicas, available, **metadata):
+    labels = {"app": f"service-{number}", "team": f"team-{number % 100}"}
+    metadata |= {
+        "uid": uid(kind, number),
+        "namespace": f"team-{number % 100}",
+        "resourceVersion": "1",
+        "generation": 1,
+    }
+    template = {"metadata": {"labels": labels}, "spec": _SPEC}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    status = dict.fromkeys(("replicas", "updatedReplicas"), replicas) | {"observedGeneration": 1}
+    status |= dict.fromkeys(("readyReplicas", "availableReplicas"), available)
+    return compact(
+        {"metadata": metadata | {"labels": labels, "managedFields": _MANAGED}, "spec": spec, "status": status}
+    )
+
+
+def deployment(number, replicas, available=None):
+    return _scalable(
+        4, number, replicas, replicas if available is None else available, name=f"service-{number}"
+    )
+
+
+def replicaset(number, replicas):
+    name = f"service-{number}"
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "name": name,
+        "uid": uid(4, number),
+        "controller": True,
+    }
+    return _scalable(5, number, replicas, replicas, name=f"{name}-7d9f8c6b5", ownerReferences=[owner])
 
 
 def _pod_template(is_ready):
     owner = {
         "apiVersion": "apps/v1",
-        "kind": "DaemonSet",
+        "kind": "%(kind)s",
         "name": "agent",
         "uid": "%(owner)s",
         "controller": True,
     }
-    labels = {"app": "agent", "controller-revision-hash": "7d9f8c6b5", "pod-template-generation": "1"}
+    labels = {"app": "%(app)s", "controller-revision-hash": "7d9f8c6b5", "pod-template-generation": "1"}
     metadata = {
         "uid": "%(uid)s",
         "name": "%(name)s",
-        "namespace": "system",
+        "namespace": "%(namespace)s",
         "resourceVersion": "1",
         "creationTimestamp": TIME,
     }
@@ -130,9 +171,25 @@ _PODS = {is_ready: _pod_template(is_ready) for is_ready in (False, True)}
 
 def pod(owner, node, turnover, is_ready=True):
     names = {
+        "kind": "DaemonSet",
+        "namespace": "system",
+        "app": "agent",
         "owner": uid(2, owner),
         "uid": uid(3, owner, turnover, node),
         "name": f"agent-{owner}-{turnover:x}{node:04x}",
+        "node": node_name(node),
+    }
+    return (_PODS[is_ready] % names).encode()
+
+
+def replica(owner, number, node, turnover, is_ready=True):
+    names = {
+        "kind": "ReplicaSet",
+        "namespace": f"team-{owner % 100}",
+        "app": f"service-{owner}",
+        "owner": uid(5, owner),
+        "uid": uid(6, owner, turnover, number),
+        "name": f"service-{owner}-7d9f8c6b5-{turnover:x}{number:04x}",
         "node": node_name(node),
     }
     return (_PODS[is_ready] % names).encode()

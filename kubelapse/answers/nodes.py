@@ -6,8 +6,11 @@ from dataclasses import replace
 
 from kubelapse.answers.asking import Asking, digest_of
 from kubelapse.history.node_states import NodeHealth
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.placement import COVERAGE
 from kubelapse.model.printout import Printout, Table
 from kubelapse.model.questions import NodesQuestion
+from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.rows import Filter
 from kubelapse.model.words import counted, listed
 
@@ -22,9 +25,17 @@ def nodes(asking: Asking, question: NodesQuestion) -> Printout:
     )
     found = sorted(answer, key=lambda node: (node.cluster, node.name))
     forms, notes = [node.to_json() for node in found], [str(answer.observed)]
+    querier, daemonsets = asking.querier, replace(only, selector=())
+    is_unmatched = daemonsets.picks_workloads and not querier.state_at(DAEMONSETS, daemonsets, moment)
+    notes += ["No DaemonSet matches."] * is_unmatched
+    everywhere = querier.observed([COVERAGE], Filter(only.clusters, (ALL_NAMESPACES,)), moment)
+    if answer.observed.is_complete and not (only.namespaces or everywhere.is_complete):
+        notes.append("Only some namespaces are on record. A node may lack the DaemonSets of others.")
     printout = Printout(notes=notes, digest=digest_of(forms, notes))
     if question.check:
-        printout.failure = _failure(found, answer.observed.is_complete)
+        printout.failure = (
+            _failure(found, answer.observed.is_complete) or "no DaemonSet matches" * is_unmatched
+        )
     if question.output == "json":
         printout.json = forms
     elif found:

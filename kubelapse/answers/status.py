@@ -11,7 +11,7 @@ from kubelapse.model.errors import UsageError
 from kubelapse.model.printout import Printout, Table
 from kubelapse.model.questions import StatusQuestion
 from kubelapse.model.replicas import WorkloadValues
-from kubelapse.model.words import counted
+from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
 
 
@@ -53,6 +53,8 @@ def _failure(asking: Asking, report: StatusReport) -> str:
     faults = [counted(unmuted, "open incident")] if unmuted else []
     if unobserved or not report.is_observed:
         faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
+    elif blind := report.observed.without_namespace_labels:
+        faults.append(f"the namespaces' labels in {listed(blind)} not observed")
     elif not report.workloads and asking.only.picks_workloads:
         faults.append("no workload matches")
     return ", ".join(faults)

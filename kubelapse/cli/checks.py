@@ -20,6 +20,7 @@ from kubelapse.kube.access import Access, survey
 from kubelapse.kube.client import Client
 from kubelapse.kube.discovery import discover
 from kubelapse.kube.listing import fingerprint
+from kubelapse.kube.namespace_patterns import LIST_NAMESPACES
 from kubelapse.kube.namespaces import outside
 from kubelapse.model.conditions import ConditionState
 from kubelapse.model.errors import KubelapseError
@@ -113,6 +114,10 @@ def _count_workloads(querier: Querier, route: Route, settings: Settings) -> Chec
     if not audience.clusters:
         return CheckResult(Verdict.WARN, subject, f"Its 'clusters' match none of {listed(querier.clusters)}.")
     if count := len(audience.workloads()):
+        unlabelled = querier.without_namespace_labels(audience.clusters) if route.namespace_selector else ()
+        if unlabelled:
+            text = f"but no namespace's labels of {listed(unlabelled)} are known. Grant {LIST_NAMESPACES}"
+            return CheckResult(Verdict.WARN, subject, f"matches {counted(count, 'workload')}, {text}")
         return CheckResult(Verdict.OK, subject, f"matches {counted(count, 'workload')}")
     try:
         querier.check(replace(route.filter, clusters=audience.clusters))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from urllib.parse import quote
-from zoneinfo import ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 import requests
@@ -123,8 +123,11 @@ def _with_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
 
 
 def _zone_name() -> str:
-    """This machine's. One that has no name is given as its present offset."""
+    """This machine's. One that has no name, such as TZ=UTC-3, is given as its present offset."""
+    now = datetime.now().astimezone()
     with suppress(ZoneInfoNotFoundError, ValueError):
-        if name := tzlocal.get_localzone_name():
+        if (name := tzlocal.get_localzone_name()) and now.astimezone(
+            ZoneInfo(name)
+        ).utcoffset() == now.utcoffset():
             return name
-    return f"{datetime.now().astimezone():%z}"
+    return f"{now:%z}"

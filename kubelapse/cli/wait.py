@@ -59,5 +59,8 @@ def wait(
     if found.is_ready:
         print(printable(f"{path} is ready: {found.words}."))
         return
-    note(f"{path} {'has failed' if found.has_failed else f'is not ready after {timeout}'}: {found.words}.")
+    note(
+        f"{path} {'has failed' if found.has_failed else f'is not ready after {timeout}'}: {found.words}"
+        + "." * (found.words[-1] not in ".?")
+    )
     raise Exit(CHECK_FAILED)

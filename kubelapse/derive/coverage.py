@@ -35,7 +35,13 @@ class PlacementCounts:
     def desired(self) -> int:
         return sum(map(self._counts.__getitem__, SHOULD_RUN))
 
-    def coverage(self, rules: SchedulingRules, labels: str, last_refusal: int | None) -> CoverageValues:
+    @property
+    def excluded(self) -> int:
+        return self._counts[PlacementState.EXCLUDED]
+
+    def coverage(
+        self, rules: SchedulingRules, labels: str, nodes: int, last_refusal: int | None
+    ) -> CoverageValues:
         """The counters. Whether the reported ones are stale is left for the caller to say."""
         counts, desired = self._counts, self.desired
         return CoverageValues(
@@ -46,7 +52,7 @@ class PlacementCounts:
             numberAvailable=counts["available"],
             numberUnavailable=desired - counts["available"],
             updatedNumberScheduled=None if counts["unknown"] else counts["updated"],
-            nodes=sum(counts[state] for state in PlacementState),
+            nodes=nodes,
             lost=counts["lost"],
             stale=False,
             lastRefusal=last_refusal,

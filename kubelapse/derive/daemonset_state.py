@@ -23,6 +23,8 @@ class DaemonSetState:
         self.daemonset: DaemonSetRecord | None = None
         # By node name.
         self.pods: dict[str, Sequence[Record[Pod]]] = {}
+        # The names of the nodes whose placements are kept. None means all.
+        self.kept: set[str] | None = None
         self.revisions: dict[str, Revision] = {}
         # What the placements were last worked out from, and what came of it.
         self.inputs: PlacementInputs | None = None
@@ -96,6 +98,7 @@ class DaemonSetState:
         before: CoverageValues | None,
         before_since: int,
         stale_after: int,
+        nodes: int,
         now: int,
     ) -> CoverageValues:
         """The counters now. `before` is the last recorded coverage, which has held since `before_since`."""
@@ -104,7 +107,7 @@ class DaemonSetState:
             last_refusal = (
                 self._failed_create.time if self._failed_create else before.lastRefusal if before else None
             )
-        values = self.counts.coverage(daemonset.facts.rules, daemonset.values.labels, last_refusal)
+        values = self.counts.coverage(daemonset.facts.rules, daemonset.values.labels, nodes, last_refusal)
         # The controller does not count for a DaemonSet that is being deleted.
         if daemonset.facts.is_deleting or not disagreements(daemonset.values, values):
             self.differs_since = None

@@ -22,18 +22,25 @@ _ON_HOST_NETWORK = _automatic("NoSchedule", "network-unavailable")
 
 def find_barrier(rules: SchedulingRules, name: str, node: NodeFacts) -> Barrier | None:
     """The first thing that rules the node out, or None if the pod should run there."""
+    if barrier := unselected(rules, name, node.labels):
+        return barrier
+    if node.taints and (taint := _untolerated(rules.tolerations, rules.host_network, node.taints)):
+        return Barrier("UntoleratedTaint", "taint", str(taint), taint)
+    return None
+
+
+def unselected(rules: SchedulingRules, name: str, labels: Mapping[str, str]) -> Barrier | None:
+    """Like `find_barrier`, by the node's name and labels alone."""
     if rules.node_name not in ("", name):
         return Barrier("NodeName", "nodeName", rules.node_name)
-    if unmet := [term for term in rules.node_selector if not term.matches(node.labels)]:
+    if unmet := [term for term in rules.node_selector if not term.matches(labels)]:
         return Barrier("NodeSelector", "nodeSelector", format_selector(unmet))
     if rules.affinity is not None:
-        failures = [_failure(term, name, node.labels) for term in rules.affinity]
+        failures = [_failure(term, name, labels) for term in rules.affinity]
         if all(failures):
             return Barrier(
                 "NodeAffinity", "nodeAffinity", " or ".join(dict.fromkeys(failures)) or "with no terms"
             )
-    if node.taints and (taint := _untolerated(rules.tolerations, rules.host_network, node.taints)):
-        return Barrier("UntoleratedTaint", "taint", str(taint), taint)
     return None
 
 

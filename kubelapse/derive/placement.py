@@ -116,6 +116,14 @@ def place(
     return Placement(values, cause, due, is_unavailable)
 
 
+def never_placed(barrier: Barrier | None, labels: str) -> PlacementValues:
+    """On a node that is ruled out and has never had the pod."""
+    reason, words = (barrier.reason, barrier_detail(barrier, None, None)) if barrier else (None, None)
+    return PlacementValues(
+        PlacementState.EXCLUDED.value, None, reason, words, None, False, None, None, labels
+    )
+
+
 def available_from(pod: Pod, min_ready: int) -> int | None:
     if not pod.is_ready:
         return None

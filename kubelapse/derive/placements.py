@@ -10,16 +10,18 @@ from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.derive.daemonset_state import DaemonSetState
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
-from kubelapse.derive.eligibility import find_barrier
+from kubelapse.derive.eligibility import find_barrier, unselected
 from kubelapse.derive.faults import FAULTS, Fault, classify
+from kubelapse.derive.node_index import NodeIndex
 from kubelapse.derive.nodes import NODE_RESOURCE
-from kubelapse.derive.placement import PlacementInputs, place
+from kubelapse.derive.placement import PlacementInputs, never_placed, place
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.timers import Timers
 from kubelapse.model.causes import Stated
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.fields import to_json
 from kubelapse.model.node import NodeValues
 from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues, PlacementValues
 from kubelapse.model.policy import IncidentPolicy
@@ -27,10 +29,16 @@ from kubelapse.model.records import Record, Resource, Scope
 
 PLACEMENT_RESOURCE: Resource[PlacementValues] = Resource(PLACEMENTS.name, "apps", "DaemonSet", "daemonsets")
 COVERAGE_RESOURCE: Resource[CoverageValues] = Resource(COVERAGE.name, "apps", "DaemonSet", "daemonsets")
+# A DaemonSet that leaves out more nodes than this keeps placements only where it has had a part to play.
+MOST_UNSELECTED = 50
 
 
 class PlacementTracker:
-    """Places nodes after each observation. Coverage and faults are written once for each commit."""
+    """Places nodes after each observation. Coverage and faults are written once for each commit.
+
+    For a DaemonSet that selects few nodes, one record with no node holds its rules in place of the other
+    nodes' placements. `history/placements.py` works those out again. A placement that is kept stays kept.
+    """
 
     reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, POD_OBJECTS, REVISIONS, WARNINGS, POD_WARNINGS) | {
         CLOCK
@@ -42,13 +50,18 @@ class PlacementTracker:
         self._intervals = DerivedIntervals(state, PLACEMENT_RESOURCE, COVERAGE_RESOURCE)
         self._placements = state.records(PLACEMENT_RESOURCE)
         self._coverage = state.records(COVERAGE_RESOURCE)
-        self._nodes_by_name: dict[str, NodeRecord] = {}
+        self._nodes = NodeIndex()
         # These three are by DaemonSet uid. `_to_place` has the names of the nodes to place again. An entry
         # without names still has the DaemonSet's inputs checked, and every node placed if those have changed.
         self._daemonsets: dict[str, DaemonSetState] = defaultdict(DaemonSetState)
         self._to_place: dict[str, set[str]] = defaultdict(set)
         self._to_count: set[str] = set()
         self._timers = Timers[tuple[str, str]]()
+        # What an earlier run kept, for each such DaemonSet that this run has yet to place.
+        self._kept_before = {uid[:-1]: set[str]() for uid in self._placements if uid.endswith("/")}
+        for uid, record in self._placements.items() if self._kept_before else ():
+            if record.node and (kept := self._kept_before.get(uid.partition("/")[0])) is not None:
+                kept.add(record.node)
 
     def adopt(self, policy: IncidentPolicy) -> None:
         self._policy = policy
@@ -59,10 +72,11 @@ class PlacementTracker:
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes, beginning = self._intervals.follow(self._inputs()) if changes.resynced else ([], {})
         # Where an interval begins every node is placed anyway, so its pods need not be noted one by one.
-        self._note_pods(changes.of(POD_OBJECTS), place_again=len(self._intervals.namespaces) > len(beginning))
+        place_again = len(self._intervals.namespaces) > len(beginning)
+        self._note_pods(changes.of(POD_OBJECTS), place_again)
         self._note_revisions_and_events(changes)
         for node in changes.of(NODE_RESOURCE):
-            writes += self._note_node(node)
+            writes += self._note_node(node, place_again)
         for daemonset in changes.of(DAEMONSET_RESOURCE):
             writes += self._note_daemonset(daemonset)
         for uid, node_name in self._timers.pop_due(self._state.now):
@@ -127,22 +141,25 @@ class PlacementTracker:
             ) and pod.values.is_of_daemonset:
                 self._to_place[pod.values.owner].add(pod.values.node)
 
-    def _note_node(self, change: Change[NodeValues, NodeFacts]) -> list[Write]:
+    def _note_node(self, change: Change[NodeValues, NodeFacts], place_again: bool) -> list[Write]:
         node = change.record
         if change.after:
-            self._nodes_by_name[node.name] = node
-            for uid in self._daemonsets:
-                self._to_place[uid].add(node.name)
+            may_be_selected = self._nodes.put(node)
+            for uid, known in self._daemonsets.items() if place_again else ():
+                if may_be_selected or known.kept is None or node.name in known.kept:
+                    self._to_place[uid].add(node.name)
             return []
-        self._nodes_by_name.pop(node.name, None)
+        self._nodes.remove(node.name)
         uids = self._state.records(DAEMONSET_RESOURCE)
+        self._to_count.update(uids)
         for uid in uids:
             if (placed := self._placements.get(f"{uid}/{node.uid}")) and (
                 tracked := self._daemonsets.get(uid)
             ):
                 tracked.counts.add(placed.values, -1)
                 tracked.faults.pop(node.name, None)
-                self._to_count.add(uid)
+                if tracked.kept:
+                    tracked.kept.discard(node.name)
         return [Remove(PLACEMENT_RESOURCE, f"{uid}/{node.uid}") for uid in uids]
 
     def _note_daemonset(self, change: Change[DaemonSetValues, DaemonSetFacts]) -> list[Write]:
@@ -153,7 +170,7 @@ class PlacementTracker:
             self._to_count.add(uid)
             return []
         self._forget_if_empty(uid)
-        placements = (f"{uid}/{node_uid}" for node_uid in self._state.records(NODE_RESOURCE))
+        placements = (f"{uid}/{node_uid}" for node_uid in ("", *self._state.records(NODE_RESOURCE)))
         return [
             Remove(COVERAGE_RESOURCE, uid),
             Remove(FAULTS, uid),
@@ -195,12 +212,33 @@ class PlacementTracker:
             if inputs != tracked.inputs:
                 writes += (Put(PLACEMENT_RESOURCE, record) for record in self._place_all(tracked, daemonset))
                 continue
-            for node in filter(None, map(self._nodes_by_name.get, node_names)):
+            for node in filter(None, map(self._nodes.by_name.get, node_names)):
+                self._to_count.add(uid)
+                if not self._keeps(tracked, daemonset, node):
+                    if f"{uid}/" not in self._placements:
+                        writes.append(Put(PLACEMENT_RESOURCE, _rules_of(daemonset)))
+                    continue
                 if counted := self._placements.get(f"{uid}/{node.uid}"):
                     tracked.counts.add(counted.values, -1)
                 writes.append(Put(PLACEMENT_RESOURCE, self._place(tracked, daemonset, inputs, node)))
-                self._to_count.add(uid)
         return writes
+
+    def _keeps(self, tracked: DaemonSetState, daemonset: DaemonSetRecord, node: NodeRecord) -> bool:
+        """Decides whether the node has a placement of its own from now on."""
+        name, uid = node.name, daemonset.uid
+        is_needed = (
+            f"{uid}/{node.uid}" in self._placements
+            or name in tracked.pods
+            or not unselected(daemonset.facts.rules, name, node.facts.labels)
+            or self._is_required(daemonset, node)
+        )
+        if tracked.kept is None:
+            if is_needed or tracked.counts.excluded < MOST_UNSELECTED:
+                return True
+            tracked.kept = set(self._nodes.by_name)
+        if is_needed:
+            tracked.kept.add(name)
+        return is_needed
 
     def _count(self) -> list[Write]:
         writes: list[Write] = []
@@ -225,13 +263,28 @@ class PlacementTracker:
         self, tracked: DaemonSetState, daemonset: DaemonSetRecord
     ) -> list[Record[PlacementValues]]:
         stored = self._coverage.get(daemonset.uid)
-        rules, nodes = daemonset.facts.rules, self._nodes_by_name.values()
-        has_a_node = any(not find_barrier(rules, node.name, node.facts) for node in nodes)
+        rules, every = daemonset.facts.rules, self._nodes.by_name
+        selected = self._nodes.selected(rules)
+        has_a_node = any(not find_barrier(rules, name, every[name].facts) for name in selected)
+        was_placed = bool(stored or tracked.inputs)
         inputs = tracked.start_over(
             self._inputs_of(tracked, daemonset, has_a_node), stored.values if stored else None
         )
         self._to_count.add(daemonset.uid)
-        return [self._place(tracked, daemonset, inputs, node) for node in nodes]
+        kept = self._kept_before.pop(daemonset.uid, tracked.kept)
+        if kept is None and len(every) - len(selected) <= MOST_UNSELECTED:
+            return [self._place(tracked, daemonset, inputs, node) for node in every.values()]
+        is_required = any(rule.is_about(daemonset) for rule in self._policy.require)
+        tried = (
+            every
+            if is_required or (kept is None and was_placed)
+            else {*(kept or ()), *selected, *tracked.pods}
+        )
+        tracked.kept = set()
+        nodes = (
+            every[name] for name in tried if name in every and self._keeps(tracked, daemonset, every[name])
+        )
+        return [_rules_of(daemonset), *(self._place(tracked, daemonset, inputs, node) for node in nodes)]
 
     def _place(
         self, tracked: DaemonSetState, daemonset: DaemonSetRecord, inputs: PlacementInputs, node: NodeRecord
@@ -287,9 +340,19 @@ class PlacementTracker:
         is_unbroken = self._intervals.interval(daemonset.namespace)
         since = self._state.unchanged_since(COVERAGE_RESOURCE, daemonset.uid) if is_unbroken else now
         values = tracked.coverage(
-            daemonset, known.values if known else None, since, self._policy.stale_after, now
+            daemonset,
+            known.values if known else None,
+            since,
+            self._policy.stale_after,
+            len(self._nodes.by_name),
+            now,
         )
         if tracked.differs_since is not None and not values.stale:
             # Time alone may make it stale, so it is counted again at the next commit.
             self._to_count.add(daemonset.uid)
         return Record(daemonset.uid, daemonset.namespace, daemonset.name, values)
+
+
+def _rules_of(daemonset: DaemonSetRecord) -> Record[PlacementValues]:
+    values = never_placed(None, daemonset.values.labels)._replace(rules=to_json(daemonset.facts.rules))
+    return Record(f"{daemonset.uid}/", daemonset.namespace, daemonset.name, values)

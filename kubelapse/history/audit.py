@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kubelapse.history.collecting import history_note, history_start
 from kubelapse.history.observed import Observed
+from kubelapse.history.placements import PlacementTimeline
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.waits import Waits
 from kubelapse.model.daemonset import DAEMONSETS
@@ -136,7 +137,7 @@ class _Auditor:
         self._timelines: list[Timeline] = [
             Timeline(reader, DAEMONSETS, Filter(workload=daemonset)),
             Timeline(reader, NODES, Filter((daemonset.cluster,))),
-            Timeline(reader, PLACEMENTS, Filter(workload=daemonset)),
+            PlacementTimeline(reader, Filter(workload=daemonset)),
         ]
         self._follows_gap = cache(self._timelines[1].follows_gap)
         self._nodes: dict[str, _Node] = {}

@@ -6,6 +6,7 @@ from operator import attrgetter
 from kubelapse.history.field_changes import field_changes
 from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.listings import LISTINGS
+from kubelapse.history.placements import timeline_of
 from kubelapse.history.pods import PodTimeline
 from kubelapse.history.selection import Selection
 from kubelapse.history.targets import Targets
@@ -78,7 +79,7 @@ def _lines(reader: Reader, selection: Selection, targets: Targets) -> Iterator[C
         if dataset is INCIDENTS
         else PodTimeline(reader, only)
         if dataset is PODS
-        else Timeline(reader, dataset, only)
+        else timeline_of(reader, dataset, only)
     )
     if at is not None:
         return cells(dataset, timeline.state_at(at))

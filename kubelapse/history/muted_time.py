@@ -10,9 +10,10 @@ from kubelapse.history.incidents import IncidentTimeline
 from kubelapse.history.planned_work import PlannedWork
 from kubelapse.history.series import Series
 from kubelapse.incidents.rules import nodes_lacking, replicas_short
-from kubelapse.model.incident import Mute, is_named
-from kubelapse.model.intervals import Interval
+from kubelapse.model.incident import Mute, Pattern, is_named
+from kubelapse.model.intervals import Interval, united
 from kubelapse.model.rows import Filter
+from kubelapse.model.times import FOREVER
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -32,6 +33,7 @@ class MutedTime:
         self._reader = reader
         self._by_pattern: list[tuple[Mute, Interval]] = []
         self._own: dict[Workload, list[tuple[Interval, Muted]]] = defaultdict(list)
+        of_nodes: dict[Pattern, list[Mute]] = defaultdict(list)
         for mute in reader.mutes:
             within = Interval(max(mute.since, span.start), min(mute.until, span.end, reader.now))
             if within.start >= within.end:
@@ -39,9 +41,14 @@ class MutedTime:
             if mute.incident:
                 self._note_incident(mute, within)
             elif mute.picks_nodes:
-                self._note_nodes(mute, only, within)
+                of_nodes[mute.pattern._replace(nodes=())].append(mute)
             else:
                 self._by_pattern.append((mute, within))
+        for mutes in of_nodes.values():
+            # Those that overlap are one piece of work, as when a script mutes one node after another.
+            for start, end in united((Interval(one.since, one.until) for one in mutes), Interval(0, FOREVER)):
+                within = Interval(max(start, span.start), min(end, span.end, reader.now))
+                self._note_nodes([one for one in mutes if start <= one.since < end], only, within)
 
     def of(self, workload: Workload) -> Series[Muted]:
         found = [
@@ -66,10 +73,11 @@ class MutedTime:
             for workload in row.values.affected if row.values and not row.values.closed else ():
                 self._own[workload].append((Interval(row.time, end), Muted.INCIDENT))
 
-    def _note_nodes(self, mute: Mute, only: Filter, within: Interval) -> None:
+    def _note_nodes(self, mutes: list[Mute], only: Filter, within: Interval) -> None:
+        mute = mutes[0]
         for cluster in (only.workload.cluster,) if only.workload else only.clusters or self._reader.clusters:
             if is_named(cluster, mute.pattern.clusters):
-                work = PlannedWork(self._reader, mute, cluster)
+                work = PlannedWork(self._reader, mutes, cluster)
                 for workload, times in work.shortages(replace(only, clusters=(cluster,)), within).items():
                     if _covers_shortage(mute, workload):
                         self._own[workload] += ((time, Muted.SHORTAGE) for time in times)

@@ -10,29 +10,30 @@ from kubelapse.store.reader import Reader
 class Mutes:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._work: dict[tuple[int, str], PlannedWork] = {}
+        self._work: dict[tuple[tuple[Mute, ...], str], PlannedWork] = {}
 
     def unmuted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> Sequence[Part]:
         """An incident is muted only if this is empty, so that planned work hides no other failure."""
-        active = self._active(incident_id, moment)
-
-        def is_covered(part: Part) -> bool:
-            covered = [self._covered(mute, cluster, values, part, moment) for mute in active]
-            return set().union(*covered) == _places(part)
-
-        return [part for part in values.all_parts if not is_covered(part)] if active else values.all_parts
+        if not (active := self._active(incident_id, moment)):
+            return values.all_parts
+        return [part for part in values.all_parts if not self._covers(active, cluster, values, part, moment)]
 
     def covering(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> list[Mute]:
-        """Those that cover some of it."""
-        return [
-            mute
-            for mute in self._active(incident_id, moment)
-            if any(self._covered(mute, cluster, values, part, moment) for part in values.all_parts)
+        """Of an incident that is muted: those that cover some part alone, or else all that apply to it."""
+        active = self._active(incident_id, moment)
+        alone = [
+            one
+            for one in active
+            if any(self._covers([one], cluster, values, part, moment) for part in values.all_parts)
+        ]
+        return alone or [
+            one for one in active if any(_applies(one, cluster, values, part) for part in values.all_parts)
         ]
 
     def is_muted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> bool:
-        return bool(self._active(incident_id, moment)) and not self.unmuted(
-            incident_id, cluster, values, moment
+        active = self._active(incident_id, moment)
+        return bool(active) and all(
+            self._covers(active, cluster, values, part, moment) for part in values.all_parts
         )
 
     def _active(self, incident_id: str, moment: int) -> list[Mute]:
@@ -42,24 +43,23 @@ class Mutes:
             if mute.is_active(moment) and mute.incident in ("", incident_id)
         ]
 
-    def _covered(self, mute: Mute, cluster: str, values: IncidentValues, part: Part, moment: int) -> set[str]:
-        """Those of the part's `_places` that the mute covers."""
-        workload = part.workload or next(iter(values.affected), None)
-        if not mute.pattern._replace(nodes=()).matches(cluster, part.type, workload, None):
-            return set()
-        if not mute.picks_nodes:
-            return _places(part)
-        work = self._work.setdefault((mute.id, cluster), PlannedWork(self._reader, mute, cluster))
-        if part.origin is Origin.WAITING and workload:
-            is_explained = work.explains_waiting(
-                workload, values.since, min(moment, values.clearSince or moment)
-            )
-            return _places(part) if is_explained else set()
-        if part.origin is Origin.WORKLOAD and mute.node_selector:
-            return set()
-        return {node for node in part.nodes if work.is_worked_on(node, moment)}
+    def _covers(
+        self, active: Sequence[Mute], cluster: str, values: IncidentValues, part: Part, moment: int
+    ) -> bool:
+        mutes = tuple(mute for mute in active if _applies(mute, cluster, values, part))
+        if not mutes or not all(mute.picks_nodes for mute in mutes):
+            return bool(mutes)
+        if (mutes, cluster) not in self._work:
+            self._work[mutes, cluster] = PlannedWork(self._reader, mutes, cluster)
+        work = self._work[mutes, cluster]
+        if part.origin is Origin.WAITING and part.workload:
+            return work.explains_waiting(part.workload, moment)
+        return bool(part.nodes) and all(work.is_worked_on(node, moment) for node in part.nodes)
 
 
-def _places(part: Part) -> set[str]:
-    """Its nodes, or one empty name if it has none."""
-    return set(part.nodes) or {""}
+def _applies(mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:
+    """By all but its nodes."""
+    if part.origin is Origin.WORKLOAD and mute.node_selector:
+        return False
+    workload = part.workload or next(iter(values.affected), None)
+    return mute.pattern._replace(nodes=()).matches(cluster, part.type, workload, None)

@@ -5,6 +5,7 @@ from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from kubelapse.history.observed import Observed
+from kubelapse.history.placements import PlacementTimeline
 from kubelapse.history.series import NOT_OBSERVED, Series, Shown
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import labels_from_json
@@ -123,9 +124,10 @@ def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter)
 
 
 def placement_lanes(reader: Reader, only: Filter, span: Interval) -> dict[str, Series[Shown]]:
-    """By node, the state of one DaemonSet over time."""
+    """By node, the state of one DaemonSet over time. Of many nodes that it never selected, there is none."""
     fields = ("state", "lostTo", "reason", "detail")
-    return Timeline(reader, PLACEMENTS, only).series(fields, _shown, span, NOT_OBSERVED)
+    timeline = Timeline(reader, PLACEMENTS, only) if only.node is None else PlacementTimeline(reader, only)
+    return {node: lane for node, lane in timeline.series(fields, _shown, span, NOT_OBSERVED).items() if node}
 
 
 def _shown(state: str, lost_to: str | None, reason: str | None, detail: str | None) -> Shown:

@@ -33,6 +33,7 @@ from kubelapse.store.reader import Reader
 T = TypeVar("T")
 
 PLACEMENT_INPUTS = "DaemonSet pods"
+NAMESPACE_LABELS = "namespace labels"
 ALL_INPUTS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, COVERAGE, NODES, AUTOSCALERS)
 
 # Datasets with no observed intervals of their own, or with the same ones as another.
@@ -96,6 +97,11 @@ class Observed:
     def missing(self) -> list[ObservedResource]:
         """Those that were observed at no time."""
         return [resource for resource in self.resources if not resource.share]
+
+    @property
+    def without_namespace_labels(self) -> list[str]:
+        """The clusters in which a namespace selector can have missed workloads."""
+        return [one.cluster for one in self.resources if one.name == NAMESPACE_LABELS]
 
     @cached_property
     def gaps(self) -> list[Interval]:
@@ -198,7 +204,7 @@ class Observed:
         )
         if (start := max([span.start, *ends])) < span.end:
             share = (start - span.start) / (span.end - span.start)
-            yield ObservedResource(cluster, "namespace labels", share, [Interval(start, span.end)], False)
+            yield ObservedResource(cluster, NAMESPACE_LABELS, share, [Interval(start, span.end)], False)
 
     def _refusals(self, cluster: str) -> Iterator[tuple[Scope, CollectorCondition]]:
         """The scopes that cannot be listed at present."""

@@ -27,6 +27,7 @@ from kubelapse.history.field_changes import FieldChange, field_changes
 from kubelapse.history.incidents import Incident, IncidentTimeline
 from kubelapse.history.muting import Mutes
 from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
+from kubelapse.history.placements import timeline_of
 from kubelapse.history.readiness import Readiness, readiness
 from kubelapse.history.selection import Selection
 from kubelapse.history.series import Series, Shown
@@ -119,6 +120,9 @@ class Querier:
                 f"Grant {LIST_NAMESPACES}."
             )
 
+    def without_namespace_labels(self, clusters: Iterable[str]) -> list[str]:
+        return [name for name in clusters if not self._reader.sources_of(NAMESPACES, (name,))]
+
     def resolved(self, only: Filter) -> Filter:
         """A filter whose `allows` also goes by its namespace selector."""
         return self._reader.resolved(only)
@@ -170,12 +174,12 @@ class Querier:
 
     def state_at(self, dataset: Dataset[StoredV], only: Filter, moment: int) -> Answer[Row[StoredV]]:
         """Each object's row that was in force at the moment."""
-        found = Timeline(self._reader, dataset, only).state_at(moment)
+        found = timeline_of(self._reader, dataset, only).state_at(moment)
         return Answer(found, self.observed([dataset], only, moment))
 
     def rows(self, dataset: Dataset[StoredV], only: Filter, during: Interval) -> Answer[Row[StoredV]]:
         """The state at the start, then every change."""
-        found = Timeline(self._reader, dataset, only).rows(*during)
+        found = timeline_of(self._reader, dataset, only).rows(*during)
         return Answer(found, self.observed([dataset], only, during))
 
     def field_changes(

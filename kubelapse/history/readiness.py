@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.derive.rollouts import is_done, is_seen
 from kubelapse.history import pods, why
 from kubelapse.history.health import health_of
@@ -45,13 +46,17 @@ def readiness(reader: Reader, workload: Workload) -> Readiness:
         if isinstance(found, why.Explanation)
         else _of_replicas(found, found.reported)
     )
-    if _is_awaited(found.observed) and (judged.is_ready or judged.has_failed):
+    if _is_awaited(reader, workload, found.observed) and (judged.is_ready or judged.has_failed):
         return Readiness(False, f"{judged.words}, but its pods are not being observed")
     return judged._replace(notes=tuple(found.notes))
 
 
-def _is_awaited(observed: Observed) -> bool:
+def _is_awaited(reader: Reader, workload: Workload, observed: Observed) -> bool:
     """What may never be listed is not waited for. The notes name it."""
+    if workload.kind == "Deployment" and REPLICASETS.group_and_plural in why.refused_resources(
+        reader, workload
+    ):
+        return False
     return any(not resource.is_refused for resource in observed.missing)
 
 

@@ -15,6 +15,7 @@ from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.intervals import Interval, uncovered
 from kubelapse.model.labels import selects
 from kubelapse.model.node import NODES
+from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
@@ -45,6 +46,7 @@ class Timeline(Generic[StoredV]):
     ) -> None:
         self._reader = reader
         self._only = reader.resolved(only)
+        self._order: Callable[[Row], tuple[object, ...]] = BY_OBJECT
         self._horizon = reader.horizon(dataset.name)
         self.dataset = dataset
         self.sources = list(filter(self._wants, reader.sources_of(dataset)))
@@ -240,6 +242,9 @@ class Timeline(Generic[StoredV]):
         return not self._only.clusters or source.cluster in self._only.clusters
 
     def _selected(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
+        if self.dataset.name == PLACEMENTS.name:
+            # One with no node holds a DaemonSet's rules. See `placements.py`.
+            rows = (row for row in rows if row.node)
         if selector := self._only.selector:
             rows = (row for row in rows if selects(selector, row.labels))
         if self._only.picks_names:
@@ -255,12 +260,15 @@ class Timeline(Generic[StoredV]):
         found = self._reader.observed(source, since, until)
         return {name: found[name] for name in found.keys() & wanted} if self._namespaces else found
 
+    def _latest(self, source: Source[StoredV], before: int, among: ObjectFilter) -> Iterator[Row[StoredV]]:
+        return self._reader.latest(source, before, among)
+
     def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[Row[StoredV]]:
         """Each object's state in the last millisecond before `before`."""
         for source in self.sources:
             intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
             ends = {namespace: found[-1].end for namespace, found in intervals.items()}
-            rows = self._reader.latest(source, before, self._among)
+            rows = self._latest(source, before, self._among)
             if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
                 yield from rows
                 continue
@@ -274,7 +282,7 @@ class Timeline(Generic[StoredV]):
         for end, namespace in sorted((end, name) for name, found in observed.items() for _, end in found):
             if since <= end < until:
                 among = self._among._replace(namespaces=(namespace,) if namespace else self._namespaces)
-                for row in self._reader.latest(source, end, among):
+                for row in self._latest(source, end, among):
                     yield _unobserved(row, end)
 
     def _stored(self, since: int, until: int) -> Iterator[Row[StoredV]]:
@@ -289,7 +297,7 @@ class Timeline(Generic[StoredV]):
             simultaneous = list(group)
             if len(simultaneous) > 1:
                 # A deletion in the very millisecond that a gap begins comes second, and wins.
-                simultaneous = sorted({row.object_id: row for row in simultaneous}.values(), key=BY_OBJECT)
+                simultaneous = sorted({row.object_id: row for row in simultaneous}.values(), key=self._order)
             yield from simultaneous
 
     def _from(self, since: int, until: int) -> Iterator[Row[StoredV]]:
@@ -298,7 +306,7 @@ class Timeline(Generic[StoredV]):
         }
         # A change at the very start is the state in force, and stands for the baseline.
         opening |= {row.object_id: row for row in self._events(since, since + 1)}
-        yield from sorted(opening.values(), key=BY_OBJECT)
+        yield from sorted(opening.values(), key=self._order)
         yield from self._events(since + 1, until)
 
     def _samples(self, since: int | None, until: int, step: Cadence) -> Iterator[Row[StoredV]]:

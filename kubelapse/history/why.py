@@ -13,6 +13,7 @@ from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.history.observed import Observed
+from kubelapse.history.placements import PlacementTimeline
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.conditions import ConditionState
@@ -184,7 +185,7 @@ def explain(reader: Reader, daemonset: Workload, moment: int) -> Explanation:
 
 def placements(reader: Reader, only: Filter, moment: int) -> Iterator[tuple[Workload, NodeState | None]]:
     """Those of one DaemonSet or one node. The state is None where it was not observed."""
-    timeline = Timeline(reader, PLACEMENTS, only)
+    timeline = PlacementTimeline(reader, only)
     since, follows_gap = timeline.unchanged_since(_SAME_STATE, moment), cache(timeline.follows_gap)
     for row in timeline.state_at(moment):
         began = since.get(row.object_id, row.time)

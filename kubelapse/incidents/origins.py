@@ -16,5 +16,7 @@ def origin(signal: Signal) -> Origin:
         return Origin.WORKLOAD
     if signal.node:
         return Origin.NODES
-    is_waiting = found and all(root.reason in causes.WAITING_REASONS for root in found)
+    is_waiting = found and all(
+        root.reason in (*causes.WAITING_REASONS, *causes.STARTING_REASONS) for root in found
+    )
     return Origin.WAITING if is_waiting else Origin.WORKLOAD

@@ -43,6 +43,8 @@ STUCK_TERMINATING = Awaiting("StuckTerminating")
 ROUTINE_REASONS = ("NotScheduled", "NotStarted", "ContainerCreating", "PodInitializing", "Terminating")
 # A pod that is only being moved to another node can have these.
 WAITING_REASONS = (*ROUTINE_REASONS, "Unschedulable", "FailedAttachVolume", "StuckTerminating", "Evicted")
+# And then these, for a while.
+STARTING_REASONS = ("NotReady", "ProbeFailed")
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 # These follow from what a pod asks for, whichever node it is on.
 TEMPLATE_REASONS = (

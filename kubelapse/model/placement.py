@@ -72,6 +72,14 @@ class PlacementValues(NamedTuple):
     ] = None
     images: A[str | None, About("Images", "JSON array of the images that the pod runs.")] = None
     misscheduledReady: A[bool | None, About("Ready", "Whether a pod that is misscheduled is Ready.")] = None
+    rules: A[
+        str | None,
+        About(
+            "Rules",
+            "JSON. Only in the row with no node, which stands for the unselected ones.",
+            is_internal=True,
+        ),
+    ] = None
 
     @property
     def shown_state(self) -> str:

@@ -96,7 +96,12 @@ class Notifier:
             if incident.id not in ended:
                 continue
             if incident.values.closed:
-                self._add(audience.part_of(incident, now) or incident, CLOSED, ended[incident.id], now)
+                self._add(
+                    audience.part_of(incident, now) or _without_members(incident),
+                    CLOSED,
+                    ended[incident.id],
+                    now,
+                )
             # With no part in all of its life, the workloads have only gone to another route.
             elif audience.has_left(
                 incident.id, max(now - self._clear_after, ended[incident.id][-1].created)
@@ -130,3 +135,9 @@ class Notifier:
         if values.closed:
             when = f"Over after {format_duration((values.clearSince or values.closed) - values.since)}"
         return f"{values.cause}\n{when}. Incident {number}.\n{incident_link(self._dashboard, number)}"
+
+
+def _without_members(incident: Incident) -> Incident:
+    """For a route whose workloads have gone to another since it was told. The rest are not its business."""
+    values = incident.values._replace(cause="Its workloads no longer match this route.")
+    return incident._replace(values=values.with_members({}, []))

@@ -9,6 +9,7 @@ from kubelapse.history.querier import Querier
 from kubelapse.history.readiness import Readiness
 from kubelapse.kube.api import ClusterError
 from kubelapse.kube.client import Client
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.rows import Filter
 from kubelapse.recorder.recorder import Recorder
@@ -39,12 +40,9 @@ def wait_for(
         except UsageError:
             raise
         except KubelapseError as error:
-            return Readiness(
-                False,
-                str(error).removesuffix("."),
-                has_failed=True,
-                notes=tuple(map(str, querier.problems())),
-            )
+            unknown = querier.observed(WORKLOAD_DATASETS, Filter(namespaces=settings.namespaces), querier.now)
+            words = f"{unknown} {error}" if not unknown.is_complete else str(error)
+            return Readiness(False, words, has_failed=True, notes=tuple(map(str, querier.problems())))
         recording = threading.Thread(target=recorder.run, name="recorder", daemon=True)
         recording.start()
         try:

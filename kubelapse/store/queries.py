@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache, reduce
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, Text, bindparam, case, cast, func, or_, select
+from sqlalchemy import ColumnElement, ScalarSelect, Text, bindparam, case, cast, func, or_, select, true
 
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.intervals import Interval
@@ -164,6 +164,24 @@ def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> Column
     )
     found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < table.c.time)
     return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
+
+
+def histories(dataset: str, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
+    """The rows of each object that is not gone at `before`, up to `until`. Also takes `source`.
+
+    With `fields`, it leaves out the rows that have the same ones as the row before, unless they delete.
+    """
+    table = changes[dataset]
+    query = _joined(dataset).where(
+        objects.c.resource_id == bindparam("source"),
+        _NOT_GONE,
+        table.c.time < bindparam("until"),
+        *among.conditions(),
+    )
+    if fields:
+        is_edge = table.c.event.in_([STORED_EVENTS.index(event) for event in (Event.ADDED, Event.DELETED)])
+        query = query.where(or_(is_edge, func.coalesce(_differs_from_previous(dataset, fields), true())))
+    return query
 
 
 @cache

@@ -238,6 +238,31 @@ class Reader:
         query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
+    def histories(
+        self, source: Source[StoredV], since: int, among: ObjectFilter, fields: tuple[str, ...] = ()
+    ) -> list[list[Row[StoredV]]]:
+        """For each object that has existed from `since` on, all its rows, or those that change the fields."""
+        query, until = (
+            queries.histories(source.dataset.name, among, fields),
+            self.clusters[source.cluster].sealed,
+        )
+        rows = self._fetch(source.dataset, query, source=source.id, before=since, until=until)
+        rows.sort(key=attrgetter("object_id", "time"))
+        return [list(own) for _, own in groupby(rows, attrgetter("object_id"))]
+
+    def beginnings(self, source: Source, among: ObjectFilter) -> dict[str, tuple[int, int]]:
+        """By uid, each object's id and the time of its first row."""
+        query = (
+            select(*objects.c["uid", "id", "added"])
+            .filter_by(resource_id=source.id)
+            .where(*among.conditions())
+        )
+        with self.store.reading() as connection:
+            found = fetch_rows(
+                connection, query.where(objects.c.added < self.clusters[source.cluster].sealed)
+            )
+        return {uid: (number, added) for uid, number, added in found}
+
     def unchanged_since(
         self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]
     ) -> dict[int, int]:

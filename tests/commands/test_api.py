@@ -68,6 +68,8 @@ def test_each_command_prints_through_the_server_just_what_it_prints_locally(serv
         assert remote == product.run(*command.split(), "--store", demo_store.location, status=status), command
         assert remote.stdout or remote.stderr
     assert "+05:30" in product.run("incidents").stdout
+    product.env["TZ"] = "UTC-3"
+    assert "+03:00" in product.run("incidents").stdout
     product.run("report", *span.split(), "--to", "week.html")
     product.run("export", "scales", "--to", "scales.csv.gz")
     assert "shop/checkout" in (product.home / "week.html").read_text()

@@ -63,12 +63,16 @@ def test_wait_fails_a_selector_typo_that_kubectl_calls_a_success(scene, product)
 def test_wait_works_with_a_pipelines_narrow_permissions_and_says_what_it_could_not_see(scene, live, product):
     scene.daemonsets("agent", ready=2)
     scene.deployments("db", resource="statefulsets")
-    objects.grant(
-        scene.admin, user := live.new_user(), ["daemonsets", "statefulsets"], namespace=scene.namespace
-    )
+    scene.deployments("web")
+    kinds = ["daemonsets", "deployments", "pods"]
+    objects.grant(scene.admin, user := live.new_user(), kinds, namespace=scene.namespace)
     product.use(live.write_kubeconfig(product.home / "narrow.yaml", user=user))
 
-    for name in ("agent", "db"):
+    assert (
+        "statefulsets.apps (not permitted)"
+        in product.run("wait", "db", "-n", scene.namespace, status=3).stderr
+    )
+    for name in ("agent", "web"):
         assert "Not permitted to list" in product.run("wait", name, "-n", scene.namespace).stderr
     product.use(live.write_kubeconfig(product.home / "away.yaml", server=f"https://127.0.0.1:{free_port()}"))
     product.run("wait", "agent", status=1)
@@ -79,6 +83,7 @@ def test_nodes_follows_an_upgrade(scene, product):
     scene.record()
     product.wait_for_row("placements", node="node-1", state="ready")
     product.run("nodes", "--check")
+    assert "no DaemonSet matches" in product.run("nodes", "--check", "-n", "typo", status=3).stderr
     watching = product.start("nodes", "--watch", "-l", "pool=blue")
     wait_for(lambda: "2 nodes: 2 on v1.33.5." in watching.log)
 

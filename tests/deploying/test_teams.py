@@ -387,3 +387,56 @@ def test_a_requirement_can_be_added_and_taken_away_while_recording(stage):
     assert muted(run_to(stage, 4)) == {"agent": False}
     stage.pipeline.adopt(IncidentSettings())
     assert muted(run_to(stage, 7)) == {}
+
+
+def drain_both(stage):
+    """A Deployment's two replicas are evicted at minute 1, from the nodes a and b."""
+    nodes = [node(name) for name in "abc"]
+    watch_replicas(stage, [deployment("web", 2, 2)], [replica("web", on, on) for on in "ab"], nodes=nodes)
+    run_to(stage, 1).delete("uid-a", POD_SCOPE).delete("uid-b", POD_SCOPE)
+    stage.change(*(replica("web", name, "") for name in "xy"), scope=POD_SCOPE)
+    return stage.change(deployment("web", 0, 2), scope=DEPLOYMENTS)
+
+
+def minutes_muted(stage):
+    [row] = ask(stage).cells(Selection(SUMMARY, EVERYTHING, START, stage.clock()))
+    return round(row.minutesMuted, 2)
+
+
+def test_mutes_of_one_node_each_add_up_until_one_ends(stage):
+    for name, minutes in (("a", 60), ("b", 20)):
+        add_mute(stage.store, START, START + minutes * MINUTE, "", Pattern(nodes=(name,)), "")
+
+    assert muted(run_to(drain_both(stage), 15)) == {"web": True}
+    assert (muted(run_to(stage, 25)), minutes_muted(stage)) == ({"web": False}, 19)
+
+
+def test_a_replacement_may_start_up_but_not_stay_unready(stage):
+    add_mute(stage.store, START, START + HOUR, "", Pattern(nodes=("a", "b")), "")
+    run_to(drain_both(stage), 15).change(
+        *(replica("web", name, "c", "NotReady") for name in "xy"), scope=POD_SCOPE
+    )
+
+    assert muted(run_to(stage, 19)) == {"web": True}
+    assert (muted(run_to(stage, 30)), minutes_muted(stage)) == ({"web": False}, 19)
+
+
+def test_a_team_that_has_lost_its_namespace_hears_the_end_and_nothing_of_others(stage, hook):
+    routes = {"pay": {"namespace_selector": "team=pay"}}
+    route_all(run_to(lose_blue(three_teams(stage)), 11), hook, routes)
+    stage.change(namespace("pay", team="others"), scope=NAMESPACES)
+    assert len(route_all(run_to(stage, 15), hook, routes)["pay"]) == 1
+
+    assert route_all(run_to(three_teams(stage, owner="others"), 20), hook, routes)["pay"][1:] == [
+        "Closed: replicas short in prod"
+    ]
+
+
+def test_a_cluster_without_namespace_labels_fails_a_check_by_them(stage, product):
+    three_teams(stage)
+    watch_all(Stage(stage.store, stage.clock, "staging"), deployments=[deployment("api", 0, 1, "pay")])
+
+    assert (
+        "labels in staging not observed"
+        in product.run("status", "--namespace-selector", "team=pay", "--check", status=3).stderr
+    )
