@@ -24,6 +24,9 @@ from kubelapse.store.reader import Reader
 from tests.forking import Forked
 from tests.waiting import free_port, wait_for
 
+# An incident can list thousands of workloads in one cell.
+csv.field_size_limit(2**30)
+
 
 def parse_csv(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))

@@ -39,9 +39,12 @@ def serve(
     exit_cleanly_on_signals()
     with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
         service.start(settings_path(config), lambda: settings_of(command))
+        from kubelapse.history.targets import Targets
         from kubelapse.server.web import run_server
 
-        run_server(opened, settings, service.stopping, service.targets, service.clusters)
+        run_server(
+            opened, settings, service.stopping, Targets(lambda: service.settings.targets), service.clusters
+        )
 
 
 def collect(
@@ -84,8 +87,15 @@ def collect(
         exit_cleanly_on_signals()
         service.start(settings_path(config), lambda: settings_of(command))
         if settings.metrics_port:
+            from kubelapse.history.targets import Targets
             from kubelapse.server.monitoring import serving_metrics
 
-            with serving_metrics(opened, settings, settings.metrics_port, service.targets, service.clusters):
+            with serving_metrics(
+                opened,
+                settings,
+                settings.metrics_port,
+                Targets(lambda: service.settings.targets),
+                service.clusters,
+            ):
                 service.stopping.wait()
         service.stopping.wait()

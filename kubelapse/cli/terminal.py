@@ -11,10 +11,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.style import Style
-
 from kubelapse.model.printout import Printout, Table
 from kubelapse.model.tones import TONES, Tone
 
@@ -57,12 +53,18 @@ def show(printout: Printout) -> None:
 def clear_screen() -> bool:
     """Returns whether there is one."""
     if is_terminal := sys.stdout.isatty():
+        from rich.console import Console
+
         Console().clear()
     return is_terminal
 
 
 def _laid_out(table: Table) -> str:
     """Aligned columns, folded to a terminal's width. Rich's own tables take a second for 2,000 rows."""
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.style import Style
+
     console = Console()
     rows = [
         table.header,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec import Raw, Struct, convert, field
 
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, LabelSelector, Template, condition, digest, no_template
+from kubelapse.kube.api_types import Condition, LabelSelector, condition, digest, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
-from kubelapse.kube.requests import requests_of
+from kubelapse.kube.requests import images_and_requests
 from kubelapse.kube.templates import TemplateFacts, redacted
 from kubelapse.model.cluster_messages import refusal
 from kubelapse.model.labels import equalities, format_selector
@@ -90,7 +90,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
     failure = condition(status.conditions, "ReplicaFailure")
     strategy = spec.strategy or spec.updateStrategy or _Strategy()
     rolls_out = kind in ("Deployment", "StatefulSet")
-    requests = requests_of(spec.template)
+    images, requests = images_and_requests(spec.template)
     return metadata.record_with_facts(
         ScaleValues(
             specReplicas=spec.replicas,
@@ -109,7 +109,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             replicaFailureMessage=_without_secrets(failure.message, spec.template),
             generation=metadata.generation,
             observedGeneration=status.observedGeneration,
-            images=decode(spec.template, Template).spec.images_text,
+            images=images,
             template=digest(spec.template),
             updateStrategy=strategy.type,
             paused=spec.paused if kind == "Deployment" else None,
@@ -143,6 +143,9 @@ def _without_secrets(message: str | None, template: Raw) -> str | None:
 def _selector(kind: str, selector: dict[str, object]) -> str | None:
     if kind == "ReplicationController":
         return format_selector(equalities(convert(selector, dict[str, str]))) or None
+    if selector.keys() == {"matchLabels"} and isinstance(labels := selector["matchLabels"], dict):
+        # Nearly all are of this form, and the general way takes a tenth of the decoding.
+        return ",".join([f"{key}={labels[key]}" for key in sorted(labels)]) or None
     return format_selector(convert(selector, LabelSelector).requirements) or None
 
 

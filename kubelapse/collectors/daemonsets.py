@@ -8,7 +8,7 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Condition, digest, no_template
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
-from kubelapse.kube.requests import requests_of
+from kubelapse.kube.requests import images_and_requests
 from kubelapse.kube.scheduling import SchedulingSpec
 from kubelapse.kube.templates import TemplateFacts
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
@@ -87,7 +87,7 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
     daemonset = decode(raw, _DaemonSet)
     metadata, status, strategy = daemonset.metadata, daemonset.status, daemonset.spec.updateStrategy
     pod = decode(daemonset.spec.template, _Template).spec
-    requests = requests_of(daemonset.spec.template)
+    images, requests = images_and_requests(daemonset.spec.template)
     return metadata.record_with_facts(
         DaemonSetValues(
             desiredNumberScheduled=status.desiredNumberScheduled,
@@ -104,7 +104,7 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
             updateStrategy=strategy.type,
             maxUnavailable=_text(strategy.rollingUpdate.maxUnavailable),
             maxSurge=_text(strategy.rollingUpdate.maxSurge),
-            images=pod.images_text,
+            images=images,
             template=digest(daemonset.spec.template),
             owner=metadata.owner_text,
             labels=metadata.labels_text,

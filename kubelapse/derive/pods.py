@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
@@ -54,12 +53,21 @@ def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool
     )
 
 
-class _Tracked(NamedTuple):
+# Equal ones are held once: the pods of a workload nearly all have the same.
+_shared = lru_cache(maxsize=20_000, typed=True)(lambda value: value)
+
+
+class _Tracked(Member, frozen=True):
     resource: Resource[PodValues]
-    record: Record[PodValues]
-    member: Member
+    # Its record's uid, and its workload's name.
+    key: str
+    workload: str
     # The uids of its workload, and of the others that stand for it.
     workloads: tuple[str, ...]
+
+
+# A small dictionary takes a third of the memory of a set.
+_Index = dict[str, dict[str, None]]
 
 
 class PodTracker:
@@ -74,11 +82,12 @@ class PodTracker:
         self._objects = state.records(POD_OBJECTS)
         self._intervals: dict[Resource[PodValues], DerivedIntervals] = {}
         self._nodes: dict[str, NodeRecord] = {}
+        self._changed_nodes: set[str] = set()
         # By the pod's uid.
         self._tracked: dict[str, _Tracked] = {}
         # The pods' uids: by their controller's uid, and by each of their workloads'.
-        self._controlled: dict[str, set[str]] = defaultdict(set)
-        self._members: dict[str, set[str]] = defaultdict(set)
+        self._controlled: _Index = defaultdict(dict)
+        self._members: _Index = defaultdict(dict)
         self._failed_creates: dict[str, FailedCreate] = {}
         self._timers = Timers[tuple[str]]()
         self._to_sum_up: set[str] = set()
@@ -144,7 +153,7 @@ class PodTracker:
                 _discard(self._controlled, before.values.owner, before.uid)
                 yield before.uid
             if after and not after.values.is_of_daemonset:
-                self._controlled[after.values.owner].add(after.uid)
+                self._controlled[after.values.owner][after.uid] = None
                 yield after.uid
         for link in changes.of(LINKS):
             yield from self._controlled.get(link.record.uid, ())
@@ -167,8 +176,11 @@ class PodTracker:
                 self._nodes[change.after.name] = change.after
             if (known and not_ready(known)) != (change.after and not_ready(change.after)):
                 names.add(change.record.name)
-        if names:
-            yield from (uid for uid, tracked in self._tracked.items() if tracked.record.node in names)
+        # A look through all pods is slow, so it is done once for each commit.
+        self._changed_nodes |= names
+        if self._changed_nodes and CLOCK in changes.by_dataset:
+            names, self._changed_nodes = self._changed_nodes, set()
+            yield from (uid for uid, tracked in self._tracked.items() if tracked.pod.node in names)
 
     def _of_changed_workloads(self, changes: Iterable[Change[ScaleValues]]) -> Iterator[str]:
         namespaces = set()
@@ -195,21 +207,21 @@ class PodTracker:
 
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
         before, pod = self._tracked.pop(uid, None), self._objects.get(uid)
-        after = self._track(pod) if pod and not pod.values.is_of_daemonset else None
+        after, record = (pod and not pod.values.is_of_daemonset and self._track(pod)) or (None, None)
         if before:
             self._to_sum_up.update(before.workloads)
             for workload in before.workloads:
                 _discard(self._members, workload, uid)
-            if not after or (before.resource, before.record.name) != (after.resource, after.record.name):
-                yield Remove(before.resource, before.record.uid)
-        if after:
+            if not after or (before.resource, before.workload) != (after.resource, after.workload):
+                yield Remove(before.resource, before.key)
+        if after and record:
             self._tracked[uid] = after
             self._to_sum_up.update(after.workloads)
             for workload in after.workloads:
-                self._members[workload].add(uid)
-            yield Put(after.resource, after.record)
+                self._members[workload][uid] = None
+            yield Put(after.resource, record)
 
-    def _track(self, pod: Record[Pod]) -> _Tracked | None:
+    def _track(self, pod: Record[Pod]) -> tuple[_Tracked, Record[PodValues]] | None:
         if not (ownership := self._owners.of(pod)):
             return None
         resource, workload = pods_of(ownership.workload.resource), ownership.workload.record
@@ -219,11 +231,10 @@ class PodTracker:
         values, cause, due = judge(pod, ownership, self._nodes.get(pod.values.node), self._state.now)
         if due:
             self._timers.add(due, (pod.uid,))
-        record = Record(
-            known.uid if known else key, workload.namespace, workload.name, values, None, pod.values.node
-        )
-        member = Member(pod.name, pod.values, values, cause)
-        return _Tracked(resource, record, member, (workload.uid, *ownership.others))
+        key, values = known.uid if known else key, _shared(values)
+        workloads = _shared((workload.uid, *ownership.others))
+        tracked = _Tracked(pod.name, pod.values, values, cause, resource, key, workload.name, workloads)
+        return tracked, Record(key, workload.namespace, workload.name, values, None, pod.values.node)
 
     def _sum_up(self, uid: str) -> Iterator[Put | Remove]:
         workload = self._owners.get(uid)
@@ -238,7 +249,7 @@ class PodTracker:
             if replicas and replicas.working >= replicas.wanted and not current_rollout(self._state, uid):
                 yield Remove(REPLICA_FAULTS, uid)
             return
-        members = [self._tracked[pod].member for pod in self._members.get(uid, ())]
+        members = [self._tracked[pod] for pod in self._members.get(uid, ())]
         known = self._state.records(resource).get(key := pod_key(uid, ""))
         if missing := why_missing(workload, members, self._failed_creates.get(uid), known and known.values):
             absent = PodValues(
@@ -295,7 +306,7 @@ def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
     )
 
 
-def _discard(index: dict[str, set[str]], key: str, member: str) -> None:
-    index[key].discard(member)
+def _discard(index: _Index, key: str, member: str) -> None:
+    index[key].pop(member, None)
     if not index[key]:
         del index[key]

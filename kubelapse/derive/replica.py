@@ -44,7 +44,8 @@ def judge(record: Record[Pod], ownership: Ownership, node: NodeRecord | None, no
     elif workload.resource == DEPLOYMENTS and link:
         updated = link.template == workload.facts.shared_digest
     values = PodValues(
-        node=pod.node or None,
+        # The record has it. Without it, the pods of a workload can share their values.
+        node=None,
         state=_state(pod).value,
         updated=updated,
         reason=cause.reason if cause else None,

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubelapse.collectors.builtin_scales import STATEFULSETS
 from kubelapse.collectors.events import FailedCreate
 from kubelapse.collectors.pods import Pod
@@ -23,7 +25,7 @@ from kubelapse.model.records import Resource
 from kubelapse.model.times import MINUTE
 
 
-class Member(NamedTuple):
+class Member(Struct, frozen=True, gc=False):
     """A pod as its workload sees it."""
 
     name: str
@@ -97,16 +99,16 @@ def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
         member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
     for member in sorted(members, key=lambda member: member.name):
-        _, _, values, cause = member
+        values, cause = member.values, member.cause
         if not (cause and values.exists) or (values.ready and not isinstance(cause, NodeNotReady)):
             continue
         if isinstance(cause, NodeNotReady):
-            yield PodFault(cause, node=values.node or "")
+            yield PodFault(cause, node=member.pod.node)
         elif isinstance(cause, FailingOnUnreadyNode):
             yield PodFault(cause.failure)
         elif gone := next((one for one in evicted if _is_stranded(member, one)), None):
             evicted.remove(gone)
-            yield PodFault(gone.cause or cause, node=gone.values.node or "")
+            yield PodFault(gone.cause or cause, node=gone.pod.node)
         else:
             yield PodFault(cause, obstacle=obstacle(cause) if values.state == PodState.PENDING else None)
 

@@ -1,12 +1,14 @@
 """Runs schedules: one delivery for each window, once every cluster has sealed its end."""
 
+from __future__ import annotations
+
 import logging
 import threading
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kubelapse.exports.deliveries import Delivery
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.intervals import Interval
@@ -17,6 +19,9 @@ from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import LEASE_LENGTH, seal_idle_clusters
+
+if TYPE_CHECKING:
+    from kubelapse.exports.deliveries import Delivery
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """How each workload stands against the targets in the settings."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kubelapse.config.targets import Target
@@ -27,10 +27,15 @@ _Found = list[tuple[Attainment, tuple[str, ...]]]
 class Targets:
     """One for each process. It remembers answers, since a month of many workloads takes seconds to add up."""
 
-    def __init__(self, configured: Sequence[Target] = ()) -> None:
-        self.configured = configured
+    def __init__(self, configured: Sequence[Target] | Callable[[], Sequence[Target]] = ()) -> None:
+        """A function gives them where the settings can be edited."""
+        self._configured = configured
         # By the target and whether it is for the present: until when it serves, and its moment.
         self._kept: dict[tuple[Target, bool], tuple[float, int, _Found]] = {}
+
+    @property
+    def configured(self) -> Sequence[Target]:
+        return self._configured() if callable(self._configured) else self._configured
 
     def attainments(self, reader: Reader, only: Filter, moment: int) -> list[Attainment]:
         """Over each target's window up to the moment, worst first."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from sys import intern
 from typing import TypeVar
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct
 
 from kubelapse.model.fields import to_json
 from kubelapse.model.labels import Requirement, Selector, equalities
@@ -77,7 +77,10 @@ class Condition(Struct, omit_defaults=True):
 
 
 def condition(conditions: list[Condition] | None, wanted: str) -> Condition:
-    return next((found for found in conditions or () if found.type == wanted), Condition())
+    for found in conditions or ():
+        if found.type == wanted:
+            return found
+    return Condition()
 
 
 class Expression(Struct):
@@ -99,25 +102,6 @@ class LabelSelector(Struct):
         return equalities(self.matchLabels or {}) + tuple(
             expression.requirement for expression in self.matchExpressions or ()
         )
-
-
-class Container(Struct):
-    image: str = ""
-
-
-class PodSpec(Struct):
-    containers: list[Container] | None = None
-    initContainers: list[Container] | None = None
-
-    @property
-    def images_text(self) -> str:
-        return to_json(
-            [container.image for container in (*(self.containers or ()), *(self.initContainers or ()))]
-        )
-
-
-class Template(Struct):
-    spec: PodSpec = field(default_factory=PodSpec)
 
 
 def no_template() -> Raw:

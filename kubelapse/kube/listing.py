@@ -1,6 +1,9 @@
 """One paged list, one watch request, and the cluster's fingerprint."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import partial
 
 from msgspec import Raw, Struct, field
 
@@ -42,14 +45,32 @@ class WatchEvent(Struct):
 
 
 def pages(api: Api, path: str, query: Query, accept: str = JSON, at_version: str = "") -> Iterator[Page]:
-    position = {"resourceVersion": at_version, "resourceVersionMatch": "Exact"} if at_version else {}
-    while True:
-        page = decode(api.get(path, {**query, **position, "limit": PAGE_SIZE}, accept), Page)
+    """The server makes the next page while the caller decodes this one."""
+
+    def fetch(position: Query) -> Page:
+        return decode(api.get(path, {**query, **position, "limit": PAGE_SIZE}, accept), Page)
+
+    page = fetch({"resourceVersion": at_version, "resourceVersionMatch": "Exact"} if at_version else {})
+    # A page may be empty; only a missing token ends the list.
+    while token := page.metadata.next_page:
+        following = _in_background(partial(fetch, {"continue": token}))
         yield page
-        # A page may be empty; only a missing token ends the list.
-        if not page.metadata.next_page:
-            return
-        position = {"continue": page.metadata.next_page}
+        page = following.result()
+    yield page
+
+
+def _in_background(fetch: Callable[[], Page]) -> Future[Page]:
+    """An executor's thread would keep the process from ending while a server does not answer."""
+    future: Future[Page] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(fetch())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="next page", daemon=True).start()
+    return future
 
 
 def parse_event(line: bytes) -> WatchEvent:

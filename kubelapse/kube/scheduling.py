@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from kubelapse.kube.api_types import Expression, PodSpec
+from kubelapse.kube.api_types import Expression
 from kubelapse.model.labels import equalities
 from kubelapse.model.scheduling import AffinityTerm, SchedulingRules, Toleration
 
@@ -43,7 +43,7 @@ class _Toleration(Struct):
     effect: str = ""
 
 
-class SchedulingSpec(PodSpec):
+class SchedulingSpec(Struct):
     nodeName: str = ""
     nodeSelector: dict[str, str] | None = None
     affinity: Affinity | None = None

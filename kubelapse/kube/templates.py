@@ -1,6 +1,7 @@
 """Compares pod templates field by field, and gives away only the values that cannot hold a secret."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,17 +21,33 @@ _MOST_CHANGES = 50
 # Shorter values, such as true or 8080, are also ordinary words of a message.
 _SHORTEST_SECRET = 6
 _ABSENT = object()
+_LARGEST_UNCOMPRESSED = 1500
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(tuple[bytes, FieldOwners]).decode
 
 
 class TemplateFacts(NamedTuple):
-    """Held in memory only."""
+    """A template and the owners of its fields. They are held in memory only, and seldom read."""
 
-    json: bytes
-    owners: FieldOwners
+    packed: bytes
+    is_compressed: bool
 
     @classmethod
     def of(cls, template: Raw, metadata: ManagedMetadata) -> "TemplateFacts":
-        return cls(bytes(template), metadata.field_owners())
+        packed = _pack((bytes(template), metadata.field_owners()))
+        is_large = len(packed) > _LARGEST_UNCOMPRESSED
+        return cls(zlib.compress(packed, 1) if is_large else packed, is_large)
+
+    def unpacked(self) -> tuple[bytes, FieldOwners]:
+        return _unpack(zlib.decompress(self.packed) if self.is_compressed else self.packed)
+
+    @property
+    def json(self) -> bytes:
+        return self.unpacked()[0]
+
+    @property
+    def owners(self) -> FieldOwners:
+        return self.unpacked()[1]
 
 
 # These structs are the list of the fields whose values may be stored.

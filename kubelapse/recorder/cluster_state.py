@@ -182,7 +182,7 @@ class ClusterState:
             self._batch.add_row(Event.ADDED, resource, record)
         elif after_gap:
             self._batch.add_row(Event.RESUMED, resource, record)
-        elif known.values != record.values:
+        elif known.values != record.values or known.node != record.node:
             self._batch.add_row(Event.CHANGED, resource, record)
         if dataset and dataset.is_over and dataset.is_over(record.values):
             del records[record.uid]

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from kubelapse.config.settings import Settings
-from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.placement import PLACEMENTS
@@ -16,6 +15,7 @@ from kubelapse.store import properties, retention
 from kubelapse.store.conditions import put_condition, read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
+from kubelapse.store.lease import running_seals
 from kubelapse.store.schedules import read_schedules
 
 log = logging.getLogger(__name__)
@@ -107,10 +107,7 @@ class Pruner:
 
     def _sealed(self) -> int:
         """The earliest seal among running recorders, which may still write anywhere after it."""
-        clusters = Querier(self._store, self._clock).clusters
-        return min(
-            (cluster.sealed for cluster in clusters.values() if cluster.is_recording), default=self._clock()
-        )
+        return min(running_seals(self._store, self._clock()), default=self._clock())
 
     def _allowed(self, cut: int, datasets: Sequence[str], notice: int = 0) -> int:
         """How far to prune now. Rows that a schedule still needs go only after a round with a warning."""

@@ -9,16 +9,13 @@ from pathlib import Path
 
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.history.targets import Targets
 from kubelapse.kube.client import Client
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
-from kubelapse.notifications.routing import notifier_for
 from kubelapse.recorder.recorder import Recorder
-from kubelapse.reports.deliveries import all_deliveries
-from kubelapse.service.jobs import Work, work_of
+from kubelapse.service.jobs import Work, deliveries_of, single_runs, work_of
 from kubelapse.service.maintenance import store_windows
 from kubelapse.service.pruner import Pruner
 from kubelapse.service.reloading import RELOADED, SettingsWatcher
@@ -49,9 +46,8 @@ class Service:
             log.warning("The store is read-only, so no schedule runs and no notification is sent.")
             settings = settings.model_copy(update=dict.fromkeys(_WRITING, ()))
         self.stopping = threading.Event()
-        self.targets = Targets(settings.targets)
         self._store = store
-        self._settings = settings
+        self.settings = settings
         self._recorders = [
             Recorder(store, client, client.context, settings, self.stopping) for client in clients
         ]
@@ -70,9 +66,9 @@ class Service:
         )
 
     def run_once(self, settings_file: Path | None = None) -> None:
-        store, settings = self._store, self._settings
-        notifiers = [notifier_for(store, route, settings, self.stopping) for route in settings.notifications]
-        scheduler = Scheduler(store, list(all_deliveries(settings)), self.stopping)
+        store, settings = self._store, self.settings
+        notifiers = list(single_runs(store, settings, self.stopping))
+        scheduler = Scheduler(store, deliveries_of(settings), self.stopping)
         scheduler.register(settings_file, keeps_running=False)
         for maintenance in settings.maintenance:
             store_windows(store, maintenance)
@@ -81,8 +77,8 @@ class Service:
         while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
             pass
         # Notifications go first, since a schedule may have days to catch up.
-        for notifier in notifiers:
-            notifier.run_once()
+        for notify in notifiers:
+            notify()
         scheduler.run_once()
         if not self._failures:
             self._pruner.run_once()
@@ -91,7 +87,7 @@ class Service:
 
     def start(self, settings_file: Path | None, load: Callable[[], Settings]) -> None:
         """Starts every thread. They set `stopping` if the service cannot go on."""
-        self._start_work(self._settings)
+        self._start_work(self.settings)
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, failures_to_stop=len(self._recorders))
         if self._recorders:
@@ -99,15 +95,15 @@ class Service:
         self._start("store", self._watch_store)
         # A pipe can be read only once.
         if settings_file and settings_file.is_file() and not self._store.is_read_only:
-            watcher = SettingsWatcher(self._store, settings_file, self._settings, load, self._adopt)
+            watcher = SettingsWatcher(self._store, settings_file, self.settings, load, self._adopt)
             self._start("settings", partial(watcher.run_forever, self.stopping))
 
     def _adopt(self, settings: Settings) -> None:
-        before = self._settings
+        before = self.settings
         if not (edited := [name for name in RELOADED if getattr(settings, name) != getattr(before, name)]):
             return
         self._start_work(settings)
-        self._settings, self.targets.configured = settings, settings.targets
+        self.settings = settings
         if "incidents" in edited:
             for recorder in self._recorders:
                 recorder.incident_settings = settings.incidents
@@ -116,10 +112,10 @@ class Service:
     def _start_work(self, settings: Settings) -> None:
         """Starts what is new or edited, and stops what is gone. Bad settings raise first."""
         store, wanted = self._store, {work.name: work for work in work_of(self._store, settings)}
-        Scheduler(store, list(all_deliveries(settings)), self.stopping).register()
+        Scheduler(store, deliveries_of(settings), self.stopping).register()
         for maintenance in settings.maintenance:
             store_windows(store, maintenance)
-        for digest in {one.digest for one in self._settings.maintenance} - {
+        for digest in {one.digest for one in self.settings.maintenance} - {
             one.digest for one in settings.maintenance
         }:
             end_windows(store, digest, wall_clock())
@@ -129,7 +125,7 @@ class Service:
                 # One that is still busy is no danger: the store lets only one deliver each thing.
                 thread.join(_FLUSH_SECONDS)
                 del self._work[name]
-        for route in {one.name for one in self._settings.notifications} - {
+        for route in {one.name for one in self.settings.notifications} - {
             one.name for one in settings.notifications
         }:
             with store.writing() as connection:

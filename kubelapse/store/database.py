@@ -144,10 +144,21 @@ class Store:
                 raise NoStoreError(self.location)
             with self._explaining():
                 self._backend.prepare_new()
+            revision = self._create()
         if revision != schema.REVISION:
             if self.is_read_only:
                 self._switch_to_copy()
             self._migrate()
+
+    def _create(self) -> str:
+        """Returns the format, which may be another process's. This is quicker than migrating."""
+        with self._transaction(self._backend.begin_pausing) as connection:
+            if revision := self._revision(connection):
+                return revision
+            schema.metadata.create_all(connection, checkfirst=False)
+            schema.version.create(connection)
+            connection.execute(insert(schema.version).values(version_num=schema.REVISION))
+        return schema.REVISION
 
     def _switch_to_copy(self) -> None:
         """Reads from a temporary copy from now on, which can be migrated where the original cannot."""

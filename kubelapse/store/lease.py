@@ -158,6 +158,13 @@ def seal_idle_clusters(store: Store, now: int) -> int | None:
         return sealed
 
 
+def running_seals(store: Store, now: int) -> list[int]:
+    with store.reading() as connection:
+        return [
+            cluster.sealed for cluster in connection.execute(select(clusters)) if live_holder(cluster, now)
+        ]
+
+
 def _row(connection: Connection, lease: Lease) -> ClusterRow | None:
     return connection.execute(
         select(clusters)

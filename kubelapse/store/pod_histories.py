@@ -9,7 +9,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, func, insert, or_, select, update
 from sqlalchemy import cast as as_type
@@ -57,7 +57,7 @@ def append(
     connection: Connection, text_ids: TextIds, object_ids: Sequence[int], rows: Sequence[NewRow]
 ) -> None:
     """The rows' objects must have been written."""
-    packed = [to_json(cast("PodValues", row.record.values)._replace(node=None)) for row in rows]
+    packed = [to_json(row.record.values) for row in rows]
     numbers = text_ids.of(connection, {*packed, *(row.record.node for row in rows if row.record.node)})
     known = select(objects.c.id, objects.c.added, objects.c.node).where(one_of(objects.c.id, set(object_ids)))
     stored = {object_id: (added, node) for object_id, added, node in fetch_rows(connection, known)}

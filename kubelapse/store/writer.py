@@ -11,7 +11,7 @@ from kubelapse.model.batch import Batch, NewRow, StoredState
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset, Kind, Values
 from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PODS
+from kubelapse.model.pod import PODS, PodValues
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 from kubelapse.model.times import FOREVER, Clock
@@ -40,6 +40,7 @@ class Writer:
 
     def load(self, reader: Reader) -> StoredState:
         stored, sealed = StoredState(), self._lease.sealed
+        shared: dict[Values, Values] = {}
         for source in reader.sources.values():
             if source.cluster != self._lease.cluster:
                 continue
@@ -48,7 +49,13 @@ class Writer:
             records, times = stored.records.setdefault(resource, {}), stored.times.setdefault(resource, {})
             ids = self._object_ids[resource]
             for time, workload, object_id, uid, _, _, values, node in reader.latest(source, sealed):
-                records[uid] = Record(uid, workload.namespace, workload.name, values, None, intern(node))
+                if isinstance(values, PodValues):
+                    # As the deriver makes them.
+                    values = values._replace(node=None)
+                    values = shared.setdefault(values, values)
+                records[uid] = Record(
+                    uid, intern(workload.namespace), intern(workload.name), values, None, intern(node)
+                )
                 times[uid], ids[uid] = time, object_id
             with self._store.reading() as connection:
                 growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)

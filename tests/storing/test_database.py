@@ -2,7 +2,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import event
 
@@ -28,7 +30,14 @@ def execute(path, statement):
 
 @pytest.mark.every_store
 def test_the_migrations_arrive_at_the_schema(store):
-    with store.reading() as connection:
+    with store.writing() as connection:
+        # A new store is made from the schema itself.
+        schema.metadata.drop_all(connection)
+        schema.version.drop(connection)
+        config = Config()
+        config.set_main_option("script_location", "kubelapse.store:migrations")
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.REVISION
