@@ -10,11 +10,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from kubelapse.dashboard.time_axis import TimeAxis
-from kubelapse.history.series import Series, Shown, runs, worst
+from kubelapse.history.series import LANE_BUCKETS, Series, Shown, runs, worst
 from kubelapse.model.intervals import Interval
 from kubelapse.model.words import shortened
 
-BUCKETS = 240
 _MOST_TOLD = 4
 _LONGEST_REASON = 300
 
@@ -35,7 +34,7 @@ def of_states(axis: TimeAxis, series: Series[Shown], order: Sequence[str]) -> It
         (time, (rank[shown.state], index) if shown else None) for index, (time, shown) in enumerate(points)
     ]
     ends = [*(time for time, _ in points[1:]), axis.span.end]
-    for span, (_, index) in runs(worst(numbered, axis.span, BUCKETS, lambda pair: pair[0]), axis.span):
+    for span, (_, index) in runs(worst(numbered, axis.span, LANE_BUCKETS, lambda pair: pair[0]), axis.span):
         start, shown = points[index]
         assert shown
         during = axis.during(Interval(start, ends[index]))
@@ -46,9 +45,11 @@ def of_marks(axis: TimeAxis, marks: Sequence[Mark], order: Sequence[str]) -> Ite
     """Where marks overlap, the first in `order` gives the colour, and the text tells of each."""
     ranked = sorted(marks, key=lambda mark: order.index(mark.state))
     start, length = axis.span.start, axis.span.end - axis.span.start
-    buckets: list[list[Mark]] = [[] for _ in range(BUCKETS)]
+    buckets: list[list[Mark]] = [[] for _ in range(LANE_BUCKETS)]
     for mark in ranked:
-        first, last = ((edge - start) * BUCKETS // length for edge in (mark.span.start, mark.span.end - 1))
+        first, last = (
+            (edge - start) * LANE_BUCKETS // length for edge in (mark.span.start, mark.span.end - 1)
+        )
         for bucket in buckets[max(first, 0) : max(first, last, -1) + 1]:
             bucket.append(mark)
     for bucket, following in pairwise(buckets):
@@ -69,8 +70,8 @@ def of_lines(axis: TimeAxis, lines: Mapping[str, Series[int]]) -> Iterator[Mark]
     *_, main = lines
     start, length = axis.span.start, axis.span.end - axis.span.start
     chosen: list[tuple[int, ...] | None] = []
-    for bucket in range(BUCKETS):
-        left, right = (start + length * edge // BUCKETS for edge in (bucket, bucket + 1))
+    for bucket in range(LANE_BUCKETS):
+        left, right = (start + length * edge // LANE_BUCKETS for edge in (bucket, bucket + 1))
         held = lines[main][max(bisect_right(times[main], left) - 1, 0) : bisect_left(times[main], right)]
         known = [(value, time) for time, value in held if value is not None]
         moment = max(min(known)[1], left) if known and len(held) > 1 else right - 1

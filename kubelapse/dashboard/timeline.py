@@ -12,7 +12,7 @@ from kubelapse.history.selection import Selection
 from kubelapse.model.listings import TIMELINE, TimelineEntry
 from kubelapse.model.rows import Filter
 
-_MOST_ROWS_READ = 1000
+_MOST_ROWS_READ = 400
 _AT_ONCE = 12
 
 

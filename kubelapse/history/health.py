@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.placement import CoverageValues, disagreements
+from kubelapse.model.placement import COUNTERS, CoverageValues, disagreements
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.scale import ScaleValues
 from kubelapse.model.words import counted, shortened
@@ -29,6 +29,17 @@ class State(StrEnum):
 
 
 RANK = {state: rank for rank, state in enumerate(State)}
+
+
+# The fields that `health_of` reads.
+JUDGED_BY = frozenset(
+    (
+        *COUNTERS,
+        *("generation", "observedGeneration", "nodes", "lost", "stale"),
+        *("specReplicas", "statusReplicas", "availableReplicas", "updatedReplicas", "error"),
+        *("progressing", "progressingMessage", "replicaFailure", "replicaFailureMessage"),
+    )
+)
 
 
 class Health(NamedTuple):

@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 
 from kubelapse.derive.eligibility import unselected
 from kubelapse.derive.placement import never_placed
-from kubelapse.history.series import Series, T
+from kubelapse.history.series import LANE_BUCKETS, Series, T
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.fields import Dataset, StoredV, from_json, labels_from_json
 from kubelapse.model.intervals import Interval, uncovered
@@ -169,11 +169,16 @@ class PlacementTimeline(Timeline[PlacementValues]):
         self._by_cluster: dict[str, _Unselected] = {}
 
     def series(
-        self, fields: Iterable[str], pick: Callable[..., T], span: Interval, unobserved: T | None = None
+        self,
+        fields: Iterable[str],
+        pick: Callable[..., T],
+        span: Interval,
+        unobserved: T | None = None,
+        buckets: int = LANE_BUCKETS,
     ) -> dict[str, Series[T]]:
         fields, found = tuple(fields), dict[str, list[tuple[int, T | None]]]()
         if not any(next(self._unselected(source, span.start).pairs(), None) for source in self.sources):
-            return super().series(fields, pick, span, unobserved)
+            return super().series(fields, pick, span, unobserved, buckets)
         for row in self.rows(*span):
             value = None if row.event is Event.DELETED else unobserved
             found.setdefault(row.node, []).append(

@@ -182,6 +182,19 @@ class Querier:
         found = timeline_of(self._reader, dataset, only).rows(*during)
         return Answer(found, self.observed([dataset], only, during))
 
+    def rows_of_note(
+        self,
+        dataset: Dataset[StoredV],
+        workload: Workload,
+        during: Interval,
+        fields: Iterable[str],
+        buckets: int = 0,
+    ) -> Answer[Row[StoredV]]:
+        """Those that change the fields. With `buckets`, only as many as a chart of that many can show."""
+        only = Filter(workload=workload)
+        found = Timeline(self._reader, dataset, only).rows_of_note(during, tuple(fields), buckets)
+        return Answer(found, self.observed([dataset], only, during))
+
     def field_changes(
         self, dataset: Dataset[StoredV], rows: Answer[Row[StoredV]], name: str
     ) -> Answer[FieldChange[StoredV]]:
@@ -275,11 +288,9 @@ class Querier:
     def health_over_time(self, workload: Workload, during: Interval) -> Series[Shown]:
         return status.states_over_time(self._reader, workload, during)
 
-    def rollouts(
-        self, workload: Workload, rows: Sequence[Row[WorkloadValues]], during: Interval
-    ) -> Answer[rollouts.Rollout]:
-        """Of a workload whose rows are already at hand, oldest first."""
-        found = rollouts.rollouts(self._reader, workload, rows, during)
+    def rollouts(self, workload: Workload, during: Interval) -> Answer[rollouts.Rollout]:
+        """Oldest first."""
+        found = rollouts.rollouts(self._reader, workload, during)
         return Answer(found, self.observed([ROLLOUTS], Filter(workload=workload), during))
 
     def totals(self, workload: Workload, during: Interval) -> Totals:
@@ -322,8 +333,11 @@ class Querier:
         found = scaling.autoscalers_at(self._reader, moment, only)
         return Answer(found, self.observed([AUTOSCALERS], only, moment))
 
-    def autoscaler_rows(self, target: Workload, during: Interval) -> Answer[Row[AutoscalerValues]]:
-        found = scaling.autoscaler_rows(self._reader, target, during)
+    def autoscaler_rows(
+        self, target: Workload, during: Interval, more: tuple[str, ...] = (), buckets: int = 0
+    ) -> Answer[Row[AutoscalerValues]]:
+        """Those that change its target, bounds or state, or the fields in `more`."""
+        found = scaling.autoscaler_rows(self._reader, target, during, more, buckets)
         return Answer(found, self.observed([AUTOSCALERS], Filter(workload=target), during))
 
     def differences(self, only: Filter, before: int, after: int) -> comparison.Comparison:

@@ -7,16 +7,28 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.history.timeline import Timeline
+from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.fields import Dataset
 from kubelapse.model.intervals import Interval
 from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
 from kubelapse.model.rollout import ROLLOUTS, RolloutValues
 from kubelapse.model.rows import Filter, Row
+from kubelapse.model.scale import SCALES
 from kubelapse.model.sentences import describe_rollout
 from kubelapse.model.times import FOREVER
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 _MOST_CHANGES = 12
+_PROGRESS = (
+    "generation",
+    "observedGeneration",
+    "specReplicas",
+    "statusReplicas",
+    "updatedReplicas",
+    "desiredNumberScheduled",
+    "updatedNumberScheduled",
+)
 _time = attrgetter("time")
 
 
@@ -38,15 +50,15 @@ class Rollout(NamedTuple):
         return f"rollback: {change}" if self.values.isRollback else change
 
 
-def rollouts(
-    reader: Reader, workload: Workload, rows: Sequence[Row[WorkloadValues]], span: Interval
-) -> list[Rollout]:
-    """Those that were under way in the span, oldest first. `rows` are the workload's own in that span."""
+def rollouts(reader: Reader, workload: Workload, span: Interval) -> list[Rollout]:
+    """Those that were under way in the span, oldest first."""
     timeline = Timeline(reader, ROLLOUTS, Filter(workload=workload))
-    found = []
-    for _, group in groupby(
-        sorted(timeline.rows(*span), key=attrgetter("object_id")), attrgetter("object_id")
-    ):
+    if not (steps := sorted(timeline.rows(*span), key=attrgetter("object_id"))):
+        return []
+    dataset: Dataset[WorkloadValues] = DAEMONSETS if workload.is_daemonset else SCALES
+    fields = tuple(name for name in _PROGRESS if name in dataset.fields)
+    found, rows = [], list(Timeline(reader, dataset, Filter(workload=workload)).rows_of_note(span, fields))
+    for _, group in groupby(steps, attrgetter("object_id")):
         own = list(group)
         if values := own[-1].values:
             seen = Interval(values.started or own[0].time, own[-1].time if values.is_over else FOREVER)

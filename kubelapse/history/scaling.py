@@ -9,6 +9,8 @@ from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
+_OF_NOTE = ("targetApiGroup", "targetKind", "targetName", "minReplicas", "maxReplicas", "state", "reason")
+
 
 def target_of(reader: Reader, autoscaler: Workload, values: AutoscalerValues) -> Workload:
     cluster = autoscaler.cluster
@@ -35,13 +37,15 @@ def autoscalers_at(reader: Reader, moment: int, only: Filter) -> list[tuple[Work
     ]
 
 
-def autoscaler_rows(reader: Reader, target: Workload, span: Interval) -> Iterable[Row[AutoscalerValues]]:
+def autoscaler_rows(
+    reader: Reader, target: Workload, span: Interval, more: tuple[str, ...] = (), buckets: int = 0
+) -> Iterable[Row[AutoscalerValues]]:
     names = _nearby(reader, Filter(workload=target)).names_with("targetName", target.name)
     if not names:
         return
     aimed_here = set()
     only = Filter((target.cluster,), (target.namespace,), names=names)
-    for row in Timeline(reader, AUTOSCALERS, only).rows(*span):
+    for row in Timeline(reader, AUTOSCALERS, only).rows_of_note(span, (*_OF_NOTE, *more), buckets):
         if row.values and target_of(reader, row.workload, row.values) == target:
             aimed_here.add(row.object_id)
             yield row

@@ -14,6 +14,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 # Each value holds from its time to the next one's. None is not observed, or not there.
 Series = Sequence[tuple[int, T | None]]
+# A chart's lanes have so many equal buckets. Those of its lines and its hover texts divide the second number.
+LANE_BUCKETS, LINE_BUCKETS = 240, 1200
 
 
 class Shown(NamedTuple):

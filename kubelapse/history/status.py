@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from kubelapse.history import pods, why
-from kubelapse.history.health import RANK, Health, State, health_of
+from kubelapse.history.health import JUDGED_BY, RANK, Health, State, health_of
 from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Observed
 from kubelapse.history.series import Series, Shown, paired
@@ -164,8 +164,14 @@ def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Seri
     def values_of(dataset: Dataset[StoredV]) -> Series[StoredV | Literal[False]]:
         """False where it was not observed, and None where it did not exist."""
         timeline = Timeline(reader, dataset, Filter(workload=workload))
+        fields, unread = [name for name in dataset.fields if name in JUDGED_BY], dict.fromkeys(dataset.fields)
         found: dict[str, Series[StoredV | Literal[False]]]
-        found = timeline.series(dataset.fields, dataset.values_type, span, unobserved=False)
+        found = timeline.series(
+            fields,
+            lambda *read: dataset.values_type(**(unread | dict(zip(fields, read, strict=True)))),
+            span,
+            unobserved=False,
+        )
         return found.get("", [])
 
     dataset = dataset_of(workload)

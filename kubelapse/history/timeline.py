@@ -3,13 +3,14 @@
 import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from copy import copy
 from dataclasses import replace
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import Generic
 
 from kubelapse.config.cadence import Cadence
-from kubelapse.history.series import Series, T, with_gaps
+from kubelapse.history.series import LANE_BUCKETS, Series, T, with_gaps
 from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.intervals import Interval, uncovered
@@ -81,6 +82,17 @@ class Timeline(Generic[StoredV]):
             self._events(-FOREVER, until) if since is None else self._from(since, until)
         )
 
+    def rows_of_note(
+        self, span: Interval, fields: tuple[str, ...], buckets: int = 0
+    ) -> Iterator[Row[StoredV]]:
+        """Like `rows`, without those that change none of the fields. `buckets` thins them for a chart."""
+        times = (
+            self._reader.times_of_note(source, self._among, fields, span, buckets) for source in self.sources
+        )
+        thinned = copy(self)
+        thinned._among = self._among._replace(times=frozenset().union(*times))
+        return thinned.rows(*span)
+
     def check_step(self, since: int | None, until: int | None, step: Cadence) -> None:
         end = min(FOREVER if until is None else until, self._reader.now)
         lived = self._reader.time_lived(self.sources, -FOREVER if since is None else since, end, self._among)
@@ -103,14 +115,21 @@ class Timeline(Generic[StoredV]):
         return self._selected(found)
 
     def series(
-        self, fields: Iterable[str], pick: Callable[..., T], span: Interval, unobserved: T | None = None
+        self,
+        fields: Iterable[str],
+        pick: Callable[..., T],
+        span: Interval,
+        unobserved: T | None = None,
+        buckets: int = LANE_BUCKETS,
     ) -> dict[str, Series[T]]:
-        """`pick(*fields)` of one workload over time, by node or under "". It reads less than `rows`."""
+        """`pick(*fields)` of one workload over time, by node or under "". For a chart of `buckets`."""
         span = Interval(max(span.start, self._horizon), span.end)
         gaps = [gap.start for gap in self.unobserved(*span)]
         found = {}
         for source in self.sources:
-            for node, points in self._reader.points(source, self._among, tuple(fields), pick, span).items():
+            for node, points in self._reader.points(
+                source, self._among, tuple(fields), pick, span, buckets
+            ).items():
                 series = [(time if time > span.start else span.start, value) for time, value in points]
                 found[node] = with_gaps(series, gaps, unobserved) if gaps else series
         return found

@@ -24,6 +24,8 @@ class ObjectFilter(NamedTuple):
     names: Sequence[str] = ()
     node: str | None = None
     unless: tuple[str, Sequence[str]] | None = None
+    # If given, only the changes at these times are read.
+    times: frozenset[int] | None = None
 
     @property
     def is_narrow(self) -> bool:
@@ -152,7 +154,8 @@ def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Sta
     # One object's changes are found through its name. For many, adding zero keeps SQLite off
     # that index, which would have it sort the whole range again for every page.
     resource_id = objects.c.resource_id if among.is_narrow else objects.c.resource_id + 0
-    return _joined(dataset).where(resource_id.in_(sources), *among.conditions())
+    query = _joined(dataset).where(resource_id.in_(sources), *among.conditions())
+    return query if among.times is None else query.where(one_of(changes[dataset].c.time, among.times))
 
 
 @cache

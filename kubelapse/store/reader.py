@@ -3,12 +3,12 @@
 import heapq
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, groupby, islice, repeat
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple, TypeVar, cast
 
 import msgspec
@@ -39,6 +39,7 @@ from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 from kubelapse.store.snapshot import Cluster, Snapshot
 from kubelapse.store.texts import chunks
+from kubelapse.store.thinning import telling, turning
 
 T = TypeVar("T")
 
@@ -304,6 +305,36 @@ class Reader:
         """All of an object's stored rows before a time, oldest first."""
         return self._fetch(dataset, queries.earlier(dataset.name), object_id=object_id, before=before)[::-1]
 
+    def _arrays(
+        self,
+        connection: Connection,
+        source: Source,
+        among: ObjectFilter,
+        fields: tuple[str, ...],
+        span: Interval,
+    ) -> list[tuple[int, list[int], list[RawRow]]]:
+        """In order of id, each object's id, its rows' times, and their events and fields as stored."""
+        span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
+        ids = ",".join(str(life[0]) for life in fetch_rows(connection, queries.lives(source.id, span, among)))
+        query = queries.arrays(source.dataset.name, ("event", *fields), False)
+        text = connection.scalar(query, {"before": span.start, "until": span.end, "ids": ids}) or ""
+        return [
+            (object_id, times, list(zip(*columns, strict=True)))
+            for object_id, times, *columns in sorted(msgspec.json.decode(f"[{text}]"))
+        ]
+
+    def times_of_note(
+        self, source: Source, among: ObjectFilter, fields: tuple[str, ...], span: Interval, buckets: int
+    ) -> set[int]:
+        """Of the rows that change the fields or, with `buckets`, only of those that a chart can show."""
+        with self.store.reading() as connection:
+            found = self._arrays(connection, source, among, fields, span)
+        return {
+            times[at]
+            for _, times, states in found
+            for at in (telling(times, states, span, buckets) if buckets else turning(states))
+        }
+
     def points(
         self,
         source: Source,
@@ -311,20 +342,22 @@ class Reader:
         fields: tuple[str, ...],
         pick: Callable[..., T],
         span: Interval,
+        buckets: int,
     ) -> dict[str, list[tuple[int, T | None]]]:
-        """By node, or under "": each row's time and `pick(*fields)`, or None for a deletion.
+        """By node, or under "": the time and `pick(*fields)` of each row that a chart can show.
 
-        It starts with the row in force when the span does.
+        A deletion has None. It starts with the row in force when the span does.
         """
-        dataset = source.dataset
-        query = queries.points(dataset.name, fields).where(*among.conditions())
-        until = min(span.end, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
-            page = fetch_rows(connection, query, source=source.id, before=span.start, until=until)
-            lengths = Counter(map(itemgetter(0), page))
+            lengths, kept_times, lines = {}, list[int](), list[RawRow]()
+            for object_id, times, states in self._arrays(connection, source, among, fields, span):
+                kept = telling(times, states, span, buckets)
+                lengths[object_id] = len(kept)
+                kept_times += map(times.__getitem__, kept)
+                lines += map(states.__getitem__, kept)
             nodes = [node for _, _, node in self._decoder.objects(connection, list(lengths))]
-            picked = self._decoder.picked(connection, dataset, fields, pick, [row[2:] for row in page])
-        points = zip(map(itemgetter(1), page), picked, strict=True)
+            picked = self._decoder.picked(connection, source.dataset, fields, pick, lines)
+        points = zip(kept_times, picked, strict=True)
         found: dict[str, list[tuple[int, T | None]]] = {}
         for node, length in zip(nodes, lengths.values(), strict=True):
             own, earlier = list(islice(points, length)), found.setdefault(node, [])

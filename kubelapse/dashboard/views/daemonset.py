@@ -10,7 +10,7 @@ from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.observed import Answer
 from kubelapse.history.rollouts import Rollout
-from kubelapse.history.series import field_series
+from kubelapse.history.series import LINE_BUCKETS, field_series
 from kubelapse.history.why import Explanation, Group, grouped
 from kubelapse.history.wording import running_images
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
@@ -33,7 +33,9 @@ _ROOM_FOR_NAMES = 60
 
 
 def parts(view: View, workload: Workload) -> Iterator[Markup]:
-    rows = view.querier.rows(DAEMONSETS, Filter(workload=workload), view.span)
+    rows = view.querier.rows_of_note(
+        DAEMONSETS, workload, view.span, (*_LINES, "numberMisscheduled"), LINE_BUCKETS
+    )
     found = view.querier.explain(workload, view.moment)
     status = details.status_of(view, workload)
     facts: dict[str, object] = {}
@@ -50,7 +52,7 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
     yield details.heading(view, workload, status, facts)
     if status:
         yield _reasons(view, workload, found)
-    rolled = view.querier.rollouts(workload, rows, view.span)
+    rolled = view.querier.rollouts(workload, view.span)
     yield _history(view, workload, rows, rolled)
     only = Filter(workload=workload)
     yield timeline.section(view, only, timeline.of_one(view, only))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from markupsafe import Markup
 
 from kubelapse.dashboard import cards, details, markup, plots, pods, sections, timeline
+from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.node_states import node_condition
 from kubelapse.history.observed import Answer
@@ -22,6 +23,7 @@ from kubelapse.model.placement import (
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
+_AT_ONCE = 50
 _MOST_LANES = 30
 
 Placed = tuple[Workload, NodeState | None]
@@ -107,8 +109,9 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
             state and view.time_link(state.since) + " or earlier" * state.may_be_older,
         )
 
-    def table(pairs: Sequence[Placed]) -> Markup:
-        return markup.table(("State", "Name", "Why", "Pod", "Since"), map(row, pairs))
+    def table(pairs: Sequence[Placed], parameter: str) -> Markup:
+        shown, pages = page_of(view.url, pairs, _AT_ONCE, parameter)
+        return markup.joined((markup.table(("State", "Name", "Why", "Pod", "Since"), map(row, shown)), pages))
 
     meant = [pair for pair in placed if _state(pair) != PlacementState.EXCLUDED]
     excluded = placed[len(meant) :]
@@ -116,8 +119,10 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
         view,
         "DaemonSets on this node",
         placed,
-        table(meant) if meant else None,
-        markup.folded(f"{len(excluded):,} not meant for this node", table(excluded)) if excluded else None,
+        table(meant, "meant") if meant else None,
+        markup.folded(f"{len(excluded):,} not meant for this node", table(excluded, "excluded"))
+        if excluded
+        else None,
         if_none="There is no DaemonSet",
         download=view.at_moment(PLACEMENTS, only),
     )

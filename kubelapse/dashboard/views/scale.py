@@ -13,7 +13,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.field_changes import FieldChange
 from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.pods import POD_ORDER
-from kubelapse.history.series import field_series, stretches
+from kubelapse.history.series import LANE_BUCKETS, LINE_BUCKETS, field_series, stretches
 from kubelapse.history.status import Status
 from kubelapse.history.waits import scale_up_waits
 from kubelapse.history.wording import running_images
@@ -81,10 +81,17 @@ def _writer(name: str | None) -> Markup:
 
 def _one(view: View, workload: Workload) -> Iterator[Markup]:
     only, span = Filter(workload=workload), view.span
-    rows = view.querier.rows(SCALES, only, span)
-    autoscaling = view.querier.autoscaler_rows(workload, span)
-    scaling = stretches(autoscaling, min(span.end, view.querier.now))
-    held = [during for during, values in scaling if values.state == Scaling.HELD]
+    rows = view.querier.rows_of_note(SCALES, workload, span, _LINES, LINE_BUCKETS)
+    scalings = view.querier.field_changes(
+        SCALES, view.querier.rows_of_note(SCALES, workload, span, ["specReplicas"]), "specReplicas"
+    )
+    autoscaling = view.querier.autoscaler_rows(workload, span, ("desiredReplicas",), LANE_BUCKETS)
+    end = min(span.end, view.querier.now)
+    scaling = stretches(autoscaling, end)
+    # The chart's rows are too few to add up, so the time is taken from all.
+    is_ever_held = any(values.state == Scaling.HELD for _, values in scaling)
+    exact = stretches(view.querier.autoscaler_rows(workload, span), end) if is_ever_held else ()
+    held = [during for during, values in exact if values.state == Scaling.HELD]
     status = details.status_of(view, workload)
     found = view.querier.explain_replicas(workload, view.moment)
     present = view.querier.autoscalers_at(only, view.moment)
@@ -93,7 +100,11 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     }
     if scaling or autoscaling.observed.is_nothing:
         facts["Held at its maximum"] = _time_held(total_length(held), autoscaling.observed)
-    facts["Wait for more replicas"] = scale_up_waits(rows).in_words("scale-up")
+    if scalings:
+        counted = view.querier.rows_of_note(
+            SCALES, workload, span, ("specReplicas", "statusReplicas", "availableReplicas")
+        )
+        facts["Wait for more replicas"] = scale_up_waits(counted).in_words("scale-up")
     if status and isinstance(values := status.row.values, ScaleValues):
         facts |= {
             "Selector": values.selector,
@@ -104,7 +115,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     if status:
         yield pods.reasons(view, found)
 
-    rolled = view.querier.rollouts(workload, rows, span)
+    rolled = view.querier.rollouts(workload, span)
     lanes = {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}
     if scaling:
         lanes["Autoscaler"] = list(_autoscaler_marks(scaling))
@@ -122,7 +133,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     yield plots.history(view, chart, rows.observed, {"Replicas CSV": view.over_range(SCALES, only)})
     yield timeline.section(view, only, timeline.of_one(view, only))
     yield pods.through_time(view, workload, histories)
-    yield _changes(view, only, view.querier.field_changes(SCALES, rows, "specReplicas"))
+    yield _changes(view, only, scalings)
     if workload.apiGroup == "apps" and workload.kind != "ReplicaSet":
         yield rollouts.table(view, workload, rolled)
     if found.reported:

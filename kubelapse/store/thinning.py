@@ -1,0 +1,47 @@
+"""Picks the rows that a reader needs from a workload that changes all the time."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import compress, count, pairwise
+from operator import itemgetter, ne
+
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Event
+from kubelapse.store.bulk import RawRow
+from kubelapse.store.schema import STORED_EVENTS
+
+# Thinning would leave this many of a bucket's rows anyway.
+_FEW = 6
+_RESUMED = STORED_EVENTS.index(Event.RESUMED)
+
+
+def turning(states: Sequence[RawRow]) -> list[int]:
+    """The positions at which the state is not the one before. A state is a row's event and some fields."""
+    return sorted({*compress(count(), map(ne, states, (None, *states))), *_after_gaps(states)})
+
+
+def _after_gaps(states: Sequence[RawRow]) -> Iterator[int]:
+    """These rows end a gap, so they are needed even if they change nothing."""
+    return compress(count(), map(_RESUMED.__eq__, map(itemgetter(0), states)))
+
+
+def telling(times: Sequence[int], states: Sequence[RawRow], span: Interval, buckets: int) -> Sequence[int]:
+    """The positions that a chart of so many equal buckets can show. No state is lost, however brief.
+
+    In each bucket those are the start and end of each state's first stretch, and the start of the last one.
+    """
+    if len(times) <= _FEW * buckets:
+        return range(len(times))
+    turns = turning(states)
+    times, states = [times[at] for at in turns], [states[at] for at in turns]
+    length = span.end - span.start
+    edges = [
+        0,
+        *(bisect_left(times, span.start - (-length * at // buckets)) for at in range(buckets)),
+        len(times),
+    ]
+    kept = set(_after_gaps(states))
+    for low, high in pairwise(edges):
+        firsts = dict(zip(reversed(states[low:high]), range(high - 1, low - 1, -1), strict=True)).values()
+        kept.update(firsts, (at + 1 for at in firsts), range(max(high - 2, low), high))
+    return [turns[at] for at in sorted(kept) if at < len(turns)]
