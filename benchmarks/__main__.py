@@ -23,6 +23,7 @@ BENCHMARKS = {
     "replay": replay,
     "disk": disk,
     "views": views,
+    "commands": commands,
     "reports": reports,
     "flapping": flapping,
     "pods": big_cluster,

@@ -92,6 +92,12 @@ class Fleet:
             self._stage.pipeline.pass_time(self._stage.clock())
         self._stage.apply()
 
+    def hold_autoscalers(self):
+        records = map(_autoscaler, self._autoscaled.values())
+        self._stage.change(
+            *(one._replace(values=one.values._replace(state="held")) for one in records), scope=AUTOSCALERS
+        )
+
     def _turn(self, time, workload, node_number, is_dipping):
         for scope, record in _changes(workload, node_number, is_dipping, workload.uid in self._autoscaled):
             self._stage.pipeline.apply_and_derive(Changed(time, scope, record))

@@ -17,7 +17,6 @@ def target_signal(
         record.values.labels
         for resource in resources
         if (resource.group, resource.kind) == (target.apiGroup, target.kind)
-        for record in state.records(resource).values()
-        if record.name == target.name and record.namespace == target.namespace
+        if (record := state.named(resource, target.namespace, target.name))
     )
     return Signal(cause, target, next(labels, autoscaler.values.labels), group=group)

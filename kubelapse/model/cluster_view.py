@@ -21,6 +21,9 @@ class ClusterView(Protocol):
     def records(self, resource: Resource[V, F]) -> Mapping[str, Record[V, F]]:
         """The resource's objects as they were last seen, by uid."""
 
+    def named(self, resource: Resource[V, F], namespace: str, name: str) -> Record[V, F] | None:
+        """The object that has the name, without a look through all."""
+
     def resources(self, dataset: Dataset[StoredV] | str) -> Sequence[Resource[StoredV]]:
         """The dataset's resources that have any objects."""
 

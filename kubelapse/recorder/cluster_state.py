@@ -38,6 +38,8 @@ class ClusterState:
     def __init__(self, cluster: str, sealed: int, stored: StoredState) -> None:
         self.cluster = cluster
         self._records = defaultdict(dict, stored.records)
+        # By name, for the resources that are asked about so. One that gains an object is indexed again.
+        self._uids: dict[Resource, dict[tuple[str, str], str]] = {}
         self._batch = BatchBuilder(sealed, stored)
         # Only changes of these are returned. Those of 100,000 placements would take memory for nobody.
         self.datasets_read: Container[str] = ()
@@ -52,6 +54,12 @@ class ClusterState:
 
     def records(self, resource: Resource[V, F]) -> Mapping[str, Record[V, F]]:
         return cast("Mapping[str, Record[V, F]]", self._records[resource])
+
+    def named(self, resource: Resource[V, F], namespace: str, name: str) -> Record[V, F] | None:
+        records = self.records(resource)
+        if resource not in self._uids:
+            self._uids[resource] = {(one.namespace, one.name): uid for uid, one in records.items()}
+        return records.get(self._uids[resource].get((namespace, name), ""))
 
     def resources(self, dataset: Dataset[StoredV] | str) -> list[Resource[StoredV]]:
         name = dataset if isinstance(dataset, str) else dataset.name
@@ -179,6 +187,7 @@ class ClusterState:
             record = record._replace(values=known.values)
         records[record.uid] = record
         if known is None:
+            self._uids.pop(resource, None)
             self._batch.add_row(Event.ADDED, resource, record)
         elif after_gap:
             self._batch.add_row(Event.RESUMED, resource, record)
