@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import (
     big_cluster,
+    commands,
     disk,
     flapping,
     fleet,
