@@ -43,6 +43,7 @@ class SettingsWatcher:
         self._adopt = adopt
         self._problem = ""
         self._shown_at = 0
+        self._has_had_content = bool(self._content())
 
     def run_forever(self, stop: threading.Event) -> None:
         # The file may have been edited since the start, so the first reading counts as an edit.
@@ -66,6 +67,10 @@ class SettingsWatcher:
 
     def _reload(self) -> None:
         try:
+            if (content := self._content()) is not None and not content.strip() and self._has_had_content:
+                # More often a save that failed than a wish to remove every route.
+                raise KubelapseError(f"{self._path} is empty.")
+            self._has_had_content = bool(content)
             edited, old = self._load(), self._started_with
             self._adopt(old.model_copy(update={name: getattr(edited, name) for name in RELOADED}))
         except StoreError:

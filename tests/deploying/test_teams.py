@@ -365,6 +365,8 @@ def test_edited_settings_take_effect_with_no_gap_and_a_bad_edit_changes_nothing(
         wait_for(
             lambda words=words: any(words in one and "stay in force" in one for one in product.problems())
         )
+    (product.home / "settings.yaml").write_text("")
+    wait_for(lambda: any("is empty" in one for one in product.problems()))
     objects.add_workload(bare.admin, "deployments", bare.namespace, "api", replicas=1)
     wait_for(lambda: len(titles(hook.received, "new")) == 2)
 
