@@ -375,7 +375,10 @@ def test_mutes_problems_matches_and_troubled_workloads_download_as_they_are_list
     refused = CollectorCondition(AUTOSCALERS, ConditionState.NOT_PERMITTED, "autoscalers")
     stage.at(MINUTE).delete("uid-fine-old", scope=DEPLOYMENTS).apply(Reported(stage.clock(), refused))
     add_mute(stage.store, START, START + SECOND, "", Pattern(nodes=("over",)), "")
-    add_mute(stage.store, START, START + HOUR, "", Pattern(nodes=("gpu-*",)), "=patching")
+    # The page is drawn by the stage's clock, and `export` runs by the real one. This is ahead of both.
+    later = START + 36_500 * DAY
+    add_mute(stage.store, START, later, "", Pattern(nodes=("gpu-*",)), "=patching")
+    add_mute(stage.store, later, later + HOUR, "", Pattern(nodes=("cpu-*",)), "coming")
     stage.at(2 * MINUTE).apply()
 
     def downloaded(address, title, *columns):
@@ -384,6 +387,9 @@ def test_mutes_problems_matches_and_troubled_workloads_download_as_they_are_list
         return [tuple(row[name] for name in columns) for row in rows]
 
     assert downloaded("", "Needs a look", "name", "state") == [("down", "down")]
-    assert downloaded("incidents", "Mutes", "covers", "reason") == [("nodes gpu-*", "'=patching")]
+    assert downloaded("incidents", "Mutes", "covers", "reason") == [
+        ("nodes gpu-*", "'=patching"),
+        ("nodes cpu-*", "coming"),
+    ]
     assert downloaded("collectors", "Problems", "state") == [("not permitted",)]
     assert downloaded("?search=fine", "Found", "name", "text") == [("fine", ""), ("fine-old", "gone")]

@@ -73,5 +73,7 @@ def _mutes(view: View) -> Markup:
         ("For planned work: ", markup.code("kubelapse mute --node-selector pool=blue --from 22:00 --for 2h"))
     )
     table = markup.table(("#Number", "From", "Until", "Covers", "Reason", ""), rows) if rows else None
-    download = view.download_link(view.at_moment(MUTES, Filter()), "CSV")
+    download = view.download_link(
+        Selection(MUTES) if view.is_live else view.at_moment(MUTES, Filter()), "CSV"
+    )
     return markup.section("Mutes", table, aside=hint, links=[download] * bool(rows))
