@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from functools import cache, lru_cache
+from itertools import chain
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
@@ -97,22 +98,28 @@ class PodTracker:
             return []
         self._owners.note(changes)
         writes, beginning = self._follow_intervals(changes)
-        due = {*self._affected_pods(changes), *(uid for (uid,) in self._timers.pop_due(self._state.now))}
+        due = dict.fromkeys(
+            chain(self._affected_pods(changes), (uid for (uid,) in self._timers.pop_due(self._state.now)))
+        )
         if beginning:
-            due.update(self._pods_in({scope.namespace for scope in beginning}))
+            due |= dict.fromkeys(self._pods_in({scope.namespace for scope in beginning}))
             for scope in beginning:
                 records = self._state.records(scope.resource._replace(dataset=SCALES.name))
                 self._to_sum_up.update(
                     uid for uid, record in records.items() if scope.covers(record.namespace)
                 )
-        judged = [write for uid in due for write in self._judge(uid)]
+        return [*writes, *self._observable(self._judged(due, changes, bool(beginning)), beginning)]
+
+    def _judged(self, due: Iterable[str], changes: ChangeSet, is_beginning: bool) -> Iterator[Put | Remove]:
+        for uid in due:
+            yield from self._judge(uid)
         for change in changes.of(SCALES):
             if not change.after:
-                judged.append(Remove(pods_of(change.resource), pod_key(change.record.uid, "")))
-        if beginning or CLOCK in changes.by_dataset:
+                yield Remove(pods_of(change.resource), pod_key(change.record.uid, ""))
+        if is_beginning or CLOCK in changes.by_dataset:
             workloads, self._to_sum_up = self._to_sum_up, set()
-            judged += (write for uid in workloads for write in self._sum_up(uid))
-        return [*writes, *self._observable(judged, beginning)]
+            for uid in workloads:
+                yield from self._sum_up(uid)
 
     def _is_only_daemonset_pods(self, changes: ChangeSet) -> bool:
         """On a large cluster most events are these, and they are the placement tracker's work."""

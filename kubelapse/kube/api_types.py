@@ -2,6 +2,7 @@
 
 import zlib
 from datetime import datetime
+from functools import lru_cache
 from sys import intern
 from typing import TypeVar
 
@@ -17,7 +18,9 @@ U = TypeVar("U")
 REVISION_LABEL = "controller-revision-hash"
 
 
+@lru_cache(maxsize=4096)
 def moment(time: datetime | None) -> int | None:
+    """The cluster's times are whole seconds, and pods start in bursts, so many share one number."""
     return None if time is None else int(time.timestamp() * 1000)
 
 

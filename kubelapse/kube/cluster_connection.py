@@ -1,11 +1,14 @@
 """What all of a cluster's reflectors share."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 
 from kubelapse.kube.api import Api
-from kubelapse.model.records import Scope
+from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.times import SECOND, Clock
+
+# Gives the records of a resource that the recorder holds, by uid. Any thread may look one up.
+Known = Callable[[Resource], Mapping[str, Record]]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class ClusterConnection:
     home_namespace: str = "default"
     # Where the store held objects when this run began. Their kind or namespace may have gone since.
     recorded: Set[Scope] = frozenset()
+    known: Known = lambda _: {}
 
     @property
     def interval_seconds(self) -> float:

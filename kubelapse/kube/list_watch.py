@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from kubelapse.kube.api import Api, Expired
+from kubelapse.kube.cluster_connection import Known
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.listing import WatchEvent, pages, parse_event
 from kubelapse.model.observations import Changed, Deleted, Listed
@@ -13,7 +14,10 @@ from kubelapse.model.times import Clock
 class ListWatch:
     """Also remembers the resource version that it has reached."""
 
-    def __init__(self, api: Api, collector: Collector, namespace: str, clock: Clock) -> None:
+    def __init__(
+        self, api: Api, collector: Collector, namespace: str, clock: Clock, known: Known = lambda _: {}
+    ) -> None:
+        self._known = known
         self._api = api
         self._clock = clock
         self.collector = collector.for_one_scope()
@@ -57,4 +61,7 @@ class ListWatch:
         collector = self.collector
         for page in pages(self._api, self.path, collector.query, collector.accept_list, at_version):
             self._reached = page.metadata.resourceVersion
-            yield from filter(None, map(collector.decode, page.items or ()))
+            # A record that is already held is used again, or each list would double their memory.
+            held = self._known(collector.resource)
+            for record in filter(None, map(collector.decode, page.items or ())):
+                yield same if (same := held.get(record.uid)) and same == record else record

@@ -40,7 +40,7 @@ class Reflector:
         self._cluster = cluster
         self._task = task
         self._fallback = fallback
-        self._list_watch = ListWatch(cluster.api, collector, namespace, cluster.clock)
+        self._list_watch = ListWatch(cluster.api, collector, namespace, cluster.clock, cluster.known)
         self._backoff = Backoff(longest=min(_LONGEST_PAUSE_SECONDS, cluster.interval_seconds))
         self._is_watch_refused = False
         self._broken_watches = 0

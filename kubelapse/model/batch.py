@@ -1,7 +1,8 @@
 """What the recorder loads from the store when it starts, and what it commits."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import Reported
@@ -9,7 +10,9 @@ from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 
 
-class NewRow(NamedTuple):
+class NewRow(Struct, gc=False):
+    """A struct is smaller than a named tuple, and one list can make 300,000 of them."""
+
     time: int
     event: Event
     resource: Resource

@@ -55,6 +55,10 @@ class ClusterState:
     def records(self, resource: Resource[V, F]) -> Mapping[str, Record[V, F]]:
         return cast("Mapping[str, Record[V, F]]", self._records[resource])
 
+    def held(self, resource: Resource) -> Mapping[str, Record]:
+        """Like `records`, for other threads. It adds no entry, which would break a loop in this one."""
+        return self._records.get(resource, {})
+
     def named(self, resource: Resource[V, F], namespace: str, name: str) -> Record[V, F] | None:
         records = self.records(resource)
         if resource not in self._uids:

@@ -63,6 +63,7 @@ class Pipeline:
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
         self._judged = 0
+        self.held = self._state.held
         self.conditions = ConditionTracker(lease.cluster)
         with store.writing() as connection:
             clear_conditions(connection, lease.cluster)

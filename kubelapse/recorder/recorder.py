@@ -112,6 +112,7 @@ class Recorder:
                     live_scopes(
                         self._store, lease.cluster_id, [dataset.name for dataset in WORKLOAD_DATASETS]
                     ),
+                    pipeline.held,
                 )
                 log.info("%s: recording into %s", self.name, self._store.location)
                 session.run(partial(run_reflectors, cluster, settings.owned_replicasets))

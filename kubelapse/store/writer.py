@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sys import intern
 from typing import cast
 
+from msgspec.structs import astuple
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from kubelapse.model.batch import Batch, NewRow, StoredState
@@ -113,8 +114,10 @@ class Writer:
             )
             return
         lines = [
-            _of_deletion(dataset, record) if event is Event.DELETED else cast("Values", record.values)
-            for _, event, _, record in rows
+            _of_deletion(dataset, row.record)
+            if row.event is Event.DELETED
+            else cast("Values", row.record.values)
+            for row in rows
         ]
         columns = [
             self._encoded(connection, field.kind, column)
@@ -150,7 +153,7 @@ class Writer:
                 "node": "" if is_pod else record.node,
                 "added": time,
             }
-            for time, event, _, record in rows
+            for time, event, _, record in map(astuple, rows)
             if event is Event.ADDED
         ]
         statement = insert(objects).returning(objects.c.id, objects.c.uid, objects.c.added)
@@ -159,7 +162,7 @@ class Writer:
         )
         is_over = DATASETS[resource.dataset].is_over
         ids, object_ids, ended = self._object_ids[resource], [], []
-        for time, event, _, record in rows:
+        for time, event, _, record in map(astuple, rows):
             if event is Event.ADDED:
                 ids[record.uid] = new_ids[uid_of(record), time]
             object_ids.append(ids[record.uid])
