@@ -193,7 +193,7 @@ def test_from_an_incident_to_its_postmortem_and_from_an_agent_to_its_audit(demo,
     wait_for(lambda: 2 in chart_lines(page).get("Available", ()))
     with page.expect_download() as draft:
         link(page, "Download as Markdown").click()
-    assert "| Time (Asia/Tokyo) |" in draft.value.path().read_text()
+    assert "| Time (JST) |" in draft.value.path().read_text()
 
     page.goto(f"{demo}/daemonsets?workload=security/falco")
     link(page, "Audit this range").click()

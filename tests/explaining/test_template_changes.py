@@ -5,8 +5,9 @@ import json
 import zlib
 
 import pytest
+from msgspec import Raw
 
-from kubelapse.kube.managed_fields import FieldOwners
+from kubelapse.kube.managed_fields import ManagedMetadata
 from kubelapse.kube.templates import TemplateFacts, compare
 from kubelapse.model.rollout import TemplateChange
 from kubelapse.store import properties
@@ -117,7 +118,9 @@ def test_a_changed_name_is_listed_beside_a_changed_sibling():
         for source in ({"name": "v1"}, {"name": "v2", "defaultMode": 256})
     )
 
-    changes, _ = compare(before, TemplateFacts(after, FieldOwners()), is_whole=True)
+    changes, _ = compare(
+        before, TemplateFacts.of(Raw(after), ManagedMetadata(uid="", name="")), is_whole=True
+    )
 
     assert TemplateChange("spec.volumes[v].configMap.name", "v1", "v2") in changes
 

@@ -12,6 +12,7 @@ import psutil
 from kubelapse.model.times import HOUR
 from kubelapse.recorder import session
 from kubelapse.store import schema, sqlite
+from tests.compatibility import outputs
 from tests.product import parse_csv
 from tests.stage import daemonset
 from tests.waiting import wait_for
@@ -69,8 +70,22 @@ def killed_at(product, target, *arguments):
     )
 
 
-def test_kill_9_during_a_migration_leaves_a_store_that_opens(bare, product, trial):
-    killed_at(product, "alembic.ddl.impl.DefaultImpl.create_table", "collect", "--once")
+def test_kill_9_during_a_migration_loses_nothing(product):
+    release = min(outputs.RELEASES.iterdir())
+    outputs.restore(product, release)
+    expected = product.export("daemonsets")
+    assert expected
+    for path in product.store.parent.glob(f"{product.store.name}*"):
+        path.unlink()
+    outputs.restore(product, release)
+
+    killed_at(product, "alembic.ddl.impl.DefaultImpl.create_table", "status")
+
+    assert product.export("daemonsets") == expected
+
+
+def test_kill_9_while_a_store_is_made_leaves_one_that_opens(bare, product, trial):
+    killed_at(product, "sqlalchemy.sql.schema.MetaData.create_all", "collect", "--once")
 
     product.run("collect", "--once")
 

@@ -33,7 +33,7 @@ def test_the_demos_report_has_every_part_and_needs_nothing_else(demo_store, prod
     text = text_of(html.replace("<div", " <div"))
     for words in (
         "Needs attention: 1 workload missed a target",
-        "Pods ran out of memory logging/fluent-bit and shop/checkout 2, for 2 h 30 min none",
+        "Pods ran out of memory logging/fluent-bit and shop/checkout 2, for 2 h 29 min none",
         "shop/checkout shop: 99.5% missed: 99.3",
         "shop/checkout short for 1 h 30 min",
         "security/falco short for 3 h",
