@@ -33,7 +33,7 @@ settings: {}
 # Secrets whose keys become variables, for ${NAME} in the settings and for S3.
 envFromSecrets: []
 
-# Enough for 5,000 nodes and 100,000 DaemonSet pods: see docs/performance.md.
+# Enough for 5,000 nodes and 150,000 pods: see docs/performance.md.
 resources:
   requests: {cpu: 50m, memory: 400Mi}
   limits: {memory: 1Gi}
