@@ -62,8 +62,10 @@ def _pod(folder, count):
         first = store.size()
         for turn in range(POD_TURNS):
             pods = [
-                replica(one.name, f"{one.name}-7d9f8c6b5d-{chance.getrandbits(20):05x}", "")._replace(
-                    uid=str(uuid.UUID(int=chance.getrandbits(128))), namespace=one.namespace
+                replace(
+                    replica(one.name, f"{one.name}-7d9f8c6b5d-{chance.getrandbits(20):05x}", ""),
+                    uid=str(uuid.UUID(int=chance.getrandbits(128))),
+                    namespace=one.namespace,
                 )
                 for one in workloads
             ]
@@ -76,7 +78,7 @@ def _pod(folder, count):
             )
             for step, offset in zip(steps, (0, SECOND, 10 * SECOND, HOUR), strict=True):
                 changed = (
-                    pod._replace(values=replace(pod.values, node=node * step.get("is_bound", 0), **step))
+                    replace(pod, values=replace(pod.values, node=node * step.get("is_bound", 0), **step))
                     for pod, node in zip(pods, nodes, strict=True)
                 )
                 stage.at(turn * DAY + offset).change(*changed, scope=POD_SCOPE)

@@ -4,6 +4,8 @@ import random
 import uuid
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from kubelapse.model.fields import to_json
 from kubelapse.model.observations import Changed
 from kubelapse.model.times import DAY, MINUTE
@@ -51,7 +53,7 @@ class Fleet:
         name = f"service-{number}"
         values = record.values._replace(labels=to_json({"app": name, "team": f"team-{number % 100}"}))
         uid = str(uuid.UUID(int=self._chance.getrandbits(128)))
-        return record._replace(uid=uid, namespace=f"team-{number % 100}", name=name, values=values)
+        return replace(record, uid=uid, namespace=f"team-{number % 100}", name=name, values=values)
 
     def start(self):
         watch_all(
@@ -95,7 +97,7 @@ class Fleet:
     def hold_autoscalers(self):
         records = map(_autoscaler, self._autoscaled.values())
         self._stage.change(
-            *(one._replace(values=one.values._replace(state="held")) for one in records), scope=AUTOSCALERS
+            *(replace(one, values=one.values._replace(state="held")) for one in records), scope=AUTOSCALERS
         )
 
     def _turn(self, time, workload, node_number, is_dipping):
@@ -116,7 +118,7 @@ class Fleet:
 
 def _pod(owner, number, failure=None):
     record = pod(owner.name, f"node-{number}", failure, owner=owner.uid)
-    return record._replace(namespace=owner.namespace)
+    return replace(record, namespace=owner.namespace)
 
 
 def _autoscaler(target, is_dipping=False):
@@ -130,9 +132,9 @@ def _changes(record, node_number, is_dipping, is_autoscaled):
             numberReady=ready, numberAvailable=ready, numberUnavailable=NODES - ready
         )
         yield POD_SCOPE, _pod(record, node_number, "CrashLoopBackOff" if is_dipping else None)
-        yield SCOPE, record._replace(values=values)
+        yield SCOPE, replace(record, values=values)
     else:
         values = record.values._replace(readyReplicas=6 - is_dipping, availableReplicas=6 - is_dipping)
-        yield DEPLOYMENTS, record._replace(values=values)
+        yield DEPLOYMENTS, replace(record, values=values)
         if is_autoscaled:
             yield AUTOSCALERS, _autoscaler(record, is_dipping)

@@ -131,7 +131,9 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
 
 def digest_without_hash(template: Raw) -> str:
     """A Deployment's template and its current ReplicaSet's differ only in this label."""
-    return digest(Raw(_HASH_LABEL.sub(b"", bytes(template), count=1)))
+    text = bytes(template)
+    # The plain search is ten times as fast as the pattern.
+    return digest(Raw(_HASH_LABEL.sub(b"", text, count=1)) if b'"pod-template-hash"' in text else template)
 
 
 def _without_secrets(message: str | None, template: Raw) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts, NodeRecord
 from kubelapse.derive.deriver import DerivedIntervals
@@ -70,7 +72,7 @@ class NodeDeriver:
         if known and not values.cordoned and known.values == values._replace(cordoned=None):
             # A row of an earlier release lacks that field, which is no reason for a new row.
             values = known.values
-        return node._replace(values=values)
+        return replace(node, values=values)
 
     def _waiting_requests(self) -> dict[str, str] | None:
         if not self._state.has_synced(CERTIFICATE_REQUESTS):

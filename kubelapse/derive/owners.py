@@ -47,12 +47,12 @@ class Owners:
                 self._add(resource, record)
 
     def note(self, changes: ChangeSet) -> None:
-        for resource, before, after, _ in changes.of(SCALES):
-            if after:
-                self._add(resource, after)
-            elif before:
-                self._resources.pop(before.uid, None)
-                self._custom[before.namespace].discard(before.uid)
+        for change in changes.of(SCALES):
+            if change.after:
+                self._add(change.resource, change.after)
+            else:
+                self._resources.pop(change.record.uid, None)
+                self._custom[change.record.namespace].discard(change.record.uid)
 
     def get(self, uid: str) -> Scalable | None:
         resource = self._resources.get(uid)

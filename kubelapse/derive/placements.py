@@ -99,7 +99,8 @@ class PlacementTracker:
         )
 
     def _note_pods(self, changes: Sequence[Change[Pod]], place_again: bool) -> None:
-        for _, old, new, _ in changes:
+        for change in changes:
+            old, new = change.before, change.after
             before = old if old and old.values.is_of_daemonset else None
             after = new if new and new.values.is_of_daemonset else None
             # A pod can move to another owner, so each side is handled on its own.

@@ -90,7 +90,7 @@ def explained(
     if not better and stored:
         # The event may have expired while kubelapse was not running.
         better = _remembered(cause, stored)
-    return pod._replace(values=replace(pod.values, cause=better)) if better else pod
+    return replace(pod, values=replace(pod.values, cause=better)) if better else pod
 
 
 def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stated]) -> PlacementCause | None:

@@ -125,7 +125,8 @@ class PodTracker:
         """On a large cluster most events are these, and they are the placement tracker's work."""
         if changes.resynced or changes.touches(self._reads_beside_pods):
             return False
-        for _, before, after, _ in changes.of(POD_OBJECTS):
+        for change in changes.of(POD_OBJECTS):
+            before, after = change.before, change.after
             if (before and not before.values.is_of_daemonset) or (after and not after.values.is_of_daemonset):
                 return False
         return True
@@ -155,7 +156,8 @@ class PodTracker:
         )
 
     def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
-        for _, before, after, _ in changes.of(POD_OBJECTS):
+        for change in changes.of(POD_OBJECTS):
+            before, after = change.before, change.after
             if before and not before.values.is_of_daemonset:
                 _discard(self._controlled, before.values.owner, before.uid)
                 yield before.uid
@@ -191,9 +193,8 @@ class PodTracker:
 
     def _of_changed_workloads(self, changes: Iterable[Change[ScaleValues]]) -> Iterator[str]:
         namespaces = set()
-        for resource, before, after, _ in changes:
-            record = after or before
-            assert record
+        for change in changes:
+            resource, before, after, record = change.resource, change.before, change.after, change.record
             self._to_sum_up.add(record.uid)
             if (
                 before
@@ -249,7 +250,8 @@ class PodTracker:
             self._failed_creates.pop(uid, None)
             yield Remove(REPLICA_FAULTS, uid)
             return
-        resource, (_, namespace, name, values, *_) = pods_of(workload.resource), workload.record
+        resource, record = pods_of(workload.resource), workload.record
+        namespace, name, values = record.namespace, record.name, record.values
         if not self._is_observed(resource, namespace):
             # The last known faults stand for as long as this shortage does, and so does its incident.
             replicas = counts(values)
@@ -258,7 +260,8 @@ class PodTracker:
             return
         members = [self._tracked[pod] for pod in self._members.get(uid, ())]
         known = self._state.records(resource).get(key := pod_key(uid, ""))
-        if missing := why_missing(workload, members, self._failed_creates.get(uid), known and known.values):
+        before = known.values if known else None
+        if missing := why_missing(workload, members, self._failed_creates.get(uid), before):
             absent = PodValues(
                 None, PodState.MISSING.value, None, missing.reason, detail(missing), None, values.labels
             )

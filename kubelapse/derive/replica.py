@@ -37,7 +37,7 @@ def judge(record: Record[Pod], ownership: Ownership, node: NodeRecord | None, no
     is_ready = exists and pod.is_ready and not pod.is_finished
     available_at = available_from(pod, link.min_ready if link else workload.facts.min_ready)
     stuck_at = pod.deadline and pod.deadline + STUCK_AFTER
-    cause = _cause(pod, node and not_ready(node), is_stuck=bool(stuck_at and stuck_at <= now))
+    cause = _cause(pod, not_ready(node) if node else None, is_stuck=bool(stuck_at and stuck_at <= now))
     updated = None
     if is_stateful:
         updated = pod.revision == workload.facts.update_revision

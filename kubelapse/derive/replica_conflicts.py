@@ -72,11 +72,12 @@ class ConflictFinder:
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes: list[Write] = []
-        for resource, before, after, after_gap in changes.of(SCALES):
-            if before and after and not after_gap:
+        for change in changes.of(SCALES):
+            before, after = change.before, change.after
+            if before and after and not change.after_gap:
                 self._note_scaling(after.uid, self._state.now, before.values, after.values)
             if after and after.uid in self._reversals:
-                self._due[after.uid] = (self._state.workload(resource, after), after.values.labels)
+                self._due[after.uid] = (self._state.workload(change.resource, after), after.values.labels)
             elif before and not after and self._reversals.pop(before.uid, None):
                 self._due.pop(before.uid, None)
                 writes.append(Remove(REPLICA_CONFLICTS, before.uid))

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.faults import FAULTS, nodes_blocking_rollout
 from kubelapse.derive.templates import Templates
@@ -85,17 +87,16 @@ class RolloutTracker:
         return writes
 
     def _follow(self, change: Change[WorkloadValues]) -> list[Write]:
-        resource, before, after, after_gap = change
-        uid = change.record.uid
+        resource, before, after, uid = change.resource, change.before, change.after, change.record.uid
         current = self._current.pop(uid, None)
         continued, begun = _advance(
             resource.kind,
             current.values if current else None,
             before.values if before else None,
             after.values if after else None,
-            None if after_gap else self._state.now,
+            None if change.after_gap else self._state.now,
         )
-        rollouts = [current._replace(values=continued)] if current and continued else []
+        rollouts = [replace(current, values=continued)] if current and continued else []
         if after and begun:
             if before and begun.templateBefore:
                 begun = self._templates.with_changes(begun, before, after)
@@ -108,7 +109,7 @@ class RolloutTracker:
             return forgotten
         last = rollouts[-1]
         if after and last.values.outcome == Outcome.PROGRESSING and self._is_blocked(after, current):
-            last = rollouts[-1] = last._replace(values=last.values._replace(outcome=Outcome.STALLED.value))
+            last = rollouts[-1] = replace(last, values=last.values._replace(outcome=Outcome.STALLED.value))
         writes: list[Write] = [Put(resource._replace(dataset=ROLLOUTS.name), rollout) for rollout in rollouts]
         writes += (
             (self._remember(name, rollout.uid, rollout.values) for rollout in rollouts)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, cast, overload
 
+from msgspec import Struct
+
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.records import F, Record, Resource, Scope, V
 
@@ -10,7 +12,7 @@ from kubelapse.model.records import F, Record, Resource, Scope, V
 CLOCK = "clock"
 
 
-class Change(NamedTuple, Generic[V, F]):
+class Change(Struct, Generic[V, F], frozen=True, gc=False):
     """One record before and after. `after_gap` says that it was not observed in between."""
 
     resource: Resource[V, F]

@@ -2,6 +2,7 @@
 
 from typing import Generic, NamedTuple
 
+from msgspec import Struct
 from typing_extensions import TypeVar
 
 ALL_NAMESPACES = ""
@@ -11,11 +12,12 @@ V = TypeVar("V", covariant=True, default=object)
 F = TypeVar("F", covariant=True, default=object)
 
 
-class Record(NamedTuple, Generic[V, F]):
+class Record(Struct, Generic[V, F], frozen=True, gc=False):
     """One object's state. In a stored dataset, a change of `values` is a row; `facts` are never stored.
 
     A record that was loaded from the store has no facts until its resource is listed again.
     A placement's or rollout's uid is its workload's uid, a slash, and its node's uid or its generation.
+    It is a struct because that is a third smaller than a named tuple, and quicker to make.
     """
 
     uid: str

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import cast
 
+from msgspec.structs import replace
+
 from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.model.batch import Batch, StoredState
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, End, Extend, Put, Remove, Replace, Write
@@ -188,7 +190,7 @@ class ClusterState:
         dataset = DATASETS.get(resource.dataset)
         if known and dataset and not after_gap and not dataset.differs(known.values, record.values):
             # Metrics that have only drifted stay as the last row has them.
-            record = record._replace(values=known.values)
+            record = replace(record, values=known.values)
         records[record.uid] = record
         if known is None:
             self._uids.pop(resource, None)

@@ -3,6 +3,7 @@
 from zoneinfo import ZoneInfo
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.dashboard import palette
 from kubelapse.history.page_url import stamp
@@ -151,7 +152,7 @@ def test_compare_names_a_change_of_any_setting(bare, product):
 
 def test_a_workload_made_again_with_other_replicas_was_changed_by_someone(stage):
     watch_all(stage, deployments=[deployment("web", 3)]).at(MINUTE).delete("uid-web", DEPLOYMENTS)
-    again = deployment("web", 0, 0, scaledBy="unknown")._replace(uid="second")
+    again = replace(deployment("web", 0, 0, scaledBy="unknown"), uid="second")
     stage.at(2 * MINUTE).change(again, scope=DEPLOYMENTS).at(3 * MINUTE).apply()
 
     found = page(stage, f"scale?workload=ns/web&{SINCE}")
@@ -346,7 +347,7 @@ def test_names_that_would_look_the_same_show_what_differs(stage):
         daemonset("agent", namespace=f"platform-{team}-observability-production", uid=team) for team in "ab"
     ]
     watch_all(stage, daemonsets=long, nodes=[node("a")]).watch(deployment("db", 3), scope=STATEFULSETS)
-    stage.watch(deployment("db", 3)._replace(uid="other"), scope=kruise).at(MINUTE).apply()
+    stage.watch(replace(deployment("db", 3), uid="other"), scope=kruise).at(MINUTE).apply()
 
     labels = page(stage, "").figure["layout"]["yaxis"]["ticktext"]
 

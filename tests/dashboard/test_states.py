@@ -62,7 +62,7 @@ def test_cluster_text_stays_text_and_long_names_stay_inside_the_page(store, prod
     stage = Stage(store, Clock(wall_clock() - HOUR), cluster=NASTY)
     name, host = "d" * 253, "<b>n</b>"
     broken = pod(name, host, "Error")
-    broken = broken._replace(values=replace(broken.values, cause=Stated("Error", NASTY)))
+    broken = replace(broken, values=replace(broken.values, cause=Stated("Error", NASTY)))
     run_to(
         watch_all(stage, daemonsets=[daemonset(name, 0, 1)], nodes=[node(host, note=NASTY)], pods=[broken]),
         59,

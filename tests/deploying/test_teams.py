@@ -5,6 +5,7 @@ from datetime import UTC
 
 import pytest
 import urllib3
+from msgspec.structs import replace
 from prometheus_client import generate_latest
 
 from kubelapse import History
@@ -53,7 +54,7 @@ def namespace(name, **labels):
 
 
 def pod_of(place, workload, number, on, *failure, **more):
-    return replica(workload, f"{workload}-{number}", on, *failure, **more)._replace(namespace=place)
+    return replace(replica(workload, f"{workload}-{number}", on, *failure, **more), namespace=place)
 
 
 def three_teams(stage, owner="pay"):

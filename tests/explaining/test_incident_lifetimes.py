@@ -1,6 +1,7 @@
 """With the default hold times, on a clock that the test moves."""
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.derive import placements
@@ -210,7 +211,7 @@ def test_a_narrower_template_is_a_warning_until_it_is_taken_as_intended(store, i
         stage, daemonsets=[daemonset("agent", 2, 2)], nodes=nodes, pods=[pod("agent", "a"), pod("agent", "b")]
     )
     facts = DaemonSetFacts(SchedulingRules(node_selector=parse_selector("os=linux")))
-    narrower = daemonset("agent", 1, 1)._replace(facts=facts)
+    narrower = replace(daemonset("agent", 1, 1), facts=facts)
 
     if in_a_gap:
         stage.stop().restart()

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.history.querier import Querier
@@ -51,7 +52,7 @@ def so_far(stage, since=0, **only):
 
 def selecting(selector, ready, name="agent"):
     facts = DaemonSetFacts(SchedulingRules(node_selector=parse_selector(selector)))
-    return daemonset(name, ready, ready)._replace(facts=facts)
+    return replace(daemonset(name, ready, ready), facts=facts)
 
 
 def on_two_linux_nodes(stage):
@@ -106,7 +107,7 @@ def test_a_loss_of_every_node_is_never_taken_as_intended_until_it_has_one_again(
 
 
 def test_kinds_of_one_name_in_two_groups_have_their_own_incidents(stage, product):
-    theirs = deployment("db", 0)._replace(uid="kruise")
+    theirs = replace(deployment("db", 0), uid="kruise")
     stage.watch(theirs, scope=KRUISE).watch(deployment("db", 3), scope=STATEFULSETS)
     run_to(stage, 11)
 
@@ -141,7 +142,7 @@ def test_an_autoscaler_with_no_group_finds_a_custom_target_that_is_listed_after_
 def outage(stage):
     """Two nodes die, each with its own DaemonSet. The one in `system` recovers first."""
     long = "a-node-with-a-name-that-is-longer-than-all-the-rest"
-    daemonsets = [selecting("pool=a", 1, "dns")._replace(namespace="system"), selecting("pool=b", 2, "logs")]
+    daemonsets = [replace(selecting("pool=a", 1, "dns"), namespace="system"), selecting("pool=b", 2, "logs")]
     nodes = [node("a", ready=False, pool="a"), node(long, ready=False, pool="b"), node("c", pool="b")]
     watch_all(
         stage, daemonsets=daemonsets, nodes=nodes, pods=[pod("dns", "a"), pod("logs", long), pod("logs", "c")]

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import groupby, pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.config.cadence import Every
 from kubelapse.config.targets import Target
@@ -47,11 +48,11 @@ def scaling_history(stage, chance):
         wanted, available, millicores, _ = state
         record = deployment("web", available, wanted, cpuRequest=millicores, memoryRequest=millicores * 2**20)
         values = record.values._replace(template=str(millicores))
-        return [record._replace(uid=f"web-{made}", values=values)]
+        return [replace(record, uid=f"web-{made}", values=values)]
 
     def scaler(maximum):
         record = autoscaler("web", "web")
-        return record._replace(values=record.values._replace(minReplicas=2, maxReplicas=maximum))
+        return replace(record, values=record.values._replace(minReplicas=2, maxReplicas=maximum))
 
     for second in range(LENGTH):
         stage.at(second * SECOND)

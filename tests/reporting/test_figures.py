@@ -3,6 +3,7 @@
 import urllib.request
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -93,7 +94,7 @@ def test_the_scale_view_gives_the_wait_for_more_replicas(stage):
 
 def test_a_daemonset_that_lost_its_nodes_has_no_capacity(stage, product):
     watch_all(stage, daemonsets=[daemonset("agent", 1, 1)], nodes=[node("a")], pods=[pod("agent", "a")])
-    narrowed = daemonset("agent", 0, 0)._replace(facts=DaemonSetFacts(SchedulingRules(node_name="other")))
+    narrowed = replace(daemonset("agent", 0, 0), facts=DaemonSetFacts(SchedulingRules(node_name="other")))
     stage.at(45 * MINUTE).change(narrowed).delete("uid-agent-a", scope=POD_SCOPE).at(HOUR).stop()
 
     [row] = product.export("summary", *HOUR_ONE)

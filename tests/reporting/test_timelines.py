@@ -5,6 +5,7 @@ from datetime import UTC
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
@@ -76,7 +77,7 @@ def test_scaling_says_who_and_why_and_repeats_fold(stage):
     asked = autoscaler("hpa", "web", 6)
     metrics = to_json([{"name": "cpu", "current": "240%", "target": "70%"}])
     stage.at(MINUTE + 20).change(
-        asked._replace(values=asked.values._replace(metrics=metrics)), scope=AUTOSCALERS
+        replace(asked, values=asked.values._replace(metrics=metrics)), scope=AUTOSCALERS
     )
     for minute, wanted in ((30, 2), (31, 9), (32, 4), (60, 6)):
         stage.at(minute * MINUTE).change(deployment("web", 3, wanted, scaledBy="helm"), scope=DEPLOYMENTS)

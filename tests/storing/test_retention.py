@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from msgspec.structs import replace
 from sqlalchemy import func, select
 
 from kubelapse.config.settings import Settings
@@ -58,7 +59,7 @@ def test_over_its_size_old_placements_go_first_and_the_file_shrinks(stage):
     names = [f"node-{number}" for number in range(300)]
     watch_all(stage, daemonsets=[daemonset("agent")], nodes=list(map(node, names)))
     for hour in range(1, 60):
-        renamed = (pod("agent", name)._replace(name=f"agent-{name}-{hour}") for name in names)
+        renamed = (replace(pod("agent", name), name=f"agent-{name}-{hour}") for name in names)
         stage.at(hour * HOUR).change(*renamed, scope=POD_SCOPE).change(daemonset("agent", hour))
     counters = stage.story()
     assert stage.store.size() > 1.5e6

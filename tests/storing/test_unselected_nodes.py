@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.config.cadence import Every
 from kubelapse.derive import placements
@@ -53,7 +54,7 @@ class Story:
             pool=self.chance.choice(POOLS),
             zone=self.chance.choice("12"),
         )
-        return made._replace(uid=self.uid(self.nodes.get(name)))
+        return replace(made, uid=self.uid(self.nodes.get(name)))
 
     def new_daemonset(self, name):
         pool, zone = (
@@ -70,7 +71,7 @@ class Story:
         made = daemonset(
             name, uid=self.uid(self.daemonsets.get(name)), labels={"tier": self.chance.choice("12")}
         )
-        return made._replace(facts=made.facts._replace(rules=rules))
+        return replace(made, facts=made.facts._replace(rules=rules))
 
     def change(self, known, scope, name, make):
         if name in known and self.chance.random() < 0.25:
@@ -147,8 +148,9 @@ def test_the_rows_follow_the_pods_and_not_the_pairs(stage):
     nodes = [node(f"n{number}", pool=str(number // 2)) for number in range(200)]
     agents = [daemonset(f"agent-{number}") for number in range(20)]
     agents = [
-        one._replace(
-            facts=one.facts._replace(rules=SchedulingRules(node_selector=parse_selector(f"pool={number}")))
+        replace(
+            one,
+            facts=one.facts._replace(rules=SchedulingRules(node_selector=parse_selector(f"pool={number}"))),
         )
         for number, one in enumerate(agents)
     ]
