@@ -29,6 +29,7 @@ class State(StrEnum):
 
 
 RANK = {state: rank for rank, state in enumerate(State)}
+UNTROUBLED = (State.OK, State.IDLE, State.UPDATING)
 
 
 # The fields that `health_of` reads.
@@ -54,6 +55,11 @@ def health_of(values: WorkloadValues | None, computed: CoverageValues | None = N
     if not isinstance(values, DaemonSetValues):
         return _scale(values)
     return _checked(values, computed) if computed else _daemonset(values)
+
+
+def worsens(computed: CoverageValues) -> bool:
+    """Whether it can give a DaemonSet a worse state than the reported counters do."""
+    return bool(computed.stale or computed.lost)
 
 
 def _checked(reported: DaemonSetValues, computed: CoverageValues) -> Health:

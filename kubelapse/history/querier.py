@@ -1,6 +1,6 @@
 """The one class that readers ask."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,6 +10,7 @@ from kubelapse.config.targets import Target
 from kubelapse.history import (
     audit,
     cells,
+    census,
     collecting,
     comparison,
     narration,
@@ -30,7 +31,7 @@ from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
 from kubelapse.history.placements import timeline_of
 from kubelapse.history.readiness import Readiness, readiness
 from kubelapse.history.selection import Selection
-from kubelapse.history.series import Series, Shown
+from kubelapse.history.series import LINE_BUCKETS, Series, Shown, member_series
 from kubelapse.history.targets import Targets
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.totals import Extra, Tallier, Totals
@@ -183,16 +184,21 @@ class Querier:
         return Answer(found, self.observed([dataset], only, during))
 
     def rows_of_note(
-        self,
-        dataset: Dataset[StoredV],
-        workload: Workload,
-        during: Interval,
-        fields: Iterable[str],
-        buckets: int = 0,
+        self, dataset: Dataset[StoredV], workload: Workload, during: Interval, fields: Iterable[str]
     ) -> Answer[Row[StoredV]]:
-        """Those that change the fields. With `buckets`, only as many as a chart of that many can show."""
+        """Those that change the fields."""
         only = Filter(workload=workload)
-        found = Timeline(self._reader, dataset, only).rows_of_note(during, tuple(fields), buckets)
+        found = Timeline(self._reader, dataset, only).rows_of_note(during, tuple(fields))
+        return Answer(found, self.observed([dataset], only, during))
+
+    def lines(
+        self, dataset: Dataset, workload: Workload, during: Interval, fields: Sequence[str]
+    ) -> Answer[Series[int]]:
+        """Each field over time, with only as many points as a chart can show."""
+        only = Filter(workload=workload)
+        timeline = Timeline(self._reader, dataset, only)
+        whole = timeline.series(fields, lambda *values: values, during, None, LINE_BUCKETS).get("", [])
+        found = (member_series(whole, index) for index in range(len(fields)))
         return Answer(found, self.observed([dataset], only, during))
 
     def field_changes(
@@ -280,6 +286,13 @@ class Querier:
         inputs: list[Dataset] = [*datasets, *[COVERAGE] * (DAEMONSETS in datasets)]
         found = status.statuses(self._reader, moment, only, incidents, datasets)
         return Answer(found, self.observed(inputs, only, moment))
+
+    def census(
+        self, only: Filter, moment: int, incidents: Sequence[Incident], asked_for: Collection[Workload]
+    ) -> tuple[int, Answer[status.Status]]:
+        """How many `statuses` there are, and those of note. It stays quick with any number of workloads."""
+        count, of_note = census.census(self._reader, moment, only, incidents, asked_for)
+        return count, Answer(of_note, self.observed([*WORKLOAD_DATASETS, COVERAGE], only, moment))
 
     def with_causes(self, found: status.Status, moment: int) -> status.Status:
         """The status, with the nodes or pods that are not fine named in its detail."""

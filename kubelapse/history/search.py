@@ -1,5 +1,6 @@
 """Finds workloads, nodes, incidents and reasons by a few words, whether or not they are still there."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -50,7 +51,11 @@ def search(reader: Reader, only: Filter, span: Interval) -> list[Match]:
         *names,
         *(incident for incident in incidents if only.finds(incident.searchable_text)),
         *(found for found in _of_pods(reader, only, span) if only.finds(found.words)),
-        *(found for found in _reasons(reader, replace(only, search=""), span) if only.finds(found.words)),
+        *(
+            found
+            for found in _reasons(reader, replace(only, search=""), span, only.search)
+            if only.finds(found.words)
+        ),
     ]
 
 
@@ -76,7 +81,7 @@ def _of_pods(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMat
         yield ReasonMatch(workload, f"{words}, in {count}", max(span.start, *(row.time for row in rows)))
 
 
-def _reasons(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMatch]:
+def _reasons(reader: Reader, only: Filter, span: Interval, wanted: str) -> Iterator[ReasonMatch]:
     """Those of placements at any time in the span, and the others at its end."""
     moment = span.end - 1
     chosen = (
@@ -88,7 +93,9 @@ def _reasons(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMat
         if only.selector or only.namespace_selector
         else None
     )
-    held = Timeline(reader, PLACEMENTS, only).reasons(span)
+    # The database narrows them by the words that cannot be part of the count of nodes which is added here.
+    stored = [word for word in re.findall(r"[a-z]+", wanted.lower()) if word not in "on nodes"]
+    held = Timeline(reader, PLACEMENTS, only).reasons(span, stored)
     for daemonset, reason, detail, nodes, began in sorted(held, key=lambda found: -found.last_began):
         if chosen is None or daemonset in chosen:
             words = ": ".join(filter(None, (reason, detail and shortened(detail))))

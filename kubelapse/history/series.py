@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from kubelapse.model.fields import StoredV
@@ -47,8 +47,10 @@ def series_of(
     return points
 
 
-def field_series(rows: Iterable[Row], name: str) -> Series[int]:
-    return series_of(rows, attrgetter(name))
+def member_series(series: Series[tuple[T | None, ...]], index: int) -> Series[T]:
+    """One member of each value, at the times at which it changes."""
+    points = ((time, values[index] if values else None) for time, values in series)
+    return [next(same) for _, same in groupby(points, itemgetter(1))]
 
 
 def stretches(rows: Iterable[Row[StoredV]], end: int) -> list[tuple[Interval, StoredV]]:

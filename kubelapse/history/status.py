@@ -98,11 +98,18 @@ def statuses(
     datasets: Sequence[Dataset[WorkloadValues]] = WORKLOAD_DATASETS,
 ) -> list[Status]:
     """Each workload's health at the moment, worst first."""
-    found: list[Status] = []
-    for dataset in datasets:
-        rows = Timeline(reader, dataset, only).state_at(moment)
-        computed = _computed(reader, moment, only, rows) if dataset is DAEMONSETS else [None] * len(rows)
-        found += map(Status, rows, map(health_of, map(attrgetter("values"), rows), computed), computed)
+    found = [status for dataset in datasets for status in judged(reader, moment, only, dataset)]
+    return ranked(reader, moment, found, incidents)
+
+
+def judged(reader: Reader, moment: int, only: Filter, dataset: Dataset[WorkloadValues]) -> Iterable[Status]:
+    rows = Timeline(reader, dataset, only).state_at(moment)
+    computed = _computed(reader, moment, only, rows) if dataset is DAEMONSETS else [None] * len(rows)
+    return map(Status, rows, map(health_of, map(attrgetter("values"), rows), computed), computed)
+
+
+def ranked(reader: Reader, moment: int, found: list[Status], incidents: Sequence[Incident]) -> list[Status]:
+    """Worst first, and with those marked that are muted."""
     severities = _severities(incidents)
     if active := [mute for mute in reader.mutes if mute.is_active(moment)]:
         found = _with_mutes(found, active, incidents, severities)
@@ -164,14 +171,9 @@ def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Seri
     def values_of(dataset: Dataset[StoredV]) -> Series[StoredV | Literal[False]]:
         """False where it was not observed, and None where it did not exist."""
         timeline = Timeline(reader, dataset, Filter(workload=workload))
-        fields, unread = [name for name in dataset.fields if name in JUDGED_BY], dict.fromkeys(dataset.fields)
+        fields = [name for name in dataset.fields if name in JUDGED_BY]
         found: dict[str, Series[StoredV | Literal[False]]]
-        found = timeline.series(
-            fields,
-            lambda *read: dataset.values_type(**(unread | dict(zip(fields, read, strict=True)))),
-            span,
-            unobserved=False,
-        )
+        found = timeline.series(fields, lambda *read: dataset.partly(fields, read), span, unobserved=False)
         return found.get("", [])
 
     dataset = dataset_of(workload)

@@ -23,7 +23,7 @@ from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.reader import HeldReason, Reader, Track
+from kubelapse.store.reader import Groups, HeldReason, Reader, Track
 
 _time = attrgetter("time")
 
@@ -60,6 +60,7 @@ class Timeline(Generic[StoredV]):
             self._among = ObjectFilter(
                 reader.expand(only.namespaces, self.sources), only.names, only.node, unless
             )
+        self._among = self._among._replace(selector=only.selector)
         self._namespaces = self._among.namespaces
 
     def rows(
@@ -107,6 +108,16 @@ class Timeline(Generic[StoredV]):
         if moment < self._horizon:
             return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
+
+    def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
+        """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
+
+        Only the filter's clusters and namespaces play a part.
+        """
+        for source in self.sources if moment >= self._horizon else ():
+            intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
+            is_observed = any(interval.end > moment for interval in intervals)
+            yield self._reader.groups(source, moment + 1, self._among, fields), is_observed
 
     def last_known(self, before: int) -> Iterator[Row[StoredV]]:
         """Each object's last stored row, whether or not it was still being observed."""
@@ -180,7 +191,7 @@ class Timeline(Generic[StoredV]):
     ) -> list[Row[StoredV]]:
         """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
-        is_everything = self._among == ALL and not (self._only.selector or self._only.picks_names)
+        is_everything = self._among == ALL and not self._only.picks_names
         if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
             return reader.newest(self.sources, span, limit, None, without)
         last = [
@@ -217,10 +228,14 @@ class Timeline(Generic[StoredV]):
             found |= self._reader.unchanged_since(source, moment + 1, self._among, fields)
         return found
 
-    def reasons(self, span: Interval) -> list[HeldReason]:
-        """Of placements. The selector and the search play no part."""
+    def reasons(self, span: Interval, words: Sequence[str]) -> list[HeldReason]:
+        """Of placements: those that have all the words. The selector and the search play no part."""
         span = Interval(max(span.start, self._horizon), span.end)
-        held = (found for source in self.sources for found in self._reader.reasons(source, span, self._among))
+        held = (
+            found
+            for source in self.sources
+            for found in self._reader.reasons(source, span, self._among, words)
+        )
         return [found for found in held if self._only.allows_namespace(found.daemonset)]
 
     def pods_with(self, words: Sequence[str], span: Interval) -> Iterator[Row[StoredV]]:

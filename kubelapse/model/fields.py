@@ -107,6 +107,10 @@ class Dataset(Generic[StoredV]):
         """The public fields of a row's values, by name."""
         return {field.name: getattr(values, field.name) for field in self.public_fields}
 
+    def partly(self, fields: Sequence[str], values: Sequence[object]) -> StoredV:
+        """Values of which only some fields were read. The others are None, whatever their type."""
+        return self.values_type(**(dict.fromkeys(self.fields) | dict(zip(fields, values, strict=True))))
+
     def __repr__(self) -> str:
         return f"Dataset({self.name!r})"
 

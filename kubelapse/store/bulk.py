@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -58,6 +59,26 @@ def _spell_json_array(element: JsonArray, compiler: SQLCompiler, **options: Any)
     return f"CAST(json_agg({column} ORDER BY {order}) AS TEXT)"
 
 
+class JsonObject(FunctionElement[str]):
+    """Aggregates two columns of numbers into the keys and values of a JSON object."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(JsonObject)
+def _spell_json_object(element: JsonObject, compiler: SQLCompiler, **options: Any) -> str:
+    key, value = (compiler.process(clause, **options) for clause in element.clauses)
+    function = "json_group_object" if compiler.dialect.name == "sqlite" else "json_object_agg"
+    return f"CAST({function}(CAST({key} AS TEXT), {value}) AS TEXT)"
+
+
 def fetch_rows(connection: Connection, query: Statement, **parameters: object) -> list[RawRow]:
     with connection.execute(query, parameters) as result:
         return list(result.cursor.fetchall())
+
+
+def fetch_arrays(connection: Connection, query: Statement, **parameters: object) -> list[RawRow]:
+    """For rows that have a number and then JSON arrays."""
+    rows = fetch_rows(connection, query, **parameters)
+    return [(number, *map(msgspec.json.decode, arrays)) for number, *arrays in rows]

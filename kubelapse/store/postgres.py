@@ -14,6 +14,8 @@ from kubelapse.store.errors import ReplacedStoreError, StoreError
 _WRITERS, _RECORDERS = 0x6B6C01, 0x6B6C02
 # The locks end with their transaction, and the server ends that of a host that has vanished.
 _LIMITS = "SET LOCAL lock_timeout = '8s'; SET LOCAL idle_in_transaction_session_timeout = '10s'; "
+# The queries look up each object's rows by its id. The planner would rather join, and read all of a table.
+_ALONG_INDEXES = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off"
 _NOTICE_A_DEAD_SERVER = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -42,7 +44,7 @@ def _parse(url: Url) -> URL:
 class Postgres:
     # Only the server knows, and says so when it refuses a write.
     is_read_only = False
-    begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    begin_reading = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; {_ALONG_INDEXES}"
     begin_writing = f"{_LIMITS}SELECT pg_advisory_xact_lock({_WRITERS})"
     # Recorders work side by side, each under the lock of its own cluster's row.
     begin_recording = f"{_LIMITS}SELECT pg_advisory_xact_lock_shared({_RECORDERS})"

@@ -1,15 +1,17 @@
 """The statements that read change rows. Their plans are tested: a wrong one is a hundred times slower."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from functools import cache, reduce
+from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, Text, bindparam, case, cast, func, or_, select, true
+from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select, true
 
 from kubelapse.model.datasets import DATASETS
+from kubelapse.model.fields import to_json
 from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import Selector
 from kubelapse.model.rows import Event
-from kubelapse.store.bulk import JsonArray, Statement, among_ids, one_of
+from kubelapse.store.bulk import JsonArray, JsonObject, Statement, among_ids, one_of
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
 
@@ -26,6 +28,8 @@ class ObjectFilter(NamedTuple):
     unless: tuple[str, Sequence[str]] | None = None
     # If given, only the changes at these times are read.
     times: frozenset[int] | None = None
+    # Latest rows that it does not select may be skipped. The caller must still check those that come.
+    selector: Selector = ()
 
     @property
     def is_narrow(self) -> bool:
@@ -84,7 +88,19 @@ def latest(dataset: str, cluster: str, among: ObjectFilter) -> Statement:
         field, usual = among.unless
         numbers = select(texts.c.id).where(texts.c.digest.in_(digest(cluster, text) for text in usual))
         query = query.where(changes[dataset].c[field].not_in(numbers))
+    for _, operator, values in among.selector:
+        if operator in ("Equals", "In") and values:
+            mentions = (texts.c.text.contains(to_json(one), autoescape=True) for one in values)
+            labels = select(or_(*mentions)).where(texts.c.id == changes[dataset].c.labels)
+            query = query.where(labels.scalar_subquery())
     return query
+
+
+def groups(dataset: str, fields: tuple[str, ...], among: ObjectFilter) -> Statement:
+    """Like `latest`, grouped by the fields: the rows' times by object id as JSON, then the fields."""
+    table = changes[dataset]
+    query = _latest(dataset).with_only_columns(JsonObject(table.c.object_id, table.c.time), *table.c[fields])
+    return query.where(*among.conditions()).group_by(*table.c[fields])
 
 
 def _in_span(dataset: str) -> tuple[ColumnElement[bool], ...]:
@@ -112,7 +128,7 @@ def points(dataset: str, fields: tuple[str, ...]) -> Statement:
 
 @cache
 def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statement:
-    """Like `points`, as one text of JSON lists: each object's id, then arrays of the times and of each field.
+    """Like `points`, with one row for each object: its id, then JSON arrays of the times and of each field.
 
     A field written "a or b" is b where a is empty. It takes `ids`, joined by commas, and no `source`.
     For millions of rows this takes under half the time of fetching each, and other threads run meanwhile.
@@ -120,17 +136,16 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
     table = changes[dataset]
     columns = (table.c[tuple(field.split(" or "))] for field in ("time", *fields))
     parts = [JsonArray(func.coalesce(*one) if len(one) > 1 else one[0], table.c.time) for one in columns]
-    listed = reduce(lambda text, part: text + "," + part, parts, "[" + cast(objects.c.id, Text)) + "]"
     each = (
         _joined(dataset)
-        .with_only_columns(listed.label("arrays"))
+        .with_only_columns(objects.c.id, *parts)
         .where(among_ids(objects.c.id), *_in_span(dataset))
     )
     if seldom_change:
         # Looking up the row before costs less than fetching many fields.
         is_needed = table.c.event != STORED_EVENTS.index(Event.CHANGED), table.c.time < bindparam("before")
         each = each.where(or_(*is_needed, _differs_from_previous(dataset, fields)))
-    return select(func.aggregate_strings(each.group_by(objects.c.id).subquery().c.arrays, ","))
+    return each.group_by(objects.c.id).order_by(objects.c.id)
 
 
 def lives(source: int, span: Interval, among: ObjectFilter) -> Statement:
@@ -204,26 +219,27 @@ def unchanged_since(dataset: str, fields: tuple[str, ...]) -> Statement:
     return _latest(dataset).with_only_columns(table.c.object_id, since.correlate(table).scalar_subquery())
 
 
-def reasons(dataset: str, among: ObjectFilter) -> Statement:
+def reasons(dataset: str, among: ObjectFilter, words: Sequence[str]) -> Statement:
     """For each name, reason and detail: on how many nodes it held, and when it last began.
 
+    Each of the words must be in the reason or the detail.
     Takes `source`, `before` and `until`, as `points` does.
     """
     table = changes[dataset]
     keys = (objects.c.namespace, objects.c.name, table.c.reason, table.c.detail)
+    having = (select(texts.c.id).where(texts.c.text.icontains(word, autoescape=True)) for word in words)
+    mentions = [or_(table.c.reason.in_(numbers), table.c.detail.in_(numbers)) for numbers in having]
     held = (
         points(dataset, ("reason", "detail"))
         .with_only_columns(*keys, func.count(objects.c.node.distinct()), func.max(table.c.time))
-        .where(table.c.reason.is_not(None), *among.conditions())
+        .where(table.c.reason.is_not(None), *mentions, *among.conditions())
         .order_by(None)
         .group_by(*keys)
         .subquery()
     )
     namespace, name, reason, detail, nodes, time = held.c
-    words = (
-        select(texts.c.text).where(texts.c.id == number).scalar_subquery() for number in (reason, detail)
-    )
-    return select(namespace, name, *words, nodes, time)
+    said = (select(texts.c.text).where(texts.c.id == number).scalar_subquery() for number in (reason, detail))
+    return select(namespace, name, *said, nodes, time)
 
 
 def newest(
@@ -241,6 +257,8 @@ def newest(
         query = query.where(~one_of(table.c.object_id, without))
     if object_ids is None:
         return query.order_by(table.c.time.desc(), table.c.object_id.desc())
+    if len(object_ids) == 1:
+        return query.where(table.c.object_id == object_ids[0]).order_by(table.c.time.desc())
     # Adding zero keeps it from searching everyone's rows by time, which for quiet objects means all of them.
     return query.where(one_of(objects.c.id, object_ids)).order_by(
         (table.c.time + 0).desc(), objects.c.id.desc()

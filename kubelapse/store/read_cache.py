@@ -6,8 +6,9 @@ cache without a lock: an entry is replaced whole, and never altered.
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from operator import attrgetter
 from typing import cast
 
@@ -23,15 +24,18 @@ from kubelapse.store import properties
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.reader import Reader
+from kubelapse.store.reader import Groups, Reader
 
 _MOST_LOOKUPS = 300_000
 # Enough for a comparison of two moments.
 _MOST_PASTS = 2
 # After this long, catching up may take longer than starting over.
 _PRESENT_KEEPS = 10 * MINUTE
+# If a selector leaves fewer rows than this, reading them each time is quicker than keeping all.
+_FEW_SELECTED = 1000
 
 Rows = list[Row]
+_NOTHING: tuple[int, dict[int, Row]] = (FOREVER, {})
 
 _time = attrgetter("time")
 
@@ -42,6 +46,8 @@ class ReadCache:
 
     # A seal, and each object's latest row before it.
     presents: dict[int, tuple[int, dict[int, Row]]] = field(default_factory=dict)
+    # The same, grouped. These are by the source's id and the fields.
+    groups: dict[tuple[int, tuple[str, ...]], tuple[int, Groups]] = field(default_factory=dict)
     pasts: dict[int, dict[int, Rows]] = field(default_factory=dict)
     incidents: dict[int, tuple[Interval, Rows]] = field(default_factory=dict)
     # The texts and objects, with the state of pruning at which they were read.
@@ -57,11 +63,28 @@ class CachingReader(Reader):
         self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
         # Pods are too many to keep.
-        if among != ALL or source.resource.dataset == PODS.name:
+        if among._replace(selector=()) != ALL or source.resource.dataset == PODS.name:
             return super().latest(source, before, among)
         sealed = self.clusters[source.cluster].sealed
+        known_at, _ = self._cache.presents.get(source.id, _NOTHING)
+        if among.selector and not (before >= sealed and self._can_catch_up(source, known_at)):
+            selected = list(islice(super().latest(source, before, among), _FEW_SELECTED))
+            if len(selected) < _FEW_SELECTED:
+                return iter(selected)
         rows = self._past(source, before) if before < sealed else self._present(source, sealed).values()
         return cast("Iterator[Row[StoredV]]", iter(rows))
+
+    def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
+        sealed = self.clusters[source.cluster].sealed
+        if among != ALL or before < sealed:
+            return super().groups(source, before, among, fields)
+        known_at, groups = self._cache.groups.get((source.id, fields), (FOREVER, {}))
+        if self._can_catch_up(source, known_at):
+            groups = _regrouped(groups, fields, super().changes([source], known_at, sealed))
+        else:
+            groups = super().groups(source, sealed, among, fields)
+        self._cache.groups[source.id, fields] = (sealed, groups)
+        return groups
 
     def changes(
         self, sources: Sequence[Source[StoredV]], since: int, until: int, among: ObjectFilter = ALL
@@ -89,9 +112,13 @@ class CachingReader(Reader):
         self._cache.pasts[source.id] = dict(list(known.items())[-_MOST_PASTS:])
         return known[before]
 
+    def _can_catch_up(self, source: Source, known_at: int) -> bool:
+        sealed = self.clusters[source.cluster].sealed
+        return max(sealed - _PRESENT_KEEPS, self.horizon(source.dataset.name)) <= known_at <= sealed
+
     def _present(self, source: Source, sealed: int) -> dict[int, Row]:
-        known_at, rows = self._cache.presents.get(source.id, (FOREVER, {}))
-        if max(sealed - _PRESENT_KEEPS, self.horizon(source.dataset.name)) <= known_at <= sealed:
+        known_at, rows = self._cache.presents.get(source.id, _NOTHING)
+        if self._can_catch_up(source, known_at):
             rows, is_over = dict(rows), source.dataset.is_over
             for row in super().changes([source], known_at, sealed):
                 rows[row.object_id] = row
@@ -111,3 +138,16 @@ class CachingReader(Reader):
             rows = [*rows, *super().changes([source], known.end, sealed)]
             self._cache.incidents[source.id] = (Interval(known.start, sealed), rows)
         return rows[bisect_left(rows, since, key=_time) : bisect_left(rows, until, key=_time)]
+
+
+def _regrouped(groups: Groups, fields: tuple[str, ...], changes: Iterable[Row]) -> Groups:
+    if not (last := {row.object_id: row for row in changes}):
+        return groups
+    found = {state: dict(times) for state, times in groups.items()}
+    for times in found.values():
+        for object_id in times.keys() & last.keys():
+            del times[object_id]
+    for object_id, row in last.items():
+        if row.values:
+            found.setdefault(tuple(getattr(row.values, name) for name in fields), {})[object_id] = row.time
+    return {state: times for state, times in found.items() if times}

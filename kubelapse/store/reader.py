@@ -11,12 +11,11 @@ from itertools import chain, groupby, islice, repeat
 from operator import attrgetter
 from typing import NamedTuple, TypeVar, cast
 
-import msgspec
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
 
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset, StoredV
+from kubelapse.model.fields import Dataset, StoredV, from_json
 from kubelapse.model.incident import Mute, is_named
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import selects
@@ -27,7 +26,7 @@ from kubelapse.model.rows import Filter, Row
 from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
-from kubelapse.store.bulk import RawRow, Statement, fetch_rows
+from kubelapse.store.bulk import RawRow, Statement, fetch_arrays, fetch_rows
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
@@ -39,7 +38,7 @@ from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed, resources
 from kubelapse.store.snapshot import Cluster, Snapshot
 from kubelapse.store.texts import chunks
-from kubelapse.store.thinning import telling, turning
+from kubelapse.store.thinning import Columns, telling, turning
 
 T = TypeVar("T")
 
@@ -63,6 +62,10 @@ class Track(NamedTuple):
     workload: Workload
     times: list[int]
     states: list[RawRow | None]
+
+
+# For each combination of some fields' values: the ids of the objects that have it, with their rows' times.
+Groups = dict[tuple[object, ...], dict[int, int]]
 
 
 class Reader:
@@ -195,19 +198,9 @@ class Reader:
 
         One that has not ended by the reader's `now` ends at FOREVER.
         """
-        known_since, found = self._observed.get(source.id, (FOREVER, {}))
-        if since < known_since:
-            cluster, found = self.clusters[source.cluster], defaultdict(list)
-            query = (
-                select(observed.c.namespace, observed.c.since, observed.c.until)
-                .where(observed.c.resource_id == source.id, observed.c.since < cluster.sealed)
-                .where(or_(observed.c.until.is_(None), observed.c.until >= since))
-                .order_by(observed.c.since)
-            )
-            with self.store.reading() as connection:
-                for namespace, start, end in connection.execute(query):
-                    found[namespace].append(Interval(start, self._end(cluster, end)))
-            self._observed[source.id] = (since, found)
+        if source.id not in self._observed or since < self._observed[source.id][0]:
+            self._read_observed(self.sources_of(source.dataset), since)
+        _, found = self._observed[source.id]
         return {
             namespace: touching
             for namespace, intervals in found.items()
@@ -217,6 +210,17 @@ class Reader:
                 ]
             )
         }
+
+    def _read_observed(self, sources: Sequence[Source], since: int) -> None:
+        """One query for all, since a view of many clusters would otherwise make hundreds."""
+        found = {source.id: defaultdict[str, list[Interval]](list) for source in sources}
+        query = select(observed).where(observed.c.resource_id.in_(found)).order_by(observed.c.since)
+        query = query.where(or_(observed.c.until.is_(None), observed.c.until >= since))
+        with self.store.reading() as connection:
+            for source_id, namespace, start, end in fetch_rows(connection, query):
+                if start < (cluster := self.clusters[self.sources[source_id].cluster]).sealed:
+                    found[source_id][namespace].append(Interval(start, self._end(cluster, end)))
+        self._observed |= {source_id: (since, own) for source_id, own in found.items()}
 
     def _end(self, cluster: Cluster, until: int | None) -> int:
         if cluster.is_recording:
@@ -238,6 +242,25 @@ class Reader:
         key = objects.c[(*leading, "id")]
         query = queries.latest(dataset.name, source.cluster, among)
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
+
+    def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
+        """What `latest` would give, grouped by the database. That saves making a row for each object."""
+        dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
+        with self.store.reading() as connection:
+            self._check_horizon(connection, dataset, before)
+            query = queries.groups(dataset.name, fields, among)
+            if not (found := fetch_rows(connection, query, source=source.id, before=before)):
+                return {}
+            members, *columns = zip(*found, strict=True)
+            decoded = self._decoder.fields(connection, dataset, dict(zip(fields, columns, strict=True)))
+        return {
+            tuple(values): from_json(times, dict[int, int])
+            for times, *values in zip(members, *decoded.values(), strict=True)
+        }
+
+    def names(self, object_ids: Sequence[int]) -> set[str]:
+        with self.store.reading() as connection:
+            return {workload.name for workload, _, _ in self._decoder.objects(connection, object_ids)}
 
     def histories(
         self, source: Source[StoredV], since: int, among: ObjectFilter, fields: tuple[str, ...] = ()
@@ -273,11 +296,13 @@ class Reader:
         with self.store.reading() as connection:
             return dict(connection.execute(query, {"source": source.id, "before": before}).all())
 
-    def reasons(self, source: Source, span: Interval, among: ObjectFilter) -> list[HeldReason]:
+    def reasons(
+        self, source: Source, span: Interval, among: ObjectFilter, words: Sequence[str]
+    ) -> list[HeldReason]:
         until = min(span.end, self.clusters[source.cluster].sealed)
         parameters = {"source": source.id, "before": span.start, "until": until}
         with self.store.reading() as connection:
-            found = connection.execute(queries.reasons(source.dataset.name, among), parameters)
+            found = connection.execute(queries.reasons(source.dataset.name, among, words), parameters)
             return [HeldReason(source.workload(namespace, name), *rest) for namespace, name, *rest in found]
 
     def pods_with(
@@ -312,16 +337,13 @@ class Reader:
         among: ObjectFilter,
         fields: tuple[str, ...],
         span: Interval,
-    ) -> list[tuple[int, list[int], list[RawRow]]]:
+    ) -> list[tuple[int, list[int], Columns]]:
         """In order of id, each object's id, its rows' times, and their events and fields as stored."""
         span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
         ids = ",".join(str(life[0]) for life in fetch_rows(connection, queries.lives(source.id, span, among)))
         query = queries.arrays(source.dataset.name, ("event", *fields), False)
-        text = connection.scalar(query, {"before": span.start, "until": span.end, "ids": ids}) or ""
-        return [
-            (object_id, times, list(zip(*columns, strict=True)))
-            for object_id, times, *columns in sorted(msgspec.json.decode(f"[{text}]"))
-        ]
+        found = fetch_arrays(connection, query, before=span.start, until=span.end, ids=ids)
+        return [(object_id, times, columns) for object_id, times, *columns in found]
 
     def times_of_note(
         self, source: Source, among: ObjectFilter, fields: tuple[str, ...], span: Interval, buckets: int
@@ -331,8 +353,8 @@ class Reader:
             found = self._arrays(connection, source, among, fields, span)
         return {
             times[at]
-            for _, times, states in found
-            for at in (telling(times, states, span, buckets) if buckets else turning(states))
+            for _, times, columns in found
+            for at in (telling(times, columns, span, buckets) if buckets else turning(columns))
         }
 
     def points(
@@ -350,11 +372,11 @@ class Reader:
         """
         with self.store.reading() as connection:
             lengths, kept_times, lines = {}, list[int](), list[RawRow]()
-            for object_id, times, states in self._arrays(connection, source, among, fields, span):
-                kept = telling(times, states, span, buckets)
+            for object_id, times, columns in self._arrays(connection, source, among, fields, span):
+                kept = telling(times, columns, span, buckets)
                 lengths[object_id] = len(kept)
                 kept_times += map(times.__getitem__, kept)
-                lines += map(states.__getitem__, kept)
+                lines += zip(*(map(column.__getitem__, kept) for column in columns), strict=True)
             nodes = [node for _, _, node in self._decoder.objects(connection, list(lengths))]
             picked = self._decoder.picked(connection, source.dataset, fields, pick, lines)
         points = zip(kept_times, picked, strict=True)
@@ -403,13 +425,13 @@ class Reader:
         parameters = {"before": span.start, "until": span.end, "ids": ids}
         with self.store.reading() as connection:
             self._check_horizon(connection, dataset, span.start)
-            text = connection.scalar(queries.arrays(dataset.name, fields, seldom_change), parameters) or ""
+            query = queries.arrays(dataset.name, fields, seldom_change)
             found = {
                 object_id: (
                     times,
                     self._decoder.fields(connection, dataset, dict(zip(names, columns, strict=True))),
                 )
-                for object_id, times, *columns in msgspec.json.decode(f"[{text}]")
+                for object_id, times, *columns in fetch_arrays(connection, query, **parameters)
             }
         for object_id, namespace, name, deleted in lives:
             if object_id in found:

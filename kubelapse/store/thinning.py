@@ -14,9 +14,22 @@ from kubelapse.store.schema import STORED_EVENTS
 _FEW = 6
 _RESUMED = STORED_EVENTS.index(Event.RESUMED)
 
+# The rows' events, and then some of their fields.
+Columns = Sequence[list[int | None]]
 
-def turning(states: Sequence[RawRow]) -> list[int]:
-    """The positions at which the state is not the one before. A state is a row's event and some fields."""
+
+def turning(columns: Columns) -> list[int]:
+    """The positions at which the event or a field is not as in the row before."""
+    return _turns(_states(columns))
+
+
+def _states(columns: Columns) -> list[RawRow]:
+    """Without the fields that never change, which are most of them."""
+    events, *fields = columns
+    return list(zip(events, *(one for one in fields if one.count(one[0]) < len(one)), strict=True))
+
+
+def _turns(states: Sequence[RawRow]) -> list[int]:
     return sorted({*compress(count(), map(ne, states, (None, *states))), *_after_gaps(states)})
 
 
@@ -25,14 +38,15 @@ def _after_gaps(states: Sequence[RawRow]) -> Iterator[int]:
     return compress(count(), map(_RESUMED.__eq__, map(itemgetter(0), states)))
 
 
-def telling(times: Sequence[int], states: Sequence[RawRow], span: Interval, buckets: int) -> Sequence[int]:
+def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int) -> Sequence[int]:
     """The positions that a chart of so many equal buckets can show. No state is lost, however brief.
 
     In each bucket those are the start and end of each state's first stretch, and the start of the last one.
     """
     if len(times) <= _FEW * buckets:
         return range(len(times))
-    turns = turning(states)
+    states = _states(columns)
+    turns = _turns(states)
     times, states = [times[at] for at in turns], [states[at] for at in turns]
     length = span.end - span.start
     edges = [

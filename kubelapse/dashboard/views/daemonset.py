@@ -10,12 +10,11 @@ from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.observed import Answer
 from kubelapse.history.rollouts import Rollout
-from kubelapse.history.series import LINE_BUCKETS, field_series
 from kubelapse.history.why import Explanation, Group, grouped
 from kubelapse.history.wording import running_images
-from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, SHOWN_ORDER, disagreements
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.rows import Filter
 from kubelapse.model.words import counted
 from kubelapse.model.workload import Workload
 
@@ -33,9 +32,6 @@ _ROOM_FOR_NAMES = 60
 
 
 def parts(view: View, workload: Workload) -> Iterator[Markup]:
-    rows = view.querier.rows_of_note(
-        DAEMONSETS, workload, view.span, (*_LINES, "numberMisscheduled"), LINE_BUCKETS
-    )
     found = view.querier.explain(workload, view.moment)
     status = details.status_of(view, workload)
     facts: dict[str, object] = {}
@@ -53,7 +49,7 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
     if status:
         yield _reasons(view, workload, found)
     rolled = view.querier.rollouts(workload, view.span)
-    yield _history(view, workload, rows, rolled)
+    yield _history(view, workload, rolled)
     only = Filter(workload=workload)
     yield timeline.section(view, only, timeline.of_one(view, only))
     yield rollouts.table(view, workload, rolled)
@@ -61,14 +57,13 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
         yield _counters(found)
 
 
-def _history(
-    view: View, workload: Workload, rows: Answer[Row[DaemonSetValues]], rolled: Answer[Rollout]
-) -> Markup:
+def _history(view: View, workload: Workload, rolled: Answer[Rollout]) -> Markup:
     only, chart = Filter(workload=workload), plots.new_chart(view)
     chart.marks(
         {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}, plots.MARK_ORDER
     )
-    chart.lines("Nodes", {line: field_series(rows, name) for name, line in _LINES.items()}, 170)
+    counters = view.querier.lines(DAEMONSETS, workload, view.span, (*_LINES, "numberMisscheduled"))
+    chart.lines("Nodes", dict(zip(_LINES.values(), counters[:-1], strict=True)), 170)
     computed = view.querier.series(
         COVERAGE,
         only,
@@ -79,7 +74,7 @@ def _history(
     # On an axis of its own, one misscheduled node shows beside thousands of desired ones.
     misscheduled = {
         Line("Misscheduled, computed", palette.MISPLACED, "dot"): computed,
-        Line("Misscheduled", palette.MISPLACED): field_series(rows, "numberMisscheduled"),
+        Line("Misscheduled", palette.MISPLACED): counters[-1],
     }
     chart.lines("Misscheduled nodes", misscheduled, 50)
     if lanes := view.querier.node_lanes(workload, view.span, _MOST_LANES):
@@ -88,7 +83,7 @@ def _history(
         "Counters CSV": view.over_range(DAEMONSETS, only),
         "Placements CSV": view.over_range(PLACEMENTS, only),
     }
-    return plots.history(view, chart, rows.observed, downloads)
+    return plots.history(view, chart, counters.observed, downloads)
 
 
 def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:

@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import cards, markup, palette, plots, sections, targets, timeline, workloads
 from kubelapse.dashboard.view import View
-from kubelapse.history.health import State
+from kubelapse.history.census import LAST_CHANGED
+from kubelapse.history.health import UNTROUBLED, State
 from kubelapse.history.impact import impact, impact_over_time, time_in_incidents
 from kubelapse.history.incidents import Incident, IncidentRow
 from kubelapse.history.observed import Answer, Observed
@@ -27,16 +28,20 @@ from kubelapse.model.scale import SCALES
 from kubelapse.model.words import counted, percent
 from kubelapse.model.workload import Workload, distinct_names
 
-_FINE = (State.OK, State.IDLE, State.UPDATING)
 _DOWNLOADS: dict[str, Dataset] = {"All DaemonSets CSV": DAEMONSETS, "All scales CSV": SCALES}
 _MOST_INCIDENTS = 5
-_MOST_WORKLOADS = 8
+_MOST_WORKLOADS = LAST_CHANGED
+# More than are shown, since some of those that were in incidents are gone.
+_MOST_CANDIDATES = 200
 _MOST_CHANGES = 10
 _SPARK_POINTS = 72
 
 
 def parts(view: View) -> Iterator[Markup]:
-    found = view.querier.statuses(view.only, view.moment, view.open_incidents)
+    logged = view.querier.incident_rows(view.only, view.span)
+    time_in = time_in_incidents(logged, view.moment)
+    candidates = [workload for workload, _ in time_in.most_common(_MOST_CANDIDATES)]
+    total, found = view.querier.census(view.only, view.moment, view.open_incidents, candidates)
     unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
     if not (found or unmuted):
         yield markup.joined(
@@ -48,24 +53,23 @@ def parts(view: View) -> Iterator[Markup]:
         if not found.observed.is_nothing:
             yield _changes(view)
         return
-    unhealthy = found.where(lambda status: status.health.state not in _FINE)
-    logged = view.querier.incident_rows(view.only, view.span)
-    yield _verdict(view, found, unhealthy, unmuted)
-    yield _figures(view, found, unmuted, logged)
+    unhealthy = found.where(lambda status: status.health.state not in UNTROUBLED)
+    yield _verdict(view, total, unhealthy, unmuted)
+    yield _figures(view, total, found, unmuted, logged)
     if unmuted:
         yield _incidents(view, unmuted)
     if troubled := unhealthy.where(lambda status: status.health.state is not State.UNOBSERVED):
         yield _unhealthy(view, troubled)
     if found:
-        yield _lanes(view, _least_healthy(found, unhealthy, time_in_incidents(logged, view.moment)))
+        yield _lanes(view, _least_healthy(found, unhealthy, time_in))
     if view.querier.targets.configured:
         yield targets.section(view, _MOST_INCIDENTS)
     yield _changes(view)
 
 
-def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: Answer[Incident]) -> Markup:
+def _verdict(view: View, total: int, unhealthy: list[Status], unmuted: Answer[Incident]) -> Markup:
     unobserved = [status for status in unhealthy if status.health.state is State.UNOBSERVED]
-    if found and len(unobserved) == len(found):
+    if total and len(unobserved) == total:
         since = view.clock(max(status.row.time for status in unobserved))
         word, text = "failing", f"Nothing is being observed, since {since}"
     elif unmuted:
@@ -80,11 +84,11 @@ def _verdict(view: View, found: list[Status], unhealthy: list[Status], unmuted: 
         lead = "Every open incident is muted" if view.open_incidents else "No open incident"
         text = f"{lead}, but {counted(len(unhealthy), 'workload')} to look at: {_tally(states)}"
     elif not unmuted.observed.is_complete:
-        word, text = "unknown", f"No trouble in {counted(len(found), 'workload')}, but not all is observed"
+        word, text = "unknown", f"No trouble in {counted(total, 'workload')}, but not all is observed"
     elif view.open_incidents:
         word, text = "muted", f"No trouble but {counted(len(view.open_incidents), 'muted incident')}"
     else:
-        word, text = "ok", f"All clear: {counted(len(found), 'workload')}, none in trouble"
+        word, text = "ok", f"All clear: {counted(total, 'workload')}, none in trouble"
     return markup.render(
         "verdict.html", state=word, text=text, caveat=sections.caveat(view, unmuted.observed)
     )
@@ -95,7 +99,7 @@ def _tally(counts: Counter[str]) -> str:
 
 
 def _figures(
-    view: View, found: list[Status], unmuted: Answer[Incident], logged: Answer[IncidentRow]
+    view: View, total: int, found: list[Status], unmuted: Answer[Incident], logged: Answer[IncidentRow]
 ) -> Markup:
     present = impact([(incident.cluster, incident.values) for incident in unmuted])
     blind = view.querier.workload_gaps(Filter(view.only.clusters, view.only.namespaces), view.span)
@@ -103,8 +107,8 @@ def _figures(
 
     def counting(title: str, part: str, rest: str, observed: Observed) -> tuple[str, str, str, Markup]:
         count = attrgetter(part)
-        highest = worst(history, view.span, _SPARK_POINTS, lambda total: -count(total))
-        spark = markup.sparkline([total and count(total) for total in highest], palette.SHORT)
+        highest = worst(history, view.span, _SPARK_POINTS, lambda one: -count(one))
+        spark = markup.sparkline([one and count(one) for one in highest], palette.SHORT)
         if observed.is_complete:
             return title, f"{count(present):,}", rest, spark
         if count(present):
@@ -121,7 +125,7 @@ def _figures(
         counting(
             "Workloads affected",
             "workloads",
-            f"of {len(found):,}" * (len(found) >= present.workloads),
+            f"of {total:,}" * (total >= present.workloads),
             unmuted.observed,
         ),
         counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else "", placements),
@@ -161,7 +165,7 @@ def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
         )
         for status in shown
     )
-    left_out = tuple(f"state!={state}" for state in (*_FINE, State.UNOBSERVED))
+    left_out = tuple(f"state!={state}" for state in (*UNTROUBLED, State.UNOBSERVED))
     return markup.section(
         "Needs a look",
         markup.table(("State", "Name", "Detail", "#Changed"), rows),

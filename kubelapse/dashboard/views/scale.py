@@ -13,7 +13,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.field_changes import FieldChange
 from kubelapse.history.observed import Answer, Observed
 from kubelapse.history.pods import POD_ORDER
-from kubelapse.history.series import LANE_BUCKETS, LINE_BUCKETS, field_series, stretches
+from kubelapse.history.series import LANE_BUCKETS, stretches
 from kubelapse.history.status import Status
 from kubelapse.history.waits import scale_up_waits
 from kubelapse.history.wording import running_images
@@ -81,7 +81,6 @@ def _writer(name: str | None) -> Markup:
 
 def _one(view: View, workload: Workload) -> Iterator[Markup]:
     only, span = Filter(workload=workload), view.span
-    rows = view.querier.rows_of_note(SCALES, workload, span, _LINES, LINE_BUCKETS)
     scalings = view.querier.field_changes(
         SCALES, view.querier.rows_of_note(SCALES, workload, span, ["specReplicas"]), "specReplicas"
     )
@@ -122,7 +121,8 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     chart = plots.new_chart(view)
     chart.marks(lanes, plots.MARK_ORDER)
     bounds = [(during, values.minReplicas, values.maxReplicas) for during, values in scaling]
-    lines = {line: field_series(rows, name) for name, line in _LINES.items()}
+    replicas = view.querier.lines(SCALES, workload, span, list(_LINES))
+    lines = dict(zip(_LINES.values(), replicas, strict=True))
     if not any(ready is not None for _, ready in lines[_LINES["readyReplicas"]]):
         # A custom resource says only how many exist.
         lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
@@ -130,7 +130,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     histories = view.querier.pods_through_time(workload, span)
     if by_reason := pods.lanes(histories):
         chart.states("Pods that did not work, by reason", by_reason, POD_ORDER)
-    yield plots.history(view, chart, rows.observed, {"Replicas CSV": view.over_range(SCALES, only)})
+    yield plots.history(view, chart, replicas.observed, {"Replicas CSV": view.over_range(SCALES, only)})
     yield timeline.section(view, only, timeline.of_one(view, only))
     yield pods.through_time(view, workload, histories)
     yield _changes(view, only, scalings)

@@ -1,0 +1,164 @@
+"""The overview reads few statuses, and must say what it would have said from all."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+from sqlalchemy import event
+
+from kubelapse.history import census
+from kubelapse.history.health import UNTROUBLED
+from kubelapse.history.querier import Querier
+from kubelapse.model.fields import to_json
+from kubelapse.model.labels import parse_selector, selects
+from kubelapse.model.rows import EVERYTHING, Filter
+from kubelapse.model.scale import SCALES
+from kubelapse.model.times import MINUTE, SECOND
+from kubelapse.model.workload import Workload
+from kubelapse.store import read_cache
+from kubelapse.store.read_cache import ReadCache
+from tests.stage import START, Stage, daemonset
+from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, watch_all
+
+both_databases = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
+
+
+class Cluster:
+    """Workloads in two namespaces, which share their names with those of any other cluster."""
+
+    def __init__(self, stage, chance):
+        self.stage, self.chance = stage, chance
+        self.deployments = {number: self.deployment(number, 3) for number in range(60)}
+        self.watch()
+
+    def deployment(self, number, available, **more):
+        made = deployment(f"web-{number // 2}", available, namespace="ab"[number % 2], **more)
+        return replace(made, uid=f"uid-{number}")
+
+    def watch(self):
+        agents = [daemonset(f"agent-{number}", 1, 1, "a") for number in range(20)]
+        pods = [replace(pod(one.name, "n"), namespace="a") for one in agents]
+        watch_all(
+            self.stage, daemonsets=agents, nodes=[node("n")], pods=pods, deployments=self.deployments.values()
+        )
+
+    def step(self):
+        number, draw = self.chance.randrange(60), self.chance.random()
+        if draw < 0.1:
+            self.deployments.pop(number, None)
+            self.stage.delete(f"uid-{number}", DEPLOYMENTS)
+        elif draw < 0.2:
+            # The controller does not recount, so only the computed counters show this.
+            self.stage.delete(f"uid-agent-{number % 20}-n", POD_SCOPE)
+        elif draw < 0.25:
+            self.stage.change(node("n", pool=str(number)), scope=NODES)
+        else:
+            more = self.chance.choice([{}, {}, {"progressing": "False"}, {"generation": 2}])
+            self.deployments[number] = self.deployment(number, self.chance.choice([0, 2, 3, 3]), **more)
+            self.stage.change(self.deployments[number], scope=DEPLOYMENTS)
+
+
+def troubled(statuses):
+    return [status for status in statuses if status.health.state not in UNTROUBLED]
+
+
+@both_databases
+def test_it_has_every_workload_in_trouble_and_counts_the_rest(stage):
+    chance, cache, states, shares = random.Random(1), ReadCache(), set(), []
+    prod, staging = Cluster(stage, chance), Cluster(Stage(stage.store, stage.clock, "staging"), chance)
+    for turn in range(40):
+        for cluster in (prod, staging):
+            stage.clock.now += 20 * SECOND
+            if cluster is staging and turn in (20, 25):
+                lose_all(staging.stage) if turn == 20 else staging.watch()
+            cluster.step()
+        querier, plain = Querier(stage.store, stage.clock, cache), Querier(stage.store, stage.clock)
+        only = [EVERYTHING, EVERYTHING, Filter(("staging",)), Filter(namespaces=("a",))][turn % 4]
+        moment = querier.now if turn % 5 else chance.randrange(START, querier.now)
+        incidents = plain.open_incidents(only, moment)
+        every = plain.statuses(only, moment, incidents)
+        asked_for = chance.choice(every)
+
+        count, of_note = querier.census(only, moment, incidents, [asked_for.row.workload])
+
+        assert count == len(every)
+        assert troubled(of_note) == troubled(every)
+        assert asked_for in of_note
+        times = [sorted(one.row.time for one in found)[-census.LAST_CHANGED :] for found in (of_note, every)]
+        assert times[0] == times[1]
+        states |= {status.health.state for status in every}
+        shares.append(len(of_note) / count)
+    assert states >= {"ok", "down", "degraded", "updating", "unobserved"}
+    assert min(shares) < 0.6
+
+
+def test_a_daemonset_that_only_its_computed_counters_show_to_be_down_is_of_note(stage):
+    cluster = Cluster(stage, random.Random(1))
+    stage.at(SECOND).delete("uid-agent-3-n", POD_SCOPE).at(10 * MINUTE).apply()
+    for number in range(10, 20):
+        stage.clock.now += SECOND
+        stage.delete(f"uid-agent-{number}-n", POD_SCOPE)
+        stage.change(daemonset(f"agent-{number}", 1, 1, "a", generation=2))
+
+    querier = Querier(cluster.stage.store, stage.clock)
+    _, of_note = querier.census(EVERYTHING, querier.now, [], [])
+
+    assert [one.row.workload for one in troubled(of_note)] == [
+        Workload("prod", "a", "apps", "DaemonSet", "agent-3")
+    ]
+
+
+@both_databases
+@pytest.mark.parametrize("few", [2, 1000])
+def test_a_selector_finds_the_same_whether_the_database_or_the_cache_narrows_the_rows(
+    stage, monkeypatch, few
+):
+    monkeypatch.setattr(read_cache, "_FEW_SELECTED", few)
+    labels = [
+        {},
+        {"team": ""},
+        {"team": "a_b"},
+        {"team": "aXb"},
+        {"team": "A_B"},
+        {"app": "a_b"},
+        {"team": "c"},
+    ]
+    made = [deployment(f"web-{at}", 3, labels=to_json(one)) for at, one in enumerate(labels)]
+    stage.watch(*made, scope=DEPLOYMENTS).at(SECOND).apply()
+    cache = ReadCache()
+
+    for text in ("team=a_b", "team=", "team in (a_b,c)", "team!=c", "team", "!team", "team=c,!app") * 2:
+        selector, querier = parse_selector(text), Querier(stage.store, stage.clock, cache)
+        found = querier.state_at(SCALES, Filter(selector=selector), querier.now)
+
+        assert [row.workload.name for row in found] == [
+            one.name for one in made if selects(selector, one.values.labels)
+        ]
+        assert found
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_postgresql_looks_up_one_clusters_rows_without_reading_those_of_the_others(stage):
+    for name in "abcdef":
+        made = (deployment(f"web-{number}", 3) for number in range(2000))
+        Stage(stage.store, stage.clock, name).watch(*made, scope=DEPLOYMENTS)
+    stage.at(SECOND)
+    with stage.store.writing() as connection:
+        connection.exec_driver_sql("ANALYZE")
+    statements = []
+    event.listen(
+        stage.store._backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2:4])
+    )
+    querier = Querier(stage.store, stage.clock)
+    querier.statuses(Filter(("a",)), querier.now)
+    querier.census(Filter(("a",)), querier.now, [], [])
+
+    with stage.store.reading() as connection:
+        steps = [
+            step
+            for statement, parameters in list(statements)
+            if "scales_changes" in statement
+            for (step,) in connection.exec_driver_sql(f"EXPLAIN {statement}", parameters)
+        ]
+    assert steps
+    assert [step for step in steps if "Seq Scan on scales_changes" in step] == []
