@@ -7,7 +7,7 @@ from itertools import chain
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
-from kubelapse.collectors.nodes import NODE_OBJECTS, NodeRecord
+from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.replicasets import LINKS
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
@@ -18,7 +18,7 @@ from kubelapse.derive.replica import judge
 from kubelapse.derive.replica_faults import REPLICA_FAULTS, Member, faults_of, why_missing
 from kubelapse.derive.rollouts import current_rollout
 from kubelapse.derive.timers import Timers
-from kubelapse.model.causes import Stated
+from kubelapse.model.causes import NodeNotReady, Stated
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.pod import PODS, PodState, PodValues, pod_key
@@ -82,7 +82,7 @@ class PodTracker:
         self._owners = owners
         self._objects = state.records(POD_OBJECTS)
         self._intervals: dict[Resource[PodValues], DerivedIntervals] = {}
-        self._nodes: dict[str, NodeRecord] = {}
+        self._unready_nodes: dict[str, NodeNotReady] = {}
         self._changed_nodes: set[str] = set()
         # By the pod's uid.
         self._tracked: dict[str, _Tracked] = {}
@@ -178,15 +178,17 @@ class PodTracker:
         yield from self._of_changed_workloads(changes.of(SCALES))
 
     def _on_changed_nodes(self, changes: ChangeSet) -> Iterator[str]:
-        names = set()
         for change in changes.of(NODE_OBJECTS):
-            known = self._nodes.pop(change.record.name, None)
-            if change.after:
-                self._nodes[change.after.name] = change.after
-            if (known and not_ready(known)) != (change.after and not_ready(change.after)):
-                names.add(change.record.name)
+            name = change.record.name
+            before, after = (
+                self._unready_nodes.pop(name, None),
+                not_ready(change.after) if change.after else None,
+            )
+            if after:
+                self._unready_nodes[name] = after
+            if before != after:
+                self._changed_nodes.add(name)
         # A look through all pods is slow, so it is done once for each commit.
-        self._changed_nodes |= names
         if self._changed_nodes and CLOCK in changes.by_dataset:
             names, self._changed_nodes = self._changed_nodes, set()
             yield from (uid for uid, tracked in self._tracked.items() if tracked.pod.node in names)
@@ -236,7 +238,7 @@ class PodTracker:
         known = self._state.records(resource).get(key := pod_key(pod.uid, pod.name))
         stored = Stated(known.values.reason, known.values.detail) if known and known.values.reason else None
         pod = explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
-        values, cause, due = judge(pod, ownership, self._nodes.get(pod.values.node), self._state.now)
+        values, cause, due = judge(pod, ownership, self._unready_nodes.get(pod.values.node), self._state.now)
         if due:
             self._timers.add(due, (pod.uid,))
         key, values = known.uid if known else key, _shared(values)

@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 from kubelapse.collectors.builtin_scales import DEPLOYMENTS, STATEFULSETS
-from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.collectors.pods import Pod
-from kubelapse.derive.nodes import not_ready
 from kubelapse.derive.owners import Ownership
 from kubelapse.derive.placement import STUCK_AFTER, available_from, own_failure
 from kubelapse.model.causes import (
@@ -29,7 +27,8 @@ class Replica(NamedTuple):
     due: int | None
 
 
-def judge(record: Record[Pod], ownership: Ownership, node: NodeRecord | None, now: int) -> Replica:
+def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, now: int) -> Replica:
+    """`down` is given if the pod's node is not ready."""
     pod, (workload, link, others) = record.values, ownership
     is_stateful = workload.resource == STATEFULSETS
     # A StatefulSet cannot replace a pod until it is gone, and counts it until then.
@@ -37,7 +36,7 @@ def judge(record: Record[Pod], ownership: Ownership, node: NodeRecord | None, no
     is_ready = exists and pod.is_ready and not pod.is_finished
     available_at = available_from(pod, link.min_ready if link else workload.facts.min_ready)
     stuck_at = pod.deadline and pod.deadline + STUCK_AFTER
-    cause = _cause(pod, not_ready(node) if node else None, is_stuck=bool(stuck_at and stuck_at <= now))
+    cause = _cause(pod, down, is_stuck=bool(stuck_at and stuck_at <= now))
     updated = None
     if is_stateful:
         updated = pod.revision == workload.facts.update_revision
