@@ -218,15 +218,15 @@ class PodTracker:
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
         before, pod = self._tracked.pop(uid, None), self._objects.get(uid)
         after, record = (pod and not pod.values.is_of_daemonset and self._track(pod)) or (None, None)
+        if not (before and after and _shapes_faults(before) == _shapes_faults(after)):
+            self._to_sum_up.update(before.workloads if before else (), after.workloads if after else ())
         if before:
-            self._to_sum_up.update(before.workloads)
             for workload in before.workloads:
                 _discard(self._members, workload, uid)
             if not after or (before.resource, before.workload) != (after.resource, after.workload):
                 yield Remove(before.resource, before.key)
         if after and record:
             self._tracked[uid] = after
-            self._to_sum_up.update(after.workloads)
             for workload in after.workloads:
                 self._members[workload][uid] = None
             yield Put(after.resource, record)
@@ -316,6 +316,12 @@ def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
         facts.min_ready,
         facts.update_revision,
     )
+
+
+def _shapes_faults(tracked: _Tracked) -> tuple[object, ...]:
+    """All of a pod that can change, and that its workloads' faults depend on."""
+    pod = tracked.pod
+    return tracked.values, tracked.cause, tracked.workloads, pod.owner, pod.node, pod.deadline
 
 
 def _discard(index: _Index, key: str, member: str) -> None:

@@ -22,6 +22,8 @@ _MOST_CHANGES = 50
 _SHORTEST_SECRET = 6
 _ABSENT = object()
 _LARGEST_UNCOMPRESSED = 1500
+# Setting up a larger window takes as long as compressing a template.
+_WINDOW_BITS = 12
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(tuple[bytes, FieldOwners]).decode
 
@@ -36,7 +38,7 @@ class TemplateFacts(NamedTuple):
     def of(cls, template: Raw, metadata: ManagedMetadata) -> "TemplateFacts":
         packed = _pack((bytes(template), metadata.field_owners()))
         is_large = len(packed) > _LARGEST_UNCOMPRESSED
-        return cls(zlib.compress(packed, 1) if is_large else packed, is_large)
+        return cls(zlib.compress(packed, 1, _WINDOW_BITS) if is_large else packed, is_large)
 
     def unpacked(self) -> tuple[bytes, FieldOwners]:
         return _unpack(zlib.decompress(self.packed) if self.is_compressed else self.packed)
