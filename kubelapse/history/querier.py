@@ -223,6 +223,14 @@ class Querier:
             .get(only.node or "", [])
         )
 
+    def misscheduled_while_stale(self, daemonset: Workload, during: Interval) -> Series[int]:
+        """The computed count, at the times at which the controller had not recounted."""
+        timeline = Timeline(self._reader, COVERAGE, Filter(workload=daemonset)).where_nonzero("stale")
+        fields = ("numberMisscheduled", "stale")
+        return timeline.series(fields, lambda count, is_stale: count if is_stale else None, during).get(
+            "", []
+        )
+
     def gaps(self, dataset: Dataset, only: Filter, during: Interval) -> list[Interval]:
         """The times at which none of it was being observed."""
         return Timeline(self._reader, dataset, only).unobserved(*during)

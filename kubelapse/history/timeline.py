@@ -63,6 +63,12 @@ class Timeline(Generic[StoredV]):
         self._among = self._among._replace(selector=only.selector)
         self._namespaces = self._among.namespaces
 
+    def where_nonzero(self, field: str) -> "Timeline[StoredV]":
+        """One whose `series` and `tracks` leave out the objects in which the field stays zero."""
+        narrowed = copy(self)
+        narrowed._among = self._among._replace(nonzero=field)
+        return narrowed
+
     def rows(
         self, since: int | None, until: int | None, step: Cadence | None = None
     ) -> Iterator[Row[StoredV]]:

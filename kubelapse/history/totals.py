@@ -235,10 +235,10 @@ class Tallier:
 
     def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
         """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
+        timeline = Timeline(self._reader, COVERAGE, self._only).where_nonzero("lost")
         return {
             track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
-            for track, _ in Timeline(self._reader, COVERAGE, self._only).tracks(("lost",), span)
-            if any(state[1] for state in set(track.states) if state)
+            for track, _ in timeline.tracks(("lost",), span)
         }
 
     def _bounds(self, span: Interval) -> dict[Workload, Series[Bounds]]:

@@ -30,6 +30,8 @@ class ObjectFilter(NamedTuple):
     times: frozenset[int] | None = None
     # Latest rows that it does not select may be skipped. The caller must still check those that come.
     selector: Selector = ()
+    # Where a span is read as arrays, skips the objects in whose rows this field is never above zero.
+    nonzero: str = ""
 
     @property
     def is_narrow(self) -> bool:
@@ -65,7 +67,7 @@ def _time_in_force(dataset: str) -> ScalarSelect[int]:
     found = select(func.max(older.c.time)).where(
         older.c.object_id == objects.c.id, older.c.time < bindparam("before")
     )
-    return found.scalar_subquery()
+    return found.correlate(objects).scalar_subquery()
 
 
 _NOT_GONE = or_(objects.c.deleted.is_(None), objects.c.deleted >= bindparam("before"))
@@ -148,14 +150,21 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
     return each.group_by(objects.c.id).order_by(objects.c.id)
 
 
-def lives(source: int, span: Interval, among: ObjectFilter) -> Statement:
+def lives(dataset: str, source: int, span: Interval, among: ObjectFilter) -> Statement:
     """The id, namespace, name and deletion of each object that was alive in the span, by name and age."""
-    return (
+    query = (
         select(*objects.c["id", "namespace", "name", "deleted"])
         .where(objects.c.resource_id == source, objects.c.added < span.end, *among.conditions())
         .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
         .order_by(*objects.c["namespace", "name", "added"])
     )
+    if among.nonzero:
+        table = changes[dataset]
+        rows = select(table).where(
+            table.c.object_id == objects.c.id, table.c[among.nonzero] > 0, *_in_span(dataset)
+        )
+        return query.where(rows.exists()).params(before=span.start, until=span.end)
+    return query
 
 
 def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:

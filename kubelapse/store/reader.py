@@ -340,7 +340,10 @@ class Reader:
     ) -> list[tuple[int, list[int], Columns]]:
         """In order of id, each object's id, its rows' times, and their events and fields as stored."""
         span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
-        ids = ",".join(str(life[0]) for life in fetch_rows(connection, queries.lives(source.id, span, among)))
+        ids = ",".join(
+            str(life[0])
+            for life in fetch_rows(connection, queries.lives(source.dataset.name, source.id, span, among))
+        )
         query = queries.arrays(source.dataset.name, ("event", *fields), False)
         found = fetch_arrays(connection, query, before=span.start, until=span.end, ids=ids)
         return [(object_id, times, columns) for object_id, times, *columns in found]
@@ -400,7 +403,7 @@ class Reader:
         """Like `points`, for many workloads. Each starts with the row in force when the span does."""
         span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
         with self.store.reading() as connection:
-            lives = fetch_rows(connection, queries.lives(source.id, span, among))
+            lives = fetch_rows(connection, queries.lives(source.dataset.name, source.id, span, among))
         pages = (
             self._lives(source, page, fields, span, seldom_change) for page in chunks(lives, _OBJECTS_AT_ONCE)
         )

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import compress, count, pairwise
-from operator import itemgetter, ne
+from itertools import compress, count, pairwise, repeat
+from operator import eq, itemgetter, ne, or_
 
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Event
@@ -30,12 +30,13 @@ def _states(columns: Columns) -> list[RawRow]:
 
 
 def _turns(states: Sequence[RawRow]) -> list[int]:
-    return sorted({*compress(count(), map(ne, states, (None, *states))), *_after_gaps(states)})
+    differs = map(ne, states, (None, *states))
+    return list(compress(count(), map(or_, differs, _end_gaps(states))))
 
 
-def _after_gaps(states: Sequence[RawRow]) -> Iterator[int]:
-    """These rows end a gap, so they are needed even if they change nothing."""
-    return compress(count(), map(_RESUMED.__eq__, map(itemgetter(0), states)))
+def _end_gaps(states: Sequence[RawRow]) -> Iterator[bool]:
+    """Whether each row ends a gap. Those are needed even if they change nothing."""
+    return map(eq, map(itemgetter(0), states), repeat(_RESUMED))
 
 
 def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int) -> Sequence[int]:
@@ -47,14 +48,14 @@ def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int
         return range(len(times))
     states = _states(columns)
     turns = _turns(states)
-    times, states = [times[at] for at in turns], [states[at] for at in turns]
+    times, states = list(map(times.__getitem__, turns)), list(map(states.__getitem__, turns))
     length = span.end - span.start
     edges = [
         0,
         *(bisect_left(times, span.start - (-length * at // buckets)) for at in range(buckets)),
         len(times),
     ]
-    kept = set(_after_gaps(states))
+    kept = set(compress(count(), _end_gaps(states)))
     for low, high in pairwise(edges):
         firsts = dict(zip(reversed(states[low:high]), range(high - 1, low - 1, -1), strict=True)).values()
         kept.update(firsts, (at + 1 for at in firsts), range(max(high - 2, low), high))

@@ -13,7 +13,7 @@ from kubelapse.history.rollouts import Rollout
 from kubelapse.history.why import Explanation, Group, grouped
 from kubelapse.history.wording import running_images
 from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, SHOWN_ORDER, disagreements
+from kubelapse.model.placement import COUNTERS, PLACEMENTS, SHOWN_ORDER, disagreements
 from kubelapse.model.rows import Filter
 from kubelapse.model.words import counted
 from kubelapse.model.workload import Workload
@@ -64,13 +64,7 @@ def _history(view: View, workload: Workload, rolled: Answer[Rollout]) -> Markup:
     )
     counters = view.querier.lines(DAEMONSETS, workload, view.span, (*_LINES, "numberMisscheduled"))
     chart.lines("Nodes", dict(zip(_LINES.values(), counters[:-1], strict=True)), 170)
-    computed = view.querier.series(
-        COVERAGE,
-        only,
-        view.span,
-        ("numberMisscheduled", "stale"),
-        lambda count, is_stale: count if is_stale else None,
-    )
+    computed = view.querier.misscheduled_while_stale(workload, view.span)
     # On an axis of its own, one misscheduled node shows beside thousands of desired ones.
     misscheduled = {
         Line("Misscheduled, computed", palette.MISPLACED, "dot"): computed,
