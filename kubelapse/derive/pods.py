@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from functools import cache, lru_cache
 from itertools import chain
+from typing import TypeVar
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
@@ -26,6 +27,8 @@ from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
 from kubelapse.model.replicas import counts
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.sentences import detail
+
+T = TypeVar("T")
 
 
 @cache
@@ -67,10 +70,6 @@ class _Tracked(Member, frozen=True):
     workloads: tuple[str, ...]
 
 
-# A small dictionary takes a third of the memory of a set.
-_Index = dict[str, dict[str, None]]
-
-
 class PodTracker:
     """Judges pods after each observation. Missing replicas and faults are written once for each commit."""
 
@@ -84,11 +83,10 @@ class PodTracker:
         self._intervals: dict[Resource[PodValues], DerivedIntervals] = {}
         self._unready_nodes: dict[str, NodeNotReady] = {}
         self._changed_nodes: set[str] = set()
-        # By the pod's uid.
-        self._tracked: dict[str, _Tracked] = {}
-        # The pods' uids: by their controller's uid, and by each of their workloads'.
-        self._controlled: _Index = defaultdict(dict)
-        self._members: _Index = defaultdict(dict)
+        # By their controller's uid and then their own, all pods. One that has no workload is None.
+        self._controlled: dict[str, dict[str, _Tracked | None]] = defaultdict(dict)
+        # The same, by each of their workloads' uids.
+        self._members: dict[str, dict[str, _Tracked]] = defaultdict(dict)
         self._failed_creates: dict[str, FailedCreate] = {}
         self._timers = Timers[tuple[str]]()
         self._to_sum_up: set[str] = set()
@@ -98,6 +96,7 @@ class PodTracker:
             return []
         self._owners.note(changes)
         writes, beginning = self._follow_intervals(changes)
+        removals = list(self._file_pods(changes.of(POD_OBJECTS)))
         due = dict.fromkeys(
             chain(self._affected_pods(changes), (uid for (uid,) in self._timers.pop_due(self._state.now)))
         )
@@ -108,7 +107,10 @@ class PodTracker:
                 self._to_sum_up.update(
                     uid for uid, record in records.items() if scope.covers(record.namespace)
                 )
-        return [*writes, *self._observable(self._judged(due, changes, bool(beginning)), beginning)]
+        return [
+            *writes,
+            *self._observable(chain(removals, self._judged(due, changes, bool(beginning))), beginning),
+        ]
 
     def _judged(self, due: Iterable[str], changes: ChangeSet, is_beginning: bool) -> Iterator[Put | Remove]:
         for uid in due:
@@ -155,20 +157,22 @@ class PodTracker:
             self._state, namespaces, needed, awaited=(REPLICASETS, WARNINGS, NODE_OBJECTS)
         )
 
-    def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
-        for change in changes.of(POD_OBJECTS):
-            before, after = change.before, change.after
+    def _file_pods(self, changes: Iterable[Change[Pod]]) -> Iterator[Remove]:
+        """Keeps each pod under its controller, and removes those that are gone."""
+        for change in changes:
+            before, after, tracked = change.before, change.after, None
             if before and not before.values.is_of_daemonset:
-                _discard(self._controlled, before.values.owner, before.uid)
-                yield before.uid
+                tracked = _pop(self._controlled, before.values.owner, before.uid)
             if after and not after.values.is_of_daemonset:
-                self._controlled[after.values.owner][after.uid] = None
-                yield after.uid
+                self._controlled[after.values.owner][after.uid] = tracked
+            else:
+                yield from self._exchange(change.record.uid, tracked, None)
+
+    def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
+        yield from (change.after.uid for change in changes.of(POD_OBJECTS) if change.after)
         for link in changes.of(LINKS):
             yield from self._controlled.get(link.record.uid, ())
-        yield from (
-            change.record.uid for change in changes.of(POD_WARNINGS) if change.record.uid in self._tracked
-        )
+        yield from (change.record.uid for change in changes.of(POD_WARNINGS))
         for event in changes.of(WARNINGS):
             if event.after and isinstance(failed := event.after.values, FailedCreate):
                 known = self._failed_creates.get(failed.owner, failed)
@@ -191,7 +195,7 @@ class PodTracker:
         # A look through all pods is slow, so it is done once for each commit.
         if self._changed_nodes and CLOCK in changes.by_dataset:
             names, self._changed_nodes = self._changed_nodes, set()
-            yield from (uid for uid, tracked in self._tracked.items() if tracked.pod.node in names)
+            yield from (uid for uid, pod in self._objects.items() if pod.values.node in names)
 
     def _of_changed_workloads(self, changes: Iterable[Change[ScaleValues]]) -> Iterator[str]:
         namespaces = set()
@@ -216,20 +220,25 @@ class PodTracker:
                 yield from uids
 
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
-        before, pod = self._tracked.pop(uid, None), self._objects.get(uid)
-        after, record = (pod and not pod.values.is_of_daemonset and self._track(pod)) or (None, None)
+        if (pod := self._objects.get(uid)) and not pod.values.is_of_daemonset:
+            siblings = self._controlled[pod.values.owner]
+            after, record = self._track(pod) or (None, None)
+            before, siblings[uid] = siblings[uid], after
+            yield from self._exchange(uid, before, after)
+            if after and record:
+                yield Put(after.resource, record)
+
+    def _exchange(self, uid: str, before: _Tracked | None, after: _Tracked | None) -> Iterator[Remove]:
         if not (before and after and _shapes_faults(before) == _shapes_faults(after)):
             self._to_sum_up.update(before.workloads if before else (), after.workloads if after else ())
         if before:
             for workload in before.workloads:
-                _discard(self._members, workload, uid)
+                _pop(self._members, workload, uid)
             if not after or (before.resource, before.workload) != (after.resource, after.workload):
                 yield Remove(before.resource, before.key)
-        if after and record:
-            self._tracked[uid] = after
+        if after:
             for workload in after.workloads:
-                self._members[workload][uid] = None
-            yield Put(after.resource, record)
+                self._members[workload][uid] = after
 
     def _track(self, pod: Record[Pod]) -> tuple[_Tracked, Record[PodValues]] | None:
         if not (ownership := self._owners.of(pod)):
@@ -260,7 +269,7 @@ class PodTracker:
             if replicas and replicas.working >= replicas.wanted and not current_rollout(self._state, uid):
                 yield Remove(REPLICA_FAULTS, uid)
             return
-        members = [self._tracked[pod] for pod in self._members.get(uid, ())]
+        members = list(self._members.get(uid, {}).values())
         known = self._state.records(resource).get(key := pod_key(uid, ""))
         before = known.values if known else None
         if missing := why_missing(workload, members, self._failed_creates.get(uid), before):
@@ -324,7 +333,8 @@ def _shapes_faults(tracked: _Tracked) -> tuple[object, ...]:
     return tracked.values, tracked.cause, tracked.workloads, pod.owner, pod.node, pod.deadline
 
 
-def _discard(index: _Index, key: str, member: str) -> None:
-    index[key].pop(member, None)
+def _pop(index: dict[str, dict[str, T]], key: str, uid: str) -> T | None:
+    found = index[key].pop(uid, None)
     if not index[key]:
         del index[key]
+    return found

@@ -1,8 +1,10 @@
 """What the recorder loads from the store when it starts, and what it commits."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-
-from msgspec import Struct
+from itertools import islice
+from typing import NamedTuple
 
 from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import Reported
@@ -10,13 +12,29 @@ from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 
 
-class NewRow(Struct, gc=False):
-    """A struct is smaller than a named tuple, and one list can make 300,000 of them."""
-
+class NewRow(NamedTuple):
     time: int
     event: Event
-    resource: Resource
     record: Record
+
+
+@dataclass
+class NewRows:
+    """One resource's rows. One list can make 300,000, which as columns take a third of the memory."""
+
+    times: list[int] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+
+    def add(self, time: int, event: Event, record: Record) -> None:
+        self.times.append(time)
+        self.events.append(event)
+        self.records.append(record)
+
+    def chunks(self, size: int) -> Iterator[list[NewRow]]:
+        rows = map(NewRow, self.times, self.events, self.records)
+        while chunk := list(islice(rows, size)):
+            yield chunk
 
 
 @dataclass
@@ -34,7 +52,7 @@ class StoredState:
 class Batch:
     """All that one transaction writes."""
 
-    rows: list[NewRow] = field(default_factory=list)
+    rows: dict[Resource, NewRows] = field(default_factory=lambda: defaultdict(NewRows))
     # The new end of each observed interval that began or moved, by scope and start.
     intervals: dict[tuple[Scope, int], int] = field(default_factory=dict)
     reports: list[Reported] = field(default_factory=list)

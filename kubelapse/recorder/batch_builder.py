@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kubelapse.model.batch import Batch, NewRow, StoredState
+from kubelapse.model.batch import Batch, StoredState
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.records import Record, Resource, Scope
@@ -36,7 +36,7 @@ class BatchBuilder:
         last_times = self._last_row_times[resource]
         time = last_times[record.uid] = max(self.now, last_times.get(record.uid, 0) + 1)
         self._written_until = max(self._written_until, time + 1)
-        self._batch.rows.append(NewRow(time, event, resource, record))
+        self._batch.rows[resource].add(time, event, record)
         if times := self._stored_times.get(resource):
             times.pop(record.uid, None)
 

@@ -174,6 +174,9 @@ class ClusterState:
         known = self._records[scope.resource]
         for uid in [uid for uid in known if uid not in uids and scope.covers(known[uid].namespace)]:
             self._remove(changes, scope.resource, uid, after_gap)
+        if not known:
+            # An emptied dictionary keeps its table until it is cleared.
+            known.clear()
 
     def _put(
         self,

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, func, insert, or_, select, update
 from sqlalchemy import cast as as_type
 
@@ -64,9 +63,7 @@ def append(
     stored = {object_id: (added, node) for object_id, added, node in fetch_rows(connection, known)}
     histories: dict[int, str] = defaultdict(str)
     nodes = {}
-    for object_id, (time, event, _, record), values in zip(
-        object_ids, map(astuple, rows), packed, strict=True
-    ):
+    for object_id, (time, event, record), values in zip(object_ids, rows, packed, strict=True):
         node, (added, indexed) = numbers[record.node] if record.node else 0, stored[object_id]
         histories[object_id] += str(Entry(time - added, STORED_EVENTS.index(event), numbers[values], node))
         if node and str(node) != indexed:

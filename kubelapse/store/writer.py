@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sys import intern
 from typing import cast
 
-from msgspec.structs import astuple
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from kubelapse.model.batch import Batch, NewRow, StoredState
@@ -23,7 +22,7 @@ from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, observed, resources
-from kubelapse.store.texts import TextIds, chunks
+from kubelapse.store.texts import TextIds
 
 _ROWS_AT_ONCE = 2000
 
@@ -69,11 +68,8 @@ class Writer:
             leases.check(connection, self._lease, self._clock())
             if batch.rows:
                 self._texts.begin(connection)
-            by_resource = defaultdict(list)
-            for row in batch.rows:
-                by_resource[row.resource].append(row)
-            for resource, rows in by_resource.items():
-                for chunk in chunks(rows, _ROWS_AT_ONCE):
+            for resource, rows in batch.rows.items():
+                for chunk in rows.chunks(_ROWS_AT_ONCE):
                     self._write_rows(connection, resource, chunk)
             for (scope, since), until in batch.intervals.items():
                 self._write_interval(connection, scope, since, None if until == FOREVER else until)
@@ -153,7 +149,7 @@ class Writer:
                 "node": "" if is_pod else record.node,
                 "added": time,
             }
-            for time, event, _, record in map(astuple, rows)
+            for time, event, record in rows
             if event is Event.ADDED
         ]
         statement = insert(objects).returning(objects.c.id, objects.c.uid, objects.c.added)
@@ -162,7 +158,7 @@ class Writer:
         )
         is_over = DATASETS[resource.dataset].is_over
         ids, object_ids, ended = self._object_ids[resource], [], []
-        for time, event, _, record in map(astuple, rows):
+        for time, event, record in rows:
             if event is Event.ADDED:
                 ids[record.uid] = new_ids[uid_of(record), time]
             object_ids.append(ids[record.uid])

@@ -48,6 +48,19 @@ def shown(product, address):
     return product.read(lambda reader: Page(reader.store, address))
 
 
+def test_the_computed_count_of_misscheduled_nodes_is_drawn_only_while_the_controller_has_not_recounted(stage):
+    def computed():
+        traces = page(stage, f"daemonsets?workload=ns/agent&{SINCE}").figure["data"]
+        return [trace["y"] for trace in traces if trace["name"] == "Misscheduled, computed"]
+
+    watch_all(stage, daemonsets=[daemonset("agent", 1, 1)], nodes=[node("a")], pods=[pod("agent", "a")])
+    run_to(stage, 10)
+    assert computed() == []
+
+    run_to(stage.change(node("a", "upgrade"), scope=NODES), 20)
+    assert computed() == [[1, 1, None]]
+
+
 def test_a_duration_keeps_its_second_unit():
     lengths = (18 * HOUR - MINUTE, 71 * HOUR, 2 * HOUR, 119 * SECOND, 999)
     assert list(map(format_duration, lengths)) == ["17 h 59 min", "2 d 23 h", "2 h", "1 min 59 s", "0 s"]
