@@ -1,12 +1,13 @@
 """Counts all workloads, and reads the status of only the few that an overview can show."""
 
 import heapq
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import islice
 from typing import NamedTuple
 
-from kubelapse.history.health import JUDGED_BY, UNTROUBLED, health_of, worsens
+from kubelapse.history.health import JUDGED_BY, UNTROUBLED, State, health_of, worsens
 from kubelapse.history.incidents import Incident
 from kubelapse.history.status import Status, judged, ranked, statuses
 from kubelapse.history.timeline import Timeline
@@ -17,10 +18,12 @@ from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+from kubelapse.store.texts import chunks
 
 LAST_CHANGED = 8
 # With more than this, reading all of a cluster is about as quick.
 _MOST_NAMES = 2000
+_MOST_ASKED_FOR = 100
 _JUDGED: tuple[Dataset[WorkloadValues | CoverageValues], ...] = (*WORKLOAD_DATASETS, COVERAGE)
 # They change no state, and a Deployment's message names its ReplicaSet, so each would be a group of its own.
 _MESSAGES = ("progressingMessage", "replicaFailureMessage")
@@ -28,16 +31,17 @@ _MESSAGES = ("progressingMessage", "replicaFailureMessage")
 
 class Census(NamedTuple):
     workloads: int
-    # Worst first. At least those that are in trouble, were asked for, or are among the last to change.
+    # Worst first. At least those in trouble, the last to change, and the first that exist of those asked for.
     of_note: list[Status]
 
 
 def census(
-    reader: Reader, moment: int, only: Filter, incidents: Sequence[Incident], asked_for: Collection[Workload]
+    reader: Reader, moment: int, only: Filter, incidents: Sequence[Incident], asked_for: Sequence[Workload]
 ) -> Census:
     if only != Filter(only.clusters, only.namespaces):
         found = statuses(reader, moment, only, incidents)
         return Census(len(found), found)
+    asked_for = list(islice(_existing(reader, moment, only, asked_for), _MOST_ASKED_FOR))
     total, filters = 0, []
     for cluster in sorted(set(only.clusters or reader.clusters)):
         here = replace(only, clusters=(cluster,))
@@ -46,7 +50,7 @@ def census(
         names = {one.name for one in asked_for if one.cluster == cluster}
         if len(object_ids) + len(names) > _MOST_NAMES:
             filters.append(here)
-        elif object_ids:
+        elif count:
             filters.append(replace(here, names=tuple(names | reader.names(object_ids))))
     found = [
         status
@@ -57,24 +61,35 @@ def census(
     return Census(total, ranked(reader, moment, found, incidents))
 
 
+def _existing(reader: Reader, moment: int, only: Filter, workloads: Sequence[Workload]) -> Iterator[Workload]:
+    for chunk in chunks(workloads, 2 * _MOST_ASKED_FOR):
+        named = Filter(
+            tuple({one.cluster for one in chunk}), only.namespaces, names=tuple(one.name for one in chunk)
+        )
+        timelines = (Timeline(reader, dataset, named) for dataset in WORKLOAD_DATASETS)
+        found = {row.workload for timeline in timelines for row in timeline.last_known(moment + 1)}
+        yield from filter(found.__contains__, chunk)
+
+
 def _of_note(reader: Reader, moment: int, only: Filter) -> tuple[int, list[int]]:
     """How many workloads there are, and the ids of the objects of note."""
     count, object_ids = 0, list[int]()
     for dataset in _JUDGED:
         fields = tuple(name for name in dataset.fields if name in JUDGED_BY and name not in _MESSAGES)
         for groups, is_observed in Timeline(reader, dataset, only).groups_at(moment, fields):
-            for state, times in groups.items():
+            by_state: dict[State, dict[int, int]] = defaultdict(dict)
+            for values, times in groups.items():
+                by_state[_state(dataset.partly(fields, values)) if is_observed else State.UNOBSERVED] |= times
+            for state, times in by_state.items():
                 count += len(times) * (dataset is not COVERAGE)
-                if not is_observed or _is_troubled(dataset.partly(fields, state)):
-                    object_ids += times
-            changes = chain.from_iterable(
-                zip(times.values(), times, strict=True) for times in groups.values()
-            )
-            object_ids += (object_id for _, object_id in heapq.nlargest(LAST_CHANGED, changes))
+                is_untroubled = state in UNTROUBLED
+                object_ids += (
+                    heapq.nlargest(LAST_CHANGED, sorted(times), times.__getitem__) if is_untroubled else times
+                )
     return count, object_ids
 
 
-def _is_troubled(values: WorkloadValues | CoverageValues) -> bool:
-    return (
-        worsens(values) if isinstance(values, CoverageValues) else health_of(values).state not in UNTROUBLED
-    )
+def _state(values: WorkloadValues | CoverageValues) -> State:
+    if isinstance(values, CoverageValues):
+        return State.UNKNOWN if worsens(values) else State.OK
+    return health_of(values).state

@@ -1,6 +1,6 @@
 """The one class that readers ask."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -296,7 +296,7 @@ class Querier:
         return Answer(found, self.observed(inputs, only, moment))
 
     def census(
-        self, only: Filter, moment: int, incidents: Sequence[Incident], asked_for: Collection[Workload]
+        self, only: Filter, moment: int, incidents: Sequence[Incident], asked_for: Sequence[Workload]
     ) -> tuple[int, Answer[status.Status]]:
         """How many `statuses` there are, and those of note. It stays quick with any number of workloads."""
         count, of_note = census.census(self._reader, moment, only, incidents, asked_for)

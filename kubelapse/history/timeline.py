@@ -143,7 +143,7 @@ class Timeline(Generic[StoredV]):
         span = Interval(max(span.start, self._horizon), span.end)
         gaps = [gap.start for gap in self.unobserved(*span)]
         found = {}
-        for source in self.sources:
+        for source in self.sources if span.start < span.end else ():
             for node, points in self._reader.points(
                 source, self._among, tuple(fields), pick, span, buckets
             ).items():

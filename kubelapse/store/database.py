@@ -49,6 +49,10 @@ class Store:
         """One consistent view. Keep it short: SQLite's write-ahead log grows while it is open."""
         return self._transaction(self._backend.begin_reading)
 
+    def looking_up(self) -> AbstractContextManager[Connection]:
+        """Like `reading`, for a query that looks up one row for each of many objects."""
+        return self._transaction(self._backend.begin_looking_up)
+
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that keeps other writers out. In PostgreSQL, recorders can still commit."""
         return self._changing(self._backend.begin_writing)

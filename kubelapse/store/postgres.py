@@ -14,8 +14,11 @@ from kubelapse.store.errors import ReplacedStoreError, StoreError
 _WRITERS, _RECORDERS = 0x6B6C01, 0x6B6C02
 # The locks end with their transaction, and the server ends that of a host that has vanished.
 _LIMITS = "SET LOCAL lock_timeout = '8s'; SET LOCAL idle_in_transaction_session_timeout = '10s'; "
-# The queries look up each object's rows by its id. The planner would rather join, and read all of a table.
-_ALONG_INDEXES = "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off"
+# For each object's latest row, the planner would read every cluster's rows, which takes three times as long.
+# Other queries need its freedom: without it they are quadratic while its statistics are old.
+_ALONG_INDEXES = "; ".join(
+    f"SET LOCAL {name} = off" for name in ("enable_hashjoin", "enable_mergejoin", "enable_seqscan", "jit")
+)
 _NOTICE_A_DEAD_SERVER = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -44,7 +47,8 @@ def _parse(url: Url) -> URL:
 class Postgres:
     # Only the server knows, and says so when it refuses a write.
     is_read_only = False
-    begin_reading = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; {_ALONG_INDEXES}"
+    begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    begin_looking_up = f"{begin_reading}; {_ALONG_INDEXES}"
     begin_writing = f"{_LIMITS}SELECT pg_advisory_xact_lock({_WRITERS})"
     # Recorders work side by side, each under the lock of its own cluster's row.
     begin_recording = f"{_LIMITS}SELECT pg_advisory_xact_lock_shared({_RECORDERS})"

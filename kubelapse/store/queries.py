@@ -179,7 +179,8 @@ def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Sta
     # that index, which would have it sort the whole range again for every page.
     resource_id = objects.c.resource_id if among.is_narrow else objects.c.resource_id + 0
     query = _joined(dataset).where(resource_id.in_(sources), *among.conditions())
-    return query if among.times is None else query.where(one_of(changes[dataset].c.time, among.times))
+    # A list gives thousands of rows one time, so those must not be found by their time either.
+    return query if among.times is None else query.where(one_of(changes[dataset].c.time + 0, among.times))
 
 
 @cache

@@ -246,7 +246,7 @@ class Reader:
     def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
         """What `latest` would give, grouped by the database. That saves making a row for each object."""
         dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
-        with self.store.reading() as connection:
+        with self.store.looking_up() as connection:
             self._check_horizon(connection, dataset, before)
             query = queries.groups(dataset.name, fields, among)
             if not (found := fetch_rows(connection, query, source=source.id, before=before)):

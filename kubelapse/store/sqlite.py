@@ -35,7 +35,7 @@ _REMEDIES = {
 
 
 class Sqlite:
-    begin_reading = "BEGIN"
+    begin_reading = begin_looking_up = "BEGIN"
     # It has one writer at a time, whatever for.
     begin_writing = begin_recording = begin_pausing = "BEGIN IMMEDIATE"
 

@@ -10,15 +10,17 @@ from kubelapse.history import census
 from kubelapse.history.health import UNTROUBLED
 from kubelapse.history.querier import Querier
 from kubelapse.model.fields import to_json
+from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector, selects
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE, SECOND
 from kubelapse.model.workload import Workload
-from kubelapse.store import read_cache
+from kubelapse.store import read_cache, retention
 from kubelapse.store.read_cache import ReadCache
+from tests.dashboard.reading import page
 from tests.stage import START, Stage, daemonset
-from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, watch_all
+from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, run_to, watch_all
 
 both_databases = pytest.mark.parametrize("store", ["sqlite", "postgresql"], indirect=True)
 
@@ -150,15 +152,49 @@ def test_postgresql_looks_up_one_clusters_rows_without_reading_those_of_the_othe
         stage.store._backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2:4])
     )
     querier = Querier(stage.store, stage.clock)
-    querier.statuses(Filter(("a",)), querier.now)
     querier.census(Filter(("a",)), querier.now, [], [])
 
-    with stage.store.reading() as connection:
+    with stage.store.looking_up() as connection:
         steps = [
             step
             for statement, parameters in list(statements)
-            if "scales_changes" in statement
+            if "scales_changes" in statement and "GROUP BY" in statement
             for (step,) in connection.exec_driver_sql(f"EXPLAIN {statement}", parameters)
         ]
     assert steps
     assert [step for step in steps if "Seq Scan on scales_changes" in step] == []
+
+
+def lanes(stage):
+    return page(stage, "").figure["layout"]["yaxis"]["ticktext"]
+
+
+def test_the_overview_looks_past_workloads_that_were_in_incidents_for_longer_and_are_gone(stage):
+    previews = [deployment(f"preview-{number}", 0) for number in range(205)]
+    healthy = [deployment(f"web-{number}", 3) for number in range(10)]
+    run_to(stage.watch(*previews, deployment("shop", 0), *healthy, scope=DEPLOYMENTS), 30)
+    run_to(stage.change(deployment("shop", 3), scope=DEPLOYMENTS), 45)
+    stage.watch(deployment("shop", 3), *(deployment(one.name, 4, 4) for one in healthy), scope=DEPLOYMENTS)
+
+    assert lanes(run_to(stage, 60))[0] == "ns/shop"
+
+
+def test_of_workloads_that_changed_at_once_the_overview_shows_one_that_is_updating_first(stage):
+    made = [deployment(f"web-{number:02}", 3, generation=1 + (number == 15)) for number in range(30)]
+    stage.watch(*made, scope=DEPLOYMENTS).at(MINUTE).apply()
+
+    assert lanes(stage) == [f"ns/web-{number:02}" for number in (15, *range(7))]
+
+
+def test_a_chart_of_a_range_that_has_been_pruned_has_no_line(stage):
+    stage.watch(deployment("web", 3), scope=DEPLOYMENTS).at(90 * MINUTE).apply()
+    list(retention.prune(stage.store, SCALES.name, START + 60 * MINUTE))
+    querier, web = Querier(stage.store, stage.clock), Workload("prod", "ns", "apps", "Deployment", "web")
+
+    def line(start, end):
+        return querier.lines(
+            SCALES, web, Interval(START + start * MINUTE, START + end * MINUTE), ["specReplicas"]
+        )
+
+    assert line(20, 50) == [[]]
+    assert line(20, 70) == [[(START + 60 * MINUTE, 3)]]

@@ -31,8 +31,6 @@ from kubelapse.model.workload import Workload, distinct_names
 _DOWNLOADS: dict[str, Dataset] = {"All DaemonSets CSV": DAEMONSETS, "All scales CSV": SCALES}
 _MOST_INCIDENTS = 5
 _MOST_WORKLOADS = LAST_CHANGED
-# More than are shown, since some of those that were in incidents are gone.
-_MOST_CANDIDATES = 200
 _MOST_CHANGES = 10
 _SPARK_POINTS = 72
 
@@ -40,7 +38,7 @@ _SPARK_POINTS = 72
 def parts(view: View) -> Iterator[Markup]:
     logged = view.querier.incident_rows(view.only, view.span)
     time_in = time_in_incidents(logged, view.moment)
-    candidates = [workload for workload, _ in time_in.most_common(_MOST_CANDIDATES)]
+    candidates = [workload for workload, _ in time_in.most_common()]
     total, found = view.querier.census(view.only, view.moment, view.open_incidents, candidates)
     unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
     if not (found or unmuted):
