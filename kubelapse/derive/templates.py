@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from functools import cached_property
 
 import msgspec
 
@@ -20,8 +21,12 @@ class Templates:
     """Whole templates stay in memory. A run leaves the next one only the parts that may be stored."""
 
     def __init__(self, saved: str | None) -> None:
-        # By the template's digest.
-        self._saved = _decode(zlib.decompress(base64.b64decode(saved))) if saved else {}
+        self._packed = saved
+
+    @cached_property
+    def _saved(self) -> dict[str, msgspec.Raw]:
+        """By the template's digest. They are large, and most runs need them only when they end."""
+        return _decode(zlib.decompress(base64.b64decode(self._packed))) if self._packed else {}
 
     def with_changes(
         self, rollout: RolloutValues, before: Record[WorkloadValues], after: Record[WorkloadValues]

@@ -28,6 +28,8 @@ class BatchBuilder:
         batch, self._batch = self._batch, Batch()
         batch.sealed = self.now = self._written_until = max(self.now, self._written_until)
         self._last_row_times.clear()
+        # An emptied dictionary would keep its table.
+        self._stored_times = {resource: times for resource, times in self._stored_times.items() if times}
         return batch
 
     def add_row(self, event: Event, resource: Resource, record: Record) -> None:
