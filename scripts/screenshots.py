@@ -17,7 +17,7 @@ DETAILS = {
 }
 FOR_THE_DOCS = (
     ("overview", "", "light", 1010),
-    ("daemonset", DETAILS["daemonset"], "dark", 1260),
+    ("daemonset", DETAILS["daemonset"], "dark", 1290),
     ("workload", "scale?workload=shop/checkout&at=49h&since=52h&until=46h", "light", 1130),
     ("nodes", "nodes?group=topology.kubernetes.io/zone", "dark", 720),
 )

@@ -1,5 +1,6 @@
 """The background work of `serve` and `collect`: a recorder for each context, and the schedules."""
 
+import gc
 import logging
 import threading
 import time
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 3
 _STORE_CHECK_SECONDS = 1
+_GARBAGE_SECONDS = 60
 _WRITING = ("exports", "reports", "notifications", "maintenance")
 
 
@@ -93,6 +95,7 @@ class Service:
         if self._recorders:
             self._start("retention", self._pruner.run_forever)
         self._start("store", self._watch_store)
+        self._start("garbage", self._collect_garbage)
         # A pipe can be read only once.
         if settings_file and settings_file.is_file() and not self._store.is_read_only:
             watcher = SettingsWatcher(self._store, settings_file, self.settings, load, self._adopt)
@@ -143,6 +146,11 @@ class Service:
             thread.join(max(deadline - time.monotonic(), 0))
         if self._failures:
             raise self._failures[0]
+
+    def _collect_garbage(self) -> None:
+        """Python goes by the number of objects, and SQLAlchemy's cycles are few but hold whole batches."""
+        while not self.stopping.wait(_GARBAGE_SECONDS):
+            gc.collect()
 
     def _watch_store(self) -> None:
         """Raises once the store is lost. What the process remembers of it is then wrong, so it must end."""

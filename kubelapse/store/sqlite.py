@@ -25,6 +25,8 @@ from kubelapse.store.sqlite_files import LOG_LIMIT, SqliteFiles, has_log, log_of
 log = logging.getLogger(__name__)
 
 BUSY_SECONDS = 8
+# Each connection keeps its last 128 statements, and every number of rows makes another, large one.
+_ROWS_IN_AN_INSERT = 50
 _PAGES_AT_ONCE = 2000
 _REMEDIES = {
     "SQLITE_NOTADB": NOT_OURS,
@@ -51,7 +53,13 @@ class Sqlite:
         self.engine = (
             create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
             if self.is_read_only
-            else create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
+            else create_engine(
+                "sqlite://",
+                creator=self._connect,
+                poolclass=QueuePool,
+                max_overflow=-1,
+                insertmanyvalues_page_size=_ROWS_IN_AN_INSERT,
+            )
         )
         # The last connection to close folds the log into the file and deletes it, unless it is read-only.
         self._log_keeper: sqlite3.Connection | None = None
