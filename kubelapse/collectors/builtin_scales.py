@@ -132,7 +132,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
 def digest_without_hash(template: Raw) -> str:
     """A Deployment's template and its current ReplicaSet's differ only in this label."""
     text = bytes(template)
-    # The plain search is ten times as fast as the pattern.
+    # The pattern is slow, and a Deployment's own template seldom has the label.
     return digest(Raw(_HASH_LABEL.sub(b"", text, count=1)) if b'"pod-template-hash"' in text else template)
 
 

@@ -5,12 +5,11 @@ A bar's edges are rounded to a few pixels. The times in its text are exact.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import pairwise
 from typing import NamedTuple
 
 from kubelapse.dashboard.time_axis import TimeAxis
-from kubelapse.history.series import LANE_BUCKETS, Series, Shown, runs, worst
+from kubelapse.history.series import LANE_BUCKETS, Series, Shown, runs, without_repeats, worst
 from kubelapse.model.intervals import Interval
 from kubelapse.model.words import shortened
 
@@ -28,7 +27,7 @@ class Mark(NamedTuple):
 
 def of_states(axis: TimeAxis, series: Series[Shown], order: Sequence[str]) -> Iterator[Mark]:
     """Where several states share a bucket, the first in `order` shows."""
-    points = [next(same) for _, same in groupby(series, itemgetter(1))]
+    points = without_repeats(series)
     rank = {state: place for place, state in enumerate(order)}
     numbered: Series[tuple[int, int]] = [
         (time, (rank[shown.state], index) if shown else None) for index, (time, shown) in enumerate(points)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, tzinfo
 from functools import lru_cache
-from itertools import islice
 from typing import TextIO, TypeVar
 
 from kubelapse.history.cells import Cells
+from kubelapse.model.chunks import chunks
 from kubelapse.model.fields import Dataset, Kind
 from kubelapse.model.times import MINUTE, format_time
 
@@ -64,9 +64,9 @@ def csv_chunks(
 ) -> Iterator[tuple[str, int]]:
     """The text in pieces, each with its number of rows. `excel` is Excel's form in much of Europe."""
     mark, comma, point = ("\ufeff", ";", ",") if excel else ("", ",", ".")
-    forms, lines = [_form(column.kind, zone, point) for column in dataset.columns], iter(lines)
+    forms = [_form(column.kind, zone, point) for column in dataset.columns]
     yield mark + comma.join(column.name for column in dataset.columns) + "\r\n", 0
-    while chunk := list(islice(lines, _CHUNK_ROWS)):
+    for chunk in chunks(lines, _CHUNK_ROWS):
         columns = map(map, forms, zip(*chunk, strict=True))
         yield "\r\n".join(map(comma.join, zip(*columns, strict=True))) + "\r\n", len(chunk)
 

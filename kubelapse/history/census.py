@@ -11,6 +11,7 @@ from kubelapse.history.health import JUDGED_BY, UNTROUBLED, State, health_of, wo
 from kubelapse.history.incidents import Incident
 from kubelapse.history.status import Status, judged, ranked, statuses
 from kubelapse.history.timeline import Timeline
+from kubelapse.model.chunks import chunks
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
 from kubelapse.model.placement import COVERAGE, CoverageValues
@@ -18,7 +19,6 @@ from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
-from kubelapse.store.texts import chunks
 
 LAST_CHANGED = 8
 # With more than this, reading all of a cluster is about as quick.

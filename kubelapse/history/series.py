@@ -47,10 +47,14 @@ def series_of(
     return points
 
 
+def without_repeats(points: Iterable[tuple[int, T]]) -> list[tuple[int, T]]:
+    """The points whose value is not that of the one before."""
+    return [next(same) for _, same in groupby(points, itemgetter(1))]
+
+
 def member_series(series: Series[tuple[T | None, ...]], index: int) -> Series[T]:
     """One member of each value, at the times at which it changes."""
-    points = ((time, values[index] if values else None) for time, values in series)
-    return [next(same) for _, same in groupby(points, itemgetter(1))]
+    return without_repeats((time, values[index] if values else None) for time, values in series)
 
 
 def stretches(rows: Iterable[Row[StoredV]], end: int) -> list[tuple[Interval, StoredV]]:

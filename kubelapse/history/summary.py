@@ -10,6 +10,7 @@ from kubelapse.config.cadence import Cadence
 from kubelapse.history.incidents import IncidentRow, IncidentTimeline
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.totals import Extra, Tallier, Tally, Totals, share
+from kubelapse.model.chunks import chunks
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import Selector
@@ -45,7 +46,7 @@ def _in_order(
 ) -> Iterator[Summary]:
     tallier, windows = Tallier(reader, only, Extra.SCALING | Extra.DETAILS), windows_of(span, step)
     listings = IncidentCounter(reader, only, span)
-    while batch := list(islice(windows, windows_at_once)):
+    for batch in chunks(windows, windows_at_once):
         tallies = defaultdict(list)
         for tally in tallier.tallies(batch):
             tallies[tally.window].append(tally)

@@ -21,9 +21,10 @@ from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
+from kubelapse.store.arrays import Track
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.reader import Groups, HeldReason, Reader, Track
+from kubelapse.store.reader import Groups, HeldReason, Reader
 
 _time = attrgetter("time")
 
@@ -65,8 +66,11 @@ class Timeline(Generic[StoredV]):
 
     def where_nonzero(self, field: str) -> "Timeline[StoredV]":
         """One whose `series` and `tracks` leave out the objects in which the field stays zero."""
+        return self._narrowed(self._among._replace(nonzero=field))
+
+    def _narrowed(self, among: ObjectFilter) -> "Timeline[StoredV]":
         narrowed = copy(self)
-        narrowed._among = self._among._replace(nonzero=field)
+        narrowed._among = among
         return narrowed
 
     def rows(
@@ -94,11 +98,10 @@ class Timeline(Generic[StoredV]):
     ) -> Iterator[Row[StoredV]]:
         """Like `rows`, without those that change none of the fields. `buckets` thins them for a chart."""
         times = (
-            self._reader.times_of_note(source, self._among, fields, span, buckets) for source in self.sources
+            self._reader.arrays.times_of_note(source, self._among, fields, span, buckets)
+            for source in self.sources
         )
-        thinned = copy(self)
-        thinned._among = self._among._replace(times=frozenset().union(*times))
-        return thinned.rows(*span)
+        return self._narrowed(self._among._replace(times=frozenset().union(*times))).rows(*span)
 
     def check_step(self, since: int | None, until: int | None, step: Cadence) -> None:
         end = min(FOREVER if until is None else until, self._reader.now)
@@ -144,7 +147,7 @@ class Timeline(Generic[StoredV]):
         gaps = [gap.start for gap in self.unobserved(*span)]
         found = {}
         for source in self.sources if span.start < span.end else ():
-            for node, points in self._reader.points(
+            for node, points in self._reader.arrays.points(
                 source, self._among, tuple(fields), pick, span, buckets
             ).items():
                 series = [(time if time > span.start else span.start, value) for time, value in points]
@@ -162,7 +165,7 @@ class Timeline(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            for track in self._reader.tracks(source, self._among, fields, kept, seldom_change):
+            for track in self._reader.arrays.tracks(source, self._among, fields, kept, seldom_change):
                 if self._only.picks_names and not self._only.allows_name(track.workload):
                     continue
                 if (namespace := track.workload.namespace) not in gaps:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 from kubelapse.history.muted_time import Muted, MutedTime
 from kubelapse.history.scaling import surroundings
-from kubelapse.history.series import Series, paired
+from kubelapse.history.series import Series, paired, without_repeats
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.autoscaler import AUTOSCALERS, scale_target
 from kubelapse.model.daemonset import DAEMONSETS
@@ -22,8 +22,9 @@ from kubelapse.model.placement import COVERAGE
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.workload import Workload
+from kubelapse.store.arrays import Track
 from kubelapse.store.bulk import RawRow
-from kubelapse.store.reader import Reader, Track
+from kubelapse.store.reader import Reader
 
 _REQUESTS = ("cpuRequest", "memoryRequest")
 # The wanted and the working replicas, and then the details.
@@ -263,7 +264,7 @@ class Tallier:
 
 
 def _changes(track: Track) -> list[tuple[int, RawRow | None]]:
-    return [next(same) for _, same in groupby(zip(track.times, track.states, strict=True), itemgetter(1))]
+    return without_repeats(zip(track.times, track.states, strict=True))
 
 
 def _lengths(track: Track, start: int, end: int) -> dict[RawRow | None, int]:

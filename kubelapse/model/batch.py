@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 from kubelapse.model.intervals import Interval
@@ -31,10 +30,8 @@ class NewRows:
         self.events.append(event)
         self.records.append(record)
 
-    def chunks(self, size: int) -> Iterator[list[NewRow]]:
-        rows = map(NewRow, self.times, self.events, self.records)
-        while chunk := list(islice(rows, size)):
-            yield chunk
+    def __iter__(self) -> Iterator[NewRow]:
+        return map(NewRow, self.times, self.events, self.records)
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """Copies a store row by row, so that the copy can be in another kind of database or hold only a part."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 
 from sqlalchemy import Connection, Table, func, select, text, tuple_, update
 
+from kubelapse.model.chunks import chunks
 from kubelapse.model.errors import KubelapseError
 from kubelapse.store import schema
 from kubelapse.store.bulk import RawRow, fetch_rows, insert_rows
@@ -41,8 +41,8 @@ def copy_rows(
                 yield from page
 
         for table in TABLES:
-            rows = iter(choice(table, all_rows(table)) if choice else all_rows(table))
-            while page := list(islice(rows, _ROWS_AT_ONCE)):
+            rows = choice(table, all_rows(table)) if choice else all_rows(table)
+            for page in chunks(rows, _ROWS_AT_ONCE):
                 insert_rows(new, table, page)
             if "id" in table.c and new.dialect.name == "postgresql":
                 new.execute(text(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}"))

@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Text, bindparam, func, insert,
 from sqlalchemy import cast as as_type
 
 from kubelapse.model.batch import NewRow
+from kubelapse.model.chunks import chunks
 from kubelapse.model.fields import from_json, to_json
 from kubelapse.model.intervals import Interval
 from kubelapse.model.pod import PodState, PodValues
@@ -24,7 +25,7 @@ from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
 from kubelapse.store.queries import ObjectFilter
 from kubelapse.store.schema import STORED_EVENTS, objects, pod_histories, texts
-from kubelapse.store.texts import TextIds, chunks, digest
+from kubelapse.store.texts import TextIds, digest
 
 _PAGE = 2000
 _MOST_MATCHES = 200

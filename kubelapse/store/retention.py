@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Table, bindparam, delete, func, select, tuple_
 
+from kubelapse.model.chunks import chunks
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Kind
 from kubelapse.model.incident import INCIDENTS
@@ -15,8 +16,8 @@ from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store
 from kubelapse.store.pod_histories import drop_before, entries
 from kubelapse.store.schema import changes, mutes, objects, observed, pod_histories, resources, texts
-from kubelapse.store.texts import chunks
 
+_IDS_IN_A_QUERY = 500
 _ROWS_AT_ONCE = 2000
 _PAGES_AT_ONCE = 1000
 _PAUSE_SECONDS = 0.01
@@ -77,7 +78,7 @@ def _shorten_histories(store: Store, dataset: str, cut: int) -> Iterator[None]:
     with store.reading() as connection:
         ids = connection.scalars(older).all()
     query = select(objects.c.id, objects.c.added, pod_histories.c.history)
-    for chunk in chunks(ids):
+    for chunk in chunks(ids, _IDS_IN_A_QUERY):
         with store.writing() as connection:
             found = query.where(objects.c.id.in_(chunk), pod_histories.c.object_id == objects.c.id)
             drop_before(connection, fetch_rows(connection, found), cut)
@@ -95,7 +96,7 @@ def _drop_dead(store: Store, dataset: str, cut: int) -> Iterator[None]:
             objects.c.resource_id.in_(_sources(dataset)), objects.c.deleted < cut
         )
         dead = connection.scalars(query).all()
-    for chunk in chunks(dead):
+    for chunk in chunks(dead, _IDS_IN_A_QUERY):
         with store.writing() as connection:
             # Another pruner may have been quicker, and the id may be in use again.
             still_dead = connection.scalars(query.where(objects.c.id.in_(chunk))).all()
@@ -139,7 +140,7 @@ def sweep_texts(store: Store) -> Iterator[None]:
         used.update(number for history, _ in page for entry in entries(history) for number in entry[2:])
         yield
     for page in _pages(store, texts, [], ("id",)):
-        for chunk in chunks([number for (number,) in page if number not in used]):
+        for chunk in chunks([number for (number,) in page if number not in used], _IDS_IN_A_QUERY):
             with store.writing() as connection:
                 connection.execute(delete(texts).where(texts.c.id.in_(chunk), texts.c.sweep < sweep))
             time.sleep(_PAUSE_SECONDS)

@@ -1,24 +1,17 @@
 """Stores each distinct text once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from hashlib import blake2b
-from typing import TypeVar
 
 from sqlalchemy import Connection, insert, update
 
+from kubelapse.model.chunks import chunks
 from kubelapse.model.fields import storable
 from kubelapse.store import properties
 from kubelapse.store.schema import texts
 
 _REMEMBERED = 20_000
 _PER_QUERY = 500
-
-
-T = TypeVar("T")
-
-
-def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def digest(cluster: str, text: str) -> bytes:
@@ -42,7 +35,7 @@ class TextIds:
     def of(self, connection: Connection, wanted: Iterable[str]) -> dict[str, int]:
         if len(self._ids) > _REMEMBERED:
             self._ids.clear()
-        for chunk in chunks([text for text in set(wanted) if text not in self._ids]):
+        for chunk in chunks([text for text in set(wanted) if text not in self._ids], _PER_QUERY):
             new = {digest(self._cluster, text): text for text in chunk}
             taken = update(texts).where(texts.c.digest.in_(new)).values(sweep=self._sweep)
             for key, number in connection.execute(taken.returning(texts.c.digest, texts.c.id)).all():

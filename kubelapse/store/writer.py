@@ -8,6 +8,7 @@ from typing import cast
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from kubelapse.model.batch import Batch, NewRow, StoredState
+from kubelapse.model.chunks import chunks
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset, Kind, Values
 from kubelapse.model.intervals import Interval
@@ -69,7 +70,7 @@ class Writer:
             if batch.rows:
                 self._texts.begin(connection)
             for resource, rows in batch.rows.items():
-                for chunk in rows.chunks(_ROWS_AT_ONCE):
+                for chunk in chunks(rows, _ROWS_AT_ONCE):
                     self._write_rows(connection, resource, chunk)
             for (scope, since), until in batch.intervals.items():
                 self._write_interval(connection, scope, since, None if until == FOREVER else until)

@@ -6,9 +6,12 @@ from plotly.graph_objects import Figure
 from kubelapse.dashboard.bars import Mark, of_lines
 from kubelapse.dashboard.charts import Chart, Line, literal, steps
 from kubelapse.dashboard.time_axis import TimeAxis
-from kubelapse.history.series import Shown, series_of, thinned, worst
+from kubelapse.history.querier import Querier
+from kubelapse.history.series import Shown, thinned, worst
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.times import DAY, SECOND
+from kubelapse.model.workload import Workload
 from tests.stage import START, daemonset
 
 MONTH = Interval(0, 30 * DAY)
@@ -17,9 +20,10 @@ MONTH = Interval(0, 30 * DAY)
 def test_a_line_runs_up_to_a_gap_and_not_through_it(stage):
     stage.watch(daemonset("a")).at(10).lose_watch().at(50).watch(daemonset("a", 2)).at(99).apply()
 
-    times, values = steps(
-        series_of(stage.timeline().rows(None, None), lambda values: values.numberReady), START + 99
-    )
+    querier, about = Querier(stage.store, stage.clock), Workload("prod", "ns", "apps", "DaemonSet", "a")
+    [line] = querier.lines(DAEMONSETS, about, Interval(START, START + 99), ["numberReady"])
+
+    times, values = steps(line, START + 99)
 
     assert [time - START for time in times] == [0, 10, 10, 50, 99, 99]
     assert values == [3, 3, None, 2, 2, None]

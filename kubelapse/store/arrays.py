@@ -1,0 +1,168 @@
+"""Reads a few fields of very many rows, as JSON arrays that the database builds."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice, repeat
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
+
+from sqlalchemy import Connection
+
+from kubelapse.model.chunks import chunks
+from kubelapse.model.fields import Dataset
+from kubelapse.model.intervals import Interval
+from kubelapse.model.workload import Workload
+from kubelapse.store import queries
+from kubelapse.store.bulk import RawRow, fetch_arrays, fetch_rows
+from kubelapse.store.database import Store
+from kubelapse.store.decoding import Decoder, Source
+from kubelapse.store.queries import ObjectFilter
+from kubelapse.store.snapshot import Cluster
+from kubelapse.store.thinning import Columns, telling, turning
+
+T = TypeVar("T")
+
+_OBJECTS_AT_ONCE = 100
+
+
+class Track(NamedTuple):
+    """One name through time. A state is its labels and some fields, or None for a deletion."""
+
+    workload: Workload
+    times: list[int]
+    states: list[RawRow | None]
+
+
+class ArrayReader:
+    """The part of `Reader` behind charts and totals."""
+
+    def __init__(
+        self,
+        store: Store,
+        clusters: Mapping[str, Cluster],
+        decoder: Decoder,
+        check_horizon: Callable[[Connection, Dataset, int], None],
+    ) -> None:
+        self._store = store
+        self._clusters = clusters
+        self._decoder = decoder
+        self._check_horizon = check_horizon
+
+    def _sealed(self, source: Source, span: Interval) -> Interval:
+        return Interval(span.start, min(span.end, self._clusters[source.cluster].sealed))
+
+    def _arrays(
+        self,
+        connection: Connection,
+        source: Source,
+        among: ObjectFilter,
+        fields: tuple[str, ...],
+        span: Interval,
+    ) -> list[tuple[int, list[int], Columns]]:
+        """In order of id, each object's id, its rows' times, and their events and fields as stored."""
+        span = self._sealed(source, span)
+        ids = ",".join(
+            str(life[0])
+            for life in fetch_rows(connection, queries.lives(source.dataset.name, source.id, span, among))
+        )
+        query = queries.arrays(source.dataset.name, ("event", *fields), False)
+        found = fetch_arrays(connection, query, before=span.start, until=span.end, ids=ids)
+        return [(object_id, times, columns) for object_id, times, *columns in found]
+
+    def times_of_note(
+        self, source: Source, among: ObjectFilter, fields: tuple[str, ...], span: Interval, buckets: int
+    ) -> set[int]:
+        """Of the rows that change the fields or, with `buckets`, only of those that a chart can show."""
+        with self._store.reading() as connection:
+            found = self._arrays(connection, source, among, fields, span)
+        return {
+            times[at]
+            for _, times, columns in found
+            for at in (telling(times, columns, span, buckets) if buckets else turning(columns))
+        }
+
+    def points(
+        self,
+        source: Source,
+        among: ObjectFilter,
+        fields: tuple[str, ...],
+        pick: Callable[..., T],
+        span: Interval,
+        buckets: int,
+    ) -> dict[str, list[tuple[int, T | None]]]:
+        """By node, or under "": the time and `pick(*fields)` of each row that a chart can show.
+
+        A deletion has None. It starts with the row in force when the span does.
+        """
+        with self._store.reading() as connection:
+            lengths, kept_times, lines = {}, list[int](), list[RawRow]()
+            for object_id, times, columns in self._arrays(connection, source, among, fields, span):
+                kept = telling(times, columns, span, buckets)
+                lengths[object_id] = len(kept)
+                kept_times += map(times.__getitem__, kept)
+                lines += zip(*(map(column.__getitem__, kept) for column in columns), strict=True)
+            nodes = [node for _, _, node in self._decoder.objects(connection, list(lengths))]
+            picked = self._decoder.picked(connection, source.dataset, fields, pick, lines)
+        points = zip(kept_times, picked, strict=True)
+        found: dict[str, list[tuple[int, T | None]]] = {}
+        for node, length in zip(nodes, lengths.values(), strict=True):
+            own, earlier = list(islice(points, length)), found.setdefault(node, [])
+            # A deletion can be stamped a millisecond after the first row of the object that took the name.
+            while earlier and earlier[-1][0] >= own[0][0]:
+                earlier.pop()
+            earlier += own
+        return found
+
+    def tracks(
+        self,
+        source: Source,
+        among: ObjectFilter,
+        fields: tuple[str, ...],
+        span: Interval,
+        seldom_change: bool,
+    ) -> Iterator[Track]:
+        """Like `points`, for many workloads. Each starts with the row in force when the span does."""
+        span = self._sealed(source, span)
+        with self._store.reading() as connection:
+            lives = fetch_rows(connection, queries.lives(source.dataset.name, source.id, span, among))
+        pages = (
+            self._lives(source, page, fields, span, seldom_change) for page in chunks(lives, _OBJECTS_AT_ONCE)
+        )
+        for _, named in groupby(chain.from_iterable(pages), attrgetter("workload")):
+            track, *later = named
+            for life in later:
+                # A deletion can be stamped just after the first row of the object that took the name.
+                kept = bisect_left(track.times, life.times[0])
+                track.times[kept:], track.states[kept:] = life.times, life.states
+            yield track
+
+    def _lives(
+        self,
+        source: Source,
+        lives: Sequence[RawRow],
+        fields: tuple[str, ...],
+        span: Interval,
+        seldom_change: bool,
+    ) -> Iterator[Track]:
+        dataset, ids = source.dataset, ",".join(str(life[0]) for life in lives)
+        names = [field.partition(" or ")[0] for field in fields]
+        parameters = {"before": span.start, "until": span.end, "ids": ids}
+        with self._store.reading() as connection:
+            self._check_horizon(connection, dataset, span.start)
+            query = queries.arrays(dataset.name, fields, seldom_change)
+            found = {
+                object_id: (
+                    times,
+                    self._decoder.fields(connection, dataset, dict(zip(names, columns, strict=True))),
+                )
+                for object_id, times, *columns in fetch_arrays(connection, query, **parameters)
+            }
+        for object_id, namespace, name, deleted in lives:
+            if object_id in found:
+                times, decoded = found[object_id]
+                # Every state starts with the labels, whether or not they were read.
+                labels = decoded.pop("labels", None) or repeat("{}")
+                states: list[RawRow | None] = list(zip(labels, *decoded.values(), strict=False))
+                if times[-1] == deleted:
+                    states[-1] = None
+                yield Track(source.workload(namespace, name), times, states)
