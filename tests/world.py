@@ -7,7 +7,7 @@ from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
 from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts
-from kubelapse.collectors.pods import POD_OBJECTS, Pod
+from kubelapse.collectors.pods import POD_OBJECTS, Ending, Origin, Pod
 from kubelapse.collectors.replicasets import Link
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.model.autoscaler import AutoscalerValues
@@ -34,8 +34,13 @@ def node(name, *taints, ready=True, kubelet_says=None, **labels):
 
 
 def pod(daemonset, node, failure=None, **more):
-    values = Pod(f"uid-{daemonset}", node, True, 0, not failure, 0, "", "", None, failure and Stated(failure))
-    return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", replace(values, **more))
+    values = _pod(Origin(f"uid-{daemonset}", True), node, failure and Stated(failure), **more)
+    return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", values)
+
+
+def _pod(origin, node, cause, created=0, deadline=None, **of_origin):
+    origin, ending = replace(origin, **of_origin), Ending(deadline=deadline)
+    return Pod(origin, node, bool(node), created, not cause, 0, cause, ending)
 
 
 def deployment(name, available, wanted=3, namespace="ns", **more):
@@ -84,10 +89,8 @@ def replica(workload, name, node, failure=None, **more):
         if isinstance(failure, str)
         else failure or (None if node else Stated("Unschedulable"))
     )
-    values = Pod(
-        f"uid-set-{workload}", node, bool(node), 0, not cause, 0, "", "", None, cause, '["app:1"]', "{}"
-    )
-    return Record(f"uid-{name}", "ns", name, replace(values, **more))
+    origin = Origin(f"uid-set-{workload}", False, images='["app:1"]')
+    return Record(f"uid-{name}", "ns", name, _pod(origin, node, cause, **more))
 
 
 def watch_replicas(stage, deployments, pods, **records):

@@ -14,43 +14,56 @@ from kubelapse.model.causes import (
 )
 from kubelapse.model.fields import to_json
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.sharing import Sharing
 
 # The kinds whose pods are meant to end, and the node that owns a static pod.
 _NOT_WORKLOADS = ("Job", "Node")
 
 
-class Pod(Struct, frozen=True, gc=False):
-    """A struct is smaller than a named tuple, which counts with 100,000 of them. Times are the cluster's."""
+class Origin(Struct, frozen=True, gc=False):
+    """What the pods of one controller and template have in common. It is held once for all of them."""
 
-    # Its controller's uid.
+    # The controller's uid.
     owner: str
+    is_daemonset: bool
+    revision: str = ""
+    template_generation: str = ""
+    images: str | None = None
+    # As JSON. Empty for a DaemonSet's pod, which nothing selects by them.
+    labels: str = "{}"
+
+
+class Ending(Struct, frozen=True, gc=False):
+    """What only a pod that has finished, or is being deleted, has."""
+
+    is_finished: bool = False
+    # When a deleted pod's grace period runs out.
+    deadline: int | None = None
+    # Why it is being deleted, if the cluster says.
+    disruption: PlacementCause | None = None
+    finalizers: tuple[str, ...] = ()
+
+
+_NOT_ENDING = Ending()
+
+
+class Pod(Struct, frozen=True, gc=False):
+    """Each field costs a megabyte in a large cluster. Times are the cluster's."""
+
+    origin: Origin
     # The node that it runs on or, for a DaemonSet's pod that is not bound yet, is aimed at.
     node: str
     is_bound: bool
     created: int
     is_ready: bool
-    ready_since: int | None
-    revision: str
-    template_generation: str
-    # When a deleted pod's grace period runs out.
-    deadline: int | None
+    # When `is_ready` last changed.
+    since: int | None
     # Why it is not ready.
     cause: PlacementCause | None
-    images: str | None = None
-    # As JSON. None for a DaemonSet's pod, which nothing selects by them.
-    labels: str | None = None
-    unready_since: int = 0
-    is_finished: bool = False
-    # Why it is being deleted, if the cluster says.
-    disruption: PlacementCause | None = None
-    # Only while it is being deleted.
-    finalizers: tuple[str, ...] = ()
-
-    @property
-    def is_of_daemonset(self) -> bool:
-        return self.labels is None
+    ending: Ending = _NOT_ENDING
 
 
+_shared = Sharing[Origin]()
 POD_OBJECTS: Resource[Pod] = Resource("pod objects", "", "Pod", "pods")
 
 
@@ -131,7 +144,7 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         # The controller does not count it.
         return None
     ready, labels = status.condition("Ready"), metadata.labels or {}
-    is_ready, changed = ready.status == "True", moment(ready.lastTransitionTime)
+    is_ready = ready.status == "True"
     if is_ready:
         cause = None
     elif spec.nodeName:
@@ -140,26 +153,28 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         cause = why_unbound(
             status, is_of_daemonset, [gate.name for gate in spec.schedulingGates], spec.claims
         )
+    origin = Origin(
+        owner=intern(owner.uid),
+        is_daemonset=is_of_daemonset,
+        revision=intern(labels.get(REVISION_LABEL, "")),
+        template_generation=labels.get("pod-template-generation", ""),
+        images=intern(to_json([container.image for container in (*spec.containers, *spec.initContainers)])),
+        labels="{}" if is_of_daemonset else metadata.labels_text,
+    )
+    if deadline:
+        ending = Ending(is_finished, deadline, why_disrupted(status), tuple(metadata.finalizers or ()))
+    else:
+        ending = Ending(is_finished=True) if is_finished else _NOT_ENDING
     return metadata.record(
         Pod(
-            owner=intern(owner.uid),
+            origin=_shared(origin),
             node=intern(node),
             is_bound=bool(spec.nodeName),
             created=moment(metadata.creationTimestamp) or 0,
             is_ready=is_ready,
-            ready_since=changed if is_ready else None,
-            revision=intern(labels.get(REVISION_LABEL, "")),
-            template_generation=intern(labels.get("pod-template-generation", "")),
-            deadline=deadline,
+            since=moment(ready.lastTransitionTime),
             cause=cause,
-            images=intern(
-                to_json([container.image for container in (*spec.containers, *spec.initContainers)])
-            ),
-            labels=None if is_of_daemonset else intern(metadata.labels_text),
-            unready_since=0 if is_ready else changed or 0,
-            is_finished=is_finished,
-            disruption=why_disrupted(status) if deadline else None,
-            finalizers=tuple(metadata.finalizers or ()) if deadline else (),
+            ending=ending,
         )
     )
 

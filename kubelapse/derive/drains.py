@@ -71,17 +71,17 @@ class DrainWatcher:
         knows = not any(
             self._state.is_forbidden(SPENT_BUDGETS, pod.namespace)
             for pod in pods
-            if not pod.values.is_of_daemonset
+            if not pod.values.origin.is_daemonset
         )
         return Drain((*holds, *map(FinalizerHolds, node.facts.finalizers)), knows)
 
     def _holds(self, pod: Record[Pod]) -> Iterator[BudgetHolds | FinalizerHolds]:
         path = f"{pod.namespace}/{pod.name}"
-        yield from (FinalizerHolds(finalizer, path) for finalizer in pod.values.finalizers)
+        yield from (FinalizerHolds(finalizer, path) for finalizer in pod.values.ending.finalizers)
         # The eviction API lets these go whatever a budget says, and a drain leaves a DaemonSet's pods alone.
-        if pod.values.deadline or pod.values.is_finished or pod.values.labels is None:
+        if pod.values.ending.deadline or pod.values.ending.is_finished or pod.values.origin.is_daemonset:
             return
-        labels, ownership = labels_from_json(pod.values.labels), self._owners.of(pod)
+        labels, ownership = labels_from_json(pod.values.origin.labels), self._owners.of(pod)
         workload = ownership and str(self._state.workload(*ownership.workload))
         for budget in self._state.records(SPENT_BUDGETS).values():
             if budget.namespace == pod.namespace and all(term.matches(labels) for term in budget.values):

@@ -59,13 +59,13 @@ class Owners:
         return Scalable(resource, self._state.records(resource)[uid]) if resource else None
 
     def of(self, pod: Record[Pod]) -> Ownership | None:
-        found = self._state.records(LINKS).get(pod.values.owner)
-        link, direct = found.values if found else None, self.get(pod.values.owner)
+        found = self._state.records(LINKS).get(pod.values.origin.owner)
+        link, direct = found.values if found else None, self.get(pod.values.origin.owner)
         workload = (link and self.get(link.owner)) or direct
         if workload is None:
             selecting = next(self._selecting(pod), None)
             return selecting and Ownership(selecting, link, ())
-        others = [pod.values.owner] if direct and direct is not workload else []
+        others = [pod.values.origin.owner] if direct and direct is not workload else []
         if workload.resource in BUILT_IN_KINDS and (self._custom.get(pod.namespace) or self._custom.get("")):
             above = [
                 one for one in self._customs(pod.namespace) if _name(one) == workload.record.values.owner
@@ -85,7 +85,7 @@ class Owners:
 
     def _selecting(self, pod: Record[Pod]) -> Iterator[Scalable]:
         for custom in self._customs(pod.namespace):
-            if _selects(custom.record.values.selector or "", pod.values.labels or "{}"):
+            if _selects(custom.record.values.selector or "", pod.values.origin.labels):
                 yield custom
 
 

@@ -68,7 +68,7 @@ def place(
     if len(pods) > 1:
         # As in the controller, the bound and then the oldest pod stands for the node.
         pods = sorted(pods, key=lambda pod: (not pod.values.is_bound, pod.values.created, pod.name))
-    is_unavailable = any(pod.values.deadline or not pod.values.is_ready for pod in pods)
+    is_unavailable = any(pod.values.ending.deadline or not pod.values.is_ready for pod in pods)
     if barrier := find_barrier(inputs.facts.rules, node.name, node.facts):
         values = _ruled_out(inputs, node, pods, before, barrier, now)
         accepted_at = values.lostAt + inputs.accept_after if values.lostAt and inputs.accept_after else None
@@ -97,7 +97,7 @@ def place(
         else PlacementState.PENDING
     )
     available_at = available_from(pod, inputs.facts.min_ready)
-    stuck_at = pod.deadline and pod.deadline + STUCK_AFTER
+    stuck_at = pod.ending.deadline and pod.ending.deadline + STUCK_AFTER
     cause = _why_present(node, pods, is_stuck=bool(stuck_at and stuck_at <= now))
     values = PlacementValues(
         state=state.value,
@@ -110,7 +110,7 @@ def place(
         lostAt=None,
         labels=inputs.labels,
         workedBefore=None if pod.is_ready else worked_before,
-        images=pod.images,
+        images=pod.origin.images,
     )
     due = min((time for time in (available_at, stuck_at) if time and time > now), default=None)
     return Placement(values, cause, due, is_unavailable)
@@ -129,14 +129,14 @@ def available_from(pod: Pod, min_ready: int) -> int | None:
         return None
     if not min_ready:
         return 0
-    return None if pod.ready_since is None else pod.ready_since + min_ready + 1
+    return None if pod.since is None else pod.since + min_ready + 1
 
 
 def _is_updated(inputs: PlacementInputs, pod: Pod) -> bool | None:
-    if pod.template_generation and pod.template_generation == inputs.facts.template_generation:
+    if pod.origin.template_generation and pod.origin.template_generation == inputs.facts.template_generation:
         return True
     # After a rollback, a pod of an old generation can have the current template.
-    return None if inputs.revision is None else pod.revision == inputs.revision
+    return None if inputs.revision is None else pod.origin.revision == inputs.revision
 
 
 def _why_missing(inputs: PlacementInputs, node: NodeRecord, before: PlacementValues | None) -> PlacementCause:
@@ -155,8 +155,8 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
         if isinstance(cause, NodeNotReady) and cause.message is not None and (failure := own_failure(pod)):
             return FailingOnUnreadyNode(failure.reason, failure, cause)
         return cause
-    if pod.deadline:
-        return STUCK_TERMINATING if is_stuck else pod.disruption or TERMINATING
+    if pod.ending.deadline:
+        return STUCK_TERMINATING if is_stuck else pod.ending.disruption or TERMINATING
     if pod.is_ready and len(pods) > 1 and (replacement := pods[-1].values.cause):
         return Surging("Surging", replacement)
     return pod.cause
@@ -193,7 +193,7 @@ def _ruled_out(
         lostTo=lost_to,
         lostAt=lost_at if lost_to else None,
         labels=inputs.labels,
-        images=pods[0].values.images if pods else None,
+        images=pods[0].values.origin.images if pods else None,
         misscheduledReady=pods[0].values.is_ready if pods else None,
     )
 

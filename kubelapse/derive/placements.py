@@ -101,18 +101,18 @@ class PlacementTracker:
     def _note_pods(self, changes: Sequence[Change[Pod]], place_again: bool) -> None:
         for change in changes:
             old, new = change.before, change.after
-            before = old if old and old.values.is_of_daemonset else None
-            after = new if new and new.values.is_of_daemonset else None
+            before = old if old and old.values.origin.is_daemonset else None
+            after = new if new and new.values.origin.is_daemonset else None
             # A pod can move to another owner, so each side is handled on its own.
             if before:
-                self._daemonsets[before.values.owner].remove_pod(before)
+                self._daemonsets[before.values.origin.owner].remove_pod(before)
             if after:
-                self._daemonsets[after.values.owner].add_pod(after)
+                self._daemonsets[after.values.origin.owner].add_pod(after)
             elif before:
-                self._forget_if_empty(before.values.owner)
+                self._forget_if_empty(before.values.origin.owner)
             if place_again:
                 for pod in filter(None, (before, after)):
-                    self._to_place[pod.values.owner].add(pod.values.node)
+                    self._to_place[pod.values.origin.owner].add(pod.values.node)
 
     def _note_revisions_and_events(self, changes: ChangeSet) -> None:
         if REVISIONS.dataset in changes.resynced:
@@ -139,8 +139,8 @@ class PlacementTracker:
         for warned in changes.of(POD_WARNINGS):
             if (
                 pod := self._state.records(POD_OBJECTS).get(warned.record.uid)
-            ) and pod.values.is_of_daemonset:
-                self._to_place[pod.values.owner].add(pod.values.node)
+            ) and pod.values.origin.is_daemonset:
+                self._to_place[pod.values.origin.owner].add(pod.values.node)
 
     def _note_node(self, change: Change[NodeValues, NodeFacts], place_again: bool) -> list[Write]:
         node = change.record

@@ -82,7 +82,7 @@ def explained(
     cause = pod.values.cause
     if cause is None or not (warnings or stored):
         return pod
-    since = pod.values.unready_since - _LEAD
+    since = (pod.values.since or 0) - _LEAD
     recent = [
         warning.cause for warning in reversed(warnings.values if warnings else ()) if warning.time >= since
     ]

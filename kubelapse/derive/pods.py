@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
@@ -22,18 +22,19 @@ from kubelapse.derive.timers import Timers
 from kubelapse.model.causes import NodeNotReady, Stated
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.pod import PODS, PodState, PodValues, pod_key
+from kubelapse.model.pod import PODS, PodState, PodValues
 from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
 from kubelapse.model.replicas import counts
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.sentences import detail
+from kubelapse.model.sharing import Sharing
 
 T = TypeVar("T")
 
 
 @cache
 def pods_of(workloads: Resource[ScaleValues]) -> Resource[PodValues]:
-    """Pods are kept under their workload's kind."""
+    """Pods are kept under their workload's kind. A `missing` record has the workload's uid."""
     return Resource(PODS.name, *workloads[1:])
 
 
@@ -57,17 +58,17 @@ def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool
     )
 
 
-# Equal ones are held once: the pods of a workload nearly all have the same.
-_shared = lru_cache(maxsize=20_000, typed=True)(lambda value: value)
+class _Home(NamedTuple):
+    """Where a pod's record is kept."""
+
+    resource: Resource[PodValues]
+    workload: str
+    # The uids of its workload, and of the others that stand for it.
+    uids: tuple[str, ...]
 
 
 class _Tracked(Member, frozen=True):
-    resource: Resource[PodValues]
-    # Its record's uid, and its workload's name.
-    key: str
-    workload: str
-    # The uids of its workload, and of the others that stand for it.
-    workloads: tuple[str, ...]
+    home: _Home
 
 
 class PodTracker:
@@ -90,6 +91,8 @@ class PodTracker:
         self._failed_creates: dict[str, FailedCreate] = {}
         self._timers = Timers[tuple[str]]()
         self._to_sum_up: set[str] = set()
+        # The pods of a workload nearly all have the same of these.
+        self._shared_values, self._shared_homes = Sharing[PodValues](), Sharing[_Home]()
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         if self._is_only_daemonset_pods(changes):
@@ -117,7 +120,7 @@ class PodTracker:
             yield from self._judge(uid)
         for change in changes.of(SCALES):
             if not change.after:
-                yield Remove(pods_of(change.resource), pod_key(change.record.uid, ""))
+                yield Remove(pods_of(change.resource), change.record.uid)
         if is_beginning or CLOCK in changes.by_dataset:
             workloads, self._to_sum_up = self._to_sum_up, set()
             for uid in workloads:
@@ -129,7 +132,9 @@ class PodTracker:
             return False
         for change in changes.of(POD_OBJECTS):
             before, after = change.before, change.after
-            if (before and not before.values.is_of_daemonset) or (after and not after.values.is_of_daemonset):
+            if (before and not before.values.origin.is_daemonset) or (
+                after and not after.values.origin.is_daemonset
+            ):
                 return False
         return True
 
@@ -161,10 +166,10 @@ class PodTracker:
         """Keeps each pod under its controller, and removes those that are gone."""
         for change in changes:
             before, after, tracked = change.before, change.after, None
-            if before and not before.values.is_of_daemonset:
-                tracked = _pop(self._controlled, before.values.owner, before.uid)
-            if after and not after.values.is_of_daemonset:
-                self._controlled[after.values.owner][after.uid] = tracked
+            if before and not before.values.origin.is_daemonset:
+                tracked = _pop(self._controlled, before.values.origin.owner, before.uid)
+            if after and not after.values.origin.is_daemonset:
+                self._controlled[after.values.origin.owner][after.uid] = tracked
             else:
                 yield from self._exchange(change.record.uid, tracked, None)
 
@@ -220,40 +225,43 @@ class PodTracker:
                 yield from uids
 
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
-        if (pod := self._objects.get(uid)) and not pod.values.is_of_daemonset:
-            siblings = self._controlled[pod.values.owner]
+        if (pod := self._objects.get(uid)) and not pod.values.origin.is_daemonset:
+            siblings = self._controlled[pod.values.origin.owner]
             after, record = self._track(pod) or (None, None)
             before, siblings[uid] = siblings[uid], after
             yield from self._exchange(uid, before, after)
             if after and record:
-                yield Put(after.resource, record)
+                yield Put(after.home.resource, record)
 
     def _exchange(self, uid: str, before: _Tracked | None, after: _Tracked | None) -> Iterator[Remove]:
         if not (before and after and _shapes_faults(before) == _shapes_faults(after)):
-            self._to_sum_up.update(before.workloads if before else (), after.workloads if after else ())
+            self._to_sum_up.update(before.home.uids if before else (), after.home.uids if after else ())
         if before:
-            for workload in before.workloads:
+            for workload in before.home.uids:
                 _pop(self._members, workload, uid)
-            if not after or (before.resource, before.workload) != (after.resource, after.workload):
-                yield Remove(before.resource, before.key)
+            if not after or (before.home.resource, before.home.workload) != (
+                after.home.resource,
+                after.home.workload,
+            ):
+                yield Remove(before.home.resource, uid)
         if after:
-            for workload in after.workloads:
+            for workload in after.home.uids:
                 self._members[workload][uid] = after
 
     def _track(self, pod: Record[Pod]) -> tuple[_Tracked, Record[PodValues]] | None:
         if not (ownership := self._owners.of(pod)):
             return None
         resource, workload = pods_of(ownership.workload.resource), ownership.workload.record
-        known = self._state.records(resource).get(key := pod_key(pod.uid, pod.name))
+        known = self._state.records(resource).get(pod.uid)
         stored = Stated(known.values.reason, known.values.detail) if known and known.values.reason else None
         pod = explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
         values, cause, due = judge(pod, ownership, self._unready_nodes.get(pod.values.node), self._state.now)
         if due:
             self._timers.add(due, (pod.uid,))
-        key, values = known.uid if known else key, _shared(values)
-        workloads = _shared((workload.uid, *ownership.others))
-        tracked = _Tracked(pod.name, pod.values, values, cause, resource, key, workload.name, workloads)
-        return tracked, Record(key, workload.namespace, workload.name, values, None, pod.values.node)
+        values = self._shared_values(values)
+        home = self._shared_homes(_Home(resource, workload.name, (workload.uid, *ownership.others)))
+        record = Record(pod.uid, workload.namespace, workload.name, values, pod.name, pod.values.node)
+        return _Tracked(pod, values, cause, home), record
 
     def _sum_up(self, uid: str) -> Iterator[Put | Remove]:
         workload = self._owners.get(uid)
@@ -270,15 +278,15 @@ class PodTracker:
                 yield Remove(REPLICA_FAULTS, uid)
             return
         members = list(self._members.get(uid, {}).values())
-        known = self._state.records(resource).get(key := pod_key(uid, ""))
+        known = self._state.records(resource).get(uid)
         before = known.values if known else None
         if missing := why_missing(workload, members, self._failed_creates.get(uid), before):
             absent = PodValues(
                 None, PodState.MISSING.value, None, missing.reason, detail(missing), None, values.labels
             )
-            yield Put(resource, Record(key, namespace, name, absent))
+            yield Put(resource, Record(uid, namespace, name, absent, ""))
         elif known:
-            yield Remove(resource, key)
+            yield Remove(resource, uid)
         if (missing or any(member.cause for member in members)) and (
             found := faults_of(workload, members, missing)
         ).faults:
@@ -330,7 +338,7 @@ def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
 def _shapes_faults(tracked: _Tracked) -> tuple[object, ...]:
     """All of a pod that can change, and that its workloads' faults depend on."""
     pod = tracked.pod
-    return tracked.values, tracked.cause, tracked.workloads, pod.owner, pod.node, pod.deadline
+    return tracked.values, tracked.cause, tracked.home.uids, pod.origin.owner, pod.node, pod.ending.deadline
 
 
 def _pop(index: dict[str, dict[str, T]], key: str, uid: str) -> T | None:

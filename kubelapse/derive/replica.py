@@ -32,14 +32,14 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
     pod, (workload, link, others) = record.values, ownership
     is_stateful = workload.resource == STATEFULSETS
     # A StatefulSet cannot replace a pod until it is gone, and counts it until then.
-    exists = is_stateful or not (pod.deadline or pod.is_finished)
-    is_ready = exists and pod.is_ready and not pod.is_finished
+    exists = is_stateful or not (pod.ending.deadline or pod.ending.is_finished)
+    is_ready = exists and pod.is_ready and not pod.ending.is_finished
     available_at = available_from(pod, link.min_ready if link else workload.facts.min_ready)
-    stuck_at = pod.deadline and pod.deadline + STUCK_AFTER
+    stuck_at = pod.ending.deadline and pod.ending.deadline + STUCK_AFTER
     cause = _cause(pod, down, is_stuck=bool(stuck_at and stuck_at <= now))
     updated = None
     if is_stateful:
-        updated = pod.revision == workload.facts.update_revision
+        updated = pod.origin.revision == workload.facts.update_revision
     elif workload.resource == DEPLOYMENTS and link:
         updated = link.template == workload.facts.shared_digest
     values = PodValues(
@@ -49,7 +49,7 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
         updated=updated,
         reason=cause.reason if cause else None,
         detail=detail(cause) if cause else None,
-        images=pod.images,
+        images=pod.origin.images,
         labels=workload.record.values.labels,
         exists=exists,
         ready=is_ready,
@@ -62,16 +62,16 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
 
 
 def _state(pod: Pod) -> PodState:
-    if pod.deadline:
+    if pod.ending.deadline:
         return PodState.TERMINATING
     return PodState.READY if pod.is_ready else PodState.UNREADY if pod.is_bound else PodState.PENDING
 
 
 def _cause(pod: Pod, down: NodeNotReady | None, is_stuck: bool) -> PlacementCause | None:
     # A kubelet that is alive can be believed when it says that the pod works.
-    if down and not pod.is_finished and (down.message is None or not pod.is_ready):
+    if down and not pod.ending.is_finished and (down.message is None or not pod.is_ready):
         failure = own_failure(pod) if down.message is not None else None
         return FailingOnUnreadyNode(failure.reason, failure, down) if failure else down
-    if pod.deadline:
-        return STUCK_TERMINATING if is_stuck else pod.disruption or TERMINATING
+    if pod.ending.deadline:
+        return STUCK_TERMINATING if is_stuck else pod.ending.disruption or TERMINATING
     return pod.cause

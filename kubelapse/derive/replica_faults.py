@@ -21,17 +21,24 @@ from kubelapse.model.causes import (
 )
 from kubelapse.model.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
 from kubelapse.model.pod import PodState, PodValues
-from kubelapse.model.records import Resource
+from kubelapse.model.records import Record, Resource
 from kubelapse.model.times import MINUTE
 
 
 class Member(Struct, frozen=True, gc=False):
     """A pod as its workload sees it."""
 
-    name: str
-    pod: Pod
+    record: Record[Pod]
     values: PodValues
     cause: PlacementCause | None
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def pod(self) -> Pod:
+        return self.record.values
 
 
 class ReplicaFaults(NamedTuple):
@@ -116,7 +123,8 @@ def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
 def _is_stranded(member: Member, evicted: Member) -> bool:
     """Whether it replaces a pod of a failed node, and finds no other node or cannot get that pod's volume."""
     is_replacement = (
-        member.pod.owner == evicted.pod.owner and member.pod.created <= (evicted.pod.deadline or 0) + MINUTE
+        member.pod.origin.owner == evicted.pod.origin.owner
+        and member.pod.created <= (evicted.pod.ending.deadline or 0) + MINUTE
     )
     return is_replacement and (
         member.values.state == PodState.PENDING or member.values.reason == "FailedAttachVolume"

@@ -1,12 +1,15 @@
 """Turns a context into credentials and a connection pool."""
 
+import base64
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import quote
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import SplitResult, quote
 
 import urllib3
-from kubernetes.client import Configuration
-from kubernetes.config.kube_config import KubeConfigLoader
 
 from kubelapse import __version__
 from kubelapse.kube.api import ConnectionProblem
@@ -31,51 +34,60 @@ def connect(context: Context, last: Credentials | None = None) -> Connection:
     """`last` is used again if it is still good."""
     try:
         credentials = fetch_credentials(context, last)
-        configuration = _configuration(context.cluster, credentials.user)
-        proxy = choose_proxy(configuration.host, context.cluster.get("proxy-url"))
-        server_name = configuration.tls_server_name if configuration.host.startswith("https") else None
-        pool = make_pool(_tls(configuration), proxy, server_name, configuration.ssl_ca_cert)
-        headers = _headers(configuration, credentials.user)
-        return Connection(configuration.host, pool, headers, credentials, address_of(proxy) if proxy else "")
+        cluster, user = context.cluster, credentials.user
+        server = (cluster["server"] if "://" in cluster["server"] else f"https://{cluster['server']}").rstrip(
+            "/"
+        )
+        proxy, is_secure = choose_proxy(server, cluster.get("proxy-url")), server.startswith("https")
+        pool = _pool(cluster, user, proxy) if is_secure else _pool({}, {}, proxy)
+        headers = _headers(user, is_secure)
+        return Connection(server, pool, headers, credentials, address_of(proxy) if proxy else "")
     except ConnectionProblem:
         raise
     except Exception as error:
-        # The library raises whatever a malformed entry happens to cause.
+        # A malformed entry can cause an error of any type.
         raise ConnectionProblem(
             f"Cannot load the credentials or certificates of context {context.name!r}: {error}. "
             "Mend them in the kubeconfig."
         ) from None
 
 
-def _configuration(cluster: Entry, user: Entry) -> Configuration:
-    if "://" not in cluster["server"]:
-        cluster = cluster | {"server": f"https://{cluster['server']}"}
-    single = {
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": cluster}],
-        "users": [{"name": "it", "user": user}],
-    }
-    configuration = Configuration()
-    KubeConfigLoader(single, active_context="it").load_and_set(configuration)
-    return configuration
+def _pool(cluster: Entry, user: Entry, proxy: SplitResult | None) -> urllib3.PoolManager:
+    with (
+        _as_file(cluster, "certificate-authority") as authority,
+        _as_file(user, "client-certificate") as certificate,
+        _as_file(user, "client-key") as key,
+    ):
+        tls = tls_context(authority)
+        if cluster.get("insecure-skip-tls-verify"):
+            tls.check_hostname = False
+            tls.verify_mode = ssl.CERT_NONE
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        if certificate:
+            tls.load_cert_chain(certificate, key)
+        return make_pool(tls, proxy, cluster.get("tls-server-name"), authority)
 
 
-def _tls(configuration: Configuration) -> ssl.SSLContext:
-    tls = tls_context(configuration.ssl_ca_cert)
-    if not configuration.verify_ssl:
-        tls.check_hostname = False
-        tls.verify_mode = ssl.CERT_NONE
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    if configuration.cert_file:
-        tls.load_cert_chain(configuration.cert_file, configuration.key_file)
-    return tls
+@contextmanager
+def _as_file(entry: Entry, key: str) -> Iterator[str | None]:
+    """`ssl` reads a private key only from a file, so embedded data is put in one until it has been read."""
+    if data := entry.get(f"{key}-data"):
+        with TemporaryDirectory() as folder:
+            Path(folder, key).write_bytes(base64.b64decode(data))
+            yield str(Path(folder, key))
+    elif key in entry and not Path(entry[key]).is_file():
+        raise ValueError(f"the {key} file {entry[key]} does not exist")
+    else:
+        yield entry.get(key)
 
 
-def _headers(configuration: Configuration, user: Entry) -> urllib3.HTTPHeaderDict:
+def _headers(user: Entry, is_secure: bool) -> urllib3.HTTPHeaderDict:
     headers = urllib3.HTTPHeaderDict({"User-Agent": f"kubelapse/{__version__}"})
-    # As kubectl does, send no token over plain HTTP.
-    if configuration.host.startswith("https") and (token := configuration.api_key.get("BearerToken")):
-        headers["Authorization"] = token.strip()
+    # As kubectl does, send no secret over plain HTTP.
+    if is_secure and "token" in user:
+        headers["Authorization"] = f"Bearer {user['token']}".strip()
+    elif is_secure and "username" in user and "password" in user:
+        headers.update(urllib3.make_headers(basic_auth=f"{user['username']}:{user['password']}"))
     for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid")):
         if key in user:
             headers[header] = str(user[key])

@@ -49,4 +49,22 @@ def fetch_credentials(context: Context, last: Credentials | None) -> Credentials
         if "token" not in user:
             text, expires = oidc.id_token(context)
             return Credentials(context, user | {"token": text}, expires)
+    if provider and provider.get("name") == "gcp":
+        # It has no expiry, so the last one is used until the server refuses it.
+        return Credentials(context, user | {"token": _gcp_token(provider)})
     return Credentials(context, user)
+
+
+def _gcp_token(provider: Entry) -> str:
+    # Importing these takes 9 MB and a tenth of a second, which few kubeconfigs call for.
+    from kubernetes.client import Configuration
+    from kubernetes.config.kube_config import KubeConfigLoader
+
+    single = {
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": {}}],
+        "users": [{"name": "it", "user": {"auth-provider": provider}}],
+    }
+    configuration = Configuration()
+    KubeConfigLoader(single, active_context="it").load_and_set(configuration)
+    return str(configuration.api_key["BearerToken"]).removeprefix("Bearer ")

@@ -11,7 +11,7 @@ from msgspec import Raw, Struct, field
 from kubelapse.kube.api import decode
 from kubelapse.model.fields import to_json
 
-# The `kubernetes` package can read quantities, but importing it would add half a second to every command.
+# The `kubernetes` package can read quantities, but importing it would slow every command.
 _QUANTITY = re.compile(r"(\+?[\d.]+(?:[eE][+-]?\d{1,2})?)([a-zA-Z]*)")
 _SUFFIXES = {
     **{name: Decimal(1000) ** power for power, name in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},

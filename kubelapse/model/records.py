@@ -17,6 +17,7 @@ class Record(Struct, Generic[V, F], frozen=True, gc=False):
 
     A record that was loaded from the store has no facts until its resource is listed again.
     A placement's or rollout's uid is its workload's uid, a slash, and its node's uid or its generation.
+    A pod's record has its workload's name. Its facts are its own name, which its rows have in their uid.
     It is a struct because that is a third smaller than a named tuple, and quicker to make.
     """
 

@@ -1,7 +1,8 @@
 """Collects the rows and observed intervals for the next commit, and keeps their times in order."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from kubelapse.model.batch import Batch, StoredState
 from kubelapse.model.datasets import DATASETS
@@ -22,6 +23,9 @@ class BatchBuilder:
         # Just past the latest row or interval start, which may be a few ms ahead of `now`.
         self._written_until = sealed
         self._last_row_times: dict[Resource, dict[str, int]] = defaultdict(dict)
+        # Just past the rows of each resource's last list, whose times are not noted one by one.
+        self._listed_until: dict[Resource, int] = {}
+        self._is_listing = False
 
     def take(self) -> Batch:
         """Everything since the last batch, sealed at `now` or just past its last row."""
@@ -36,11 +40,23 @@ class BatchBuilder:
         if resource.dataset not in DATASETS:
             return
         last_times = self._last_row_times[resource]
-        time = last_times[record.uid] = max(self.now, last_times.get(record.uid, 0) + 1)
+        time = max(self.now, self._listed_until.get(resource, 0), last_times.get(record.uid, 0) + 1)
+        if not self._is_listing:
+            last_times[record.uid] = time
         self._written_until = max(self._written_until, time + 1)
         self._batch.rows[resource].add(time, event, record)
         if times := self._stored_times.get(resource):
             times.pop(record.uid, None)
+
+    @contextmanager
+    def listing(self, resource: Resource) -> Iterator[None]:
+        """Within it, no object may get two rows."""
+        times = self._batch.rows[resource].times if resource.dataset in DATASETS else []
+        earlier, self._is_listing = len(times), True
+        yield
+        self._is_listing = False
+        if len(times) > earlier:
+            self._listed_until[resource] = max(times[earlier:]) + 1
 
     def unchanged_since(self, resource: Resource, uid: str) -> int:
         return self._stored_times.get(resource, {}).get(uid, self.now)

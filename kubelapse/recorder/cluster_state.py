@@ -149,9 +149,11 @@ class ClusterState:
         after_gap = not self.interval(scope)
         # A record that is as the last run left it makes no row, but this run has yet to look at it.
         is_first = self._sync.note_listed(scope)
-        self._keep_only(changes, scope, {record.uid for record in records}, after_gap)
-        for record in records:
-            self._put(changes, scope.resource, record, after_gap, even_if_equal=after_gap or is_first)
+        by_uid = {record.uid: record for record in records}
+        with self._batch.listing(scope.resource):
+            self._keep_only(changes, scope, by_uid, after_gap)
+            for record in by_uid.values():
+                self._put(changes, scope.resource, record, after_gap, even_if_equal=after_gap or is_first)
         self._batch.observe(scope, until)
         changes.resynced.add(scope.resource.dataset)
 

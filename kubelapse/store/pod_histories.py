@@ -18,7 +18,8 @@ from kubelapse.model.batch import NewRow
 from kubelapse.model.chunks import chunks
 from kubelapse.model.fields import from_json, to_json
 from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PodState, PodValues
+from kubelapse.model.pod import PodState, PodValues, pod_key
+from kubelapse.model.records import Record
 from kubelapse.model.rows import Event, Row
 from kubelapse.store.bulk import RawRow, fetch_rows, one_of
 from kubelapse.store.database import Store
@@ -49,9 +50,9 @@ def entries(history: str) -> list[Entry]:
     return [Entry(*(int(number, 16) for number in entry.split(","))) for entry in history.split(";")[:-1]]
 
 
-def stored_key(key: str, workload: str) -> str:
+def stored_key(pod: Record) -> str:
     """A pod's key without the workload's name, with which its own begins. No name starts with a dash."""
-    return key.replace(f"/{workload}-", "/-", 1)
+    return pod_key(pod.uid, str(pod.facts)).replace(f"/{pod.name}-", "/-", 1)
 
 
 def append(

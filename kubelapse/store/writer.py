@@ -14,7 +14,8 @@ from kubelapse.model.fields import Dataset, Kind, Values
 from kubelapse.model.intervals import Interval
 from kubelapse.model.pod import PODS, PodValues
 from kubelapse.model.records import Record, Resource, Scope
-from kubelapse.model.rows import Event
+from kubelapse.model.rows import Event, Row
+from kubelapse.model.sharing import Sharing
 from kubelapse.model.times import FOREVER, Clock
 from kubelapse.store import lease as leases
 from kubelapse.store import pod_histories, properties
@@ -41,7 +42,7 @@ class Writer:
 
     def load(self, reader: Reader) -> StoredState:
         stored, sealed = StoredState(), self._lease.sealed
-        shared: dict[Values, Values] = {}
+        shared = Sharing[PodValues]()
         for source in reader.sources.values():
             if source.cluster != self._lease.cluster:
                 continue
@@ -49,19 +50,13 @@ class Writer:
             self._resource_ids[resource] = source.id
             records, times = stored.records.setdefault(resource, {}), stored.times.setdefault(resource, {})
             ids = self._object_ids[resource]
-            for time, workload, object_id, uid, _, _, values, node in reader.latest(source, sealed):
-                if isinstance(values, PodValues):
-                    # As the deriver makes them.
-                    values = values._replace(node=None)
-                    values = shared.setdefault(values, values)
-                records[uid] = Record(
-                    uid, intern(workload.namespace), intern(workload.name), values, None, intern(node)
-                )
-                times[uid], ids[uid] = time, object_id
+            for row in reader.latest(source, sealed):
+                record = _as_derived(row, shared)
+                records[record.uid], times[record.uid], ids[record.uid] = record, row.time, row.object_id
             with self._store.reading() as connection:
                 growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)
-                for row in connection.execute(growing):
-                    stored.intervals[Scope(resource, row.namespace)] = Interval(row.since, row.until)
+                for one in connection.execute(growing):
+                    stored.intervals[Scope(resource, one.namespace)] = Interval(one.since, one.until)
         return stored
 
     def commit(self, batch: Batch) -> None:
@@ -139,7 +134,7 @@ class Writer:
         resource_id, is_pod = self._resource_id(connection, resource), resource.dataset == PODS.name
 
         def uid_of(record: Record) -> str:
-            return pod_histories.stored_key(record.uid, record.name) if is_pod else record.uid
+            return pod_histories.stored_key(record) if is_pod else record.uid
 
         added = [
             {
@@ -168,6 +163,17 @@ class Writer:
         if ended:
             connection.execute(update(objects).where(objects.c.id == bindparam("object")), ended)
         return object_ids
+
+
+def _as_derived(row: Row, shared: Sharing[PodValues]) -> Record:
+    """The record that a row was written for."""
+    uid, values, facts = row.uid, row.values, None
+    if isinstance(values, PodValues):
+        uid, _, facts = uid.partition("/")
+        values = shared(values._replace(node=None))
+    return Record(
+        uid, intern(row.workload.namespace), intern(row.workload.name), values, facts, intern(row.node)
+    )
 
 
 def _of_deletion(dataset: Dataset, record: Record) -> Values:

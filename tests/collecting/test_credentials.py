@@ -4,11 +4,13 @@ import os
 import shutil
 import ssl
 import sys
+import tempfile
 
 import pytest
 import yaml
 
 from kubelapse.kube import kubeconfig
+from kubelapse.kube.api import ConnectionProblem
 from kubelapse.kube.client import Client
 from kubelapse.kube.connection import connect
 from kubelapse.kube.listing import fingerprint
@@ -32,7 +34,10 @@ def test_a_client_certificate_by_a_path_relative_to_the_kubeconfig(bare, tmp_pat
     assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
 
 
-def test_embedded_certificates(bare, tmp_path):
+def test_embedded_certificates_are_not_left_on_disk(bare, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+
     def embedded(path):
         return base64.b64encode(path.read_bytes()).decode()
 
@@ -42,6 +47,37 @@ def test_embedded_certificates(bare, tmp_path):
     }
     authority = {"certificate-authority": None, "certificate-authority-data": embedded(bare.authority)}
     assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials, **authority))
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("key", ["client-certificate", "client-key"])
+def test_a_certificate_file_that_is_missing_is_named(bare, tmp_path, key):
+    credentials = {"client-certificate": str(bare.folder / "client.crt"), key: "gone.pem"}
+    with pytest.raises(ConnectionProblem, match=f"the {key} file {tmp_path}/gone.pem does not exist"):
+        reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
+
+
+def test_the_gcp_provider_of_older_kubeconfigs(bare, tmp_path):
+    credential = {"access_token": bare.tokens["admin"], "token_expiry": "2999-01-01T00:00:00Z"}
+    (tmp_path / "answer").write_text(json.dumps({"credential": credential}))
+    config = {"cmd-path": shutil.which("cat"), "cmd-args": str(tmp_path / "answer")}
+    credentials = {"auth-provider": {"name": "gcp", "config": config}}
+    assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
+
+
+@pytest.mark.parametrize(
+    ("server", "user", "sent"),
+    [
+        ("https://127.0.0.1/", {"username": "me", "password": "pw"}, "Basic bWU6cHc="),
+        ("127.0.0.1", {"username": "me", "password": "pw", "token": "secret\n"}, "Bearer secret"),
+        ("http://127.0.0.1", {"username": "me", "password": "pw", "token": "secret"}, None),
+    ],
+)
+def test_a_token_goes_before_a_password_and_neither_over_plain_http(server, user, sent):
+    connection = connect(kubeconfig.Context("it", {"server": server}, user, "default"))
+
+    assert connection.headers.get("Authorization") == sent
+    assert connection.server.endswith("://127.0.0.1")
 
 
 def test_a_credential_plugin(bare, tmp_path):
