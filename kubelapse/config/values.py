@@ -154,7 +154,7 @@ Namespaces = Annotated[tuple[Annotated[str, AfterValidator(_namespace)], ...], B
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, arbitrary_types_allowed=True
+        extra="forbid", frozen=True, hide_input_in_errors=True, arbitrary_types_allowed=True, defer_build=True
     )
 
 

@@ -82,7 +82,8 @@ class DrainWatcher:
         if pod.values.ending.deadline or pod.values.ending.is_finished or pod.values.origin.is_daemonset:
             return
         labels, ownership = labels_from_json(pod.values.origin.labels), self._owners.of(pod)
-        workload = ownership and str(self._state.workload(*ownership.workload))
+        owner = ownership.workload if ownership else None
+        workload = str(self._state.workload(owner.resource, owner.record)) if owner else None
         for budget in self._state.records(SPENT_BUDGETS).values():
             if budget.namespace == pod.namespace and all(term.matches(labels) for term in budget.values):
                 yield BudgetHolds(f"{budget.namespace}/{budget.name}", pod.name, workload)

@@ -1,6 +1,7 @@
 """The `nodes` dataset: each node, with its kubelet's waiting certificate requests."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from kubelapse.derive.deriver import DerivedIntervals
 from kubelapse.model.causes import NodeBeingRemoved, NodeNotReady
 from kubelapse.model.changes import ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.fields import to_json
+from kubelapse.model.fields import labels_from_json, to_json
 from kubelapse.model.node import NODES, NodeValues, WaitingCertificate
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 
@@ -98,7 +99,13 @@ def node_cause(node: NodeRecord) -> NodeBeingRemoved | NodeNotReady | None:
 def not_ready(node: NodeRecord) -> NodeNotReady | None:
     if node.values.ready:
         return None
-    labels = node.facts.labels
-    found = ((kind, next(filter(None, map(labels.get, keys)), None)) for kind, keys in _PLACE_LABELS.items())
-    places = tuple((kind, name) for kind, name in found if name)
+    places = _places(node.values.labels)
     return NodeNotReady("NodeNotReady", node.values.readyReason, node.facts.kubelet_message, places)
+
+
+@lru_cache(maxsize=1024)
+def _places(text: str) -> tuple[tuple[str, str], ...]:
+    """A node's zone and pool, from its labels. It is asked for each of a failed node's pods."""
+    labels = labels_from_json(text)
+    found = ((kind, next(filter(None, map(labels.get, keys)), None)) for kind, keys in _PLACE_LABELS.items())
+    return tuple((kind, name) for kind, name in found if name)

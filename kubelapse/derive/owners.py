@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, ScaleFacts
 from kubelapse.collectors.pods import Pod
@@ -17,7 +18,7 @@ from kubelapse.model.records import Record, Resource
 from kubelapse.model.scale import SCALES, ScaleValues
 
 
-class Scalable(NamedTuple):
+class Scalable(Struct, frozen=True, gc=False):
     resource: Resource[ScaleValues]
     record: Record[ScaleValues]
 
@@ -26,7 +27,7 @@ class Scalable(NamedTuple):
         return self.record.facts if isinstance(self.record.facts, ScaleFacts) else ScaleFacts()
 
 
-class Ownership(NamedTuple):
+class Ownership(Struct, frozen=True, gc=False):
     workload: Scalable
     # The pod's ReplicaSet, if it has one.
     link: Link | None
@@ -64,7 +65,7 @@ class Owners:
         workload = (link and self.get(link.owner)) or direct
         if workload is None:
             selecting = next(self._selecting(pod), None)
-            return selecting and Ownership(selecting, link, ())
+            return Ownership(selecting, link, ()) if selecting else None
         others = [pod.values.origin.owner] if direct and direct is not workload else []
         if workload.resource in BUILT_IN_KINDS and (self._custom.get(pod.namespace) or self._custom.get("")):
             above = [

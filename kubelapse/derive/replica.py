@@ -29,7 +29,7 @@ class Replica(NamedTuple):
 
 def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, now: int) -> Replica:
     """`down` is given if the pod's node is not ready."""
-    pod, (workload, link, others) = record.values, ownership
+    pod, workload, link, others = record.values, ownership.workload, ownership.link, ownership.others
     is_stateful = workload.resource == STATEFULSETS
     # A StatefulSet cannot replace a pod until it is gone, and counts it until then.
     exists = is_stateful or not (pod.ending.deadline or pod.ending.is_finished)

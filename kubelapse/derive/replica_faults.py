@@ -83,9 +83,9 @@ def why_missing(
 
 
 def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementCause | None) -> ReplicaFaults:
-    counts = Counter(_faults(members))
-    absent = (workload.record.values.specReplicas or 0) - sum(member.values.exists for member in members)
+    counts = Counter(_faults([member for member in members if member.cause]))
     if isinstance(missing, Refused):
+        absent = (workload.record.values.specReplicas or 0) - sum(member.values.exists for member in members)
         counts[PodFault(missing)] = max(absent, 1)
     faults = (PodFault(fault.cause, count, fault.obstacle, fault.node) for fault, count in counts.items())
     outdated = (

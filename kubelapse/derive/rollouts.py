@@ -101,6 +101,8 @@ class RolloutTracker:
             if before and begun.templateBefore:
                 begun = self._templates.with_changes(begun, before, after)
             rollouts.append(Record(f"{uid}/{after.values.generation}", after.namespace, after.name, begun))
+        if after and not rollouts:
+            return []
         name = str(self._state.workload(resource, change.record))
         # Another workload of this name must not inherit its rollouts.
         had_rollouts = after is None and self._recent.pop(name, None) is not None

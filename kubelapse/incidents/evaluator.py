@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.rule import Check, Rule
 from kubelapse.incidents.rules import RULES
@@ -66,7 +68,8 @@ class RuleEvaluator:
     def _signals(self, resource: Resource, record: Record) -> list[Signal]:
         state, workload = self._state, self._state.workload(resource, record)
         return [
-            signal._replace(
+            replace(
+                signal,
                 type=rule.type,
                 group=own_group(signal.workload or workload, state) if signal.group is None else signal.group,
                 basis=signal.basis or resource.dataset,
@@ -74,7 +77,7 @@ class RuleEvaluator:
             )
             for rule, (_, test, *_) in self._checks[resource.dataset]
             for signal in test(record, workload, state)
-            if not self._is_ignored(rule, signal)
+            if not (self._ignored and self._is_ignored(rule, signal))
         ]
 
     def _is_ignored(self, rule: Rule, signal: Signal) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from functools import cache, partial
 
+from msgspec.structs import replace
+
 from kubelapse.derive.diagnoses import diagnosable
 from kubelapse.derive.placements import PLACEMENT_RESOURCE
 from kubelapse.derive.pods import awaits_pods
@@ -77,7 +79,7 @@ class IncidentTracker:
     def _placed(self, signal: Signal) -> Signal:
         """Keeps a signal in the incident that release 95fb86e, with fewer shared causes, opened for it."""
         if signal.shared and signal.shared not in self._open:
-            own = signal._replace(shared="")
+            own = replace(signal, shared="")
             if (
                 (found := self._open.get(own.key))
                 and found.values.causes is None

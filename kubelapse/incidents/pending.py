@@ -93,6 +93,8 @@ class PendingSignals:
         """Replaces all the signals that `source` gave before."""
         known, saved = self._by_source.get(source, {}), self._saved.pop(source, {})
         present = {signal.identity: signal for signal in signals}
+        if not (known or present):
+            return
         replaced = [timed for name, timed in known.items() if name not in present and not timed.is_firing]
         for name, timed in known.items():
             if name not in present:
@@ -105,7 +107,7 @@ class PendingSignals:
                 self._by_source.setdefault(source, known)[name] = self._start(source, signal, now)
                 if name in saved:
                     self._resume(known[name], saved[name], now)
-                elif signal.basis == SCALES.name and not known[name].is_firing:
+                elif (replaced or saved) and signal.basis == SCALES.name and not known[name].is_firing:
                     self._take_over(
                         known[name], replaced, [saved[one] for one in saved.keys() - present], now
                     )
@@ -133,7 +135,7 @@ class PendingSignals:
             elif not timed.is_firing:
                 waits.append(hold - lasted)
             if timed.is_firing:
-                found.append(timed.signal._replace(since=timed.since))
+                found.append(replace(timed.signal, since=timed.since))
         return found, now + min(waits) if waits else None
 
     def save(self, now: int, observed: Callable[[Dependency], Interval | None]) -> list[SavedTimer]:
@@ -226,7 +228,7 @@ class PendingSignals:
         return timed
 
     def _renew(self, timed: _TimedSignal, signal: Signal, now: int) -> None:
-        if timed.stopped is None and signal._replace(since=timed.signal.since) == timed.signal:
+        if timed.stopped is None and replace(signal, since=timed.signal.since) == timed.signal:
             return
         # The time that it has lasted stays the same if it comes to depend on something else.
         missed = self._unobserved[timed.dependency] - timed.unobserved_before

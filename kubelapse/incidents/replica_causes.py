@@ -27,8 +27,10 @@ def by_cause(
     """The signal once for each cause that is shared, each node that has failed, and all other causes."""
     found = state.records(REPLICA_FAULTS).get(record.uid)
     faults = found.values.faults if found else ()
-    if not faults and isinstance(cause.behind, Refused):
-        yield signal._replace(shared=shared_key(cause.behind, None, record.namespace), slot="refused")
+    if not faults:
+        if isinstance(cause.behind, Refused):
+            signal = replace(signal, shared=shared_key(cause.behind, None, record.namespace), slot="refused")
+        yield signal
         return
     groups: dict[tuple[str, str], list[PodFault]] = defaultdict(list)
     for fault in faults:
@@ -42,9 +44,7 @@ def by_cause(
         behind = blocks if isinstance(cause.behind, OutdatedPodBlocks) and not node else None
         told = replace(cause, faults=tuple(own), behind=behind)
         slot = "refused" if isinstance(own[0].cause, Refused) else "" if node else key
-        yield signal._replace(cause=told, node=node, shared=key, slot=slot)
-    if not faults:
-        yield signal
+        yield replace(signal, cause=told, node=node, shared=key, slot=slot)
 
 
 def what_holds_up(

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Self
 
+from msgspec import Struct
+
 from kubelapse.model.causes import Cause
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.placement import PLACEMENTS
@@ -12,7 +14,7 @@ from kubelapse.model.workload import Workload, default_group
 RecordId = tuple[str, str]
 
 
-class Signal(NamedTuple):
+class Signal(Struct, frozen=True, gc=False):
     cause: Cause
     # None if it is only about a node.
     workload: Workload | None

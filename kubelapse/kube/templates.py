@@ -4,7 +4,8 @@ import re
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from hashlib import sha256
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Raw, Struct
@@ -28,7 +29,7 @@ _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(tuple[bytes, FieldOwners]).decode
 
 
-class TemplateFacts(NamedTuple):
+class TemplateFacts(Struct, frozen=True, weakref=True):
     """A template and the owners of its fields. They are held in memory only, and seldom read."""
 
     packed: bytes
@@ -37,8 +38,11 @@ class TemplateFacts(NamedTuple):
     @classmethod
     def of(cls, template: Raw, metadata: ManagedMetadata) -> "TemplateFacts":
         packed = _pack((bytes(template), metadata.field_owners()))
-        is_large = len(packed) > _LARGEST_UNCOMPRESSED
-        return cls(zlib.compress(packed, 1, _WINDOW_BITS) if is_large else packed, is_large)
+        if len(packed) <= _LARGEST_UNCOMPRESSED:
+            return cls(packed, is_compressed=False)
+        if not (facts := _compressed.get(key := sha256(packed).digest())):
+            facts = _compressed[key] = cls(zlib.compress(packed, 1, _WINDOW_BITS), is_compressed=True)
+        return facts
 
     def unpacked(self) -> tuple[bytes, FieldOwners]:
         return _unpack(zlib.decompress(self.packed) if self.is_compressed else self.packed)
@@ -50,6 +54,10 @@ class TemplateFacts(NamedTuple):
     @property
     def owners(self) -> FieldOwners:
         return self.unpacked()[1]
+
+
+# Most changes of a workload are of its status, and leave a template that need not be compressed again.
+_compressed = WeakValueDictionary[bytes, TemplateFacts]()
 
 
 # These structs are the list of the fields whose values may be stored.

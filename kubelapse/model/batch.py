@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import Reported
@@ -11,7 +12,7 @@ from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
 
 
-class NewRow(NamedTuple):
+class NewRow(Struct, frozen=True, gc=False):
     time: int
     event: Event
     record: Record

@@ -62,12 +62,12 @@ def datasets_of(*sources: Resource | Dataset) -> frozenset[str]:
     return frozenset(source.dataset for source in sources)
 
 
-class Put(NamedTuple):
+class Put(Struct, frozen=True, gc=False):
     resource: Resource
     record: Record
 
 
-class Remove(NamedTuple):
+class Remove(Struct, frozen=True, gc=False):
     resource: Resource
     uid: str
 

@@ -32,6 +32,7 @@ class BatchBuilder:
         batch, self._batch = self._batch, Batch()
         batch.sealed = self.now = self._written_until = max(self.now, self._written_until)
         self._last_row_times.clear()
+        self._listed_until.clear()
         # An emptied dictionary would keep its table.
         self._stored_times = {resource: times for resource, times in self._stored_times.items() if times}
         return batch
@@ -51,12 +52,11 @@ class BatchBuilder:
     @contextmanager
     def listing(self, resource: Resource) -> Iterator[None]:
         """Within it, no object may get two rows."""
-        times = self._batch.rows[resource].times if resource.dataset in DATASETS else []
-        earlier, self._is_listing = len(times), True
+        self._is_listing = True
         yield
         self._is_listing = False
-        if len(times) > earlier:
-            self._listed_until[resource] = max(times[earlier:]) + 1
+        if rows := self._batch.rows.get(resource):
+            self._listed_until[resource] = max(rows.times) + 1
 
     def unchanged_since(self, resource: Resource, uid: str) -> int:
         return self._stored_times.get(resource, {}).get(uid, self.now)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam
+from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -14,11 +14,36 @@ RawRow = tuple[Any, ...]
 Statement = Select[*tuple[Any, ...]]
 
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[object, ...]]) -> None:
-    """Inserts rows that each have every column, in the table's order."""
-    names = ", ".join(f'"{column.name}"' for column in table.c)
-    marks = ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(table.c))
-    connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
+def execute_for_each(connection: Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """Each row has the values for the statement's question marks."""
+    if rows:
+        is_qmark = connection.dialect.paramstyle == "qmark"
+        connection.exec_driver_sql(statement if is_qmark else statement.replace("?", "%s"), rows)
+
+
+def insert_rows(
+    connection: Connection, table: Table, rows: Sequence[tuple[object, ...]], without: str = ""
+) -> None:
+    """Inserts rows that each have every column but `without`, in the table's order."""
+    names = [f'"{column.name}"' for column in table.c if column.name != without]
+    marks = ", ".join("?" * len(names))
+    execute_for_each(connection, f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({marks})", rows)
+
+
+def insert_numbered(
+    connection: Connection, table: Table, rows: Sequence[tuple[object, ...]], key: str
+) -> list[RawRow]:
+    """Inserts rows that lack their `id`, and returns the `key` column and id of each, in order.
+
+    Rows that other recorders have added meanwhile can be among those.
+    """
+    if not rows:
+        return []
+    highest = connection.scalar(select(func.max(table.c.id))) or 0
+    insert_rows(connection, table, rows, without="id")
+    return fetch_rows(
+        connection, select(*table.c[key, "id"]).where(table.c.id > highest).order_by(table.c.id)
+    )
 
 
 class _OneOf(FunctionElement[bool]):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Text, func, or_, select, update
 from sqlalchemy import cast as as_type
 
 from kubelapse.model.batch import NewRow
@@ -21,7 +21,7 @@ from kubelapse.model.intervals import Interval
 from kubelapse.model.pod import PodState, PodValues, pod_key
 from kubelapse.model.records import Record
 from kubelapse.model.rows import Event, Row
-from kubelapse.store.bulk import RawRow, fetch_rows, one_of
+from kubelapse.store.bulk import RawRow, execute_for_each, fetch_rows, insert_rows, one_of
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
 from kubelapse.store.queries import ObjectFilter
@@ -65,23 +65,23 @@ def append(
     stored = {object_id: (added, node) for object_id, added, node in fetch_rows(connection, known)}
     histories: dict[int, str] = defaultdict(str)
     nodes = {}
-    for object_id, (time, event, record), values in zip(object_ids, rows, packed, strict=True):
-        node, (added, indexed) = numbers[record.node] if record.node else 0, stored[object_id]
-        histories[object_id] += str(Entry(time - added, STORED_EVENTS.index(event), numbers[values], node))
+    for object_id, row, values in zip(object_ids, rows, packed, strict=True):
+        node, (added, indexed) = numbers[row.record.node] if row.record.node else 0, stored[object_id]
+        histories[object_id] += str(
+            Entry(row.time - added, STORED_EVENTS.index(row.event), numbers[values], node)
+        )
         if node and str(node) != indexed:
             nodes[object_id] = str(node)
     new = {object_id for object_id, row in zip(object_ids, rows, strict=True) if row.event is Event.ADDED}
-    if new:
-        connection.execute(
-            insert(pod_histories), [{"object_id": one, "history": histories.pop(one)} for one in sorted(new)]
-        )
-    if histories:
-        longer = update(pod_histories).filter_by(object_id=bindparam("pod"))
-        longer = longer.values(history=pod_histories.c.history + bindparam("more", type_=Text))
-        connection.execute(longer, [{"pod": pod, "more": more} for pod, more in histories.items()])
-    if nodes:
-        bound = update(objects).filter_by(id=bindparam("pod")).values(node=bindparam("number"))
-        connection.execute(bound, [{"pod": pod, "number": number} for pod, number in nodes.items()])
+    insert_rows(connection, pod_histories, [(one, histories.pop(one)) for one in sorted(new)])
+    execute_for_each(
+        connection,
+        "UPDATE pod_histories SET history = history || ? WHERE object_id = ?",
+        [(more, pod) for pod, more in histories.items()],
+    )
+    execute_for_each(
+        connection, "UPDATE objects SET node = ? WHERE id = ?", [(node, pod) for pod, node in nodes.items()]
+    )
 
 
 def drop_before(connection: Connection, found: Iterable[RawRow], cut: int) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from sqlalchemy import Connection, insert, update
+from sqlalchemy import Connection, update
 
 from kubelapse.model.chunks import chunks
 from kubelapse.model.fields import storable
 from kubelapse.store import properties
+from kubelapse.store.bulk import insert_numbered
 from kubelapse.store.schema import texts
 
 _REMEMBERED = 20_000
@@ -24,7 +25,8 @@ class TextIds:
 
     def __init__(self, cluster: str) -> None:
         self._cluster = cluster
-        self._ids: dict[str, int] = {}
+        # By digest, which is smaller than most texts.
+        self._ids: dict[bytes, int] = {}
         self._sweep = 0
 
     def begin(self, connection: Connection) -> None:
@@ -35,17 +37,13 @@ class TextIds:
     def of(self, connection: Connection, wanted: Iterable[str]) -> dict[str, int]:
         if len(self._ids) > _REMEMBERED:
             self._ids.clear()
-        for chunk in chunks([text for text in set(wanted) if text not in self._ids], _PER_QUERY):
-            new = {digest(self._cluster, text): text for text in chunk}
-            taken = update(texts).where(texts.c.digest.in_(new)).values(sweep=self._sweep)
-            for key, number in connection.execute(taken.returning(texts.c.digest, texts.c.id)).all():
-                self._ids[new.pop(key)] = number
-            if new:
-                rows = [
-                    {"digest": key, "text": storable(text), "sweep": self._sweep} for key, text in new.items()
-                ]
-                for key, number in connection.execute(
-                    insert(texts).returning(texts.c.digest, texts.c.id), rows
-                ):
-                    self._ids[new[key]] = number
-        return self._ids
+        by_digest = {digest(self._cluster, text): text for text in wanted}
+        unknown = [key for key in by_digest if key not in self._ids]
+        for chunk in chunks(unknown, _PER_QUERY):
+            taken = update(texts).where(texts.c.digest.in_(chunk)).values(sweep=self._sweep)
+            self._ids.update(connection.execute(taken.returning(texts.c.digest, texts.c.id)).all())
+        new = [(key, storable(by_digest[key]), self._sweep) for key in unknown if key not in self._ids]
+        self._ids.update(
+            row for row in insert_numbered(connection, texts, new, "digest") if row[0] in by_digest
+        )
+        return {text: self._ids[key] for key, text in by_digest.items()}

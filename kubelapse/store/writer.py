@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sys import intern
 from typing import cast
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from kubelapse.model.batch import Batch, NewRow, StoredState
 from kubelapse.model.chunks import chunks
@@ -19,7 +19,7 @@ from kubelapse.model.sharing import Sharing
 from kubelapse.model.times import FOREVER, Clock
 from kubelapse.store import lease as leases
 from kubelapse.store import pod_histories, properties
-from kubelapse.store.bulk import RawRow, insert_rows
+from kubelapse.store.bulk import RawRow, execute_for_each, insert_numbered, insert_rows
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
@@ -133,35 +133,31 @@ class Writer:
         """Adds new objects, marks deleted ones, and returns the object id of each row."""
         resource_id, is_pod = self._resource_id(connection, resource), resource.dataset == PODS.name
 
-        def uid_of(record: Record) -> str:
-            return pod_histories.stored_key(record) if is_pod else record.uid
-
         added = [
-            {
-                "resource_id": resource_id,
-                "uid": uid_of(record),
-                "namespace": record.namespace,
-                "name": record.name,
-                "node": "" if is_pod else record.node,
-                "added": time,
-            }
-            for time, event, record in rows
-            if event is Event.ADDED
+            (
+                resource_id,
+                row.record.namespace,
+                row.record.name,
+                pod_histories.stored_key(row.record) if is_pod else row.record.uid,
+                "" if is_pod else row.record.node,
+                row.time,
+                None,
+            )
+            for row in rows
+            if row.event is Event.ADDED
         ]
-        statement = insert(objects).returning(objects.c.id, objects.c.uid, objects.c.added)
-        new_ids = (
-            {(row.uid, row.added): row.id for row in connection.execute(statement, added)} if added else {}
-        )
+        numbered = insert_numbered(connection, objects, added, "resource_id")
+        new_ids = (number for owner, number in numbered if owner == resource_id)
         is_over = DATASETS[resource.dataset].is_over
         ids, object_ids, ended = self._object_ids[resource], [], []
-        for time, event, record in rows:
-            if event is Event.ADDED:
-                ids[record.uid] = new_ids[uid_of(record), time]
-            object_ids.append(ids[record.uid])
-            if event is Event.DELETED or (is_over and is_over(record.values)):
-                ended.append({"object": ids.pop(record.uid), "deleted": time})
-        if ended:
-            connection.execute(update(objects).where(objects.c.id == bindparam("object")), ended)
+        for row in rows:
+            uid = row.record.uid
+            if row.event is Event.ADDED:
+                ids[uid] = next(new_ids)
+            object_ids.append(ids[uid])
+            if row.event is Event.DELETED or (is_over and is_over(row.record.values)):
+                ended.append((row.time, ids.pop(uid)))
+        execute_for_each(connection, "UPDATE objects SET deleted = ? WHERE id = ?", ended)
         return object_ids
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kubelapse.incidents.autoscaler_signals import target_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
@@ -39,14 +41,14 @@ def _unable(record: Record[AutoscalerValues], _: Workload, state: ClusterView) -
         # Without metrics the controller never looks at the requests, so that fault is only hidden.
         resource = _RESOURCE.search(message)
         hidden = _request_missing(record, state, resource[1] if resource else None)
-        key = hidden._replace(type=RULE.type, basis=AUTOSCALERS.name).key
+        key = replace(hidden, type=RULE.type, basis=AUTOSCALERS.name).key
         if any(incident.name == key for incident in state.records(INCIDENT_RESOURCE).values()):
             yield hidden
 
 
 def _request_missing(record: Record[AutoscalerValues], state: ClusterView, resource: str | None) -> Signal:
     signal = target_signal(record, state, RequestMissing(record.name, resource))
-    return signal._replace(group=f"request of {record.namespace}/{record.name}", slot="request")
+    return replace(signal, group=f"request of {record.namespace}/{record.name}", slot="request")
 
 
 RULE = Rule(

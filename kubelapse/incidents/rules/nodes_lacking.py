@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
@@ -30,7 +32,7 @@ def _lacking(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> I
         blocked_by = obstacle(fault.cause) if fault.kind is FaultKind.PENDING else None
         cause = PodLacking(fault.cause, blocked_by, blocks_rollout=node in diagnosis.nodes_blocking_rollout)
         signal = node_signal(workload, node, fault, cause, is_critical=not diagnosis.has_working_pod)
-        yield signal._replace(shared=shared_key(fault.cause, blocked_by, workload.namespace))
+        yield replace(signal, shared=shared_key(fault.cause, blocked_by, workload.namespace))
 
 
 def _reported_short(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
@@ -39,7 +41,7 @@ def _reported_short(record: Record[Diagnosis], workload: Workload, _: ClusterVie
         return
     if reported.numberAvailable < reported.desiredNumberScheduled:
         cause = ReportedUnavailable(reported.numberAvailable, reported.desiredNumberScheduled)
-        yield daemonset_signal(workload, diagnosis, cause)._replace(is_critical=not diagnosis.has_working_pod)
+        yield replace(daemonset_signal(workload, diagnosis, cause), is_critical=not diagnosis.has_working_pod)
 
 
 RULE = Rule(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.drains import DRAINS, Drain
@@ -35,7 +37,7 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
             cause = DrainUnfinished(
                 fault.cause, has_lost_pod=fault.placement.state == PlacementState.EXCLUDED
             )
-            yield node_signal(workload, node, fault, cause, _ALL_DRAINS)._replace(basis=NODES.name)
+            yield replace(node_signal(workload, node, fault, cause, _ALL_DRAINS), basis=NODES.name)
 
 
 RULE = Rule(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
@@ -38,7 +40,7 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
     failing = {node: fault for node, fault in diagnosis.faults.items() if diagnosis.is_due_to_rollout(fault)}
     for node, fault in failing.items():
         signal = node_signal(workload, node, fault, NewPodFailing(fault.cause))
-        yield signal._replace(shared=shared_key(fault.cause, None, workload.namespace))
+        yield replace(signal, shared=shared_key(fault.cause, None, workload.namespace))
     if (
         failing
         or any(diagnosis.with_fault(*_EXPLAINED))
@@ -50,8 +52,8 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
         updated, reported.desiredNumberScheduled, bool(reported.numberMisscheduled)
     )
     old_pods = reported.currentNumberScheduled - updated
-    yield daemonset_signal(workload, diagnosis, cause)._replace(
-        progress=-old_pods, attempt=rollout.attempt(reported)
+    yield replace(
+        daemonset_signal(workload, diagnosis, cause), progress=-old_pods, attempt=rollout.attempt(reported)
     )
 
 
