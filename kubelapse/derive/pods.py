@@ -104,7 +104,7 @@ class PodTracker:
             chain(self._affected_pods(changes), (uid for (uid,) in self._timers.pop_due(self._state.now)))
         )
         if beginning:
-            due |= dict.fromkeys(self._pods_in({scope.namespace for scope in beginning}))
+            due.update((uid, None) for uid in self._pods_in({scope.namespace for scope in beginning}))
             for scope in beginning:
                 records = self._state.records(scope.resource._replace(dataset=SCALES.name))
                 self._to_sum_up.update(
@@ -174,7 +174,9 @@ class PodTracker:
                 yield from self._exchange(change.record.uid, tracked, None)
 
     def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
-        yield from (change.after.uid for change in changes.of(POD_OBJECTS) if change.after)
+        for change in changes.of(POD_OBJECTS):
+            if change.after and not change.after.values.origin.is_daemonset:
+                yield change.after.uid
         for link in changes.of(LINKS):
             yield from self._controlled.get(link.record.uid, ())
         yield from (change.record.uid for change in changes.of(POD_WARNINGS))

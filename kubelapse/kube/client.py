@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -56,15 +57,16 @@ class Client:
     def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
         with self._translating_errors():
             response = self._open(path, query or {}, {"Accept": accept, "Accept-Encoding": "gzip"})
-            pieces, size = [], 0
+            # One growing buffer takes half the memory of pieces that are joined.
+            body = BytesIO()
             for data in response.stream(_READ_SIZE, decode_content=True):
-                pieces.append(data)
-                if (size := size + len(data)) > LARGEST_RESPONSE:
+                body.write(data)
+                if body.tell() > LARGEST_RESPONSE:
                     response.close()
                     raise ClusterError(
                         f"The answer to {path} is over {LARGEST_RESPONSE >> 20} MiB. Narrow it with -n."
                     )
-            return b"".join(pieces)
+            return body.getvalue()
 
     def watch(self, path: str, query: Query, accept: str = JSON) -> Generator[bytes, None, None]:
         with self._translating_errors():

@@ -22,17 +22,20 @@ class NewRow(Struct, frozen=True, gc=False):
 class NewRows:
     """One resource's rows. One list can make 300,000, which as columns take a third of the memory."""
 
-    times: list[int] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    # The time and the event. The rows of a list share one.
+    stamps: list[tuple[int, Event]] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
 
     def add(self, time: int, event: Event, record: Record) -> None:
-        self.times.append(time)
-        self.events.append(event)
+        stamp = time, event
+        self.stamps.append(self.stamps[-1] if self.stamps and self.stamps[-1] == stamp else stamp)
         self.records.append(record)
 
     def __iter__(self) -> Iterator[NewRow]:
-        return map(NewRow, self.times, self.events, self.records)
+        return (
+            NewRow(time, event, record)
+            for (time, event), record in zip(self.stamps, self.records, strict=True)
+        )
 
 
 @dataclass

@@ -56,7 +56,7 @@ class BatchBuilder:
         yield
         self._is_listing = False
         if rows := self._batch.rows.get(resource):
-            self._listed_until[resource] = max(rows.times) + 1
+            self._listed_until[resource] = max(time for time, _ in rows.stamps) + 1
 
     def unchanged_since(self, resource: Resource, uid: str) -> int:
         return self._stored_times.get(resource, {}).get(uid, self.now)

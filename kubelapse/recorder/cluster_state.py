@@ -25,6 +25,7 @@ from kubelapse.model.observations import (
     WatchEnded,
     WatchStarted,
 )
+from kubelapse.model.pod import PODS
 from kubelapse.model.records import ALL_NAMESPACES, F, Record, Resource, Scope, V
 from kubelapse.model.rows import Event
 from kubelapse.model.scale import SCALES
@@ -102,6 +103,7 @@ class ClusterState:
                 if scope.resource == POD_OBJECTS:
                     # A new list ends the gap. Keeping the old pods until then would double their memory.
                     self._keep_only(changes, scope, (), after_gap=True)
+                    self._forget_pod_names(scope)
             case Reported(_, CollectorCondition(Scope() as scope, state)):
                 self._sync.note_condition(scope, state)
                 changes.resynced.add(scope.resource.dataset)
@@ -171,6 +173,14 @@ class ClusterState:
     def _end(self, changes: ChangeSet, scopes: Sequence[Scope]) -> None:
         self._batch.end(scopes)
         changes.resynced.update(scope.resource.dataset for scope in scopes)
+
+    def _forget_pod_names(self, scope: Scope) -> None:
+        """Only a pod's first row needs its name. One that is still there after the gap brings it again."""
+        for resource in self.resources(PODS):
+            records = self._records[resource]
+            for uid, record in records.items():
+                if scope.covers(record.namespace):
+                    records[uid] = replace(record, facts=None)
 
     def _keep_only(self, changes: ChangeSet, scope: Scope, uids: Container[str], after_gap: bool) -> None:
         known = self._records[scope.resource]

@@ -117,7 +117,7 @@ class Pipeline:
         batch = self._state.take_batch()
         batch.reports, batch.timers, batch.templates = self.conditions.take_news(), timers, templates
         self._writer.commit(batch)
-        return sum(len(rows.times) for rows in batch.rows.values())
+        return sum(len(rows.records) for rows in batch.rows.values())
 
     def finish(self, now: int) -> int:
         """Judges and commits for the last time, and leaves timers and templates for the next run."""
