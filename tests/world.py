@@ -38,9 +38,11 @@ def pod(daemonset, node, failure=None, **more):
     return Record(f"uid-{daemonset}-{node}", "ns", f"{daemonset}-{node}", values)
 
 
-def _pod(origin, node, cause, created=0, deadline=None, **of_origin):
-    origin, ending = replace(origin, **of_origin), Ending(deadline=deadline)
-    return Pod(origin, node, bool(node), created, not cause, 0, cause, ending)
+def _pod(origin, node, failure, deadline=None, **more):
+    origin = replace(origin, **{name: more.pop(name) for name in ("owner", "images") if name in more})
+    return replace(
+        Pod(origin, node, bool(node), 0, not failure, 0, failure, Ending(deadline=deadline)), **more
+    )
 
 
 def deployment(name, available, wanted=3, namespace="ns", **more):

@@ -58,10 +58,12 @@ def differences(reader: Reader, before: int, after: int, only: Filter) -> list[D
 
 
 class _States:
-    """One dataset at two moments."""
+    """One dataset at two moments. Objects that are the same at both may be left out."""
 
     def __init__(self, reader: Reader, dataset: Dataset, only: Filter, before: int, after: int) -> None:
         self._reader, self._dataset, self._moments = reader, dataset, (before, after)
+        # Under such a filter, the names of all its workloads are needed to choose the autoscalers.
+        self._needs_all = _is_narrowed(only) and dataset is not AUTOSCALERS
         if dataset is AUTOSCALERS:
             # An autoscaler goes with its target, whose name and labels it need not share.
             only = surroundings(only)
@@ -73,7 +75,11 @@ class _States:
 
     def _states(self, only: Filter) -> Iterator[dict[Workload, Row]]:
         timeline = Timeline(self._reader, self._dataset, only)
-        return ({row.workload: row for row in timeline.state_at(moment)} for moment in self._moments)
+        for moment, other in (self._moments, self._moments[::-1]):
+            rows = (
+                timeline.state_at(moment) if self._needs_all else timeline.state_unless_as_at(moment, other)
+            )
+            yield {row.workload: row for row in rows}
 
     def differences(self, names: Iterable[Workload]) -> Iterator[Difference]:
         for about in names:
@@ -98,6 +104,10 @@ class _States:
         )
 
 
+def _is_narrowed(only: Filter) -> bool:
+    return bool(only.selector or only.picks_names or only.workload)
+
+
 def _of_autoscalers(
     reader: Reader, states: _States, only: Filter, workloads: set[Workload]
 ) -> Iterator[Difference]:
@@ -108,7 +118,7 @@ def _of_autoscalers(
         for row in rows
         if isinstance(row.values, AutoscalerValues)
     }
-    is_narrowed = only.selector or only.picks_names or only.workload
+    is_narrowed = _is_narrowed(only)
     for found in states.differences(
         name for name in targets if not is_narrowed or targets[name] in workloads
     ):

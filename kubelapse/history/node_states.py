@@ -1,9 +1,10 @@
 """Placements, seen from the nodes' side."""
 
 from collections import defaultdict
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
+from kubelapse.history.lanes import Lanes
 from kubelapse.history.observed import Observed
 from kubelapse.history.placements import PlacementTimeline
 from kubelapse.history.series import NOT_OBSERVED, Series, Shown
@@ -24,8 +25,7 @@ from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
-_NO_FAULT = frozenset((*FINE, UNOBSERVED))
-_POOLED_BUCKETS = 240
+_SHOWN_FIELDS = ("state", "lostTo", "reason", "detail")
 
 
 class NodeHealth(NamedTuple):
@@ -123,53 +123,17 @@ def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter)
     )
 
 
-def placement_lanes(reader: Reader, only: Filter, span: Interval) -> dict[str, Series[Shown]]:
-    """By node, the state of one DaemonSet over time. Of many nodes that it never selected, there is none."""
-    fields = ("state", "lostTo", "reason", "detail")
-    timeline = Timeline(reader, PLACEMENTS, only) if only.node is None else PlacementTimeline(reader, only)
-    return {node: lane for node, lane in timeline.series(fields, _shown, span, NOT_OBSERVED).items() if node}
+def stored_lanes(reader: Reader, daemonset: Workload, span: Interval) -> Lanes[Shown]:
+    """The DaemonSet's state on each node. Of many nodes that it never selected, there is none."""
+    return Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).lanes(
+        _SHOWN_FIELDS, _shown, span, NOT_OBSERVED
+    )
+
+
+def placement_lane(reader: Reader, daemonset: Workload, node: str, span: Interval) -> Series[Shown]:
+    timeline = PlacementTimeline(reader, Filter(workload=daemonset, node=node))
+    return timeline.series(_SHOWN_FIELDS, _shown, span, NOT_OBSERVED).get(node, [])
 
 
 def _shown(state: str, lost_to: str | None, reason: str | None, detail: str | None) -> Shown:
     return Shown(shown_state(state, lost_to), ": ".join(filter(None, (reason, detail))))
-
-
-def least_settled(reader: Reader, daemonset: Workload, span: Interval, most: int) -> dict[str, Series[Shown]]:
-    """A lane for each of the `most` nodes that had a fault for longest, and one for the worst of the rest."""
-    lanes = placement_lanes(reader, Filter(workload=daemonset), span)
-    ranked = sorted(lanes, key=lambda node: (-_time_with_fault(lanes[node], span.end), node))
-    if len(ranked) <= most + 1:
-        return {node: lanes[node] for node in ranked}
-    others = _pooled([lanes[node] for node in ranked[most:]], span)
-    return {node: lanes[node] for node in ranked[:most]} | {
-        f"{len(ranked) - most:,} others, at worst": others
-    }
-
-
-def _time_with_fault(series: Series[Shown], end: int) -> int:
-    held = pairwise((*series, (end, None)))
-    return sum(until - start for (start, shown), (until, _) in held if shown and shown.state not in _NO_FAULT)
-
-
-def _pooled(lanes: list[Series[Shown]], span: Interval) -> Series[Shown]:
-    """One lane with the worst state of these lanes at each time.
-
-    Each state is counted in and out by bucket, so that the work grows with changes and not with nodes.
-    """
-    length = span.end - span.start
-    steps: dict[str, list[int]] = defaultdict(lambda: [0] * (_POOLED_BUCKETS + 1))
-    for series in lanes:
-        for (start, shown), (until, _) in pairwise((*series, (span.end, None))):
-            if shown:
-                counts = steps[shown.state]
-                counts[(start - span.start) * _POOLED_BUCKETS // length] += 1
-                counts[(max(until - 1, start) - span.start) * _POOLED_BUCKETS // length + 1] -= 1
-    order = [Shown(state, "on one or more (times are rounded)") for state in SHOWN_ORDER if state in steps]
-    present = [list(accumulate(steps[shown.state])) for shown in order]
-    return [
-        (
-            span.start - (-length * index // _POOLED_BUCKETS),
-            next((shown for shown, counts in zip(order, present, strict=True) if counts[index]), None),
-        )
-        for index in range(_POOLED_BUCKETS)
-    ]

@@ -437,11 +437,13 @@ class Querier:
 
     def node_lanes(self, daemonset: Workload, during: Interval, most: int) -> dict[str, Series[Shown]]:
         """The DaemonSet's state on the nodes where it was wrong for longest, and at worst on all others."""
-        return node_states.least_settled(self._reader, daemonset, during, most)
+        # It imports numpy, which would slow every command.
+        from kubelapse.history.least_settled import least_settled
+
+        return least_settled(node_states.stored_lanes(self._reader, daemonset, during), during, most)
 
     def placement_lane(self, daemonset: Workload, node: str, during: Interval) -> Series[Shown]:
-        only = Filter(workload=daemonset, node=node)
-        return node_states.placement_lanes(self._reader, only, during).get(node, [])
+        return node_states.placement_lane(self._reader, daemonset, node, during)
 
     # Incidents
 

@@ -10,7 +10,8 @@ from operator import attrgetter
 from typing import Generic
 
 from kubelapse.config.cadence import Cadence
-from kubelapse.history.series import LANE_BUCKETS, Series, T, with_gaps
+from kubelapse.history.lanes import Lanes
+from kubelapse.history.series import LANE_BUCKETS, Series, T
 from kubelapse.model.errors import UsageError
 from kubelapse.model.fields import Dataset, StoredV
 from kubelapse.model.intervals import Interval, uncovered
@@ -21,7 +22,7 @@ from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.times import FOREVER, format_time
 from kubelapse.model.workload import Workload
-from kubelapse.store.arrays import Track
+from kubelapse.store.arrays import Points, Track
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.reader import Groups, HeldReason, Reader
@@ -118,15 +119,31 @@ class Timeline(Generic[StoredV]):
             return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
 
+    def state_unless_as_at(self, moment: int, other: int) -> Iterator[Row[StoredV]]:
+        """Like `state_at`, but it may leave out objects that were seen the same at the other moment."""
+        for source in self.sources:
+            is_observed = all(self._is_all_observed(source, one) for one in (moment, other))
+            narrowed = self._narrowed(
+                self._among._replace(unless_as_before=other + 1 if is_observed else None)
+            )
+            narrowed.sources = [source]
+            yield from narrowed.state_at(moment)
+
+    def _is_all_observed(self, source: Source, moment: int) -> bool:
+        """Whether it was observed in all namespaces at once."""
+        intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
+        return moment >= self._horizon and any(interval.end > moment for interval in intervals)
+
     def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
         """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
 
         Only the filter's clusters and namespaces play a part.
         """
         for source in self.sources if moment >= self._horizon else ():
-            intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
-            is_observed = any(interval.end > moment for interval in intervals)
-            yield self._reader.groups(source, moment + 1, self._among, fields), is_observed
+            yield (
+                self._reader.groups(source, moment + 1, self._among, fields),
+                self._is_all_observed(source, moment),
+            )
 
     def last_known(self, before: int) -> Iterator[Row[StoredV]]:
         """Each object's last stored row, whether or not it was still being observed."""
@@ -143,16 +160,23 @@ class Timeline(Generic[StoredV]):
         buckets: int = LANE_BUCKETS,
     ) -> dict[str, Series[T]]:
         """`pick(*fields)` of one workload over time, by node or under "". For a chart of `buckets`."""
-        span = Interval(max(span.start, self._horizon), span.end)
-        gaps = [gap.start for gap in self.unobserved(*span)]
-        found = {}
-        for source in self.sources if span.start < span.end else ():
-            for node, points in self._reader.arrays.points(
-                source, self._among, tuple(fields), pick, span, buckets
-            ).items():
-                series = [(time if time > span.start else span.start, value) for time, value in points]
-                found[node] = with_gaps(series, gaps, unobserved) if gaps else series
-        return found
+        lanes = self.lanes(fields, pick, span, unobserved, buckets)
+        return {node: lanes.series(node) for node in lanes.nodes}
+
+    def lanes(
+        self,
+        fields: Iterable[str],
+        pick: Callable[..., T],
+        span: Interval,
+        unobserved: T | None = None,
+        buckets: int = LANE_BUCKETS,
+    ) -> Lanes[T]:
+        """What `series` is made from."""
+        span, points = Interval(max(span.start, self._horizon), span.end), Points[T]([], [], [], [])
+        if self.sources and span.start < span.end:
+            [source] = self.sources
+            points = self._reader.arrays.points(source, self._among, tuple(fields), pick, span, buckets)
+        return Lanes(points, span, [gap.start for gap in self.unobserved(*span)], unobserved)
 
     def tracks(
         self, fields: tuple[str, ...], span: Interval, seldom_change: bool = False
@@ -201,20 +225,21 @@ class Timeline(Generic[StoredV]):
         """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
         is_everything = self._among == ALL and not self._only.picks_names
-        if is_everything and reader.clusters.keys() <= set(self._only.clusters or reader.clusters):
+        is_everywhere = reader.clusters.keys() <= set(self._only.clusters or reader.clusters)
+        # Where there are few others, passing over the rows of `without` would go through the whole range.
+        if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
             return reader.newest(self.sources, span, limit, None, without)
-        last = [
-            row
-            for row in self._selected(self._last_rows(span))
-            if row.time >= span.start and row.object_id not in without
-        ]
-        # If enough objects have changed since some time, nothing before it is needed.
-        times = heapq.nlargest(limit, (row.time for row in last if row.event is not Event.RESUMED))
-        if len(times) == limit:
-            span = span._replace(start=times[-1])
-        return reader.newest(
-            self.sources, span, limit, [row.object_id for row in last if row.time >= span.start]
-        )
+        if self._only.selector or self._only.picks_names:
+            chosen = {
+                row.object_id for row in self._selected(self._last_rows(span)) if row.time >= span.start
+            }
+        else:
+            chosen = self._object_ids(span)
+        return reader.newest(self.sources, span, limit, list(chosen - without))
+
+    def _object_ids(self, span: Interval, most: int | None = None) -> set[int]:
+        """Of those that existed in the span. `most` is for each source."""
+        return set().union(*(self._reader.object_ids(one, span, self._among, most) for one in self.sources))
 
     def _last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
         for source in self.sources:

@@ -124,6 +124,7 @@ def _field(name: str, value_type: object, about: About) -> Field:
     return Field(name, about.label, about.help, kind, about.is_internal)
 
 
+_decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -137,7 +138,7 @@ def from_json(text: str, shape: type[T]) -> T:
 
 
 def labels_from_json(text: str) -> dict[str, str]:
-    return from_json(text, dict[str, str])
+    return _decode_labels(text)
 
 
 def names_from_json(text: str | None) -> list[str]:

@@ -86,7 +86,9 @@ def format_clock(moment: int, now: int, zone: tzinfo) -> str:
     is_repeated = local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset()
     if is_repeated or abs(now - moment) > _YEAR_GOES_WITHOUT_SAYING:
         return local.isoformat(" ", "seconds")
-    return f"{local:%b %d %H:%M:%S}"
+    # A chart has thousands of these, and strftime takes twice as long.
+    text = local.ctime()
+    return f"{text[4:7]} {local.day:02}{text[10:19]}"
 
 
 def exact_duration(length: int) -> str:

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, groupby, repeat
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
@@ -31,6 +31,17 @@ class Track(NamedTuple):
     workload: Workload
     times: list[int]
     states: list[RawRow | None]
+
+
+class Points(NamedTuple, Generic[T]):
+    """The rows of some objects, one object after another."""
+
+    # For each object: its node, which only a placement has, and the position after its last row.
+    nodes: list[str]
+    ends: list[int]
+    # For each row. A deletion's value is None.
+    times: list[int]
+    values: list[T | None]
 
 
 class ArrayReader:
@@ -89,29 +100,20 @@ class ArrayReader:
         pick: Callable[..., T],
         span: Interval,
         buckets: int,
-    ) -> dict[str, list[tuple[int, T | None]]]:
-        """By node, or under "": the time and `pick(*fields)` of each row that a chart can show.
-
-        A deletion has None. It starts with the row in force when the span does.
-        """
+    ) -> Points[T]:
+        """The rows that a chart can show. Each object starts with the row in force when the span does."""
+        ends, kept_times, lines = list[int](), list[int](), list[RawRow]()
         with self._store.reading() as connection:
-            lengths, kept_times, lines = {}, list[int](), list[RawRow]()
-            for object_id, times, columns in self._arrays(connection, source, among, fields, span):
-                kept = telling(times, columns, span, buckets)
-                lengths[object_id] = len(kept)
-                kept_times += map(times.__getitem__, kept)
-                lines += zip(*(map(column.__getitem__, kept) for column in columns), strict=True)
-            nodes = [node for _, _, node in self._decoder.objects(connection, list(lengths))]
-            picked = self._decoder.picked(connection, source.dataset, fields, pick, lines)
-        points = zip(kept_times, picked, strict=True)
-        found: dict[str, list[tuple[int, T | None]]] = {}
-        for node, length in zip(nodes, lengths.values(), strict=True):
-            own, earlier = list(islice(points, length)), found.setdefault(node, [])
-            # A deletion can be stamped a millisecond after the first row of the object that took the name.
-            while earlier and earlier[-1][0] >= own[0][0]:
-                earlier.pop()
-            earlier += own
-        return found
+            found = self._arrays(connection, source, among, fields, span)
+            for _, times, columns in found:
+                if len(kept := telling(times, columns, span, buckets)) < len(times):
+                    times, columns = [times[at] for at in kept], [[one[at] for at in kept] for one in columns]
+                kept_times += times
+                lines += zip(*columns, strict=True)
+                ends.append(len(lines))
+            nodes = [node for _, _, node in self._decoder.objects(connection, [one[0] for one in found])]
+            values = list(self._decoder.picked(connection, source.dataset, fields, pick, lines))
+        return Points(nodes, ends, kept_times, values)
 
     def tracks(
         self,

@@ -135,14 +135,21 @@ class Decoder:
         self, connection: Connection, dataset: Dataset, columns: dict[str, RawRow]
     ) -> dict[str, Sequence[object]]:
         """Each column of stored numbers as the values that they stand for."""
-        kinds = {name: dataset.fields[name].kind for name in columns}
-        numbers = set().union(*(columns[name] for name in columns if kinds[name] is Kind.TEXT))
+        # Many columns are empty throughout, and mean what they hold.
+        kinds = {
+            name: dataset.fields[name].kind
+            for name, column in columns.items()
+            if column[0] is not None or column.count(None) < len(column)
+        }
+        numbers = set().union(*(columns[name] for name in kinds if kinds[name] is Kind.TEXT))
         meanings: dict[Kind, Mapping[int | None, object]] = {
             Kind.TEXT: self._lookups.texts(connection, numbers),
             Kind.FLAG: {None: None, 0: False, 1: True},
         }
         return {
-            name: list(map(meanings[kinds[name]].__getitem__, column)) if kinds[name] in meanings else column
+            name: list(map(meanings[kinds[name]].__getitem__, column))
+            if kinds.get(name) in meanings
+            else column
             for name, column in columns.items()
         }
 

@@ -32,6 +32,8 @@ class ObjectFilter(NamedTuple):
     selector: Selector = ()
     # Where a span is read as arrays, skips the objects in whose rows this field is never above zero.
     nonzero: str = ""
+    # Latest rows are skipped if the object had the same values just before this time.
+    unless_as_before: int | None = None
 
     @property
     def is_narrow(self) -> bool:
@@ -183,15 +185,25 @@ def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Sta
     return query if among.times is None else query.where(one_of(changes[dataset].c.time + 0, among.times))
 
 
-@cache
-def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
+def _differs(dataset: str, fields: tuple[str, ...], before: ColumnElement[int] | int) -> ColumnElement[bool]:
+    """Whether a row is not as its object's last one before a time. It is NULL if there is none."""
     table = changes[dataset]
     older = table.alias()
     differs = or_(
         *(older.c[name].is_distinct_from(table.c[name]) for name in fields or DATASETS[dataset].fields)
     )
-    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < table.c.time)
+    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < before)
     return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
+
+
+@cache
+def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
+    return _differs(dataset, fields, changes[dataset].c.time)
+
+
+def differs_from_before(dataset: str, before: int) -> ColumnElement[bool]:
+    """Whether a row's object was different just before a time, or did not exist."""
+    return or_(objects.c.deleted < before, func.coalesce(_differs(dataset, (), before), true()))
 
 
 def histories(dataset: str, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
@@ -273,6 +285,18 @@ def newest(
     return query.where(one_of(objects.c.id, object_ids)).order_by(
         (table.c.time + 0).desc(), objects.c.id.desc()
     )
+
+
+def last_changed(dataset: str, object_ids: Sequence[int], span: Interval) -> Statement:
+    """For each of the objects that has changed in the span, when it last did. The latest come first."""
+    table = changes[dataset]
+    times = select(table.c.time).where(
+        table.c.object_id == objects.c.id,
+        table.c.time.between(span.start, span.end - 1),
+        table.c.event != STORED_EVENTS.index(Event.RESUMED),
+    )
+    last = times.order_by(table.c.time.desc()).limit(1).scalar_subquery().label("last")
+    return select(last).where(one_of(objects.c.id, object_ids)).order_by(last.desc().nulls_last())
 
 
 def names_with(dataset: str, source: int, cluster: str, field: str, text: str) -> Statement:

@@ -102,13 +102,9 @@ class CachingReader(Reader):
             kept = self._cache.lookups = (pruning, Lookups(_MOST_LOOKUPS))
         return kept[1]
 
-    def _in_order(self, source: Source, before: int) -> Rows:
-        """The latest rows, sorted here so that each later sort of them is quick."""
-        return sorted(super().latest(source, before), key=BY_OBJECT)
-
     def _past(self, source: Source, before: int) -> Rows:
         known = dict(self._cache.pasts.get(source.id, {}))
-        known[before] = known.pop(before) if before in known else self._in_order(source, before)
+        known[before] = known.pop(before) if before in known else list(super().latest(source, before))
         self._cache.pasts[source.id] = dict(list(known.items())[-_MOST_PASTS:])
         return known[before]
 
@@ -125,7 +121,8 @@ class CachingReader(Reader):
                 if row.values is None or (is_over and is_over(row.values)):
                     del rows[row.object_id]
         else:
-            rows = {row.object_id: row for row in self._in_order(source, sealed)}
+            # Sorted here so that each later sort of them is quick.
+            rows = {row.object_id: row for row in sorted(super().latest(source, sealed), key=BY_OBJECT)}
         self._cache.presents[source.id] = (sealed, rows)
         return rows
 

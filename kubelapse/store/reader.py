@@ -19,6 +19,7 @@ from kubelapse.model.incident import Mute, is_named
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import selects
 from kubelapse.model.namespace import NAMESPACES
+from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.pod import PODS
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Filter, Row
@@ -226,9 +227,13 @@ class Reader:
         if source.resource.dataset == PODS.name:
             return cast("Iterator[Row[StoredV]]", self._pods.latest(source, before, among))
         # Each follows an index. In the order of their ids, the change rows lie next to each other.
-        leading = () if among.is_narrow else ("namespace", "name") if among.namespaces else ("node",)
+        by_name = among.namespaces or dataset.name == PLACEMENTS.name
+        leading = () if among.is_narrow else ("namespace", "name") if by_name else ("node",)
         key = objects.c[(*leading, "id")]
         query = queries.latest(dataset.name, source.cluster, among)
+        if among.unless_as_before is not None:
+            other = min(among.unless_as_before, self.clusters[source.cluster].sealed)
+            query = query.where(queries.differs_from_before(dataset.name, other))
         return self._pages(dataset, query, list(key), before, source=source.id, before=before)
 
     def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
@@ -356,9 +361,23 @@ class Reader:
             return []
         dataset = sources[0].dataset
         ends = {source.id: min(span.end, self.clusters[source.cluster].sealed) for source in sources}
+        since = span.start
+        if object_ids is not None and len(object_ids) >= limit:
+            # If enough objects have changed since some time, nothing before it is needed.
+            query = queries.last_changed(dataset.name, object_ids, Interval(since, min(ends.values())))
+            with self.store.looking_up() as connection:
+                since = connection.scalar(query.offset(limit - 1).limit(1)) or since
         return self._fetch(
-            dataset, queries.newest(dataset.name, ends, span.start, object_ids, without).limit(limit)
+            dataset, queries.newest(dataset.name, ends, since, object_ids, without).limit(limit)
         )
+
+    def object_ids(self, source: Source, span: Interval, among: ObjectFilter, most: int | None) -> list[int]:
+        """Of the objects that existed in the span, without those that hold a DaemonSet's rules."""
+        query = queries.lives(source.dataset.name, source.id, span, among).with_only_columns(objects.c.id)
+        if source.dataset is PLACEMENTS:
+            query = query.where(objects.c.node != "")
+        with self.store.reading() as connection:
+            return [number for (number,) in fetch_rows(connection, query.order_by(None).limit(most))]
 
     def deletions(self, source: Source[StoredV], span: Interval, among: ObjectFilter) -> list[Row[StoredV]]:
         query = queries.deletions(source.dataset.name, source.id, span)

@@ -1,9 +1,9 @@
 """Picks the rows that a reader needs from a workload that changes all the time."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from itertools import compress, count, pairwise, repeat
-from operator import eq, itemgetter, ne, or_
+from collections.abc import Sequence
+from itertools import compress, count, pairwise
+from operator import ne
 
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Event
@@ -20,7 +20,7 @@ Columns = Sequence[list[int | None]]
 
 def turning(columns: Columns) -> list[int]:
     """The positions at which the event or a field is not as in the row before."""
-    return _turns(_states(columns))
+    return _turns(_states(columns), _gap_ends(columns))
 
 
 def _states(columns: Columns) -> list[RawRow]:
@@ -29,14 +29,15 @@ def _states(columns: Columns) -> list[RawRow]:
     return list(zip(events, *(one for one in fields if one.count(one[0]) < len(one)), strict=True))
 
 
-def _turns(states: Sequence[RawRow]) -> list[int]:
-    differs = map(ne, states, (None, *states))
-    return list(compress(count(), map(or_, differs, _end_gaps(states))))
+def _turns(states: Sequence[RawRow], gap_ends: list[int]) -> list[int]:
+    turns = compress(count(), map(ne, states, (None, *states)))
+    return sorted({*turns, *gap_ends}) if gap_ends else list(turns)
 
 
-def _end_gaps(states: Sequence[RawRow]) -> Iterator[bool]:
-    """Whether each row ends a gap. Those are needed even if they change nothing."""
-    return map(eq, map(itemgetter(0), states), repeat(_RESUMED))
+def _gap_ends(columns: Columns) -> list[int]:
+    """The positions of the rows that end a gap. Those are needed even if they change nothing."""
+    events = columns[0]
+    return [at for at, event in enumerate(events) if event == _RESUMED] if _RESUMED in events else []
 
 
 def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int) -> Sequence[int]:
@@ -46,8 +47,8 @@ def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int
     """
     if len(times) <= _FEW * buckets:
         return range(len(times))
-    states = _states(columns)
-    turns = _turns(states)
+    states, gap_ends = _states(columns), _gap_ends(columns)
+    turns = _turns(states, gap_ends)
     times, states = list(map(times.__getitem__, turns)), list(map(states.__getitem__, turns))
     length = span.end - span.start
     edges = [
@@ -55,7 +56,7 @@ def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int
         *(bisect_left(times, span.start - (-length * at // buckets)) for at in range(buckets)),
         len(times),
     ]
-    kept = set(compress(count(), _end_gaps(states)))
+    kept = {bisect_left(turns, at) for at in gap_ends}
     for low, high in pairwise(edges):
         firsts = dict(zip(reversed(states[low:high]), range(high - 1, low - 1, -1), strict=True)).values()
         kept.update(firsts, (at + 1 for at in firsts), range(max(high - 2, low), high))
