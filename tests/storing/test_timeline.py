@@ -2,6 +2,7 @@ import pytest
 
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector
+from kubelapse.model.observations import Changed, Deleted, Listed, WatchStarted
 from kubelapse.model.rows import Filter
 from kubelapse.store import lease as leases
 from kubelapse.store import reader
@@ -21,6 +22,23 @@ def gap(stage):
 def test_only_changes_are_written(stage):
     stage.poll(daemonset("a")).at(30_000).poll(daemonset("a")).at(60_000).poll(daemonset("a", 2))
     assert stage.story() == [(0, "added", "a", 3), (60_000, "changed", "a", 2)]
+
+
+def test_an_objects_rows_never_share_a_time_within_one_commit(stage):
+    now, twice = stage.clock(), [daemonset("a", 0), daemonset("a", 1)]
+    stage.apply(
+        Listed(now, SCOPE, twice, 1000),
+        WatchStarted(now, SCOPE),
+        Changed(now, SCOPE, daemonset("a", 2)),
+        Listed(now, SCOPE, [daemonset("a", 3)], 1000),
+        Deleted(now, SCOPE, "uid-a"),
+    )
+    assert stage.at(10).apply().story() == [
+        (0, "added", "a", 1),
+        (1, "changed", "a", 2),
+        (2, "changed", "a", 3),
+        (3, "deleted", "a", None),
+    ]
 
 
 def test_a_poll_counts_as_observed_for_a_limited_time(stage):
