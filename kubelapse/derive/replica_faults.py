@@ -96,9 +96,13 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
         and not isinstance(member.cause, NodeNotReady)
     )
     return ReplicaFaults(
-        tuple(sorted(faults, key=lambda fault: (-fault.replicas, fault.node, repr(fault.cause)))),
+        tuple(sorted(faults, key=_commonest_first) if len(counts) > 1 else faults),
         min(outdated, default=None),
     )
+
+
+def _commonest_first(fault: PodFault) -> tuple[int, str, str]:
+    return -fault.replicas, fault.node, repr(fault.cause)
 
 
 def _faults(members: Sequence[Member]) -> Iterator[PodFault]:

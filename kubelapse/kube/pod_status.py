@@ -66,9 +66,10 @@ class PodStatus(Struct):
     containerStatuses: list[_Container] | None = None
 
     def condition(self, wanted: str) -> _Condition:
-        return next(
-            (condition for condition in self.conditions or () if condition.type == wanted), _Condition()
-        )
+        for condition in self.conditions or ():
+            if condition.type == wanted:
+                return condition
+        return _Condition()
 
 
 def why_unbound(

@@ -17,8 +17,16 @@ Statement = Select[*tuple[Any, ...]]
 def execute_for_each(connection: Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
     """Each row has the values for the statement's question marks."""
     if rows:
-        is_qmark = connection.dialect.paramstyle == "qmark"
-        connection.exec_driver_sql(statement if is_qmark else statement.replace("?", "%s"), rows)
+        connection.exec_driver_sql(_for_driver(connection, statement), rows)
+
+
+def fetch_returned(connection: Connection, statement: str, values: tuple[object, ...]) -> list[RawRow]:
+    with connection.exec_driver_sql(_for_driver(connection, statement), values) as result:
+        return list(result.cursor.fetchall())
+
+
+def _for_driver(connection: Connection, statement: str) -> str:
+    return statement if connection.dialect.paramstyle == "qmark" else statement.replace("?", "%s")
 
 
 def insert_rows(

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection
 
 from kubelapse.model.chunks import chunks
 from kubelapse.model.fields import storable
 from kubelapse.store import properties
-from kubelapse.store.bulk import insert_numbered
+from kubelapse.store.bulk import fetch_returned, insert_numbered
 from kubelapse.store.schema import texts
 
 _REMEMBERED = 20_000
@@ -40,8 +40,9 @@ class TextIds:
         by_digest = {digest(self._cluster, text): text for text in wanted}
         unknown = [key for key in by_digest if key not in self._ids]
         for chunk in chunks(unknown, _PER_QUERY):
-            taken = update(texts).where(texts.c.digest.in_(chunk)).values(sweep=self._sweep)
-            self._ids.update(connection.execute(taken.returning(texts.c.digest, texts.c.id)).all())
+            marks = ", ".join("?" * len(chunk))
+            taken = f"UPDATE texts SET sweep = ? WHERE digest IN ({marks}) RETURNING digest, id"
+            self._ids.update(fetch_returned(connection, taken, (self._sweep, *chunk)))
         new = [(key, storable(by_digest[key]), self._sweep) for key in unknown if key not in self._ids]
         self._ids.update(
             row for row in insert_numbered(connection, texts, new, "digest") if row[0] in by_digest
