@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter
 
+import psutil
 from sqlalchemy import text
 
 from benchmarks import manifests, pages
@@ -122,6 +123,8 @@ def _failure(cluster, product, running):
     latest = (f"(SELECT max(time) FROM {name}_changes)" for name in ("nodes", "placements", "scales"))
     query = f"SELECT max({', '.join(latest)})"
     scales = _count(product, "SELECT count(*) FROM scales_changes")
+    process = psutil.Process(running.process.pid)
+    busy_before = busy = sum(process.cpu_times()[:2])
     started, pods, deployments = cluster.fail_nodes(cluster.nodes // 10)
     last, readable = 0, started
     while (
@@ -129,13 +132,13 @@ def _failure(cluster, product, running):
         or _count(product, "SELECT count(*) FROM scales_changes") < scales + deployments
     ):
         if (newest := _count(product, query)) != last:
-            last, readable = newest, wall_clock()
+            last, readable, busy = newest, wall_clock(), sum(process.cpu_times()[:2])
         time.sleep(0.05)
     product.wait_for_incident(lambda found: len(found["workloads"]) == DAEMONSETS + deployments)
     incidents = [(len(one["nodes"]), len(one["workloads"])) for one in product.incidents()]
     return (
         f"{cluster.nodes // 10} nodes with {pods:,} pods fail: "
-        f"recorded in {(readable - started) / 1000:.1f} s; "
+        f"recorded in {(readable - started) / 1000:.1f} s, with {busy - busy_before:.1f} s of a core; "
         f"the nodes and workloads of each incident: {incidents}; peak {memory(running.process.pid):.0f} MB"
     )
 

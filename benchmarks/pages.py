@@ -39,7 +39,7 @@ def measure(store, product, pages):
     for url in pages:
         draw(store, _varied(url), cache)
         running = statistics.median(timed(partial(draw, store, _varied(url), cache)) for _ in range(7))
-        fresh = timed(partial(draw, store, _varied(url), ReadCache()))
+        fresh = statistics.median(timed(partial(draw, store, _varied(url), ReadCache())) for _ in range(3))
         data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms with nothing kept)"
     server = product.serve("--no-collect")
     with browsers.launch() as browser:

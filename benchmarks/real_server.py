@@ -1,6 +1,7 @@
 """1,000 DaemonSets and 9,000 Deployments on the real API server: one pass, a quiet minute, and a flood."""
 
 import statistics
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,20 @@ from tests.tools import installed_programs
 from tests.waiting import wait_for
 
 QUIET_SECONDS, FLOOD_SECONDS = 65, 10
+# What a single pass cannot do without: the libraries, and then the pages, none of which is decoded here.
+_IMPORTING = """
+from kubelapse.cli.tuning import tune
+tune()
+import msgspec, pydantic.main, sqlalchemy.dialects.sqlite, typer, urllib3, yaml
+"""
+_FETCHING = """
+from kubelapse.kube.client import Client
+from kubelapse.kube.listing import pages
+client = Client(None, None)
+for plural in ("daemonsets", "deployments"):
+    for page in pages(client, f"/apis/apps/v1/{plural}", {}):
+        pass
+"""
 
 
 def run(folder, share):
@@ -34,14 +49,17 @@ def run(folder, share):
         deployments = [(namespace, f"app-{number}") for namespace in namespaces for number in range(90)]
         list(pool.map(lambda place: objects.add_workload(admin, "deployments", *place), deployments))
 
-        peer, fresh, known = [], [], []
+        peer, fresh, known, importing, fetching = [], [], [], [], []
         for number in range(3):
             once = [*product.program, "collect", "--once", "--store", folder / f"once-{number}.db"]
             peer.append(cost([kubectl, "get", "ds,deploy", "-A", "-o", "json"], product.env))
             fresh.append(cost(once, product.env))
             known.append(cost(once, product.env))
-        peer, fresh, known = map(median, (peer, fresh, known))
+            importing.append(cost([sys.executable, "-c", _IMPORTING], product.env))
+            fetching.append(cost([sys.executable, "-c", _IMPORTING + _FETCHING], product.env))
+        peer, fresh, known, importing, fetching = map(median, (peer, fresh, known, importing, fetching))
         yield f"kubectl: {peer}"
+        yield f"only importing the libraries: {importing}; and then only fetching the pages: {fetching}"
         for name, ours in (("a new store", fresh), ("the store of the pass before", known)):
             seconds, size = ours.seconds / peer.seconds, ours.megabytes / peer.megabytes
             yield f"collect --once into {name}: {ours}; {seconds:.2f} of its time, {size:.2f} of its memory"
