@@ -23,16 +23,16 @@ class BatchBuilder:
         # Just past the latest row or interval start, which may be a few ms ahead of `now`.
         self._written_until = sealed
         self._last_row_times: dict[Resource, dict[str, int]] = defaultdict(dict)
-        # Just past the rows of each resource's last list, whose times are not noted one by one.
-        self._listed_until: dict[Resource, int] = {}
-        self._is_listing = False
+        # The rows of a list are too many to note one by one, so each namespace has the time of its last.
+        self._last_list_times: dict[Resource, dict[str, int]] = defaultdict(dict)
+        self._times_of_this_list: dict[str, int] | None = None
 
     def take(self) -> Batch:
         """Everything since the last batch, sealed at `now` or just past its last row."""
         batch, self._batch = self._batch, Batch()
         batch.sealed = self.now = self._written_until = max(self.now, self._written_until)
         self._last_row_times.clear()
-        self._listed_until.clear()
+        self._last_list_times.clear()
         # An emptied dictionary would keep its table.
         self._stored_times = {resource: times for resource, times in self._stored_times.items() if times}
         return batch
@@ -41,9 +41,12 @@ class BatchBuilder:
         if resource.dataset not in DATASETS:
             return
         last_times = self._last_row_times[resource]
-        time = max(self.now, self._listed_until.get(resource, 0), last_times.get(record.uid, 0) + 1)
-        if not self._is_listing:
+        listed = self._last_list_times[resource].get(record.namespace, 0)
+        time = max(self.now, listed + 1, last_times.get(record.uid, 0) + 1)
+        if (of_list := self._times_of_this_list) is None:
             last_times[record.uid] = time
+        elif time > of_list.get(record.namespace, 0):
+            of_list[record.namespace] = time
         self._written_until = max(self._written_until, time + 1)
         self._batch.rows[resource].add(time, event, record)
         if times := self._stored_times.get(resource):
@@ -52,11 +55,10 @@ class BatchBuilder:
     @contextmanager
     def listing(self, resource: Resource) -> Iterator[None]:
         """Within it, no object may get two rows."""
-        self._is_listing = True
+        self._times_of_this_list = {}
         yield
-        self._is_listing = False
-        if rows := self._batch.rows.get(resource):
-            self._listed_until[resource] = max(time for time, _ in rows.stamps) + 1
+        self._last_list_times[resource] |= self._times_of_this_list
+        self._times_of_this_list = None
 
     def unchanged_since(self, resource: Resource, uid: str) -> int:
         return self._stored_times.get(resource, {}).get(uid, self.now)

@@ -3,6 +3,7 @@ import pytest
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.observations import Changed, Deleted, Listed, WatchStarted
+from kubelapse.model.records import Scope
 from kubelapse.model.rows import Filter
 from kubelapse.store import lease as leases
 from kubelapse.store import reader
@@ -39,6 +40,20 @@ def test_an_objects_rows_never_share_a_time_within_one_commit(stage):
         (2, "changed", "a", 3),
         (3, "deleted", "a", None),
     ]
+
+
+def test_the_lists_of_many_namespaces_in_one_commit_all_end_their_gap_at_once(stage):
+    names = [f"team-{number}" for number in range(10)]
+    for moment, ready in ((0, 3), (5000, 1)):
+        lists = (
+            Listed(
+                START + moment, Scope(SCOPE.resource, name), [daemonset(name, ready, namespace=name)], 1000
+            )
+            for name in names
+        )
+        stage.at(moment).apply(*lists)
+
+    assert sorted(stage.at(5500).apply().story(5000, 5001)) == [(5000, "resumed", name, 1) for name in names]
 
 
 def test_a_poll_counts_as_observed_for_a_limited_time(stage):
