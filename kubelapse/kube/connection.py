@@ -35,9 +35,8 @@ def connect(context: Context, last: Credentials | None = None) -> Connection:
     try:
         credentials = fetch_credentials(context, last)
         cluster, user = context.cluster, credentials.user
-        server = (cluster["server"] if "://" in cluster["server"] else f"https://{cluster['server']}").rstrip(
-            "/"
-        )
+        address = cluster["server"].rstrip("/")
+        server = address if "://" in address else f"https://{address}"
         proxy, is_secure = choose_proxy(server, cluster.get("proxy-url")), server.startswith("https")
         pool = _pool(cluster, user, proxy) if is_secure else _pool({}, {}, proxy)
         headers = _headers(user, is_secure)
@@ -72,8 +71,12 @@ def _pool(cluster: Entry, user: Entry, proxy: SplitResult | None) -> urllib3.Poo
 def _as_file(entry: Entry, key: str) -> Iterator[str | None]:
     """`ssl` reads a private key only from a file, so embedded data is put in one until it has been read."""
     if data := entry.get(f"{key}-data"):
+        try:
+            content = base64.b64decode(data)
+        except ValueError:
+            raise ValueError(f"{key}-data is not valid base64, and may be cut short") from None
         with TemporaryDirectory() as folder:
-            Path(folder, key).write_bytes(base64.b64decode(data))
+            Path(folder, key).write_bytes(content)
             yield str(Path(folder, key))
     elif key in entry and not Path(entry[key]).is_file():
         raise ValueError(f"the {key} file {entry[key]} does not exist")

@@ -122,9 +122,10 @@ def _merge(files: list[tuple[Path, Entry]], kind: str) -> dict[str, Entry]:
 def _anchored(entry: Entry, folder: Path) -> Entry:
     """The entry without empty values, and with its paths resolved against the kubeconfig's folder."""
     entry = {key: value for key, value in entry.items() if value not in (None, "")}
-    entry |= {key: str(folder / entry[key]) for key in _PATH_KEYS if key in entry}
+    # As kubectl does, drop each ".." with the name before it, even if that is a link.
+    entry |= {key: os.path.normpath(folder / entry[key]) for key in _PATH_KEYS if key in entry}
     if (plugin := entry.get("exec")) and os.sep in plugin.get("command", ""):
-        entry["exec"] = plugin | {"command": str(folder / plugin["command"])}
+        entry["exec"] = plugin | {"command": os.path.normpath(folder / plugin["command"])}
     return entry
 
 

@@ -34,6 +34,21 @@ def test_a_client_certificate_by_a_path_relative_to_the_kubeconfig(bare, tmp_pat
     assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
 
 
+def test_a_path_leaves_a_linked_folder_by_the_links_name(bare, tmp_path):
+    (real := tmp_path / "dotfiles" / "kube").mkdir(parents=True)
+    (tmp_path / ".kube").symlink_to(real)
+    shutil.copy(bare.authority, tmp_path / "ca.crt")
+    (tmp_path / "token").write_text(bare.tokens["admin"])
+    entries = {"credentials": {"tokenFile": "../token"}, "certificate-authority": "../ca.crt"}
+    assert reaches(bare, bare.write_kubeconfig(tmp_path / ".kube" / "config", **entries))
+
+
+def test_embedded_data_that_is_cut_short_is_named():
+    cluster = {"server": "https://127.0.0.1", "certificate-authority-data": "LS0tLS1CRU"}
+    with pytest.raises(ConnectionProblem, match="certificate-authority-data is not valid base64"):
+        connect(kubeconfig.Context("it", cluster, {}, "default"))
+
+
 def test_embedded_certificates_are_not_left_on_disk(bare, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
