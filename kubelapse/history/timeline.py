@@ -174,8 +174,7 @@ class Timeline(Generic[StoredV]):
         """What `series` is made from."""
         span, points = Interval(max(span.start, self._horizon), span.end), Points[T]([], [], [], [])
         if self.sources and span.start < span.end:
-            [source] = self.sources
-            points = self._reader.arrays.points(source, self._among, tuple(fields), pick, span, buckets)
+            points = self._reader.arrays.points(self.sources, self._among, tuple(fields), pick, span, buckets)
         return Lanes(points, span, [gap.start for gap in self.unobserved(*span)], unobserved)
 
     def tracks(
@@ -226,7 +225,7 @@ class Timeline(Generic[StoredV]):
         reader, span = self._reader, Interval(max(since, self._horizon), until)
         is_everything = self._among == ALL and not self._only.picks_names
         is_everywhere = reader.clusters.keys() <= set(self._only.clusters or reader.clusters)
-        # Where there are few others, passing over the rows of `without` would go through the whole range.
+        # With few objects in all, passing over the rows of `without` would go through the whole range.
         if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
             return reader.newest(self.sources, span, limit, None, without)
         if self._only.selector or self._only.picks_names:

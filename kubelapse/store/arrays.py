@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, repeat
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Connection
@@ -94,7 +94,7 @@ class ArrayReader:
 
     def points(
         self,
-        source: Source,
+        sources: Sequence[Source],
         among: ObjectFilter,
         fields: tuple[str, ...],
         pick: Callable[..., T],
@@ -104,7 +104,11 @@ class ArrayReader:
         """The rows that a chart can show. Each object starts with the row in force when the span does."""
         ends, kept_times, lines = list[int](), list[int](), list[RawRow]()
         with self._store.reading() as connection:
-            found = self._arrays(connection, source, among, fields, span)
+            # A kind has several sources if its plural has changed. The ids put their objects in order.
+            found = sorted(
+                chain.from_iterable(self._arrays(connection, one, among, fields, span) for one in sources),
+                key=itemgetter(0),
+            )
             for _, times, columns in found:
                 if len(kept := telling(times, columns, span, buckets)) < len(times):
                     times, columns = [times[at] for at in kept], [[one[at] for at in kept] for one in columns]
@@ -112,7 +116,7 @@ class ArrayReader:
                 lines += zip(*columns, strict=True)
                 ends.append(len(lines))
             nodes = [node for _, _, node in self._decoder.objects(connection, [one[0] for one in found])]
-            values = list(self._decoder.picked(connection, source.dataset, fields, pick, lines))
+            values = list(self._decoder.picked(connection, sources[0].dataset, fields, pick, lines))
         return Points(nodes, ends, kept_times, values)
 
     def tracks(

@@ -52,7 +52,8 @@ def entries(history: str) -> list[Entry]:
 
 def stored_key(pod: Record) -> str:
     """A pod's key without the workload's name, with which its own begins. No name starts with a dash."""
-    return pod_key(pod.uid, str(pod.facts)).replace(f"/{pod.name}-", "/-", 1)
+    assert isinstance(pod.facts, str), "a pod that is added brings its name"
+    return pod_key(pod.uid, pod.facts).replace(f"/{pod.name}-", "/-", 1)
 
 
 def append(

@@ -132,7 +132,7 @@ class Writer:
     def _write_objects(self, connection: Connection, resource: Resource, rows: Sequence[NewRow]) -> list[int]:
         """Adds new objects, marks deleted ones, and returns the object id of each row."""
         resource_id, is_pod = self._resource_id(connection, resource), resource.dataset == PODS.name
-
+        # The columns of `objects` after its id: resource, namespace, name, uid, node, added and deleted.
         added = [
             (
                 resource_id,

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from kubelapse.history.querier import Querier
 from kubelapse.model.intervals import Interval
+from kubelapse.model.observations import Dropped, Removed
 from kubelapse.model.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED
+from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import SECOND
 from kubelapse.model.workload import Workload
 from tests.stage import START, Stage, daemonset
-from tests.world import POD_SCOPE, lose_all, node, pod, watch_all
+from tests.world import POD_SCOPE, deployment, lose_all, node, pod, watch_all
 
 pytestmark = pytest.mark.every_store
 
@@ -100,3 +102,19 @@ def test_the_lanes_of_many_nodes_agree_with_their_state_in_each_second(stage):
     # States change in every third second, so those between have one throughout.
     assert [shown.state for _, shown in pooled][1::3] == expected[1::3]
     assert set(expected) == {"ready", "unready", UNOBSERVED}
+
+
+def test_a_chart_goes_on_when_a_kind_is_defined_again_with_another_plural(stage):
+    old, new = (Scope(Resource("scales", "x.io", "Proxy", plural)) for plural in ("proxys", "proxies"))
+    stage.watch(deployment("a", 3), scope=old).at(5000)
+    stage.apply(Removed(stage.clock(), "x.io", "proxys"), Dropped(stage.clock(), "x.io", "proxys"))
+    stage.at(9000).watch(replace(deployment("a", 2), uid="again"), scope=new).at(20_000).apply()
+
+    workload, span = Workload("prod", "ns", "x.io", "Proxy", "a"), Interval(START, START + 20_000)
+    health = Querier(stage.store, stage.clock).health_over_time(workload, span)
+
+    assert [(time - START, shown and shown.reason) for time, shown in health] == [
+        (0, "3 of 3 available"),
+        (5000, None),
+        (9000, "2 of 3 available"),
+    ]
