@@ -1,5 +1,6 @@
 """How long each view takes: to get its data and build its HTML and figures, and to appear in a browser."""
 
+import gc
 import logging
 import statistics
 import time
@@ -32,6 +33,12 @@ def _varied(url):
     return url.replace("ANOTHER", f"{next(_HOURS_AGO)}h")
 
 
+def _uncached(store, url):
+    # A dashboard has one cache, so freeing that of the try before is no part of the time.
+    gc.collect()
+    return timed(partial(draw, store, url, ReadCache()))
+
+
 def measure(store, product, pages):
     """`pages` has, for each URL, the last heading that it draws and whether it has a chart."""
     logging.disable(logging.WARNING)
@@ -39,7 +46,7 @@ def measure(store, product, pages):
     for url in pages:
         draw(store, _varied(url), cache)
         running = statistics.median(timed(partial(draw, store, _varied(url), cache)) for _ in range(7))
-        fresh = statistics.median(timed(partial(draw, store, _varied(url), ReadCache())) for _ in range(3))
+        fresh = statistics.median(_uncached(store, _varied(url)) for _ in range(3))
         data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms with nothing kept)"
     server = product.serve("--no-collect")
     with browsers.launch() as browser:
