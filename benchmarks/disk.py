@@ -11,6 +11,7 @@ from sqlalchemy import text
 
 from benchmarks import manifests
 from benchmarks.histories import Fleet
+from kubelapse.collectors.pods import Ending
 from kubelapse.model.causes import NOT_SCHEDULED, ContainerWaiting
 from kubelapse.model.observations import Deleted
 from kubelapse.model.placement import COUNTERS
@@ -48,10 +49,11 @@ def run(folder, share):
         fleet.run(DAYS)
         more = (store.size() - first) / DAYS / count - ours
     yield f"placements, computed counters and their incidents: {more:.0f} bytes more"
-    yield f"a pod that is created, bound, ready, terminating and gone: {_pod(folder, count):.0f} bytes"
+    size = bytes_of_a_pod(folder, count)
+    yield f"a pod that is created, bound, ready, terminating and gone: {size:.0f} bytes"
 
 
-def _pod(folder, count):
+def bytes_of_a_pod(folder, count):
     """Each workload replaces a pod 20 times. Every step is committed apart, so that each is recorded."""
     chance = random.Random(1)
     workloads = [
@@ -74,7 +76,7 @@ def _pod(folder, count):
                 {"cause": NOT_SCHEDULED},
                 {"is_bound": True, "cause": ContainerWaiting("ContainerCreating", "main", "app:1", "")},
                 {"is_bound": True, "cause": None, "is_ready": True},
-                {"is_bound": True, "cause": None, "deadline": FOREVER},
+                {"is_bound": True, "cause": None, "ending": Ending(deadline=FOREVER)},
             )
             for step, offset in zip(steps, (0, SECOND, 10 * SECOND, HOUR), strict=True):
                 changed = (
