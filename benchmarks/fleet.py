@@ -4,7 +4,6 @@ import logging
 import multiprocessing
 import statistics
 import time
-from functools import partial
 
 from benchmarks import pages
 from benchmarks.histories import Fleet
@@ -57,9 +56,8 @@ def run(folder, share):
         with Store(Url(url)) as store:
             yield f"the database holds {store.size() / 1e6:.0f} MB"
             for name, page in (("one cluster", "?range=1h&cluster=c0"), ("all clusters", "?range=1h")):
-                cache = ReadCache()
-                first, again = (timed(partial(pages.draw, store, page, cache)) for _ in range(2))
-                yield f"the overview of {name}: data in {again:.1f} s ({first:.1f} s the first time)"
+                running, fresh = pages.data_seconds(store, page, ReadCache())
+                yield f"the overview of {name}: data in {running:.1f} s ({fresh:.1f} s with nothing kept)"
         barrier.wait()
         for recorder in recorders:
             recorder.join()

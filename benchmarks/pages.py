@@ -39,14 +39,19 @@ def _uncached(store, url):
     return timed(partial(draw, store, url, ReadCache()))
 
 
+def data_seconds(store, url, cache):
+    """In a running dashboard, and with nothing kept."""
+    draw(store, _varied(url), cache)
+    running = statistics.median(timed(partial(draw, store, _varied(url), cache)) for _ in range(7))
+    return running, statistics.median(_uncached(store, _varied(url)) for _ in range(3))
+
+
 def measure(store, product, pages):
     """`pages` has, for each URL, the last heading that it draws and whether it has a chart."""
     logging.disable(logging.WARNING)
     data, cache = {}, ReadCache()
     for url in pages:
-        draw(store, _varied(url), cache)
-        running = statistics.median(timed(partial(draw, store, _varied(url), cache)) for _ in range(7))
-        fresh = statistics.median(_uncached(store, _varied(url)) for _ in range(3))
+        running, fresh = data_seconds(store, url, cache)
         data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms with nothing kept)"
     server = product.serve("--no-collect")
     with browsers.launch() as browser:
