@@ -4,6 +4,7 @@ import gc
 import logging
 import statistics
 import time
+import tracemalloc
 from datetime import UTC
 from functools import partial
 from itertools import cycle
@@ -46,13 +47,24 @@ def data_seconds(store, url, cache):
     return running, statistics.median(_uncached(store, _varied(url)) for _ in range(3))
 
 
+def _peak_bytes(store, url):
+    """The most that Python holds for an uncached view. Tracing is slow, so this is not timed."""
+    tracemalloc.start()
+    try:
+        draw(store, _varied(url), ReadCache())
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def measure(store, product, pages):
     """`pages` has, for each URL, the last heading that it draws and whether it has a chart."""
     logging.disable(logging.WARNING)
     data, cache = {}, ReadCache()
     for url in pages:
         running, fresh = data_seconds(store, url, cache)
-        data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms with nothing kept)"
+        peak = _peak_bytes(store, url) / 1e6
+        data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms and {peak:.1f} MB with nothing kept)"
     server = product.serve("--no-collect")
     with browsers.launch() as browser:
         page = browsers.Visitor(browser).page
