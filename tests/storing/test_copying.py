@@ -8,7 +8,7 @@ from kubelapse.model.locations import Url
 from kubelapse.model.times import HOUR, MINUTE, format_time
 from kubelapse.store.database import Store
 from kubelapse.store.mutes import add_mute
-from tests.deploying.test_teams import lose_blue, three_teams
+from tests.deploying.teams import lose_blue, three_teams
 from tests.stage import START, Clock, Stage, daemonset
 from tests.world import run_to
 
