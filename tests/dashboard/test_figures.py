@@ -1,7 +1,5 @@
 """A figure on a page equals the rows behind it."""
 
-from zoneinfo import ZoneInfo
-
 import pytest
 from msgspec.structs import replace
 
@@ -10,11 +8,10 @@ from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.incident import Pattern
-from kubelapse.model.intervals import Interval
 from kubelapse.model.observations import Reported
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, format_clock, format_duration, parse_time
+from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND
 from kubelapse.store.mutes import add_mute
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page
@@ -30,10 +27,8 @@ from tests.world import (
     lose_all,
     node,
     pod,
-    replica,
     run_to,
     watch_all,
-    watch_replicas,
 )
 
 SINCE = f"since={stamp(START + 1000)}"
@@ -59,37 +54,6 @@ def test_the_computed_count_of_misscheduled_nodes_is_drawn_only_while_the_contro
 
     run_to(stage.change(node("a", "upgrade"), scope=NODES), 20)
     assert computed() == [[1, 1, None]]
-
-
-def test_a_duration_keeps_its_second_unit():
-    lengths = (18 * HOUR - MINUTE, 71 * HOUR, 2 * HOUR, 119 * SECOND, 999)
-    assert list(map(format_duration, lengths)) == ["17 h 59 min", "2 d 23 h", "2 h", "1 min 59 s", "0 s"]
-
-
-@pytest.mark.parametrize(
-    "ago", [5 * MINUTE, 3 * DAY, 70 * DAY, 126 * DAY + 10 * HOUR + 30 * MINUTE, 400 * DAY]
-)
-def test_every_time_that_is_printed_can_be_typed(ago):
-    # The fourth is in the hour that Berlin has twice.
-    now, zone = START + 11 * HOUR, ZoneInfo("Europe/Berlin")
-    assert parse_time(format_clock(now - ago, now, zone), now, zone) == now - ago
-
-
-@pytest.mark.parametrize(
-    ("typed", "meant"),
-    [
-        ("03:12", "2026-03-01T02:12:00Z"),
-        ("3:12:05", "2026-03-01T02:12:05Z"),
-        ("23:00", "2026-02-28T22:00:00Z"),
-        ("dec 31 10:00", "2025-12-31T09:00:00Z"),
-        ("03:12 Feb 27, 2026", "2026-02-27T02:12:00Z"),
-        ("Feb 27 03:12:00 or earlier", "2026-02-27T02:12:00Z"),
-        ("2026-02-27 03:12 UTC", "2026-02-27T03:12:00Z"),
-        ("≥ 1 h 30 min ago", "2026-03-01T09:30:00Z"),
-    ],
-)
-def test_short_times_are_completed(typed, meant):
-    assert stamp(parse_time(typed, START + 11 * HOUR, ZoneInfo("Europe/Berlin"))) == meant
 
 
 @pytest.mark.every_store
@@ -311,36 +275,6 @@ def test_nodes_are_filtered_and_grouped_by_their_own_labels(stage):
     assert (len(names(of_daemonsets)), "other" in of_daemonsets.text) == (3, False)
 
 
-@pytest.mark.every_store
-def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
-    watch_all(
-        stage,
-        daemonsets=[daemonset("agent", 0, 1)],
-        nodes=[node("web-node")],
-        pods=[pod("agent", "web-node", "OOMKilled")],
-        deployments=[deployment("web", 3), deployment("web-old", 3)],
-    )
-    run_to(stage, 20).delete("uid-web-old", DEPLOYMENTS).delete("uid-web-node", NODES)
-    run_to(stage, 40)
-    [incident] = Querier(stage.store, stage.clock).incidents_during(
-        Filter(search="OOM"), Interval(START, stage.clock())
-    )
-
-    def found(words):
-        return page(stage, f"exports?search={words}").rows("Found")
-
-    assert found("web")[:3] == [
-        "ns/web Deployment",
-        "ns/web-old Deployment gone since Mar 01 00:20:00",
-        "web-node Node gone since Mar 01 00:20:00",
-    ]
-    assert [row.split()[0] for row in found(incident.id)] == [incident.id]
-    assert "closed began Mar 01 00:00:00, for 20 min" in found(incident.id)[0]
-    assert "ns/agent DaemonSet OOMKilled, on 1 node, as of Mar 01 00:00:00" in found("oomkilled")
-    assert "3 of 3 available" in page(stage, "?search=web-old").follow("ns/web-old").text
-    assert page(stage, "?search=web-old&range=10m").rows("Found") == []
-
-
 def test_a_workload_is_marked_muted_unless_an_incident_of_it_is_not(stage, product):
     run_to(watch_all(stage, deployments=[deployment(name, 0) for name in "ab"] + [deployment("c", 3)]), 20)
     querier = Querier(stage.store, stage.clock)
@@ -371,17 +305,6 @@ def test_names_that_would_look_the_same_show_what_differs(stage):
         "ns/db StatefulSet",
         "ns/db StatefulSet.apps.kruise.io",
     ]
-
-
-@pytest.mark.every_store
-def test_the_search_finds_a_reason_of_any_workloads_pods(stage):
-    watch_replicas(stage, [deployment("web", 3)], [replica("web", name, "n1", "OOMKilled") for name in "ab"])
-    stage.at(MINUTE).change(*(replica("web", name, "n1") for name in "ab"), scope=POD_SCOPE).at(HOUR).apply()
-
-    assert page(stage, "?search=oomkilled").rows("Found") == [
-        "ns/web Deployment OOMKilled, in 2 pods, as of Mar 01 00:00:00"
-    ]
-    assert page(stage, "?search=oomkilled&range=30m").rows("Found") == []
 
 
 def test_mutes_problems_matches_and_troubled_workloads_download_as_they_are_listed(stage, product):

@@ -1,0 +1,63 @@
+"""What the search finds."""
+
+import pytest
+
+from kubelapse.history.querier import Querier
+from kubelapse.model.intervals import Interval
+from kubelapse.model.rows import Filter
+from kubelapse.model.times import HOUR, MINUTE
+from tests.dashboard.reading import page
+from tests.stage import START, daemonset
+from tests.world import (
+    DEPLOYMENTS,
+    NODES,
+    POD_SCOPE,
+    deployment,
+    node,
+    pod,
+    replica,
+    run_to,
+    watch_all,
+    watch_replicas,
+)
+
+
+@pytest.mark.every_store
+def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
+    watch_all(
+        stage,
+        daemonsets=[daemonset("agent", 0, 1)],
+        nodes=[node("web-node")],
+        pods=[pod("agent", "web-node", "OOMKilled")],
+        deployments=[deployment("web", 3), deployment("web-old", 3)],
+    )
+    run_to(stage, 20).delete("uid-web-old", DEPLOYMENTS).delete("uid-web-node", NODES)
+    run_to(stage, 40)
+    [incident] = Querier(stage.store, stage.clock).incidents_during(
+        Filter(search="OOM"), Interval(START, stage.clock())
+    )
+
+    def found(words):
+        return page(stage, f"exports?search={words}").rows("Found")
+
+    assert found("web")[:3] == [
+        "ns/web Deployment",
+        "ns/web-old Deployment gone since Mar 01 00:20:00",
+        "web-node Node gone since Mar 01 00:20:00",
+    ]
+    assert [row.split()[0] for row in found(incident.id)] == [incident.id]
+    assert "closed began Mar 01 00:00:00, for 20 min" in found(incident.id)[0]
+    assert "ns/agent DaemonSet OOMKilled, on 1 node, as of Mar 01 00:00:00" in found("oomkilled")
+    assert "3 of 3 available" in page(stage, "?search=web-old").follow("ns/web-old").text
+    assert page(stage, "?search=web-old&range=10m").rows("Found") == []
+
+
+@pytest.mark.every_store
+def test_the_search_finds_a_reason_of_any_workloads_pods(stage):
+    watch_replicas(stage, [deployment("web", 3)], [replica("web", name, "n1", "OOMKilled") for name in "ab"])
+    stage.at(MINUTE).change(*(replica("web", name, "n1") for name in "ab"), scope=POD_SCOPE).at(HOUR).apply()
+
+    assert page(stage, "?search=oomkilled").rows("Found") == [
+        "ns/web Deployment OOMKilled, in 2 pods, as of Mar 01 00:00:00"
+    ]
+    assert page(stage, "?search=oomkilled&range=30m").rows("Found") == []
