@@ -19,21 +19,43 @@ RELEASES = Path(__file__).with_name("releases")
 START = 1_772_323_200_000
 LAST_POLL = 50
 
-DATASETS = "daemonsets scales autoscalers placements coverage nodes rollouts incidents summary".split()  # noqa: SIM905
-COMMANDS = "serve collect demo status why incidents mute export backup notify-test doctor".split()  # noqa: SIM905
+DATASETS = (
+    *("daemonsets", "scales", "autoscalers", "placements", "pods", "coverage", "nodes", "namespaces"),
+    *("rollouts", "incidents", "summary", "observed", "statuses", "mutes", "targets"),
+)
+COMMANDS = (
+    *("serve", "collect", "demo", "status", "why", "nodes", "wait", "incidents", "timeline", "audit"),
+    *("targets", "report", "mute", "export", "backup", "notify-test", "doctor"),
+)
 QUESTIONS = {
     **{f"{name}.csv": f"export {name}" for name in DATASETS},
     "sampled.csv": "export scales --since 35m --step 15m -n shop --timezone Europe/Berlin",
+    "differences.csv": "export differences --since 50m",
     "status.json": "status -o json",
     "status-past.json": "status -o json --at 2026-03-01T00:15:00Z -l app=web",
+    "status-named.json": "status shop/api -o json",
     "why.json": "why system/logs -o json",
+    "why-replicas.json": "why shop/web -o json",
     "incidents.json": "incidents --since 1d -o json",
-    "status.txt": "status",
-    "why.txt": "why system/logs",
-    "incidents.txt": "incidents",
-    "mutes.txt": "mute",
+    "nodes.json": "nodes -o json",
+    "timeline.json": "timeline shop/api --since 1h -o json",
+    "audit.json": "audit system/logs --since 50m -o json",
+    "targets.json": "targets -o json",
     "kubelapse.help": "--help",
     **{f"{name}.help": f"{name} --help" for name in COMMANDS},
+}
+EXITS = (
+    *("status", "status --check", "status --check -n empty", "nodes --check", "why shop/absent"),
+    *("status --at never", "export nothing", "audit system/logs --since 50m", "targets"),
+    *("report --since 50m --to report.html", "backup copy.db"),
+)
+ROUTES = {
+    "metrics.prom": "metrics",
+    "download.csv": "download/nodes.csv?since=30m",
+    "api-status.json": "api/v1/status?namespace=shop",
+    "api-why.json": "api/v1/why/shop/web?at=20m",
+    "api-incidents.json": "api/v1/incidents",
+    "api-export.csv": "api/v1/export/scales?since=30m",
 }
 
 
@@ -45,6 +67,7 @@ def configure(product):
         dashboard_url="https://kubelapse.example",
         kube_state_metrics=True,
         incidents={"hold": {"writers_fighting": "2h"}, "require": [{"daemonset": "system/audit"}]},
+        targets=[{"name": "shop", "availability": 99, "window": "50m", "namespaces": ["shop"]}],
         exports=[{"name": "halves", "dataset": "scales", "every": "30m", "to": "out"}],
         notifications=[{"name": "pager", "url": "${HOOK}"}],
     )
@@ -63,9 +86,10 @@ def answers(product):
     """By file name: what the store answers while nothing writes to it."""
     set_clock(product, LAST_POLL + 5)
     found = {name: product.run(*line.split()).stdout for name, line in QUESTIONS.items()}
+    found["exits.json"] = json.dumps({line: product.start(*line.split()).process.wait(120) for line in EXITS})
     product.configure(kube_state_metrics=True)
     server = product.serve("--no-collect")
-    for name, route in (("metrics.prom", "metrics"), ("download.csv", "download/nodes.csv?since=30m")):
+    for name, route in ROUTES.items():
         found[name] = urllib.request.urlopen(f"{server.url}/{route}").read().decode()
     server.stop()
     return found

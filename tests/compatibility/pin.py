@@ -21,19 +21,41 @@ from tests.product import Product
 NODES = ("crashing", "dead", "fine", "leaving", "tainted")
 
 
+def owned_by(admin, resource, namespace, name):
+    uid = admin.get(resource, namespace, name)["metadata"]["uid"]
+    owner = {"apiVersion": "apps/v1", "kind": objects.KINDS[resource], "name": name, "uid": uid}
+    return {"namespace": namespace, "ownerReferences": [owner | {"controller": True}]}
+
+
 def add_pod(admin, daemonset, node, waiting=None):
-    uid = admin.get("daemonsets", "system", daemonset)["metadata"]["uid"]
-    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": daemonset, "uid": uid, "controller": True}
-    name, labels = f"{daemonset}-{node}", {"controller-revision-hash": "1", "pod-template-generation": "1"}
-    metadata = {"name": name, "namespace": "system", "labels": labels, "ownerReferences": [owner]}
+    labels = {"controller-revision-hash": "1", "pod-template-generation": "1"}
+    metadata = {"name": f"{daemonset}-{node}", "labels": labels}
+    run_pod(admin, metadata | owned_by(admin, "daemonsets", "system", daemonset), node, waiting)
+
+
+def run_pod(admin, metadata, node, waiting):
     spec = {"nodeName": node, "containers": objects.containers("app:1")}
     admin.create("pods", {"metadata": metadata, "spec": spec})
+    set_waiting(admin, metadata["namespace"], metadata["name"], waiting)
+
+
+def set_waiting(admin, namespace, name, waiting):
     container = {"name": "main", "image": "app:1", "imageID": "", "restartCount": 0, "ready": not waiting}
     admin.set_status(
-        *("pods", "system", name),
+        *("pods", namespace, name),
         conditions=[{"type": "Ready", "status": str(not waiting)}],
         containerStatuses=[container | {"state": {"waiting": {"reason": waiting}} if waiting else {}}],
     )
+
+
+def add_deployment(admin, name):
+    """With the ReplicaSet and the pods that its controllers would make."""
+    spec = objects.add_workload(admin, "deployments", "shop", name, replicas=3)["spec"]
+    metadata = {"name": name} | owned_by(admin, "deployments", "shop", name)
+    admin.create("replicasets", {"metadata": metadata, "spec": spec})
+    for number in range(3):
+        metadata = {"name": f"{name}-{number}"} | owned_by(admin, "replicasets", "shop", name)
+        run_pod(admin, metadata, "fine", None)
 
 
 def set_counters(admin, daemonset, desired, ready, generation=1):
@@ -50,6 +72,10 @@ def set_counters(admin, daemonset, desired, ready, generation=1):
 def set_replicas(admin, name, ready, updated=3, generation=1):
     counts = {"replicas": 3, "readyReplicas": ready, "availableReplicas": ready, "updatedReplicas": updated}
     admin.set_status("deployments", "shop", name, **counts, observedGeneration=generation)
+    for number in range(3):
+        set_waiting(
+            admin, "shop", f"{name}-{number}", "CreateContainerConfigError" if number >= ready else None
+        )
 
 
 def build(plane):
@@ -67,7 +93,7 @@ def build(plane):
         add_pod(admin, "logs", node, "ImagePullBackOff" if node == "crashing" else None)
     set_counters(admin, "logs", 5, 4)
     for name in ("web", "api", "cart", "fought"):
-        objects.add_workload(admin, "deployments", "shop", name, replicas=3)
+        add_deployment(admin, name)
         set_replicas(admin, name, 1 if name == "cart" else 3)
     pools = objects.add_scalable_kind(admin, "Pool", "example.com")
     objects.add_custom(admin, pools, "Pool", "shop", "workers", size=4)
@@ -115,7 +141,10 @@ def record(plane, product, release):
             if minute == 20:
                 set_replicas(admin, "cart", 3)
             turn = minute // 10 % 2
-            admin.patch("deployments", "shop", "fought", {"spec": {"replicas": 3 - turn}}, f"writer-{turn}")
+            scaled = admin.patch(
+                "deployments", "shop", "fought", {"spec": {"replicas": 3 - turn}}, f"writer-{turn}"
+            )
+            set_replicas(admin, "fought", 3, generation=scaled["metadata"]["generation"])
             outputs.set_clock(product, minute)
             product.run("collect", "--once")
     product.run("mute", "--node", "tainted", "--for", "3h", "--reason", "upgrade")

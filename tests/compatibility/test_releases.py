@@ -1,4 +1,7 @@
-"""Each release's store opens, answers as it did and carries on. An output may only gain parts."""
+"""Each release's store opens, answers as it did and carries on.
+
+Rows, keys, flags and exit statuses are pinned, and an output may gain more. Wording is free to change.
+"""
 
 import csv
 import io
@@ -15,14 +18,26 @@ from sqlalchemy import MetaData, create_engine, make_url, text
 
 from tests.compatibility import outputs
 
-pytestmark = pytest.mark.parametrize(
+every_release = pytest.mark.parametrize(
     "release", sorted(outputs.RELEASES.iterdir()), ids=lambda path: path.name
 )
+before_pods = pytest.mark.parametrize("release", [outputs.RELEASES / "95fb86e"], ids=["95fb86e"])
+
+
+# Keys and columns that are for people to read.
+WORDS = ("detail", "cause", "causes", "text", "subject", "message", "notes", "covers")
+# Exports of stored rows, which must come back whole.
+STORED = ("autoscalers.csv", "placements.csv", "pods.csv", "incidents.csv")
 
 
 def _only_pinned_keys(found, pinned):
     if isinstance(found, dict) and isinstance(pinned, dict):
-        return {key: _only_pinned_keys(found[key], pinned[key]) for key in found.keys() & pinned.keys()}
+        return {
+            key: pinned[key]
+            if key in WORDS and type(found[key]) is type(pinned[key])
+            else _only_pinned_keys(found[key], pinned[key])
+            for key in found.keys() & pinned.keys()
+        }
     if isinstance(found, list) and isinstance(pinned, list) and len(found) == len(pinned):
         return list(map(_only_pinned_keys, found, pinned))
     return found
@@ -40,27 +55,28 @@ def _flags_and_commands(page):
     return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*|(?<=^│ )[a-z][a-z-]+(?=  )", page, re.MULTILINE))
 
 
-def _without_sentences(name, page):
-    """An open incident's sentence may say more than it did. That adds a row, and changes a message."""
-    if name == "next-messages.json":
-        # The last line is a link, which may lead to a better page.
-        return json.dumps([(title, body.split("\n")[1:-1]) for title, body in json.loads(page)])
-    kept, last = io.StringIO(), {}
-    for row in csv.DictReader(io.StringIO(page, newline="")):
-        facts = [value for column, value in row.items() if column not in ("time", "event", "cause")]
-        if last.get(row["id"]) != facts:
-            csv.writer(kept).writerow(row.values())
-        last[row["id"]] = facts
-    return kept.getvalue()
+def _facts(name, page, columns):
+    """The pinned columns. A new poll may add a row that says the same in other words, or in more columns."""
+    rows = [row[: len(columns)] for row in csv.reader(io.StringIO(page, newline=""))]
+    if name in STORED:
+        return rows
+    kept = [{key: cell for key, cell in zip(columns, row, strict=True) if key not in WORDS} for row in rows]
+    if not name.startswith("next-"):
+        return [rows[0], *kept]
+    return rows[0], {str(row | {"time": "", "event": ""}): row for row in reversed(kept)}
+
+
+def _incidents_told(page):
+    return sorted(re.search(r"\bi[0-9a-f]{10}\b", body)[0] for _, body in json.loads(page))
 
 
 def assert_kept(name, found, pinned):
-    if name in ("next-incidents.csv", "next-messages.json"):
-        found, pinned = (_without_sentences(name, page) for page in (found, pinned))
     match name.rpartition(".")[2]:
+        case "json" if name == "next-messages.json":
+            assert _incidents_told(found) == _incidents_told(pinned), name
         case "csv":
-            new, old = (list(csv.reader(io.StringIO(page, newline=""))) for page in (found, pinned))
-            assert [row[: len(old[0])] for row in new] == old, name
+            columns = next(csv.reader(io.StringIO(pinned)))
+            assert _facts(name, found, columns) == _facts(name, pinned, columns), name
         case "json":
             assert _only_pinned_keys(json.loads(found), json.loads(pinned)) == json.loads(pinned), name
         case "prom":
@@ -68,7 +84,7 @@ def assert_kept(name, found, pinned):
         case "help":
             assert _flags_and_commands(pinned) - _flags_and_commands(found) == set(), name
         case _:
-            assert found == pinned, name
+            pytest.fail(f"{name} is of no known form")
 
 
 def assert_all_kept(found, release, is_continuation):
@@ -112,14 +128,17 @@ def restored(product, release, request):
     return product
 
 
+@every_release
 def test_its_store_gives_the_same_answers(restored, release):
     assert_all_kept(outputs.answers(restored), release, is_continuation=False)
 
 
+@every_release
 def test_its_open_incidents_waiting_notifications_and_schedule_carry_on(restored, release):
     assert_all_kept(outputs.continuation(restored, release), release, is_continuation=True)
 
 
+@before_pods
 def test_for_its_time_why_says_that_pods_were_not_recorded(restored, release):
     found = restored.json("why", "shop/web", "--at", "2026-03-01T00:30:00Z")
 
@@ -127,6 +146,7 @@ def test_for_its_time_why_says_that_pods_were_not_recorded(restored, release):
     assert found["notes"][0].startswith("Pods were not recorded")
 
 
+@before_pods
 def test_for_its_time_an_audit_does_not_guess_whether_misscheduled_pods_were_ready(restored, release):
     found = restored.json(
         "audit", "system/logs", "--since", "2026-03-01T00:30:00Z", "--until", "2026-03-01T00:40:00Z"
