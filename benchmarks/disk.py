@@ -20,10 +20,17 @@ from kubelapse.model.times import DAY, FOREVER, HOUR, SECOND
 from kubelapse.store.database import Store
 from tests.stage import Stage
 from tests.tools import debian_program
-from tests.world import POD_SCOPE, deployment, replica, watch_replicas
+from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, watch_replicas
 
 DAYS, IN_PROMETHEUS, POD_TURNS = 10, 50, 20
 FIELDS = (*COUNTERS, "observedGeneration")
+# In a pod's life: when, what it becomes, and the replicas that its workload then wants and has ready.
+_STEPS = (
+    (0, {"cause": NOT_SCHEDULED}, 1, 0),
+    (SECOND, {"is_bound": True, "cause": ContainerWaiting("ContainerCreating", "main", "app:1", "")}, 1, 0),
+    (10 * SECOND, {"is_bound": True, "cause": None, "is_ready": True}, 1, 1),
+    (HOUR, {"is_bound": True, "cause": None, "ending": Ending(deadline=FOREVER)}, 0, 0),
+)
 
 
 def run(folder, share):
@@ -54,13 +61,20 @@ def run(folder, share):
 
 
 def bytes_of_a_pod(folder, count):
+    """What recording the pods adds to recording their workloads' counters."""
+    with_pods, without = (_turnover(folder / f"pods-{flag}.db", count, flag) for flag in (True, False))
+    return (with_pods - without) / POD_TURNS / count
+
+
+def _turnover(path, count, has_pods):
     """Each workload replaces a pod 20 times. Every step is committed apart, so that each is recorded."""
     chance = random.Random(1)
     workloads = [
-        deployment(f"checkout-service-{number}", 1, 1, f"team-shop-{number % 50}") for number in range(count)
+        deployment(f"checkout-service-{number}", 0, 0, f"team-shop-{number % 50}") for number in range(count)
     ]
-    with Store(folder / "pods.db", create=True) as store:
-        stage = watch_replicas(Stage(store), workloads, [])
+    with Store(path, create=True) as store:
+        stage = Stage(store)
+        watch_replicas(stage, workloads, []) if has_pods else stage.watch(*workloads, scope=DEPLOYMENTS)
         first = store.size()
         for turn in range(POD_TURNS):
             pods = [
@@ -72,23 +86,24 @@ def bytes_of_a_pod(folder, count):
                 for one in workloads
             ]
             nodes = [manifests.node_name(chance.randrange(max(count // 10, 1))) for _ in pods]
-            steps = (
-                {"cause": NOT_SCHEDULED},
-                {"is_bound": True, "cause": ContainerWaiting("ContainerCreating", "main", "app:1", "")},
-                {"is_bound": True, "cause": None, "is_ready": True},
-                {"is_bound": True, "cause": None, "ending": Ending(deadline=FOREVER)},
-            )
-            for step, offset in zip(steps, (0, SECOND, 10 * SECOND, HOUR), strict=True):
+            for offset, step, wanted, ready in _STEPS:
+                stage.at(turn * DAY + offset)
                 changed = (
                     replace(pod, values=replace(pod.values, node=node * step.get("is_bound", 0), **step))
                     for pod, node in zip(pods, nodes, strict=True)
                 )
-                stage.at(turn * DAY + offset).change(*changed, scope=POD_SCOPE)
+                stage.change(*changed, scope=POD_SCOPE)
+                stage.change(
+                    *(deployment(one.name, ready, wanted, one.namespace) for one in workloads),
+                    scope=DEPLOYMENTS,
+                )
             stage.at(turn * DAY + HOUR + 30 * SECOND).apply(
                 *(Deleted(stage.clock(), POD_SCOPE, pod.uid) for pod in pods)
             )
-        assert sum(1 for _ in stage.timeline(dataset=PODS).rows(None, None)) == 5 * POD_TURNS * count
-        return (store.size() - first) / POD_TURNS / count
+        assert (
+            sum(1 for _ in stage.timeline(dataset=PODS).rows(None, None)) == 5 * POD_TURNS * count * has_pods
+        )
+        return store.size() - first
 
 
 def _prometheus(folder, stage, names):

@@ -76,7 +76,7 @@ def _table(asking: Asking, report: StatusReport, is_named: bool) -> Table:
             _images(row.values, images) if is_named else "",
             health.detail + " (muted)" * is_muted,
         ]
-        for row, health, _, is_muted, images in report.workloads
+        for row, health, _, _, is_muted, images in report.workloads
         for workload in [row.workload]
     ]
     for cluster, is_known in (report.elsewhere or {}).items():

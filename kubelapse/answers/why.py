@@ -49,9 +49,11 @@ def _of_daemonset(asking: Asking, title: str, found: Explanation) -> Iterator[st
             [
                 group.state,
                 str(len(group.nodes)),
-                listed((placed.node for placed in group.nodes), 6 if group.reason else 2),
+                listed(
+                    (placed.node for placed in group.nodes), 6 if group.reason or group.has_restarted else 2
+                ),
                 group.since(asking.written) if group.reason else "",
-                ": ".join(filter(None, (group.reason, found.detail(group)))),
+                _why(group.reason, found.detail(group), group.restarts(found.time)),
             ]
             for group in grouped(found.nodes)
         ]
@@ -73,11 +75,15 @@ def _of_replicas(title: str, found: ReplicaExplanation) -> Iterator[str | Table]
                 str(len(group.pods)),
                 listed(filter(None, (pod.name for pod in group.pods)), 1),
                 listed(group.nodes, 4 if group.reason else 2),
-                ": ".join(filter(None, (group.reason, group.detail))),
+                _why(group.reason, group.detail, group.restarts(found.time)),
             ]
             for group in found.groups
         ]
         yield from ("", Table(["STATE", "COUNT", "PODS", "NODES", "WHY"], rows, "STATE"))
+
+
+def _why(reason: str | None, detail: str | None, restarts: str) -> str:
+    return "; ".join(filter(None, (": ".join(filter(None, (reason, detail))), restarts)))
 
 
 def _counters(dataset: Dataset, names: Sequence[str], lines: Mapping[str, Mapping[str, object]]) -> Table:

@@ -101,6 +101,7 @@ def decode_autoscaler(raw: Raw) -> Record[AutoscalerValues]:
             labels=found.metadata.labels_text,
             metrics=to_json(readings),
             targets=", ".join(f"{reading.name} {reading.target}" for reading in readings),
+            owner=found.metadata.owner_text,
         )
     )
 

@@ -1,4 +1,6 @@
-"""PodDisruptionBudgets that allow no disruption at present."""
+"""PodDisruptionBudgets."""
+
+from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
@@ -8,10 +10,14 @@ from kubelapse.kube.collector import Collector
 from kubelapse.model.labels import Selector
 from kubelapse.model.records import Record, Resource
 
-# Each record's values are the selector of its pods.
-SPENT_BUDGETS: Resource[Selector] = Resource(
-    "spent budgets", "policy", "PodDisruptionBudget", "poddisruptionbudgets"
-)
+
+class Budget(NamedTuple):
+    selector: Selector
+    # Whether it allows no disruption at present.
+    is_spent: bool
+
+
+BUDGETS: Resource[Budget] = Resource("budgets", "policy", "PodDisruptionBudget", "poddisruptionbudgets")
 
 
 class _Spec(Struct):
@@ -29,11 +35,13 @@ class _Budget(Struct):
     status: _Status = field(default_factory=_Status)
 
 
-def decode_budget(raw: Raw) -> Record[Selector] | None:
+def decode_budget(raw: Raw) -> Record[Budget] | None:
     budget = decode(raw, _Budget)
-    if budget.spec.selector is None or budget.status.disruptionsAllowed > 0:
+    if budget.spec.selector is None:
         return None
-    return budget.metadata.record(budget.spec.selector.requirements)
+    return budget.metadata.record(
+        Budget(budget.spec.selector.requirements, budget.status.disruptionsAllowed <= 0)
+    )
 
 
-COLLECTOR = Collector(SPENT_BUDGETS, "v1", decode_budget)
+COLLECTOR = Collector(BUDGETS, "v1", decode_budget)

@@ -5,15 +5,24 @@ from sys import intern
 from msgspec import Raw, Struct, field
 
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import REVISION_LABEL, Metadata, moment
+from kubelapse.kube.api_types import REVISION_LABEL, Metadata, Owner, moment
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.pod_status import PodStatus, why_disrupted, why_unbound, why_unready
+from kubelapse.kube.pod_status import (
+    PodStatus,
+    has_relapsed,
+    restarts_of,
+    why_disrupted,
+    why_unbound,
+    why_unready,
+)
 from kubelapse.kube.scheduling import Affinity
 from kubelapse.model.causes import (
     PlacementCause,
+    is_failure,
 )
 from kubelapse.model.fields import to_json
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.restarts import Restarts
 from kubelapse.model.sharing import Sharing
 
 # The kinds whose pods are meant to end, and the node that owns a static pod.
@@ -23,7 +32,7 @@ _NOT_WORKLOADS = ("Job", "Node")
 class Origin(Struct, frozen=True, gc=False):
     """What the pods of one controller and template have in common. It is held once for all of them."""
 
-    # The controller's uid.
+    # The controller's uid. Empty for a pod of no workload, which is kept only if it can hold up a drain.
     owner: str
     is_daemonset: bool
     revision: str = ""
@@ -31,6 +40,8 @@ class Origin(Struct, frozen=True, gc=False):
     images: str | None = None
     # As JSON. Empty for a DaemonSet's pod, which nothing selects by them.
     labels: str = "{}"
+    # Whether it carries karpenter.sh/do-not-disrupt.
+    may_not_be_disrupted: bool = False
 
 
 class Ending(Struct, frozen=True, gc=False):
@@ -61,6 +72,13 @@ class Pod(Struct, frozen=True, gc=False):
     # Why it is not ready.
     cause: PlacementCause | None
     ending: Ending = _NOT_ENDING
+    restarts: Restarts | None = None
+    # Whether it is not ready, and is not just starting for the first time.
+    has_relapsed: bool = False
+
+    def shows_failure(self, cause: PlacementCause) -> bool:
+        """`cause` is what is blamed for its state, which may be its node."""
+        return is_failure(cause) or (self.has_relapsed and cause == self.cause)
 
 
 _shared = Sharing[Origin]()
@@ -125,8 +143,16 @@ class _Spec(Struct):
         )
 
 
+class _Annotations(Struct):
+    do_not_disrupt: str = field(default="", name="karpenter.sh/do-not-disrupt")
+
+
+class _Metadata(Metadata):
+    annotations: _Annotations | None = None
+
+
 class _Pod(Struct):
-    metadata: Metadata
+    metadata: _Metadata
     spec: _Spec
     status: PodStatus = field(default_factory=PodStatus)
 
@@ -135,11 +161,14 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
     pod = decode(raw, _Pod)
     metadata, status = pod.metadata, pod.status
     owner, spec = metadata.controller, pod.spec
+    may_not_be_disrupted = bool(metadata.annotations and metadata.annotations.do_not_disrupt == "true")
     if not owner or owner.kind in _NOT_WORKLOADS:
-        return None
+        if not may_not_be_disrupted:
+            return None
+        owner = Owner()
     is_of_daemonset = owner.kind == "DaemonSet" and owner.apiVersion in ("apps/v1", "extensions/v1beta1")
     node = spec.nodeName or (is_of_daemonset and spec.target) or ""
-    is_finished, deadline = status.phase in ("Failed", "Succeeded"), moment(metadata.deletionTimestamp)
+    is_finished, deadline = status.is_finished, moment(metadata.deletionTimestamp)
     if is_of_daemonset and (not node or (deadline and is_finished)):
         # The controller does not count it.
         return None
@@ -160,6 +189,7 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         template_generation=labels.get("pod-template-generation", ""),
         images=intern(to_json([container.image for container in (*spec.containers, *spec.initContainers)])),
         labels="{}" if is_of_daemonset else metadata.labels_text,
+        may_not_be_disrupted=may_not_be_disrupted,
     )
     if deadline:
         ending = Ending(is_finished, deadline, why_disrupted(status), tuple(metadata.finalizers or ()))
@@ -175,6 +205,8 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
             since=moment(ready.lastTransitionTime),
             cause=cause,
             ending=ending,
+            restarts=restarts_of(status, spec.memory_limit_of),
+            has_relapsed=not (is_ready or is_finished) and has_relapsed(status),
         )
     )
 

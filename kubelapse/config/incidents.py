@@ -8,7 +8,7 @@ from kubelapse.config.values import Duration, Labels, Names, NodeNames, OneOrMan
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.model.errors import UsageError
 from kubelapse.model.incident import Pattern, is_named
-from kubelapse.model.policy import IncidentPolicy, RequiredDaemonSet
+from kubelapse.model.policy import IncidentPolicy, RequiredDaemonSet, RequiredWorkload
 from kubelapse.model.times import DAY, MINUTE, SECOND
 
 # A section with one duration for each rule.
@@ -40,21 +40,34 @@ class Ignore(Section):
         return Pattern(self.clusters, self.types, self.namespaces, self.workloads, self.nodes)
 
 
-def parse_daemonset(text: str) -> tuple[str, str]:
+def parse_path(text: str) -> tuple[str, str]:
     namespace, _, name = text.strip().partition("/")
     if not (namespace and name) or "/" in name:
-        raise UsageError(f"{text!r} does not name a DaemonSet. Write NAMESPACE/NAME.")
+        raise UsageError(f"{text!r} does not name a workload. Write NAMESPACE/NAME.")
     return namespace, name
 
 
 class Require(Section):
-    daemonset: Annotated[tuple[str, str], parsed(parse_daemonset)]
+    daemonset: Annotated[tuple[str, str] | None, parsed(parse_path)] = None
     node_selector: Labels = ()
+    workload: Annotated[tuple[str, str] | None, parsed(parse_path)] = None
+    kind: str = ""
     clusters: Names = ()
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.daemonset) == bool(self.workload):
+            raise ValueError("Give either 'workload' or 'daemonset', as NAMESPACE/NAME.")
+        if self.workload and self.node_selector:
+            raise ValueError("'node_selector' goes with 'daemonset', and not with 'workload'.")
+        if self.daemonset and self.kind:
+            raise ValueError("'kind' goes with 'workload', and not with 'daemonset'.")
+        return self
 
 
 class IncidentSettings(Section):
     hold: HoldTimes = HoldTimes()  # type: ignore[valid-type]
+    down_after: Duration = 2 * MINUTE
     clear_after: Duration = 2 * MINUTE
     stale_after: Duration = 30 * SECOND
     accept_after: Duration = DAY
@@ -63,13 +76,19 @@ class IncidentSettings(Section):
     require: Annotated[tuple[Require, ...], OneOrMany] = ()
 
     def policy(self, cluster: str) -> IncidentPolicy:
-        required = (rule for rule in self.require if is_named(cluster, rule.clusters))
+        required = [rule for rule in self.require if is_named(cluster, rule.clusters)]
         return IncidentPolicy(
             hold=dict(self.hold),
+            down_after=self.down_after,
             clear_after=self.clear_after,
             stale_after=self.stale_after,
             accept_after=self.accept_after,
             reversals=self.reversals,
             ignore=tuple(rule.pattern for rule in self.ignore),
-            require=tuple(RequiredDaemonSet(*rule.daemonset, rule.node_selector) for rule in required),
+            require=tuple(
+                RequiredDaemonSet(*rule.daemonset, rule.node_selector) for rule in required if rule.daemonset
+            ),
+            required_workloads=tuple(
+                RequiredWorkload(*rule.workload, rule.kind.strip()) for rule in required if rule.workload
+            ),
         )

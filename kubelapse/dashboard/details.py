@@ -7,6 +7,7 @@ from markupsafe import Markup
 from kubelapse.dashboard import cards, markup, sections, targets, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.observed import Observed
+from kubelapse.history.restarts import restarts_in_words
 from kubelapse.history.status import Status, dataset_of
 from kubelapse.model.fields import Dataset
 from kubelapse.model.node import NODES
@@ -47,6 +48,12 @@ def status_of(view: View, workload: Workload) -> Status | None:
     return next(iter(view.querier.statuses(only, view.moment, incidents, [dataset_of(workload)])), None)
 
 
+def _detail(view: View, status: Status) -> str:
+    """The table below the heading has the causes."""
+    restarts = restarts_in_words(filter(None, [status.finding]), view.moment)
+    return " — ".join(filter(None, (status.health.detail, restarts)))
+
+
 def heading(
     view: View,
     workload: Workload,
@@ -55,7 +62,7 @@ def heading(
 ) -> Markup:
     only = Filter(workload=workload)
     badge, detail = (
-        (workloads.state_badges(status), status.health.detail)
+        (workloads.state_badges(status), _detail(view, status))
         if status
         else absence(view.querier.observed([dataset_of(workload)], only, view.moment))
     )

@@ -127,6 +127,10 @@ def _cell(value: object) -> object:
     return f"{value:,}" if type(value) is int else value
 
 
+def with_restarts(why: object, restarts: str) -> Markup:
+    return joined((why, restarts or None), " · ")
+
+
 def bar(part: int, whole: int, state: str) -> Markup:
     width = 100 * min(part / whole, 1) if whole else 0
     # Nearly all must not look like all.

@@ -16,9 +16,11 @@ from kubelapse.history.pods import (
     ReasonHistory,
     ReplicaExplanation,
 )
+from kubelapse.history.restarts import restarts_in_words
 from kubelapse.history.series import Series, Shown
 from kubelapse.model.causes import ROUTINE_REASONS
-from kubelapse.model.pod import PODS, pod_name
+from kubelapse.model.placement import PlacementValues
+from kubelapse.model.pod import PODS, PodValues, pod_name
 from kubelapse.model.rows import Filter
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE, format_duration
@@ -36,7 +38,10 @@ def reasons(view: View, found: ReplicaExplanation) -> Markup:
         why = markup.joined((count, group.detail or group.reason), ": ")
         return (
             markup.badge(group.state),
-            markup.joined((why, markup.dim(group.reason) if group.detail else None), " "),
+            markup.with_restarts(
+                markup.joined((why, markup.dim(group.reason) if group.detail else None), " "),
+                group.restarts(found.time),
+            ),
             markup.tooltip(listed(names, 1), listed(names, 30)),
             _node_links(view, found.workload.cluster, group.nodes),
         )
@@ -119,7 +124,7 @@ def on_node(view: View, only: Filter) -> Markup:
         (
             markup.badge(row.values.state if row.values else "unobserved"),
             view.object_link(row.workload),
-            row.values and ": ".join(filter(None, (row.values.reason, row.values.detail))),
+            row.values and why_of(row.values, view.moment),
             pod_name(row.uid),
         )
         for row in shown
@@ -133,6 +138,11 @@ def on_node(view: View, only: Filter) -> Markup:
         if_none="There was none on this node",
         download=view.at_moment(PODS, only),
     )
+
+
+def why_of(pod: PodValues | PlacementValues, moment: int) -> Markup:
+    why = shortened(": ".join(filter(None, (pod.reason, pod.detail))))
+    return markup.with_restarts(why or None, restarts_in_words([pod], moment, pod.detail))
 
 
 def _node_links(view: View, cluster: str, nodes: Sequence[str]) -> Markup:

@@ -11,12 +11,9 @@ from kubelapse.history.health import RANK
 from kubelapse.history.observed import Answer
 from kubelapse.history.page_url import FILTER_PARAMETERS
 from kubelapse.history.series import worst
-from kubelapse.history.status import Status, dataset_of
+from kubelapse.history.status import Status
 from kubelapse.history.wording import last_change
-from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
-from kubelapse.model.replicas import counts, working_replicas
-from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
 _SPARK_POINTS = 48
@@ -74,7 +71,7 @@ def coverage_columns(view: View) -> list[Column[Status]]:
             "Available",
             _bar,
             _share,
-            "Of what it asks for, as reported. For a custom resource: replicas that exist.",
+            "Of what it asks for. For a custom resource with no known pods: replicas that exist.",
         ),
         Column(
             "Over the range",
@@ -99,12 +96,12 @@ def number_column(dataset: Dataset, name: str) -> Column[Status]:
 
 
 def _share(status: Status) -> float:
-    replicas = counts(status.row.values)
+    replicas = status.counts
     return replicas.working / replicas.wanted if replicas and replicas.wanted else 1
 
 
 def _bar(status: Status) -> Markup | None:
-    replicas = counts(status.row.values)
+    replicas = status.counts
     return (
         markup.bar(
             replicas.working, replicas.wanted, "ok" if replicas.working >= replicas.wanted else "degraded"
@@ -115,24 +112,7 @@ def _bar(status: Status) -> Markup | None:
 
 
 def _sparkline(view: View, workload: Workload) -> Markup:
-    dataset = dataset_of(workload)
-    fields = (
-        ("desiredNumberScheduled", "numberAvailable")
-        if dataset is DAEMONSETS
-        else ("specReplicas", "statusReplicas", "availableReplicas")
-    )
-    series = view.querier.series(dataset, Filter(workload=workload), view.span, fields, _working_and_most)
-    working = [(time, pair and pair[0]) for time, pair in series]
-    top = max((pair[1] for _, pair in series if pair), default=1)
+    series = view.querier.counts_over_time(workload, view.span)
+    working = [(time, counts and counts.working) for time, counts in series]
+    top = max((max(counts.wanted, counts.working) for _, counts in series if counts), default=1)
     return markup.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)
-
-
-def _working_and_most(
-    wanted: int | None, actual: int | None, available: int | None = None
-) -> tuple[int, int] | None:
-    """None if the workload's scale could not be read, or it does not report its replicas."""
-    return (
-        None
-        if wanted is None or actual is None
-        else (working_replicas(actual, available), max(wanted, actual))
-    )

@@ -7,10 +7,12 @@ from kubelapse.collectors.daemonsets import DaemonSetRecord
 from kubelapse.collectors.events import FailedCreate
 from kubelapse.collectors.pods import Pod
 from kubelapse.collectors.revisions import Revision
+from kubelapse.derive.assessment import Assessment, RestartedPod
 from kubelapse.derive.coverage import PlacementCounts, was_counted_by
 from kubelapse.derive.faults import Fault
-from kubelapse.derive.placement import PlacementInputs
+from kubelapse.derive.placement import Placement, PlacementInputs
 from kubelapse.kube.templates import without_secrets
+from kubelapse.model.causes import Rejected, is_silent
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.placement import CoverageValues, disagreements
 from kubelapse.model.records import Record
@@ -30,6 +32,7 @@ class DaemonSetState:
         self.inputs: PlacementInputs | None = None
         self.counts = PlacementCounts()
         self.faults: dict[str, Fault] = {}
+        self._restarted: dict[str, RestartedPod] = {}
         # When the reported counters began to differ from ours, or last moved while they did.
         self.differs_since: int | None = None
         self._failed_create: FailedCreate | None = None
@@ -56,6 +59,38 @@ class DaemonSetState:
     def add_pod(self, pod: Record[Pod]) -> None:
         self.pods[pod.values.node] = (*self.pods.get(pod.values.node, ()), pod)
         self._newest_pod = max(self._newest_pod, pod.values.created)
+
+    def forget_node(self, name: str) -> None:
+        self.faults.pop(name, None)
+        self._restarted.pop(name, None)
+        if self.kept:
+            self.kept.discard(name)
+
+    def rejection(self, node: str) -> Rejected | None:
+        fault = self.faults.get(node)
+        return fault.cause if fault and isinstance(fault.cause, Rejected) else None
+
+    def note_restarts(self, node: str, placement: Placement, now: int) -> None:
+        if placement.restarts and placement.restarts.recent_until > now:
+            self._restarted[node] = RestartedPod(placement.values.pod or "", node, placement.restarts)
+        else:
+            self._restarted.pop(node, None)
+
+    def assessment(self, daemonset: DaemonSetRecord, computed: CoverageValues) -> Assessment:
+        faults, differing = self.faults.values(), set(disagreements(daemonset.values, computed))
+        on_silent_nodes = sum(fault.placement.available and is_silent(fault.cause) for fault in faults)
+        # The controller can miss a change of a node, but never one of a pod.
+        is_of_nodes = (
+            differing & {"desiredNumberScheduled", "numberMisscheduled"} or daemonset.facts.is_deleting
+        )
+        return Assessment(
+            wanted=computed.desiredNumberScheduled,
+            working=computed.numberAvailable - on_silent_nodes,
+            ready=computed.numberReady,
+            failing=sum(fault.is_failure for fault in faults),
+            restarted=tuple(self._restarted.values()),
+            is_miscounted=bool(differing & {"currentNumberScheduled", "numberReady"} and not is_of_nodes),
+        )
 
     def add_failed_create(self, event: FailedCreate) -> None:
         if self._failed_create is None or event.time >= self._failed_create.time:

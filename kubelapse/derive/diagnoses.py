@@ -7,14 +7,15 @@ from functools import cached_property
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetRecord
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
+from kubelapse.derive.assessment import ASSESSMENTS, Assessment
+from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.faults import FAULTS, Fault, FaultKind, nodes_blocking_rollout
-from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE
+from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.rollouts import CURRENT_ROLLOUTS, CurrentRollout, current_rollout
 from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.intervals import Interval
-from kubelapse.model.placement import CoverageValues, PlacementState
+from kubelapse.model.placement import CoverageValues
 from kubelapse.model.records import Record, Resource
 
 
@@ -28,19 +29,12 @@ class Diagnosis:
     rollout: CurrentRollout | None
     # Since when the reported and computed counters have been as they are.
     since: int
+    assessment: Assessment
+    # Whether it waits for controllers that have stopped.
+    is_neglected: bool
 
     def with_fault(self, *kinds: FaultKind) -> Iterator[tuple[str, Fault]]:
         return ((node, fault) for node, fault in self.faults.items() if fault.kind in kinds)
-
-    @cached_property
-    def has_working_pod(self) -> bool:
-        if self.computed is None:
-            return bool(self.reported.numberAvailable)
-        # A dead node's pods go on reading as Ready.
-        on_dead_nodes = self.with_fault(FaultKind.NODE_NOT_READY)
-        return self.computed.numberReady > sum(
-            fault.placement.state == PlacementState.READY for _, fault in on_dead_nodes
-        )
 
     @cached_property
     def nodes_blocking_rollout(self) -> set[str]:
@@ -51,26 +45,26 @@ class Diagnosis:
         is_new_pod = fault.kind is FaultKind.REPLACEMENT_FAILING or (
             fault.kind is FaultKind.POD_FAILING and bool(fault.placement.updated)
         )
-        return is_new_pod and self.rollout is not None and self.has_working_pod
+        return is_new_pod and self.rollout is not None and self.assessment.working > 0
 
 
 # Under each DaemonSet's own uid.
 DIAGNOSES: Resource[Diagnosis] = Resource("diagnoses", "apps", "DaemonSet", "daemonsets")
-
-
-def diagnosable(state: ClusterView, namespace: str) -> Interval | None:
-    """The interval that covers now, or None while something that a diagnosis needs is not observed."""
-    is_limited = state.is_forbidden(NODE_OBJECTS) or state.is_forbidden(POD_OBJECTS, namespace)
-    return state.observed(DAEMONSET_RESOURCE if is_limited else PLACEMENT_RESOURCE, namespace)
+_INPUTS: tuple[Resource, ...] = (
+    DAEMONSET_RESOURCE,
+    COVERAGE_RESOURCE,
+    FAULTS,
+    CURRENT_ROLLOUTS,
+    ASSESSMENTS,
+    NEGLECTED,
+)
 
 
 class Diagnoser:
     """Writes the diagnoses that have changed, once for each commit."""
 
     # Of nodes and pods, it only needs to know when they turn out to be forbidden.
-    reads = datasets_of(
-        DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, CURRENT_ROLLOUTS, NODE_OBJECTS, POD_OBJECTS
-    ) | {CLOCK}
+    reads = datasets_of(*_INPUTS, NODE_OBJECTS, POD_OBJECTS) | {CLOCK}
 
     def __init__(self, state: ClusterView) -> None:
         self._state = state
@@ -79,7 +73,7 @@ class Diagnoser:
         self._waiting: set[str] = set()
 
     def derive(self, changes: ChangeSet) -> list[Write]:
-        for resource in (DAEMONSET_RESOURCE, COVERAGE_RESOURCE, FAULTS, CURRENT_ROLLOUTS):
+        for resource in _INPUTS:
             for change in changes.of(resource):
                 self._due.add(change.record.uid)
         if changes.resynced:
@@ -90,7 +84,7 @@ class Diagnoser:
         uids, self._due = self._due, set()
         for uid in uids:
             if not (daemonset := self._state.records(DAEMONSET_RESOURCE).get(uid)):
-                writes.append(Remove(DIAGNOSES, uid))
+                writes += [Remove(DIAGNOSES, uid)] if uid in self._state.records(DIAGNOSES) else []
             elif diagnosable(self._state, daemonset.namespace):
                 writes.append(
                     Put(
@@ -104,12 +98,15 @@ class Diagnoser:
     def _diagnose(self, daemonset: DaemonSetRecord) -> Diagnosis:
         state, uid = self._state, daemonset.uid
         since, rollout = state.unchanged_since(DAEMONSET_RESOURCE, uid), current_rollout(state, uid)
+        assessment, is_neglected = state.records(ASSESSMENTS)[uid].values, uid in state.records(NEGLECTED)
         if not state.observed(PLACEMENT_RESOURCE, daemonset.namespace):
-            return Diagnosis(daemonset.values, None, {}, rollout, since)
+            return Diagnosis(daemonset.values, None, {}, rollout, since, assessment, is_neglected)
         return Diagnosis(
             daemonset.values,
             state.records(COVERAGE_RESOURCE)[uid].values,
             state.records(FAULTS)[uid].values,
             rollout,
             max(since, state.unchanged_since(COVERAGE_RESOURCE, uid)),
+            assessment,
+            is_neglected,
         )

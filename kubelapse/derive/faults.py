@@ -20,6 +20,7 @@ from kubelapse.model.causes import (
 from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Resource
+from kubelapse.model.restarts import Restarts
 
 
 class FaultKind(Enum):
@@ -44,6 +45,9 @@ class Fault(NamedTuple):
     placement: PlacementValues
     since: int
     is_unavailable: bool
+    is_failure: bool
+    # Rounded, and only of a pod that shows a failure.
+    restarts: Restarts | None
 
 
 # For each DaemonSet, under its uid: its faults by node name.

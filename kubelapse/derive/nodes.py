@@ -15,8 +15,12 @@ from kubelapse.model.fields import labels_from_json, to_json
 from kubelapse.model.node import NODES, NodeValues, WaitingCertificate
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 
-# What the cluster autoscaler and Karpenter put on a node before they drain it.
-_REMOVAL_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+_REMOVAL_TAINTS = (
+    # The cluster autoscaler and Karpenter put these on a node before they drain it.
+    *("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"),
+    # These announce that a spot node is being taken back.
+    *("aws-node-termination-handler/spot-itn", "cloud.google.com/impending-node-termination"),
+)
 _PLACE_LABELS = {
     "zone": ("topology.kubernetes.io/zone",),
     "pool": (

@@ -60,6 +60,8 @@ class Owners:
         return Scalable(resource, self._state.records(resource)[uid]) if resource else None
 
     def of(self, pod: Record[Pod]) -> Ownership | None:
+        if not pod.values.origin.owner:
+            return None
         found = self._state.records(LINKS).get(pod.values.origin.owner)
         link, direct = found.values if found else None, self.get(pod.values.origin.owner)
         workload = (link and self.get(link.owner)) or direct
@@ -71,7 +73,10 @@ class Owners:
             above = [
                 one for one in self._customs(pod.namespace) if _name(one) == workload.record.values.owner
             ]
-            others += (one.record.uid for one in above or self._selecting(pod))
+            # An operator can own more than its replicas, such as an exporter.
+            others += (
+                one.record.uid for one in above or self._selecting(pod) if _allows(one, pod) is not False
+            )
         return Ownership(workload, link, tuple(others))
 
     def _add(self, resource: Resource[ScaleValues], record: Record[ScaleValues]) -> None:
@@ -86,7 +91,7 @@ class Owners:
 
     def _selecting(self, pod: Record[Pod]) -> Iterator[Scalable]:
         for custom in self._customs(pod.namespace):
-            if _selects(custom.record.values.selector or "", pod.values.origin.labels):
+            if _allows(custom, pod):
                 yield custom
 
 
@@ -94,12 +99,16 @@ def _name(workload: Scalable) -> str:
     return f"{workload.resource.kind}/{workload.record.name}"
 
 
+def _allows(custom: Scalable, pod: Record[Pod]) -> bool | None:
+    return _selects(custom.record.values.selector or "", pod.values.origin.labels)
+
+
 @lru_cache(maxsize=4096)
-def _selects(selector: str, labels: str) -> bool:
-    """A custom resource's selector is whatever its controller wrote. An empty or bad one selects nothing."""
+def _selects(selector: str, labels: str) -> bool | None:
+    """A custom resource's selector is whatever its controller wrote. An empty or bad one says nothing."""
     try:
         terms = parse_selector(selector)
     except UsageError:
-        return False
+        return None
     decoded = labels_from_json(labels)
-    return bool(terms) and all(term.matches(decoded) for term in terms)
+    return all(term.matches(decoded) for term in terms) if terms else None

@@ -9,6 +9,7 @@ from kubelapse.collectors.pods import Pod
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.derive.nodes import node_cause
 from kubelapse.model.causes import (
+    BEFORE_ADMISSION,
     NOT_CREATED,
     STUCK_TERMINATING,
     TERMINATING,
@@ -21,11 +22,14 @@ from kubelapse.model.causes import (
     PlacementCause,
     ProbeFailing,
     Refused,
+    Rejected,
     Surging,
+    is_failure,
 )
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Record
+from kubelapse.model.restarts import Restarts
 from kubelapse.model.sentences import barrier_detail, detail
 from kubelapse.model.times import SECOND
 
@@ -56,6 +60,9 @@ class Placement(NamedTuple):
     due: int | None = None
     # Whether the controller counts the node as unavailable, and so against a rollout's maxUnavailable.
     is_unavailable: bool = False
+    # Whether the pod shows a failure, or is refused. That of a rollout's replacement counts too.
+    is_failure: bool = False
+    restarts: Restarts | None = None
 
 
 def place(
@@ -64,7 +71,9 @@ def place(
     pods: Sequence[Record[Pod]],
     before: PlacementValues | None,
     now: int,
+    rejected: Rejected | None,
 ) -> Placement:
+    """`rejected` is what the kubelet said of the last pod here. That stands until it admits one."""
     if len(pods) > 1:
         # As in the controller, the bound and then the oldest pod stands for the node.
         pods = sorted(pods, key=lambda pod: (not pod.values.is_bound, pod.values.created, pod.name))
@@ -76,6 +85,7 @@ def place(
     worked_before = True if before and before.has_worked else None
     if not pods:
         missing = _why_missing(inputs, node, before)
+        missing = rejected if rejected and missing == NOT_CREATED else missing
         values = PlacementValues(
             PlacementState.MISSING.value,
             None,
@@ -87,7 +97,9 @@ def place(
             None,
             inputs.labels,
         )
-        return Placement(values._replace(workedBefore=worked_before), missing, None, True)
+        return Placement(
+            values._replace(workedBefore=worked_before), missing, None, True, is_failure(missing)
+        )
     pod = pods[0].values
     state = (
         PlacementState.READY
@@ -99,6 +111,8 @@ def place(
     available_at = available_from(pod, inputs.facts.min_ready)
     stuck_at = pod.ending.deadline and pod.ending.deadline + STUCK_AFTER
     cause = _why_present(node, pods, is_stuck=bool(stuck_at and stuck_at <= now))
+    cause = rejected if rejected and cause in (*BEFORE_ADMISSION, TERMINATING) else cause
+    restarts, last_exit, exited = restart_fields(pod)
     values = PlacementValues(
         state=state.value,
         updated=_is_updated(inputs, pod),
@@ -111,9 +125,22 @@ def place(
         labels=inputs.labels,
         workedBefore=None if pod.is_ready else worked_before,
         images=pod.origin.images,
+        restarts=restarts,
+        lastExit=last_exit,
+        lastExitAt=exited,
     )
     due = min((time for time in (available_at, stuck_at) if time and time > now), default=None)
-    return Placement(values, cause, due, is_unavailable)
+    blamed, why = (pods[-1].values, cause.replacement) if isinstance(cause, Surging) else (pod, cause)
+    return Placement(
+        values, cause, due, is_unavailable, bool(why and blamed.shows_failure(why)), blamed.restarts
+    )
+
+
+def restart_fields(pod: Pod) -> tuple[int, str | None, int | None]:
+    """Its `restarts`, `lastExit` and `lastExitAt`."""
+    if not (restarts := pod.restarts):
+        return 0, None, None
+    return restarts.count, detail(restarts.last) if restarts.last else None, restarts.exited
 
 
 def never_placed(barrier: Barrier | None, labels: str) -> PlacementValues:
@@ -183,6 +210,7 @@ def _ruled_out(
     lost_to, lost_at = _lost_to(inputs, bool(pods), before, barrier), (before and before.lostAt) or now
     if inputs.accept_after and now >= lost_at + inputs.accept_after:
         lost_to = None
+    restarts, last_exit, exited = restart_fields(pods[0].values) if pods else (None, None, None)
     return PlacementValues(
         state=(PlacementState.MISSCHEDULED if pods else PlacementState.EXCLUDED).value,
         updated=_is_updated(inputs, pods[0].values) if pods else None,
@@ -195,6 +223,9 @@ def _ruled_out(
         labels=inputs.labels,
         images=pods[0].values.origin.images if pods else None,
         misscheduledReady=pods[0].values.is_ready if pods else None,
+        restarts=restarts,
+        lastExit=last_exit,
+        lastExitAt=exited,
     )
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts, DaemonSetRecord
 from kubelapse.collectors.events import WARNINGS, FailedCreate
-from kubelapse.collectors.nodes import NodeFacts, NodeRecord
+from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts, NodeRecord
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.revisions import REVISIONS
+from kubelapse.derive.assessment import POD_COUNTS
 from kubelapse.derive.daemonset_state import DaemonSetState
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
 from kubelapse.derive.eligibility import find_barrier, unselected
@@ -17,11 +18,11 @@ from kubelapse.derive.nodes import NODE_RESOURCE
 from kubelapse.derive.placement import PlacementInputs, never_placed, place
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.timers import Timers
-from kubelapse.model.causes import Stated
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.fields import to_json
+from kubelapse.model.intervals import Interval
 from kubelapse.model.node import NodeValues
 from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues, PlacementValues
 from kubelapse.model.policy import IncidentPolicy
@@ -33,8 +34,14 @@ COVERAGE_RESOURCE: Resource[CoverageValues] = Resource(COVERAGE.name, "apps", "D
 MOST_UNSELECTED = 50
 
 
+def diagnosable(state: ClusterView, namespace: str) -> Interval | None:
+    """The interval that covers now, or None while not all that judging a DaemonSet needs is observed."""
+    is_limited = state.is_forbidden(NODE_OBJECTS) or state.is_forbidden(POD_OBJECTS, namespace)
+    return state.observed(DAEMONSET_RESOURCE if is_limited else PLACEMENT_RESOURCE, namespace)
+
+
 class PlacementTracker:
-    """Places nodes after each observation. Coverage and faults are written once for each commit.
+    """Places nodes after each observation. Counts and faults are written once for each commit.
 
     For a DaemonSet that selects few nodes, one record with no node holds its rules in place of the other
     nodes' placements. `history/placements.py` works those out again. A placement that is kept stays kept.
@@ -158,9 +165,7 @@ class PlacementTracker:
                 tracked := self._daemonsets.get(uid)
             ):
                 tracked.counts.add(placed.values, -1)
-                tracked.faults.pop(node.name, None)
-                if tracked.kept:
-                    tracked.kept.discard(node.name)
+                tracked.forget_node(node.name)
         return [Remove(PLACEMENT_RESOURCE, f"{uid}/{node.uid}") for uid in uids]
 
     def _note_daemonset(self, change: Change[DaemonSetValues, DaemonSetFacts]) -> list[Write]:
@@ -175,6 +180,7 @@ class PlacementTracker:
         return [
             Remove(COVERAGE_RESOURCE, uid),
             Remove(FAULTS, uid),
+            Remove(POD_COUNTS, uid),
             *(Remove(PLACEMENT_RESOURCE, placement) for placement in placements),
         ]
 
@@ -249,7 +255,9 @@ class PlacementTracker:
                 # It has gained its first node or lost its last, which decides whether a loss can be accepted.
                 self._to_place.setdefault(daemonset.uid, set())
             faults = Record(daemonset.uid, daemonset.namespace, daemonset.name, dict(tracked.faults), None)
-            writes += (Put(COVERAGE_RESOURCE, self._coverage_of(tracked, daemonset)), Put(FAULTS, faults))
+            coverage = self._coverage_of(tracked, daemonset)
+            counted = Record(daemonset.uid, "", "", tracked.assessment(daemonset, coverage.values))
+            writes += (Put(COVERAGE_RESOURCE, coverage), Put(FAULTS, faults), Put(POD_COUNTS, counted))
         return writes
 
     def _inputs_of(
@@ -295,25 +303,21 @@ class PlacementTracker:
         known = self._placements.get(uid)
         before = known.values if known else None
         pods = tracked.pods.get(node.name, ())
-        if any(pod.values.cause for pod in pods):
+        if any(pod.values.cause or pod.values.restarts for pod in pods):
             pods = [self._explained(pod, before) for pod in pods]
-        placement = place(inputs, node, pods, before, now)
+        placement = place(inputs, node, pods, before, now, tracked.rejection(node.name))
         values = placement.values
-        if (
-            before
-            and before.pod
-            and not before.images
-            and before == values._replace(images=None, misscheduledReady=None)
-        ):
-            # Adding these to a row of an earlier release is no reason for a new row.
-            values = before if self._intervals.interval(daemonset.namespace) else values
+        tracked.note_restarts(node.name, placement, now)
         tracked.counts.add(values)
         if placement.due:
             self._timers.add(placement.due, (daemonset.uid, node.name))
         if placement.cause and (fault := classify(placement, node, self._is_required(daemonset, node))):
             is_unbroken = values == before and self._intervals.interval(daemonset.namespace)
             since = self._state.unchanged_since(PLACEMENT_RESOURCE, uid) if is_unbroken else now
-            tracked.faults[node.name] = Fault(*fault, values, since, placement.is_unavailable)
+            restarts = placement.restarts.rounded() if placement.restarts and placement.is_failure else None
+            tracked.faults[node.name] = Fault(
+                *fault, values, since, placement.is_unavailable, placement.is_failure, restarts
+            )
         else:
             tracked.faults.pop(node.name, None)
         if known and values == before:
@@ -324,11 +328,7 @@ class PlacementTracker:
         )
 
     def _explained(self, pod: Record[Pod], before: PlacementValues | None) -> Record[Pod]:
-        stored = (
-            Stated(before.reason, before.detail)
-            if before and before.reason and before.pod == pod.name
-            else None
-        )
+        stored = before if before and before.pod == pod.name else None
         return explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
 
     def _is_required(self, daemonset: DaemonSetRecord, node: NodeRecord) -> bool:

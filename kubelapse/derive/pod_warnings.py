@@ -16,6 +16,8 @@ from kubelapse.model.causes import (
 )
 from kubelapse.model.changes import ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.placement import PlacementValues
+from kubelapse.model.pod import PodValues
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.sentences import detail
 from kubelapse.model.times import MINUTE
@@ -76,21 +78,25 @@ def _is_vague(cause: Stated) -> bool:
 
 
 def explained(
-    pod: Record[Pod], warnings: Record[tuple[PodWarning, ...]] | None, stored: Stated | None
+    pod: Record[Pod],
+    warnings: Record[tuple[PodWarning, ...]] | None,
+    stored: PodValues | PlacementValues | None,
 ) -> Record[Pod]:
-    """The pod, with a better cause if warnings give one. `stored` is the reason and detail last recorded."""
-    cause = pod.values.cause
-    if cause is None or not (warnings or stored):
-        return pod
-    since = (pod.values.since or 0) - _LEAD
-    recent = [
-        warning.cause for warning in reversed(warnings.values if warnings else ()) if warning.time >= since
-    ]
-    better = _from_warnings(cause, recent)
-    if not better and stored:
-        # The event may have expired while kubelapse was not running.
-        better = _remembered(cause, stored)
-    return replace(pod, values=replace(pod.values, cause=better)) if better else pod
+    """The pod, with better causes if warnings give them. `stored` is what was last recorded of it."""
+    values, newest_first = pod.values, warnings.values[::-1] if warnings else ()
+    if cause := values.cause:
+        since = (values.since or 0) - _LEAD
+        better = _from_warnings(cause, [warning.cause for warning in newest_first if warning.time >= since])
+        if not better and stored and stored.reason:
+            # The event may have expired while kubelapse was not running.
+            better = _remembered(cause, Stated(stored.reason, stored.detail))
+        values = replace(values, cause=better) if better else values
+    if (restarts := values.restarts) and (last := restarts.last):
+        near = [one.cause for one in newest_first if abs(one.time - (restarts.exited or 0)) <= _LEAD]
+        killed = _from_warnings(last, near) or _remembered(last, Stated("", stored and stored.lastExit))
+        if isinstance(killed, ContainerExited):
+            values = replace(values, restarts=replace(restarts, last=killed))
+    return pod if values is pod.values else replace(pod, values=values)
 
 
 def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stated]) -> PlacementCause | None:

@@ -4,22 +4,33 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from functools import cache
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.replicasets import LINKS
+from kubelapse.derive.assessment import POD_COUNTS, findings_of
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
 from kubelapse.derive.nodes import not_ready
+from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners, Scalable
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.replica import judge
-from kubelapse.derive.replica_faults import REPLICA_FAULTS, Member, faults_of, why_missing
+from kubelapse.derive.replica_counts import count
+from kubelapse.derive.replica_faults import (
+    REPLICA_FAULTS,
+    Home,
+    Member,
+    ReplicaFaults,
+    faults_of,
+    why_missing,
+    why_rejected,
+)
 from kubelapse.derive.rollouts import current_rollout
 from kubelapse.derive.timers import Timers
-from kubelapse.model.causes import NodeNotReady, Stated
+from kubelapse.model.causes import NodeNotReady, Refused
 from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.pod import PODS, PodState, PodValues
@@ -30,6 +41,8 @@ from kubelapse.model.sentences import detail
 from kubelapse.model.sharing import Sharing
 
 T = TypeVar("T")
+
+_NO_FAULTS = ReplicaFaults()
 
 
 @cache
@@ -52,47 +65,35 @@ def cannot_see_pods(state: ClusterView, workloads: Resource, namespace: str) -> 
 def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
     """Whether pods were known and soon will be again, so that judging without them would blame wrongly."""
     return bool(
-        state.records(pods_of(workloads))
+        (state.records(pods_of(workloads)) or state.records(findings_of(workloads)))
         and not state.observed(pods_of(workloads), namespace)
         and not cannot_see_pods(state, workloads, namespace)
     )
 
 
-class _Home(NamedTuple):
-    """Where a pod's record is kept."""
-
-    resource: Resource[PodValues]
-    workload: str
-    # The uids of its workload, and of the others that stand for it.
-    uids: tuple[str, ...]
-
-
-class _Tracked(Member, frozen=True):
-    home: _Home
-
-
 class PodTracker:
-    """Judges pods after each observation. Missing replicas and faults are written once for each commit."""
+    """Judges pods after each observation. Counts and faults are written once for each commit."""
 
     _reads_beside_pods = datasets_of(SCALES, LINKS, NODE_OBJECTS, WARNINGS, POD_WARNINGS) | {CLOCK}
     reads = _reads_beside_pods | datasets_of(POD_OBJECTS)
 
-    def __init__(self, state: ClusterView, owners: Owners) -> None:
+    def __init__(self, state: ClusterView, owners: Owners, notes: Notes) -> None:
         self._state = state
+        self._notes = notes
         self._owners = owners
         self._objects = state.records(POD_OBJECTS)
         self._intervals: dict[Resource[PodValues], DerivedIntervals] = {}
         self._unready_nodes: dict[str, NodeNotReady] = {}
         self._changed_nodes: set[str] = set()
         # By their controller's uid and then their own, all pods. One that has no workload is None.
-        self._controlled: dict[str, dict[str, _Tracked | None]] = defaultdict(dict)
+        self._controlled: dict[str, dict[str, Member | None]] = defaultdict(dict)
         # The same, by each of their workloads' uids.
-        self._members: dict[str, dict[str, _Tracked]] = defaultdict(dict)
+        self._members: dict[str, dict[str, Member]] = defaultdict(dict)
         self._failed_creates: dict[str, FailedCreate] = {}
         self._timers = Timers[tuple[str]]()
         self._to_sum_up: set[str] = set()
         # The pods of a workload nearly all have the same of these.
-        self._shared_values, self._shared_homes = Sharing[PodValues](), Sharing[_Home]()
+        self._shared_values, self._shared_homes = Sharing[PodValues](), Sharing[Home]()
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         if self._is_only_daemonset_pods(changes):
@@ -235,7 +236,7 @@ class PodTracker:
             if after and record:
                 yield Put(after.home.resource, record)
 
-    def _exchange(self, uid: str, before: _Tracked | None, after: _Tracked | None) -> Iterator[Remove]:
+    def _exchange(self, uid: str, before: Member | None, after: Member | None) -> Iterator[Remove]:
         if not (before and after and _shapes_faults(before) == _shapes_faults(after)):
             self._to_sum_up.update(before.home.uids if before else (), after.home.uids if after else ())
         if before:
@@ -250,26 +251,26 @@ class PodTracker:
             for workload in after.home.uids:
                 self._members[workload][uid] = after
 
-    def _track(self, pod: Record[Pod]) -> tuple[_Tracked, Record[PodValues]] | None:
+    def _track(self, pod: Record[Pod]) -> tuple[Member, Record[PodValues]] | None:
         if not (ownership := self._owners.of(pod)):
             return None
         resource, workload = pods_of(ownership.workload.resource), ownership.workload.record
         known = self._state.records(resource).get(pod.uid)
-        stored = Stated(known.values.reason, known.values.detail) if known and known.values.reason else None
-        pod = explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
+        pod = explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), known.values if known else None)
         values, cause, due = judge(pod, ownership, self._unready_nodes.get(pod.values.node), self._state.now)
         if due:
             self._timers.add(due, (pod.uid,))
         values = self._shared_values(values)
-        home = self._shared_homes(_Home(resource, workload.name, (workload.uid, *ownership.others)))
+        home = self._shared_homes(Home(resource, workload.name, (workload.uid, *ownership.others)))
         record = Record(pod.uid, workload.namespace, workload.name, values, pod.name, pod.values.node)
-        return _Tracked(pod, values, cause, home), record
+        return Member(pod, values, cause, home), record
 
     def _sum_up(self, uid: str) -> Iterator[Put | Remove]:
         workload = self._owners.get(uid)
         if not workload:
             self._failed_creates.pop(uid, None)
-            yield Remove(REPLICA_FAULTS, uid)
+            self._notes.with_pods.discard(uid)
+            yield from (Remove(REPLICA_FAULTS, uid), Remove(POD_COUNTS, uid))
             return
         resource, record = pods_of(workload.resource), workload.record
         namespace, name, values = record.namespace, record.name, record.values
@@ -282,19 +283,27 @@ class PodTracker:
         members = list(self._members.get(uid, {}).values())
         known = self._state.records(resource).get(uid)
         before = known.values if known else None
-        if missing := why_missing(workload, members, self._failed_creates.get(uid), before):
+        earlier, now = self._state.records(REPLICA_FAULTS).get(uid), self._state.now
+        missing = why_missing(workload, members, self._failed_creates.get(uid), before)
+        if not isinstance(missing, Refused):
+            missing = (
+                why_rejected(workload, members, earlier.values if earlier else _NO_FAULTS, now) or missing
+            )
+        if missing:
             absent = PodValues(
                 None, PodState.MISSING.value, None, missing.reason, detail(missing), None, values.labels
             )
             yield Put(resource, Record(uid, namespace, name, absent, ""))
         elif known:
             yield Remove(resource, uid)
-        if (missing or any(member.cause for member in members)) and (
-            found := faults_of(workload, members, missing)
-        ).faults:
+        is_troubled = missing or any(member.cause for member in members)
+        found = faults_of(workload, members, missing) if is_troubled else _NO_FAULTS
+        if found.faults:
             yield Put(REPLICA_FAULTS, Record(uid, namespace, name, found))
-        elif uid in self._state.records(REPLICA_FAULTS):
+        elif earlier:
             yield Remove(REPLICA_FAULTS, uid)
+        counted = count(workload, members, found, self._notes, now)
+        yield Put(POD_COUNTS, Record(uid, "", "", counted)) if counted else Remove(POD_COUNTS, uid)
 
     def _is_observed(self, resource: Resource[PodValues], namespace: str) -> bool:
         """Or about to be."""
@@ -337,10 +346,18 @@ def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
     )
 
 
-def _shapes_faults(tracked: _Tracked) -> tuple[object, ...]:
+def _shapes_faults(tracked: Member) -> tuple[object, ...]:
     """All of a pod that can change, and that its workloads' faults depend on."""
     pod = tracked.pod
-    return tracked.values, tracked.cause, tracked.home.uids, pod.origin.owner, pod.node, pod.ending.deadline
+    return (
+        tracked.values,
+        tracked.cause,
+        tracked.home.uids,
+        pod.origin.owner,
+        pod.node,
+        pod.ending.deadline,
+        pod.has_relapsed,
+    )
 
 
 def _pop(index: dict[str, dict[str, T]], key: str, uid: str) -> T | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from kubelapse.collectors.builtin_scales import DEPLOYMENTS, STATEFULSETS
 from kubelapse.collectors.pods import Pod
 from kubelapse.derive.owners import Ownership
-from kubelapse.derive.placement import STUCK_AFTER, available_from, own_failure
+from kubelapse.derive.placement import STUCK_AFTER, available_from, own_failure, restart_fields
 from kubelapse.model.causes import (
     STUCK_TERMINATING,
     TERMINATING,
@@ -42,6 +42,7 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
         updated = pod.origin.revision == workload.facts.update_revision
     elif workload.resource == DEPLOYMENTS and link:
         updated = link.template == workload.facts.shared_digest
+    restarts, last_exit, exited = restart_fields(pod)
     values = PodValues(
         # The record has it. Without it, the pods of a workload can share their values.
         node=None,
@@ -55,6 +56,9 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
         ready=is_ready,
         available=is_ready and available_at is not None and available_at <= now,
         alsoOf=to_json(others) if others else "[]",
+        restarts=restarts,
+        lastExit=last_exit,
+        lastExitAt=exited,
     )
     return Replica(
         values, cause, min((time for time in (available_at, stuck_at) if time and time > now), default=None)
@@ -64,6 +68,8 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
 def _state(pod: Pod) -> PodState:
     if pod.ending.deadline:
         return PodState.TERMINATING
+    if pod.ending.is_finished:
+        return PodState.FINISHED
     return PodState.READY if pod.is_ready else PodState.UNREADY if pod.is_bound else PodState.PENDING
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubelapse.collectors.builtin_scales import STATEFULSETS
 from kubelapse.collectors.events import FailedCreate
@@ -12,17 +13,29 @@ from kubelapse.collectors.pods import Pod
 from kubelapse.derive.owners import Scalable
 from kubelapse.kube.templates import without_secrets
 from kubelapse.model.causes import (
+    BEFORE_ADMISSION,
     FailingOnUnreadyNode,
     NodeNotReady,
     PlacementCause,
     PodFault,
     Refused,
+    Rejected,
     WaitingForOrdinal,
 )
 from kubelapse.model.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
 from kubelapse.model.pod import PodState, PodValues
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.restarts import Restarts
 from kubelapse.model.times import MINUTE
+
+
+class Home(NamedTuple):
+    """Where a pod's record is kept."""
+
+    resource: Resource[PodValues]
+    workload: str
+    # The uids of its workload, and of the others that stand for it.
+    uids: tuple[str, ...]
 
 
 class Member(Struct, frozen=True, gc=False):
@@ -31,6 +44,7 @@ class Member(Struct, frozen=True, gc=False):
     record: Record[Pod]
     values: PodValues
     cause: PlacementCause | None
+    home: Home
 
     @property
     def name(self) -> str:
@@ -43,13 +57,38 @@ class Member(Struct, frozen=True, gc=False):
 
 class ReplicaFaults(NamedTuple):
     # The commonest first.
-    faults: tuple[PodFault, ...]
+    faults: tuple[PodFault, ...] = ()
     # A StatefulSet's pod of an earlier template that is not ready, and so holds up its rollout.
     outdated_pod: str | None = None
+    # Of the failing pod with the most, rounded.
+    restarts: Restarts | None = None
 
 
 # Under the uid of each workload that has any.
 REPLICA_FAULTS: Resource[ReplicaFaults] = Resource("replica faults", "", "", "")
+# Rejected pods can stay for weeks, long after their replacements have started.
+_REJECTIONS_COUNT = 15 * MINUTE
+
+
+def why_rejected(
+    workload: Scalable, members: Sequence[Member], before: ReplicaFaults, now: int
+) -> Rejected | None:
+    """Why kubelets turn its pods away. Each is replaced at once, so this also speaks for the next one."""
+    admitted = [member.pod.created for member in members if _is_admitted(member)]
+    if len(admitted) >= (workload.record.values.specReplicas or 0):
+        return None
+    since = max([now - _REJECTIONS_COUNT, *admitted])
+    rejected = [one for one in members if isinstance(one.cause, Rejected) and one.pod.created >= since]
+    newest = max(rejected, key=lambda member: (member.pod.created, member.name), default=None)
+    causes = (newest and newest.cause, *(fault.cause for fault in before.faults))
+    return next((cause for cause in causes if isinstance(cause, Rejected)), None)
+
+
+def _is_admitted(member: Member) -> bool:
+    """Or has a cause of its own for not being so."""
+    return member.values.exists and not (
+        member.cause in BEFORE_ADMISSION or isinstance(member.pod.cause, Rejected)
+    )
 
 
 def why_missing(
@@ -83,11 +122,16 @@ def why_missing(
 
 
 def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementCause | None) -> ReplicaFaults:
-    counts = Counter(_faults([member for member in members if member.cause]))
-    if isinstance(missing, Refused):
+    if isinstance(missing, Rejected):
+        members = [member for member in members if _is_admitted(member)]
+    troubled = [member for member in members if member.cause]
+    counts = Counter(_faults(troubled))
+    if isinstance(missing, Refused | Rejected):
         absent = (workload.record.values.specReplicas or 0) - sum(member.values.exists for member in members)
-        counts[PodFault(missing)] = max(absent, 1)
-    faults = (PodFault(fault.cause, count, fault.obstacle, fault.node) for fault, count in counts.items())
+        counts[PodFault(missing, is_failure=True)] = max(absent, 1)
+    faults = (replace(fault, replicas=count) for fault, count in counts.items())
+    restarts = (one.pod.restarts for one in troubled if one.pod.restarts and _fails(one))
+    most = max(restarts, key=lambda one: one.count, default=None)
     outdated = (
         member.name
         for member in members
@@ -98,7 +142,12 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
     return ReplicaFaults(
         tuple(sorted(faults, key=_commonest_first) if len(counts) > 1 else faults),
         min(outdated, default=None),
+        most.rounded() if most else None,
     )
+
+
+def _fails(member: Member) -> bool:
+    return bool(member.values.exists and member.cause and member.pod.shows_failure(member.cause))
 
 
 def _commonest_first(fault: PodFault) -> tuple[int, str, str]:
@@ -109,19 +158,20 @@ def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
     evicted = [
         member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
-    for member in sorted(members, key=lambda member: member.name):
+    for member in sorted((one for one in members if one.values.exists), key=lambda member: member.name):
         values, cause = member.values, member.cause
-        if not (cause and values.exists) or (values.ready and not isinstance(cause, NodeNotReady)):
+        if not cause or (values.ready and not isinstance(cause, NodeNotReady)):
             continue
         if isinstance(cause, NodeNotReady):
             yield PodFault(cause, node=member.pod.node)
         elif isinstance(cause, FailingOnUnreadyNode):
-            yield PodFault(cause.failure)
+            yield PodFault(cause.failure, is_failure=_fails(member))
         elif gone := next((one for one in evicted if _is_stranded(member, one)), None):
             evicted.remove(gone)
             yield PodFault(gone.cause or cause, node=gone.pod.node)
         else:
-            yield PodFault(cause, obstacle=obstacle(cause) if values.state == PodState.PENDING else None)
+            blocked_by = obstacle(cause) if values.state == PodState.PENDING else None
+            yield PodFault(cause, obstacle=blocked_by, is_failure=_fails(member))
 
 
 def _is_stranded(member: Member, evicted: Member) -> bool:

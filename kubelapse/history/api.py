@@ -59,6 +59,9 @@ class History:
     def coverage(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("coverage", since, until, **options)
 
+    def findings(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
+        return self._frame("findings", since, until, **options)
+
     def nodes(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
         return self._frame("nodes", since, until, **options)
 

@@ -14,6 +14,7 @@ from kubelapse.history.timeline import Timeline
 from kubelapse.model.chunks import chunks
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.placement import COVERAGE, CoverageValues
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Filter
@@ -48,6 +49,7 @@ def census(
         count, object_ids = _of_note(reader, moment, here)
         total += count
         names = {one.name for one in asked_for if one.cluster == cluster}
+        names |= {row.workload.name for row in Timeline(reader, FINDINGS, here).last_known(moment + 1)}
         if len(object_ids) + len(names) > _MOST_NAMES:
             filters.append(here)
         elif count:

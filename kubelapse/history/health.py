@@ -1,12 +1,14 @@
-"""Judges one workload from its reported values and, for a DaemonSet, the computed ones."""
+"""Judges one workload from its reported values, and from what its pods show beyond those."""
 
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.finding import FindingValues
 from kubelapse.model.placement import COUNTERS, CoverageValues, disagreements
 from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.restarts import REPEATED
 from kubelapse.model.scale import ScaleValues
 from kubelapse.model.words import counted, shortened
 
@@ -18,8 +20,9 @@ class State(StrEnum):
     DEGRADED = "degraded"
     ERROR = "error"
     UNOBSERVED = "unobserved"
-    # A custom resource that does not report its replicas.
+    # A custom resource that does not report its replicas, and has no pods to count.
     UNKNOWN = "unknown"
+    RESTARTING = "restarting"
     UNCOVERED = "uncovered"
     STALE = "stale"
     MISSCHEDULED = "misscheduled"
@@ -38,6 +41,7 @@ JUDGED_BY = frozenset(
         *COUNTERS,
         *("generation", "observedGeneration", "nodes", "lost", "stale"),
         *("specReplicas", "statusReplicas", "availableReplicas", "updatedReplicas", "error"),
+        *("wanted", "working", "failing", "restarts"),
         *("progressing", "progressingMessage", "replicaFailure", "replicaFailureMessage"),
     )
 )
@@ -49,12 +53,35 @@ class Health(NamedTuple):
 
 
 @lru_cache(maxsize=20_000)
-def health_of(values: WorkloadValues | None, computed: CoverageValues | None = None) -> Health:
+def health_of(
+    values: WorkloadValues | None,
+    computed: CoverageValues | None = None,
+    finding: FindingValues | None = None,
+) -> Health:
+    """`computed` is only a DaemonSet's."""
     if values is None:
         return Health(State.UNOBSERVED, "not being observed")
-    if not isinstance(values, DaemonSetValues):
-        return _scale(values)
-    return _checked(values, computed) if computed else _daemonset(values)
+    true = _corrected(values, computed, finding)
+    state, detail = _of_counters(true)
+    if computed and computed.stale:
+        state = _worse(state, State.STALE)
+    if true != values and (isinstance(values, DaemonSetValues) or values.availableReplicas is not None):
+        detail += f" (the controller still reports {_of_counters(values).detail})"
+    if finding and finding.failing and finding.working >= finding.wanted:
+        state, detail = (
+            _worse(state, State.DEGRADED),
+            f"{detail}; {counted(finding.failing, 'more pod')} failing",
+        )
+    if finding and (finding.restarts or 0) >= REPEATED:
+        state = _worse(state, State.RESTARTING)
+    if computed and computed.lost:
+        state, detail = (
+            _worse(state, State.UNCOVERED),
+            f"{detail}; {counted(computed.lost, 'node')} lost the pod",
+        )
+    if computed and computed.desiredNumberScheduled + computed.numberMisscheduled < computed.nodes:
+        detail += f"; meant for {computed.desiredNumberScheduled:,} of {counted(computed.nodes, 'node')}"
+    return Health(state, detail)
 
 
 def worsens(computed: CoverageValues) -> bool:
@@ -62,24 +89,23 @@ def worsens(computed: CoverageValues) -> bool:
     return bool(computed.stale or computed.lost)
 
 
-def _checked(reported: DaemonSetValues, computed: CoverageValues) -> Health:
-    state, detail = _daemonset(reported)
-    if computed.stale:
-        true = _daemonset(
-            reported._replace(**{name: getattr(computed, name) for name in disagreements(reported, computed)})
+def _corrected(
+    values: WorkloadValues, computed: CoverageValues | None, finding: FindingValues | None
+) -> WorkloadValues:
+    """The counters as they would be if the controller were up to date."""
+    if isinstance(values, ScaleValues):
+        return values._replace(availableReplicas=finding.working) if finding else values
+    if computed and computed.stale:
+        values = values._replace(
+            **{name: getattr(computed, name) for name in disagreements(values, computed)}
         )
-        state, detail = (
-            _worse(true.state, State.STALE),
-            f"{true.detail} (the controller still reports {detail})",
-        )
-    if computed.lost:
-        state, detail = (
-            _worse(state, State.UNCOVERED),
-            f"{detail}; {counted(computed.lost, 'node')} lost the pod",
-        )
-    if computed.desiredNumberScheduled + computed.numberMisscheduled < computed.nodes:
-        detail += f"; meant for {computed.desiredNumberScheduled:,} of {counted(computed.nodes, 'node')}"
-    return Health(state, detail)
+    if finding:
+        values = values._replace(desiredNumberScheduled=finding.wanted, numberAvailable=finding.working)
+    return values
+
+
+def _of_counters(values: WorkloadValues) -> Health:
+    return _daemonset(values) if isinstance(values, DaemonSetValues) else _scale(values)
 
 
 def _worse(first: State, second: State) -> State:
@@ -112,9 +138,9 @@ def _scale(values: ScaleValues) -> Health:
     wanted, actual, available = values.specReplicas, values.statusReplicas, values.availableReplicas
     if wanted is None:
         return Health(State.ERROR, shortened(values.error or "its scale could not be read"))
-    if actual is None:
-        return Health(State.UNKNOWN, f"{wanted:,} wanted; it does not report how many exist")
     if available is None:
+        if actual is None:
+            return Health(State.UNKNOWN, f"{wanted:,} wanted; it does not report how many exist")
         detail = f"{actual:,} of {wanted:,} replicas exist"
         if actual < wanted:
             return Health(_short_of(actual), detail)
@@ -129,6 +155,6 @@ def _scale(values: ScaleValues) -> Health:
         return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
     if values.updatedReplicas is not None and values.updatedReplicas < wanted:
         return Health(State.UPDATING, f"{detail}, {values.updatedReplicas:,} updated")
-    if actual > wanted:
+    if actual and actual > wanted:
         return Health(State.UPDATING, f"{actual:,} replicas exist, {wanted:,} wanted")
     return Health(State.OK, detail) if wanted else Health(State.IDLE, "scaled to zero")

@@ -22,7 +22,7 @@ from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import FOREVER, SECOND, format_duration, format_time
 from kubelapse.model.words import listed
-from kubelapse.model.workload import Workload
+from kubelapse.model.workload import UNKNOWN_KIND, Workload
 from kubelapse.store.gap_rules import read_gap_settings
 from kubelapse.store.reader import Reader
 
@@ -240,7 +240,8 @@ def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interv
         return [Interval(start, end)] * (start < end)
     if workload := next(iter(values.affected), None):
         dataset = DAEMONSETS if workload.is_daemonset else SCALES
-        gaps = Timeline[Values](reader, dataset, Filter(workload=workload)).unobserved(start, end)
+        only = Filter((cluster,)) if workload.kind == UNKNOWN_KIND else Filter(workload=workload)
+        gaps = Timeline[Values](reader, dataset, only).unobserved(start, end)
     else:
         gaps = Timeline(reader, NODES, Filter((cluster,))).unobserved(start, end)
     return uncovered(gaps, start, end)

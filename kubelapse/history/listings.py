@@ -59,8 +59,10 @@ def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:
 def _statuses(reader: Reader, selection: Selection) -> Iterator[listings.WorkloadStatus]:
     moment = _moment(reader, selection)
     incidents = IncidentTimeline(reader, selection.only).open_at(moment)
-    for found in status.statuses(reader, moment, selection.only, incidents):
-        state, detail = status.with_causes(reader, found, moment).health
+    for found in status.with_causes(
+        reader, status.statuses(reader, moment, selection.only, incidents), moment
+    ):
+        state, detail = found.health
         yield listings.WorkloadStatus(
             *found.row.workload, state.value, detail, found.row.time, found.is_muted
         )

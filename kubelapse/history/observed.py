@@ -15,6 +15,7 @@ from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.incident import INCIDENTS, is_named
 from kubelapse.model.intervals import Interval, total_length, uncovered, united
 from kubelapse.model.namespace import NAMESPACES
@@ -41,6 +42,7 @@ _INPUTS: dict[Dataset, Sequence[Dataset]] = {
     INCIDENTS: ALL_INPUTS,
     ROLLOUTS: WORKLOAD_DATASETS,
     PLACEMENTS: [COVERAGE],
+    FINDINGS: [COVERAGE, PODS],
 }
 # For each dataset: what to call it while the store has nothing of it, and the resources that it needs.
 _NEEDS: dict[Dataset, tuple[str, Sequence[Resource]]] = {

@@ -10,12 +10,15 @@ from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.history.observed import Observed
+from kubelapse.history.restarts import restarts_in_words
+from kubelapse.history.scaling import autoscalers_left_off
 from kubelapse.history.series import Shown
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.why import refused_resources
 from kubelapse.model.causes import NOT_CREATED
 from kubelapse.model.conditions import PolicyRule
 from kubelapse.model.fields import names_from_json
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.pod import PODS, PodState, PodValues, pod_name
 from kubelapse.model.rows import Filter, Row
@@ -46,6 +49,9 @@ class PodGroup(NamedTuple):
     detail: str | None
     pods: list[ExplainedPod]
 
+    def restarts(self, moment: int) -> str:
+        return restarts_in_words((pod.values for pod in self.pods), moment, self.detail)
+
     @property
     def nodes(self) -> list[str]:
         return sorted({pod.values.node for pod in self.pods if pod.values.node})
@@ -61,16 +67,27 @@ class ReplicaExplanation(NamedTuple):
     workload: Workload
     time: int
     observed: Observed
+    # Why absent replicas get no pod, if that is known. A pod may stand in for one for a moment.
+    refusal: PodValues | None = None
 
     @property
     def groups(self) -> list[PodGroup]:
-        """By state and reason: the worst first, then the largest."""
+        """By state and reason: the worst first, then the largest. Finished pods are one group."""
         groups = defaultdict(list)
         for pod in self.pods:
-            groups[pod.values.state, pod.values.reason, pod.values.detail].append(pod)
-        found = (PodGroup(*key, members) for key, members in groups.items())
+            values = pod.values
+            is_finished = values.state == PodState.FINISHED
+            groups[
+                values.state, () if is_finished else (values.reason, values.detail, bool(values.restarts))
+            ].append(pod)
         return sorted(
-            found, key=lambda group: (POD_ORDER.index(group.state), not group.reason, -len(group.pods))
+            map(_group, groups.values()),
+            key=lambda group: (
+                POD_ORDER.index(group.state),
+                not group.reason,
+                not group.pods[0].values.restarts,
+                -len(group.pods),
+            ),
         )
 
     @property
@@ -87,6 +104,7 @@ class ReplicaExplanation(NamedTuple):
                 {"pod": name}
                 | PODS.as_dict(values)
                 | {"node": values.node or "", "images": names_from_json(values.images)}
+                | {"lastExitAt": values.lastExitAt and format_time(values.lastExitAt)}
                 for name, values in self.pods
             ],
             "notes": self.notes,
@@ -94,6 +112,15 @@ class ReplicaExplanation(NamedTuple):
             **self.workload._asdict(),
             "unobserved": self.observed.to_json(),
         }
+
+
+def _group(pods: list[ExplainedPod]) -> PodGroup:
+    """With the commonest reason among them, and a count of the others."""
+    reasons = Counter((pod.values.reason, pod.values.detail) for pod in pods)
+    [((reason, words), count)] = reasons.most_common(1)
+    if count < len(pods):
+        words = " ".join(filter(None, (words, f"({len(pods) - count:,} ended otherwise)")))
+    return PodGroup(pods[0].values.state, reason, words, pods)
 
 
 def explain(reader: Reader, workload: Workload, moment: int) -> ReplicaExplanation:
@@ -111,30 +138,60 @@ def explain(reader: Reader, workload: Workload, moment: int) -> ReplicaExplanati
     )
     computed = _count(workload, [pod.values for pod in pods])
     notes = list(_notes(reader, workload))
-    if not found and (workload.apiGroup, workload.kind) not in _BUILT_IN and reported.specReplicas:
+    if reported.specReplicas == 0:
+        notes += (
+            f"{words[0].upper()}{words[1:]}."
+            for words in autoscalers_left_off(reader, moment, [workload]).values()
+        )
+    is_custom = (workload.apiGroup, workload.kind) not in _BUILT_IN
+    if (
+        is_custom
+        and reported.specReplicas
+        and not (found or Timeline(reader, FINDINGS, only).state_at(moment))
+    ):
         notes.append("No pod's controller references lead to it, and its scale selects none.")
         return ReplicaExplanation(reported, None, [], notes, workload, moment, observed)
     absent = PodValues(
         None, PodState.MISSING.value, None, NOT_CREATED.reason, detail(NOT_CREATED), None, reported.labels
     )
-    missing = next((pod for pod in found if not pod.name), ExplainedPod("", absent))
+    refusal = next((pod.values for pod in found if not pod.name), None)
+    missing = ExplainedPod("", refusal or absent)
     count = (reported.specReplicas or 0) - sum(pod.values.exists for pod in pods)
     if count > _MOST_MISSING:
         notes.append(f"{count:,} replicas have no pod. The first {_MOST_MISSING:,} are listed.")
     return ReplicaExplanation(
-        reported, computed, [missing] * min(count, _MOST_MISSING) + pods, notes, workload, moment, observed
+        reported,
+        computed,
+        [missing] * min(count, _MOST_MISSING) + pods,
+        notes,
+        workload,
+        moment,
+        observed,
+        refusal,
     )
 
 
 def faults_in_words(found: ReplicaExplanation) -> str:
     """The pods that do not work, in a few words."""
+    gone = (PodState.TERMINATING, PodState.FINISHED)
     failing = [
-        group for group in found.groups if group.reason and group.pods[0].values.state != PodState.TERMINATING
+        group
+        for group in found.groups
+        if group.reason and (group.state not in gone or _holds_its_place(group))
     ]
-    return "; ".join(
-        f"{len(group.pods):,} {group.state}: {': '.join(filter(None, (group.reason, group.detail)))}"
-        for group in failing[:2]
-    )
+    said = [
+        f"{listed((pod.name for pod in group.pods), 1) or format(len(group.pods), ',')} {group.state}: "
+        + ": ".join(filter(None, (group.reason, group.detail)))
+        for group in failing
+    ]
+    if (refusal := found.refusal) and not any(group.reason == refusal.reason for group in failing):
+        said.insert(0, f"{refusal.reason}: {refusal.detail}")
+    return "; ".join(said[:2])
+
+
+def _holds_its_place(group: PodGroup) -> bool:
+    """A StatefulSet's finished pod is not replaced until it is gone."""
+    return group.state == PodState.FINISHED and group.pods[0].values.exists
 
 
 def _count(workload: Workload, pods: list[PodValues]) -> dict[str, int | None]:

@@ -50,7 +50,7 @@ from kubelapse.model.namespace import NAMESPACES
 from kubelapse.model.node import NODES, NodeValues
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.pod import PODS
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import Counts, WorkloadValues
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import EVERYTHING, Filter, Row
 from kubelapse.model.times import Clock, wall_clock
@@ -250,7 +250,7 @@ class Querier:
     def status_report(self, only: Filter, moment: int, with_problems: bool) -> status.StatusReport:
         """The answer of `kubelapse status`. Problems are known only for the present."""
         incidents = self.open_incidents(only, moment)
-        workloads = [self.with_causes(found, moment) for found in self.statuses(only, moment, incidents)]
+        workloads = self.with_causes(self.statuses(only, moment, incidents), moment)
         problems = self.problems(only) if with_problems else []
         is_observed = self.is_observed(only, moment)
         return status.StatusReport(moment, workloads, incidents, problems, is_observed, incidents.observed)
@@ -302,9 +302,12 @@ class Querier:
         count, of_note = census.census(self._reader, moment, only, incidents, asked_for)
         return count, Answer(of_note, self.observed([*WORKLOAD_DATASETS, COVERAGE], only, moment))
 
-    def with_causes(self, found: status.Status, moment: int) -> status.Status:
-        """The status, with the nodes or pods that are not fine named in its detail."""
+    def with_causes(self, found: Sequence[status.Status], moment: int) -> list[status.Status]:
+        """The statuses, with what is not fine named in their details."""
         return status.with_causes(self._reader, found, moment)
+
+    def counts_over_time(self, workload: Workload, during: Interval) -> Series[Counts]:
+        return status.counts_over_time(self._reader, workload, during)
 
     def health_over_time(self, workload: Workload, during: Interval) -> Series[Shown]:
         return status.states_over_time(self._reader, workload, during)

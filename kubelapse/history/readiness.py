@@ -5,9 +5,9 @@ from typing import NamedTuple
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.derive.rollouts import is_done, is_seen
 from kubelapse.history import pods, why
-from kubelapse.history.health import health_of
+from kubelapse.history.health import State
 from kubelapse.history.observed import Observed
-from kubelapse.history.status import dataset_of
+from kubelapse.history.status import Status, dataset_of, statuses
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.fields import Values
@@ -41,11 +41,14 @@ def readiness(reader: Reader, workload: Workload) -> Readiness:
             reader.now
         )
         return Readiness(False, "it has been deleted" if is_gone else "it is not being observed", is_gone)
+    [status] = statuses(reader, reader.now, Filter(workload=workload), datasets=[dataset_of(workload)])
     judged = (
-        _of_daemonset(found, found.reported)
+        _of_daemonset(found, found.reported, status)
         if isinstance(found, why.Explanation)
-        else _of_replicas(found, found.reported)
+        else _of_replicas(found, found.reported, status)
     )
+    if status.health.state in (State.DOWN, State.DEGRADED):
+        judged = judged._replace(is_ready=False)
     if _is_awaited(reader, workload, found.observed) and (judged.is_ready or judged.has_failed):
         return Readiness(False, f"{judged.words}, but its pods are not being observed")
     return judged._replace(notes=tuple(found.notes))
@@ -60,9 +63,9 @@ def _is_awaited(reader: Reader, workload: Workload, observed: Observed) -> bool:
     return any(not resource.is_refused for resource in observed.missing)
 
 
-def _of_daemonset(found: why.Explanation, reported: DaemonSetValues) -> Readiness:
+def _of_daemonset(found: why.Explanation, reported: DaemonSetValues, status: Status) -> Readiness:
     computed, groups = found.computed, why.grouped(found.nodes)
-    words = health_of(reported, computed).detail
+    words = status.health.detail
     if is_seen(reported) and not (computed or reported).desiredNumberScheduled:
         reasons = [f"{group.reason}: {group.detail}" for group in groups if group.reason][:_MOST_GROUPS]
         among = f" of {computed.nodes:,}" if computed else ""
@@ -82,10 +85,11 @@ def _of_daemonset(found: why.Explanation, reported: DaemonSetValues) -> Readines
     )
 
 
-def _of_replicas(found: pods.ReplicaExplanation, reported: ScaleValues) -> Readiness:
-    workload, wanted, replicas = found.workload, reported.specReplicas or 0, counts(reported)
+def _of_replicas(found: pods.ReplicaExplanation, reported: ScaleValues, status: Status) -> Readiness:
+    workload, wanted, replicas = found.workload, reported.specReplicas or 0, status.counts
     faults = pods.faults_in_words(found)
-    words = " — ".join(filter(None, (health_of(reported).detail, _held(reported), faults)))
+    words = " — ".join(filter(None, (status.health.detail, _held(reported), faults)))
+    # The status can lag its pods by a moment, and counts one that is about to go.
     working = sum(pod.values.available and not pod.values.reason for pod in found.pods)
     is_ready = (
         is_seen(reported)

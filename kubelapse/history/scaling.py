@@ -1,11 +1,13 @@
 """Joins autoscalers to the workloads that they scale."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
+from kubelapse.model.causes import AutoscalerOff
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Filter, Row
+from kubelapse.model.sentences import describe
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -35,6 +37,19 @@ def autoscalers_at(reader: Reader, moment: int, only: Filter) -> list[tuple[Work
         for row in _nearby(reader, only).state_at(moment)
         if row.values
     ]
+
+
+def autoscalers_left_off(reader: Reader, moment: int, idle: Sequence[Workload]) -> dict[Workload, str]:
+    """In words, for each of these workloads at zero whose autoscaler will not wake it."""
+    near = Filter(tuple({one.cluster for one in idle}), tuple({one.namespace for one in idle}))
+    found = {
+        target_of(reader, row.workload, values): describe(
+            AutoscalerOff(row.workload.name, values.minReplicas)
+        )
+        for row in (_nearby(reader, near).state_at(moment) if idle else ())
+        if (values := row.values) and values.is_left_off
+    }
+    return {workload: found[workload] for workload in idle if workload in found}
 
 
 def autoscaler_rows(

@@ -10,6 +10,8 @@ from kubelapse.history import pods, why
 from kubelapse.history.health import JUDGED_BY, RANK, Health, State, health_of
 from kubelapse.history.incidents import Incident
 from kubelapse.history.observed import Observed
+from kubelapse.history.restarts import restarts_in_words
+from kubelapse.history.scaling import autoscalers_left_off
 from kubelapse.history.series import Series, Shown, paired
 from kubelapse.history.timeline import Timeline
 from kubelapse.history.why import faults_in_words
@@ -17,10 +19,11 @@ from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, 
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV, names_from_json
+from kubelapse.model.finding import FINDINGS, FindingValues
 from kubelapse.model.incident import SEVERITY_RANK, Mute, Severity
 from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import COVERAGE, CoverageValues
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import Counts, WorkloadValues, counts
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import format_time
@@ -33,12 +36,19 @@ class Status(NamedTuple):
     row: Row[WorkloadValues]
     health: Health
     computed: CoverageValues | None = None
+    finding: FindingValues | None = None
     is_muted: bool = False
     # How many pods run each list of images, which is JSON. None unless it was asked for by name, and known.
     images: Counter[str] | None = None
 
+    @property
+    def counts(self) -> Counts | None:
+        return counts(self.row.values, self.finding)
+
     def to_json(self) -> dict[str, object]:
-        row = self.row
+        row, finding = self.row, self.finding and FINDINGS.as_dict(self.finding)
+        if finding and self.finding:
+            finding["lastExitAt"] = self.finding.lastExitAt and format_time(self.finding.lastExitAt)
         return {
             **row.workload._asdict(),
             "uid": row.uid,
@@ -47,6 +57,7 @@ class Status(NamedTuple):
             "values": row.values and dataset_of(row.workload).as_dict(row.values),
             "computed": self.computed and COVERAGE.as_dict(self.computed),
             "muted": self.is_muted,
+            "finding": finding,
         }
 
 
@@ -104,8 +115,13 @@ def statuses(
 
 def judged(reader: Reader, moment: int, only: Filter, dataset: Dataset[WorkloadValues]) -> Iterable[Status]:
     rows = Timeline(reader, dataset, only).state_at(moment)
-    computed = _computed(reader, moment, only, rows) if dataset is DAEMONSETS else [None] * len(rows)
-    return map(Status, rows, map(health_of, map(attrgetter("values"), rows), computed), computed)
+    computed = _beside(
+        rows, Timeline(reader, COVERAGE, only).state_at(moment) if dataset is DAEMONSETS else ()
+    )
+    findings = _beside(rows, Timeline(reader, FINDINGS, only).state_at(moment))
+    return map(
+        Status, rows, map(health_of, map(attrgetter("values"), rows), computed, findings), computed, findings
+    )
 
 
 def ranked(reader: Reader, moment: int, found: list[Status], incidents: Sequence[Incident]) -> list[Status]:
@@ -145,12 +161,11 @@ def _worst_first(found: list[Status], severities: dict[Workload, str]) -> list[S
     return sorted(found, key=rank)
 
 
-def _computed(
-    reader: Reader, moment: int, only: Filter, rows: Sequence[Row[WorkloadValues]]
-) -> list[CoverageValues | None]:
-    coverage = Timeline(reader, COVERAGE, only).state_at(moment)
-    by_uid = {(row.workload.cluster, row.uid): row.values for row in coverage}
-    return [by_uid.get((row.workload.cluster, row.uid)) for row in rows]
+def _beside(rows: Sequence[Row[WorkloadValues]], others: Iterable[Row[StoredV]]) -> list[StoredV | None]:
+    """For each workload that is observed, the values of the other row with its uid."""
+    if not (by_uid := {(row.workload.cluster, row.uid): row.values for row in others}):
+        return [None] * len(rows)
+    return [by_uid.get((row.workload.cluster, row.uid)) if row.values else None for row in rows]
 
 
 def _severities(incidents: Sequence[Incident]) -> dict[Workload, str]:
@@ -167,39 +182,73 @@ def dataset_of(workload: Workload) -> Dataset[WorkloadValues]:
     return DAEMONSETS if workload.is_daemonset else SCALES
 
 
-def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Series[Shown]:
-    def values_of(dataset: Dataset[StoredV]) -> Series[StoredV | Literal[False]]:
-        """False where it was not observed, and None where it did not exist."""
-        timeline = Timeline(reader, dataset, Filter(workload=workload))
-        fields = [name for name in dataset.fields if name in JUDGED_BY]
-        found: dict[str, Series[StoredV | Literal[False]]]
-        found = timeline.series(fields, lambda *read: dataset.partly(fields, read), span, unobserved=False)
-        return found.get("", [])
+def _over_time(
+    reader: Reader, dataset: Dataset[StoredV], workload: Workload, span: Interval
+) -> Series[StoredV | Literal[False]]:
+    """The fields that health goes by. False where it was not observed, and None where it did not exist."""
+    timeline = Timeline(reader, dataset, Filter(workload=workload))
+    fields = [name for name in dataset.fields if name in JUDGED_BY]
+    found: dict[str, Series[StoredV | Literal[False]]]
+    found = timeline.series(fields, lambda *read: dataset.partly(fields, read), span, unobserved=False)
+    return found.get("", [])
 
+
+def states_over_time(reader: Reader, workload: Workload, span: Interval) -> Series[Shown]:
     dataset = dataset_of(workload)
-    both = paired(values_of(dataset), values_of(COVERAGE) if dataset is DAEMONSETS else [])
+    computed = _over_time(reader, COVERAGE, workload, span) if dataset is DAEMONSETS else []
+    amendments = [
+        (time, both) for time, *both in paired(computed, _over_time(reader, FINDINGS, workload, span))
+    ]
     return [
-        (time, None if reported is None else _shown(reported or None, computed or None))
-        for time, reported, computed in both
+        (time, None if reported is None else _shown(reported or None, *(one or None for one in both or ())))
+        for time, reported, both in paired(_over_time(reader, dataset, workload, span), amendments)
+    ]
+
+
+def counts_over_time(reader: Reader, workload: Workload, span: Interval) -> Series[Counts]:
+    reported = _over_time(reader, dataset_of(workload), workload, span)
+    findings = _over_time(reader, FINDINGS, workload, span)
+    return [
+        (time, counts(values or None, finding or None))
+        for time, values, finding in paired(reported, findings)
     ]
 
 
 @lru_cache(maxsize=4096)
-def _shown(reported: WorkloadValues | None, computed: CoverageValues | None) -> Shown:
-    return Shown(*health_of(reported, computed))
+def _shown(
+    reported: WorkloadValues | None,
+    computed: CoverageValues | None = None,
+    finding: FindingValues | None = None,
+) -> Shown:
+    return Shown(*health_of(reported, computed, finding))
 
 
-def with_causes(reader: Reader, status: Status, moment: int) -> Status:
-    """The status, with the nodes or pods that are not fine named in its detail."""
-    computed, (state, detail) = status.computed, status.health
-    if not status.row.workload.is_daemonset and state in (State.DOWN, State.DEGRADED):
-        words = pods.faults_in_words(pods.explain(reader, status.row.workload, moment))
-        return status._replace(health=Health(state, f"{detail} — {words}")) if words else status
-    if computed and (computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled):
-        return status._replace(
-            health=Health(state, f"{detail} — {faults_in_words(reader, status.row.workload, moment)}")
-        )
-    return status
+def with_causes(reader: Reader, found: Sequence[Status], moment: int) -> list[Status]:
+    """The statuses, with what is not fine in their details: nodes, pods, restarts or an autoscaler."""
+    idle = [status.row.workload for status in found if status.health.state is State.IDLE]
+    left_off = autoscalers_left_off(reader, moment, idle)
+
+    def explained(status: Status) -> Status:
+        faults = left_off.get(status.row.workload) or _faults(reader, status, moment)
+        restarts = restarts_in_words(filter(None, [status.finding]), moment, faults)
+        if not (words := "; ".join(filter(None, (faults, restarts)))):
+            return status
+        return status._replace(health=status.health._replace(detail=f"{status.health.detail} — {words}"))
+
+    return list(map(explained, found))
+
+
+def _faults(reader: Reader, status: Status, moment: int) -> str:
+    workload, computed, finding = status.row.workload, status.computed, status.finding
+    if not workload.is_daemonset:
+        is_unsettled = status.health.state in (State.DOWN, State.DEGRADED, State.UPDATING)
+        return pods.faults_in_words(pods.explain(reader, workload, moment)) if is_unsettled else ""
+    if not computed:
+        return ""
+    # Such a fault is on a node whose pod reads as ready.
+    is_hidden = bool(finding and (finding.failing or finding.working < computed.numberAvailable))
+    is_short = computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled
+    return faults_in_words(reader, workload, moment, among_ready=is_hidden) if is_short or is_hidden else ""
 
 
 def with_images(reader: Reader, status: Status, moment: int) -> Status:

@@ -175,7 +175,8 @@ class Timeline(Generic[StoredV]):
         span, points = Interval(max(span.start, self._horizon), span.end), Points[T]([], [], [], [])
         if self.sources and span.start < span.end:
             points = self._reader.arrays.points(self.sources, self._among, tuple(fields), pick, span, buckets)
-        return Lanes(points, span, [gap.start for gap in self.unobserved(*span)], unobserved)
+        gaps = () if self.dataset.is_over else self.unobserved(*span)
+        return Lanes(points, span, [gap.start for gap in gaps], unobserved)
 
     def tracks(
         self, fields: tuple[str, ...], span: Interval, seldom_change: bool = False
@@ -191,6 +192,8 @@ class Timeline(Generic[StoredV]):
             for track in self._reader.arrays.tracks(source, self._among, fields, kept, seldom_change):
                 if self._only.picks_names and not self._only.allows_name(track.workload):
                     continue
+                if self.dataset.is_over:
+                    gaps[track.workload.namespace] = []
                 if (namespace := track.workload.namespace) not in gaps:
                     own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
                     gaps[namespace] = uncovered((one for one in own if one.start < kept.end), *kept)

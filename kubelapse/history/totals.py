@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from itertools import groupby
 from operator import itemgetter, sub
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from kubelapse.history.muted_time import Muted, MutedTime
 from kubelapse.history.scaling import surroundings
-from kubelapse.history.series import Series, paired, without_repeats
+from kubelapse.history.series import Series, without_repeats
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.autoscaler import AUTOSCALERS, scale_target
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import Selector, selects
 from kubelapse.model.placement import COVERAGE
@@ -41,6 +42,17 @@ _FIELDS: dict[Dataset, tuple[str, ...]] = {
 _AUTOSCALER_FIELDS = ("targetApiGroup", "targetKind", "targetName", "minReplicas", "maxReplicas")
 
 Bounds = tuple[int, int]
+# A finding's wanted, working and ready pods.
+Counted = tuple[int, int, int]
+
+
+class Context(NamedTuple):
+    """What held for a workload beside its own row."""
+
+    counted: Counted | None = None
+    lost: int | None = None
+    bounds: Bounds | None = None
+    muted: Muted | None = None
 
 
 class Extra(Flag):
@@ -110,13 +122,16 @@ class Totals:
             working=self.working - self.planned_working,
         )
 
-    def add(self, state: RawRow, length: int, lost: int, bounds: Bounds | None, muted: Muted | None) -> None:
+    def add(self, state: RawRow, length: int, context: Context) -> None:
         _, wanted, working, *details = state
+        counted, lost, bounds, muted = context
         self.has_existed = True
+        if counted and wanted is not None:
+            wanted, working, _ = counted
         if wanted is None or working is None:
             self.unknown += length
             return
-        needed = wanted + lost
+        needed = wanted + (lost or 0)
         self.observed += length
         self.available += length * (working >= wanted and not lost)
         self.down += length * (needed > 0 and not working)
@@ -131,7 +146,7 @@ class Totals:
                 self.planned_working += length * min(working, wanted)
         if details:
             ready, millicores, size, *misscheduled = details
-            self.seen.add((wanted, ready, next(iter(misscheduled), None)))
+            self.seen.add((wanted, counted[2] if counted else ready, next(iter(misscheduled), None)))
             if millicores is not None:
                 self.with_requests += length
                 self.millicores += length * wanted * millicores
@@ -176,15 +191,14 @@ class Tallier:
         """For windows that follow each other, a workload at a time. The selector plays no part."""
         span = Interval(windows[0].start, windows[-1].end)
         losses, bounds = self._losses(span), self._bounds(span) if Extra.SCALING in self._extras else {}
-        muted = MutedTime(self._reader, self._only, span)
+        muted, findings = MutedTime(self._reader, self._only, span), self._findings(span)
         for dataset, all_fields in _FIELDS.items():
             fields = ("labels",) * (Extra.LABELS in self._extras)
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
             for track, unseen in Timeline(self._reader, dataset, self._only).tracks(fields, span):
                 workload = track.workload
-                own = paired(losses.get(workload, ()), bounds.get(workload, ()))
-                both = [(time, (lost, limits)) for time, lost, limits in own]
-                context = [(span.start, None, None), *paired(both, muted.of(workload))]
+                own = (one.get(workload, ()) for one in (findings, losses, bounds))
+                context = [(span.start, Context()), *_contexts(*own, muted.of(workload))]
                 for window in windows:
                     if by_labels := self._count(track, unseen, context, window):
                         yield Tally(workload, window, by_labels)
@@ -193,7 +207,7 @@ class Tallier:
         self,
         track: Track,
         unseen: Sequence[Interval],
-        context: Sequence[tuple[int, tuple[int | None, Bounds | None] | None, Muted | None]],
+        context: Sequence[tuple[int, Context]],
         window: Interval,
     ) -> dict[str, Totals]:
         by_labels: dict[str, Totals] = defaultdict(Totals)
@@ -201,12 +215,11 @@ class Tallier:
             bisect_right(context, edge, key=itemgetter(0)) for edge in (window.start, window.end - 1)
         )
         pieces = context[first - 1 : last]
-        edges = [window.start, *(time for time, _, _ in pieces[1:]), window.end]
-        for start, end, (_, both, muted) in zip(edges, edges[1:], pieces, strict=False):
-            lost, bounds = both or (None, None)
+        edges = [window.start, *(time for time, _ in pieces[1:]), window.end]
+        for start, end, (_, beside) in zip(edges, edges[1:], pieces, strict=False):
             for state, length in _lengths(track, start, end).items():
                 if state and length:
-                    by_labels[state[0]].add(state, length, lost or 0, bounds, muted)
+                    by_labels[state[0]].add(state, length, beside)
                 elif length:
                     by_labels[next(filter(None, track.states), ["{}"])[0]].absent += length
         for start, end in unseen:
@@ -233,6 +246,15 @@ class Tallier:
                 before = wanted
         if before is not None:
             self._last[track.workload] = before, was_up
+
+    def _findings(self, span: Interval) -> dict[Workload, Series[Counted]]:
+        tracks = Timeline(self._reader, FINDINGS, self._only).tracks(("wanted", "working", "ready"), span)
+        return {
+            track.workload: [
+                (time, (state[1], state[2], state[3]) if state else None) for time, state in _changes(track)
+            ]
+            for track, _ in tracks
+        }
 
     def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
         """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
@@ -261,6 +283,14 @@ class Tallier:
         return {
             target: sorted(own, key=lambda point: (point[0], bool(point[1]))) for target, own in found.items()
         }
+
+
+def _contexts(*members: Series[Any]) -> Iterator[tuple[int, Context]]:
+    """From one series for each field of a context."""
+    points, held = [dict(series) for series in members], Context()
+    for time in sorted(set().union(*points)):
+        held = Context(*(own.get(time, before) for own, before in zip(points, held, strict=True)))
+        yield time, held
 
 
 def _changes(track: Track) -> list[tuple[int, RawRow | None]]:

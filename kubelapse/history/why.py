@@ -14,13 +14,14 @@ from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.history.observed import Observed
 from kubelapse.history.placements import PlacementTimeline
+from kubelapse.history.restarts import restarts_in_words
 from kubelapse.history.timeline import Timeline
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.conditions import ConditionState
 from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import KubelapseError, UsageError, suggest
-from kubelapse.model.fields import names_from_json
+from kubelapse.model.fields import Dataset, names_from_json
 from kubelapse.model.intervals import Interval
 from kubelapse.model.placement import (
     COUNTERS,
@@ -34,7 +35,8 @@ from kubelapse.model.placement import (
     PlacementValues,
 )
 from kubelapse.model.records import Resource, Scope
-from kubelapse.model.rows import Filter
+from kubelapse.model.rows import Filter, Row
+from kubelapse.model.scale import SCALES
 from kubelapse.model.times import SECOND, format_time
 from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
@@ -48,7 +50,7 @@ _HELPFUL: dict[Resource, str] = {
 # Why a node has no pod says more than that the others have one.
 _GROUP_ORDER = (*SHOWN_ORDER[:-2], PlacementState.EXCLUDED, PlacementState.READY)
 _SAME_STATE = ("state", "reason", "detail", "pod")
-IN_JSON = ("state", "updated", "reason", "detail", "pod", "available", "lostTo")
+IN_JSON = ("state", "updated", "reason", "detail", "pod", "available", "lostTo", "restarts", "lastExit")
 
 
 class NodeState(NamedTuple):
@@ -65,12 +67,17 @@ class Group(NamedTuple):
     state: str
     reason: str | None
     detail: str | None
+    has_restarted: bool
     nodes: list[NodeState]
 
     @property
     def key(self) -> str:
         """Names the group in a link."""
-        return blake2b(repr((self.state, self.reason, self.detail)).encode(), digest_size=5).hexdigest()
+        named = self[:4] if self.has_restarted else self[:3]
+        return blake2b(repr(named).encode(), digest_size=5).hexdigest()
+
+    def restarts(self, moment: int) -> str:
+        return restarts_in_words((placed.values for placed in self.nodes), moment, self.detail)
 
     def since(self, show: Callable[[int], str]) -> str:
         """When its members came to this state, with each time written by `show`."""
@@ -115,6 +122,7 @@ class Explanation(NamedTuple):
                     **{name: getattr(values, name) for name in IN_JSON},
                     "detail": self.detail(values),
                     "images": values.images and names_from_json(values.images),
+                    "lastExitAt": values.lastExitAt and format_time(values.lastExitAt),
                     "since": format_time(since),
                     "sinceIsExact": not may_be_older,
                 }
@@ -133,8 +141,7 @@ def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: in
     wanted = kind.lower()
 
     def is_meant(one: Workload) -> bool:
-        kinds = ("", one.kind.lower(), one.full_kind.lower(), f"{one.kind}.{one.apiGroup}".lower())
-        return text in (one.path, one.name) and wanted in kinds
+        return text in (one.path, one.name) and one.is_of_kind(kind)
 
     timelines = [
         Timeline(reader, dataset, replace(only, names=(text.rpartition("/")[2],)))
@@ -157,6 +164,13 @@ def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: in
         return found[0]
     known = [one for timeline in timelines for one in timeline.workloads(0)]
     if moment is not None and any(map(is_meant, known)):
+        if deletions := [
+            row
+            for one in timelines
+            for row in one.deletions(Interval(0, moment + 1))
+            if is_meant(row.workload)
+        ]:
+            raise KubelapseError(_deleted(reader, max(deletions, key=attrgetter("time"))))
         unknown = Observed(reader, WORKLOAD_DATASETS, only, Interval(moment, moment + 1))
         raise KubelapseError(
             f"{text} was not on record at {format_time(moment)}. Choose another time with --at."
@@ -169,6 +183,14 @@ def find_workload(reader: Reader, text: str, kind: str, only: Filter, moment: in
     raise KubelapseError(
         f"There is no workload {text!r} on record. {suggest(text, {one.path for one in known})}"
     )
+
+
+def _deleted(reader: Reader, row: Row) -> str:
+    """A deletion that fell into a gap is dated at the gap's end."""
+    dataset: Dataset = DAEMONSETS if row.workload.is_daemonset else SCALES
+    is_late = Timeline(reader, dataset, Filter(workload=row.workload)).follows_gap(row.time)
+    when = f"before {format_time(row.time)}, while not observed" if is_late else f"at {format_time(row.time)}"
+    return f"{row.workload} was deleted {when}. Give an earlier time with --at to see it as it was."
 
 
 def explain(reader: Reader, daemonset: Workload, moment: int) -> Explanation:
@@ -192,13 +214,18 @@ def placements(reader: Reader, only: Filter, moment: int) -> Iterator[tuple[Work
         yield row.workload, row.values and NodeState(row.node, began, row.values, follows_gap(began))
 
 
-def faults_in_words(reader: Reader, daemonset: Workload, moment: int) -> str:
-    """The nodes that should not be as they are, in a few words."""
-    timeline = Timeline(reader, PLACEMENTS, Filter(workload=daemonset), unless=("state", FINE))
-    nodes = (NodeState(row.node, row.time, row.values) for row in timeline.state_at(moment) if row.values)
+def faults_in_words(reader: Reader, daemonset: Workload, moment: int, among_ready: bool) -> str:
+    """The nodes that should not be as they are, in a few words. Reading the ready ones too takes longer."""
+    skipped = ("state", [PlacementState.EXCLUDED] if among_ready else FINE)
+    rows = Timeline(reader, PLACEMENTS, Filter(workload=daemonset), unless=skipped).state_at(moment)
+    nodes = (NodeState(row.node, row.time, row.values) for row in rows if row.values and row.values.reason)
     return "; ".join(
         f"{listed((placed.node for placed in group.nodes), 2)} {group.state}: "
-        + str(group.detail if group.state == PlacementState.MISSCHEDULED else group.reason)
+        + str(
+            group.detail
+            if group.state in (PlacementState.MISSCHEDULED, PlacementState.READY)
+            else group.reason
+        )
         for group in grouped(_worst_first(nodes))[:2]
     )
 
@@ -207,10 +234,11 @@ def grouped(nodes: Iterable[NodeState]) -> list[Group]:
     """The nodes grouped by state and reason: the worst groups first, then the largest."""
     groups = defaultdict(list)
     for placed in nodes:
-        groups[placed.values.shown_state, placed.values.reason, placed.values.detail].append(placed)
+        values = placed.values
+        groups[values.shown_state, values.reason, values.detail, bool(values.restarts)].append(placed)
     return sorted(
         (Group(*key, members) for key, members in groups.items()),
-        key=lambda group: (_GROUP_ORDER.index(group.state), -len(group.nodes)),
+        key=lambda group: (_GROUP_ORDER.index(group.state), not group.has_restarted, -len(group.nodes)),
     )
 
 

@@ -35,6 +35,7 @@ def node_signal(
         node,
         group,
         is_critical,
+        restarts=fault.restarts,
         basis=PLACEMENTS.name,
         since=fault.since,
     )

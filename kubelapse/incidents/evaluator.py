@@ -28,7 +28,8 @@ class RuleEvaluator:
             for rule_check in rule.checks:
                 self._checks.setdefault(rule_check.dataset, []).append((rule, rule_check))
                 self._consulting.setdefault(rule_check.consults, set()).add(rule_check.dataset)
-                self._following.setdefault(rule_check.follows, set()).add(rule_check.dataset)
+                for followed in rule_check.follows:
+                    self._following.setdefault(followed, set()).add(rule_check.dataset)
         self.reads = frozenset((*self._checks, *self._following))
         self._due: set[tuple[Resource, str]] = set()
 
@@ -54,8 +55,8 @@ class RuleEvaluator:
         for listed in changes.resynced:
             self._check_all(self._consulting.get(listed, ()))
 
-    def evaluate(self) -> Iterator[tuple[RecordId, list[Signal]]]:
-        """For each record that has changed: its id, and all the signals that it now gives."""
+    def evaluate(self) -> Iterator[tuple[RecordId, list[Signal] | None]]:
+        """For each record that has changed: its id, and all its signals now, or None if it is gone."""
         due, self._due = self._due, set()
         must_wait = cache(partial(awaits_pods, self._state))
         for resource, uid in due:
@@ -63,7 +64,7 @@ class RuleEvaluator:
             if record and resource.dataset == SCALES.name and must_wait(resource, record.namespace):
                 self._due.add((resource, uid))
                 continue
-            yield (resource.dataset, uid), self._signals(resource, record) if record else []
+            yield (resource.dataset, uid), self._signals(resource, record) if record else None
 
     def _signals(self, resource: Resource, record: Record) -> list[Signal]:
         state, workload = self._state, self._state.workload(resource, record)

@@ -5,11 +5,12 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from kubelapse.derive.diagnoses import diagnosable
-from kubelapse.derive.placements import PLACEMENT_RESOURCE
+from kubelapse.derive.gone import GONE, workloads_observed
+from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.messages import incident_values, is_listed_in, widened
-from kubelapse.incidents.pending import PendingSignals, SavedTimer
+from kubelapse.incidents.pending import PendingSignals
+from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.changes import Put, Write
 from kubelapse.model.cluster_view import ClusterView
@@ -33,7 +34,7 @@ class IncidentTracker:
         self._state = state
         self._clear_after = policy.clear_after
         self._open = {record.name: record for record in state.records(INCIDENT_RESOURCE).values()}
-        self._pending = PendingSignals(policy.hold, self._open, saved)
+        self._pending = PendingSignals(policy, self._open, saved)
         # By key: when time alone will change an incident, and when its last row was written.
         self._due = dict.fromkeys(self._open, 0)
         self._last_written: dict[str, int] = {}
@@ -43,33 +44,41 @@ class IncidentTracker:
         self._is_observed: dict[Dependency, bool] = {}
         self._last_review: int | None = None
 
-    def group(self, signals_by_source: Iterable[tuple[RecordId, list[Signal]]]) -> list[Write]:
+    def group(self, signals_by_source: Iterable[tuple[RecordId, list[Signal] | None]]) -> list[Write]:
         """Takes in the latest signals, and returns the incidents that open, change or close now."""
         now = self._state.now
+        has_observing_changed = self._count_unobserved_time(now)
         for source, signals in signals_by_source:
-            self._pending.update(source, map(self._placed, signals), now)
+            self._pending.update(source, signals and list(map(self._placed, signals)), now)
         keys = self._pending.take_changed_keys()
-        if self._count_unobserved_time(now):
+        for dependency in self._pending.dependencies() - self._is_observed.keys():
+            self._track(dependency)
+        if has_observing_changed:
             keys |= {*self._pending.keys(), *self._open}
         if now >= self._next_due:
             keys |= {key for key, due in self._due.items() if due <= now}
         writes: list[Write] = []
-        for key in sorted(keys):
-            before = self._open.get(key)
-            values = self._review(key, before.values if before else None, now)
-            if values and not (before and before.values == values):
-                uid = before.uid if before else incident_id(self._state.cluster, key, now)
-                self._open[key], self._last_written[key] = Record(uid, "", key, values), now
-                writes.append(Put(INCIDENT_RESOURCE, self._open[key]))
-                if values.closed:
-                    del self._open[key], self._last_written[key]
-        if keys:
+        while keys:
+            writes += filter(None, (self._write(key, now) for key in sorted(keys)))
             self._next_due = min(self._due.values(), default=FOREVER)
+            # A signal that fires can make others give way.
+            keys = self._pending.take_changed_keys()
         return writes
+
+    def _write(self, key: str, now: int) -> Put | None:
+        before = self._open.get(key)
+        values = self._review(key, before.values if before else None, now)
+        if not values or (before and before.values == values):
+            return None
+        record = Record(before.uid if before else incident_id(self._state.cluster, key, now), "", key, values)
+        self._open[key], self._last_written[key] = record, now
+        if values.closed:
+            del self._open[key], self._last_written[key]
+        return Put(INCIDENT_RESOURCE, record)
 
     def adopt(self, policy: IncidentPolicy) -> None:
         """Signals keep the time that they have lasted."""
-        self._clear_after, self._pending.hold = policy.clear_after, policy.hold
+        self._clear_after, self._pending.policy = policy.clear_after, policy
         self._due |= dict.fromkeys((*self._pending.keys(), *self._open), 0)
         self._next_due = 0
 
@@ -100,16 +109,18 @@ class IncidentTracker:
 
     def _review(self, key: str, before: IncidentValues | None, now: int) -> IncidentValues | None:
         self._due.pop(key, None)
-        firing, due = self._pending.advance(key, now)
-        self._review_again(key, due)
+        standing = self._pending.advance(key, now)
+        self._review_again(key, standing.due)
         signals = [
-            signal for signal in firing if self._is_observed[Dependency.of(signal.basis, signal.workload)]
+            signal
+            for signal in standing.firing
+            if self._is_observed[Dependency.of(signal.basis, signal.workload)]
         ]
         if before is None:
             if not signals:
                 self._gathering.pop(key, None)
                 return None
-            if self._is_gathering(key, due, now):
+            if self._is_gathering(key, standing.next_to_fire, now):
                 return None
             return incident_values(signals, self._state, None)
         dependencies = {Dependency.of(before.basis, workload) for workload in before.affected}
@@ -119,8 +130,10 @@ class IncidentTracker:
             return widened(before, signals, self._state)
         if signals:
             return self._throttled(key, before, incident_values(signals, self._state, before), now)
-        clear_since = before.clearSince or now
-        closes = max(clear_since, *filter(None, starts), 0) + self._clear_after
+        clear_since = before.clearSince or standing.ended or now
+        closes = (
+            now if standing.has_given_way else max(clear_since, *filter(None, starts), 0) + self._clear_after
+        )
         if closes > now:
             self._review_again(key, closes)
         return before._replace(clearSince=clear_since, closed=now if closes <= now else None)
@@ -166,6 +179,8 @@ def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | 
     dataset, group, kind, namespace = dependency
     if dataset == PLACEMENTS.name:
         intervals = [state.observed(PLACEMENT_RESOURCE, namespace)]
+    elif dataset == GONE.dataset:
+        intervals = [workloads_observed(state)]
     elif dataset == DAEMONSETS.name:
         intervals = [diagnosable(state, namespace)]
     else:

@@ -10,11 +10,19 @@ from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.advice import advise
-from kubelapse.model.causes import NodeNotReady, PodLacking
+from kubelapse.model.causes import NodeNotReady, PodLacking, Recalled
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.fields import to_json
 from kubelapse.model.incident import IncidentValues, Part, Severity, worst_severity
-from kubelapse.model.sentences import blocked_rollouts, describe, detail, near_rollout, roots, shared_places
+from kubelapse.model.sentences import (
+    blocked_rollouts,
+    describe,
+    describe_restarts,
+    detail,
+    near_rollout,
+    roots,
+    shared_places,
+)
 from kubelapse.model.times import MINUTE
 from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
@@ -117,7 +125,7 @@ def _causes(signals: Sequence[Signal]) -> str:
     found: Counter[tuple[str, str | None]] = Counter()
     for cause, times in Counter(signal.cause for signal in signals).items():
         pairs = [(root.reason, detail(root)) for root in roots(cause)] or [
-            (type(cause).__name__, describe(cause))
+            (cause.name if isinstance(cause, Recalled) else type(cause).__name__, describe(cause))
         ]
         found.update({pair: times for pair in pairs if pair[1] != ""})
     commonest = sorted(found, key=lambda pair: (-found[pair], str(pair)))[:_MOST_CAUSES]
@@ -139,7 +147,9 @@ def _near_rollout(signals: Sequence[Signal], state: ClusterView, began: int) -> 
 def _sentences(
     by_type: Mapping[str, Sequence[Signal]], signals: Sequence[Signal], nodes: set[str], rollout: str
 ) -> Iterator[str]:
-    yield _opening(by_type, nodes, _clauses(signals))
+    yield (opening := _opening(by_type, nodes, _clauses(signals)))
+    if restarts := [signal.restarts for signal in signals if signal.restarts]:
+        yield describe_restarts(max(restarts, key=lambda one: (one.count, repr(one))), opening)
     causes = {signal.cause for signal in signals}
     if len(nodes) > 1 and (
         down := [root for cause in causes for root in roots(cause) if isinstance(root, NodeNotReady)]
@@ -171,8 +181,10 @@ def _headline(rule: Rule, signals: Sequence[Signal | Part], node_names: set[str]
     nodes = listed(node_names)
     if len(node_names) > 1:
         nodes = f"{counted(len(node_names), 'node')} ({nodes})"
+    workloads = [signal.workload for signal in signals if signal.workload]
     return rule.headline.format(
-        workloads=listed((signal.workload.path for signal in signals if signal.workload), _MOST_NAMED),
+        workloads=listed((workload.path for workload in workloads), _MOST_NAMED),
+        namespaces=listed(workload.namespace or "the cluster" for workload in workloads),
         nodes=nodes or "some nodes",
         on_nodes=f" on {nodes}" if nodes and names_nodes else "",
     )

@@ -1,20 +1,23 @@
-"""Times each signal. It is pending until it has lasted for its rule's hold, and is then firing."""
+"""The timers of all signals. A signal is pending until it has met its rule's hold, and is then firing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from kubelapse.incidents.messages import is_listed_in
 from kubelapse.incidents.rules import RULES_BY_TYPE
+from kubelapse.incidents.saved_timers import SavedTimer, in_words
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
+from kubelapse.incidents.timer import Spell, Timer
+from kubelapse.model.causes import Cause
 from kubelapse.model.incident import IncidentValues
 from kubelapse.model.intervals import Interval
+from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.records import Record
-from kubelapse.model.scale import SCALES
 from kubelapse.model.times import FOREVER
 
 
@@ -24,35 +27,27 @@ class _TimedSignal:
     # The record that gave it.
     source: RecordId
     dependency: Dependency
-    # The dependency's total of unobserved time when the signal began.
-    unobserved_before: int
-    since: int
-    attempt: int
-    best_progress: int
-    is_firing: bool
-    # When the rule stopped giving it.
-    stopped: int | None = None
+    # The dependency's observed time at the timer's age of zero.
+    origin: int
+    timer: Timer
 
 
-class SavedTimer(Struct, array_like=True):
-    """A signal's timer as one run leaves it to the next. Without it, each poll from cron would start over."""
+@dataclass
+class Standing:
+    """How the signals of one key stand."""
 
-    source: RecordId
-    identity: tuple[str, str, str]
-    key: str
-    dependency: Dependency
-    since: int
-    # The observed time for which it had lasted when it was saved.
-    lasted: int
-    # From the saving to the end of the last poll's validity: time that still counts as observed.
-    still_observed: Interval
-    attempt: int
-    best_progress: int
-    is_firing: bool
+    # Each with its start. One that keeps coming back is among them during its breaks.
+    firing: list[Signal] = field(default_factory=list)
+    # When time alone will next change them.
+    due: int | None = None
+    next_to_fire: int | None = None
+    # When the last of those that have just ceased to fire had stopped.
+    ended: int | None = None
+    has_given_way: bool = False
 
 
 class PendingSignals:
-    """The timers of all signals, pending and firing. `IncidentTracker` owns it.
+    """`IncidentTracker` owns it.
 
     Only observed time counts toward a hold. A signal that an open incident already lists, as after a
     restart, need not wait again, which is why this is given the tracker's open incidents to look in.
@@ -60,26 +55,26 @@ class PendingSignals:
 
     def __init__(
         self,
-        hold: Mapping[str, int],
+        policy: IncidentPolicy,
         open_incidents: Mapping[str, Record[IncidentValues]],
         saved: Iterable[SavedTimer],
     ) -> None:
-        self.hold = hold
+        self.policy = policy
         self._open_incidents = open_incidents
         self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
         self._by_key: dict[str, set[_TimedSignal]] = defaultdict(set)
         self._changed_keys: set[str] = set()
         # Each waits until this run first checks its record.
-        self._saved: dict[RecordId, dict[tuple[str, str, str], SavedTimer]] = defaultdict(dict)
+        self._saved: dict[RecordId, list[SavedTimer]] = defaultdict(list)
         for timer in saved:
-            self._saved[timer.source][timer.identity] = timer
+            self._saved[timer.source].append(timer)
         # The total time, in ms, for which each has not been observed.
         self._unobserved: dict[Dependency, int] = {}
 
     def keys(self) -> Iterable[str]:
         return self._by_key.keys()
 
-    def dependencies(self) -> Iterable[Dependency]:
+    def dependencies(self) -> Set[Dependency]:
         return self._unobserved.keys()
 
     def add_unobserved_time(self, dependency: Dependency, length: int) -> None:
@@ -89,179 +84,211 @@ class PendingSignals:
         keys, self._changed_keys = self._changed_keys, set()
         return keys
 
-    def update(self, source: RecordId, signals: Iterable[Signal], now: int) -> None:
-        """Replaces all the signals that `source` gave before."""
-        known, saved = self._by_source.get(source, {}), self._saved.pop(source, {})
-        present = {signal.identity: signal for signal in signals}
-        if not (known or present):
+    def update(self, source: RecordId, signals: Sequence[Signal] | None, now: int) -> None:
+        """Replaces all the signals that `source` gave before. None says that the record is gone."""
+        for saved in self._saved.pop(source, ()):
+            self._add(source, saved.recalled, saved.dependency, saved.timer, saved.age_at(now), now)
+        known, present = self._by_source.get(source, {}), {one.identity: one for one in signals or ()}
+        if signals is None:
+            for timed in list(known.values()):
+                self._drop(timed)
             return
-        replaced = [timed for name, timed in known.items() if name not in present and not timed.is_firing]
-        for name, timed in known.items():
-            if name not in present:
-                timed.stopped = timed.stopped or now
-                self._changed_keys.add(timed.signal.key)
+        given = [timed for timed in known.values() if timed.timer.stopped is None]
+        stopping = [timed for timed in given if timed.signal.identity not in present]
         for name, signal in present.items():
-            if name in known:
+            if name in known and known[name].timer.stopped is None:
                 self._renew(known[name], signal, now)
             else:
-                self._by_source.setdefault(source, known)[name] = self._start(source, signal, now)
-                if name in saved:
-                    self._resume(known[name], saved[name], now)
-                elif (replaced or saved) and signal.basis == SCALES.name and not known[name].is_firing:
-                    self._take_over(
-                        known[name], replaced, [saved[one] for one in saved.keys() - present], now
-                    )
+                self._begin(source, known.get(name), signal, given, stopping, now)
+        for timed in stopping:
+            self._stop(timed, now)
 
-    def advance(self, key: str, now: int) -> tuple[list[Signal], int | None]:
-        """Brings the key's signals up to now: fires those that have lasted, drops those that have stopped.
-
-        Returns the firing ones, each with its start, and when time alone will next change them.
-        """
-        found, waits = [], []
+    def advance(self, key: str, now: int) -> Standing:
+        """Brings the key's signals up to now: fires those that have lasted, drops those that are over."""
+        standing, to_fire, others, turned = Standing(), list[int](), list[int](), set()
+        own_firing = cache(self._own_firing_types)
         for timed in list(self._by_key.get(key, ())):
-            rule = RULES_BY_TYPE[timed.signal.type]
-            hold = 0 if rule.hold_is_window else self.hold[rule.type]
-            lasted = self._lasted(timed, now)
-            if timed.stopped is not None and (successors := self._successors(timed)):
-                waits.append(max(hold - max(self._lasted(one, now) for one in successors), 0) + 1)
-            elif timed.stopped is not None:
-                grace = int(hold * rule.grace_share)
-                if now - timed.stopped >= grace:
-                    self._drop(timed)
-                    continue
-                waits.append(timed.stopped + grace - now)
-            elif lasted >= hold:
-                timed.is_firing = True
-            elif not timed.is_firing:
-                waits.append(hold - lasted)
-            if timed.is_firing:
-                found.append(replace(timed.signal, since=timed.since))
-        return found, now + min(waits) if waits else None
+            timer, signal, was_firing = timed.timer, timed.signal, timed.timer.is_firing
+            betters = RULES_BY_TYPE[signal.type].gives_way_to
+            if gives_way := bool(betters and not own_firing(timed.source).isdisjoint(betters)):
+                standing.has_given_way, timer.is_firing = True, False
+            if wait := min(filter(None, self._advance(timed, now, may_fire=not gives_way)), default=0):
+                (others if timer.stopped or timer.is_firing else to_fire).append(now + wait)
+            if timer.is_firing:
+                is_critical = signal.is_critical or timer.is_down
+                standing.firing.append(replace(signal, since=timer.since, is_critical=is_critical))
+            elif was_firing and timer.stopped:
+                standing.ended = max(standing.ended or 0, timer.stopped)
+            if timer.is_firing != was_firing:
+                turned.add((timed.source, signal.type, bool(signal.shared)))
+        for source, type, is_shared in turned:
+            self._tell_siblings(source, type, is_shared, key, now)
+        standing.due, standing.next_to_fire = min(to_fire + others, default=None), min(to_fire, default=None)
+        return standing
 
     def save(self, now: int, observed: Callable[[Dependency], Interval | None]) -> list[SavedTimer]:
         """The running timers, and the saved ones whose records this run could not see."""
-        timers = [
-            timer
-            for saved in self._saved.values()
-            for timer in saved.values()
-            if not observed(timer.dependency)
-        ]
+        timers = [one for saved in self._saved.values() for one in saved if not observed(one.dependency)]
         for timed in (timed for known in self._by_source.values() for timed in known.values()):
-            if timed.stopped is None:
-                interval = observed(timed.dependency)
-                # A watch ends with this run.
-                until = interval.end if interval and interval.end != FOREVER else now
-                timers.append(
-                    SavedTimer(
-                        timed.source,
-                        timed.signal.identity,
-                        timed.signal.key,
-                        timed.dependency,
-                        timed.since,
-                        self._lasted(timed, now),
-                        Interval(now, until),
-                        timed.attempt,
-                        timed.best_progress,
-                        timed.is_firing,
-                    )
+            interval, signal = observed(timed.dependency), timed.signal
+            # A watch ends with this run.
+            until = interval.end if interval and interval.end != FOREVER else now
+            timers.append(
+                SavedTimer(
+                    timed.source,
+                    replace(signal, cause=Cause()),
+                    timed.dependency,
+                    timed.timer,
+                    self._age(timed, now),
+                    Interval(now, until),
+                    in_words(signal) if timed.timer.is_firing else None,
                 )
+            )
         return timers
 
-    def _take_over(
-        self, timed: _TimedSignal, replaced: list[_TimedSignal], saved: list[SavedTimer], now: int
-    ) -> None:
-        """Carries on the hold of a cause that this one replaces. A shortage counts whatever its causes."""
-        type = timed.signal.type
-        if earlier := min(
-            (one for one in replaced if one.signal.type == type), key=attrgetter("since"), default=None
-        ):
-            timed.since, timed.unobserved_before = earlier.since, earlier.unobserved_before
-            timed.attempt, timed.best_progress = earlier.attempt, earlier.best_progress
-            self._note_progress(timed, timed.signal, now)
-        elif timer := min(
-            (one for one in saved if one.identity[0] == type), key=attrgetter("since"), default=None
-        ):
-            self._resume(timed, replace(timer, key=timed.signal.key), now)
+    def _advance(self, timed: _TimedSignal, now: int, may_fire: bool) -> list[int]:
+        """Returns the times from now at which to look again. Zero stands for none."""
+        timer, signal, age = timed.timer, timed.signal, self._age(timed, now)
+        hold = 0 if RULES_BY_TYPE[signal.type].hold_is_window else self.policy.hold[signal.type]
+        patience = self._patience(signal)
+        waits = [timer.advance_outage(age, min(self.policy.down_after, hold), patience)]
+        if timer.spell.paused is not None:
+            if timer.is_firing and self._has_successor(timed):
+                return waits
+            grace = max(timer.spell.grace_left(age, patience), 0) if timer.is_firing else 0
+            timer.is_firing = bool(grace)
+            if (left := timer.spell.paused + patience - age) <= 0 and not grace:
+                self._drop(timed)
+            return [*waits, grace, max(left, 0)]
+        if may_fire and not timer.is_firing:
+            if signal.occurrence is None:
+                waits.append(left := timer.spell.time_to_go(age, hold))
+                timer.is_firing = timer.is_down or not left
+            else:
+                timer.is_firing = timer.repeated >= timer.spell.start + hold
+        return waits
 
-    def _successors(self, timed: _TimedSignal) -> list[_TimedSignal]:
-        """The pending signals that a firing one waits for, so that a shortage never reads as over.
+    def _patience(self, signal: Signal) -> int:
+        """The longest break that it can have. With a longer one, it is not there for most of any window."""
+        return self.policy.hold[signal.type] // 2 if RULES_BY_TYPE[signal.type].allows_breaks else 0
 
-        A scalable workload has a signal for each cause, and one cause can give way to another.
-        """
-        if not (timed.is_firing and timed.signal.basis == SCALES.name):
-            return []
-        return [
-            other
-            for other in self._by_source[timed.source].values()
-            if other.signal.type == timed.signal.type and other.stopped is None and not other.is_firing
-        ]
+    def _own_firing_types(self, source: RecordId) -> set[str]:
+        """Of the record's firing signals whose cause it does not share."""
+        known = self._by_source.get(source, {}).values()
+        return {one.signal.type for one in known if one.timer.is_firing and not one.signal.shared}
 
-    def _lasted(self, timed: _TimedSignal, now: int) -> int:
-        return now - timed.since - (self._unobserved[timed.dependency] - timed.unobserved_before)
+    def _tell_siblings(self, source: RecordId, type: str, is_shared: bool, key: str, now: int) -> None:
+        """A signal has begun or ceased to fire. Others of its record may wait for that, or give way to it."""
+        for other in self._by_source.get(source, {}).values():
+            if type in RULES_BY_TYPE[other.signal.type].gives_way_to and not is_shared:
+                other.timer.restart(now, self._age(other, now))
+            if other.signal.key != key:
+                self._changed_keys.add(other.signal.key)
 
-    def _resume(self, timed: _TimedSignal, saved: SavedTimer, now: int) -> None:
-        """Makes a signal that has just been started carry on from its saved timer."""
-        if saved.is_firing and saved.key != timed.signal.key and not timed.is_firing:
-            return
-        start, end = saved.still_observed
-        lasted = saved.lasted + max(min(now, end) - start, 0)
-        timed.since, timed.attempt, timed.best_progress = saved.since, saved.attempt, saved.best_progress
-        timed.unobserved_before = self._unobserved[timed.dependency] - (now - saved.since - lasted)
-        timed.is_firing = saved.is_firing
-        self._note_progress(timed, timed.signal, now)
-
-    def _start(self, source: RecordId, signal: Signal, now: int) -> _TimedSignal:
-        dependency = Dependency.of(signal.basis, signal.workload)
-        unobserved, since = self._unobserved.setdefault(dependency, 0), min(signal.since or now, now)
-        timed = _TimedSignal(
-            signal,
-            source,
-            dependency,
-            unobserved,
-            since,
-            signal.attempt,
-            signal.progress,
-            self._is_listed(signal),
+    def _has_successor(self, timed: _TimedSignal) -> bool:
+        """Whether its cause has given way to one that is still pending. A shortage must not read as over."""
+        return any(
+            _share_a_hold(timed.signal, other.signal)
+            and other.timer.stopped is None
+            and not other.timer.is_firing
+            for other in (self._by_source[timed.source].values() if timed.signal.shares_hold else ())
         )
-        self._by_key[signal.key].add(timed)
-        self._changed_keys.add(signal.key)
-        return timed
 
-    def _renew(self, timed: _TimedSignal, signal: Signal, now: int) -> None:
-        if timed.stopped is None and replace(signal, since=timed.signal.since) == timed.signal:
+    def _begin(
+        self,
+        source: RecordId,
+        timed: _TimedSignal | None,
+        signal: Signal,
+        given: Sequence[_TimedSignal],
+        stopping: Sequence[_TimedSignal],
+        now: int,
+    ) -> None:
+        """Starts a signal's timer, or ends its break. `given` were the record's signals until now."""
+        if timed:
+            goes_on = signal.shares_hold and any(_share_a_hold(signal, one.signal) for one in given)
+            self._resume(timed, signal, goes_on, now)
+        else:
+            since = min(signal.since or now, now)
+            timer = Timer(since, signal.attempt, signal.progress, Spell(0), self._is_listed(signal))
+            timed = self._add(
+                source, signal, Dependency.of(signal.basis, signal.workload), timer, now - since, now
+            )
+        replaced = [
+            one
+            for one in (stopping if signal.shares_hold else ())
+            if _share_a_hold(signal, one.signal) and not one.timer.is_firing
+        ]
+        if replaced and not timed.timer.is_firing:
+            # A shortage counts whatever its causes.
+            earlier = min(replaced, key=lambda one: one.timer.since)
+            timed.timer, timed.origin, timed.dependency = (
+                deepcopy(earlier.timer),
+                earlier.origin,
+                earlier.dependency,
+            )
+        self._renew(timed, signal, now, is_news=True)
+
+    def _resume(self, timed: _TimedSignal, signal: Signal, was_no_break: bool, now: int) -> None:
+        timer, age = timed.timer, self._age(timed, now)
+        timer.stopped = None
+        if was_no_break:
+            timer.spell.paused = None
+        timer.spell.resume(age, self._patience(signal))
+        is_firing = self._is_listed(signal) or (timer.has_fired and signal.key in self._open_incidents)
+        is_another = signal.line_up not in (0, timed.signal.line_up) or timer.spell.start == age
+        if not is_firing and (timer.has_fired or is_another):
+            timer.restart(now, age)
+            timer.attempt, timer.best_progress = signal.attempt, signal.progress
+        timer.is_firing = is_firing
+
+    def _stop(self, timed: _TimedSignal, now: int) -> None:
+        timer, age = timed.timer, self._age(timed, now)
+        timer.stopped, timer.has_fired = now, timer.is_firing
+        timer.spell.pause(age)
+        timer.note_outage(False, age, 0)
+        self._changed_keys.add(timed.signal.key)
+
+    def _renew(self, timed: _TimedSignal, signal: Signal, now: int, is_news: bool = False) -> None:
+        if not is_news and replace(signal, since=timed.signal.since) == timed.signal:
             return
-        # The time that it has lasted stays the same if it comes to depend on something else.
-        missed = self._unobserved[timed.dependency] - timed.unobserved_before
+        timer, age = timed.timer, self._age(timed, now)
+        # Its age stays the same if it comes to depend on something else.
         timed.dependency = Dependency.of(signal.basis, signal.workload)
-        timed.unobserved_before = self._unobserved.setdefault(timed.dependency, 0) - missed
+        timed.origin = self._observed_time(timed.dependency, now) - age
         if signal.key != timed.signal.key:
             self._unindex(timed)
             self._by_key[signal.key].add(timed)
-            if timed.is_firing and not self._is_listed(signal):
+            if self._is_listed(signal):
+                timer.is_firing = True
+            elif timer.is_firing:
                 # A node that comes back passes through other faults. Each must last, to be an incident.
-                self._restart(timed, now)
-        self._note_progress(timed, signal, now)
+                timer.restart(now, age)
+        if signal.occurrence != timed.signal.occurrence:
+            timer.repeated = age
+        timer.note_outage(signal.is_outage, age, self._patience(signal))
+        if _has_moved_on(timer, signal):
+            timer.restart(now, age)
         self._changed_keys |= {timed.signal.key, signal.key}
-        timed.signal, timed.stopped = signal, None
+        timed.signal = signal
 
-    def _note_progress(self, timed: _TimedSignal, signal: Signal, now: int) -> None:
-        if signal.attempt != timed.attempt:
-            # A new rollout gets a full hold of its own. One that follows a stuck one must move to end that.
-            timed.attempt, timed.best_progress = signal.attempt, signal.progress
-            if not timed.is_firing:
-                self._restart(timed, now)
-        elif signal.progress > timed.best_progress:
-            timed.best_progress = signal.progress
-            # A shortage that eases is still a shortage, but a rollout that moves is no longer stuck.
-            if not timed.is_firing or RULES_BY_TYPE[signal.type].ends_on_progress:
-                self._restart(timed, now)
+    def _observed_time(self, dependency: Dependency, now: int) -> int:
+        return now - self._unobserved.setdefault(dependency, 0)
+
+    def _age(self, timed: _TimedSignal, now: int) -> int:
+        return self._observed_time(timed.dependency, now) - timed.origin
 
     def _is_listed(self, signal: Signal) -> bool:
         incident = self._open_incidents.get(signal.key)
         return incident is not None and is_listed_in(incident.values, signal)
 
-    def _restart(self, timed: _TimedSignal, now: int) -> None:
-        timed.since, timed.unobserved_before, timed.is_firing = now, self._unobserved[timed.dependency], False
+    def _add(
+        self, source: RecordId, signal: Signal, dependency: Dependency, timer: Timer, age: int, now: int
+    ) -> _TimedSignal:
+        timed = _TimedSignal(signal, source, dependency, self._observed_time(dependency, now) - age, timer)
+        self._by_source.setdefault(source, {})[signal.identity] = timed
+        self._by_key[signal.key].add(timed)
+        self._changed_keys.add(signal.key)
+        return timed
 
     def _unindex(self, timed: _TimedSignal) -> None:
         self._by_key[timed.signal.key].discard(timed)
@@ -270,7 +297,26 @@ class PendingSignals:
 
     def _drop(self, timed: _TimedSignal) -> None:
         self._unindex(timed)
+        if timed.timer.is_firing:
+            self._changed_keys.add(timed.signal.key)
         known = self._by_source[timed.source]
         del known[timed.signal.identity]
         if not known:
             del self._by_source[timed.source]
+
+
+def _share_a_hold(first: Signal, second: Signal) -> bool:
+    return first.shares_hold and second.shares_hold and first.type == second.type
+
+
+def _has_moved_on(timer: Timer, signal: Signal) -> bool:
+    """Notes the signal's progress, and returns whether that starts its hold again."""
+    if signal.attempt != timer.attempt:
+        # A new rollout gets a full hold of its own. One that follows a stuck one must move to end that.
+        timer.attempt, timer.best_progress = signal.attempt, signal.progress
+        return not timer.is_firing
+    if signal.progress <= timer.best_progress:
+        return False
+    timer.best_progress = signal.progress
+    # A shortage that eases is still a shortage, but a rollout that moves is no longer stuck.
+    return not timer.is_firing or RULES_BY_TYPE[signal.type].ends_on_progress

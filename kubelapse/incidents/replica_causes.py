@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
 from kubelapse.derive.rollouts import CurrentRollout
-from kubelapse.incidents.shared_causes import shared_key
+from kubelapse.incidents.shared_causes import CONTROLLERS_DOWN, shared_key
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import OutdatedPodBlocks, PodFault, Refused, ReplicaRolloutStalled, TooFewReplicas
 from kubelapse.model.cluster_messages import replica_refusal
@@ -24,13 +25,18 @@ def by_cause(
     signal: Signal,
     cause: TooFewReplicas | ReplicaRolloutStalled,
 ) -> Iterator[Signal]:
-    """The signal once for each cause that is shared, each node that has failed, and all other causes."""
+    """The signal once for each cause that is shared, each node that has failed, and all other causes.
+
+    It stays an outage only for the causes that are failures.
+    """
     found = state.records(REPLICA_FAULTS).get(record.uid)
     faults = found.values.faults if found else ()
     if not faults:
+        key, is_refused = CONTROLLERS_DOWN if record.uid in state.records(NEGLECTED) else "", False
         if isinstance(cause.behind, Refused):
-            signal = replace(signal, shared=shared_key(cause.behind, None, record.namespace), slot="refused")
-        yield signal
+            key, is_refused = shared_key(cause.behind, None, record.namespace), True
+        slot, is_outage = "refused" if is_refused else key, signal.is_outage and is_refused
+        yield replace(signal, shared=key, slot=slot, is_outage=is_outage, shares_hold=True)
         return
     groups: dict[tuple[str, str], list[PodFault]] = defaultdict(list)
     for fault in faults:
@@ -44,7 +50,17 @@ def by_cause(
         behind = blocks if isinstance(cause.behind, OutdatedPodBlocks) and not node else None
         told = replace(cause, faults=tuple(own), behind=behind)
         slot = "refused" if isinstance(own[0].cause, Refused) else "" if node else key
-        yield replace(signal, cause=told, node=node, shared=key, slot=slot)
+        is_failure = any(fault.is_failure for fault in own)
+        yield replace(
+            signal,
+            cause=told,
+            node=node,
+            shared=key,
+            slot=slot,
+            is_outage=signal.is_outage and is_failure,
+            restarts=found.values.restarts if found and is_failure and not key else None,
+            shares_hold=True,
+        )
 
 
 def what_holds_up(

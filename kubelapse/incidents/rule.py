@@ -1,6 +1,6 @@
 """What an incident type consists of. Each file in `rules/` defines one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast, overload
 
@@ -22,13 +22,13 @@ class Check(NamedTuple):
     test: Test[object, object]
     # A dataset that the test looks things up in. Every record is checked again when that is listed.
     consults: str = ""
-    # A dataset that it looks the record's own uid up in. The record is checked again when that entry changes.
-    follows: str = ""
+    # The datasets that it looks the record's own uid up in. It is checked again when an entry changes.
+    follows: tuple[str, ...] = ()
 
 
 @overload
 def check(
-    reads: Resource[V, F], test: Test[V, F], consults: Dataset | None = None, follows: Resource | None = None
+    reads: Resource[V, F], test: Test[V, F], consults: Dataset | None = None, follows: Sequence[Resource] = ()
 ) -> Check: ...
 
 
@@ -37,15 +37,15 @@ def check(
     reads: Dataset[StoredV],
     test: Test[StoredV, object],
     consults: Dataset | None = None,
-    follows: Resource | None = None,
+    follows: Sequence[Resource] = (),
 ) -> Check: ...
 
 
 def check(
-    reads: Resource | Dataset, test: object, consults: Dataset | None = None, follows: Resource | None = None
+    reads: Resource | Dataset, test: object, consults: Dataset | None = None, follows: Sequence[Resource] = ()
 ) -> Check:
     """Makes a Check, and has mypy confirm that the test takes the records that it will be given."""
-    others = (source.dataset if source else "" for source in (consults, follows))
+    others = consults.dataset if consults else "", tuple(resource.dataset for resource in follows)
     return Check(reads.dataset, cast("Test[object, object]", test), *others)
 
 
@@ -57,14 +57,16 @@ class Rule:
     hold: int
     # An incident is critical instead if one of its signals says so.
     severity: Severity
-    # Starts the incident's sentence. It may use {workloads}, {nodes} and {on_nodes}.
+    # Starts the incident's sentence. It may use {workloads}, {namespaces}, {nodes} and {on_nodes}.
     headline: str
     # For the table in docs/incidents.md.
     raised_when: str
     one_for_each: str
     checks: tuple[Check, ...]
-    # A signal that stops for less than this share of the hold counts as never having stopped.
-    grace_share: float = 0
+    # Whether it is enough that a signal is there for most of the hold.
+    allows_breaks: bool = False
+    # Its signals do not fire while the same record has a firing one of these types, for a cause of its own.
+    gives_way_to: tuple[str, ...] = ()
     # Whether progress also ends a signal that is already firing.
     ends_on_progress: bool = False
     # Whether the hold is a window that a deriver has already applied, so that signals fire at once.

@@ -12,6 +12,7 @@ from kubelapse.model.cluster_messages import refuser
 
 # Release 95fb86e stored a DaemonSet's incidents under these keys.
 _PREFIX = "nodes_lacking placements "
+CONTROLLERS_DOWN = "controller_down"
 _OF_THE_CLUSTER: dict[Obstacle | None, str] = {Obstacle.ROOM: "pending", Obstacle.NO_ANSWER: "not scheduled"}
 
 

@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from kubelapse.model.causes import Cause
 from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.restarts import Restarts
 from kubelapse.model.scale import SCALES
 from kubelapse.model.workload import Workload, default_group
 
@@ -24,10 +26,20 @@ class Signal(Struct, frozen=True, gc=False):
     # Signals of one type with the same group are one incident. By default each object is its own group.
     group: str | None = None
     is_critical: bool = False
+    # Whether a workload that worked has nothing available, and this is a failure. `down_after` then applies.
+    is_outage: bool = False
+    # Of the pod that it is about, rounded.
+    restarts: Restarts | None = None
     # A new highest value starts the hold again: something that is getting better is not stuck.
     progress: int = 0
     # Progress is compared only among signals of the same attempt, such as one rollout.
     attempt: int = 0
+    # If this differs after a break, it is about other pods and its hold starts again. Zero never differs.
+    line_up: int = 0
+    # If given, it fires only when this changes after the hold. So what has happened for the last time cannot.
+    occurrence: int | None = None
+    # Whether it is one of the causes of a single shortage, whose hold goes on from one cause to the next.
+    shares_hold: bool = False
     # Tells apart two signals of one type that one record gives about the same node.
     slot: str = ""
     # The key of an incident that signals of any type share. It takes the place of `group`.
@@ -75,7 +87,9 @@ class Dependency(NamedTuple):
     def of(cls, basis: str, workload: Workload | None) -> Self:
         if not workload:
             return cls(basis)
-        if basis in (PLACEMENTS.name, SCALES.name):
-            # One incident can have workloads of both sorts.
-            basis = PLACEMENTS.name if workload.is_daemonset else SCALES.name
+        # One incident can have workloads of both families.
+        if basis == SCALES.name and workload.is_daemonset:
+            basis = DAEMONSETS.name
+        elif basis == PLACEMENTS.name and not workload.is_daemonset:
+            basis = SCALES.name
         return cls(basis, workload.apiGroup, workload.kind, workload.namespace)

@@ -37,6 +37,10 @@ def advise(cause: Cause, workload: Workload | None) -> str:
     """What to do about it, as whole sentences. Empty if there is nothing to suggest."""
     path = workload.path if workload else ""
     match cause:
+        case causes.Recalled(_, advice):
+            return advice
+        case causes.NOT_TAKEN_UP | causes.NOT_COUNTED:
+            return "Check kube-controller-manager: until it runs, no pod is replaced and no change rolls out."
         case causes.PodLacking(causes.FailingOnUnreadyNode()):
             return f"See the events and logs of the pod of {path}: the node may be waiting for it."
         case causes.Refused():
@@ -51,6 +55,10 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return f"It has already lost the pod of {path}."
         case causes.DrainUnfinished(holds=(causes.BudgetHolds(), *_)):
             return "Add a replica that works, or relax the budget."
+        case causes.DrainUnfinished(holds=(causes.BudgetsOverlap(), *_)):
+            return "Change the budgets' selectors so that only one has the pod."
+        case causes.DrainUnfinished(holds=(causes.AnnotationHolds(), *_)):
+            return "Wait for the pod to finish, or remove the annotation."
         case causes.DrainUnfinished(holds=(causes.FinalizerHolds(), *_)):
             unseen = (
                 ""
@@ -69,8 +77,14 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return "Restore the label unless that was meant."
         case causes.RequiredButRuledOut():
             return "Mend the template or the node."
-        case causes.RequiredButAbsent():
+        case causes.RequiredButAbsent() | causes.RequiredButGone():
             return "Install it, or mend 'require'."
+        case causes.RequiredButIdle():
+            return "Scale it up, or mend 'require'."
+        case causes.MassDeletion():
+            return "Unless that was meant, stop the tool that deleted them, and apply them again."
+        case causes.AutoscalerOff():
+            return "Scale it to one replica or more, and the autoscaler takes over."
         case causes.RunsDespite(barrier) if barrier.taint:
             return (
                 "The next rollout will remove these pods for good. "
@@ -123,6 +137,8 @@ def _for_pod(cause: PlacementCause, obstacle: causes.Obstacle | None) -> str:
             return "Mend what the node reports."
         case causes.Refused(reason):
             return _FOR_REFUSAL[reason]
+        case causes.Rejected():
+            return "Mend what the kubelet objects to, or keep the pod off that node."
         case causes.ContainerExited(exit_reason="OOMKilled"):
             return "Raise the memory limit, or find what uses the memory."
         case causes.ContainerWaiting() if cause.cannot_pull:

@@ -57,6 +57,13 @@ class AutoscalerValues(NamedTuple):
         ),
     ] = None
     targets: A[str | None, About("Targets", "The metrics' targets alone.", is_internal=True)] = None
+    owner: A[str | None, About("Owner", "The controlling owner, as Kind/name.")] = None
+
+    @property
+    def is_left_off(self) -> bool:
+        """Whether its target is at zero with nothing to wake it. KEDA does that for its own."""
+        is_of_keda = (self.owner or "").startswith("ScaledObject/") or "scaledobject.keda.sh/" in self.labels
+        return self.state == Scaling.DISABLED and not is_of_keda
 
     @property
     def readings(self) -> tuple[Reading, ...]:

@@ -30,6 +30,12 @@ class Refused(PlacementCause, frozen=True):
     message: str
 
 
+class Rejected(PlacementCause, frozen=True):
+    """The kubelet would not admit the pod, and said this."""
+
+    message: str
+
+
 class Awaiting(PlacementCause, frozen=True):
     """The next step in a pod's life has not happened, and the cluster has not said why."""
 
@@ -39,6 +45,9 @@ NOT_SCHEDULED = Awaiting("NotScheduled")
 NOT_STARTED = Awaiting("NotStarted")
 TERMINATING = Awaiting("Terminating")
 STUCK_TERMINATING = Awaiting("StuckTerminating")
+NOT_TAKEN_UP = Awaiting("NotTakenUp")
+NOT_COUNTED = Awaiting("NotCounted")
+BEFORE_ADMISSION = (NOT_SCHEDULED, NOT_STARTED)
 # Every pod passes through these.
 ROUTINE_REASONS = ("NotScheduled", "NotStarted", "ContainerCreating", "PodInitializing", "Terminating")
 # A pod that is only being moved to another node can have these.
@@ -53,6 +62,12 @@ TEMPLATE_REASONS = (
     "AdmissionDenied",
     "QuotaExceeded",
     "FailedCreate",
+)
+# No waiting mends these.
+_FAILURE_REASONS = (
+    *TEMPLATE_REASONS,
+    *("CrashLoopBackOff", "Error", "OOMKilled", "Completed", "StartError", "ContainerCannotRun"),
+    *("RunContainerError", "CreateContainerError", "PostStartHookError"),
 )
 
 
@@ -138,6 +153,19 @@ class Barrier(PlacementCause, frozen=True):
         return f"{self.rule} {self.unmet}"
 
 
+def is_failure(cause: PlacementCause) -> bool:
+    """Whether it is a crash, a bad image, bad configuration or a refusal, and not just a wait."""
+    lacks_source = (
+        isinstance(cause, Stated) and cause.reason == "FailedMount" and '" not found' in (cause.message or "")
+    )
+    return cause.reason in _FAILURE_REASONS or isinstance(cause, Rejected) or lacks_source
+
+
+def is_silent(cause: PlacementCause | None) -> bool:
+    """Whether the pod's kubelet has gone silent, so that the pod may only seem to be Ready."""
+    return isinstance(cause, NodeNotReady) and cause.message is None
+
+
 class Obstacle(Enum):
     """What keeps the scheduler from binding a pod."""
 
@@ -174,17 +202,35 @@ class BudgetHolds(Cause, frozen=True):
     workload: str | None
 
 
+class BudgetsOverlap(Cause, frozen=True):
+    """The eviction API refuses a pod that several budgets select, whatever they allow."""
+
+    budgets: tuple[str, ...]
+    pod: str
+    workload: str | None
+
+
+class AnnotationHolds(Cause, frozen=True):
+    """The pod carries `karpenter.sh/do-not-disrupt`."""
+
+    pod: str
+
+
 class FinalizerHolds(Cause, frozen=True):
     finalizer: str
     # None if it is the node's own.
     pod: str | None = None
 
 
+Hold = BudgetHolds | BudgetsOverlap | AnnotationHolds | FinalizerHolds
+
+
 class DrainUnfinished(Cause, frozen=True):
-    removal: NodeBeingRemoved
+    # None if the node is only cordoned, as by `kubectl drain`.
+    removal: NodeBeingRemoved | None
     has_lost_pod: bool = False
     # None if the signal is a DaemonSet's, which leaves this to the node's own.
-    holds: tuple[BudgetHolds | FinalizerHolds, ...] | None = None
+    holds: tuple[Hold, ...] | None = None
     knows_budgets: bool = True
 
 
@@ -206,6 +252,20 @@ class RequiredButRuledOut(Cause, frozen=True):
 
 class RequiredButAbsent(Cause, frozen=True):
     pass
+
+
+class RequiredButGone(Cause, frozen=True):
+    was_seen: bool
+
+
+class RequiredButIdle(Cause, frozen=True):
+    pass
+
+
+class MassDeletion(Cause, frozen=True):
+    deleted: int
+    # The workloads that had worked.
+    among: int
 
 
 class RunsDespite(Cause, frozen=True):
@@ -254,15 +314,18 @@ class PodFault(Cause, frozen=True):
     """Why some of a scalable workload's replicas do not work."""
 
     cause: PlacementCause
+    # Zero if they are not counted.
     replicas: int = 1
     # If they are pending.
     obstacle: Obstacle | None = None
     # If a node is to blame.
     node: str = ""
+    is_failure: bool = False
 
 
 class ReplicaRolloutStalled(Cause, frozen=True):
-    updated: int
+    # None for a custom resource, which does not say.
+    updated: int | None
     wanted: int
     available: int
     # From the workload's conditions.
@@ -293,6 +356,13 @@ class AutoscalerFailing(Cause, frozen=True):
     is_about_metrics: bool
 
 
+class AutoscalerOff(Cause, frozen=True):
+    """An autoscaler leaves a workload that is at zero alone, whatever its own minimum."""
+
+    autoscaler: str
+    minimum: int
+
+
 class RequestMissing(Cause, frozen=True):
     """An autoscaler aims at a share of a request that its workload's pods do not make."""
 
@@ -307,3 +377,13 @@ class ConflictingWriters(Cause, frozen=True):
 
 class NothingRecorded(Cause, frozen=True):
     cluster: str
+
+
+class Recalled(Cause, frozen=True):
+    """A cause as an earlier run put it into words."""
+
+    words: str
+    advice: str
+    # That of its class.
+    name: str
+    roots: tuple[Stated, ...]

@@ -80,6 +80,13 @@ def refusal(message: str) -> Refused:
     return Refused("FailedCreate", detail)
 
 
+def rejection(message: str) -> str:
+    """Why a kubelet would not admit a pod, without the node's usage, which changes all the time."""
+    return shortened(
+        re.sub(r"^Pod (was rejected: )?", "", message).partition(", used: ")[0].strip(), _LONGEST
+    )
+
+
 def refuser(refused: Refused) -> str:
     """The part of the server's message that names the policy or quota, and not what it refused."""
     return re.split(r", requested|denied (?:the )?request|\": ", refused.message)[0].strip()

@@ -4,6 +4,7 @@ from kubelapse.model.autoscaler import AUTOSCALERS
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.errors import UsageError, suggest
 from kubelapse.model.fields import Dataset
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.listings import (
     AUDIT,
@@ -32,6 +33,7 @@ _ALL: tuple[Dataset, ...] = (
     PLACEMENTS,
     PODS,
     COVERAGE,
+    FINDINGS,
     NODES,
     NAMESPACES,
     ROLLOUTS,

@@ -70,7 +70,7 @@ class Dataset(Generic[StoredV]):
     `summary`, is not stored but worked out when asked for.
 
     `is_over` is for things with an end of their own, such as rollouts. It says whether a row is the last
-    one. Such a dataset has no `deleted` or `unobserved` rows.
+    one. Such a dataset has no gaps of its own, and so no `unobserved` rows.
     """
 
     def __init__(

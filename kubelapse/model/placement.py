@@ -80,6 +80,9 @@ class PlacementValues(NamedTuple):
             is_internal=True,
         ),
     ] = None
+    restarts: A[int | None, About("Restarts", "Of all the pod's containers together.")] = None
+    lastExit: A[str | None, About("Last exit", "How the container that restarted last had ended.")] = None
+    lastExitAt: A[int | None, About("Last exit at", "When, by its node's clock.", is_time=True)] = None
 
     @property
     def shown_state(self) -> str:

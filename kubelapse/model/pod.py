@@ -8,13 +8,14 @@ from kubelapse.model.fields import About, Dataset
 
 
 class PodState(StrEnum):
-    """From worst to best."""
+    """From worst to best, and then what no longer counts."""
 
     MISSING = "missing"
     PENDING = "pending"
     UNREADY = "unready"
     TERMINATING = "terminating"
     READY = "ready"
+    FINISHED = "finished"
 
 
 class PodValues(NamedTuple):
@@ -23,8 +24,8 @@ class PodValues(NamedTuple):
         str,
         About(
             "State",
-            "ready, unready (bound), pending (not bound) or terminating. A `missing` row has no pod, "
-            "and says why the workload's absent replicas are not being created.",
+            "ready, unready (bound), pending (not bound), terminating or finished. A `missing` row has no "
+            "pod, and says why the workload's absent replicas are not being created.",
         ),
     ]
     updated: A[
@@ -44,6 +45,9 @@ class PodValues(NamedTuple):
         str,
         About("Also of", "JSON array of the uids of other workloads that stand for it.", is_internal=True),
     ] = "[]"
+    restarts: A[int | None, About("Restarts", "Of all the pod's containers together.")] = None
+    lastExit: A[str | None, About("Last exit", "How the container that restarted last had ended.")] = None
+    lastExitAt: A[int | None, About("Last exit at", "When, by its node's clock.", is_time=True)] = None
 
 
 PODS = Dataset(

@@ -22,14 +22,29 @@ class RequiredDaemonSet(NamedTuple):
         return all(term.matches(node_labels) for term in self.node_selector)
 
 
+class RequiredWorkload(NamedTuple):
+    """A workload that must exist, and want a pod."""
+
+    namespace: str
+    name: str
+    # Empty for any.
+    kind: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
 class IncidentPolicy(NamedTuple):
     """Durations are in ms. docs/incidents.md explains each setting."""
 
     # By type of incident.
     hold: Mapping[str, int]
+    down_after: int
     clear_after: int
     stale_after: int
     accept_after: int
     reversals: int
     ignore: tuple[Pattern, ...]
     require: tuple[RequiredDaemonSet, ...]
+    required_workloads: tuple[RequiredWorkload, ...]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from kubelapse.model.daemonset import DaemonSetValues
+from kubelapse.model.finding import FindingValues
 from kubelapse.model.scale import ScaleValues
 
 WorkloadValues = DaemonSetValues | ScaleValues
@@ -15,24 +16,24 @@ class Counts(NamedTuple):
     misscheduled: int | None
 
 
-def working_replicas(existing: int, available: int | None) -> int:
-    """The available replicas. A custom resource says only how many exist, so those have to do."""
-    return existing if available is None else available
-
-
-def counts(values: WorkloadValues | None) -> Counts | None:
-    """None if the workload was not observed, or its scale could not be read."""
-    if isinstance(values, DaemonSetValues):
-        return Counts(
-            values.desiredNumberScheduled,
-            values.numberAvailable,
-            values.numberReady,
-            values.numberMisscheduled,
-        )
-    if values is None or values.specReplicas is None or values.statusReplicas is None:
+def counts(values: WorkloadValues | None, finding: FindingValues | None = None) -> Counts | None:
+    """None if it was not observed, or its scale could not be read. A finding has what its pods say."""
+    if values is None:
         return None
-    working = working_replicas(values.statusReplicas, values.availableReplicas)
+    misscheduled = values.numberMisscheduled if isinstance(values, DaemonSetValues) else None
+    if finding:
+        return Counts(finding.wanted, finding.working, finding.ready, misscheduled)
+    if isinstance(values, DaemonSetValues):
+        return Counts(values.desiredNumberScheduled, values.numberAvailable, values.numberReady, misscheduled)
+    if values.specReplicas is None or values.statusReplicas is None:
+        return None
+    # A custom resource says only how many exist, so those have to do.
+    working = values.statusReplicas if values.availableReplicas is None else values.availableReplicas
     return Counts(values.specReplicas, working, values.readyReplicas, None)
+
+
+def wanted_replicas(values: WorkloadValues) -> int | None:
+    return values.desiredNumberScheduled if isinstance(values, DaemonSetValues) else values.specReplicas
 
 
 def updated_replicas(values: WorkloadValues) -> int:

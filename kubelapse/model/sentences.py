@@ -12,6 +12,7 @@ from kubelapse.model.fields import from_json, names_from_json
 from kubelapse.model.incident import IncidentValues
 from kubelapse.model.labels import format_selector
 from kubelapse.model.placement import LostTo
+from kubelapse.model.restarts import Restarts
 from kubelapse.model.rollout import RolloutValues, TemplateChange
 from kubelapse.model.scale import UNKNOWN_WRITER
 from kubelapse.model.scheduling import SchedulingRules
@@ -25,6 +26,8 @@ _AWAITED: dict[Cause, str] = {
     causes.NOT_STARTED: "the kubelet has not started it",
     causes.TERMINATING: "the pod is being deleted",
     causes.STUCK_TERMINATING: "the pod has outlasted its grace period",
+    causes.NOT_TAKEN_UP: "a change of the spec has not been taken up",
+    causes.NOT_COUNTED: "a change of the pods has not been counted",
 }
 _LOSSES: dict[str | None, str] = {
     LostTo.TEMPLATE: "ruled out by a template change",
@@ -46,6 +49,7 @@ _FAILURES = {
         "failed a probe": "ProbeFailed",
         "got evicted": "Evicted",
         "got preempted": "Preempted",
+        "stopped as the node shut down": "NodeShutdown",
         "sat on a node that was not ready": "NodeNotReady",
         "sat on a node that was being removed": "NodeBeingRemoved",
         "took long to stop": "Terminating StuckTerminating",
@@ -60,6 +64,10 @@ _CAUSES_IN_BRIEF = {
     "QuotaExceeded": "A quota refused pods",
     "UntoleratedTaint": "A taint ruled nodes out",
     "TooFewReplicas": "Too few replicas, for a reason not recorded",
+    "NotTakenUp": "The controllers had stopped",
+    "NotCounted": "The controllers had stopped",
+    "MassDeletion": "Most workloads were deleted",
+    "AutoscalerOff": "An autoscaler was off, with its workload at zero",
     "NodeSelector": "A node selector ruled nodes out",
 }
 _MOST_COUNTERS = 3
@@ -81,6 +89,8 @@ def detail(cause: PlacementCause) -> str | None:
         case causes.Stated(_, message) | causes.Refused(_, message):
             # The cluster's own words. Add none: a stored refusal is read back once its event has expired.
             return message
+        case causes.Rejected(_, message):
+            return ": ".join(filter(None, ("the kubelet rejected the pod", message)))
         case causes.Barrier(_, rule, unmet):
             return f"{rule} {unmet}"
         case causes.ContainerExited(_, name, code, reason, is_init, limit, probe):
@@ -118,8 +128,12 @@ def barrier_detail(barrier: Barrier, node: PlacementCause | None, lost_to: str |
 def describe(cause: Cause) -> str:
     """What is wrong, as a clause that follows an incident's headline and a colon."""
     match cause:
-        case causes.NodeNotReady() | causes.Barrier():
+        case causes.NodeNotReady() | causes.Barrier() | causes.NOT_TAKEN_UP | causes.NOT_COUNTED:
             return str(detail(cause))
+        case causes.Recalled(words):
+            return words
+        case causes.PodFault(inner, replicas=0):
+            return str(detail(inner))
         case causes.PlacementCause():
             return ": ".join(filter(None, (cause.reason, detail(cause))))
         case causes.PodLacking(inner) | causes.NewPodFailing(inner):
@@ -128,21 +142,22 @@ def describe(cause: Cause) -> str:
             return describe(barrier)
         case causes.PodFault(inner, replicas):
             return f"{counted(replicas, 'replica')}: {describe(inner)}"
-        case causes.DrainUnfinished(causes.NodeBeingRemoved(_, since), _, holds):
+        case causes.DrainUnfinished(removal, _, holds):
             # The node's own signal says it, with what holds the node.
-            if holds is None:
-                return ""
-            began = (
-                f"terminating since {to_datetime(since):%Y-%m-%d %H:%M} UTC"
-                if since
-                else "tainted for removal"
-            )
-            return ", and ".join((began, *map(describe, holds[:_MOST_FAULTS])))
-        case causes.BudgetHolds(budget, pod, workload):
             return (
-                f"the PodDisruptionBudget {budget} allows no disruption of pod {pod}"
-                + f" of {workload}" * bool(workload)
+                ""
+                if holds is None
+                else ", and ".join((_leaving(removal), *map(describe, holds[:_MOST_FAULTS])))
             )
+        case causes.BudgetHolds(budget, pod, workload):
+            return f"the PodDisruptionBudget {budget} allows no disruption of {_pod_of(pod, workload)}"
+        case causes.BudgetsOverlap(budgets, pod, workload):
+            return (
+                f"the PodDisruptionBudgets {listed(budgets)} each select {_pod_of(pod, workload)}, "
+                "and a pod with more than one budget cannot be evicted"
+            )
+        case causes.AnnotationHolds(pod):
+            return f"pod {pod} has the annotation karpenter.sh/do-not-disrupt"
         case causes.FinalizerHolds(finalizer, pod):
             return f"the finalizer {finalizer} holds {f'pod {pod}' if pod else 'the node'}"
         case causes.RuledOutByTemplate(barrier):
@@ -153,6 +168,18 @@ def describe(cause: Cause) -> str:
             return f"the settings require it there, but {describe(barrier)} rules it out"
         case causes.RequiredButAbsent():
             return "the settings require it there, but there is no such DaemonSet"
+        case causes.RequiredButGone(was_seen):
+            why = "it has been deleted" if was_seen else "nothing that kubelapse may list has that name"
+            return f"the settings require it, but {why}"
+        case causes.RequiredButIdle():
+            return "the settings require it, but it wants 0 pods"
+        case causes.MassDeletion(deleted, among):
+            return f"{deleted:,} of the cluster's {among:,} working workloads were deleted"
+        case causes.AutoscalerOff(autoscaler, minimum):
+            return (
+                f"its autoscaler {autoscaler}, whose minimum is {minimum:,}, "
+                "is off until someone scales it up from zero"
+            )
         case causes.ReportedUnavailable(available, desired):
             return f"{available} of {desired} available"
         case causes.ReportedMisscheduled(count):
@@ -164,6 +191,10 @@ def describe(cause: Cause) -> str:
             )
         case causes.DaemonSetRolloutStalled(updated, desired):
             return f"{updated} of {desired} updated, and no progress"
+        case causes.ReplicaRolloutStalled(None, wanted, available, message, _, faults):
+            return (
+                f"{available} of {wanted} available, but its further pods are not{_behind(message, faults)}"
+            )
         case causes.ReplicaRolloutStalled(updated, wanted, available, message, _, faults):
             return f"{updated} of {wanted} updated, {available} available{_behind(message, faults)}"
         case causes.TooFewReplicas(working, wanted, knows_availability, message, _, faults):
@@ -216,7 +247,14 @@ def roots(cause: Cause) -> tuple[PlacementCause, ...]:
             | causes.TooFewReplicas(behind=causes.Refused() as inner)
         ):
             return (inner,)
-        case causes.PodLacking(root) | causes.NewPodFailing(root) | causes.AutoscalerFailing(_, root):
+        case causes.Recalled(roots=recalled):
+            return recalled
+        case (
+            causes.PodLacking(root)
+            | causes.NewPodFailing(root)
+            | causes.PodFault(root)
+            | causes.AutoscalerFailing(_, root)
+        ):
             return (root,)
     barrier = getattr(cause, "barrier", None)
     return (barrier,) if barrier else ()
@@ -271,6 +309,14 @@ def near_rollout(workload: Workload, rollout: RolloutValues, began: int) -> str:
     return f"It began {when} a rollout of {workload.path} ({change}), which need not be the cause."
 
 
+def describe_restarts(restarts: Restarts, already_said: str) -> str:
+    """The sentences for an incident whose pod has these restarts, which are rounded."""
+    times = "once" if restarts.count == 1 else f"{restarts.count:,} times"
+    last = str(detail(restarts.last)) if restarts.last else ""
+    sentence = f"A pod has restarted {'at least ' if restarts.count > 9 else ''}{times}."
+    return sentence if last in already_said else f"{sentence} The last time, {last}."
+
+
 def shared_places(found: Sequence[causes.NodeNotReady]) -> str:
     """The sentence for failed nodes that are all of one zone or pool."""
     places = [place for place in found[0].places if all(place in other.places for other in found)]
@@ -300,6 +346,17 @@ def describe_rules(rules: SchedulingRules) -> str:
 
 def _behind(message: str | None, faults: Sequence[causes.PodFault]) -> str:
     return _in_brackets("; ".join(map(describe, faults[:_MOST_FAULTS])) or message)
+
+
+def _leaving(removal: causes.NodeBeingRemoved | None) -> str:
+    if not removal:
+        return "cordoned, with only pods left that cannot be evicted"
+    since = removal.terminating_since
+    return f"terminating since {to_datetime(since):%Y-%m-%d %H:%M} UTC" if since else "tainted for removal"
+
+
+def _pod_of(pod: str, workload: str | None) -> str:
+    return f"pod {pod} of {workload}" if workload else f"pod {pod}"
 
 
 def _container(name: str, is_init: bool) -> str:

@@ -20,7 +20,12 @@ class Summary(NamedTuple):
         About("Fully available", "The share of that time with all it asked for available and no node lost."),
     ]
     minutesDegraded: A[float | None, About("Minutes degraded", "The rest of the observed time.")]
-    lowestReady: A[int | None, About("Lowest ready", "However briefly. Empty for a custom resource.")]
+    lowestReady: A[
+        int | None,
+        About(
+            "Lowest ready", "However briefly. Empty for a custom resource whose pods showed nothing amiss."
+        ),
+    ]
     peakMisscheduled: A[int | None, About("Peak misscheduled", "DaemonSets only.")]
     minReplicas: A[int | None, About("Fewest wanted", "The lowest wanted replicas, or desired nodes.")]
     maxReplicas: A[int | None, About("Most wanted", "The highest.")]

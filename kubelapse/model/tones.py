@@ -18,11 +18,12 @@ TONES = {
     for tone, states in {
         Tone.WORKING: "ok ready complete closed live",
         Tone.BROKEN: "down missing critical error failing unable",
-        Tone.SHORT: "degraded unready pending warning held stalled",
+        Tone.SHORT: "degraded restarting unready pending warning held stalled",
         Tone.UNCOVERED: "uncovered",
         Tone.MISPLACED: "misscheduled stale info",
         Tone.CHANGING: "updating terminating progressing waiting clearing past",
-        Tone.NEUTRAL: "idle excluded muted pinned disabled unobserved unknown superseded deleted demo",
+        Tone.NEUTRAL: "idle finished excluded muted pinned disabled unobserved unknown superseded "
+        "deleted demo",
     }.items()
     for state in states.split()
 }

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from kubelapse.model.records import Resource
 
 _APPS_KINDS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+# Of a required workload that has never been seen.
+UNKNOWN_KIND = "Workload"
 
 
 class Workload(NamedTuple):
@@ -37,6 +39,10 @@ class Workload(NamedTuple):
     def full_kind(self) -> str:
         """The kind, with its API group unless it is built in: `StatefulSet.apps.kruise.io`."""
         return self.kind if self.apiGroup in ("apps", "") else f"{self.kind}.{self.apiGroup}"
+
+    def is_of_kind(self, kind: str) -> bool:
+        """`kind` is KIND or KIND.GROUP, in any case. An empty one allows all."""
+        return kind.lower() in ("", self.kind.lower(), f"{self.kind}.{self.apiGroup}".lower())
 
     def __str__(self) -> str:
         return f"{self.kind} {self.path}"

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from kubelapse.collectors import replicasets
 from kubelapse.config.incidents import IncidentSettings
+from kubelapse.derive.assessor import Assessor
+from kubelapse.derive.controllers import ControllerWatcher
 from kubelapse.derive.deriver import Deriver
 from kubelapse.derive.diagnoses import Diagnoser
 from kubelapse.derive.drains import DrainWatcher
+from kubelapse.derive.gone import GoneFinder
 from kubelapse.derive.nodes import NodeDeriver
+from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners
 from kubelapse.derive.placements import PlacementTracker
 from kubelapse.derive.pod_warnings import WarningKeeper
@@ -18,8 +22,8 @@ from kubelapse.derive.rollouts import RolloutTracker
 from kubelapse.derive.templates import Templates
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
-from kubelapse.incidents.pending import SavedTimer
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
+from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.model.changes import Remove
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset, StoredV, from_json, to_json
@@ -42,6 +46,7 @@ from kubelapse.store.writer import Writer
 
 # Under a flood of events the rules run this often, and not with every commit.
 _JUDGE_EVERY = SECOND // 2
+_SAVE_NOTES_EVERY = 10 * SECOND
 # How far back, from now or from the oldest open incident, a run reads rollouts for incidents to mention.
 _ROLLOUTS_BEFORE = HOUR
 
@@ -55,11 +60,14 @@ class Pipeline:
         self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
         with store.reading() as connection:
             self._templates = Templates(properties.templates(connection, lease.cluster))
+            self._saved_notes, self._notes_due = properties.notes(connection, lease.cluster), 0
+        self._notes = from_json(self._saved_notes, Notes)
         self._store, self._lease, self._clock = store, lease, clock
         self.settings = settings
         self._placements = PlacementTracker(self._state, policy)
-        self._fixed = _fixed_derivers(self._state, reader, self._placements, self._templates)
-        self._derivers = [*self._fixed, *_derivers_of(policy, self._state, reader)]
+        self._fixed = _fixed_derivers(self._state, reader, self._placements, self._templates, self._notes)
+        self._diagnoser = Diagnoser(self._state)
+        self._derivers = self._all_derivers(policy, reader)
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
         self._judged = 0
@@ -74,7 +82,7 @@ class Pipeline:
     def adopt(self, settings: IncidentSettings) -> None:
         """Judges by other settings from now on. Observing goes on, so there is no gap."""
         self.settings, policy, state = settings, settings.policy(self._lease.cluster), self._state
-        self._derivers = [*self._fixed, *_derivers_of(policy, state, Reader(self._store, self._clock))]
+        self._derivers = self._all_derivers(policy, Reader(self._store, self._clock))
         for adopter in (self._placements, self._rules, self._incidents):
             adopter.adopt(policy)
         # The new derivers write again whatever still holds.
@@ -83,6 +91,10 @@ class Pipeline:
         ]
         self._rules.note(state.write(outdated))
         self._save_gap_settings(policy)
+
+    def _all_derivers(self, policy: IncidentPolicy, reader: Reader) -> list[Deriver]:
+        """In the order that they run. Each sees what the earlier ones have written."""
+        return [*self._fixed, *_derivers_of(policy, self._state, reader, self._notes), self._diagnoser]
 
     def _save_gap_settings(self, policy: IncidentPolicy) -> None:
         lease = self._lease
@@ -116,6 +128,9 @@ class Pipeline:
     def commit(self, timers: str | None = None, templates: str | None = None) -> int:
         batch = self._state.take_batch()
         batch.reports, batch.timers, batch.templates = self.conditions.take_news(), timers, templates
+        if timers or batch.sealed >= self._notes_due:
+            notes, self._notes_due = to_json(self._notes), batch.sealed + _SAVE_NOTES_EVERY
+            batch.notes, self._saved_notes = None if notes == self._saved_notes else notes, notes
         self._writer.commit(batch)
         return sum(len(rows.records) for rows in batch.rows.values())
 
@@ -136,9 +151,8 @@ def _recent(reader: Reader, cluster: str, dataset: Dataset[StoredV], since: int)
 
 
 def _fixed_derivers(
-    state: ClusterState, reader: Reader, placements: PlacementTracker, templates: Templates
+    state: ClusterState, reader: Reader, placements: PlacementTracker, templates: Templates, notes: Notes
 ) -> list[Deriver]:
-    """In the order that they run. Each sees what the earlier ones have written."""
     owners = Owners(state)
     began = min(
         (record.values.since for record in state.records(INCIDENT_RESOURCE).values()), default=state.now
@@ -147,15 +161,19 @@ def _fixed_derivers(
         NodeDeriver(state),
         WarningKeeper(state),
         placements,
-        PodTracker(state, owners),
-        DrainWatcher(state, owners),
+        PodTracker(state, owners, notes),
+        DrainWatcher(state, owners, notes),
         RolloutTracker(state, templates, _recent(reader, state.cluster, ROLLOUTS, began - _ROLLOUTS_BEFORE)),
-        Diagnoser(state),
+        Assessor(state, notes),
     ]
 
 
-def _derivers_of(policy: IncidentPolicy, state: ClusterState, reader: Reader) -> Iterator[Deriver]:
-    """These run last, and are made again when the settings change."""
+def _derivers_of(
+    policy: IncidentPolicy, state: ClusterState, reader: Reader, notes: Notes
+) -> Iterator[Deriver]:
+    """These are made again when the settings change."""
+    yield ControllerWatcher(state, notes, policy.stale_after)
+    yield GoneFinder(state, notes, policy)
     # A reversal inside the window is recognised by the two changes before it, which may be outside.
     window = policy.hold[writers_fighting.RULE.type]
     yield ConflictFinder(

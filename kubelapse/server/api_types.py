@@ -11,6 +11,7 @@ from kubelapse.history.health import State
 from kubelapse.history.why import IN_JSON
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.fields import Dataset, Kind
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.incident import INCIDENTS
 from kubelapse.model.listings import AUDIT, TARGETS, TIMELINE
 from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS
@@ -67,6 +68,7 @@ _WorkloadStatus = defstruct(
         ("values", Annotated[dict[str, Any] | None, Meta(description="DaemonSetValues or ScaleValues.")]),
         ("computed", _object("Coverage", **_fields(COVERAGE, time=int)) | None),
         ("muted", bool),
+        ("finding", _object("Finding", **_fields(FINDINGS)) | None),
         (
             "runningImages",
             Annotated[_RunningImages | None, Meta(description="Only with `name`. Null if unknown.")],
@@ -106,7 +108,7 @@ _Counters = _object("DaemonSetCounters", **_fields(DAEMONSETS, COUNTERS)) | None
 _Placement = _object(
     "Placement",
     node=str,
-    **_fields(PLACEMENTS, IN_JSON),
+    **_fields(PLACEMENTS, (*IN_JSON, "lastExitAt")),
     images=list[str] | None,
     since=Time,
     sinceIsExact=bool,

@@ -159,7 +159,7 @@ class Excerpt:
             if pod := self._objects.get(number):
                 kept = self._in_span([(pod.added + entry.offset, entry) for entry in entries(history)])
                 added = max(pod.added, self._start)
-                self._texts.update(text for _, entry in kept for text in entry[2:])
+                self._texts.update(text for _, entry in kept for text in entry.texts)
                 node = next((str(entry.node) for _, entry in reversed(kept) if entry.node), "")
                 self._objects[number] = pod._replace(node=node)
                 yield number, "".join(str(entry._replace(offset=time - added)) for time, entry in kept)

@@ -2,14 +2,15 @@
 
 A history is a list of entries, each ended by a semicolon. An entry has four hexadecimal numbers: the ms since
 the pod was added, its event, the text that holds its values but for the node, and the text of the node.
-Pods of one workload pass through the same values, and so share those texts.
+Pods of one workload pass through the same values, and so share those texts. To keep that so, a pod that has
+restarted has its count, and the second of its last exit, as two more numbers.
 """
 
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sqlalchemy import ColumnElement, Connection, Text, func, or_, select, update
 from sqlalchemy import cast as as_type
@@ -21,6 +22,7 @@ from kubelapse.model.intervals import Interval
 from kubelapse.model.pod import PodState, PodValues, pod_key
 from kubelapse.model.records import Record
 from kubelapse.model.rows import Event, Row
+from kubelapse.model.times import SECOND
 from kubelapse.store.bulk import RawRow, execute_for_each, fetch_rows, insert_rows, one_of
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
@@ -41,9 +43,17 @@ class Entry(NamedTuple):
     values: int
     # Zero for none.
     node: int
+    restarts: int = 0
+    # Likewise.
+    exited: int = 0
+
+    @property
+    def texts(self) -> tuple[int, int]:
+        return self.values, self.node
 
     def __str__(self) -> str:
-        return f"{self.offset:x},{self.event:x},{self.values:x},{self.node:x};"
+        restarts = f",{self.restarts:x},{self.exited:x}" if self.restarts else ""
+        return f"{self.offset:x},{self.event:x},{self.values:x},{self.node:x}{restarts};"
 
 
 def entries(history: str) -> list[Entry]:
@@ -60,16 +70,24 @@ def append(
     connection: Connection, text_ids: TextIds, object_ids: Sequence[int], rows: Sequence[NewRow]
 ) -> None:
     """The rows' objects must have been written."""
-    packed = [to_json(row.record.values) for row in rows]
+    pods = [cast("PodValues", row.record.values) for row in rows]
+    packed = [to_json(pod._replace(restarts=0, lastExitAt=None) if pod.restarts else pod) for pod in pods]
     numbers = text_ids.of(connection, {*packed, *(row.record.node for row in rows if row.record.node)})
     known = select(objects.c.id, objects.c.added, objects.c.node).where(one_of(objects.c.id, set(object_ids)))
     stored = {object_id: (added, node) for object_id, added, node in fetch_rows(connection, known)}
     histories: dict[int, str] = defaultdict(str)
     nodes = {}
-    for object_id, row, values in zip(object_ids, rows, packed, strict=True):
+    for object_id, row, pod, values in zip(object_ids, rows, pods, packed, strict=True):
         node, (added, indexed) = numbers[row.record.node] if row.record.node else 0, stored[object_id]
         histories[object_id] += str(
-            Entry(row.time - added, STORED_EVENTS.index(row.event), numbers[values], node)
+            Entry(
+                row.time - added,
+                STORED_EVENTS.index(row.event),
+                numbers[values],
+                node,
+                pod.restarts or 0,
+                (pod.lastExitAt or 0) // SECOND,
+            )
         )
         if node and str(node) != indexed:
             nodes[object_id] = str(node)
@@ -134,7 +152,7 @@ class PodReader:
                     connection, _PODS.where(one_of(objects.c.id, chunk)).order_by(objects.c.added)
                 )
                 parsed = [entries(history) for *_, history in page]
-                wanted = {number or None for own in parsed for entry in own for number in entry[2:]}
+                wanted = {number or None for own in parsed for entry in own for number in entry.texts}
                 known = self._lookups.texts(connection, wanted)
             for (object_id, namespace, name, uid, added, _), own in zip(page, parsed, strict=True):
                 workload, key = source.workload(namespace, name), uid.replace("/-", f"/{name}-", 1)
@@ -187,6 +205,8 @@ def _decoded(
 ) -> tuple[Event, str, PodValues | None, str]:
     event, node = STORED_EVENTS[entry.event], known[entry.node or None]
     values = _values(known[entry.values] or "")
+    if entry.restarts:
+        values = values._replace(restarts=entry.restarts, lastExitAt=entry.exited * SECOND or None)
     return event, values.labels, None if event is Event.DELETED else values._replace(node=node), node or ""
 
 

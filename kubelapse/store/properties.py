@@ -9,6 +9,7 @@ from kubelapse.store.schema import properties
 _HORIZON = "horizon of "
 _SWEEP = "text sweep"
 _TIMERS = "timers of "
+_NOTES = "notes of "
 _TEMPLATES = "templates of "
 _HORIZONS = select(properties).where(properties.c.name.startswith(_HORIZON))
 
@@ -34,7 +35,7 @@ def set_horizon(connection: Connection, dataset: str, moment: int) -> None:
 
 
 def of_excerpt(rows: Iterable[tuple[str, ...]], horizons: Mapping[str, int]) -> Iterator[tuple[str, ...]]:
-    """For a copy of a part of the store. It gets no timers or templates, which name workloads."""
+    """For a copy of a part of the store. It gets no timers, notes or templates, which name workloads."""
     yield from (row for row in rows if row[0] in (_SWEEP, "demo"))
     yield from ((f"{_HORIZON}{name}", str(moment)) for name, moment in horizons.items() if moment > 0)
 
@@ -65,3 +66,11 @@ def put_templates(connection: Connection, cluster: str, templates: str) -> None:
 
 def templates(connection: Connection, cluster: str) -> str | None:
     return get(connection, f"{_TEMPLATES}{cluster}")
+
+
+def put_notes(connection: Connection, cluster: str, notes: str) -> None:
+    put(connection, f"{_NOTES}{cluster}", notes)
+
+
+def notes(connection: Connection, cluster: str) -> str:
+    return get(connection, f"{_NOTES}{cluster}") or "{}"

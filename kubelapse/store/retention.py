@@ -137,7 +137,7 @@ def sweep_texts(store: Store) -> Iterator[None]:
             used.update(*(row[: len(fields)] for row in page))
             yield
     for page in _pages(store, pod_histories, ["history"], ("object_id",)):
-        used.update(number for history, _ in page for entry in entries(history) for number in entry[2:])
+        used.update(number for history, _ in page for entry in entries(history) for number in entry.texts)
         yield
     for page in _pages(store, texts, [], ("id",)):
         for chunk in chunks([number for (number,) in page if number not in used], _IDS_IN_A_QUERY):

@@ -73,6 +73,8 @@ class Writer:
                 put_condition(connection, report.condition, report.time)
             if batch.timers:
                 properties.put_timers(connection, self._lease.cluster, batch.timers)
+            if batch.notes:
+                properties.put_notes(connection, self._lease.cluster, batch.notes)
             if batch.templates:
                 properties.put_templates(connection, self._lease.cluster, batch.templates)
             leases.renew(connection, self._lease, batch.sealed, self._clock())

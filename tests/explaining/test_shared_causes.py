@@ -353,8 +353,10 @@ def test_a_shared_incident_stays_as_it_is_while_pods_cannot_be_listed(stage):
 def test_a_workload_made_again_does_not_inherit_a_rollout_and_its_replicasets_raise_nothing(stage):
     watch_replicas(stage, [deployment("web", 3, template="1")], [])
     stage.at(MINUTE).change(deployment("web", 3, template="2", generation=2), scope=DEPLOYMENTS)
-    stage.delete("uid-web", DEPLOYMENTS).change(replace(deployment("web", 0), uid="again"), scope=DEPLOYMENTS)
-    stage.change(deployment("web-1", 0, owner="Deployment/web"), scope=Scope(REPLICASETS))
+    stage.delete("uid-web", DEPLOYMENTS).change(
+        replace(deployment("web", 0, statusReplicas=0), uid="again"), scope=DEPLOYMENTS
+    )
+    stage.change(deployment("web-1", 0, statusReplicas=0, owner="Deployment/web"), scope=Scope(REPLICASETS))
 
     [incident] = opened(run_to(stage, 20))
 

@@ -216,11 +216,12 @@ def test_two_clusters_that_share_names_stay_apart(store, product):
 def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, product):
     nasty = "<img src=x> ![a](http://x.example/a) | **b**\n# c `d` @org/team"
     watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "a", "n1")])
-    run_to(stage, 40).change(replica("web", "a", "n1", Stated("Error", nasty)), scope=POD_SCOPE)
-    run_to(stage.change(deployment("web", 0, 1), scope=DEPLOYMENTS), 70)
-    stage.change(replica("web", "a", "n1"), scope=POD_SCOPE).change(
-        deployment("web", 1, 1), scope=DEPLOYMENTS
-    )
+    for minute, failure in ((40, Stated("Error", nasty)), (70, None)):
+        now = run_to(stage, minute).clock()
+        stage.apply(
+            Changed(now, POD_SCOPE, replica("web", "a", "n1", failure)),
+            Changed(now, DEPLOYMENTS, deployment("web", 0 if failure else 1, 1)),
+        )
     run_to(stage, 80).stop()
     [incident] = [one for one in product.json("incidents", *SINCE) if one["workloads"]]
 

@@ -99,8 +99,7 @@ def test_a_daemonset_that_only_its_computed_counters_show_to_be_down_is_of_note(
     stage.at(SECOND).delete("uid-agent-3-n", POD_SCOPE).at(10 * MINUTE).apply()
     for number in range(10, 20):
         stage.clock.now += SECOND
-        stage.delete(f"uid-agent-{number}-n", POD_SCOPE)
-        stage.change(daemonset(f"agent-{number}", 1, 1, "a", generation=2))
+        stage.change(daemonset(f"agent-{number}", 1, 1, "a", labels={"changed": "later"}))
 
     querier = Querier(cluster.stage.store, stage.clock)
     _, of_note = querier.census(EVERYTHING, querier.now, [], [])

@@ -82,7 +82,9 @@ def _history(view: View, workload: Workload, rolled: Answer[Rollout]) -> Markup:
 
 def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
     def row(group: Group) -> tuple[object, ...]:
-        most = max(_ROOM_FOR_NAMES // len(group.nodes[0].node), 2) if group.reason else 1
+        most = (
+            max(_ROOM_FOR_NAMES // len(group.nodes[0].node), 2) if group.reason or group.has_restarted else 1
+        )
         links = [
             view.node_link(workload.cluster, placed.node) for placed in group.nodes[: min(most, _MOST_LINKS)]
         ]
@@ -102,7 +104,7 @@ def _reasons(view: View, workload: Workload, found: Explanation) -> Markup:
         reason = markup.dim(f" {group.reason}") if group.detail else None
         return (
             markup.badge(group.state),
-            markup.joined((why, reason)),
+            markup.with_restarts(markup.joined((why, reason)), group.restarts(found.time)),
             markup.first_few(links, len(group.nodes), everyone),
             group.since(view.time_link) if group.reason else None,
         )

@@ -14,12 +14,10 @@ from kubelapse.history.health import State
 from kubelapse.history.page_url import PageUrl, stamp, time_around
 from kubelapse.history.postmortem import Postmortem, impact_in_words
 from kubelapse.history.selection import Selection
-from kubelapse.history.series import series_of
-from kubelapse.history.status import dataset_of
+from kubelapse.history.series import Series
 from kubelapse.model.intervals import Interval
 from kubelapse.model.listings import TIMELINE
-from kubelapse.model.replicas import counts
-from kubelapse.model.rows import EVERYTHING, Filter
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.summary import SUMMARY
 from kubelapse.model.times import FOREVER, MINUTE
 from kubelapse.model.words import counted
@@ -81,14 +79,10 @@ def _chart(view: View, found: Postmortem) -> Markup:
     chart.marks({"The incident": [lasted]}, plots.MARK_ORDER)
     names = distinct_names((one.about for one in found.impact[:_MOST_LANES]), with_cluster=False)
     if hardest_hit := next(iter(names), None):
-        rows = view.querier.rows(dataset_of(hardest_hit), Filter(workload=hardest_hit), view.span)
-        lines = {
-            Line("Wanted", palette.NEUTRAL): series_of(
-                rows, lambda state: getattr(counts(state), "wanted", None)
-            ),
-            Line("Available", palette.WORKING): series_of(
-                rows, lambda state: getattr(counts(state), "working", None)
-            ),
+        counted = view.querier.counts_over_time(hardest_hit, view.span)
+        lines: dict[Line, Series[int]] = {
+            Line("Wanted", palette.NEUTRAL): [(time, one and one.wanted) for time, one in counted],
+            Line("Available", palette.WORKING): [(time, one and one.working) for time, one in counted],
         }
         chart.lines(names[hardest_hit], lines, 150)
         lanes = {name: view.querier.health_over_time(workload, view.span) for workload, name in names.items()}

@@ -104,7 +104,7 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
         return (
             markup.badge(_state(pair)),
             view.object_link(daemonset, with_kind=False),
-            state and ": ".join(filter(None, (state.values.reason, state.values.detail))),
+            state and pods.why_of(state.values, view.moment),
             state and state.values.pod,
             state and view.time_link(state.since) + " or earlier" * state.may_be_older,
         )

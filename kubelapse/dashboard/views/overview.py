@@ -153,7 +153,7 @@ def _incidents(view: View, unmuted: list[Incident]) -> Markup:
 
 
 def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
-    shown = [view.querier.with_causes(status, view.moment) for status in unhealthy[:_MOST_WORKLOADS]]
+    shown = view.querier.with_causes(unhealthy[:_MOST_WORKLOADS], view.moment)
     rows = (
         (
             workloads.state_badges(status),

@@ -18,6 +18,7 @@ from kubelapse.history.status import Status
 from kubelapse.history.waits import scale_up_waits
 from kubelapse.history.wording import running_images
 from kubelapse.model.autoscaler import AutoscalerValues, Scaling
+from kubelapse.model.finding import FINDINGS
 from kubelapse.model.intervals import Interval, total_length
 from kubelapse.model.rows import Event, Filter
 from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
@@ -31,6 +32,7 @@ _LINES = {
     "specReplicas": Line("Wanted", palette.NEUTRAL),
     "readyReplicas": Line("Ready", palette.WORKING),
 }
+_WORKING = Line("Working, by its pods", palette.WORKING, "dot")
 _WHY_UNKNOWN = (
     "Kubernetes names a writer only while one owns the field. None does after some scalings to zero, "
     "or if managedFields were cleared. For a custom resource, kubelapse also needs the permission to get "
@@ -126,6 +128,9 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     if not any(ready is not None for _, ready in lines[_LINES["readyReplicas"]]):
         # A custom resource says only how many exist.
         lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
+    if view.querier.rows_of_note(FINDINGS, workload, span, ["wanted"]):
+        by_pods = view.querier.counts_over_time(workload, span)
+        lines[_WORKING] = [(time, one and one.working) for time, one in by_pods]
     chart.lines("Replicas", lines, 200, ("Autoscaler's range", bounds))
     histories = view.querier.pods_through_time(workload, span)
     if by_reason := pods.lanes(histories):

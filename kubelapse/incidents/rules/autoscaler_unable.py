@@ -9,7 +9,7 @@ from kubelapse.incidents.autoscaler_signals import target_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
-from kubelapse.model.causes import AutoscalerFailing, RequestMissing, Stated
+from kubelapse.model.causes import AutoscalerFailing, AutoscalerOff, RequestMissing, Stated
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import INCIDENT_RESOURCE, Severity
 from kubelapse.model.records import Record
@@ -25,6 +25,8 @@ _RESOURCE = re.compile(r"(?:failed to get|for resource) (cpu|memory)")
 
 
 def _unable(record: Record[AutoscalerValues], _: Workload, state: ClusterView) -> Iterator[Signal]:
+    if record.values.is_left_off:
+        yield target_signal(record, state, AutoscalerOff(record.name, record.values.minReplicas))
     if record.values.state != Scaling.UNABLE:
         return
     reason, message = record.values.reason or "Unknown", record.values.message or ""
@@ -56,7 +58,8 @@ RULE = Rule(
     hold=15 * MINUTE,
     severity=Severity.WARNING,
     headline="Autoscaling of {workloads} does not work",
-    raised_when="An autoscaler cannot read its metrics or cannot scale, or its pods have no request",
+    raised_when="An autoscaler cannot read its metrics or cannot scale, its pods have no request, "
+    "or its workload is left at zero. Never for KEDA at rest",
     one_for_each="Scaled workload. Those that cannot read the same kind of metric share one",
     checks=(check(AUTOSCALERS, _unable, consults=SCALES),),
 )

@@ -8,9 +8,10 @@ from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.rule import Rule, check
-from kubelapse.incidents.shared_causes import shared_key
+from kubelapse.incidents.shared_causes import CONTROLLERS_DOWN, shared_key
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import (
+    NOT_CREATED,
     PodLacking,
     ReportedUnavailable,
 )
@@ -25,23 +26,29 @@ _LACKING = (FaultKind.NODE_NOT_READY, FaultKind.REFUSED, FaultKind.PENDING, Faul
 
 
 def _lacking(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
-    diagnosis = record.values
+    diagnosis, found = record.values, record.values.assessment
     for node, fault in diagnosis.with_fault(*_LACKING):
         if diagnosis.is_due_to_rollout(fault):
             continue
         blocked_by = obstacle(fault.cause) if fault.kind is FaultKind.PENDING else None
         cause = PodLacking(fault.cause, blocked_by, blocks_rollout=node in diagnosis.nodes_blocking_rollout)
-        signal = node_signal(workload, node, fault, cause, is_critical=not diagnosis.has_working_pod)
-        yield replace(signal, shared=shared_key(fault.cause, blocked_by, workload.namespace))
+        signal = node_signal(workload, node, fault, cause, is_critical=not found.working)
+        is_neglected = diagnosis.is_neglected and fault.cause == NOT_CREATED
+        yield replace(
+            signal,
+            shared=CONTROLLERS_DOWN
+            if is_neglected
+            else shared_key(fault.cause, blocked_by, workload.namespace),
+            is_outage=found.is_down and found.has_worked and fault.is_failure,
+        )
 
 
 def _reported_short(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
-    diagnosis, reported = record.values, record.values.reported
-    if diagnosis.computed or (diagnosis.rollout and diagnosis.has_working_pod):
-        return
-    if reported.numberAvailable < reported.desiredNumberScheduled:
-        cause = ReportedUnavailable(reported.numberAvailable, reported.desiredNumberScheduled)
-        yield replace(daemonset_signal(workload, diagnosis, cause), is_critical=not diagnosis.has_working_pod)
+    diagnosis, found = record.values, record.values.assessment
+    if found.is_short and not (found.is_from_pods or (diagnosis.rollout and found.working)):
+        cause = ReportedUnavailable(found.working, found.wanted)
+        signal = daemonset_signal(workload, diagnosis, cause)
+        yield replace(signal, is_critical=found.is_down, line_up=0 if found.is_down else found.line_up)
 
 
 RULE = Rule(
@@ -52,7 +59,6 @@ RULE = Rule(
     raised_when="The same node lacks a working pod of a DaemonSet. Critical if no pod works",
     one_for_each="Shared cause. Otherwise, each DaemonSet",
     checks=(check(DIAGNOSES, _lacking), check(DIAGNOSES, _reported_short)),
-    # A crashing pod is Ready for a moment at each restart.
-    grace_share=1 / 20,
+    allows_breaks=True,
     mentions_rollouts=True,
 )

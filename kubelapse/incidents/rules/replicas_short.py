@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from kubelapse.collectors.builtin_scales import REPLICASETS
+from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
+from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
 from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.replica_causes import by_cause, what_holds_up
@@ -12,41 +15,58 @@ from kubelapse.model.cluster_messages import failure_message
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
-from kubelapse.model.replicas import counts
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 
 def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:
-    values, replicas = record.values, counts(record.values)
-    if not replicas or replicas.working >= replicas.wanted:
+    values, found = record.values, assessment_of(state, record.uid)
+    if not (found and found.is_short):
         return
-    if workload.kind == "ReplicaSet" and (values.owner or "").startswith("Deployment/"):
-        # Its Deployment is judged, with all its ReplicaSets together.
+    is_part = workload.kind == REPLICASETS.kind and _has_recorded_owner(record, state)
+    if is_part and (found.stands_for or (values.owner or "").startswith("Deployment/")):
+        # Its owner is judged, with all its ReplicaSets together.
         return
     rollout = current_rollout(state, record.uid)
-    if replicas.working and rollout:
+    if found.working and (rollout or current_rollout(state, found.stands_for)):
         # That is for stuck_rollout to judge.
         return
-    # An operator's resource and the Deployment that it owns are short for one reason.
-    family = values.owner or f"{workload.kind}/{workload.name}{group_suffix(workload, state)}"
     cause = TooFewReplicas(
-        replicas.working,
-        replicas.wanted,
-        knows_availability=values.availableReplicas is not None,
+        found.working,
+        found.wanted,
+        knows_availability=found.is_from_pods or values.availableReplicas is not None,
         message=failure_message(values),
         behind=what_holds_up(values, workload, rollout),
     )
+    is_down = found.is_down and not is_part
     signal = Signal(
         cause,
         workload,
         values.labels,
-        group=f"{workload.namespace}/{family}",
-        is_critical=not replicas.working,
-        progress=replicas.working,
+        group=_group(found.stands_for or record.uid, state),
+        is_critical=is_down,
+        is_outage=is_down and found.has_worked,
+        progress=found.turnover + found.working,
+        line_up=0 if found.is_down or found.failing else found.line_up,
     )
     yield from by_cause(record, state, signal, cause)
+
+
+def _has_recorded_owner(record: Record[ScaleValues], state: ClusterView) -> bool:
+    kind, _, name = (record.values.owner or "").partition("/")
+    owners = (resource for resource in state.resources(SCALES) if resource.kind == kind)
+    return kind == "Deployment" or any(state.named(one, record.namespace, name) for one in owners)
+
+
+def _group(uid: str, state: ClusterView) -> str | None:
+    """An operator's resource and the Deployment that it owns are short for one reason."""
+    for resource in state.resources(SCALES):
+        if record := state.records(resource).get(uid):
+            workload = state.workload(resource, record)
+            own = f"{workload.kind}/{workload.name}{group_suffix(workload, state)}"
+            return f"{workload.namespace}/{record.values.owner or own}"
+    return None
 
 
 RULE = Rule(
@@ -54,8 +74,9 @@ RULE = Rule(
     hold=10 * MINUTE,
     severity=Severity.WARNING,
     headline="Too few replicas of {workloads}{on_nodes}",
-    raised_when="Fewer replicas are available than wanted, and no more are coming. Critical if none is",
+    raised_when="Fewer replicas work than are wanted, and no more are coming. Critical if none does",
     one_for_each="Shared cause. Otherwise, each workload, together with the resource that owns it",
-    checks=(check(SCALES, _short, follows=REPLICA_FAULTS),),
+    checks=(check(SCALES, _short, follows=[ASSESSMENTS, REPLICA_FAULTS, NEGLECTED]),),
+    allows_breaks=True,
     mentions_rollouts=True,
 )

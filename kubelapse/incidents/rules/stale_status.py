@@ -21,7 +21,7 @@ _WHOLE_CLUSTER = ""
 def _stale(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
     diagnosis = record.values
     reported, computed = diagnosis.reported, diagnosis.computed
-    if not (computed and computed.stale) or diagnosis.rollout:
+    if not (computed and computed.stale) or diagnosis.rollout or diagnosis.is_neglected:
         return
     # Outside a rollout a failing replacement raises nothing. Any other fault has its own incident.
     if all(fault.kind is FaultKind.REPLACEMENT_FAILING for fault in diagnosis.faults.values()):

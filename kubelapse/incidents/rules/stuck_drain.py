@@ -1,4 +1,4 @@
-"""A node is deleted, or tainted for removal, and does not go away."""
+"""A node is deleted, tainted for removal or drained, and does not get rid of its pods."""
 
 from collections.abc import Iterator
 
@@ -24,10 +24,14 @@ _ALL_DRAINS = "drain"
 
 
 def _node(record: NodeRecord, _: Workload, state: ClusterView) -> Iterator[Signal]:
-    if isinstance(removal := node_cause(record), NodeBeingRemoved):
-        found = state.records(DRAINS).get(record.uid)
+    removal, found = node_cause(record), state.records(DRAINS).get(record.uid)
+    if isinstance(removal, NodeBeingRemoved):
         cause = DrainUnfinished(removal, False, *(found.values if found else Drain()))
         yield Signal(cause, None, node=record.name, group=_ALL_DRAINS)
+    elif found:
+        # The node may have been cordoned long before the drain.
+        cause = DrainUnfinished(None, False, *found.values)
+        yield Signal(cause, None, node=record.name, group=_ALL_DRAINS, since=state.now)
 
 
 def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
@@ -44,8 +48,9 @@ RULE = Rule(
     type="stuck_drain",
     hold=30 * MINUTE,
     severity=Severity.WARNING,
-    headline="The removal of {nodes} does not finish",
-    raised_when="A node is deleted or tainted for removal, and is still there",
+    headline="The drain of {nodes} does not finish",
+    raised_when="A node is deleted or tainted for removal, and is still there. Or it is cordoned and "
+    "drained but for pods that cannot be evicted",
     one_for_each="Cluster",
-    checks=(check(NODE_RESOURCE, _node, follows=DRAINS), check(DIAGNOSES, _daemonset)),
+    checks=(check(NODE_RESOURCE, _node, follows=[DRAINS]), check(DIAGNOSES, _daemonset)),
 )

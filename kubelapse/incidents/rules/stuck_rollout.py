@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
+from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
@@ -11,6 +13,7 @@ from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.replica_causes import by_cause, what_holds_up
 from kubelapse.incidents.rule import Rule, check
+from kubelapse.incidents.rules import nodes_lacking, replicas_short
 from kubelapse.incidents.shared_causes import shared_key
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import DaemonSetRolloutStalled, NewPodFailing, ReplicaRolloutStalled
@@ -18,7 +21,7 @@ from kubelapse.model.cluster_messages import failure_message
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
-from kubelapse.model.replicas import counts, updated_replicas
+from kubelapse.model.replicas import updated_replicas
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
@@ -43,8 +46,9 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
         yield replace(signal, shared=shared_key(fault.cause, None, workload.namespace))
     if (
         failing
+        or diagnosis.is_neglected
         or any(diagnosis.with_fault(*_EXPLAINED))
-        or not (diagnosis.computed or diagnosis.has_working_pod)
+        or not (diagnosis.computed or diagnosis.assessment.working)
     ):
         return
     updated = reported.updatedNumberScheduled
@@ -58,21 +62,38 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
 
 
 def _scalable(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:
-    values = record.values
-    if not (rollout := current_rollout(state, record.uid)) or not (replicas := counts(values)):
-        return
+    values, found, rollout = (
+        record.values,
+        assessment_of(state, record.uid),
+        current_rollout(state, record.uid),
+    )
     # With nothing working it is an outage, which is for replicas_short.
-    if replicas.working or not replicas.wanted:
-        updated = updated_replicas(values)
-        cause = ReplicaRolloutStalled(
-            updated,
-            replicas.wanted,
-            replicas.working,
-            failure_message(values),
-            what_holds_up(values, workload, rollout),
-        )
-        old_pods = (values.statusReplicas or 0) - updated
-        signal = Signal(cause, workload, values.labels, progress=-old_pods, attempt=rollout.attempt(values))
+    if not (rollout and found) or found.is_down:
+        return
+    if record.uid in state.records(NEGLECTED) and not (found.failing or found.is_short):
+        return
+    updated = updated_replicas(values)
+    cause = ReplicaRolloutStalled(
+        updated,
+        found.wanted,
+        found.working,
+        failure_message(values),
+        what_holds_up(values, workload, rollout),
+    )
+    old_pods = (values.statusReplicas or 0) - updated
+    signal = Signal(cause, workload, values.labels, progress=-old_pods, attempt=rollout.attempt(values))
+    yield from by_cause(record, state, signal, cause)
+
+
+def _canary(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:
+    """A custom resource does not say that it rolls out. But it has a pod beyond those that it needs."""
+    found = assessment_of(state, record.uid)
+    if workload.apiGroup in ("apps", "") or not found or found.is_short or found.stands_for:
+        return
+    if record.uid in state.records(REPLICA_FAULTS):
+        cause = ReplicaRolloutStalled(None, found.wanted, found.working, None, None)
+        line_up = 0 if found.failing else found.line_up
+        signal = Signal(cause, workload, record.values.labels, progress=found.turnover, line_up=line_up)
         yield from by_cause(record, state, signal, cause)
 
 
@@ -83,7 +104,13 @@ RULE = Rule(
     headline="The rollout of {workloads} is stuck{on_nodes}",
     raised_when="A rollout's new pods fail, or no old pod is replaced. Never while it is paused or OnDelete",
     one_for_each="Shared cause. Otherwise, each workload",
-    checks=(check(DIAGNOSES, _daemonset), check(SCALES, _scalable, follows=REPLICA_FAULTS)),
+    checks=(
+        check(DIAGNOSES, _daemonset),
+        check(SCALES, _scalable, follows=[ASSESSMENTS, REPLICA_FAULTS, NEGLECTED]),
+        check(SCALES, _canary, follows=[ASSESSMENTS, REPLICA_FAULTS]),
+    ),
+    allows_breaks=True,
+    gives_way_to=(nodes_lacking.RULE.type, replicas_short.RULE.type),
     ends_on_progress=True,
     mentions_rollouts=True,
 )

@@ -1,0 +1,31 @@
+"""What derivers know that no stored row says. It is saved, so that it outlasts a restart or a single poll."""
+
+from msgspec import Struct, field
+
+from kubelapse.model.workload import Workload
+
+
+class Deletion(Struct):
+    """Of a workload that had worked."""
+
+    workload: Workload
+    labels: str
+    time: int
+    # If most of the cluster went with it: how many went, and how many there had been.
+    share: tuple[int, int] | None = None
+
+
+class Notes(Struct):
+    # The uids of the workloads that have never been seen to work.
+    unproven: set[str] = field(default_factory=set)
+    # The uids of the custom resources whose replicas have been seen to be pods.
+    with_pods: set[str] = field(default_factory=set)
+    # By uid, since when a workload has waited for its controller.
+    lagging: dict[str, int] = field(default_factory=dict)
+    # When a controller last acted while some workload waited.
+    controller_acted: int = 0
+    deletions: list[Deletion] = field(default_factory=list)
+    # By NAMESPACE/NAME, each required workload as it was last seen.
+    required: dict[str, Workload] = field(default_factory=dict)
+    # The names of the nodes that no pod has left since we saw them being cordoned.
+    undisturbed: set[str] = field(default_factory=set)

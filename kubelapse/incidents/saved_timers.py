@@ -1,0 +1,42 @@
+"""A signal's timer as one run leaves it to the next. Without it, each poll from cron would start over."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kubelapse.incidents.signal import Dependency, RecordId, Signal
+from kubelapse.incidents.timer import Timer
+from kubelapse.model.advice import advise
+from kubelapse.model.causes import Cause, Recalled, Stated
+from kubelapse.model.intervals import Interval
+from kubelapse.model.sentences import describe, detail, roots
+
+
+class SavedTimer(Struct):
+    source: RecordId
+    # Without its cause, which JSON cannot hold.
+    signal: Signal
+    dependency: Dependency
+    timer: Timer
+    # The timer's age when it was saved.
+    age: int
+    # From the saving to the end of the last poll's validity: time that still counts as observed.
+    still_observed: Interval
+    # The cause in words, if it is firing. The next poll may fall into a break.
+    said: Recalled | None = None
+
+    def age_at(self, now: int) -> int:
+        start, end = self.still_observed
+        return self.age + max(min(now, end) - start, 0)
+
+    @property
+    def recalled(self) -> Signal:
+        return replace(self.signal, cause=self.said or Cause())
+
+
+def in_words(signal: Signal) -> Recalled:
+    if isinstance(signal.cause, Recalled):
+        return signal.cause
+    found = tuple(Stated(root.reason, detail(root)) for root in roots(signal.cause))
+    return Recalled(
+        describe(signal.cause), advise(signal.cause, signal.workload), type(signal.cause).__name__, found
+    )
