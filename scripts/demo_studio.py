@@ -16,6 +16,8 @@ from kubelapse.recorder.reflectors import run_reflectors
 from tests.waiting import wait_for
 
 _QUIET_SECONDS = 0.7
+# A timestamp before this, in 1970, was written in the story's time already.
+_STORY_TIMES_END = 365 * DAY
 
 
 class Studio:
@@ -29,6 +31,7 @@ class Studio:
         self._watched = set()
         self._last_frame = time.monotonic()
         self._scenes = [(0, time.time(), 1)]
+        self._stamps = {}
 
     def at(self, moment, stretch=20):
         """Lets the last scene end, then jumps to `moment`. A real second now counts as `stretch`."""
@@ -80,12 +83,16 @@ class Studio:
             frame = Frame(
                 self._story_time(now), kind, path, status, msgspec.Raw(msgspec.json.format(body, indent=-1))
             )
+            self.frames.append(retimed(frame, partial(self._story_stamp, now)))
+
+    def _story_stamp(self, now, real):
+        """The story's time for a timestamp. It is remembered, or it would seem to move between frames."""
+        if real < _STORY_TIMES_END:
+            return real
+        if real not in self._stamps:
             # The server cuts its times to the second, which could put them in the scene before.
-            self.frames.append(
-                retimed(
-                    frame, lambda real: self._story_time(min(real + SECOND, now) if real <= now else real)
-                )
-            )
+            self._stamps[real] = self._story_time(min(real + SECOND, now) if real <= now else real)
+        return self._stamps[real]
 
     def _story_time(self, real):
         earlier = (scene for scene in reversed(self._scenes) if scene[1] * SECOND <= real)

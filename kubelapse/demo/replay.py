@@ -3,17 +3,13 @@
 import threading
 from pathlib import Path
 
-from kubelapse.collectors import catalog
 from kubelapse.config.schedules import Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.demo import recording
-from kubelapse.demo.recording import PAST, Frame, RecordedApi
+from kubelapse.demo.player import Player
+from kubelapse.demo.recording import PAST, Frame
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.kube.discovery import discover
-from kubelapse.kube.list_watch import ListWatch
-from kubelapse.model.observations import WatchEnded, WatchStarted
-from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.times import MINUTE, SECOND, wall_clock
 from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
@@ -28,9 +24,8 @@ class Replay:
     def __init__(self, store: Store, now: int | None = None) -> None:
         self.stopping = threading.Event()
         self._settings = Settings()
-        self._api = RecordedApi()
+        self._player = Player(2 * self._settings.interval)
         self._frames = recording.load()
-        self._list_watches: dict[str, ListWatch] = {}
         self._thread = threading.Thread(target=self._play_live, name="demo", daemon=True)
         self._start = self._time = (now or wall_clock()) - PAST
         store.mark_as_demo()
@@ -90,25 +85,6 @@ class Replay:
         return not self.stopping.is_set()
 
     def _play(self, frame: Frame, moment: int) -> None:
-        self._time, shift = moment, moment - frame.time
-        frame = recording.retimed(frame, lambda inner: inner + shift)
-        match frame.kind:
-            case "response":
-                self._api.responses[frame.path] = frame
-            case "list":
-                list_watch = self._list_watches[frame.path] = self._new_list_watch(frame.path)
-                self._pipeline.apply_and_derive(list_watch.list(2 * self._settings.interval))
-                self._pipeline.apply_and_derive(WatchStarted(moment, list_watch.scope))
-            case "event":
-                if observation := self._list_watches[frame.path].decode_event(bytes(frame.body)):
-                    self._pipeline.apply_and_derive(observation)
-            case "stop":
-                for list_watch in self._list_watches.values():
-                    self._pipeline.apply_and_derive(WatchEnded(moment, list_watch.scope))
-
-    def _new_list_watch(self, path: str) -> ListWatch:
-        known = catalog.built_in()
-        if all(collector.path() != path for collector in known):
-            known = list(catalog.discovered(self._api, discover(self._api)).values())
-        collector = next(collector for collector in known if collector.path() == path)
-        return ListWatch(self._api, collector, ALL_NAMESPACES, lambda: self._time)
+        self._time = moment
+        for observation in self._player.play(frame, moment):
+            self._pipeline.apply_and_derive(observation)
