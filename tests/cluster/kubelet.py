@@ -2,11 +2,27 @@
 
 import queue
 import threading
-from datetime import UTC, datetime
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import urllib3
 
+from kubelapse.model.times import FOREVER, SECOND, wall_clock
+from tests.cluster import container_reports
 from tests.cluster.admin import ApiError
+from tests.cluster.containers import CRASH_LOOP, Container, Program, at_longest_back_off
+
+
+@dataclass
+class _Script:
+    """What one pod does, from when it was given `failure`."""
+
+    failure: object
+    container: Container
+    # What each container's status inherits from the scripts before, by the container's name.
+    restarts: dict
+    last_states: dict
+    event_counts: dict = field(default_factory=dict)
 
 
 class Kubelet:
@@ -14,7 +30,9 @@ class Kubelet:
         self._admin = admin
         self._pods = {}
         self._work = queue.Queue()
-        self._failure = lambda pod: None
+        self._failure, self._speed = lambda pod: None, 1
+        # Only the working thread uses these two.
+        self._scripts, self._next_changes = {}, {}
 
     def __enter__(self):
         self._end_watch = self._admin.watch("pods", None, self._note)
@@ -25,12 +43,18 @@ class Kubelet:
         self._end_watch()
         self._work.put(None)
 
-    def set_failure(self, failure=lambda pod: None):
-        """`failure(pod)` gives a container's waiting reason, "Failed", "Hung" to do nothing, or None.
+    def set_failure(self, failure=lambda pod: None, speed=1):
+        """`failure(pod)` says what the pod does from now on.
 
-        It can also give a dict, which replaces those parts of a failing pod's status.
+        None                It works.
+        A `Program`         It runs that, `speed` times as fast as under a real kubelet.
+        "CrashLoopBackOff"  It keeps running out of memory, and has just begun its longest back-off.
+        "Failed"            It ends for good.
+        "Hung"              Its kubelet does nothing.
+        Another text        Its containers wait, with that reason.
+        A dict              It fails, and the dict replaces those parts of its status.
         """
-        self._failure = failure
+        self._failure, self._speed = failure, speed
         for uid in list(self._pods):
             self._work.put(uid)
 
@@ -40,58 +64,96 @@ class Kubelet:
             self._pods.pop(uid, None)
         elif pod["spec"].get("nodeName"):
             self._pods[uid] = pod
-            self._work.put(uid)
+        self._work.put(uid)
 
     def _run(self):
-        while uid := self._work.get():
+        while uid := self._next_pod():
+            self._next_changes.pop(uid, None)
             if pod := self._pods.get(uid):
-                try:
+                # The pod can go, and so can the server.
+                with suppress(ApiError, urllib3.exceptions.HTTPError):
                     self._tend(pod)
-                except (ApiError, urllib3.exceptions.HTTPError):
-                    # The pod went, or the server did.
-                    continue
+            else:
+                self._scripts.pop(uid, None)
+
+    def _next_pod(self):
+        due = min(self._next_changes, key=self._next_changes.get, default=None)
+        try:
+            return self._work.get(timeout=due and max(self._next_changes[due] - wall_clock(), 0) / SECOND)
+        except queue.Empty:
+            return due
 
     def _tend(self, pod):
         metadata, failure = pod["metadata"], self._failure(pod)
-        where = ("pods", metadata["namespace"], metadata["name"])
+        uid, where = metadata["uid"], ("pods", metadata["namespace"], metadata["name"])
         if failure == "Hung":
             return
         if metadata.get("deletionTimestamp"):
-            self._admin.delete(*where, gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
-        elif pod["status"].get("phase") != "Failed" and pod["status"].get("message") != str(failure):
+            self._admin.delete(*where, gracePeriodSeconds=0, preconditions={"uid": uid})
+        elif pod["status"].get("phase") != "Failed":
+            now = wall_clock()
+            if uid not in self._scripts or self._scripts[uid].failure != failure:
+                self._scripts[uid] = _new_script(pod, failure, now, self._speed)
+            script = self._scripts[uid]
+            if (next_change := script.container.next_change(now)) != FOREVER:
+                self._next_changes[uid] = next_change
             # The message remembers what the status was made for.
-            is_custom = isinstance(failure, dict)
-            status = _status(pod, "Custom" if is_custom else failure) | {"message": str(failure)}
-            self._admin.set_status(*where, **status | (failure if is_custom else {}))
+            message = f"{failure} since {script.container.state_at(now).since}"
+            if pod["status"].get("message") != message:
+                self._admin.set_status(*where, **{"message": message} | _status(pod, script, now))
+            for event in container_reports.events(script.container, pod, now):
+                if script.event_counts.get(event["metadata"]["name"]) != event["count"]:
+                    script.event_counts[event["metadata"]["name"]] = event["count"]
+                    write_event(self._admin, event)
 
 
-def _status(pod, failure):
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    state = {"running": None, "waiting": None, "terminated": None}
-    if failure == "Failed":
-        state["terminated"] = {"reason": "Error", "exitCode": 1}
-    elif failure:
-        state["waiting"] = {"reason": failure}
+def write_event(admin, event):
+    """Creates the event, or updates it if it exists."""
+    name, namespace = event["metadata"]["name"], event["metadata"]["namespace"]
+    event = event | {"metadata": {"name": name, "namespace": namespace}}
+    try:
+        admin.patch("events", namespace, name, event)
+    except ApiError:
+        admin.create("events", event)
+
+
+def _new_script(pod, failure, now, speed):
+    if failure == "CrashLoopBackOff":
+        container = at_longest_back_off(CRASH_LOOP, now)
     else:
-        state["running"] = {"startedAt": now}
-    last = {"terminated": {"reason": "OOMKilled", "exitCode": 137}} if failure == "CrashLoopBackOff" else {}
-    return {
-        "phase": "Failed" if failure == "Failed" else "Running",
-        "startTime": now,
-        "conditions": [
-            {"type": "PodScheduled", "status": "True"},
-            {"type": "Ready", "status": str(not failure), "lastTransitionTime": now},
-        ],
-        "containerStatuses": [
-            {
-                "name": container["name"],
-                "image": container["image"],
-                "imageID": "",
-                "ready": not failure,
-                "restartCount": 0,
-                "state": {key: value for key, value in state.items() if value},
-                "lastState": last,
-            }
-            for container in pod["spec"]["containers"]
-        ],
-    }
+        container = Container(failure if isinstance(failure, Program) else Program(), now, speed)
+    restarts, last_states = {}, {}
+    for status in pod["status"].get("containerStatuses", ()):
+        ended = status["state"] if "terminated" in status["state"] else status.get("lastState")
+        is_restart = bool(ended) and "running" not in status["state"] and not _is_fixed(failure)
+        restarts[status["name"]], last_states[status["name"]] = status["restartCount"] + is_restart, ended
+    return _Script(failure, container, restarts, last_states)
+
+
+def _is_fixed(failure):
+    """Whether the pod stays in one failing state, which the model has no part in."""
+    return isinstance(failure, str | dict) and failure != "CrashLoopBackOff"
+
+
+def _status(pod, script, now):
+    status, failure = container_reports.pod_status(script.container, pod, now), script.failure
+    ready = status["conditions"][-1]
+    for container in status["containerStatuses"]:
+        container["restartCount"] += script.restarts.get(container["name"], 0)
+        container["lastState"] = container["lastState"] or script.last_states.get(container["name"]) or {}
+        if _is_fixed(failure):
+            container |= {"ready": False, "state": _fixed_state(failure)}
+            ready["status"] = "False"
+    before = next((one for one in pod["status"].get("conditions", ()) if one["type"] == "Ready"), {})
+    kept_time = before.get("status") == ready["status"] and before.get("lastTransitionTime")
+    ready["lastTransitionTime"] = kept_time or container_reports.timestamp(now)
+    status["startTime"] = pod["status"].get("startTime") or container_reports.timestamp(now)
+    if failure == "Failed":
+        status["phase"] = "Failed"
+    return status | failure if isinstance(failure, dict) else status
+
+
+def _fixed_state(failure):
+    if failure == "Failed":
+        return {"terminated": {"reason": "Error", "exitCode": 1}}
+    return {"waiting": {"reason": "Custom" if isinstance(failure, dict) else failure}}
