@@ -12,7 +12,7 @@ from kubelapse.history.incidents import IncidentRow, length_in_words
 from kubelapse.history.observed import Observed
 from kubelapse.history.scaling import target_of
 from kubelapse.history.timeline import Timeline
-from kubelapse.model.autoscaler import AUTOSCALERS, Scaling
+from kubelapse.model.autoscaler import AUTOSCALERS
 from kubelapse.model.incident import SEVERITY_RANK, IncidentValues
 from kubelapse.model.intervals import Interval, united
 from kubelapse.model.node import NodeValues
@@ -145,8 +145,8 @@ def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happen
     span = Interval(min(one.time for one in scalings) - MINUTE, max(one.time for one in scalings) + MINUTE)
     asked = defaultdict(list)
     for row in Timeline(reader, AUTOSCALERS, near).changes(span):
-        # One that is off reports the zero that someone else asked for.
-        if (values := row.values) and values.state != Scaling.DISABLED:
+        # One that is off or unable reports a zero that it never asked for.
+        if (values := row.values) and values.desiredReplicas >= values.minReplicas:
             why = ": ".join(filter(None, (row.workload.name, describe_readings(values.readings))))
             asked[target_of(reader, row.workload, values), values.desiredReplicas].append((row.time, why))
 

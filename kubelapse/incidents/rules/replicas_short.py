@@ -15,6 +15,7 @@ from kubelapse.model.cluster_messages import failure_message
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
+from kubelapse.model.replicas import counts
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
@@ -39,7 +40,7 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         message=failure_message(values),
         behind=what_holds_up(values, workload, rollout),
     )
-    is_down = found.is_down and not is_part
+    is_down, reported = found.is_down and not is_part, counts(values)
     signal = Signal(
         cause,
         workload,
@@ -49,6 +50,8 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         is_outage=is_down and found.has_worked,
         progress=found.turnover + found.working,
         line_up=0 if found.is_down or found.failing else found.line_up,
+        # Its last row dates the shortage only if the counters show it.
+        since=None if reported and reported.working < reported.wanted else state.now,
     )
     yield from by_cause(record, state, signal, cause)
 

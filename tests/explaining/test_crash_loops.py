@@ -1,0 +1,213 @@
+"""Holds, outages and restarts, with default settings and for every kind of workload."""
+
+import pytest
+
+from kubelapse.history.page_url import stamp
+from kubelapse.model.times import FOREVER, MINUTE, SECOND
+from tests.cluster.containers import Ending, Program
+from tests.dashboard.reading import page
+from tests.simulation import SCOPES, Simulated, Simulation
+from tests.stage import START, Clock, Stage
+
+every_kind = pytest.mark.parametrize("kind", SCOPES)
+both_families = pytest.mark.parametrize("kind", ["DaemonSet", "Deployment"])
+running_and_cron = pytest.mark.parametrize("every", [None, 1], ids=["running", "cron"])
+
+EXITS = Program(Ending.EXIT, 5 * SECOND)
+NEVER_READY = Program(Ending.OUT_OF_MEMORY, 5 * SECOND, ready_after=FOREVER)
+# It lives for too long to be held back, so it is hardly ever unready.
+LEAKS = Program(Ending.OUT_OF_MEMORY, 11 * MINUTE)
+
+
+def simulate(stage, kind, *programs, **options):
+    return Simulation(stage, [Simulated(kind, "web", list(programs))], **options)
+
+
+def minute(time):
+    return round((time - START) / MINUTE)
+
+
+def outline(simulation):
+    return [
+        (minute(one.opened), one.severity, one.closed and minute(one.closed))
+        for one in simulation.incidents()
+    ]
+
+
+@every_kind
+def test_an_only_pod_that_is_ready_at_each_restart_pages_once_and_soon(stage, kind):
+    simulation = simulate(stage, kind, {1: EXITS}).run_to(30)
+
+    [incident] = simulation.incidents()
+    assert outline(simulation) == [(3, "critical", None)]
+    assert "container main exited with code 1" in incident.cause
+    assert "A pod has restarted at least 10 times." in incident.cause
+
+
+@both_families
+@running_and_cron
+def test_one_pod_of_three_that_is_ready_for_45_seconds_between_crashes_is_a_warning(stage, kind, every):
+    simulation = simulate(stage, kind, {1: Program(Ending.EXIT, 45 * SECOND)}, {}, {}, every=every).run_to(40)
+
+    [(opened, severity, closed)] = outline(simulation)
+    assert (11 <= opened <= 16, severity, closed) == (True, "warning", None)
+
+
+@every_kind
+@running_and_cron
+@pytest.mark.parametrize(
+    ("programs", "opened"),
+    [
+        ({1: Program(Ending.NO_IMAGE)}, 3),
+        ({1: Program(ready_after=FOREVER)}, 11),
+        ({-60: NEVER_READY}, 10),
+    ],
+    ids=["fails", "is only starting", "never worked"],
+)
+def test_an_outage_is_quick_to_page_only_if_what_worked_now_fails(stage, kind, every, programs, opened):
+    simulation = simulate(stage, kind, programs, programs, every=every).run_to(13)
+
+    [(found, severity, _)] = outline(simulation)
+    assert opened <= found <= opened + (every or 0)
+    assert severity == "critical"
+
+
+@pytest.mark.parametrize(
+    ("settings", "opened"), [({"down_after": "5m"}, 6), ({"hold": {"replicas_short": "1m"}}, 2)]
+)
+def test_down_after_can_be_set_and_is_never_longer_than_the_hold(store, settings, opened):
+    simulation = simulate(Stage(store, **settings), "Deployment", {1: NEVER_READY}).run_to(8)
+
+    assert outline(simulation) == [(opened, "critical", None)]
+
+
+@both_families
+def test_a_mended_loop_closes_and_ends_when_it_was_mended(stage, kind):
+    simulation = simulate(stage, kind, {1: EXITS, 20: Program()}).run_to(30)
+
+    [incident] = simulation.incidents()
+    assert (minute(incident.clearSince), minute(incident.closed)) == (20, 22)
+
+
+@every_kind
+@running_and_cron
+def test_containers_that_keep_being_killed_raise_restarting(stage, kind, every):
+    simulation = simulate(stage, kind, {-20: LEAKS, 40: Program()}, {}, every=every and 2).run_to(45)
+
+    [incident] = simulation.incidents()
+    assert (incident.type, incident.severity, 40 <= minute(incident.closed) <= 44) == (
+        "restarting",
+        "warning",
+        True,
+    )
+    assert "exited with code 137 (OOMKilled)" in incident.cause
+    assert "restarted" in incident.cause
+
+
+@both_families
+def test_restarting_gives_way_at_once_to_a_shortage(stage, kind):
+    simulation = simulate(stage, kind, {-20: LEAKS}, {35: NEVER_READY}).run_to(70)
+
+    restarting, shortage = simulation.incidents()
+    assert (restarting.type, restarting.closed, shortage.closed) == ("restarting", shortage.opened, None)
+
+
+@both_families
+def test_pods_that_stumble_as_they_start_raise_nothing(stage, kind):
+    stumbles = Program(Ending.EXIT, SECOND, failures=3)
+    simulation = simulate(stage, kind, *({1 + 6 * turn: stumbles} for turn in range(5))).run_to(50)
+
+    assert simulation.incidents() == []
+
+
+@running_and_cron
+def test_replicas_that_are_replaced_one_after_another_raise_nothing(stage, every):
+    slow = Program(ready_after=4 * MINUTE)
+    one_by_one = [{1 + 4 * turn: slow} for turn in range(5)]
+    with_breaks = [{1 + 5 * turn: slow} for turn in range(5)]
+    workloads = [Simulated("Pool", "a", one_by_one), Simulated("Deployment", "b", with_breaks)]
+
+    assert Simulation(stage, workloads, every).run_to(30).incidents() == []
+
+
+@every_kind
+@pytest.mark.every_store
+def test_a_pod_that_has_just_run_out_of_memory_again_is_not_simply_ok(stage, product, kind):
+    simulation = simulate(stage, kind, {-40: LEAKS}, {}).run_to(8.5)
+    at = ("--at", stamp(stage.clock() - SECOND))
+    words = "4 restarts, the last 4 min ago: container main exited with code 137 (OOMKilled)"
+
+    [status] = product.json("status", *at)["workloads"]
+    assert (status["state"], status["detail"].endswith(words), status["finding"]["restarts"]) == (
+        "restarting",
+        True,
+        4,
+    )
+    found = product.json("why", "web", *at)
+    assert sorted(pod["restarts"] for pod in found.get("pods") or found["nodes"][-2:]) == [0, 4]
+    assert words in " ".join(product.run("why", "web", *at).stdout.split())
+    view = "daemonsets" if kind == "DaemonSet" else "scale"
+    assert page(stage, f"{view}?workload=ns/web").html.count(words) == 2
+    rows = product.export("placements" if kind == "DaemonSet" else "pods")
+    assert [row["restarts"] for row in rows if row["lastExit"]] == ["3", "4"]
+    assert simulation.status("web").health.state == "restarting"
+
+
+@both_families
+def test_restarts_of_long_ago_leave_it_ok(stage, kind):
+    simulation = simulate(stage, kind, {0: Program(Ending.EXIT, SECOND, failures=3)})
+
+    assert simulation.run_to(10).status("web").health.state == "restarting"
+    assert simulation.run_to(20).status("web").health.state == "ok"
+
+
+@both_families
+def test_a_liveness_probe_is_named_and_its_failures_write_no_rows(stage, product, kind):
+    killed = Program(Ending.LIVENESS_KILL, 11 * MINUTE)
+    simulate(stage, kind, {0: killed}).run_to(35)
+
+    rows = product.export("placements" if kind == "DaemonSet" else "pods")
+    assert [
+        (row["restarts"], "liveness probe" in row["lastExit"]) for row in rows if row["state"] == "ready"
+    ] == [
+        ("0", False),
+        *((count, True) for count in "123"),
+    ]
+
+
+@running_and_cron
+def test_a_custom_resource_whose_pods_all_crash_is_down_by_every_account(stage, product, every):
+    simulation = simulate(stage, "Pool", {10: NEVER_READY}, {10: NEVER_READY}, every=every).run_to(20)
+    product.configure(targets=[{"name": "all", "availability": 99, "window": "20m"}])
+    end = stamp(START + 20 * MINUTE)
+
+    assert simulation.status("web").health.state == "down"
+    assert simulation.querier.readiness(simulation.status("web").row.workload).is_ready is False
+    [summary] = product.export("summary", "--since", stamp(START), "--until", end)
+    assert float(summary["minutesDown"]) == pytest.approx(10, abs=0.1)
+    [target] = product.json("targets", "--at", end)
+    assert (target["met"], round(target["attained"], 2)) == (False, 0.5)
+    assert "down" in page(stage, "").text
+
+
+def test_a_gap_is_no_part_of_a_hold_nor_of_the_time_down(stage, product):
+    simulate(stage, "Pool", {1: NEVER_READY}).run_to(2)
+    later = Stage(stage.stop().store, Clock(START + 30 * MINUTE))
+
+    simulation = simulate(later, "Pool", {1: NEVER_READY}).run_to(3)
+
+    assert [minute(one.opened) for one in simulation.incidents("web")] == [31]
+    [summary] = product.export("summary", "--since", stamp(START), "--until", stamp(START + 33 * MINUTE))
+    assert float(summary["minutesDown"]) == pytest.approx(4, abs=0.1)
+    [status] = product.json("status", "--at", stamp(START + 10 * MINUTE))["workloads"]
+    assert (status["state"], status["finding"]) == ("unobserved", None)
+
+
+def test_two_clusters_that_share_names_and_uids_keep_their_findings_apart(stage, product):
+    staging = Stage(stage.store, Clock(), "staging")
+    simulate(stage, "Pool", {1: NEVER_READY}).run_to(5)
+    simulate(staging, "Pool", {}).run_to(5)
+
+    found = product.json("status", "--at", stamp(START + 4 * MINUTE))["workloads"]
+
+    assert [(one["cluster"], one["state"]) for one in found] == [("prod", "down"), ("staging", "ok")]
