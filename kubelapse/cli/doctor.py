@@ -4,7 +4,7 @@ from typer import Context, Exit
 
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
-from kubelapse.cli.terminal import printable
+from kubelapse.model.words import printable
 
 
 def doctor(

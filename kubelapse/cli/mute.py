@@ -8,14 +8,14 @@ from typer import Argument, Context, Option
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
-from kubelapse.cli.terminal import note, printable, show
+from kubelapse.cli.terminal import note, show
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.incident import Mute, Pattern, is_named
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.printout import Printout, Table
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import MINUTE, local_time, parse_duration, parse_time
-from kubelapse.model.words import counted, listed
+from kubelapse.model.words import counted, listed, printable
 
 if TYPE_CHECKING:
     from kubelapse.config.maintenance import Maintenance
@@ -73,6 +73,9 @@ def mute(
             raise UsageError("A mute must expire. Say when, such as --for 2h.")
         else:
             since = _start(start, querier.now)
+            if incident:
+                # It covers what the incident has at its start, so the incident must be there by then.
+                since = max(since, querier.now)
             until = since + parse_duration(length)
             _add(querier, Mute(0, since, until, incident or "", pattern, printable(reason), labels))
 

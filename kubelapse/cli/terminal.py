@@ -13,6 +13,7 @@ from itertools import zip_longest
 
 from kubelapse.model.printout import Printout, Table
 from kubelapse.model.tones import TONES, Tone
+from kubelapse.model.words import printable
 
 _GUTTER = "  "
 _LONGEST_CELL, _LONGEST_NOTE = 600, 4000
@@ -24,12 +25,6 @@ _STYLES: dict[Tone | None, str] = {
     Tone.MISPLACED: "magenta",
     Tone.WORKING: "green",
 }
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _without_middle(text: str, most: int) -> str:

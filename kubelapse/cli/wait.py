@@ -9,9 +9,10 @@ from typer import Argument, Exit, Option
 
 from kubelapse.cli import options
 from kubelapse.cli.reading import CHECK_FAILED
-from kubelapse.cli.terminal import note, printable
+from kubelapse.cli.terminal import note
 from kubelapse.model.errors import UsageError
 from kubelapse.model.times import SECOND, parse_allowance
+from kubelapse.model.words import printable
 
 
 def wait(

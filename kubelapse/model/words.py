@@ -20,6 +20,13 @@ def shortened(text: str, most: int = 500) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def printable(text: str) -> str:
+    """The text with a space for each control character, line break and direction mark."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def percent(share: float, digits: int = 2) -> str:
     """A share as a percentage. It is rounded down, so that 100% means all of it."""
     return f"{int(round(share * 100 * 10**digits, 6)) / 10**digits:.8g}%"

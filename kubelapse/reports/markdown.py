@@ -9,7 +9,7 @@ from kubelapse.history.observed import Answer
 from kubelapse.history.postmortem import Postmortem, impact_in_words
 from kubelapse.model.listings import TimelineEntry
 from kubelapse.model.times import to_datetime
-from kubelapse.model.words import counted, listed
+from kubelapse.model.words import counted, listed, printable
 from kubelapse.model.workload import distinct_names
 
 _MOST_WORKLOADS = 20
@@ -19,8 +19,8 @@ _SPECIAL = re.compile(r"(?P<address>[\w+.-]*(?:://|www\.|@)[^\s`|\\]*[\w/])|[\\`
 
 def _as_text(value: object) -> str:
     """Every value goes through this, so that cluster text makes no link, tag, heading or table cell."""
-    printable = "".join(character if character.isprintable() else " " for character in str(value))
-    return _SPECIAL.sub(lambda found: f"`{found[0]}`" if found["address"] else f"\\{found[0]}", printable)
+    text = printable(str(value))
+    return _SPECIAL.sub(lambda found: f"`{found[0]}`" if found["address"] else f"\\{found[0]}", text)
 
 
 _TEMPLATES = Environment(

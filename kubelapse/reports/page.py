@@ -7,18 +7,21 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from kubelapse.history.review import Period, Review
 from kubelapse.model.incident import Severity
 from kubelapse.model.intervals import Interval, total_length, united
 from kubelapse.model.times import DAY, MINUTE, format_duration, to_datetime
 from kubelapse.model.tones import Tone
-from kubelapse.model.words import counted, listed, percent
+from kubelapse.model.words import counted, listed, percent, printable
 from kubelapse.reports.sections import UNKNOWN, Sections, least_noted
 
 _TEMPLATES = Environment(
     loader=PackageLoader("kubelapse.reports"),
     autoescape=True,
+    # Escaping leaves control characters and direction marks as they are.
+    finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
