@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from kubelapse.history.incidents import IncidentTimeline
+from kubelapse.history.muting import Mutes
 from kubelapse.history.planned_work import PlannedWork
 from kubelapse.history.series import Series
 from kubelapse.incidents.rules import nodes_lacking, replicas_short
@@ -69,8 +70,14 @@ class MutedTime:
 
     def _note_incident(self, mute: Mute, within: Interval) -> None:
         rows = [row for row in IncidentTimeline(self._reader).rows(*within) if row.uid == mute.incident]
+        mutes = Mutes(self._reader)
         for row, end in zip(rows, [*(row.time for row in rows[1:]), within.end], strict=False):
-            for workload in row.values.affected if row.values and not row.values.closed else ():
+            if not row.values or row.values.closed:
+                continue
+            left = {
+                one.workload for one in row.values.all_parts if mutes.left_by(mute, row.workload.cluster, one)
+            }
+            for workload in set(row.values.affected) - left:
                 self._own[workload].append((Interval(row.time, end), Muted.INCIDENT))
 
     def _note_nodes(self, mutes: list[Mute], only: Filter, within: Interval) -> None:

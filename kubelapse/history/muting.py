@@ -1,16 +1,24 @@
 """Which parts of an incident the mutes cover."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubelapse.history.planned_work import PlannedWork
-from kubelapse.model.incident import IncidentValues, Mute, Origin, Part
+from kubelapse.model.incident import INCIDENTS, IncidentValues, Mute, Origin, Part
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+
+
+class Members(NamedTuple):
+    workloads: frozenset[Workload]
+    nodes: frozenset[str]
 
 
 class Mutes:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._work: dict[tuple[tuple[Mute, ...], str], PlannedWork] = {}
+        self._members: dict[Mute, Members | None] = {}
 
     def unmuted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> Sequence[Part]:
         """An incident is muted only if this is empty, so that planned work hides no other failure."""
@@ -36,6 +44,25 @@ class Mutes:
             self._covers(active, cluster, values, part, moment) for part in values.all_parts
         )
 
+    def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
+        """What a mute of an incident leaves of a part: whatever has joined since the mute began."""
+        if mute not in self._members:
+            self._members[mute] = self._members_at_start(mute, cluster)
+        if not (members := self._members[mute]):
+            return None
+        if part.workload and part.workload not in members.workloads:
+            return part
+        new_nodes = tuple(node for node in part.nodes if node not in members.nodes)
+        return part._replace(nodes=new_nodes) if new_nodes else None
+
+    def _members_at_start(self, mute: Mute, cluster: str) -> Members | None:
+        """None for an incident with no stored row then, such as a gap's, which is muted whole."""
+        for source in self._reader.sources_of(INCIDENTS, (cluster,)):
+            for row in self._reader.latest(source, mute.since + 1):
+                if row.uid == mute.incident and row.values:
+                    return Members(frozenset(row.values.affected), frozenset(row.values.node_names))
+        return None
+
     def _active(self, incident_id: str, moment: int) -> list[Mute]:
         return [
             mute
@@ -46,7 +73,12 @@ class Mutes:
     def _covers(
         self, active: Sequence[Mute], cluster: str, values: IncidentValues, part: Part, moment: int
     ) -> bool:
-        mutes = tuple(mute for mute in active if _applies(mute, cluster, values, part))
+        for mute in active:
+            if mute.incident:
+                if not (left := self.left_by(mute, cluster, part)):
+                    return True
+                part = left
+        mutes = tuple(mute for mute in active if not mute.incident and _applies(mute, cluster, values, part))
         if not mutes or not all(mute.picks_nodes for mute in mutes):
             return bool(mutes)
         if (mutes, cluster) not in self._work:
