@@ -173,7 +173,8 @@ def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iter
             text, shared = f"opened as {values.severity}: {values.cause}", "opened"
         elif values.closed:
             lasted = length_in_words(reader, row.workload.cluster, values)
-            text, shared = f"closed: it had lasted {lasted}", "closed"
+            shared = f"closed as {values.ending}, not mended" if values.ending else "closed"
+            text = f"{shared}: it had lasted {lasted}"
         elif before and SEVERITY_RANK[values.severity] < SEVERITY_RANK[before.severity]:
             text, shared = f"became {values.severity}: {values.cause}", f"became {values.severity}"
         else:

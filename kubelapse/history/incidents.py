@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kubelapse.history.muting import Mutes
 from kubelapse.history.timeline import Timeline
+from kubelapse.incidents.endings import with_ending
 from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.rules.collection_down import gap_incidents
 from kubelapse.model.daemonset import DAEMONSETS
@@ -264,9 +265,11 @@ def _summed_up(
     """
     lengths: Counter[IncidentValues] = Counter()
     for (start, state), (end, _) in pairwise((*earlier, (closed, closing), (closed, closing))):
-        lengths[state._replace(clearSince=None, closed=None)] += 0 if state.clearSince else end - start
+        lengths[state._replace(clearSince=None, closed=None, ending=None)] += (
+            0 if state.clearSince else end - start
+        )
     if len(lengths) == 1:
-        return closing
+        return closing._replace(cause=with_ending(closing.cause, closing.ending))
     worst = min(
         lengths,
         key=lambda state: (
@@ -278,5 +281,6 @@ def _summed_up(
     states = {(state.workloadRefs, state.nodes, state.parts): state for state in lengths}.values()
     labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
     parts = {part for state in states for part in state.all_parts}
-    summed = closing._replace(severity=worst.severity, cause=worst.cause, causes=worst.causes)
+    cause = with_ending(worst.cause, closing.ending)
+    summed = closing._replace(severity=worst.severity, cause=cause, causes=worst.causes)
     return summed.with_members(labels, list(parts))

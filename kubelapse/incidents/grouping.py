@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from kubelapse.derive.gone import GONE, workloads_observed
 from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
+from kubelapse.incidents.endings import ending_of
 from kubelapse.incidents.messages import incident_values, is_listed_in, widened
 from kubelapse.incidents.pending import PendingSignals
 from kubelapse.incidents.saved_timers import SavedTimer
@@ -136,7 +137,9 @@ class IncidentTracker:
         )
         if closes > now:
             self._review_again(key, closes)
-        return before._replace(clearSince=clear_since, closed=now if closes <= now else None)
+            return before._replace(clearSince=clear_since)
+        ending = ending_of(before, self._state, self._pending.policy, standing.has_given_way)
+        return before._replace(clearSince=clear_since, closed=now, ending=ending and ending.value)
 
     def _is_gathering(self, key: str, next_due: int | None, now: int) -> bool:
         """Whether to wait for signals that are about to fire, so that one notification names them all."""

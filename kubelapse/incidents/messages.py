@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from kubelapse.derive.rollouts import RECENT_ROLLOUTS
+from kubelapse.incidents.endings import with_ending
 from kubelapse.incidents.origins import origin
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
@@ -86,7 +87,7 @@ def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
         f"The same cause also hits {counted(others, 'other workload')}." * bool(others),
         *sorted({part.advice for part in parts} - {""})[:_MOST_SAID],
     )
-    cause = " ".join(filter(None, sentences)) if whole.parts else whole.cause
+    cause = with_ending(" ".join(filter(None, sentences)), whole.ending) if whole.parts else whole.cause
     type = whole.type if whole.type in by_type else next(iter(by_type))
     return whole._replace(type=type, severity=worst_severity(parts), cause=cause).with_members(labels, parts)
 

@@ -45,6 +45,14 @@ class Origin(StrEnum):
     WORKLOAD = "workload"
 
 
+class Ending(StrEnum):
+    """Why an incident closed although its cause was not seen to end."""
+
+    ACCEPTED = "accepted"
+    IGNORED = "ignored"
+    SUPERSEDED = "superseded"
+
+
 class Part(NamedTuple):
     """What one workload, or the nodes themselves, have of an incident for one reason."""
 
@@ -128,6 +136,9 @@ class IncidentValues(NamedTuple):
     ] = None
 
     parts: A[str | None, About("Parts", "JSON: what each workload has of it.", is_internal=True)] = None
+    ending: A[
+        str | None, About("Ending", "If it closed without being mended: accepted, ignored or superseded.")
+    ] = None
 
     @property
     def all_parts(self) -> Sequence[Part]:

@@ -21,7 +21,7 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0009"
+REVISION = "0010"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)

@@ -1,0 +1,61 @@
+"""Tells an incident that was mended from one that closes for another reason."""
+
+from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
+from kubelapse.collectors.nodes import NODE_OBJECTS
+from kubelapse.derive.eligibility import find_barrier
+from kubelapse.incidents.rules import coverage_dropped, misscheduled, workloads_gone
+from kubelapse.model.causes import LostToRollout
+from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.fields import from_json
+from kubelapse.model.incident import Ending, IncidentValues, Part
+from kubelapse.model.policy import IncidentPolicy
+
+_SENTENCES: dict[str, str] = {
+    Ending.ACCEPTED: "It was not mended, but is now taken as intended.",
+    Ending.IGNORED: "It was not mended, but an ignore rule now covers it.",
+    Ending.SUPERSEDED: "It was not mended, and goes on in another incident of the same workload.",
+}
+
+
+def with_ending(cause: str, ending: str | None) -> str:
+    """The ending comes first, because a long message is cut at its end."""
+    return f"{_SENTENCES[ending]} {cause}" if ending else cause
+
+
+def ending_of(
+    closing: IncidentValues, state: ClusterView, policy: IncidentPolicy, has_given_way: bool
+) -> Ending | None:
+    """It goes by the cluster as it is now, so it holds across restarts and polls."""
+    if has_given_way:
+        return Ending.SUPERSEDED
+    if any(_is_ignored(part, state.cluster, policy) for part in closing.all_parts):
+        return Ending.IGNORED
+    if any(_is_still_lost(part, closing, state) for part in closing.all_parts):
+        return Ending.ACCEPTED
+    return None
+
+
+def _is_ignored(part: Part, cluster: str, policy: IncidentPolicy) -> bool:
+    return any(
+        pattern.matches(cluster, part.type, part.workload, node)
+        for pattern in policy.ignore
+        for node in part.nodes or (None,)
+    )
+
+
+def _is_still_lost(part: Part, incident: IncidentValues, state: ClusterView) -> bool:
+    if not (workload := part.workload):
+        return False
+    if part.type == workloads_gone.RULE.type:
+        resources = (resource for dataset in WORKLOAD_DATASETS for resource in state.resources(dataset))
+        return not any(state.named(resource, workload.namespace, workload.name) for resource in resources)
+    if part.type == misscheduled.RULE.type:
+        causes = from_json(incident.causes or "[]", list[dict[str, str | None]])
+        if all(cause["reason"] != LostToRollout.__name__ for cause in causes):
+            return False
+    elif part.type != coverage_dropped.RULE.type:
+        return False
+    daemonset = state.named(DAEMONSET_RESOURCE, workload.namespace, workload.name)
+    nodes = filter(None, (state.named(NODE_OBJECTS, "", name) for name in part.nodes))
+    return any(not daemonset or find_barrier(daemonset.facts.rules, node.name, node.facts) for node in nodes)
