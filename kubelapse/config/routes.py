@@ -45,6 +45,12 @@ class Route(Filtered):
         assert template
         return Url(with_variables(template.reveal()))
 
+    @property
+    def wishes(self) -> tuple[object, ...]:
+        """Equal for routes that take the same incidents."""
+        lists = (self.clusters, self.namespaces, self.namespace_selector, self.selector)
+        return (*map(frozenset[object], (*lists, self.severities, self.types)), self.fallback)
+
     def takes(self, severity: str) -> bool:
         return not self.severities or severity in self.severities
 

@@ -1,13 +1,16 @@
 """What one route has of the incidents: the parts of its own workloads, with their severity and words."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from kubelapse.config.routes import Route
 from kubelapse.history.incidents import Incident
 from kubelapse.history.querier import Querier
 from kubelapse.incidents.messages import narrowed
 from kubelapse.model.incident import Part, is_named, worst_severity
+from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import selects
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -31,8 +34,48 @@ class Audience:
         found = self._querier.open_incidents(Filter(self.clusters), moment) if self.clusters else ()
         return filter(None, (self.part_of(incident, moment) for incident in found))
 
+    def past(self, since: int) -> Iterator[tuple[int, Incident]]:
+        """Each state that an incident has had from then on while its cause held, at its start and its end.
+
+        They are whole, and in order for each incident. Both moments count, since a mute can lie between.
+        """
+        now, states = self._querier.now, defaultdict(list)
+        if self.clusters:
+            for row in self._querier.incident_rows(Filter(self.clusters), Interval(since, now + 1)):
+                states[row.uid].append(row)
+        for number, rows in states.items():
+            for row, end in zip(rows, [*(row.time - 1 for row in rows[1:]), now], strict=True):
+                if row.values and not (row.values.closed or row.values.clearSince):
+                    incident = Incident(number, row.workload.cluster, row.values)
+                    yield from ((moment, incident) for moment in (max(row.time, since), end))
+
+    def wants(self, own: Incident) -> bool:
+        """Whether the route's part of an incident is reason to tell the route of it."""
+        return self._route.takes(own.values.severity) and not (own.values.muted or own.values.clearSince)
+
     def part_of(self, incident: Incident, moment: int) -> Incident | None:
         """It is muted if all of the route's parts are. Otherwise the muted ones do not raise its severity."""
+        own = self._own_parts(incident, moment)
+        return _narrowed(incident, own, self._unmuted(incident, own, moment)) if own else None
+
+    def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
+        """As `part_of`, for each namespace. A part that is about nodes alone comes along with each."""
+        own, groups = self._own_parts(incident, moment), defaultdict(list)
+        unmuted, of_nodes = (
+            set(self._unmuted(incident, own, moment)),
+            [one for one in own if not one.workload],
+        )
+        for part in own:
+            if part.workload:
+                groups[part.workload.namespace].append(part)
+        joined = {name: parts + of_nodes for name, parts in groups.items()} or {"": of_nodes}
+        return {
+            name: _narrowed(incident, parts, [part for part in parts if part in unmuted])
+            for name, parts in joined.items()
+            if parts
+        }
+
+    def _own_parts(self, incident: Incident, moment: int) -> list[Part]:
         own = list(self._matching(self._route, incident))
         for other in self._ahead:
             taken = self._matching(other, incident)
@@ -42,13 +85,7 @@ class Audience:
                     for part in own
                     if part not in taken or (other.filter.picks_workloads and not part.workload)
                 ]
-        if not own:
-            return None
-        unmuted = self._unmuted(incident, own, moment)
-        values = narrowed(incident.values, own)._replace(
-            severity=worst_severity(unmuted or own), muted=not unmuted
-        )
-        return incident._replace(values=values)
+        return own
 
     def has_left(self, incident_id: str, since: int) -> bool:
         """Whether the route had no part of an incident then, and has none now."""
@@ -95,9 +132,22 @@ class Audience:
 
     def _is_taken(self, route: Route, incident: Incident, parts: Collection[Part], moment: int) -> bool:
         """A route that was told of an incident keeps it when it gets milder."""
-        return route.takes(worst_severity(self._unmuted(incident, parts, moment) or parts)) or any(
-            notice.incident == incident.id for notice in notices.read_notices(self._querier.store, route.name)
-        )
+        severity = worst_severity(self._unmuted(incident, parts, moment) or parts)
+        return route.takes(severity) or (route.name, incident.id) in self._told_ahead
+
+    @cached_property
+    def _told_ahead(self) -> set[tuple[str, str]]:
+        store = self._querier.store
+        return {
+            (one.name, told.incident) for one in self._ahead for told in notices.read_notices(store, one.name)
+        }
+
+
+def _narrowed(incident: Incident, own: Sequence[Part], unmuted: Sequence[Part]) -> Incident:
+    values = narrowed(incident.values, own)
+    return incident._replace(
+        values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
+    )
 
 
 def _has_all(first: Sequence[str], second: Sequence[str]) -> bool:

@@ -1,18 +1,22 @@
 """One route's notifications: decides what it should hear, and queues that in the store for its outbox."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from kubelapse.config.routes import Route
 from kubelapse.history.incidents import Incident
 from kubelapse.history.page_url import incident_link
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import Job, JobKind
+from kubelapse.model.incident import SEVERITY_RANK
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
+from kubelapse.model.words import printable
 from kubelapse.notifications.audience import Audience
-from kubelapse.notifications.outbox import Outbox, by_incident
+from kubelapse.notifications.outbox import Outbox, by_incident, open_alerts, unclosed
+from kubelapse.notifications.progress import Progress, caught_up
+from kubelapse.notifications.sender import Sender
 from kubelapse.notifications.updates import Update, update_for
 from kubelapse.store import notices
 from kubelapse.store.database import Store
@@ -29,6 +33,7 @@ class Notifier:
         clock: Clock = wall_clock,
         routes: Sequence[Route] = (),
         clear_after: int = 2 * MINUTE,
+        interval: int = 0,
     ) -> None:
         self._routes = routes
         self._clear_after = clear_after
@@ -36,31 +41,56 @@ class Notifier:
         self._route = route
         self._dashboard = dashboard
         self._clock = clock
-        self._outbox = Outbox(store, route, stop, clock)
+        sender = Sender(route)
+        self._outbox = Outbox(store, route.name, sender, stop, clock)
+        self._progress = Progress(store, route.name, interval, sender.pagers)
         self.name = str(Job(JobKind.ROUTE, route.name))
 
     def run_once(self) -> None:
-        self._queue()
-        self._outbox.deliver()
+        began, has_more = self._clock(), True
+        while has_more:
+            now = self._clock()
+            state = self._progress.read(now)
+            if self._progress.has_new_pager:
+                self._forget_open_incidents()
+            self._queue(state.cursor)
+            # Saved first, so that the cursor has passed whatever the outbox forgets.
+            state = caught_up(state, now)
+            self._progress.save(state, now)
+            has_more = self._outbox.deliver(began)
+            if state.pagers:
+                self._progress.save(state, now, open_alerts(self._notices()))
 
-    def _queue(self) -> None:
-        route = self._route
+    def _notices(self) -> list[Notice]:
+        return notices.read_notices(self._store, self._route.name)
+
+    def _forget_open_incidents(self) -> None:
+        """So that they are told anew. One with a message waiting is about to be told anyway."""
+        still_open = Querier(self._store, self._clock).open_incidents(EVERYTHING, self._clock())
+        told = unclosed(self._notices())
+        for number in told.keys() & {incident.id for incident in still_open}:
+            if all(notice.due is None for notice in told[number]):
+                notices.forget(self._store, self._route.name, number, told[number][-1].created)
+
+    def _queue(self, cursor: int) -> None:
         # Read before the incidents, so that none that another replica has just told looks closed.
-        told = by_incident(notices.read_notices(self._store, route.name))
-        unclosed = {
-            number: found for number, found in told.items() if all(notice.phase != CLOSED for notice in found)
-        }
+        found = self._notices()
+        told, going_on = by_incident(found), unclosed(found)
         querier = Querier(self._store, self._clock)
-        audience = Audience(querier, route, self._routes)
+        audience = Audience(querier, self._route, self._routes)
         heard = {incident.id: incident for incident in audience.open_at(querier.now)}
         for number, incident in heard.items():
             if incident.values.muted or incident.values.clearSince:
                 continue
-            if number in unclosed:
-                self._queue_update(querier, incident, unclosed[number])
-            elif route.takes(incident.values.severity) and self._is_new(number, told.get(number, ())):
+            if number in going_on:
+                self._queue_update(querier, incident, going_on[number])
+            elif audience.wants(incident) and self._is_new(number, told.get(number, ())):
                 self._add(incident, OPENED, (), querier.now)
-        if audience.clusters and (ended := {number: unclosed[number] for number in unclosed.keys() - heard}):
+        present = {number for number, one in heard.items() if one.values.muted or audience.wants(one)}
+        for number, (moment, incident) in _missed(audience, cursor, present | going_on.keys(), told).items():
+            if self._is_new(number, told.get(number, ())):
+                going_on[number] = [self._add(incident, OPENED, (), moment)]
+        if audience.clusters and (ended := {number: going_on[number] for number in going_on.keys() - heard}):
             self._queue_closings(querier, audience, ended)
 
     def _is_new(self, incident_id: str, told: Sequence[Notice]) -> bool:
@@ -73,7 +103,11 @@ class Notifier:
 
     def _queue_update(self, querier: Querier, incident: Incident, told: Sequence[Notice]) -> None:
         told = [self._with_counts(querier, incident, notice) for notice in told]
-        if update := update_for(self._route, incident.values, told, querier.now):
+        has_outgrown_mute = any(
+            mute.incident == incident.id and mute.is_active(querier.now) and told[-1].created <= mute.since
+            for mute in querier.mutes()
+        )
+        if update := update_for(self._route, incident.values, told, querier.now, has_outgrown_mute):
             # Replicas that see the same notices choose the same number, so only one of them adds it.
             self._add(incident, notices.update_phase(len(told)), told, querier.now, update)
 
@@ -111,9 +145,11 @@ class Notifier:
 
     def _add(
         self, incident: Incident, phase: str, told: Sequence[Notice], now: int, update: Update | None = None
-    ) -> None:
+    ) -> Notice:
         values = incident.values
-        heading = update.heading if update else "Closed" if values.closed else values.severity.capitalize()
+        heading = update.heading if update else values.severity.capitalize()
+        if values.closed:
+            heading = "Closed, not mended" if values.ending else "Closed"
         notice = Notice(
             self._route.name,
             incident.id,
@@ -128,13 +164,32 @@ class Notifier:
             workloads=len(values.affected),
         )
         notices.add_notice(self._store, notice)
+        return notice
 
     def _body(self, incident: Incident) -> str:
         number, _, values = incident
         when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
         if values.closed:
-            when = f"Over after {format_duration((values.clearSince or values.closed) - values.since)}"
-        return f"{values.cause}\n{when}. Incident {number}.\n{incident_link(self._dashboard, number)}"
+            lasted = format_duration((values.clearSince or values.closed) - values.since)
+            when = f"{'Closed' if values.ending else 'Over'} after {lasted}"
+        link = incident_link(self._dashboard, number)
+        return f"{printable(values.cause)}\n{when}. Incident {number}.\n{link}"
+
+
+def _missed(
+    audience: Audience, since: int, dealt_with: Set[str], told: Mapping[str, Sequence[Notice]]
+) -> dict[str, tuple[int, Incident]]:
+    """The incidents that the route wanted while it was not looking: when each was first at its worst."""
+    worst: dict[str, tuple[int, Incident]] = {}
+    for moment, incident in audience.past(since):
+        number = incident.id
+        if number in dealt_with or (number in told and moment <= told[number][-1].created):
+            continue
+        if (own := audience.part_of(incident, moment)) and audience.wants(own):
+            known = worst.setdefault(number, (moment, own))[1]
+            if SEVERITY_RANK[own.values.severity] < SEVERITY_RANK[known.values.severity]:
+                worst[number] = moment, own
+    return worst
 
 
 def _without_members(incident: Incident) -> Incident:

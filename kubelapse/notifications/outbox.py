@@ -3,16 +3,16 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from kubelapse.config.routes import Route
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.fields import names_from_json, to_json
+from kubelapse.model.incident import SEVERITY_RANK
 from kubelapse.model.retry import Backoff
 from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, to_datetime
 from kubelapse.model.words import counted
 from kubelapse.notifications.outcomes import Outcome
-from kubelapse.notifications.pagers import Alert
+from kubelapse.notifications.pagers import Alert, alert_key
 from kubelapse.notifications.sender import Sender
 from kubelapse.store import notices
 from kubelapse.store.conditions import put_condition
@@ -29,7 +29,9 @@ _TRIED_FOR = DAY
 # Long enough to be seen after a weekend.
 _SHOWN_FOR = 3 * DAY
 _MOST_SHOWN = 3
-# A replica that is a moment behind must still find that a closed incident has been told.
+# After sending for this long, the route looks for news, which may be more urgent than what is left.
+_TURN = 2 * SECOND
+# Longer than a route looks back, so that it still finds that a closed incident has been told.
 _REMEMBERED_FOR = 10 * MINUTE
 
 
@@ -40,44 +42,78 @@ def by_incident(found: Iterable[Notice]) -> dict[str, list[Notice]]:
     return dict(grouped)
 
 
+def unclosed(found: Iterable[Notice]) -> dict[str, list[Notice]]:
+    """By incident, the notices of those that have no closing yet."""
+    return {number: told for number, told in by_incident(found).items() if not _is_closed(told)}
+
+
+def open_alerts(found: Iterable[Notice]) -> dict[str, str]:
+    """By incident, the title of each alert that a pager may have got, and has not been told to resolve."""
+    return {
+        number: told[0].title
+        for number, told in by_incident(found).items()
+        if told[0].tries and not (told[-1].phase == CLOSED and told[-1].outcome == Outcome.SENT)
+    }
+
+
+def _is_closed(told: Sequence[Notice]) -> bool:
+    return any(notice.phase == CLOSED for notice in told)
+
+
+def _urgency(told: Sequence[Notice]) -> tuple[int, bool]:
+    return min(SEVERITY_RANK[notice.severity] for notice in told), _is_closed(told)
+
+
 class Outbox:
-    def __init__(self, store: Store, route: Route, stop: threading.Event, clock: Clock) -> None:
+    def __init__(self, store: Store, name: str, sender: Sender, stop: threading.Event, clock: Clock) -> None:
         self._store = store
-        self._job = Job(JobKind.ROUTE, route.name)
-        self._sender = Sender(route)
+        self._job = Job(JobKind.ROUTE, name)
+        self._sender = sender
         self._stop = stop
         self._clock = clock
+        # Whether it has tried to send anything in this turn.
+        self._has_tried = False
 
-    def deliver(self) -> None:
-        """Tries what is due, oldest first.
+    def deliver(self, began: int) -> bool:
+        """Takes one turn at what is due: the worst incidents first, then open ones, then the oldest.
 
+        Returns whether another turn is needed. `began` is when the first one did.
         A service that is unavailable holds up the whole route. Any other failure holds up only its incident.
         """
-        found = notices.read_notices(self._store, self._job.name)
-        closed = {notice.incident for notice in found if notice.phase == CLOSED}
-        held: set[str] = set()
-        # By incident: those that have just failed again, and that a later notice may therefore replace.
-        stuck: dict[str, list[Notice]] = defaultdict(list)
-        for notice in found:
-            if notice.due is None or notice.incident in held:
+        found, ends = by_incident(notices.read_notices(self._store, self._job.name)), self._clock() + _TURN
+        self._has_tried = False
+        for told in sorted(found.values(), key=_urgency):
+            if self._has_tried and self._clock() >= ends:
+                return True
+            if not self._deliver_incident(told, began):
+                break
+        self._forget_finished(found, began)
+        return False
+
+    def _deliver_incident(self, told: list[Notice], began: int) -> bool:
+        """Sends its notices in order. Returns whether other incidents' may go on."""
+        # Those that have just failed again, and that a later notice may therefore replace.
+        stuck: list[Notice] = []
+        for position, notice in enumerate(told):
+            if notice.due is None:
                 continue
-            earlier = stuck[notice.incident]
-            if notice.due <= self._clock() or (earlier and notice.outcome == Outcome.FAILED):
-                if not (tried := self._try(notice, earlier, notice.incident in closed)):
-                    return
-                notice = tried
+            # One that keeps failing is tried once in all the turns, so that they come to an end.
+            is_due = notice.due <= (self._clock() if notice.tries < _FAIR_TRIES else began)
+            if is_due or (stuck and notice.outcome == Outcome.FAILED):
+                if not (tried := self._try(notice, stuck, told)):
+                    return False
+                told[position] = notice = tried
+                self._has_tried = True
                 if notice.due is None:
                     continue
                 if notice.outcome == Outcome.FAILED and notice.tries >= _FAIR_TRIES:
-                    earlier.append(notice)
+                    stuck.append(notice)
                     continue
             # With no outcome, another replica is sending it.
-            if notice.outcome in (None, Outcome.UNAVAILABLE):
-                break
-            held.add(notice.incident)
-        self._forget_finished(found)
+            return notice.outcome not in (None, Outcome.UNAVAILABLE)
+        return True
 
-    def _try(self, notice: Notice, earlier: list[Notice], is_closed: bool) -> Notice | None:
+    def _try(self, notice: Notice, earlier: list[Notice], told: Sequence[Notice]) -> Notice | None:
         """Returns the notice as it stands afterwards, or None if this process is not to send it.
 
         If it reaches anyone, the `earlier` ones are set aside and taken off that list: they would come late.
@@ -85,7 +121,7 @@ class Outbox:
         until = self._clock() + self._sender.longest_try
         if self._stop.is_set() or not notices.claim(self._store, notice, until):
             return None
-        tried, now = self._send(notice, is_closed), self._clock()
+        tried, now = self._send(notice, told), self._clock()
         changed = [tried]
         if tried.reached:
             changed += [overtaken._replace(due=None, set_aside=now) for overtaken in earlier]
@@ -102,16 +138,17 @@ class Outbox:
             log.warning("%s: %s Will keep trying.", self._job, _cannot_deliver(tried))
         return tried
 
-    def _send(self, notice: Notice, is_closed: bool) -> Notice:
+    def _send(self, notice: Notice, told: Sequence[Notice]) -> Notice:
         # A stored body's last line is its link.
         text, _, link = notice.body.rpartition("\n")
         is_closing = notice.phase == CLOSED
         alert = Alert(
-            f"kubelapse-{notice.incident}",
+            alert_key(notice.incident),
             notice.severity,
             link,
             notice.phase not in (OPENED, CLOSED),
             is_closing,
+            any(one.outcome == Outcome.SENT for one in told),
         )
         outcome, failure, reached = self._sender.send(
             notice.title, text, alert, names_from_json(notice.reached or "[]")
@@ -126,14 +163,13 @@ class Outbox:
         )
         if outcome is Outcome.SENT:
             return tried
-        if _is_hopeless(notice, outcome, is_closed, now):
+        if _is_hopeless(notice, outcome, _is_closed(told), now):
             return tried._replace(set_aside=now)
         shortest = _SECONDS_AFTER_NO_ANSWER if outcome is Outcome.UNANSWERED else 0
         return tried._replace(due=now + int(_RETRIES.pause_after(notice.tries, shortest) * SECOND))
 
-    def _forget_finished(self, found: Sequence[Notice]) -> None:
-        now = self._clock()
-        for incident, told in by_incident(found).items():
+    def _forget_finished(self, found: Mapping[str, Sequence[Notice]], now: int) -> None:
+        for incident, told in found.items():
             is_over = any(
                 notice.phase == CLOSED and notice.created + _REMEMBERED_FOR < now for notice in told
             )

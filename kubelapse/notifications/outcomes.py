@@ -27,7 +27,7 @@ class Failure(NamedTuple):
 
 
 NO_ANSWER = Failure(Outcome.UNANSWERED, "the service did not answer in time, though it may have arrived")
-_NO_CONNECTION = Failure(Outcome.UNAVAILABLE, "the service cannot be reached")
+NO_CONNECTION = Failure(Outcome.UNAVAILABLE, "the service cannot be reached")
 _UNEXPLAINED = Failure(Outcome.FAILED, "it was not accepted")
 
 # 401, 403 and 404 are in neither: a new token or a finished deployment mends them.
@@ -35,8 +35,13 @@ _BY_STATUS = {
     **dict.fromkeys((408, 429, 502, 503, 504), Outcome.UNAVAILABLE),
     **dict.fromkeys((400, 406, 410, 413, 414, 415, 422), Outcome.REFUSED),
 }
-# Slack's API answers 200, and names the error in the body.
-_SLACK_REFUSAL = re.compile(r'"error":\s*"(is_archived|msg_too_long|invalid_blocks|invalid_attachments)"')
+# Slack's API answers 200, and names the error in JSON. Its webhooks answer with the bare name.
+_SLACK_ERROR = re.compile(r"""(?:"error":\s*"|\nb')([a-z]+(?:_[a-z]+)+|ratelimited)["']""")
+_SLACK_REFUSALS = ("is_archived", "msg_too_long", "invalid_blocks", "invalid_attachments")
+
+
+def failure_of_status(status: int) -> Failure:
+    return Failure(_BY_STATUS.get(status, Outcome.FAILED), f"the service answered {status}")
 
 
 def failures_in(log: Sequence[tuple[str, str]], read_timeout: float) -> list[Failure]:
@@ -53,11 +58,11 @@ def _failures(log: Sequence[tuple[str, str]], read_timeout: float) -> Iterator[F
         if text.startswith("Socket Exception"):
             yield _socket_failure(text, read_timeout)
         elif level != "DEBUG" and (status := re.search(r"error=(\d{3})\b", text)):
-            if refusal := _SLACK_REFUSAL.search(details):
-                yield Failure(Outcome.REFUSED, f"the service answered {refusal[1]}")
-            else:
-                outcome = _BY_STATUS.get(int(status[1]), Outcome.FAILED)
-                yield Failure(outcome, f"the service answered {status[1]}")
+            failure = failure_of_status(int(status[1]))
+            if "Slack" in text and (error := _SLACK_ERROR.search(details)):
+                outcome = Outcome.REFUSED if error[1] in _SLACK_REFUSALS else failure.outcome
+                failure = Failure(outcome, f"the service answered {error[1]}")
+            yield failure
 
 
 def _socket_failure(text: str, read_timeout: float) -> Failure:
@@ -68,4 +73,4 @@ def _socket_failure(text: str, read_timeout: float) -> Failure:
         return Failure(Outcome.FAILED, "the service closed the connection")
     if reply := re.search(r"\(([45]\d\d), b['\"]", text):
         return Failure(Outcome.FAILED, f"the mail server answered {reply[1]}")
-    return _NO_CONNECTION
+    return NO_CONNECTION

@@ -1,16 +1,20 @@
 """Makes one incident one alert at the services that page. Apprise would take each message for a new one."""
 
-from collections.abc import Callable
+import copy
+from hashlib import pbkdf2_hmac
 from typing import Any, NamedTuple
 
 import requests
 
 from kubelapse.model.incident import Severity
+from kubelapse.notifications.outcomes import NO_ANSWER, NO_CONNECTION, Failure, failure_of_status
 
 # One of Apprise's plugins, which have no types.
 Service = Any
 
 _PRIORITIES: dict[str, int] = {Severity.CRITICAL: 1, Severity.WARNING: 3, Severity.INFO: 5}
+_MOST_RESPONDERS = 50
+_HASH_ROUNDS = 20_000
 
 
 class Alert(NamedTuple):
@@ -22,43 +26,140 @@ class Alert(NamedTuple):
     link: str = ""
     is_update: bool = False
     is_closing: bool = False
+    # Whether an earlier message about it has reached every recipient.
+    is_known: bool = False
 
 
-def _pagerduty(service: Service, alert: Alert) -> None:
-    service.dedup, service.action = alert.key, "resolve" if alert.is_closing else "trigger"
-    service.click = service.click or alert.link
+def alert_key(incident_id: str) -> str:
+    return f"kubelapse-{incident_id}"
 
 
-def _splunk(service: Service, alert: Alert) -> None:
-    service.entity_id = alert.key
-    if alert.is_closing:
-        service.action = "recovery"
+class Pager:
+    """A service whose plugin takes the alert's key, and resolves the alert on a message of success."""
+
+    def __init__(self, key_attribute: str = "dedup", joins_repeats: bool = True) -> None:
+        self._key_attribute = key_attribute
+        # If its API does not promise that, an update could open a second alert.
+        self._joins_repeats = joins_repeats
+
+    def prepared(self, service: Service, alert: Alert) -> Service | None:
+        """A copy of the plugin for this one message, or None if the plugin is not to send it."""
+        if alert.is_update and alert.is_known and not self._joins_repeats:
+            return None
+        service = copy.copy(service)
+        setattr(service, self._key_attribute, alert.key)
+        self._set_action(service, alert)
+        return service
+
+    def follow_up(self, service: Service, alert: Alert, text: str) -> Failure | None:
+        """Makes the requests that the plugin cannot."""
+        return None
+
+    def _set_action(self, service: Service, alert: Alert) -> None:
+        service.action = "map"
+        if hasattr(service, "click"):
+            service.click = service.click or alert.link
 
 
-def _opsgenie(service: Service, alert: Alert) -> None:
-    """Apprise finds an alert again by a number that it keeps in memory. The alias outlasts a restart."""
-    from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
+class _Signl4(Pager):
+    def _set_action(self, service: Service, alert: Alert) -> None:
+        service.status = "resolved" if alert.is_closing else "new"
 
-    service.alias, service.action, service.priority = alert.key, "new", _PRIORITIES[alert.severity]
-    create, address = service.send, f"{OPSGENIE_API_LOOKUP[service.region_name]}/{alert.key}"
 
-    def change(method: Callable[..., object], path: str, **payload: str) -> bool:
-        return bool(service._fetch(method, f"{address}/{path}", payload, {"identifierType": "alias"})[0])
-
-    def send(body: str, *more: object, **options: object) -> bool:
+class _Splunk(Pager):
+    def _set_action(self, service: Service, alert: Alert) -> None:
         if alert.is_closing:
-            return change(requests.post, "close", note=body)
+            service.action = "recovery"
+
+
+class _Opsgenie(Pager):
+    """The plugin finds an alert again by a number that it keeps in memory. The alias outlasts a restart."""
+
+    def prepared(self, service: Service, alert: Alert) -> Service | None:
         # Creating it again leaves an open alert as it is, but makes up for an opening that was lost.
-        return bool(create(body, *more, **options)) and (
-            not alert.is_update
-            or (
-                change(requests.put, "priority", priority=f"P{service.priority}")
-                and change(requests.post, "notes", note=body)
-            )
+        return None if alert.is_closing else super().prepared(service, alert)
+
+    def _set_action(self, service: Service, alert: Alert) -> None:
+        # Responders in a second request would be dropped with it, as a duplicate.
+        service.action, service.batch_size = "new", _MOST_RESPONDERS
+        service.priority = _PRIORITIES[alert.severity]
+
+    def follow_up(self, service: Service, alert: Alert, text: str) -> Failure | None:
+        if alert.is_closing:
+            return self._request(service, "POST", f"{alert.key}/close", note=text)
+        if not alert.is_update:
+            return None
+        return self._set_priority(service, alert) or self._request(
+            service, "POST", f"{alert.key}/notes", note=text
         )
 
-    service.send = send
+    def _set_priority(self, service: Service, alert: Alert) -> Failure | None:
+        priority = f"P{_PRIORITIES[alert.severity]}"
+        return self._request(service, "PUT", f"{alert.key}/priority", priority=priority)
+
+    def _address(self, service: Service) -> str:
+        return f"https://api{'.eu' if service.region_name == 'eu' else ''}.opsgenie.com/v2/alerts"
+
+    def _request(self, service: Service, method: str, path: str, **payload: str) -> Failure | None:
+        try:
+            answer = requests.request(
+                method,
+                f"{self._address(service)}/{path}",
+                params={"identifierType": "alias"},
+                json=payload,
+                headers={"Authorization": f"GenieKey {service.apikey}"},
+                verify=service.verify_certificate,
+                timeout=service.request_timeout,
+                allow_redirects=False,
+            )
+        except requests.ReadTimeout:
+            return NO_ANSWER
+        except requests.RequestException:
+            return NO_CONNECTION
+        return None if answer.status_code in (200, 202) else failure_of_status(answer.status_code)
 
 
-# By the name of the plugin's class. Each prepares a copy of the service for one message.
-PAGERS = {"NotifyPagerDuty": _pagerduty, "NotifySplunk": _splunk, "NotifyOpsgenie": _opsgenie}
+class _Jira(_Opsgenie):
+    def _address(self, service: Service) -> str:
+        return "https://api.atlassian.com/jsm/ops/integration/v2/alerts"
+
+    def _set_priority(self, service: Service, alert: Alert) -> Failure | None:
+        # Its reference does not list this request of Opsgenie's, so a refusal must not hold up the note.
+        super()._set_priority(service, alert)
+        return None
+
+
+# By the name of the plugin's class.
+_PAGERS = {
+    "NotifyFireHydrant": Pager(),
+    "NotifyGoAlert": Pager(),
+    "NotifyILert": Pager(),
+    "NotifyIncidentIO": Pager(),
+    "NotifyJira": _Jira("alias"),
+    "NotifyOpsgenie": _Opsgenie("alias"),
+    "NotifyOpsiMate": Pager(),
+    "NotifyPagerDuty": Pager(),
+    "NotifyPagerTree": Pager("thirdparty"),
+    "NotifySIGNL4": _Signl4("external_id", joins_repeats=False),
+    "NotifySplunk": _Splunk("entity_id"),
+    "NotifySquadcast": Pager(joins_repeats=False),
+}
+
+
+def pager_of(service: Service) -> Pager | None:
+    return _PAGERS.get(type(service).__name__)
+
+
+class PagerId(NamedTuple):
+    """Tells one account or team at a service from another, and can be stored."""
+
+    service: str
+    # The start of a slow hash of the credentials.
+    digest: str
+
+    @classmethod
+    def of(cls, service: Service) -> "PagerId":
+        # GoAlert's keys are its targets.
+        credentials = repr((service.url_identifier, getattr(service, "targets", ()))).encode()
+        digest = pbkdf2_hmac("sha256", credentials, b"kubelapse pager", _HASH_ROUNDS, 4)
+        return cls(type(service).__name__.removeprefix("Notify"), digest.hex())

@@ -1,6 +1,5 @@
 """Hands a message to Apprise."""
 
-import copy
 import logging
 import mimetypes
 import uuid
@@ -15,19 +14,14 @@ from kubelapse.model.errors import UsageError
 from kubelapse.model.incident import Severity
 from kubelapse.model.locations import import_extra
 from kubelapse.model.times import MINUTE
-from kubelapse.model.words import shortened
+from kubelapse.notifications.markup import inert, message_for
 from kubelapse.notifications.outcomes import NO_ANSWER, Failure, Outcome, failures_in, overall
-from kubelapse.notifications.pagers import PAGERS, Alert, Service
+from kubelapse.notifications.pagers import Alert, PagerId, Service, pager_of
 
 _KINDS = {"critical": "failure", "warning": "warning"}
 TEST_TITLE = "Test from kubelapse"
-_LEAST_ROOM = 100
 # Apprise's own 4 s is too short for a webhook that does its work before it answers.
 _ANSWER_SECONDS = 30.0
-
-
-# The arguments of Apprise's `notify`.
-_Message = Mapping[str, object]
 
 
 class Receipt(NamedTuple):
@@ -76,57 +70,30 @@ class Sender:
                 service.socket_read_timeout = _ANSWER_SECONDS
         self._services: list[Service] = list(services)
         self._attachment = import_module("apprise.attachment.memory").AttachMemory
-        # Apprise skips the recipients that are in this private variable. Should a later version drop it,
-        # messages still go out, but a retry goes to all of a service's recipients.
-        self._tracker: ContextVar[_Reached] = getattr(
-            apprise.plugins.base, "_delivery_tracker", ContextVar("unused")
-        )
+        self.pagers = {PagerId.of(service): service for service in self._services if pager_of(service)}
+        # Apprise skips the recipients that are in this private variable. That is why its version is capped.
+        self._tracker: ContextVar[_Reached] = apprise.plugins.base._delivery_tracker
 
     @property
     def longest_try(self) -> int:
-        """In ms, with room to spare: Apprise gives each service one minute."""
-        return (len(self._services) + 1) * MINUTE
+        """In ms, with room to spare: a service gets one minute, and a pager may get two more requests."""
+        return (len(self._services) + len(self.pagers) + 1) * MINUTE
 
     def send(self, title: str, text: str, alert: Alert, reached: Iterable[str] = ()) -> Receipt:
         """Sends to every recipient that an earlier receipt does not list as `reached`."""
-        return self._send(lambda service: self._about_alert(service, title, text, alert), reached)
+        return self._send(lambda service: self._tell(service, title, text, alert), reached)
 
     def send_test(self, text: str) -> str | None:
         """Returns why it failed, if it did. A service that pages gets an alert that is resolved at once."""
-        alert = Alert(f"kubelapse-test-{uuid.uuid4().hex[:8]}", Severity.INFO)
-        if failure := self.send(TEST_TITLE, text, alert).failure:
-            return failure
+        key = f"kubelapse-test-{uuid.uuid4().hex[:8]}"
+        failures = [self.send(TEST_TITLE, text, Alert(key, Severity.INFO)).failure]
+        failures += (self.resolve(pager, key, TEST_TITLE, text) for pager in self.pagers)
+        return next(filter(None, failures), None)
 
-        def closing(service: Service) -> tuple[Service, _Message] | None:
-            is_pager = type(service).__name__ in PAGERS
-            return (
-                self._about_alert(service, TEST_TITLE, text, alert._replace(is_closing=True))
-                if is_pager
-                else None
-            )
-
-        return self._send(closing, ()).failure
-
-    def _about_alert(self, service: Service, title: str, text: str, alert: Alert) -> tuple[Service, _Message]:
-        if prepare := PAGERS.get(type(service).__name__):
-            prepare(service := copy.copy(service), alert)
-        is_teams = type(service).__name__ == "NotifyWorkflows"
-        escaped = self._apprise.conversion.text_to_markdown if is_teams else str
-        link = f"\n\n[Open the incident]({alert.link})" if is_teams else f"\n{alert.link}"
-        link *= bool(alert.link)
-        # Apprise would cut a long message at its end, where the link is. A title can be put before the text.
-        room = service.body_maxlen - len(link) - (0 if service.title_maxlen else len(title) + 2)
-        if room >= _LEAST_ROOM:
-            text = shortened(text, room)
-            while len(escaped(text)) > room:
-                text = shortened(text, len(text) * 9 // 10)
-        return service, {
-            "title": title,
-            "body": escaped(text) + link,
-            # Told that it is plain text, Apprise escapes it for services that take markup, link and all.
-            "body_format": "markdown" if is_teams else "text",
-            "notify_type": "success" if alert.is_closing else _KINDS.get(alert.severity, "info"),
-        }
+    def resolve(self, pager: PagerId, key: str, title: str, text: str) -> str | None:
+        """Resolves an alert at one of `pagers`. Returns why it failed, if it did."""
+        failures = self._tell(self.pagers[pager], title, text, Alert(key, Severity.INFO, is_closing=True))
+        return overall(failures).reason if failures else None
 
     def send_page(self, title: str, html: str, files: Mapping[str, bytes], reached: Iterable[str]) -> Receipt:
         """Like `send`, for HTML with attachments."""
@@ -134,18 +101,22 @@ class Sender:
             self._attachment(content, name, mimetypes.guess_type(name)[0]) for name, content in files.items()
         ]
         message = {"title": title, "body": html, "body_format": "html", "attach": attached}
-        return self._send(lambda service: (service, message), reached)
+        return self._send(lambda service: self._notify(service, message), reached)
 
-    def _send(
-        self, compose: Callable[[Service], tuple[Service, _Message] | None], reached: Iterable[str]
-    ) -> Receipt:
-        digests = set(reached)
-        failures = [
-            failure
-            for position, composed in enumerate(map(compose, self._services))
-            if composed
-            for failure in self._send_to(position, *composed, digests)
-        ]
+    def _send(self, send_to: Callable[[Service], list[Failure]], earlier: Iterable[str]) -> Receipt:
+        digests, failures = set(earlier), list[Failure]()
+        for position, service in enumerate(self._services):
+            reached = _Reached(f"{position} {type(service).__name__}", digests)
+            if "everyone" in reached:
+                continue
+            token = self._tracker.set(reached)
+            try:
+                own = send_to(service)
+            finally:
+                self._tracker.reset(token)
+            if not own:
+                reached.add("everyone")
+            failures += own
         if not failures:
             return Receipt(Outcome.SENT, None, frozenset(digests))
         outcome, reason = overall(failures)
@@ -155,19 +126,20 @@ class Sender:
             outcome = Outcome.FAILED if outcome is Outcome.UNAVAILABLE else outcome
         return Receipt(outcome, reason, frozenset(digests))
 
-    def _send_to(
-        self, position: int, service: Service, message: _Message, digests: set[str]
-    ) -> list[Failure]:
-        reached = _Reached(f"{position} {type(service).__name__}", digests)
-        if "everyone" in reached:
-            return []
-        token = self._tracker.set(reached)
-        try:
-            result = self._apprise.Apprise(service).notify(**message, log_level=logging.DEBUG)
-        finally:
-            self._tracker.reset(token)
+    def _tell(self, service: Service, title: str, text: str, alert: Alert) -> list[Failure]:
+        kind = "success" if alert.is_closing else _KINDS.get(alert.severity, "info")
+        message = message_for(service, title, text, alert.link) | {"notify_type": kind}
+        if not (pager := pager_of(service)):
+            return self._notify(service, message)
+        prepared = pager.prepared(service, alert)
+        if prepared is not None and (failures := self._notify(prepared, message)):
+            return failures
+        failure = pager.follow_up(service, alert, f"{inert(title)}\n{message['body']}")
+        return [failure] if failure else []
+
+    def _notify(self, service: Service, message: Mapping[str, object]) -> list[Failure]:
+        result = self._apprise.Apprise(service).notify(**message, log_level=logging.DEBUG)
         if result:
-            reached.add("everyone")
             return []
         if result.timeout_count:
             return [NO_ANSWER]

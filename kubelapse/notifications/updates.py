@@ -22,7 +22,9 @@ class Update(NamedTuple):
     news: str
 
 
-def update_for(route: Route, values: IncidentValues, told: Sequence[Notice], now: int) -> Update | None:
+def update_for(
+    route: Route, values: IncidentValues, told: Sequence[Notice], now: int, has_outgrown_mute: bool
+) -> Update | None:
     """Compares the incident with the worst that the route was `told`, so one that swings is told once."""
     rank = SEVERITY_RANK[values.severity]
     worst_told = min((notice.severity for notice in told), key=SEVERITY_RANK.__getitem__)
@@ -31,12 +33,14 @@ def update_for(route: Route, values: IncidentValues, told: Sequence[Notice], now
         *_growth("workload", max(notice.workloads or 0 for notice in told), len(values.affected)),
     ]
     spread = f"It has spread {', and '.join(growth)}." if growth else ""
+    if has_outgrown_mute and not spread:
+        spread = "It has spread beyond what was muted."
     if rank < SEVERITY_RANK[worst_told]:
         news = f"Its severity has risen from {worst_told} to {values.severity}. {spread}"
         return Update(f"Now {values.severity}", news.rstrip())
     is_too_mild = route.severities and all(rank > SEVERITY_RANK[wanted] for wanted in route.severities)
     is_too_soon = told[-1].phase != OPENED and now < told[-1].created + _QUIET_AFTER_UPDATE
-    if growth and not (is_too_mild or is_too_soon):
+    if spread and not (is_too_mild or is_too_soon):
         return Update(f"{values.severity.capitalize()}, spreading", spread)
     return None
 

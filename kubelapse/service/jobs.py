@@ -12,6 +12,7 @@ from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.service.maintenance import keep_storing_windows
 from kubelapse.store.database import Store
+from kubelapse.store.routes import read_routes
 
 if TYPE_CHECKING:
     from kubelapse.exports.deliveries import Delivery
@@ -28,12 +29,12 @@ class Work(NamedTuple):
 
 def work_of(store: Store, settings: Settings) -> Iterator[Work]:
     """Raises for one that can never work. It contacts nothing."""
-    for route in settings.notifications:
-        from kubelapse.notifications.routing import keep_notifying, notifier_for
+    from kubelapse.notifications.routing import grouped, keep_notifying, notifier_for
 
+    for group in grouped(settings.notifications):
         stop = threading.Event()
-        notifier = notifier_for(store, route, settings, stop)
-        rests_on = (settings.notifications if route.fallback else route, settings.incidents.clear_after)
+        notifier = notifier_for(store, group, settings, stop)
+        rests_on = (settings.notifications if group[0].fallback else group, settings.incidents.clear_after)
         yield Work(notifier.name, rests_on, partial(keep_notifying, notifier, stop), stop)
     # A thread each, so that a slow place or a long window holds up no other schedule.
     for delivery in deliveries_of(settings):
@@ -56,9 +57,19 @@ def deliveries_of(settings: Settings) -> list["Delivery"]:
     return list(all_deliveries(settings))
 
 
-def single_runs(store: Store, settings: Settings, stop: threading.Event) -> Iterator[Callable[[], None]]:
-    """For each route, what sends its messages once."""
-    for route in settings.notifications:
-        from kubelapse.notifications.routing import notifier_for
+def single_runs(store: Store, settings: Settings, stop: threading.Event) -> dict[str, Callable[[], None]]:
+    """By name, what sends each route's messages once."""
+    if not settings.notifications:
+        return {}
+    from kubelapse.notifications.routing import grouped, notifier_for
 
-        yield notifier_for(store, route, settings, stop).run_once
+    notifiers = (notifier_for(store, group, settings, stop) for group in grouped(settings.notifications))
+    return {notifier.name: notifier.run_once for notifier in notifiers}
+
+
+def wind_up_routes(store: Store, settings: Settings) -> None:
+    """Deals once with what absent routes have left."""
+    if read_routes(store):
+        from kubelapse.notifications.leftovers import Leftovers
+
+        Leftovers(store, settings.notifications).run_once()

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
@@ -16,7 +17,7 @@ from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
 from kubelapse.recorder.recorder import Recorder
-from kubelapse.service.jobs import Work, deliveries_of, single_runs, work_of
+from kubelapse.service.jobs import Work, deliveries_of, single_runs, wind_up_routes, work_of
 from kubelapse.service.maintenance import store_windows
 from kubelapse.service.pruner import Pruner
 from kubelapse.service.reloading import RELOADED, SettingsWatcher
@@ -24,6 +25,9 @@ from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import LostStoreError, StoreError
 from kubelapse.store.mutes import end_windows
+
+if TYPE_CHECKING:
+    from kubelapse.notifications.leftovers import Leftovers
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +60,7 @@ class Service:
         self._pruner = Pruner(store, settings, self.stopping)
         # By name, with the thread of each.
         self._work: dict[str, tuple[Work, threading.Thread]] = {}
+        self._leftovers: Leftovers | None = None
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
 
@@ -69,27 +74,38 @@ class Service:
 
     def run_once(self, settings_file: Path | None = None) -> None:
         store, settings = self._store, self.settings
-        notifiers = list(single_runs(store, settings, self.stopping))
+        notifiers = single_runs(store, settings, self.stopping)
         scheduler = Scheduler(store, deliveries_of(settings), self.stopping)
         scheduler.register(settings_file, keeps_running=False)
         for maintenance in settings.maintenance:
             store_windows(store, maintenance)
         for recorder in self._recorders:
             self._start(recorder.name, partial(recorder.run, once=True), failures_to_stop=None)
-        while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
-            pass
-        # Notifications go first, since a schedule may have days to catch up.
-        for notify in notifiers:
-            notify()
+        self._wait_for_threads()
+        # Notifications go first, since a schedule may have days to catch up. No route waits for another.
+        for name, notify in notifiers.items():
+            self._start(name, notify, failures_to_stop=None)
+        self._wait_for_threads()
+        wind_up_routes(store, settings)
         scheduler.run_once()
         if not self._failures:
             self._pruner.run_once()
         self.close()
         scheduler.check()
 
+    def _wait_for_threads(self) -> None:
+        while any(thread.is_alive() for thread in self._threads) and not self.stopping.wait(0.02):
+            pass
+
     def start(self, settings_file: Path | None, load: Callable[[], Settings]) -> None:
         """Starts every thread. They set `stopping` if the service cannot go on."""
+        from kubelapse.notifications.leftovers import Leftovers
+        from kubelapse.notifications.routing import keep_notifying
+
         self._start_work(self.settings)
+        if not self._store.is_read_only:
+            self._leftovers = Leftovers(self._store, self.settings.notifications)
+            self._start(Leftovers.name, partial(keep_notifying, self._leftovers, self.stopping))
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, failures_to_stop=len(self._recorders))
         if self._recorders:
@@ -106,6 +122,8 @@ class Service:
         if not (edited := [name for name in RELOADED if getattr(settings, name) != getattr(before, name)]):
             return
         self._start_work(settings)
+        if self._leftovers:
+            self._leftovers.adopt(settings.notifications)
         self.settings = settings
         if "incidents" in edited:
             for recorder in self._recorders:

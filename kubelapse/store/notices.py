@@ -82,6 +82,11 @@ def save_delivery(connection: Connection, notice: Notice) -> None:
     connection.execute(update(notices).filter_by(**notice.key).values(values))
 
 
+def forget_all(store: Store, route: str) -> None:
+    with store.writing() as connection:
+        connection.execute(delete(notices).filter_by(route=route))
+
+
 def forget(store: Store, route: str, incident: str, until: int) -> None:
     """Those made later are another replica's, of the incident's next opening."""
     own = delete(notices).filter_by(route=route, incident=incident).where(notices.c.created <= until)

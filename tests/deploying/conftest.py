@@ -2,9 +2,38 @@ import json
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 from apprise.plugins.slack import NotifySlack
+from requests.adapters import HTTPAdapter
+
+from tests.collecting.peers import serving
+from tests.deploying.pagers import Pager
+
+
+@pytest.fixture(autouse=True)
+def outside(monkeypatch):
+    """No request leaves loopback. One for another host goes to the last server in this list, or fails."""
+    servers, send = [], HTTPAdapter.send
+
+    def send_on_loopback(adapter, request, **options):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost"):
+            assert servers, "a request was meant for a real service"
+            request.url = f"http://127.0.0.1:{servers[-1].server_port}/{request.url.partition('://')[2]}"
+        return send(adapter, request, **options | {"proxies": {}})
+
+    monkeypatch.setattr(HTTPAdapter, "send", send_on_loopback)
+    return servers
+
+
+@pytest.fixture
+def pager(outside):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Pager)
+    server.alerts, server.status = [], None
+    outside.append(server)
+    with serving(server):
+        yield server
 
 
 class _Hook(BaseHTTPRequestHandler):

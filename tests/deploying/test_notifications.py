@@ -384,3 +384,22 @@ def test_the_test_message_arrives_by_e_mail(product):
     assert inbox == [(["oncall@example.com"], "Test from kubelapse")]
     assert "does not understand" in refused
     assert "secret-token" not in refused
+
+
+@pytest.mark.parametrize(
+    ("url", "answer", "words"),
+    [
+        (SLACK_BOT, (200, b'{"ok":false,"error":"not_in_channel"}'), "answered not_in_channel"),
+        (SLACK_BOT, (200, b'{"ok":false,"error":"token_revoked"}'), "answered token_revoked"),
+        (SLACK_WEBHOOK, (404, b"channel_not_found"), "answered channel_not_found"),
+    ],
+)
+def test_slack_is_quoted_and_the_message_waits_until_that_is_mended(stage, hook, url, answer, words):
+    hook.answer = lambda *_: answer
+    notify(break_web(stage), hook, url=url)
+    assert words in problems(stage)
+
+    hook.answer = lambda *_: None
+
+    notify(run_to(stage, 12), hook, url=url)
+    assert titles(hook.received, "#good") == [OPENING]

@@ -1,0 +1,98 @@
+"""An incident that closes without being mended says so, in its row and in its message."""
+
+import pytest
+from msgspec.structs import replace
+
+from kubelapse.collectors.daemonsets import DaemonSetFacts
+from kubelapse.config.incidents import IncidentSettings
+from kubelapse.model.intervals import Interval
+from kubelapse.model.labels import parse_selector
+from kubelapse.model.rows import EVERYTHING
+from kubelapse.model.scheduling import SchedulingRules
+from kubelapse.model.times import MINUTE
+from tests.deploying.teams import ask
+from tests.deploying.test_notifications import break_web, mend_web, notify
+from tests.explaining.test_crash_loops import LEAKS, NEVER_READY, simulate
+from tests.stage import Stage, daemonset
+from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
+
+NODES = [node("a", os="linux"), node("b")]
+NARROWER = replace(
+    daemonset("agent", 1, 1), facts=DaemonSetFacts(SchedulingRules(node_selector=parse_selector("os=linux")))
+)
+
+
+@pytest.fixture
+def stage(store, hook):
+    made = Stage(store, accept_after="1h")
+    notify(made, hook)
+    return made
+
+
+def cover_both(stage):
+    pods = [pod("agent", "a"), pod("agent", "b")]
+    return watch_all(stage, daemonsets=[daemonset("agent", 2, 2)], nodes=NODES, pods=pods)
+
+
+def cover_one(stage):
+    return watch_all(stage, daemonsets=[NARROWER], nodes=NODES, pods=[pod("agent", "a")])
+
+
+def delete_all(stage):
+    run_to(watch_all(stage, deployments=[deployment(name, 3) for name in "abc"]), 1)
+    for name in "abc":
+        stage.delete(f"uid-{name}", DEPLOYMENTS)
+    return run_to(stage, 10)
+
+
+def ending(stage, hook):
+    """That of the one closed incident, once its row, its message and the timeline are seen to agree."""
+    querier, during = ask(stage), Interval(stage.start, stage.clock())
+    [values] = [one.values for one in querier.incidents_during(EVERYTHING, during) if one.values.closed]
+    notify(stage, hook)
+    [(title, body)] = [(title, body) for _, title, body in hook.received if title.startswith("Closed")]
+    texts = (values.cause, title, body, str(list(querier.timeline(EVERYTHING, during))))
+    assert ["not mended" in text for text in texts] == [bool(values.ending)] * 4
+    assert ("Over after" in body) == (values.ending is None)
+    return values.ending
+
+
+@pytest.mark.every_store
+def test_a_loss_of_coverage_that_is_accepted(stage, hook):
+    assert ending(run_to(cover_one(cover_both(stage)), 70), hook) == "accepted"
+
+
+def test_a_loss_of_coverage_that_is_accepted_across_a_restart(stage, hook):
+    run_to(cover_one(cover_both(stage)), 59.5).stop().at(61 * MINUTE).restart()
+
+    assert ending(run_to(cover_one(stage), 70), hook) == "accepted"
+
+
+def test_coverage_that_is_restored_is_mended(stage, hook):
+    assert ending(run_to(cover_both(run_to(cover_one(cover_both(stage)), 30)), 40), hook) is None
+
+
+def test_deleted_workloads_that_are_forgotten(stage, hook):
+    assert ending(run_to(delete_all(stage), 70), hook) == "accepted"
+
+
+def test_deleted_workloads_that_are_made_again_are_mended(stage, hook):
+    delete_all(stage).change(*(deployment(name, 3) for name in "abc"), scope=DEPLOYMENTS)
+
+    assert ending(run_to(stage, 20), hook) is None
+
+
+def test_an_incident_that_gives_way_to_a_shortage(stage, hook):
+    simulate(stage, "Deployment", {-20: LEAKS}, {35: NEVER_READY}).run_to(70)
+
+    assert ending(stage, hook) == "superseded"
+
+
+def test_an_incident_that_a_new_rule_ignores(stage, hook):
+    break_web(stage).pipeline.adopt(IncidentSettings(ignore=[{"workloads": "web"}]))
+
+    assert ending(run_to(stage, 20), hook) == "ignored"
+
+
+def test_a_shortage_that_ends_is_mended(stage, hook):
+    assert ending(run_to(mend_web(break_web(stage)), 20), hook) is None
