@@ -39,6 +39,8 @@ class Simulated:
     kind: str
     name: str
     programs: list[dict[float, Program]]
+    # The minute at which its template changes.
+    rolled_at: float | None = None
     _containers: list = field(init=False, repr=False)
 
     def __post_init__(self):
@@ -72,13 +74,21 @@ class Simulated:
         elif self.kind == "Deployment":
             owner = f"set-{uid}"
             yield _REPLICASETS, Record(owner, "ns", f"{self.name}-set", None, Link(uid, "", 0))
-        yield SCOPES[self.kind], record
+        yield SCOPES[self.kind], self._rolled(record, time)
         for number, container in enumerate(self.containers_at(time)):
             pod = self._pod(number, container, owner)
             pod["status"] = container_reports.pod_status(container, pod, time)
             yield POD_SCOPE, decode_pod(_raw(pod))
             events = (decode_event(_raw(event)) for event in container_reports.events(container, pod, time))
             yield from ((Scope(WARNINGS), event) for event in events if event)
+
+    def _rolled(self, record, time):
+        if self.rolled_at is None or time < (began := START + self.rolled_at * MINUTE):
+            return record
+        field = "updatedNumberScheduled" if self.kind == "DaemonSet" else "updatedReplicas"
+        updated = {field: sum(container.began >= began for container in self.containers_at(time))}
+        values = record.values._replace(template="new", generation=2, observedGeneration=2, **updated)
+        return msgspec.structs.replace(record, values=values)
 
     def _pod(self, number, container, owner):
         kind = "ReplicaSet" if self.kind == "Deployment" else self.kind
@@ -112,7 +122,7 @@ class Simulation:
     """`every` is the minutes between polls from cron. Without it, one collector runs and watches."""
 
     def __init__(self, stage, workloads, every=None, sees_pods=True):
-        self.stage, self.workloads, self._every, self._sees_pods = stage, workloads, every, sees_pods
+        self.stage, self.workloads, self._every, self.sees_pods = stage, workloads, every, sees_pods
         self._time, self._known, self._cached = 0, None, {}
 
     def run_to(self, minutes):
@@ -155,7 +165,7 @@ class Simulation:
         return found
 
     def _may_see(self, scope):
-        return self._sees_pods or scope != POD_SCOPE
+        return self.sees_pods or scope != POD_SCOPE
 
     def _lists(self, now):
         lists = {scope: [] for scope in (*everything(), *SCOPES.values())} | {NODES: _NODES}

@@ -182,6 +182,7 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         cause = why_unbound(
             status, is_of_daemonset, [gate.name for gate in spec.schedulingGates], spec.claims
         )
+    created = moment(metadata.creationTimestamp) or 0
     origin = Origin(
         owner=intern(owner.uid),
         is_daemonset=is_of_daemonset,
@@ -200,12 +201,12 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
             origin=_shared(origin),
             node=intern(node),
             is_bound=bool(spec.nodeName),
-            created=moment(metadata.creationTimestamp) or 0,
+            created=created,
             is_ready=is_ready,
             since=moment(ready.lastTransitionTime),
             cause=cause,
             ending=ending,
-            restarts=restarts_of(status, spec.memory_limit_of),
+            restarts=restarts_of(status, created, spec.memory_limit_of),
             has_relapsed=not (is_ready or is_finished) and has_relapsed(status),
         )
     )

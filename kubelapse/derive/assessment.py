@@ -1,5 +1,7 @@
 """What every family of workload answers: how many are wanted, how many work, and whether the rest fail."""
 
+import zlib
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -32,7 +34,7 @@ class Assessment(Struct, frozen=True, gc=False):
     is_miscounted: bool = False
     # Rises as the pods that a shortage is about start to work, even if others take their place.
     turnover: int = 0
-    # Stays the same for as long as the same pods exist and as many are wanted.
+    # Stands for the pods that do not work, and for how many are wanted. Zero if a pod fails.
     line_up: int = 0
     # The uid of the workload whose pods these are, if that is another one.
     stands_for: str = ""
@@ -50,6 +52,11 @@ class Assessment(Struct, frozen=True, gc=False):
 POD_COUNTS: Resource[Assessment] = Resource("pod counts", "", "", "")
 # The same where pods are observed, and from the counters elsewhere. There is none for an unreadable scale.
 ASSESSMENTS: Resource[Assessment] = Resource("assessments", "", "", "")
+
+
+def line_up(wanted: int, names: Iterable[str]) -> int:
+    """The same in every process, and never zero."""
+    return 1 + wanted + sum(zlib.crc32(name.encode()) for name in names)
 
 
 def assessment_of(state: ClusterView, uid: str) -> Assessment | None:

@@ -10,10 +10,17 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
-from kubelapse.derive.assessment import ASSESSMENTS, POD_COUNTS, Assessment, assessment_of, findings_of
+from kubelapse.derive.assessment import (
+    ASSESSMENTS,
+    POD_COUNTS,
+    Assessment,
+    assessment_of,
+    findings_of,
+    line_up,
+)
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE, diagnosable
-from kubelapse.derive.pods import awaits_pods, pods_of
+from kubelapse.derive.pods import awaits_pods, cannot_see_pods, pods_of
 from kubelapse.derive.timers import Timers
 from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.cluster_view import ClusterView
@@ -33,6 +40,8 @@ class Evidence(Enum):
     COUNTERS = auto()
     # The pods are about to be known again.
     AWAITED = auto()
+    # They cannot be seen, and the counters cannot stand in for them.
+    LOST = auto()
 
 
 def evidence(state: ClusterView, workloads: Resource, namespace: str) -> Evidence:
@@ -41,6 +50,8 @@ def evidence(state: ClusterView, workloads: Resource, namespace: str) -> Evidenc
         pods, is_awaited = PLACEMENT_RESOURCE, not diagnosable(state, namespace)
     else:
         pods, is_awaited = pods_of(workloads), awaits_pods(state, workloads, namespace)
+    if is_awaited and workloads != DAEMONSET_RESOURCE and cannot_see_pods(state, workloads, namespace):
+        return Evidence.LOST
     if is_awaited:
         return Evidence.AWAITED
     return Evidence.PODS if state.observed(pods, namespace) else Evidence.COUNTERS
@@ -110,6 +121,12 @@ class Assessor:
         self._evidence[uid] = basis
         if basis is Evidence.AWAITED:
             return
+        if basis is Evidence.LOST:
+            if known := state.records(findings_of(resource)).get(uid):
+                wanted, labels = known.values.wanted, workload.values.labels
+                unknown = FindingValues(wanted, None, None, None, None, None, None, labels)
+                yield Put(findings_of(resource), replace(known, values=unknown))
+            return
         counted = state.records(POD_COUNTS).get(uid) if basis is Evidence.PODS else None
         found = self._up_to_now(uid, counted.values if counted else _from_counters(workload.values))
         finding = self._finding(resource, workload, found) if found and found.is_from_pods else None
@@ -173,5 +190,5 @@ class Assessor:
 def _from_counters(values: WorkloadValues) -> Assessment | None:
     if not (reported := counts(values)):
         return None
-    line_up = hash((reported.wanted, values.generation or 0))
-    return Assessment(reported.wanted, reported.working, is_from_pods=False, line_up=line_up)
+    spec = line_up(reported.wanted, [str(values.generation)])
+    return Assessment(reported.wanted, reported.working, is_from_pods=False, line_up=spec)

@@ -14,11 +14,13 @@ from kubelapse.model.intervals import Interval
 from kubelapse.model.policy import IncidentPolicy, RequiredWorkload
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues, wanted_replicas
-from kubelapse.model.times import FOREVER, MINUTE
+from kubelapse.model.times import FOREVER, HOUR, MINUTE
 from kubelapse.model.workload import UNKNOWN_KIND, Workload
 
 TYPE = "workloads_gone"
 _AT_ONCE = 10 * MINUTE
+# What went in a longer gap need not have gone at once.
+_LONGEST_GAP = HOUR
 # In a cluster of two or three workloads, any tidying up takes most of them.
 _FEWEST = 3
 _USUAL_KINDS: tuple[Resource, ...] = (DEPLOYMENTS, STATEFULSETS, DAEMONSET_RESOURCE)
@@ -43,7 +45,9 @@ def workloads_observed(state: ClusterView) -> Interval | None:
 class GoneFinder:
     reads = datasets_of(*WORKLOAD_DATASETS) | {CLOCK}
 
-    def __init__(self, state: ClusterView, notes: Notes, policy: IncidentPolicy) -> None:
+    def __init__(self, state: ClusterView, notes: Notes, policy: IncidentPolicy, last_observed: int) -> None:
+        """`last_observed` is when an earlier run last observed any workload."""
+        self._last_observed, self._last_gap = last_observed, 0
         self._state = state
         self._notes = notes
         self._policy = policy
@@ -53,6 +57,8 @@ class GoneFinder:
     def derive(self, changes: ChangeSet) -> list[Write]:
         state, notes = self._state, self._notes
         changed = [change for dataset in WORKLOAD_DATASETS for change in changes.of(dataset)]
+        if changes.resynced or CLOCK in changes.by_dataset:
+            self._note_observing()
         self._note(changed)
         if (changed or changes.resynced) and self._policy.required_workloads:
             self._next_look = 0
@@ -76,13 +82,20 @@ class GoneFinder:
             *(Put(GONE, Record(uid, "", "", values)) for uid, values in gone.items()),
         ]
 
+    def _note_observing(self) -> None:
+        if observed := workloads_observed(self._state):
+            if observed.start > self._last_observed:
+                self._last_gap = observed.start - self._last_observed
+            self._last_observed = self._state.now
+
     def _forgotten_at(self, deletion: Deletion) -> int:
         return deletion.time + (self._policy.accept_after if deletion.share else _AT_ONCE)
 
     def _note(self, changes: list[Change[WorkloadValues]]) -> None:
         state, notes, back = self._state, self._notes, set()
         for change in changes:
-            if not change.after and self._counts(change.resource, change.record):
+            is_recent = not change.after_gap or self._last_gap <= _LONGEST_GAP
+            if not change.after and is_recent and self._counts(change.resource, change.record):
                 workload = state.workload(change.resource, change.record)
                 notes.deletions.append(Deletion(workload, change.record.values.labels, state.now))
                 self._has_new_deletions, self._next_look = True, 0

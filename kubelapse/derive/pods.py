@@ -63,11 +63,17 @@ def cannot_see_pods(state: ClusterView, workloads: Resource, namespace: str) -> 
 
 
 def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
-    """Whether pods were known and soon will be again, so that judging without them would blame wrongly."""
-    return bool(
-        (state.records(pods_of(workloads)) or state.records(findings_of(workloads)))
-        and not state.observed(pods_of(workloads), namespace)
-        and not cannot_see_pods(state, workloads, namespace)
+    """Whether judging without pods would be wrong, because what they last showed is not in the counters."""
+    if state.observed(pods_of(workloads), namespace):
+        return False
+    findings = state.records(findings_of(workloads))
+    if not cannot_see_pods(state, workloads, namespace):
+        # They will soon be known again.
+        return bool(findings or state.records(pods_of(workloads)))
+    # A custom resource's counters can never say that its pods work again.
+    return workloads not in BUILT_IN_KINDS and any(
+        one.namespace == namespace and (one.values.working or 0) < one.values.wanted
+        for one in findings.values()
     )
 
 
@@ -121,7 +127,8 @@ class PodTracker:
             yield from self._judge(uid)
         for change in changes.of(SCALES):
             if not change.after:
-                yield Remove(pods_of(change.resource), change.record.uid)
+                self._notes.with_pods.discard(change.record.uid)
+                yield from (Remove(one, change.record.uid) for one in (pods_of(change.resource), POD_COUNTS))
         if is_beginning or CLOCK in changes.by_dataset:
             workloads, self._to_sum_up = self._to_sum_up, set()
             for uid in workloads:
@@ -269,8 +276,7 @@ class PodTracker:
         workload = self._owners.get(uid)
         if not workload:
             self._failed_creates.pop(uid, None)
-            self._notes.with_pods.discard(uid)
-            yield from (Remove(REPLICA_FAULTS, uid), Remove(POD_COUNTS, uid))
+            yield Remove(REPLICA_FAULTS, uid)
             return
         resource, record = pods_of(workload.resource), workload.record
         namespace, name, values = record.namespace, record.name, record.values

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS
-from kubelapse.derive.assessment import Assessment, RestartedPod
+from kubelapse.derive.assessment import Assessment, RestartedPod, line_up
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Scalable
 from kubelapse.derive.replica_faults import Member, ReplicaFaults
@@ -20,16 +20,18 @@ def count(
     live = [member for member in members if member.values.exists]
     is_built_in, unseen = workload.resource in BUILT_IN_KINDS, 0
     if not is_built_in and uid not in notes.with_pods:
-        if not live:
-            return None
-        unseen = max((values.statusReplicas or 0) - len(live), 0)
-        if values.selector or not unseen:
+        if live and (values.selector or len(live) >= max(values.specReplicas, values.statusReplicas or 0)):
             notes.with_pods.add(uid)
-            unseen = 0
-    working, waiting = list[int](), list[int]()
+        elif not faults.faults:
+            return None
+        else:
+            unseen = max(
+                (values.specReplicas if values.statusReplicas is None else values.statusReplicas) - len(live),
+                0,
+            )
+    working, waiting = list[Member](), list[Member]()
     for member in live:
-        works = member.values.available and not is_silent(member.cause)
-        (working if works else waiting).append(member.pod.created)
+        (working if member.values.available and not is_silent(member.cause) else waiting).append(member)
     ready = sum(member.values.ready for member in live)
     # The pods of a silent node may be counted either way.
     surely_ready = sum(member.values.ready and not is_silent(member.cause) for member in live)
@@ -46,7 +48,12 @@ def count(
             if (restarts := member.pod.restarts) and restarts.recent_until > now
         ),
         is_miscounted=is_built_in and not is_counted,
-        turnover=min(min(waiting), max(working)) if waiting and working and not failing else 0,
-        line_up=hash((values.specReplicas, len(live), sum(working) + sum(waiting))),
+        turnover=_turnover(working, waiting) if waiting and working and not failing else 0,
+        line_up=0 if failing else line_up(values.specReplicas, (member.name for member in waiting)),
         stands_for=next((member.home.uids[0] for member in live if member.home.uids[0] != uid), ""),
     )
+
+
+def _turnover(working: Sequence[Member], waiting: Sequence[Member]) -> int:
+    """It rises only when the pod that has waited longest is through, and a newer one works."""
+    return min(min(member.pod.created for member in waiting), max(member.pod.created for member in working))

@@ -20,7 +20,7 @@ class State(StrEnum):
     DEGRADED = "degraded"
     ERROR = "error"
     UNOBSERVED = "unobserved"
-    # A custom resource that does not report its replicas, and has no pods to count.
+    # A custom resource of which neither its counters nor its pods tell.
     UNKNOWN = "unknown"
     RESTARTING = "restarting"
     UNCOVERED = "uncovered"
@@ -61,13 +61,15 @@ def health_of(
     """`computed` is only a DaemonSet's."""
     if values is None:
         return Health(State.UNOBSERVED, "not being observed")
+    if finding and finding.working is None:
+        return Health(State.UNKNOWN, "its pods were failing, and can no longer be seen")
     true = _corrected(values, computed, finding)
     state, detail = _of_counters(true)
     if computed and computed.stale:
         state = _worse(state, State.STALE)
     if true != values and (isinstance(values, DaemonSetValues) or values.availableReplicas is not None):
         detail += f" (the controller still reports {_of_counters(values).detail})"
-    if finding and finding.failing and finding.working >= finding.wanted:
+    if finding and finding.failing and (finding.working or 0) >= finding.wanted:
         state, detail = (
             _worse(state, State.DEGRADED),
             f"{detail}; {counted(finding.failing, 'more pod')} failing",
@@ -100,7 +102,7 @@ def _corrected(
             **{name: getattr(computed, name) for name in disagreements(values, computed)}
         )
     if finding:
-        values = values._replace(desiredNumberScheduled=finding.wanted, numberAvailable=finding.working)
+        values = values._replace(desiredNumberScheduled=finding.wanted, numberAvailable=finding.working or 0)
     return values
 
 

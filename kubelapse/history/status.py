@@ -246,7 +246,7 @@ def _faults(reader: Reader, status: Status, moment: int) -> str:
     if not computed:
         return ""
     # Such a fault is on a node whose pod reads as ready.
-    is_hidden = bool(finding and (finding.failing or finding.working < computed.numberAvailable))
+    is_hidden = bool(finding and (finding.failing or (finding.working or 0) < computed.numberAvailable))
     is_short = computed.numberMisscheduled or computed.numberReady < computed.desiredNumberScheduled
     return faults_in_words(reader, workload, moment, among_ready=is_hidden) if is_short or is_hidden else ""
 

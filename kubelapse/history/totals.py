@@ -43,7 +43,7 @@ _AUTOSCALER_FIELDS = ("targetApiGroup", "targetKind", "targetName", "minReplicas
 
 Bounds = tuple[int, int]
 # A finding's wanted, working and ready pods.
-Counted = tuple[int, int, int]
+Counted = tuple[int, int | None, int | None]
 
 
 class Context(NamedTuple):

@@ -5,12 +5,14 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from kubelapse.derive.assessment import assessment_of
 from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.rule import Check, Rule
 from kubelapse.incidents.rules import RULES
 from kubelapse.incidents.signal import RecordId, Signal, own_group
 from kubelapse.model.changes import ChangeSet
 from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.datasets import DATASETS
 from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.scale import SCALES
@@ -40,7 +42,9 @@ class RuleEvaluator:
     def _check_all(self, datasets: Iterable[str]) -> None:
         for dataset in datasets:
             for resource in self._state.resources(dataset):
-                self._due.update((resource, uid) for uid in self._state.records(resource))
+                # One that is only known from the store lacks its facts, and is checked when it is listed.
+                if dataset not in DATASETS or self._state.listed_namespaces(resource):
+                    self._due.update((resource, uid) for uid in self._state.records(resource))
 
     def note(self, changes: ChangeSet) -> None:
         """Remembers which records to check. One that changes many times meanwhile is checked once."""
@@ -56,7 +60,7 @@ class RuleEvaluator:
             self._check_all(self._consulting.get(listed, ()))
 
     def evaluate(self) -> Iterator[tuple[RecordId, list[Signal] | None]]:
-        """For each record that has changed: its id, and all its signals now, or None if it is gone."""
+        """For each record that has changed: its id, and its signals, or None if it is gone or idle."""
         due, self._due = self._due, set()
         must_wait = cache(partial(awaits_pods, self._state))
         for resource, uid in due:
@@ -64,7 +68,13 @@ class RuleEvaluator:
             if record and resource.dataset == SCALES.name and must_wait(resource, record.namespace):
                 self._due.add((resource, uid))
                 continue
-            yield (resource.dataset, uid), self._signals(resource, record) if record else None
+            signals, assessed = (
+                self._signals(resource, record) if record else [],
+                assessment_of(self._state, uid),
+            )
+            # A workload that is woken from zero starts afresh.
+            is_over = not (record and (signals or not assessed or assessed.wanted))
+            yield (resource.dataset, uid), None if is_over else signals
 
     def _signals(self, resource: Resource, record: Record) -> list[Signal]:
         state, workload = self._state, self._state.workload(resource, record)

@@ -85,14 +85,15 @@ class PendingSignals:
         return keys
 
     def update(self, source: RecordId, signals: Sequence[Signal] | None, now: int) -> None:
-        """Replaces all the signals that `source` gave before. None says that the record is gone."""
+        """Replaces all the signals that `source` gave before. None says that they cannot come back."""
         for saved in self._saved.pop(source, ()):
             self._add(source, saved.recalled, saved.dependency, saved.timer, saved.age_at(now), now)
-        known, present = self._by_source.get(source, {}), {one.identity: one for one in signals or ()}
+        known = self._by_source.get(source, {})
         if signals is None:
             for timed in list(known.values()):
                 self._drop(timed)
             return
+        present = {one.identity: one for one in signals if one.can_open or _is_firing(one, known)}
         given = [timed for timed in known.values() if timed.timer.stopped is None]
         stopping = [timed for timed in given if timed.signal.identity not in present]
         for name, signal in present.items():
@@ -169,8 +170,8 @@ class PendingSignals:
         return waits
 
     def _patience(self, signal: Signal) -> int:
-        """The longest break that it can have. With a longer one, it is not there for most of any window."""
-        return self.policy.hold[signal.type] // 2 if RULES_BY_TYPE[signal.type].allows_breaks else 0
+        """The longest break that it can have. A poll can make one of a whole hold seem longer."""
+        return self.policy.hold[signal.type] * 5 // 4 if RULES_BY_TYPE[signal.type].allows_breaks else 0
 
     def _own_firing_types(self, source: RecordId) -> set[str]:
         """Of the record's firing signals whose cause it does not share."""
@@ -233,9 +234,16 @@ class PendingSignals:
         timer.stopped = None
         if was_no_break:
             timer.spell.paused = None
+        # After such a break it cannot be there for most of any window that reaches back to before it.
+        was_long = (
+            timer.spell.paused is not None and age - timer.spell.paused > self.policy.hold[signal.type] // 2
+        )
         timer.spell.resume(age, self._patience(signal))
         is_firing = self._is_listed(signal) or (timer.has_fired and signal.key in self._open_incidents)
-        is_another = signal.line_up not in (0, timed.signal.line_up) or timer.spell.start == age
+        has_other_pods = signal.line_up not in (0, timed.signal.line_up)
+        if has_other_pods:
+            timer.spell.longest_break = 0
+        is_another = (has_other_pods and not signal.is_critical) or was_long or timer.spell.start == age
         if not is_firing and (timer.has_fired or is_another):
             timer.restart(now, age)
             timer.attempt, timer.best_progress = signal.attempt, signal.progress
@@ -244,8 +252,8 @@ class PendingSignals:
     def _stop(self, timed: _TimedSignal, now: int) -> None:
         timer, age = timed.timer, self._age(timed, now)
         timer.stopped, timer.has_fired = now, timer.is_firing
-        timer.spell.pause(age)
-        timer.note_outage(False, age, 0)
+        timer.spell.pause(age, self._patience(timed.signal))
+        timer.note_outage(False, age, self._patience(timed.signal))
         self._changed_keys.add(timed.signal.key)
 
     def _renew(self, timed: _TimedSignal, signal: Signal, now: int, is_news: bool = False) -> None:
@@ -303,6 +311,13 @@ class PendingSignals:
         del known[timed.signal.identity]
         if not known:
             del self._by_source[timed.source]
+
+
+def _is_firing(signal: Signal, known: Mapping[tuple[str, str, str], _TimedSignal]) -> bool:
+    """Whether the shortage that the signal belongs to is."""
+    if not signal.shares_hold:
+        return signal.identity in known and known[signal.identity].timer.is_firing
+    return any(one.timer.is_firing and _share_a_hold(signal, one.signal) for one in known.values())
 
 
 def _share_a_hold(first: Signal, second: Signal) -> bool:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from kubelapse.model.causes import Cause
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.incident import INCIDENT_RESOURCE
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.restarts import Restarts
 from kubelapse.model.scale import SCALES
@@ -34,12 +35,15 @@ class Signal(Struct, frozen=True, gc=False):
     progress: int = 0
     # Progress is compared only among signals of the same attempt, such as one rollout.
     attempt: int = 0
-    # If this differs after a break, it is about other pods and its hold starts again. Zero never differs.
+    # If this differs after a break, it is about other pods. Its hold then starts again, unless it is
+    # critical. Zero never differs.
     line_up: int = 0
     # If given, it fires only when this changes after the hold. So what has happened for the last time cannot.
     occurrence: int | None = None
     # Whether it is one of the causes of a single shortage, whose hold goes on from one cause to the next.
     shares_hold: bool = False
+    # If not, it counts only while its shortage is already firing.
+    can_open: bool = True
     # Tells apart two signals of one type that one record gives about the same node.
     slot: str = ""
     # The key of an incident that signals of any type share. It takes the place of `group`.
@@ -73,6 +77,11 @@ def group_suffix(workload: Workload, state: ClusterView) -> str:
 def own_group(workload: Workload, state: ClusterView) -> str:
     """The group of a signal that is about this workload alone."""
     return f"{workload}{group_suffix(workload, state)}"
+
+
+def is_open(key: str, state: ClusterView) -> bool:
+    """Whether an incident with this key is."""
+    return state.named(INCIDENT_RESOURCE, "", key) is not None
 
 
 class Dependency(NamedTuple):

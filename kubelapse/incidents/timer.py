@@ -12,10 +12,15 @@ class Spell(Struct, gc=False):
     # When the present break began.
     paused: int | None = None
     longest_break: int = 0
+    # When the last one ended.
+    resumed: int = 0
 
-    def pause(self, age: int) -> None:
+    def pause(self, age: int, patience: int) -> None:
+        """If it has gone on for long without one, its earlier breaks say nothing of this one."""
         if self.paused is None:
             self.paused = age
+            if age - self.resumed > patience:
+                self.longest_break = 0
 
     def resume(self, age: int, patience: int) -> None:
         """After a break of more than `patience`, it is a new spell."""
@@ -26,8 +31,8 @@ class Spell(Struct, gc=False):
         else:
             self.breaks += ((self.paused, age),)
             self.longest_break = max(self.longest_break, length)
-        self.paused = None
-        self._move_window(age - 2 * patience)
+        self.paused, self.resumed = None, age
+        self._move_window(age - patience)
 
     def time_to_go(self, age: int, hold: int) -> int:
         """The least time until it has gone on for most of a window of `hold`, and at the window's start."""
@@ -68,14 +73,14 @@ class Timer(Struct, gc=False):
         """Its hold starts again. It remembers how long its breaks can be."""
         self.since, self.is_firing, self.has_fired = now, False, False
         paused = None if self.stopped is None else age
-        self.spell = Spell(age, paused=paused, longest_break=self.spell.longest_break)
+        self.spell = Spell(age, paused=paused, longest_break=self.spell.longest_break, resumed=age)
 
     def note_outage(self, is_outage: bool, age: int, patience: int) -> None:
         if is_outage:
             self.outage = self.outage or Spell(age)
             self.outage.resume(age, patience)
         elif self.outage:
-            self.outage.pause(age)
+            self.outage.pause(age, patience)
 
     def advance_outage(self, age: int, down_after: int, patience: int) -> int:
         """Returns the time until that can change `is_down` again, or zero."""

@@ -18,7 +18,7 @@ from kubelapse.model.causes import (
     Stated,
 )
 from kubelapse.model.cluster_messages import obstacle, rejection, scheduler_message
-from kubelapse.model.restarts import LOST_WITH_NODE, Restarts
+from kubelapse.model.restarts import LOST_WITH_NODE, Restarts, recent_for
 from kubelapse.model.times import MINUTE
 from kubelapse.model.words import listed
 
@@ -125,7 +125,9 @@ def why_disrupted(status: PodStatus) -> Stated | None:
     return Stated(_DISRUPTIONS.get(found.reason, found.reason), found.message[:_LONGEST_MESSAGE] or None)
 
 
-def restarts_of(status: PodStatus, memory_limit_of: Callable[[str], str | None]) -> Restarts | None:
+def restarts_of(
+    status: PodStatus, created: int, memory_limit_of: Callable[[str], str | None]
+) -> Restarts | None:
     """None if it has had none."""
     if not (restarted := [pair for pair in status.containers if pair[0].restartCount]):
         return None
@@ -138,7 +140,9 @@ def restarts_of(status: PodStatus, memory_limit_of: Callable[[str], str | None])
         return Restarts(count)
     finished, name, is_init, ended = max(exits, key=lambda one: one[:2])
     last = _exit(ended.reason or "Error", name, is_init, ended, memory_limit_of)
-    return Restarts(count, last, finished or None, ended.lived)
+    if not finished or ended.reason in LOST_WITH_NODE:
+        return Restarts(count, last, finished or None)
+    return Restarts(count, last, finished, finished + recent_for(count, finished - created, ended.lived))
 
 
 def has_relapsed(status: PodStatus) -> bool:

@@ -9,10 +9,17 @@ from kubelapse.model.fields import About, Dataset
 class FindingValues(NamedTuple):
     wanted: A[int, About("Wanted", "The replicas asked for, or the nodes that should run the pod.")]
     working: A[
-        int, About("Working", "Pods that are available, on nodes whose kubelets have not gone silent.")
+        int | None,
+        About(
+            "Working",
+            "Pods that are available, on nodes whose kubelets have not gone silent. "
+            "Empty if a custom resource's pods were failing, and can no longer be seen.",
+        ),
     ]
-    ready: A[int, About("Ready", "Pods that are Ready.")]
-    failing: A[int, About("Failing", "Pods that crash, cannot pull an image, are misconfigured or refused.")]
+    ready: A[int | None, About("Ready", "Pods that are Ready.")]
+    failing: A[
+        int | None, About("Failing", "Pods that crash, cannot pull an image, are misconfigured or refused.")
+    ]
     restarts: A[int | None, About("Restarts", "Of the pods that have restarted lately, the highest count.")]
     lastExit: A[str | None, About("Last exit", "How that pod's container last ended.")]
     lastExitAt: A[int | None, About("Last exit at", "When, by its node's clock.", is_time=True)]

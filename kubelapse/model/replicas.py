@@ -22,7 +22,8 @@ def counts(values: WorkloadValues | None, finding: FindingValues | None = None) 
         return None
     misscheduled = values.numberMisscheduled if isinstance(values, DaemonSetValues) else None
     if finding:
-        return Counts(finding.wanted, finding.working, finding.ready, misscheduled)
+        working = finding.working
+        return None if working is None else Counts(finding.wanted, working, finding.ready, misscheduled)
     if isinstance(values, DaemonSetValues):
         return Counts(values.desiredNumberScheduled, values.numberAvailable, values.numberReady, misscheduled)
     if values.specReplicas is None or values.statusReplicas is None:

@@ -17,17 +17,16 @@ class Restarts(Struct, frozen=True, gc=False):
     count: int
     # None if the kubelet no longer knows.
     last: ContainerExited | None = None
-    # When that container exited, by the node's clock, and for how long it had run.
+    # These two are by the node's clock. Until the second, another restart would be no surprise.
     exited: int | None = None
-    lived: int = 0
-
-    @property
-    def recent_until(self) -> int:
-        """Until when another restart would be no surprise. A reboot of the node promises none."""
-        if not (self.last and self.exited) or self.last.exit_reason in LOST_WITH_NODE:
-            return 0
-        return self.exited + max(_RECENT, 2 * self.lived if self.lived <= HOUR else 0)
+    recent_until: int = 0
 
     def rounded(self) -> "Restarts":
         """With no times, and only the count's first digit, so that an incident need not change with each."""
         return Restarts(self.count - self.count % 10 ** (len(str(self.count)) - 1), self.last)
+
+
+def recent_for(count: int, age: int, lived: int) -> int:
+    """For how long an exit is recent, from the pod's age then and the length of the run that it ended."""
+    usual_gap = age // count if count > 1 else 0
+    return max(_RECENT, min(4 * usual_gap, HOUR), 2 * lived if lived <= HOUR else 0)

@@ -26,6 +26,7 @@ from kubelapse.incidents.rules import collection_down, coverage_dropped, writers
 from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.model.changes import Remove
 from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import Dataset, StoredV, from_json, to_json
 from kubelapse.model.incident import INCIDENT_RESOURCE
 from kubelapse.model.observations import Observation, Tick
@@ -33,7 +34,7 @@ from kubelapse.model.policy import IncidentPolicy
 from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import Row
 from kubelapse.model.scale import SCALES
-from kubelapse.model.times import FOREVER, HOUR, SECOND, Clock
+from kubelapse.model.times import DAY, FOREVER, HOUR, SECOND, Clock
 from kubelapse.recorder.cluster_state import ClusterState
 from kubelapse.recorder.conditions import ConditionTracker
 from kubelapse.store import properties
@@ -150,6 +151,13 @@ def _recent(reader: Reader, cluster: str, dataset: Dataset[StoredV], since: int)
     return reader.changes(reader.sources_of(dataset, (cluster,)), since, FOREVER)
 
 
+def _last_observed(reader: Reader, state: ClusterState) -> int:
+    """Zero if no workload has been observed for a day."""
+    sources = (one for dataset in WORKLOAD_DATASETS for one in reader.sources_of(dataset, (state.cluster,)))
+    found = (own for one in sources for own in reader.observed(one, state.now - DAY, FOREVER).values())
+    return max((min(own[-1].end, state.now) for own in found), default=0)
+
+
 def _fixed_derivers(
     state: ClusterState, reader: Reader, placements: PlacementTracker, templates: Templates, notes: Notes
 ) -> list[Deriver]:
@@ -173,7 +181,7 @@ def _derivers_of(
 ) -> Iterator[Deriver]:
     """These are made again when the settings change."""
     yield ControllerWatcher(state, notes, policy.stale_after)
-    yield GoneFinder(state, notes, policy)
+    yield GoneFinder(state, notes, policy, _last_observed(reader, state))
     # A reversal inside the window is recognised by the two changes before it, which may be outside.
     window = policy.hold[writers_fighting.RULE.type]
     yield ConflictFinder(

@@ -1,13 +1,20 @@
 """Holds, outages and restarts, with default settings and for every kind of workload."""
 
+from itertools import accumulate, pairwise
+
 import pytest
 
 from kubelapse.history.page_url import stamp
+from kubelapse.model.causes import ContainerExited
+from kubelapse.model.records import Record
+from kubelapse.model.restarts import Restarts, recent_for
+from kubelapse.model.scale import ScaleValues
 from kubelapse.model.times import FOREVER, MINUTE, SECOND
 from tests.cluster.containers import Ending, Program
 from tests.dashboard.reading import page
 from tests.simulation import SCOPES, Simulated, Simulation
 from tests.stage import START, Clock, Stage
+from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, run_to, watch_all, watch_replicas
 
 every_kind = pytest.mark.parametrize("kind", SCOPES)
 both_families = pytest.mark.parametrize("kind", ["DaemonSet", "Deployment"])
@@ -110,6 +117,81 @@ def test_restarting_gives_way_at_once_to_a_shortage(stage, kind):
 
     restarting, shortage = simulation.incidents()
     assert (restarting.type, restarting.closed, shortage.closed) == ("restarting", shortage.opened, None)
+
+
+@both_families
+@pytest.mark.parametrize("every", [None, 2], ids=["running", "cron"])
+@pytest.mark.parametrize("lives", [320, 560])
+def test_an_only_pod_that_lasts_for_minutes_between_crashes_pages_once(stage, kind, every, lives):
+    simulation = simulate(stage, kind, {1: Program(Ending.EXIT, lives * SECOND)}, every=every).run_to(130)
+
+    assert [one.closed for one in simulation.incidents() if one.severity == "critical"] == [None]
+
+
+def test_restarts_at_irregular_times_are_one_incident(stage):
+    exits = list(accumulate([5, 20] * 8))
+    watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "a", "n1")])
+    for count, (before, at) in enumerate(pairwise([0, *exits]), 1):
+        now, last = run_to(stage, at).clock(), ContainerExited("OOMKilled", "main", 137, "OOMKilled")
+        until = now + recent_for(count, at * MINUTE, (at - before) * MINUTE)
+        stage.change(replica("web", "a", "n1", restarts=Restarts(count, last, now, until)), scope=POD_SCOPE)
+
+    assert [(one.type, one.closed) for one in Simulation(stage, []).incidents()] == [("restarting", None)]
+
+
+@pytest.mark.parametrize("kind", ["DaemonSet", "Deployment", "StatefulSet"])
+def test_a_fix_that_fails_too_leaves_the_incident_open(stage, kind):
+    workload = Simulated(kind, "web", [{1: NEVER_READY, 20: NEVER_READY}, {1: NEVER_READY}, {}], rolled_at=20)
+
+    assert outline(Simulation(stage, [workload]).run_to(45)) == [(11, "warning", None)]
+
+
+def test_slow_starts_from_zero_raise_nothing(stage):
+    watch_replicas(stage, [deployment("web", 0, 0)], [])
+    for start in range(1, 30, 5):
+        name = f"web-{start}"
+        for offset, failure in ((0, "ContainerCreating"), (3, None)):
+            run_to(stage, start + offset).change(deployment("web", int(not failure), 1), scope=DEPLOYMENTS)
+            stage.change(replica("web", name, "n1", failure), scope=POD_SCOPE)
+        run_to(stage, start + 4).change(deployment("web", 0, 0), scope=DEPLOYMENTS).delete(
+            f"uid-{name}", POD_SCOPE
+        )
+
+    assert Simulation(stage, []).incidents() == []
+
+
+def test_pods_that_restart_in_place_one_after_another_raise_nothing(stage):
+    watch_replicas(stage, [deployment("web", 6, 6)], [replica("web", name, name) for name in "abcdef"])
+    for turn, name in enumerate("abcdef"):
+        for offset, failure in ((1, "NotReady"), (4, None)):
+            run_to(stage, 4 * turn + offset).change(replica("web", name, name, failure), scope=POD_SCOPE)
+            stage.change(deployment("web", 5 if failure else 6, 6), scope=DEPLOYMENTS)
+
+    assert Simulation(stage, []).incidents() == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "state"), [("Pool", "unknown"), ("Deployment", "down"), ("DaemonSet", "down")]
+)
+def test_losing_sight_of_failing_pods_neither_closes_nor_doubles_their_incident(stage, kind, state):
+    simulation = simulate(stage, kind, {1: NEVER_READY}, every=1).run_to(8)
+
+    simulation.sees_pods = False
+
+    assert outline(simulation.run_to(25)) == [(4, "critical", None)]
+    assert simulation.status("web").health.state == state
+
+
+def test_a_helper_pod_is_not_taken_for_all_of_a_custom_resources_replicas(stage):
+    def machines(existing):
+        return Record("uid-vms", "ns", "vms", ScaleValues(3, existing))
+
+    watch_all(
+        stage.watch(machines(0), scope=SCOPES["Pool"]), pods=[replica("vms", "helper", "n1", owner="uid-vms")]
+    )
+    simulation = Simulation(run_to(run_to(stage, 1).change(machines(3), scope=SCOPES["Pool"]), 20), [])
+
+    assert (simulation.incidents(), simulation.status("vms").health.state) == ([], "ok")
 
 
 @both_families

@@ -4,10 +4,11 @@ import random
 
 import pytest
 
+from kubelapse.config.incidents import IncidentSettings
 from kubelapse.history.querier import Querier
 from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import MINUTE
+from kubelapse.model.times import DAY, MINUTE
 from kubelapse.store.database import Store
 from tests.cluster import objects
 from tests.forking import FROZEN_AT
@@ -109,3 +110,26 @@ def test_the_command_itself(bare, product):
         product.env[FROZEN_AT] = str(START + minute * MINUTE)
         product.run("collect", "--once", "--interval", "5m", "-n", bare.namespace)
     assert [incident["type"] for incident in product.json("incidents")] == ["replicas_short"]
+
+
+@pytest.mark.parametrize(("gap", "found"), [(5 * MINUTE, ["workloads_gone"]), (30 * DAY, [])])
+def test_deletions_in_a_gap_count_as_one_only_if_it_was_short(store, gap, found):
+    stage = Stage(store, ignore={"types": "collection_down"})
+    poll_all(stage, MINUTE, deployments=[deployment(name, 3) for name in "abcde"]).stop()
+
+    for minute in range(5):
+        poll_all(stage.at(gap + minute * MINUTE).restart(), deployments=[deployment("e", 3)]).stop()
+
+    assert [
+        one.values.type for one in Querier(store, stage.clock).open_incidents(EVERYTHING, stage.clock())
+    ] == found
+
+
+def test_settings_can_be_edited_before_the_stored_nodes_are_listed(stage):
+    poll_all(stage, nodes=[node("a", "ToBeDeletedByClusterAutoscaler")]).stop().at(MINUTE).restart()
+
+    stage.pipeline.adopt(IncidentSettings.model_validate({"hold": {"stuck_drain": "1m"}}))
+    poll_all(stage.apply().at(2 * MINUTE), nodes=[node("a", "ToBeDeletedByClusterAutoscaler")])
+
+    [incident] = Querier(stage.store, stage.clock).open_incidents(EVERYTHING, stage.clock() + 1)
+    assert incident.values.type == "stuck_drain"

@@ -264,7 +264,7 @@ def test_every_kind_has_its_pods_and_jobs_and_bare_pods_are_not_stored(scene):
     assert len(told(scene, "twin", "--kind", "statefulset")) == 1
     header = product.run("export", "pods").stdout.partition("\r\n")[0]
     assert header.startswith("time,event,cluster,namespace,name,uid,apiGroup,kind,workload,")
-    assert header.endswith(",workload,node,state,updated,reason,detail,images")
+    assert header.endswith(",workload,node,state,updated,reason,detail,images,restarts,lastExit,lastExitAt")
 
 
 def test_under_ondelete_the_images_are_those_that_the_pods_run(scene):

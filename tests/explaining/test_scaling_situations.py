@@ -124,19 +124,22 @@ def test_a_stuck_rollout_is_one_incident_and_a_waiting_one_is_none(scene, produc
     product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
 
 
-def test_replicas_short_carries_the_workloads_own_message(bare_scene, product):
-    scene = bare_scene
+def test_replicas_short_carries_the_workloads_own_message(bare, bare_scene, product):
+    # Without ReplicaSets its pods are not known, so its own status is all there is.
+    scene, user = bare_scene, bare.new_user()
+    objects.grant(scene.admin, user, ["deployments", "daemonsets", "pods", "nodes"])
+    product.use(bare.write_kubeconfig(product.home / "limited.yaml", user))
     objects.add_workload(scene.admin, "deployments", scene.namespace, "web", replicas=3)
     failure = {
         "type": "ReplicaFailure",
         "status": "True",
         "message": 'pods "web-x" is forbidden: exceeded quota: tight',
     }
-    scene.admin.set_status("deployments", scene.namespace, "web", conditions=[failure])
+    scene.admin.set_status("deployments", scene.namespace, "web", conditions=[failure], observedGeneration=1)
     scene.record()
 
     incident = product.wait_for_incident(type="replicas_short", severity="critical")
-    assert "0 of 3 available (3 replicas: QuotaExceeded: exceeded quota: tight)" in incident["cause"]
+    assert "0 of 3 available (exceeded quota: tight)" in incident["cause"]
 
     scene.admin.set_status(
         "deployments", scene.namespace, "web", replicas=1, readyReplicas=1, availableReplicas=1

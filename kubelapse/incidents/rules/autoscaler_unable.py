@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from kubelapse.incidents.autoscaler_signals import target_signal
 from kubelapse.incidents.rule import Rule, check
-from kubelapse.incidents.signal import Signal
+from kubelapse.incidents.signal import Signal, is_open
 from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
 from kubelapse.model.causes import AutoscalerFailing, AutoscalerOff, RequestMissing, Stated
 from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import INCIDENT_RESOURCE, Severity
+from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
 from kubelapse.model.scale import SCALES
 from kubelapse.model.times import MINUTE
@@ -44,7 +44,7 @@ def _unable(record: Record[AutoscalerValues], _: Workload, state: ClusterView) -
         resource = _RESOURCE.search(message)
         hidden = _request_missing(record, state, resource[1] if resource else None)
         key = replace(hidden, type=RULE.type, basis=AUTOSCALERS.name).key
-        if any(incident.name == key for incident in state.records(INCIDENT_RESOURCE).values()):
+        if is_open(key, state):
             yield hidden
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.derive.assessment import line_up
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.shared_causes import CONTROLLERS_DOWN, shared_key
-from kubelapse.incidents.signal import Signal
+from kubelapse.incidents.signal import Signal, is_open, own_group
 from kubelapse.model.causes import (
     NOT_CREATED,
     PodLacking,
@@ -18,6 +19,7 @@ from kubelapse.model.causes import (
 from kubelapse.model.cluster_messages import obstacle
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
+from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.records import Record
 from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
@@ -28,8 +30,6 @@ _LACKING = (FaultKind.NODE_NOT_READY, FaultKind.REFUSED, FaultKind.PENDING, Faul
 def _lacking(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
     diagnosis, found = record.values, record.values.assessment
     for node, fault in diagnosis.with_fault(*_LACKING):
-        if diagnosis.is_due_to_rollout(fault):
-            continue
         blocked_by = obstacle(fault.cause) if fault.kind is FaultKind.PENDING else None
         cause = PodLacking(fault.cause, blocked_by, blocks_rollout=node in diagnosis.nodes_blocking_rollout)
         signal = node_signal(workload, node, fault, cause, is_critical=not found.working)
@@ -40,15 +40,20 @@ def _lacking(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> I
             if is_neglected
             else shared_key(fault.cause, blocked_by, workload.namespace),
             is_outage=found.is_down and found.has_worked and fault.is_failure,
+            line_up=0 if fault.is_failure else line_up(1, [fault.placement.pod or ""]),
+            can_open=not diagnosis.is_due_to_rollout(fault),
         )
 
 
-def _reported_short(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> Iterator[Signal]:
+def _reported_short(record: Record[Diagnosis], workload: Workload, state: ClusterView) -> Iterator[Signal]:
     diagnosis, found = record.values, record.values.assessment
     if found.is_short and not (found.is_from_pods or (diagnosis.rollout and found.working)):
         cause = ReportedUnavailable(found.working, found.wanted)
         signal = daemonset_signal(workload, diagnosis, cause)
-        yield replace(signal, is_critical=found.is_down, line_up=0 if found.is_down else found.line_up)
+        # One that opened while its pods could be seen is about the same shortage.
+        key = replace(signal, type=RULE.type, basis=PLACEMENTS.name, group=own_group(workload, state)).key
+        shared = key if is_open(key, state) else ""
+        yield replace(signal, is_critical=found.is_down, line_up=found.line_up, shared=shared)
 
 
 RULE = Rule(

@@ -30,9 +30,6 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         # Its owner is judged, with all its ReplicaSets together.
         return
     rollout = current_rollout(state, record.uid)
-    if found.working and (rollout or current_rollout(state, found.stands_for)):
-        # That is for stuck_rollout to judge.
-        return
     cause = TooFewReplicas(
         found.working,
         found.wanted,
@@ -49,7 +46,9 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         is_critical=is_down,
         is_outage=is_down and found.has_worked,
         progress=found.turnover + found.working,
-        line_up=0 if found.is_down or found.failing else found.line_up,
+        line_up=found.line_up,
+        # During a rollout, it is for stuck_rollout to say that something is wrong.
+        can_open=not (found.working and (rollout or current_rollout(state, found.stands_for))),
         # Its last row dates the shortage only if the counters show it.
         since=None if reported and reported.working < reported.wanted else state.now,
     )

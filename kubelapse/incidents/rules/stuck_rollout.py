@@ -92,9 +92,13 @@ def _canary(record: Record[ScaleValues], workload: Workload, state: ClusterView)
         return
     if record.uid in state.records(REPLICA_FAULTS):
         cause = ReplicaRolloutStalled(None, found.wanted, found.working, None, None)
-        line_up = 0 if found.failing else found.line_up
         signal = Signal(
-            cause, workload, record.values.labels, progress=found.turnover, line_up=line_up, since=state.now
+            cause,
+            workload,
+            record.values.labels,
+            progress=found.turnover,
+            line_up=found.line_up,
+            since=state.now,
         )
         yield from by_cause(record, state, signal, cause)
 
