@@ -7,12 +7,13 @@ import pytest
 import urllib3
 
 from kubelapse.config.settings import Settings
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.times import HOUR, MINUTE, wall_clock
 from kubelapse.service.jobs import single_runs
 from tests.cluster import objects
 from tests.collecting.peers import serving
 from tests.deploying.alertmanagers import RealAlertmanager, Receiver
-from tests.deploying.teams import pod_of
+from tests.deploying.teams import ask, lose_blue, pod_of, three_teams
 from tests.stage import Clock, Stage
 from tests.waiting import wait_for
 from tests.world import DEPLOYMENTS, NODES, deployment, lose_all, node, run_to, watch_all, watch_replicas
@@ -210,3 +211,17 @@ def test_a_bad_route_names_its_cause(product, route, words):
     product.configure(notifications=[{"name": "alerts"} | route])
 
     assert words in product.run("notify-test", status=2).stderr
+
+
+def test_an_alert_that_names_several_namespaces_carries_on_for_them(stage, product, notify):
+    alertmanager = RealAlertmanager(product).start()
+    run_to(lose_blue(three_teams(stage)), 11)
+    [incident] = ask(stage).open_incidents(EVERYTHING, stage.clock())
+    labels = {"alertname": SHORT, "job": "kubelapse", "route": "alerts", "cluster": "prod"}
+    labels |= {"incident": incident.id, "type": "replicas_short", "severity": "critical"}
+    alert = {"labels": labels | {"namespaces": "logging,misc,pay"}}
+    urllib3.request("POST", f"{alertmanager.url}/api/v2/alerts", json=[alert])
+
+    notify(alertmanager)
+
+    assert labels_of(alertmanager.alerts(), "namespaces") == [("logging,misc,pay",)]
