@@ -30,14 +30,16 @@ class Studio:
         self._task = None
         self._watched = set()
         self._last_frame = time.monotonic()
-        self._scenes = [(0, time.time(), 1)]
+        self._scenes = [(0, wall_clock(), 1)]
         self._stamps = {}
 
     def at(self, moment, stretch=20):
         """Lets the last scene end, then jumps to `moment`. A real second now counts as `stretch`."""
         self.settle()
         assert not self.frames or self.frames[-1].time <= moment, "The last scene ran into this one"
-        self._scenes.append((moment, time.time(), stretch))
+        with self._lock:
+            self._scenes.append((moment, wall_clock(), stretch))
+            self._stamps.clear()
 
     def settle(self):
         started = time.monotonic()
@@ -86,7 +88,7 @@ class Studio:
             self.frames.append(retimed(frame, partial(self._story_stamp, now)))
 
     def _story_stamp(self, now, real):
-        """The story's time for a timestamp. It is remembered, or it would seem to move between frames."""
+        """The story's time for a timestamp. It is kept for the scene, or it would move between frames."""
         if real < _STORY_TIMES_END:
             return real
         if real not in self._stamps:
@@ -95,6 +97,6 @@ class Studio:
         return self._stamps[real]
 
     def _story_time(self, real):
-        earlier = (scene for scene in reversed(self._scenes) if scene[1] * SECOND <= real)
+        earlier = (scene for scene in reversed(self._scenes) if scene[1] <= real)
         moment, began, stretch = next(earlier, self._scenes[0])
-        return max(moment + int((real - began * SECOND) * stretch), 0)
+        return max(moment + (real - began) * stretch, 0)

@@ -4,15 +4,17 @@ import tempfile
 import time
 from contextlib import suppress
 from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 
 from kubelapse.demo import recording
-from kubelapse.model.times import DAY, HOUR, SECOND
+from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND
 from scripts.demo_studio import Studio
-from tests.cluster import objects, pod_statuses
+from tests.cluster import container_reports, objects, pod_statuses
 from tests.cluster.admin import ApiError, path_of
+from tests.cluster.containers import CRASH_LOOP, Container, Ending, Program, at_longest_back_off
 from tests.cluster.control_plane import CONTROLLERS, ControlPlane
-from tests.cluster.kubelet import Kubelet
+from tests.cluster.kubelet import Kubelet, write_event
 from tests.waiting import wait_for
 
 EVERYWHERE = {"tolerations": [{"operator": "Exists"}]}
@@ -35,6 +37,7 @@ REPLICATED = {
     ("deployments", "shop", "storefront"): 4,
     ("deployments", "shop", "checkout"): 3,
     ("deployments", "shop", "search"): 2,
+    ("deployments", "shop", "cart"): 1,
     ("deployments", "batch", "nightly-report"): 0,
     ("statefulsets", "shop", "postgres"): 3,
     ("statefulsets", "monitoring", "prometheus"): 2,
@@ -140,7 +143,20 @@ class Story:
         yield 5, 9, self.enforce_pod_security, None
         upgrade = objects.taint("upgrade", "pending")
         yield 6, 19, self.taint, ("general-21", "general-22", "general-23"), upgrade
-        yield 6, 23, partial(self.failure, "memory", "CrashLoopBackOff", app="fluent-bit", node="general-07")
+        moment = 6 * DAY + 23 * HOUR
+        looping = at_longest_back_off(CRASH_LOOP, moment)
+        yield 6, 23, partial(self.show_container, looping, moment, app="fluent-bit", node="general-07")
+
+    def crash_loop_scenes(self):
+        """The cart's only pod crashes for the week's last 40 minutes. It last ran about a minute ago."""
+        program = Program(Ending.EXIT, lives=8 * SECOND)
+        last = next(one for one in Container(program).states() if one.back_off and one.since > 37 * MINUTE)
+        container = Container(program, began=recording.PAST - MINUTE - last.since)
+        # The pod is in its first state, running, already.
+        for state in takewhile(
+            lambda state: state.since < recording.PAST, islice(container.states(), 1, None)
+        ):
+            yield state.since, partial(self.show_container, container, state.since, app="cart")
 
     def live_scenes(self):
         """These leave the cluster as they found it, so the demo can repeat them."""
@@ -263,6 +279,16 @@ class Story:
         for namespace, name in DAEMONSETS:
             objects.touch(self.admin, namespace, name, time.time())
 
+    def show_container(self, container, moment, **where):
+        """Writes a pod's status in place of the kubelet, whose clock is not the story's."""
+        self.failure(str(where), "Hung", **where)
+        [pod] = (pod for pod in self.admin.items("pods") if "nodeName" in pod["spec"] and runs(pod, **where))
+        status = container_reports.pod_status(container, pod, moment)
+        del status["startTime"]
+        self.admin.set_status("pods", pod["metadata"]["namespace"], pod["metadata"]["name"], **status)
+        for event in container_reports.events(container, pod, moment):
+            write_event(self.admin, event)
+
     def failure(self, name, reason, **where):
         self.failures = failures = self.failures | {name: (reason, where)}
         self.kubelet.set_failure(
@@ -285,6 +311,9 @@ def main():
         for day, hour, act, *arguments in sorted(story.scenes(), key=lambda scene: scene[:2]):
             studio.at(day * DAY + int(hour * HOUR))
             act(*arguments)
+        for moment, act in story.crash_loop_scenes():
+            studio.at(moment, stretch=1)
+            act()
         for moment, act in story.live_scenes():
             studio.at(recording.PAST + moment, stretch=3)
             act()
