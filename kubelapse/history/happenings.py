@@ -145,7 +145,8 @@ def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happen
     span = Interval(min(one.time for one in scalings) - MINUTE, max(one.time for one in scalings) + MINUTE)
     asked = defaultdict(list)
     for row in Timeline(reader, AUTOSCALERS, near).changes(span):
-        if values := row.values:
+        # One that is off or unable reports a zero that it never asked for.
+        if (values := row.values) and values.desiredReplicas >= values.minReplicas:
             why = ": ".join(filter(None, (row.workload.name, describe_readings(values.readings))))
             asked[target_of(reader, row.workload, values), values.desiredReplicas].append((row.time, why))
 
