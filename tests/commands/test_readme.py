@@ -30,7 +30,9 @@ def test_the_demo_tells_each_story(demo_store, product):
     for words in (
         "at its memory limit of 256Mi",
         "memory limit 512Mi to 256Mi, by argocd-controller",
-        "on general-15, and too few replicas of shop/ledger",
+        "on general-15, and too few replicas of",
+        "shop/ledger: the node is not ready",
+        "Too few replicas of shop/cart: 0 of 1 available",
         "PodDisruptionBudget security/vault allows no disruption",
         "of an 80% target",
         "The rollout of logging/fluent-bit is stuck",

@@ -41,7 +41,7 @@ def download(page, target):
 
 def test_from_the_overview_to_the_node_and_taint_behind_a_misscheduled_count(demo, visit):
     page = visit(demo)
-    expect(heading(page, "2 open incidents")).to_be_visible()
+    expect(heading(page, "3 open incidents")).to_be_visible()
 
     row(page, "21 of 21 available, 3 misscheduled").get_by_role("link").click()
     row(page, "3 nodes: taint upgrade=pending:NoSchedule").get_by_role("link", name="general-22").click()

@@ -32,8 +32,9 @@ def test_the_demos_report_has_every_part_and_needs_nothing_else(demo_store, prod
     html = (product.home / "week.html").read_text()
     text = text_of(html.replace("<div", " <div"))
     for words in (
-        "Needs attention: 1 workload missed a target",
-        "Pods ran out of memory logging/fluent-bit and shop/checkout 2, for 2 h 29 min none",
+        "Needs attention: 2 workloads missed a target",
+        "Pods crashed shop/cart 1, for 39 min",
+        "A taint ruled nodes out logging/fluent-bit and security/falco 1, for",
         "shop/checkout shop: 99.5% missed: 99.3",
         "shop/checkout short for 1 h 30 min",
         "security/falco short for 3 h",
