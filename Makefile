@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test test-1.29 bench lint tools lock
+.PHONY: run test test-1.29 test-kubelet bench lint tools lock
 
 # Options for `kubelapse serve` go in ARGS: make run ARGS="--port 9000"
 run: .venv/.run
@@ -14,6 +14,10 @@ test: lint tools
 test-1.29: export KUBERNETES_VERSION = 1.29.4
 test-1.29: tools
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m cluster $(ARGS)
+
+# Takes 18 minutes. To keep what the kubelet wrote for `make test` to replay: make test-kubelet RECORD=1
+test-kubelet: .venv/.dev
+	RECORD=$(RECORD) $(BIN)/pytest tests/kubelet/live.py $(ARGS)
 
 # To run only some: make bench ARGS="server views"
 bench: tools

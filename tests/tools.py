@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 VERSION = os.environ.get("KUBERNETES_VERSION", "1.34.3")
@@ -17,6 +19,9 @@ PACKAGES = {
     "postgresql": ["postgresql"],
     "s3": ["seaweedfs"],
 }
+# Only `make test-kubelet` needs these, so they are installed when it first asks.
+NODE = f"kubernetes-node-{VERSION}"
+NODE_PACKAGES = {NODE: [f"kubernetes-node =={VERSION}"]}
 # Newer releases have promtool in a package of its own.
 DEBIAN_PACKAGES = {
     "promtool": ["promtool", "prometheus"],
@@ -38,8 +43,7 @@ def debian_program(name):
     if not (shutil.which(name) or unpacked.exists()):
         assert shutil.which("apt-get"), f"Put {name} on PATH."
         folder.mkdir(parents=True, exist_ok=True)
-        if os.geteuid() == 0:
-            subprocess.run(["apt-get", "update", "-qq"], check=False)
+        _update_package_lists()
         for package in DEBIAN_PACKAGES[name]:
             if (
                 subprocess.run(["apt-get", "download", package], cwd=folder, capture_output=True).returncode
@@ -48,6 +52,55 @@ def debian_program(name):
                 break
         subprocess.run(["dpkg", "--extract", next(folder.glob("*.deb")), folder], check=True)
     return shutil.which(name) or unpacked
+
+
+def emulator():
+    """The folder into which QEMU is unpacked, with the libraries that this machine lacks."""
+
+    def packages():
+        wanted = ["qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios", "e2fsprogs"]
+        plan = _output_of("apt-get", "install", "--simulate", "--no-install-recommends", *wanted)
+        return {*wanted, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)}
+
+    return _unpacked("qemu", packages)
+
+
+def guest_kernel():
+    """The folder into which a kernel for virtual machines is unpacked."""
+    return _unpacked(
+        "guest-kernel",
+        lambda: re.findall(
+            r"Depends: (linux-\S+)", _output_of("apt-cache", "depends", "linux-image-cloud-amd64")
+        ),
+    )
+
+
+def guest_system():
+    """The folder into which a container runtime is unpacked, with all else that a node needs to boot."""
+    return _unpacked("guest-system", lambda: ["busybox-static", "containerd", "runc", "libc6", "libseccomp2"])
+
+
+def _unpacked(name, list_packages):
+    folder = TOOLS / name
+    if not (folder / ".installed").exists():
+        assert shutil.which("apt-get"), "The real kubelet's guest is made from Debian's packages."
+        _update_package_lists()
+        with tempfile.TemporaryDirectory() as downloads:
+            subprocess.run(["apt-get", "download", "-qq", *list_packages()], cwd=downloads, check=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            for package in Path(downloads).glob("*.deb"):
+                subprocess.run(["dpkg", "--extract", package, folder], check=True)
+        (folder / ".installed").touch()
+    return folder
+
+
+def _update_package_lists():
+    if os.geteuid() == 0:
+        subprocess.run(["apt-get", "update", "-qq"], check=False)
+
+
+def _output_of(*command):
+    return subprocess.check_output(command, text=True, env=os.environ | {"LC_ALL": "C"})
 
 
 def alertmanager_in(folder):
@@ -64,7 +117,7 @@ async def _install(name):
     import rattler
 
     records = await rattler.solve(
-        ["conda-forge"], PACKAGES[name], virtual_packages=rattler.VirtualPackage.detect()
+        ["conda-forge"], (PACKAGES | NODE_PACKAGES)[name], virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(records, TOOLS / name, show_progress=False)
     (TOOLS / name / ".installed").touch()

@@ -14,11 +14,11 @@ from kubelapse.model.times import FOREVER, MINUTE, SECOND
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 10 * SECOND, 5 * MINUTE
 # A run that lasts longer than this is restarted at once, as if it were the first.
 _FORGIVEN_AFTER = 10 * MINUTE
-_RESTART_TAKES = 2 * SECOND
+RESTART_TAKES = 2 * SECOND
 # The kubelet looks at a failing pod only this often. So a back-off shows late, and ends late.
 _RETRY_EVERY, _BACK_OFF_OVERRUN = 13 * SECOND, 8 * SECOND
 # It sends so many warnings about a pod, and then one in each period. It goes on counting the others.
-_WARNING_BURST, _WARNING_PERIOD = 25, 5 * MINUTE
+WARNING_BURST, _WARNING_PERIOD = 25, 5 * MINUTE
 _PROBES_TO_KILL = 3
 
 
@@ -116,7 +116,7 @@ class Container:
         for time, kind in _complaints(self.program, lambda offset: self._at(offset) <= until):
             counts[kind] += 1
             first_times.setdefault(kind, time)
-            with_full_burst = time - (_WARNING_BURST - 1) * _WARNING_PERIOD
+            with_full_burst = time - (WARNING_BURST - 1) * _WARNING_PERIOD
             allowed_from = with_full_burst if allowed_from is None else max(allowed_from, with_full_burst)
             if time >= allowed_from:
                 allowed_from += _WARNING_PERIOD
@@ -191,7 +191,7 @@ def _runs(program):
                 yield State(run.finished, "terminated", restarts, run=run, last_run=last_run)
         if waits:
             yield State(shows_at, "CrashLoopBackOff", restarts, last_run=run, back_off=back_off)
-        time = run.finished + (back_off + _BACK_OFF_OVERRUN if waits else _RESTART_TAKES)
+        time = run.finished + (back_off + _BACK_OFF_OVERRUN if waits else RESTART_TAKES)
         back_off, last_run = next_back_off, run
 
 
@@ -232,9 +232,11 @@ def _complaints_in(program, state, following):
 def _failed_probes(program, state, until):
     step, finished = program.probe_every, state.run.finished
     readiness = () if state.is_ready else range(state.since, min(until, finished), step)
+    # Besides the regular probes, there is one as soon as the kubelet sees the container run.
+    first_probe = readiness[:1]
     is_killed = program.ending is Ending.LIVENESS_KILL and finished != FOREVER
     liveness = range(finished - (_PROBES_TO_KILL - 1) * step, finished + 1, step) if is_killed else ()
     return heapq.merge(
-        ((time, "readiness") for time in readiness),
+        ((time, "readiness") for time in itertools.chain(first_probe, readiness)),
         ((time, "liveness") for time in liveness if state.since <= time < until),
     )

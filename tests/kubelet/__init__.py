@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("tests.kubelet.expectations")
+pytest.register_assert_rewrite("tests.kubelet.expectations", "tests.kubelet.likeness")
