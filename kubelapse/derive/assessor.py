@@ -28,7 +28,7 @@ from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.finding import FindingValues
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues, counts
-from kubelapse.model.sentences import detail
+from kubelapse.model.sentences import last_exit
 from kubelapse.model.times import SECOND
 
 # A controller counts a moment after each change of a pod. Storing that moment would double the history.
@@ -166,7 +166,7 @@ class Assessor:
             found.ready,
             found.failing,
             most.count if most else None,
-            detail(most.last) if most and most.last else None,
+            last_exit(most) if most else None,
             most.exited if most else None,
             workload.values.labels,
         )

@@ -30,7 +30,7 @@ from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Record
 from kubelapse.model.restarts import Restarts
-from kubelapse.model.sentences import barrier_detail, detail
+from kubelapse.model.sentences import barrier_detail, detail, last_exit
 from kubelapse.model.times import SECOND
 
 # A kubelet needs a moment after the grace period, and our clock is not the cluster's.
@@ -112,7 +112,7 @@ def place(
     stuck_at = pod.ending.deadline and pod.ending.deadline + STUCK_AFTER
     cause = _why_present(node, pods, is_stuck=bool(stuck_at and stuck_at <= now))
     cause = rejected if rejected and cause in (*BEFORE_ADMISSION, TERMINATING) else cause
-    restarts, last_exit, exited = restart_fields(pod)
+    restarts, ending, exited = restart_fields(pod)
     values = PlacementValues(
         state=state.value,
         updated=_is_updated(inputs, pod),
@@ -126,7 +126,7 @@ def place(
         workedBefore=None if pod.is_ready else worked_before,
         images=pod.origin.images,
         restarts=restarts,
-        lastExit=last_exit,
+        lastExit=ending,
         lastExitAt=exited,
     )
     due = min((time for time in (available_at, stuck_at) if time and time > now), default=None)
@@ -140,7 +140,7 @@ def restart_fields(pod: Pod) -> tuple[int, str | None, int | None]:
     """Its `restarts`, `lastExit` and `lastExitAt`."""
     if not (restarts := pod.restarts):
         return 0, None, None
-    return restarts.count, detail(restarts.last) if restarts.last else None, restarts.exited
+    return restarts.count, last_exit(restarts), restarts.exited
 
 
 def never_placed(barrier: Barrier | None, labels: str) -> PlacementValues:
@@ -210,7 +210,7 @@ def _ruled_out(
     lost_to, lost_at = _lost_to(inputs, bool(pods), before, barrier), (before and before.lostAt) or now
     if inputs.accept_after and now >= lost_at + inputs.accept_after:
         lost_to = None
-    restarts, last_exit, exited = restart_fields(pods[0].values) if pods else (None, None, None)
+    restarts, ending, exited = restart_fields(pods[0].values) if pods else (None, None, None)
     return PlacementValues(
         state=(PlacementState.MISSCHEDULED if pods else PlacementState.EXCLUDED).value,
         updated=_is_updated(inputs, pods[0].values) if pods else None,
@@ -224,7 +224,7 @@ def _ruled_out(
         images=pods[0].values.origin.images if pods else None,
         misscheduledReady=pods[0].values.is_ready if pods else None,
         restarts=restarts,
-        lastExit=last_exit,
+        lastExit=ending,
         lastExitAt=exited,
     )
 

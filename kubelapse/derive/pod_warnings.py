@@ -19,6 +19,7 @@ from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.placement import PlacementValues
 from kubelapse.model.pod import PodValues
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.restarts import Restarts
 from kubelapse.model.sentences import detail
 from kubelapse.model.times import MINUTE
 
@@ -96,7 +97,16 @@ def explained(
         killed = _from_warnings(last, near) or _remembered(last, Stated("", stored and stored.lastExit))
         if isinstance(killed, ContainerExited):
             values = replace(values, restarts=replace(restarts, last=killed))
+    elif restarts and stored and _has_same_last_exit(restarts, stored):
+        recalled = replace(restarts, recalled=stored.lastExit, exited=stored.lastExitAt)
+        values = replace(values, restarts=recalled)
     return pod if values is pod.values else replace(pod, values=values)
+
+
+def _has_same_last_exit(restarts: Restarts, stored: PodValues | PlacementValues) -> bool:
+    """The count rises when a container starts, not when it exits."""
+    was_between_runs = stored.reason == "CrashLoopBackOff"
+    return stored.restarts == restarts.count or (was_between_runs and stored.restarts == restarts.count - 1)
 
 
 def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stated]) -> PlacementCause | None:

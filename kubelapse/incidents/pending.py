@@ -254,7 +254,8 @@ class PendingSignals:
         timer.stopped, timer.has_fired = now, timer.is_firing
         timer.spell.pause(age, self._patience(timed.signal))
         timer.note_outage(False, age, self._patience(timed.signal))
-        self._changed_keys.add(timed.signal.key)
+        # Another of the record's signals may have been firing only until this one would.
+        self._changed_keys.update(one.signal.key for one in self._by_source[timed.source].values())
 
     def _renew(self, timed: _TimedSignal, signal: Signal, now: int, is_news: bool = False) -> None:
         if not is_news and replace(signal, since=timed.signal.since) == timed.signal:

@@ -137,7 +137,10 @@ def restarts_of(
         if ended := (will_restart and container.state.terminated) or container.lastState.terminated:
             exits.append((moment(ended.finishedAt) or 0, container.name, is_init, ended))
     if not exits:
-        return Restarts(count)
+        # The kubelet forgets an exit when it cleans up the dead container.
+        starts = (moment(one.state.running.startedAt) for one, _ in restarted if one.state.running)
+        started = max(filter(None, starts), default=0)
+        return Restarts(count, recent_until=started and started + recent_for(count, started - created, 0))
     finished, name, is_init, ended = max(exits, key=lambda one: one[:2])
     last = _exit(ended.reason or "Error", name, is_init, ended, memory_limit_of)
     if not finished or ended.reason in LOST_WITH_NODE:

@@ -20,10 +20,13 @@ class Restarts(Struct, frozen=True, gc=False):
     # These two are by the node's clock. Until the second, another restart would be no surprise.
     exited: int | None = None
     recent_until: int = 0
+    # What was recorded of the last exit while the kubelet still knew it.
+    recalled: str | None = None
 
     def rounded(self) -> "Restarts":
         """With no times, and only the count's first digit, so that an incident need not change with each."""
-        return Restarts(self.count - self.count % 10 ** (len(str(self.count)) - 1), self.last)
+        count = self.count - self.count % 10 ** (len(str(self.count)) - 1)
+        return Restarts(count, self.last, recalled=self.recalled)
 
 
 def recent_for(count: int, age: int, lived: int) -> int:

@@ -309,10 +309,14 @@ def near_rollout(workload: Workload, rollout: RolloutValues, began: int) -> str:
     return f"It began {when} a rollout of {workload.path} ({change}), which need not be the cause."
 
 
+def last_exit(restarts: Restarts) -> str | None:
+    return detail(restarts.last) if restarts.last else restarts.recalled
+
+
 def describe_restarts(restarts: Restarts, already_said: str) -> str:
     """The sentences for an incident whose pod has these restarts, which are rounded."""
     times = "once" if restarts.count == 1 else f"{restarts.count:,} times"
-    last = str(detail(restarts.last)) if restarts.last else ""
+    last = last_exit(restarts) or ""
     sentence = f"A pod has restarted {'at least ' if restarts.count > 9 else ''}{times}."
     return sentence if last in already_said else f"{sentence} The last time, {last}."
 

@@ -33,7 +33,7 @@ def pod_status(container, pod, time):
                 "ready": state.is_ready,
                 "restartCount": state.restarts,
                 "state": _state(container.program, state, pod, spec),
-                "lastState": _terminated(container.program, state.last_run, spec) if state.last_run else {},
+                "lastState": _last_state(container.program, state, spec),
             }
             for spec in pod["spec"]["containers"]
         ],
@@ -60,6 +60,12 @@ def _state(program, state, pod, spec):
         "ImagePullBackOff": f'Back-off pulling image "{spec["image"]}": ErrImagePull: {_pull_failure(spec)}',
     }
     return {"waiting": {"reason": state.name, "message": messages[state.name]}}
+
+
+def _last_state(program, state, spec):
+    """A kubelet now and then cleans up the dead container as the next one starts, and so forgets its exit."""
+    is_forgotten = state.name == "running" and state.restarts % 7 == 0
+    return _terminated(program, state.last_run, spec) if state.last_run and not is_forgotten else {}
 
 
 def _terminated(program, run, spec):

@@ -14,7 +14,17 @@ from tests.cluster.containers import Ending, Program
 from tests.dashboard.reading import page
 from tests.simulation import SCOPES, Simulated, Simulation
 from tests.stage import START, Clock, Stage
-from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, run_to, watch_all, watch_replicas
+from tests.world import (
+    DEPLOYMENTS,
+    NODES,
+    POD_SCOPE,
+    deployment,
+    node,
+    replica,
+    run_to,
+    watch_all,
+    watch_replicas,
+)
 
 every_kind = pytest.mark.parametrize("kind", SCOPES)
 both_families = pytest.mark.parametrize("kind", ["DaemonSet", "Deployment"])
@@ -233,6 +243,34 @@ def test_a_pod_that_has_just_run_out_of_memory_again_is_not_simply_ok(stage, pro
     rows = product.export("placements" if kind == "DaemonSet" else "pods")
     assert [row["restarts"] for row in rows if row["lastExit"]] == ["3", "4"]
     assert simulation.status("web").health.state == "restarting"
+
+
+@both_families
+@running_and_cron
+def test_an_exit_that_the_kubelet_forgets_still_counts(stage, kind, every):
+    simulation = simulate(stage, kind, {-50: LEAKS}, {}, every=every).run_to(35)
+
+    assert simulation.status("web").finding.restarts == 7
+    assert simulation.status("web").health.state == "restarting"
+    assert [(one.type, one.closed) for one in simulation.incidents()] == [("restarting", None)]
+
+
+def test_a_failed_nodes_incident_closes_though_its_pod_passes_through_another_fault(stage):
+    def becomes(is_node_ready, failure, ready):
+        stage.change(node("a", ready=is_node_ready), scope=NODES)
+        stage.change(replica("web", "web-1", "a", failure), scope=POD_SCOPE)
+        stage.change(deployment("web", ready, 1), scope=DEPLOYMENTS)
+
+    watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "web-1", "a")], nodes=[node("a")])
+    becomes(False, "NotReady", 0)
+    run_to(stage, 20)
+    becomes(True, "ContainerStatusUnknown", 0)
+    run_to(stage, 21)
+    becomes(True, None, 1)
+    run_to(stage, 25)
+
+    [incident] = Simulation(stage, []).incidents()
+    assert (minute(incident.opened), incident.closed and minute(incident.closed)) == (10, 22)
 
 
 @both_families

@@ -104,7 +104,13 @@ class Expectations:
         assert incidents
         raised = min(parse_time(rows[0]["time"], 0) for rows in incidents) - run.start
         delay = raised - recorded.went_down(run.frames, name)
-        assert 1.5 * MINUTE <= delay <= 4 * MINUTE + (run.poll_every or 0)
+        # A poll that finds the pod Ready cannot know that it is about to crash.
+        misled = sum(
+            recorded.was_ready(run.frames, name, moment)
+            for moment in (run.fresh_moments if run.poll_every else ())
+            if raised - delay < moment < raised
+        )
+        assert 1.5 * MINUTE <= delay <= 4 * MINUTE + (run.poll_every or 0) * (1 + misled)
 
     @pytest.mark.parametrize("name", REASONS)
     def test_the_cause_names_the_reason(self, run, name):

@@ -131,8 +131,8 @@ class Likeness:
         real, modelled = real_and_modelled(frames, name)
         assert ready_time_moves(real) == ready_time_moves(modelled[: len(real)])
         for (_, real_status), (_, modelled_status) in zip(real, modelled, strict=False):
-            # The real kubelet's garbage collection now and then loses the last state.
-            assert last_exit(real_status) in (last_exit(modelled_status), None)
+            # Each now and then loses the last state, at different times.
+            assert len({last_exit(real_status), last_exit(modelled_status)} - {None}) <= 1
 
     def test_the_same_warnings_are_sent_about_as_often(self, frames, name):
         container = container_like(changes(recorded.statuses(frames, name)), name)

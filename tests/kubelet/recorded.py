@@ -42,6 +42,10 @@ def went_down(frames, workload):
     )
 
 
+def was_ready(frames, workload, moment):
+    return is_ready([pod for time, pod in _pods(frames, workload) if time <= moment][-1]["status"])
+
+
 def is_ready(status):
     return ready_condition(status).get("status") == "True"
 

@@ -7,7 +7,7 @@ from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.rules import nodes_lacking, replicas_short, stuck_rollout
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import PodFault
+from kubelapse.model.causes import PodFault, Stated
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.incident import Severity
 from kubelapse.model.records import Record
@@ -21,9 +21,9 @@ def _restarting(found: Assessment | None, workload: Workload, labels: str, now: 
     """Each pod has a hold of its own, so a rollout whose pods all stumble as they start raises nothing."""
     for name, _, restarts in found.restarted if found and not found.stands_for else ():
         # The restart that meets the hold is one more.
-        if restarts.last and restarts.count >= REPEATED - 1:
+        if restarts.count >= REPEATED - 1:
             yield Signal(
-                PodFault(restarts.last, replicas=0),
+                PodFault(restarts.last or Stated("Restarted", restarts.recalled), replicas=0),
                 workload,
                 labels,
                 slot=name,
