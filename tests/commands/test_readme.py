@@ -9,7 +9,7 @@ README = (Path(__file__).parents[2] / "README.md").read_text()
 
 def without_what_varies(line):
     """Times, pods' names and the nodes that the scheduler chose."""
-    return re.sub(r"\d{4}-\d\d-\d\d \S+|checkout-\S+|general-\d+", "", line).split()
+    return re.sub(r"(to )?\d{4}-\d\d-\d\d \S+|checkout-\S+|general-\d+", "", line).split()
 
 
 def test_each_console_example_prints_what_the_readme_shows(demo_store, product):
@@ -30,7 +30,9 @@ def test_the_demo_tells_each_story(demo_store, product):
     for words in (
         "at its memory limit of 256Mi",
         "memory limit 512Mi to 256Mi, by argocd-controller",
-        "on general-15, and too few replicas of shop/ledger",
+        "on general-15, and too few replicas of",
+        "shop/ledger: the node is not ready",
+        "Too few replicas of shop/cart: 0 of 1 available",
         "PodDisruptionBudget security/vault allows no disruption",
         "of an 80% target",
         "The rollout of logging/fluent-bit is stuck",
