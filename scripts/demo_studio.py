@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from kubelapse.config.settings import Settings
 from kubelapse.demo.recording import Frame, retimed
 from kubelapse.kube.api import JSON, ResponseError
 from kubelapse.kube.client import Client
@@ -52,7 +53,7 @@ class Studio:
         self._watched.clear()
         self._task = Task(lambda observation: None, crash)
         cluster = ClusterConnection(self, wall_clock, lambda: None, interval=DAY)
-        self._task.start("collectors", partial(run_reflectors, cluster, False))
+        self._task.start("collectors", partial(run_reflectors, cluster, Settings()))
 
     def stop_collecting(self):
         self._task.stop()
@@ -67,6 +68,9 @@ class Studio:
         assert b'"continue":' not in body, "The replay knows only lists of one page"
         self._add("response", path, body)
         return body
+
+    def server_time(self):
+        return self._client.server_time()
 
     def watch(self, path, query, accept=JSON):
         if path not in self._watched:

@@ -6,9 +6,12 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 # With this variable set to a time in ms, the command's clock stands still at that time.
 FROZEN_AT = "TEST_FROZEN_AT"
+# This one names a file, which says by how many ms the machine's clock is ahead at present.
+AHEAD_BY = "TEST_AHEAD_BY"
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
@@ -42,6 +45,9 @@ def _run(arguments, env, folder, stdout, stderr):
     time.tzset()
     if frozen := env.get(FROZEN_AT):
         time.time_ns = lambda: int(frozen) * 1_000_000
+    if ahead := env.get(AHEAD_BY):
+        right = time.time_ns
+        time.time_ns = lambda: right() + int(Path(ahead).read_text()) * 1_000_000
     for number, path in enumerate((os.devnull, stdout, stderr)):
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), number)
     sys.argv = ["kubelapse", *arguments]

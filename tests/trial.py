@@ -41,7 +41,7 @@ class Trial:
             Client(Path(self.product.env["KUBECONFIG"]), None),
         )
         settings = Settings(interval=interval).model_copy(update={"namespaces": namespaces})
-        return Recorder(store, client, client.context, settings, self._stop, self.product.clock)
+        return Recorder(store, client, settings, self._stop, self.product.clock)
 
     def stop(self):
         self._stop.set()

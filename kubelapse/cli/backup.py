@@ -48,6 +48,7 @@ def backup(
     from kubelapse.store.copying import copy_rows
     from kubelapse.store.database import Store
     from kubelapse.store.excerpt import Excerpt
+    from kubelapse.store.sqlite import make_backup
 
     settings, place, progress = settings_of(command), parse_store(target), _progress()
     with open_history(settings) as querier:
@@ -74,6 +75,7 @@ def backup(
                         atomic.path.unlink()
                         with Store(atomic.path, create=True) as copy:
                             copy_rows(source, copy, progress, choose)
+                        make_backup(atomic.path)
                     atomic.publish()
             except OSError as error:
                 raise KubelapseError(

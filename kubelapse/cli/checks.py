@@ -26,16 +26,21 @@ from kubelapse.model.conditions import ConditionState
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import local_time, wall_clock
+from kubelapse.model.times import format_duration, local_time, wall_clock
 from kubelapse.model.words import counted, listed
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.routing import sender_for
+from kubelapse.recorder import timekeeping
+from kubelapse.recorder.identity import GET_KUBE_SYSTEM, check_identity
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.server.address import check_sign_in
+from kubelapse.service.pruner import shortening
+from kubelapse.store.damage import lost_texts
 from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError, StoreError
-from kubelapse.store.lease import find_cluster
+from kubelapse.store.limits import read_limits
 from kubelapse.store.postgres import Postgres
+from kubelapse.store.rewinding import seals
 
 
 class Verdict(StrEnum):
@@ -159,9 +164,13 @@ def _try_folder_of(store: Path | Url) -> None:
 
 
 def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
-    store.check_writable()
+    if store.can_be_upgraded:
+        text = f"It has the older format {store.older_format}. A collector of this release will upgrade it."
+        yield CheckResult(Verdict.WARN, "store", text)
+    else:
+        store.check_writable()
     _try_folder_of(store.location)
-    yield CheckResult(Verdict.OK, "store", f"{store.location}, {store.size() / 1e6:.1f} MB")
+    yield from _check_history(store, settings)
     querier = Querier(store)
     for name, recording, _ in querier.cluster_statuses(EVERYTHING):
         if recording is Recording.YES:
@@ -173,6 +182,32 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
     for problem in querier.conditions():
         if not problem.cluster:
             yield CheckResult(Verdict.WARN, str(problem.subject), problem.message)
+
+
+def _check_history(store: Store, settings: Settings) -> Iterator[CheckResult]:
+    now = wall_clock()
+    with store.reading() as connection:
+        kept = read_limits(connection).retention
+    text = f"{store.location}, {store.size() / 1e6:.1f} MB, kept for {format_duration(kept)}"
+    yield CheckResult(Verdict.OK, "store", text)
+    if (
+        settings.retention
+        and settings.retention < kept
+        and (text := shortening(store, settings.retention, now))
+    ):
+        yield CheckResult(Verdict.WARN, "retention", text)
+    if lost := lost_texts(store):
+        text = (
+            f"It is damaged: it has lost {counted(lost.total(), 'text')} of {listed(lost, len(lost))}, which "
+            "read as unknown. A collector of an earlier release does that if it runs on after an upgrade. "
+            "Restore a backup, or let 'retention' remove those rows."
+        )
+        yield CheckResult(Verdict.FAIL, "store", text)
+    if (ahead := max(seals(store).values(), default=now) - now) > timekeeping.TOLERATED:
+        text = (
+            f"The store is {timekeeping.in_words(ahead)} this machine's clock. One of them is wrong, or was."
+        )
+        yield CheckResult(Verdict.FAIL, "clock", text)
 
 
 def _check_delivery(delivery: Delivery) -> CheckResult:
@@ -190,20 +225,22 @@ def _check_cluster(client: Client, settings: Settings, store: Store | None) -> I
     identity = fingerprint(client)
     discovery = discover(client)
     yield CheckResult(Verdict.OK, "cluster", f"{context.name} answers at {context.cluster['server']}")
+    if abs(error := wall_clock() - (client.server_time() or wall_clock())) > timekeeping.TOLERATED:
+        text = f"This machine's clock is {timekeeping.in_words(error)} the API server's. Check both."
+        yield CheckResult(Verdict.WARN, "clock", text)
     if identity is None:
-        text = "Cannot tell this cluster from another of its name. Grant 'get' on the namespace kube-system."
+        text = f"Cannot tell this cluster from another of its name for certain. Grant {GET_KUBE_SYSTEM}"
         yield CheckResult(Verdict.WARN, "cluster", text)
     if store:
-        with store.reading() as connection:
-            find_cluster(connection, settings.cluster_name or context.name, identity)
+        check_identity(store, client, settings.cluster_name or context.name, identity, client.authority())
     for group in sorted(discovery.failed_groups):
         yield CheckResult(
             Verdict.WARN, "discovery", f"{group} does not answer. See 'kubectl get apiservices'."
         )
     custom = catalog.discovered(client, discovery, namespaced_only=bool(settings.namespaces)).values()
-    filtered = (*settings.notifications, *settings.exports, *settings.reports, *settings.targets)
-    is_all_needed = any(section.namespace_selector for section in filtered)
-    built_in = [collector for collector in catalog.built_in() if is_all_needed or not collector.is_optional]
+    built_in = [
+        one for one in catalog.built_in(needs_labels=settings.selects_namespaces) if not one.is_optional
+    ]
     accesses = list(survey(client, [*built_in, *custom], settings.namespaces, context.namespace))
     yield from map(_judge_access, accesses)
     if not any(access.can_list or access.only_in for access in accesses):

@@ -115,7 +115,7 @@ def _run_due(settings: "Settings", config: Path | None) -> None:
         raise UsageError(
             "There are no schedules. Add 'exports:' or 'reports:' to a settings file, and give --config."
         )
-    with Store(settings.store) as store:
+    with Store(settings.store, migrate=True) as store:
         scheduler = Scheduler(store, deliveries, threading.Event())
         scheduler.register(settings_path(config), keeps_running=False)
         scheduler.run_once()
@@ -131,7 +131,7 @@ def _forget(settings: "Settings", name: str) -> None:
 
     if any(delivery.name == name for delivery in all_deliveries(settings)):
         raise UsageError(f"The schedule {name!r} is still in the settings. Remove it there first.")
-    with Store(settings.store) as store:
+    with Store(settings.store, migrate=True) as store:
         if name not in (known := [schedule.name for schedule in read_schedules(store)]):
             raise UsageError(f"The store has no schedule {name!r}. {suggest(name, known)}")
         forget_schedule(store, name)

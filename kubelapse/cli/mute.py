@@ -58,7 +58,7 @@ def mute(
         raise UsageError("The node selector is empty. Give one such as pool=blue.")
     is_pattern = bool(labels) or any(pattern)
     settings = settings_of(command)
-    with open_history(settings) as querier:
+    with open_history(settings, to_write=bool(lift or length)) as querier:
         if lift is not None:
             if not lift_mute(querier.store, lift, querier.now):
                 raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")

@@ -44,13 +44,13 @@ def refuse_server(settings: "Settings") -> None:
 
 
 @contextmanager
-def open_history(settings: "Settings") -> Iterator["Querier"]:
+def open_history(settings: "Settings", to_write: bool = False) -> Iterator["Querier"]:
     from kubelapse.history.querier import Querier
     from kubelapse.history.targets import Targets
     from kubelapse.store.database import Store
 
     refuse_server(settings)
-    with Store(settings.store) as opened:
+    with Store(settings.store, migrate=to_write) as opened:
         yield Querier(opened, targets=Targets(settings.targets))
 
 

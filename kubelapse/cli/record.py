@@ -37,7 +37,10 @@ def serve(
     clients = [] if no_collect else open_clients(settings)
     check_address(settings, settings.port)
     exit_cleanly_on_signals()
-    with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
+    with (
+        Store(settings.store, create=True, migrate=not no_collect) as opened,
+        closing(Service(opened, settings, clients)) as service,
+    ):
         service.start(settings_path(config), lambda: settings_of(command))
         from kubelapse.history.targets import Targets
         from kubelapse.server.web import run_server

@@ -11,10 +11,10 @@ from kubelapse.kube.api_types import Condition, LabelSelector, condition, digest
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.managed_fields import ManagedMetadata
 from kubelapse.kube.requests import images_and_requests
-from kubelapse.kube.templates import TemplateFacts, redacted
-from kubelapse.model.cluster_messages import refusal
+from kubelapse.kube.templates import TemplateFacts
 from kubelapse.model.labels import equalities, format_selector
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.refusals import refusal
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.times import SECOND
 
@@ -103,10 +103,10 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             scaledBy=metadata.writers_of(("spec", "replicas")),
             progressing=progress.status,
             progressingReason=progress.reason,
-            progressingMessage=progress.message,
+            progressingMessage=_safe_message(progress),
             replicaFailure=failure.status,
             replicaFailureReason=failure.reason,
-            replicaFailureMessage=_without_secrets(failure.message, spec.template),
+            replicaFailureMessage=_safe_message(failure),
             generation=metadata.generation,
             observedGeneration=status.observedGeneration,
             images=images,
@@ -136,10 +136,10 @@ def digest_without_hash(template: Raw) -> str:
     return digest(Raw(_HASH_LABEL.sub(b"", text, count=1)) if b'"pod-template-hash"' in text else template)
 
 
-def _without_secrets(message: str | None, template: Raw) -> str | None:
-    if not message or refusal(message).reason == "QuotaExceeded":
-        return message
-    return redacted(message, bytes(template))
+def _safe_message(found: Condition) -> str | None:
+    """These two pass on what the API server said when it refused something."""
+    is_refusal = found.type == "ReplicaFailure" or found.reason == "ReplicaSetCreateError"
+    return refusal(found.message).message if found.message and is_refusal else found.message
 
 
 def _selector(kind: str, selector: dict[str, object]) -> str | None:

@@ -21,12 +21,14 @@ from kubelapse.kube.collector import Collector
 from kubelapse.kube.discovery import APIResource, Discovery
 
 
-def built_in(owned_replicasets: bool = False, in_namespaces: Sequence[str] = ()) -> list[Collector]:
+def built_in(
+    owned_replicasets: bool = False, in_namespaces: Sequence[str] = (), needs_labels: bool = False
+) -> list[Collector]:
     """Every cluster serves these, so they do not wait for discovery."""
     return [
         daemonsets.COLLECTOR,
         nodes.COLLECTOR,
-        namespaces.collector(in_namespaces),
+        namespaces.collector(in_namespaces, is_optional=not needs_labels),
         pods.COLLECTOR,
         revisions.COLLECTOR,
         events.COLLECTOR,

@@ -1,6 +1,5 @@
 """The Warning events that are the only trace of why a pod was not created, or does not start or get ready."""
 
-import re
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,12 +9,12 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.api_types import Metadata, moment
 from kubelapse.kube.collector import Collector
 from kubelapse.model.causes import ProbeFailing, Refused, Stated
-from kubelapse.model.cluster_messages import mount_failure, probe_failure, refusal
+from kubelapse.model.cluster_messages import mount_failure, probe_failure
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.refusals import refusal
+from kubelapse.model.start_failures import sandbox_failure
 
 START_FAILURES = ("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox")
-# A sandbox's id is new at every try.
-_SANDBOX_ID = re.compile(r' "?[0-9a-f]{64}"?')
 
 
 class FailedCreate(NamedTuple):
@@ -66,7 +65,8 @@ def _of_pod(event: _Event) -> ProbeFailing | Stated | None:
             event.message, event.involvedObject.fieldPath.partition("{")[2].removesuffix("}")
         )
     if event.reason in START_FAILURES:
-        return Stated(event.reason, _SANDBOX_ID.sub("", mount_failure(event.message)))
+        safe_part = sandbox_failure if event.reason == "FailedCreatePodSandBox" else mount_failure
+        return Stated(event.reason, safe_part(event.message))
     return None
 
 

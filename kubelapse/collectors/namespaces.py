@@ -14,7 +14,7 @@ from kubelapse.model.records import Record, Resource
 NAMESPACE_RESOURCE: Resource[NamespaceValues] = Resource(NAMESPACES.name, "", "Namespace", "namespaces")
 
 
-def collector(recorded: Sequence[str] = ()) -> Collector:
+def collector(recorded: Sequence[str], is_optional: bool) -> Collector:
     """Of the namespaces that these names or patterns match, or of all."""
 
     def decode_namespace(raw: Raw) -> Record[NamespaceValues] | None:
@@ -25,4 +25,4 @@ def collector(recorded: Sequence[str] = ()) -> Collector:
             else None
         )
 
-    return Collector(NAMESPACE_RESOURCE, "v1", decode_namespace, namespaced=False, is_optional=True)
+    return Collector(NAMESPACE_RESOURCE, "v1", decode_namespace, namespaced=False, is_optional=is_optional)

@@ -33,7 +33,7 @@ from kubelapse.config.values import (
     with_variables,
 )
 from kubelapse.model.errors import UsageError
-from kubelapse.model.times import DAY, SECOND
+from kubelapse.model.times import SECOND
 
 _SHORTEST_PASSWORD = 8
 
@@ -93,8 +93,9 @@ class Settings(Section):
     trusted_header: str | None = None
     trusted_proxies: Annotated[tuple[IPv4Network | IPv6Network, ...], PlainValidator(_networks)] = ()
     allow_anonymous: bool = False
-    retention: Duration = 90 * DAY
-    max_size: Size = 2 * 10**9
+    # Without these two, the store's apply.
+    retention: Duration | None = None
+    max_size: Size | None = None
     exports: Annotated[tuple[Schedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
     reports: Annotated[tuple[ReportSchedule, ...], OneOrMany, AfterValidator(_distinct)] = ()
     targets: Annotated[tuple[Target, ...], OneOrMany, AfterValidator(_distinct)] = ()
@@ -122,3 +123,9 @@ class Settings(Section):
     def link_to_dashboard(self) -> str:
         host = "localhost" if self.address in ("0.0.0.0", "::") else self.address
         return self.dashboard_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def selects_namespaces(self) -> bool:
+        """Whether anything goes by the labels of namespaces."""
+        filtered = (*self.notifications, *self.exports, *self.reports, *self.targets)
+        return any(section.namespace_selector for section in filtered)

@@ -65,5 +65,8 @@ class RecordedApi:
             raise response_error(frame.status, msgspec.json.decode(frame.body))
         return bytes(frame.body)
 
+    def server_time(self) -> int | None:
+        return None
+
     def watch(self, path: str, query: Query, accept: str = JSON) -> Generator[bytes, None, None]:
         raise response_error(405, "the replay hands events to the collectors itself")

@@ -11,7 +11,6 @@ from kubelapse.derive.assessment import Assessment, RestartedPod
 from kubelapse.derive.coverage import PlacementCounts, was_counted_by
 from kubelapse.derive.faults import Fault
 from kubelapse.derive.placement import Placement, PlacementInputs
-from kubelapse.kube.templates import without_secrets
 from kubelapse.model.causes import Rejected, is_silent
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.placement import CoverageValues, disagreements
@@ -105,11 +104,7 @@ class DaemonSetState:
             # The controller has yet to make a revision of the new template.
             revision = ""
         # A pod made since the last refusal shows that it no longer applies.
-        refused = (
-            without_secrets(event.cause, daemonset.facts.template)
-            if event and event.time >= self._newest_pod
-            else None
-        )
+        refused = event.cause if event and event.time >= self._newest_pod else None
         return PlacementInputs(
             daemonset.facts._replace(template=None),
             values.labels,

@@ -29,6 +29,7 @@ from kubelapse.model.causes import (
 from kubelapse.model.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Record
+from kubelapse.model.refusals import refusal
 from kubelapse.model.restarts import Restarts
 from kubelapse.model.sentences import barrier_detail, detail, last_exit
 from kubelapse.model.times import SECOND
@@ -171,7 +172,7 @@ def _why_missing(inputs: PlacementInputs, node: NodeRecord, before: PlacementVal
         return inputs.refused
     if before and before.reason in REFUSAL_REASONS and before.state == PlacementState.MISSING:
         # The event has expired, but nothing has been created here since. The row has the server's message.
-        return Refused(str(before.reason), before.detail or "")
+        return refusal(before.detail or "")
     return node_cause(node) or NOT_CREATED
 
 

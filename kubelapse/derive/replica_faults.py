@@ -11,7 +11,6 @@ from kubelapse.collectors.builtin_scales import STATEFULSETS
 from kubelapse.collectors.events import FailedCreate
 from kubelapse.collectors.pods import Pod
 from kubelapse.derive.owners import Scalable
-from kubelapse.kube.templates import without_secrets
 from kubelapse.model.causes import (
     BEFORE_ADMISSION,
     FailingOnUnreadyNode,
@@ -25,6 +24,7 @@ from kubelapse.model.causes import (
 from kubelapse.model.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
 from kubelapse.model.pod import PodState, PodValues
 from kubelapse.model.records import Record, Resource
+from kubelapse.model.refusals import refusal
 from kubelapse.model.restarts import Restarts
 from kubelapse.model.times import MINUTE
 
@@ -113,11 +113,10 @@ def why_missing(
         return WaitingForOrdinal("WaitingForOrdinal", blocker)
     if event:
         # A pod made since the last refusal shows that it no longer applies.
-        refused = without_secrets(event.cause, facts.template)
-        return refused if all(member.pod.created <= event.time for member in members) else None
+        return event.cause if all(member.pod.created <= event.time for member in members) else None
     if before and before.reason in REFUSAL_REASONS:
         # The event expired while kubelapse was not running.
-        return Refused(str(before.reason), before.detail or "")
+        return refusal(before.detail or "")
     return None
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from kubelapse.kube.templates import TemplateFacts, compare, public_part
 from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.daemonset import DaemonSetValues
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.fields import to_json
 from kubelapse.model.records import Record
@@ -38,6 +39,17 @@ class Templates:
         changes, writers = compare(bytes(earlier), new, is_whole=old is not None)
         return rollout._replace(changes=to_json(changes), changedBy=writers) if changes else rollout
 
+    def seems_the_same(self, stored: WorkloadValues, after: Record[WorkloadValues]) -> bool:
+        """By the parts that may be stored, and by whether its controller has begun to replace its pods."""
+        if _has_outdated_pods(after.values) and not _has_outdated_pods(stored):
+            return False
+        earlier, new = self._saved.get(stored.template or ""), _template(after)
+        return (
+            bytes(earlier) == public_part(new.json)
+            if earlier and new
+            else stored.images == after.values.images
+        )
+
     def save(self, state: ClusterView) -> str | None:
         """None if it would be the same as what was saved before."""
         kept: dict[str, msgspec.Raw] = {}
@@ -56,3 +68,9 @@ class Templates:
 def _template(record: Record[WorkloadValues]) -> TemplateFacts | None:
     template: TemplateFacts | None = getattr(record.facts, "template", None)
     return template
+
+
+def _has_outdated_pods(values: WorkloadValues) -> bool:
+    if isinstance(values, DaemonSetValues):
+        return values.updatedNumberScheduled < values.currentNumberScheduled
+    return values.updatedReplicas is not None and values.updatedReplicas < (values.statusReplicas or 0)

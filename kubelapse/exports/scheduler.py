@@ -13,7 +13,7 @@ from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, 
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.intervals import Interval
 from kubelapse.model.retry import Backoff
-from kubelapse.model.times import DAY, SECOND, Clock, wall_clock
+from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.store import schedules as progress
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -29,6 +29,8 @@ _TICK_SECONDS = 0.5
 _RETRIES = Backoff(first=2, longest=300)
 # Long enough for a daily `export --due`; after that the schedule has probably been removed.
 _FAILURE_SHOWN_FOR = 2 * DAY
+_SILENCE_SHOWS = 100 * SECOND
+_LONG_WINDOW = 10 * MINUTE
 
 
 class Scheduler:
@@ -100,7 +102,7 @@ class Scheduler:
                 window = self._window(delivery, now)
                 if window.end > now or (sealed := seal_idle_clusters(self._store, self._clock())) is None:
                     continue
-                if sealed < window.end:
+                if sealed < window.end or self._may_turn_out_unseen(window, now):
                     waiting = True
                     continue
                 if self._run_window(delivery, window, now):
@@ -108,6 +110,11 @@ class Scheduler:
             except KubelapseError as error:
                 self._note_failure(delivery, str(error), now)
         return waiting
+
+    def _may_turn_out_unseen(self, window: Interval, now: int) -> bool:
+        """A connection that has gone silent shows only later. A short window cannot wait for that."""
+        is_recent = now < window.end + _SILENCE_SHOWS and window.end - window.start >= _LONG_WINDOW
+        return is_recent and progress.is_watching(self._store)
 
     def _is_paused(self, delivery: Delivery, now: int) -> bool:
         _, pause = self._pauses.get(delivery.name, (0, None))

@@ -7,7 +7,7 @@ import heapq
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, cast
 
@@ -68,6 +68,9 @@ class _Selection:
         seen = [
             row.time if labels is None else self._seen_at(row.time) for row, labels in zip(*node, strict=True)
         ]
+        if about.event is not Event.ADDED:
+            # Its earlier rows have been pruned, so it had been seen before any gap that this one is in.
+            seen[0] = about.time
         gone = seen[-1] if node.labels[-1] is None else FOREVER
         found: list[Placement] = []
         for time in sorted({*seen, *map(_time, self._turns)}):
@@ -81,10 +84,14 @@ class _Selection:
                     found.append(found[-1]._replace(time=time, event=Event.DELETED, values=None))
                 break
             labels = node.labels[sum(one <= time for one in seen) - 1] or {}
-            if barrier := unselected(_rules(own.values.rules or ""), about.workload.name, labels):
+            if own.values.rules and (
+                barrier := unselected(_rules(own.values.rules), about.workload.name, labels)
+            ):
                 values = _never_placed(barrier, own.labels)
                 if not found or found[-1].values != values:
-                    event = self.event_at(time) if found else Event.ADDED
+                    # Pruning can leave a later row of the node, or of the rules, as its first.
+                    is_new = (time, Event.ADDED) in ((first.time, first.event), (seen[0], about.event))
+                    event = Event.ADDED if is_new and not found else self.event_at(time)
                     found.append(
                         Row(time, first.workload, number, uid, event, own.labels, values, about.workload.name)
                     )
@@ -216,10 +223,12 @@ class PlacementTimeline(Timeline[PlacementValues]):
     ) -> Iterator[Placement]:
         before = min(before, self._reader.clusters[source.cluster].sealed)
         others = self._unselected(source, before)
-        yield from map(others.continued, super()._latest(source, before, among))
-        yield from filter(
-            None, (selection.latest(turns, before) for selection, turns in others.pairs(among.namespaces))
-        )
+        worked_out = (selection.latest(turns, before) for selection, turns in others.pairs(among.namespaces))
+        for row in chain(
+            map(others.continued, super()._latest(source, before, among)), filter(None, worked_out)
+        ):
+            # What came before it has been pruned, and with that whether it was the first.
+            yield row._replace(event=Event.BASELINE) if row.time < self._horizon else row
 
     def _stored(self, since: int, until: int) -> Iterator[Placement]:
         others = {source.cluster: self._unselected(source, since) for source in self.sources}

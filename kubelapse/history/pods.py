@@ -21,7 +21,7 @@ from kubelapse.model.fields import names_from_json
 from kubelapse.model.finding import FINDINGS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.pod import PODS, PodState, PodValues, pod_name
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.sentences import detail
 from kubelapse.model.times import format_time
@@ -132,6 +132,9 @@ def explain(reader: Reader, workload: Workload, moment: int) -> ReplicaExplanati
             reported, None, [], [_why_unknown(reader, workload, moment, reported)], workload, moment, observed
         )
     rows = PodTimeline(reader, only).state_at(moment)
+    if any(row.event is Event.UNOBSERVED for row in rows):
+        lost = "The store has lost some of its pods of this time. 'kubelapse doctor' says more."
+        return ReplicaExplanation(reported, None, [], [lost], workload, moment, observed)
     found = [ExplainedPod(pod_name(row.uid), row.values) for row in rows if row.values]
     pods = sorted(
         (pod for pod in found if pod.name), key=lambda pod: (POD_ORDER.index(pod.values.state), pod.name)

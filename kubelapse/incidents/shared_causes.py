@@ -8,7 +8,7 @@ from kubelapse.model.causes import (
     PlacementCause,
     Refused,
 )
-from kubelapse.model.cluster_messages import refuser
+from kubelapse.model.refusals import refuser
 
 # Release 95fb86e stored a DaemonSet's incidents under these keys.
 _PREFIX = "nodes_lacking placements "

@@ -45,7 +45,8 @@ class Spell(Struct, gc=False):
 
     def grace_left(self, age: int, patience: int) -> int:
         """For how much longer the present break may be just another of those that it has had."""
-        return (self.paused or 0) + min(2 * self.longest_break, patience) - age
+        # A kubelet sometimes skips a back-off, so that two runs of a container make one break.
+        return (self.paused or 0) + min(3 * self.longest_break, patience) - age
 
     def _move_window(self, start: int) -> None:
         while self.breaks and self.breaks[0][0] <= start:

@@ -21,6 +21,9 @@ class Api(Protocol):
     def watch(self, path: str, query: Query, accept: str = JSON) -> Generator[bytes, None, None]:
         """Returns once the server has accepted the watch. Each item is one event."""
 
+    def server_time(self) -> int | None:
+        """What the server's clock says now, to a second or two, if its answers have told."""
+
 
 class ClusterError(KubelapseError):
     """A request failed; a later one may succeed."""
@@ -34,6 +37,10 @@ class ConnectionProblem(ClusterError):
 
 class Silence(ConnectionProblem):
     """The connection is open, but nothing comes through it."""
+
+
+class Late(ClusterError):
+    """A watch's events have been held up on the way, so when they happened is not known."""
 
 
 class ResponseError(ClusterError):

@@ -1,10 +1,13 @@
 """GET requests to one cluster. There is no way to send anything else."""
 
+import base64
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from email.utils import parsedate_to_datetime
+from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from urllib.parse import urlencode
@@ -25,13 +28,16 @@ from kubelapse.kube.api import (
 from kubelapse.kube.connection import Connection, connect
 from kubelapse.kube.credentials import Credentials
 from kubelapse.kube.kubeconfig import KubeconfigError, find_context, reload_context
+from kubelapse.model.clock import elapsed
 from kubelapse.model.retry import Backoff
+from kubelapse.model.times import SECOND, from_datetime
 
 CONNECT_SECONDS = 10
 # Only a read timeout notices a half-open connection. The server ends a sound watch sooner than this.
 SILENCE_SECONDS = 90
 # Reflectors that are refused together share one new sign-in.
 _FRESH_SECONDS = 2
+_PROMPT = 2 * SECOND
 _READ_SIZE = 256 * 1024
 # etcd holds objects of 1.5 MiB at most, and a page has 500 of them.
 LARGEST_RESPONSE = 1024 * 2**20
@@ -53,6 +59,22 @@ class Client:
         self._connection: Connection | ConnectionProblem | None = None
         self._credentials: Credentials | None = None
         self._connected_at = 0.0
+        # The server's time minus `elapsed`.
+        self._server_offset: int | None = None
+
+    def server_time(self) -> int | None:
+        return None if self._server_offset is None else elapsed() + self._server_offset
+
+    def authority(self) -> str | None:
+        """A digest of the server's address and of the certificates that vouch for it, if it has its own."""
+        cluster = self.context.cluster
+        with suppress(KeyError, OSError, ValueError):
+            data = cluster.get("certificate-authority-data")
+            certificates = (
+                base64.b64decode(data) if data else Path(cluster["certificate-authority"]).read_bytes()
+            )
+            return sha256(f"{cluster['server']}\0".encode() + certificates).hexdigest()
+        return None
 
     def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
         with self._translating_errors():
@@ -101,8 +123,9 @@ class Client:
         return self._request(target, headers)
 
     def _request(self, target: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
-        connection = self._connect()
+        connection, asked_at = self._connect(), elapsed()
         response = _send(connection, target, headers)
+        self._note_date(response.headers.get("Date", ""), asked_at)
         if response.status == 401:
             response.drain_conn()
             response = _send(self._connect(refused=connection), target, headers)
@@ -118,6 +141,13 @@ class Client:
         raise response_error(
             response.status, message, min(float(pause), _LONGEST_PAUSE_SECONDS) if pause.isdecimal() else 0
         )
+
+    def _note_date(self, date: str, asked_at: int) -> None:
+        """An answer that was slow may be dated at any time since the request."""
+        if self._server_offset is None or elapsed() - asked_at < _PROMPT:
+            with suppress(ValueError):
+                # It is cut to the second.
+                self._server_offset = from_datetime(parsedate_to_datetime(date)) + SECOND // 2 - elapsed()
 
     def _connect(self, refused: Connection | None = None) -> Connection:
         with self._lock:

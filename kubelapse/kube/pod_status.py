@@ -19,11 +19,12 @@ from kubelapse.model.causes import (
 )
 from kubelapse.model.cluster_messages import obstacle, rejection, scheduler_message
 from kubelapse.model.restarts import LOST_WITH_NODE, Restarts, recent_for
+from kubelapse.model.start_failures import configuration_failure
 from kubelapse.model.times import MINUTE
 from kubelapse.model.words import listed
 
 # Other messages count down a back-off, or can quote a command or its output.
-_SAFE_MESSAGES = ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
+_SAFE_MESSAGES = ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull")
 _DISRUPTIONS = {"PreemptionByScheduler": "Preempted", "EvictionByEvictionAPI": "Evicted"}
 # A pod's own reasons for a graceful shutdown, in newer and older kubelets.
 _SHUTDOWN = ("Terminated", "Shutdown", "NodeShutdown")
@@ -221,6 +222,8 @@ def _container_cause(
     if not waiting or waiting.reason in ("", "PodInitializing"):
         return None
     message = waiting.message[:_LONGEST_MESSAGE] if waiting.reason in _SAFE_MESSAGES else ""
+    if waiting.reason == "CreateContainerConfigError":
+        message = configuration_failure(waiting.message)
     return ContainerWaiting(waiting.reason, name, container.image, message, is_init)
 
 

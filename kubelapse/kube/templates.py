@@ -1,9 +1,7 @@
 """Compares pod templates field by field, and gives away only the values that cannot hold a secret."""
 
-import re
 import zlib
 from collections.abc import Iterator
-from functools import lru_cache
 from hashlib import sha256
 from weakref import WeakValueDictionary
 
@@ -11,7 +9,6 @@ import msgspec
 from msgspec import Raw, Struct
 
 from kubelapse.kube.managed_fields import FieldOwners, ManagedMetadata
-from kubelapse.model.causes import Refused
 from kubelapse.model.fields import to_json
 from kubelapse.model.rollout import TemplateChange
 
@@ -19,8 +16,6 @@ from kubelapse.model.rollout import TemplateChange
 Path = tuple[str | tuple[str], ...]
 
 _MOST_CHANGES = 50
-# Shorter values, such as true or 8080, are also ordinary words of a message.
-_SHORTEST_SECRET = 6
 _ABSENT = object()
 _LARGEST_UNCOMPRESSED = 1500
 # Setting up a larger window takes as long as compressing a template.
@@ -150,28 +145,6 @@ def compare(before: bytes, after: TemplateFacts, is_whole: bool) -> tuple[list[T
     ]
     writers = after.owners.writers_of([("spec", "template", *path) for path in paths if path in new])
     return changes[:_MOST_CHANGES], writers
-
-
-def without_secrets(refused: Refused, template: TemplateFacts | None) -> Refused:
-    """An admission policy's message can quote the pod that it refused."""
-    if template is None or refused.reason == "QuotaExceeded":
-        return refused
-    return Refused(refused.reason, redacted(refused.message, template.json))
-
-
-@lru_cache(maxsize=256)
-def redacted(message: str, template: bytes) -> str:
-    """The message without the template's environment values, commands, arguments and annotations."""
-    secrets = {
-        text
-        for path, value in _fields(msgspec.json.decode(template))
-        if path[-1] in ("value", "command", "args") or "annotations" in path
-        for text in (value if isinstance(value, list) else [value])
-        if isinstance(text, str) and len(text) >= _SHORTEST_SECRET
-    }
-    for text in sorted(secrets, key=len, reverse=True):
-        message = re.sub(rf"(?<![\w-]){re.escape(text)}(?![\w-])", "[left out]", message)
-    return message
 
 
 def _fields(value: object, path: Path = ()) -> Iterator[tuple[Path, object]]:

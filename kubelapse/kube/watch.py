@@ -6,8 +6,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 
 from kubelapse.kube import api
-from kubelapse.kube.api import ClusterError, ConnectionProblem, Expired, Forbidden, NotFound, Silence
+from kubelapse.kube.api import ClusterError, ConnectionProblem, Expired, Forbidden, Late, NotFound, Silence
 from kubelapse.kube.cluster_connection import ClusterConnection
+from kubelapse.kube.lateness import Lateness
 from kubelapse.kube.list_watch import ListWatch
 from kubelapse.kube.task import Task
 from kubelapse.model.observations import WatchEnded, WatchStarted
@@ -35,6 +36,9 @@ class Watch:
         self._resume_by: float | None = None
         self._requested_at = 0.0
         self._has_ended = False
+        self._lateness = Lateness(cluster.api, cluster.clock)
+        # Whether the connection may have lost events since the last that came.
+        self._was_silent = False
 
     def request(self) -> Generator[bytes, None, None]:
         """Asks for the events after the version that has been reached."""
@@ -46,10 +50,11 @@ class Watch:
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._list_watch.version,
-            "timeoutSeconds": max(int(seconds), 2 * _HELD_SECONDS),
+            "timeoutSeconds": (seconds := max(int(seconds), 2 * _HELD_SECONDS)),
         }
         events = self._cluster.api.watch(self._list_watch.path, query, collector.accept_watch)
         self._requested_at = time.monotonic()
+        self._lateness.note_request(seconds, follows_a_break=self._resume_by is not None)
         return events
 
     def follow(
@@ -90,9 +95,15 @@ class Watch:
                 for line in events:
                     if self._task.is_stopped:
                         return
+                    if self._lateness.is_late(line):
+                        raise Late("The watch's events were held up on the way, so that time is a gap.")
+                    self._was_silent = False
                     if observation := self._list_watch.decode_event(line):
                         self._task.emit(observation)
+            self._lateness.note_end()
+            self._was_silent = False
         except ClusterError as error:
+            self._was_silent |= isinstance(error, Silence | Late)
             # A load balancer cuts a sound watch for being quiet. Other errors say nothing of the time before.
             is_sound = isinstance(error, ConnectionProblem) and not isinstance(error, Silence)
             raise
@@ -116,7 +127,7 @@ class Watch:
     def _resume(self, error: ClusterError) -> Generator[bytes, None, None]:
         """A new request from where the broken one stopped. Raises the latest error if none comes in time."""
         deadline = self._resume_by = self._resume_by or time.monotonic() + _RESUME_SECONDS
-        while not (isinstance(error, Expired | Forbidden | NotFound) or self._task.is_stopped):
+        while not (isinstance(error, Expired | Forbidden | NotFound | Late) or self._task.is_stopped):
             pause = self._backoff.next_pause(error.retry_after)
             if time.monotonic() + pause >= deadline:
                 break
@@ -146,4 +157,5 @@ class Watch:
     def _end(self) -> None:
         if not self._has_ended:
             self._has_ended = True
-            self._task.emit(WatchEnded(self._cluster.clock(), self._list_watch.scope))
+            unseen_since = self._lateness.heard_at if self._was_silent else None
+            self._task.emit(WatchEnded(self._cluster.clock(), self._list_watch.scope, unseen_since))

@@ -17,8 +17,8 @@ _FOR_OBSTACLE = {
 }
 _FOR_REFUSAL = {
     "QuotaExceeded": "Raise the quota, or make the pod fit it.",
-    "AdmissionDenied": "Make the pod comply, or exempt it.",
-    "FailedCreate": "Mend what the API server objects to.",
+    "AdmissionDenied": "Make the pod comply, or exempt it. The workload's events have the policy's words.",
+    "FailedCreate": "Mend what the API server objects to. The workload's events have its own words.",
 }
 _FOR_REASON = {
     "CreateContainerConfigError": "Create what the pod refers to, or mend the reference.",

@@ -61,6 +61,7 @@ class Batch:
     timers: str | None = None
     # Also in the last batch, if they have changed: the parts of the pod templates that may be stored.
     templates: str | None = None
+    template_ids: str | None = None
     # The derivers' notes as JSON, if they are to be saved.
     notes: str | None = None
     sealed: int = 0

@@ -3,6 +3,7 @@
 import re
 
 from kubelapse.model.causes import NOT_SCHEDULED, Obstacle, PlacementCause, ProbeFailing, Refused, Stated
+from kubelapse.model.refusals import refusal
 from kubelapse.model.scale import ScaleValues
 from kubelapse.model.words import shortened
 
@@ -24,11 +25,6 @@ _PROBE = re.compile(
     r"(?:: HTTP probe failed with statuscode: (\d{3})\b)?"
 )
 _DURATION = re.compile(r"(?<=last seen active )\S+")
-_PREAMBLE = re.compile(
-    r"(\(combined from similar events\): )?(Error creating: |create .* in StatefulSet \S+ failed error: )?"
-    r'((pods?|persistentvolumeclaims) "[^"]*" is (forbidden: )?)?',
-    re.IGNORECASE,
-)
 
 
 def scheduler_message(message: str, is_for_one_node: bool = True) -> str:
@@ -70,26 +66,11 @@ def kubelet_message(message: str) -> str:
     return shortened(_DURATION.sub("some time", message), _LONGEST)
 
 
-def refusal(message: str) -> Refused:
-    """Why the API server would not create a pod, without the pod's random name."""
-    detail = _PREAMBLE.sub("", message, count=1)[:_LONGEST]
-    if detail.startswith(("exceeded quota", "failed quota")):
-        return Refused("QuotaExceeded", detail)
-    if re.search(r"AdmissionPolicy|admission webhook|violates PodSecurity", detail):
-        return Refused("AdmissionDenied", detail)
-    return Refused("FailedCreate", detail)
-
-
 def rejection(message: str) -> str:
     """Why a kubelet would not admit a pod, without the node's usage, which changes all the time."""
-    return shortened(
-        re.sub(r"^Pod (was rejected: )?", "", message).partition(", used: ")[0].strip(), _LONGEST
-    )
-
-
-def refuser(refused: Refused) -> str:
-    """The part of the server's message that names the policy or quota, and not what it refused."""
-    return re.split(r", requested|denied (?:the )?request|\": ", refused.message)[0].strip()
+    # What follows the mention of AppArmor can quote an annotation.
+    kept = re.split(r", used: |(?<=AppArmor): ", re.sub(r"^Pod (was rejected: )?", "", message))[0]
+    return shortened(kept.strip(), _LONGEST)
 
 
 def replica_refusal(values: ScaleValues) -> Refused | None:

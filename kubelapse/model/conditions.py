@@ -19,6 +19,8 @@ class JobKind(StrEnum):
     DISCOVERY = "discovery"
     # All of one cluster's missing permissions, shown as one.
     ACCESS = "access"
+    IDENTITY = "identity"
+    CLOCK = "clock"
     EXPORT = "export"
     ROUTE = "route"
     SETTINGS = "settings"
@@ -45,10 +47,12 @@ class PolicyRule(NamedTuple):
     group: str
     resources: tuple[str, ...]
     verbs: tuple[str, ...] = ("list", "watch")
+    names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         resources, verbs = ", ".join(self.resources), ", ".join(self.verbs)
-        return f'{{apiGroups: ["{self.group}"], resources: [{resources}], verbs: [{verbs}]}}'
+        names = f" resourceNames: [{', '.join(self.names)}]," if self.names else ""
+        return f'{{apiGroups: ["{self.group}"], resources: [{resources}],{names} verbs: [{verbs}]}}'
 
 
 class CollectorCondition(NamedTuple):

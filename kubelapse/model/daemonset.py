@@ -22,7 +22,7 @@ class DaemonSetValues(NamedTuple):
     maxUnavailable: A[str | None, About("Max unavailable", "Of a rolling update: a count or a percentage.")]
     maxSurge: A[str | None, About("Max surge", "Of a rolling update: a count or a percentage.")]
     images: A[str, About("Images", "JSON array: the containers' images, then the init containers'.")]
-    template: A[str, About("Template", "A digest of the pod template, which changes when it does.")]
+    template: A[str, About("Template", "An id of the pod template, which changes when it does.")]
     owner: A[str | None, About("Owner", "The controlling owner, as Kind/name.")]
     labels: A[str, About("Labels", "JSON object of the object's own labels.")]
     cpuRequest: A[

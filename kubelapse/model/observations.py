@@ -36,6 +36,8 @@ class WatchStarted(NamedTuple):
 class WatchEnded(NamedTuple):
     time: int
     scope: Scope
+    # If it turns out to have seen nothing since some earlier time.
+    unseen_since: int | None = None
 
 
 class Removed(NamedTuple):

@@ -43,7 +43,7 @@ class RolloutValues(NamedTuple):
             "in the end complete, superseded, rolledBack or deleted.",
         ),
     ]
-    templateBefore: A[str | None, About("Template before", "The digest of the template that it replaces.")]
+    templateBefore: A[str | None, About("Template before", "The id of the template that it replaces.")]
     labels: A[str, About("Labels", "JSON object of the workload's labels.")]
     isRollback: A[
         bool | None, About("Rollback", "Whether it undoes an unfinished rollout.", is_internal=True)

@@ -30,7 +30,7 @@ class ScaleValues(NamedTuple):
     generation: A[Count, About("Generation", "Counts the changes to the spec. Built-in kinds.")] = None
     observedGeneration: A[Count, About("Observed generation", "The generation the status describes.")] = None
     images: A[Text, About("Images", "JSON array of the template's images. Built-in kinds.")] = None
-    template: A[Text, About("Template", "A digest of the pod template. Built-in kinds.")] = None
+    template: A[Text, About("Template", "An id of the pod template. Built-in kinds.")] = None
     updateStrategy: A[Text, About("Update strategy", "RollingUpdate, Recreate or OnDelete.")] = None
     paused: A[bool | None, About("Paused", "Whether a Deployment's rollouts are paused.")] = None
     partition: A[Count, About("Partition", "A StatefulSet's pods below this number are not updated.")] = None

@@ -1,13 +1,13 @@
 """Times and durations. Inside kubelapse both are integer milliseconds, times since the Unix epoch."""
 
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 from zoneinfo import ZoneInfo, available_timezones
 
+from kubelapse.model.clock import PROCESS_CLOCK
 from kubelapse.model.errors import UsageError
 
 SECOND = 1000
@@ -42,7 +42,7 @@ _DURATION = re.compile(f"(?:{_AMOUNT.pattern})+")
 
 
 def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
+    return PROCESS_CLOCK()
 
 
 def to_datetime(moment: int, zone: tzinfo | None = UTC) -> datetime:

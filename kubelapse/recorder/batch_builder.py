@@ -25,6 +25,8 @@ class BatchBuilder:
         self._last_row_times: dict[Resource, dict[str, int]] = defaultdict(dict)
         # The rows of a list are too many to note one by one, so each namespace has the time of its last.
         self._last_list_times: dict[Resource, dict[str, int]] = defaultdict(dict)
+        # By namespace, the time of each resource's last row in this run.
+        self._latest: dict[Resource, dict[str, int]] = defaultdict(dict)
         self._times_of_this_list: dict[str, int] | None = None
 
     def take(self) -> Batch:
@@ -48,6 +50,7 @@ class BatchBuilder:
         elif time > of_list.get(record.namespace, 0):
             of_list[record.namespace] = time
         self._written_until = max(self._written_until, time + 1)
+        self._latest[resource][record.namespace] = time
         self._batch.rows[resource].add(time, event, record)
         if times := self._stored_times.get(resource):
             times.pop(record.uid, None)
@@ -81,17 +84,24 @@ class BatchBuilder:
     def extend(self, scope: Scope, until: int) -> None:
         self._set(scope, self.intervals[scope].start, until)
 
-    def end(self, scopes: Iterable[Scope]) -> None:
+    def end(self, scopes: Iterable[Scope], unseen_since: int | None = None) -> None:
+        """With `unseen_since`, they end as far back as that, though never before a row of theirs."""
         if current := {scope: interval for scope in scopes if (interval := self.interval(scope))}:
             end = max(self.now, self._written_until)
-            for scope, interval in current.items():
-                self._set(scope, interval.start, min(end, interval.end))
+            for scope, (start, until) in current.items():
+                if unseen_since is None:
+                    self._set(scope, start, min(end, until))
+                else:
+                    rows = (time for name, time in self._latest[scope.resource].items() if scope.covers(name))
+                    self._put(scope, Interval(start, min(max(unseen_since, start, *rows) + 1, end)))
             # Moving past the end makes the gap real, however soon observing resumes.
             self.now = end + 1
 
     def _set(self, scope: Scope, start: int, end: int) -> None:
-        interval = Interval(start, max(end, self._written_until))
+        self._put(scope, Interval(start, max(end, self._written_until)))
+
+    def _put(self, scope: Scope, interval: Interval) -> None:
         if interval != self.intervals.get(scope):
             self.intervals[scope] = interval
             if scope.resource.dataset in DATASETS:
-                self._batch.intervals[scope, start] = interval.end
+                self._batch.intervals[scope, interval.start] = interval.end

@@ -46,6 +46,8 @@ class ClusterState:
         self._batch = BatchBuilder(sealed, stored)
         # Only changes of these are returned. Those of 100,000 placements would take memory for nobody.
         self.datasets_read: Container[str] = ()
+        # Of the observation in hand. Whatever was derived from its scope was unseen from then on too.
+        self._unseen_since: int | None = None
         sync = self._sync = SyncStatus()
         self.interval, self.unchanged_since = self._batch.interval, self._batch.unchanged_since
         self.listed_namespaces, self.has_synced = sync.listed_namespaces, sync.has_synced
@@ -85,6 +87,7 @@ class ClusterState:
         """Takes in what a reflector saw. An event of a watch that has already ended is dropped."""
         changes, batch = ChangeSet(), self._batch
         batch.now = max(batch.now, observation.time)
+        self._unseen_since = observation.unseen_since if isinstance(observation, WatchEnded) else None
         match observation:
             case Changed(_, scope, record) if batch.is_watched(scope):
                 self._put(changes, scope.resource, record)
@@ -171,7 +174,7 @@ class ClusterState:
             )
 
     def _end(self, changes: ChangeSet, scopes: Sequence[Scope]) -> None:
-        self._batch.end(scopes)
+        self._batch.end(scopes, self._unseen_since)
         changes.resynced.update(scope.resource.dataset for scope in scopes)
 
     def _forget_pod_names(self, scope: Scope) -> None:

@@ -19,6 +19,7 @@ from kubelapse.derive.pods import PodTracker
 from kubelapse.derive.replica_conflicts import REPLICA_CONFLICTS, ConflictFinder
 from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS, AbsenceFinder
 from kubelapse.derive.rollouts import RolloutTracker
+from kubelapse.derive.template_ids import TemplateIds
 from kubelapse.derive.templates import Templates
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
@@ -55,13 +56,18 @@ _ROLLOUTS_BEFORE = HOUR
 class Pipeline:
     """The pipeline of one cluster, for as long as one lease lasts. After a failed commit, make a new one."""
 
-    def __init__(self, store: Store, lease: Lease, clock: Clock, settings: IncidentSettings) -> None:
+    def __init__(
+        self, store: Store, lease: Lease, clock: Clock, settings: IncidentSettings, key: bytes | None = None
+    ) -> None:
+        """`key` is for the ids of templates. Only a recording that holds no secret can do without."""
         policy, reader = settings.policy(lease.cluster), Reader(store, clock)
         self._writer = Writer(store, lease, clock)
         self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
         with store.reading() as connection:
             self._templates = Templates(properties.templates(connection, lease.cluster))
             self._saved_notes, self._notes_due = properties.notes(connection, lease.cluster), 0
+            self._saved_ids = properties.template_ids(connection, lease.cluster)
+        self._ids = TemplateIds(self._state, self._templates, key, self._saved_ids) if key else None
         self._notes = from_json(self._saved_notes, Notes)
         self._store, self._lease, self._clock = store, lease, clock
         self.settings = settings
@@ -76,9 +82,16 @@ class Pipeline:
         self.conditions = ConditionTracker(lease.cluster)
         with store.writing() as connection:
             clear_conditions(connection, lease.cluster)
+            if self._ids and self._ids.is_new_key:
+                # If this run crashes, the next must not take its ids for those of the earlier key.
+                properties.put_template_ids(connection, lease.cluster, "{}")
             saved = from_json(properties.take_timers(connection, lease.cluster), list[SavedTimer])
         self._save_gap_settings(policy)
         self._incidents = IncidentTracker(self._state, policy, saved)
+
+    @property
+    def now(self) -> int:
+        return self._state.now
 
     def adopt(self, settings: IncidentSettings) -> None:
         """Judges by other settings from now on. Observing goes on, so there is no gap."""
@@ -112,6 +125,7 @@ class Pipeline:
         return self.commit()
 
     def apply_and_derive(self, observation: Observation) -> None:
+        observation = self._ids.apply(observation) if self._ids else observation
         changes, *more = map(self._state.apply, replicasets.split(observation))
         for other in more:
             changes.extend(other)
@@ -129,6 +143,8 @@ class Pipeline:
     def commit(self, timers: str | None = None, templates: str | None = None) -> int:
         batch = self._state.take_batch()
         batch.reports, batch.timers, batch.templates = self.conditions.take_news(), timers, templates
+        if timers and self._ids and (ids := self._ids.save()) != self._saved_ids:
+            batch.template_ids = ids
         if timers or batch.sealed >= self._notes_due:
             notes, self._notes_due = to_json(self._notes), batch.sealed + _SAVE_NOTES_EVERY
             batch.notes, self._saved_notes = None if notes == self._saved_notes else notes, notes

@@ -6,19 +6,24 @@ from contextlib import suppress
 from functools import partial
 
 from kubelapse.config.settings import Settings
-from kubelapse.kube.api import Api, ClusterError
+from kubelapse.kube.api import ClusterError
+from kubelapse.kube.client import Client
 from kubelapse.kube.cluster_connection import ClusterConnection
-from kubelapse.kube.kubeconfig import Context
 from kubelapse.kube.listing import fingerprint
-from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState
+from kubelapse.model.clock import PROCESS_CLOCK
+from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job
 from kubelapse.model.datasets import WORKLOAD_DATASETS
 from kubelapse.model.errors import KubelapseError
+from kubelapse.model.records import Scope
 from kubelapse.model.retry import Backoff
 from kubelapse.model.times import MINUTE, Clock, wall_clock
+from kubelapse.recorder import identity, timekeeping
 from kubelapse.recorder.heartbeat import heartbeat
 from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.recorder.reflectors import run_reflectors
 from kubelapse.recorder.session import Session
+from kubelapse.recorder.template_key import template_key
+from kubelapse.recorder.timekeeping import StoreAheadError
 from kubelapse.store import lease as leases
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -38,24 +43,31 @@ class Recorder:
     def __init__(
         self,
         store: Store,
-        api: Api,
-        context: Context,
+        api: Client,
         settings: Settings,
         stop: threading.Event,
         clock: Clock = wall_clock,
     ) -> None:
         self._store = store
-        self._api = api
+        self._api, context = api, api.context
         self._home_namespace = context.namespace
         self._settings = settings
         self._stop = stop
         self._clock = clock
         self._lease: leases.Lease | None = None
         self._identity: str | None = None
+        self._authority: str | None = None
+        self._pipeline: Pipeline | None = None
+        # Its own conditions, as they were last stored.
+        self._shown: dict[Scope | Job, CollectorCondition] = {}
         self._backoff = Backoff()
         self._last_failure: type[Exception] | None = None
         self.name = settings.cluster_name or context.name
         self.is_standing_by = False
+        # Whether it holds the lease or, after a single pass, has held it.
+        self.is_recording = False
+        # Set once the clock has been held against the server's, or that has failed.
+        self.has_tried = threading.Event()
         # Another thread may replace these.
         self.incident_settings = settings.incidents
 
@@ -73,7 +85,14 @@ class Recorder:
                 self.is_standing_by = True
                 self._log_once(error, "Another collector is recording it. Standing by.")
                 self._stop.wait(_STANDBY_SECONDS)
-            except (ClusterError, StoreError, leases.LeaseLostError, _OtherClusterError) as error:
+            except (
+                ClusterError,
+                StoreError,
+                leases.LeaseLostError,
+                _OtherClusterError,
+                StoreAheadError,
+            ) as error:
+                self.has_tried.set()
                 if isinstance(error, ClusterError):
                     self._show(ConditionState.FAILING, str(error))
                 if once:
@@ -82,11 +101,18 @@ class Recorder:
                 self._stop.wait(self._backoff.next_pause(getattr(error, "retry_after", 0)))
 
     def _record(self, once: bool) -> None:
-        identity = self._identity = fingerprint(self._api)
+        api, store = self._api, self._store
+        self._identity, self._authority = fingerprint(api), api.authority()
         if self._stop.is_set():
             return
-        self._lease = lease = leases.acquire(self._store, self.name, identity, self._clock(), self._lease)
-        self.is_standing_by = False
+        identity.check_identity(store, api, self.name, self._identity, self._authority)
+        self._consult_server()
+        timekeeping.settle(store, self._clock(), api.server_time())
+        self.has_tried.set()
+        self._lease = lease = leases.acquire(
+            store, self.name, self._identity, self._clock(), self._lease, authority=self._authority
+        )
+        self.is_standing_by, self.is_recording = False, True
         try:
             self._show(ConditionState.OK)
             if lease.cluster != self.name:
@@ -97,7 +123,9 @@ class Recorder:
             self._last_failure = None
             self._backoff.reset()
             with heartbeat(self._store, lease, self._clock):
-                pipeline = Pipeline(self._store, lease, self._clock, self.incident_settings)
+                pipeline = Pipeline(store, lease, self._clock, self.incident_settings, template_key())
+                self._pipeline, self._shown = pipeline, {}
+                self._show_own_conditions()
                 session = Session(pipeline, self._stop, self._clock, lambda: self.incident_settings)
                 settings = self._settings
                 cluster = ClusterConnection(
@@ -115,8 +143,9 @@ class Recorder:
                     pipeline.held,
                 )
                 log.info("%s: recording into %s", self.name, self._store.location)
-                session.run(partial(run_reflectors, cluster, settings.owned_replicasets))
+                session.run(partial(run_reflectors, cluster, settings))
         finally:
+            self._pipeline, self.is_recording = None, once
             with suppress(StoreError):
                 leases.release(self._store, lease, self._clock())
         if once:
@@ -125,10 +154,30 @@ class Recorder:
 
     def _verify(self) -> None:
         found = fingerprint(self._api)
+        is_elsewhere = not (found and self._identity) and self._api.authority() != self._authority
+        if is_elsewhere or (found and self._identity and found != self._identity):
+            raise _OtherClusterError("The server may no longer be the cluster that was being recorded.")
         # The permission to read it may be granted while we run.
         self._identity = self._identity or found
-        if found not in (self._identity, None):
-            raise _OtherClusterError("The server is no longer the cluster that was being recorded.")
+        self._consult_server()
+        if pipeline := self._pipeline:
+            timekeeping.check(self._clock(), pipeline.now, self._api.server_time())
+            self._show_own_conditions()
+
+    def _consult_server(self) -> None:
+        if (server_time := self._api.server_time()) is not None:
+            PROCESS_CLOCK.consult(server_time)
+
+    def _show_own_conditions(self) -> None:
+        for condition in (timekeeping.condition(), identity.condition(self._identity)):
+            if condition == self._shown.get(condition.subject, CollectorCondition(condition.subject)):
+                continue
+            with suppress(StoreError):
+                with self._store.writing() as connection:
+                    put_condition(connection, condition._replace(cluster=self.name), self._clock())
+                self._shown[condition.subject] = condition
+                if condition.state is ConditionState.FAILING:
+                    log.warning("%s: %s", self.name, condition)
 
     def _show(self, state: ConditionState, message: str = "") -> None:
         now = self._clock()

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 from kubelapse.collectors import catalog
+from kubelapse.config.settings import Settings
 from kubelapse.kube.api import ClusterError, ConnectionProblem
 from kubelapse.kube.cluster_connection import ClusterConnection
 from kubelapse.kube.collector import Collector
+from kubelapse.kube.definitions import DEFINITIONS, GET_DEFINITIONS, Definition
 from kubelapse.kube.discovery import APIResource, Discovery, discover
 from kubelapse.kube.namespace_patterns import NamespaceMatcher
 from kubelapse.kube.namespaces import reflect
@@ -22,14 +25,16 @@ _DISCOVERY = Job(JobKind.DISCOVERY)
 _ABSENT_SECONDS = 60
 
 
-def run_reflectors(cluster: ClusterConnection, owned_replicasets: bool, task: Task) -> None:
+def run_reflectors(cluster: ClusterConnection, settings: Settings, task: Task) -> None:
     """Starts the built-in resources at once, and custom ones as discovery finds them."""
     matcher = NamespaceMatcher(cluster, task)
 
     def start(collector: Collector) -> Task:
         return task.spawn(collector.resource.plural, partial(reflect, cluster, matcher, collector))
 
-    for collector in catalog.built_in(owned_replicasets, cluster.namespaces):
+    for collector in catalog.built_in(
+        settings.owned_replicasets, cluster.namespaces, settings.selects_namespaces
+    ):
         start(collector)
     custom = _CustomReflectors(cluster, task, start)
     while not task.is_stopped:
@@ -39,6 +44,7 @@ def run_reflectors(cluster: ClusterConnection, owned_replicasets: bool, task: Ta
             cluster.verify()
             custom.start_served(found)
             custom.stop_removed(found)
+            custom.check_definitions()
         except ClusterError as error:
             subject = CONNECTION if isinstance(error, ConnectionProblem) else _DISCOVERY
             condition = CollectorCondition(subject, ConditionState.FAILING, str(error))
@@ -61,6 +67,7 @@ class _CustomReflectors:
         # Those that may have objects in the store.
         self._known = {scope.resource.group_and_plural for scope in cluster.recorded} - built_in
         self._absent_since: dict[tuple[str, str], float] = {}
+        self._may_get_definitions = False
 
     def start_served(self, found: Discovery) -> None:
         """Also stops a reflector whose resource is now served in another version, or without /scale."""
@@ -77,6 +84,18 @@ class _CustomReflectors:
             if (key := (resource.group, resource.plural)) not in self._running:
                 self._running[key] = resource, self._start(collector)
                 self._known.add(key)
+
+    def check_definitions(self) -> None:
+        """A reflector needs its definition only once a scale cannot be read, which is too late to ask."""
+        if self._may_get_definitions:
+            return
+        condition = CollectorCondition(DEFINITIONS)
+        for resource, _ in islice(self._running.values(), 1):
+            self._may_get_definitions = not Definition(self._cluster.api, resource).is_refused()
+            if not self._may_get_definitions:
+                state = ConditionState.NOT_PERMITTED
+                condition = CollectorCondition(DEFINITIONS, state, str(DEFINITIONS), (GET_DEFINITIONS,))
+        self._task.emit(Reported(self._cluster.clock(), condition))
 
     def stop_removed(self, found: Discovery) -> None:
         absent = {key for key in self._known - found.resources.keys() if key[0] not in found.failed_groups}

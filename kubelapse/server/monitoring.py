@@ -36,11 +36,13 @@ def monitoring_routes(
         return PlainTextResponse("ok\n")
 
     def readyz(_: Request) -> Response:
-        """Ready if the store can be read. An unreachable cluster must not take the dashboard away."""
+        """Ready if the store works. An unreachable cluster must not take the dashboard away."""
         try:
             Querier(store)
+            if clusters() is not None:
+                store.check_accepts_writes()
         except StoreError:
-            return PlainTextResponse("The store cannot be read.\n", 503)
+            return PlainTextResponse("The store cannot be used.\n", 503)
         return PlainTextResponse("ok\n")
 
     def metrics(_: Request) -> Response:

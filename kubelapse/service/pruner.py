@@ -2,20 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from kubelapse.config.settings import Settings
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.placement import PLACEMENTS
 from kubelapse.model.pod import PODS
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, Clock, format_time, wall_clock
+from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, Clock, format_duration, format_time, wall_clock
 from kubelapse.model.words import listed
 from kubelapse.store import properties, retention
 from kubelapse.store.conditions import put_condition, read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
 from kubelapse.store.lease import running_seals
+from kubelapse.store.limits import Limits, put_limits, read_limits
 from kubelapse.store.schedules import read_schedules
 
 log = logging.getLogger(__name__)
@@ -29,18 +30,39 @@ _STEP_SHARE, _TARGET = 1 / 10, 0.9
 _SWEPT = "texts swept"
 
 
+def shortening(store: Store, wanted: int, now: int) -> str:
+    """What this retention would delete that the store's own keeps. Empty if nothing."""
+    with store.reading() as connection:
+        present = read_limits(connection).retention
+    start = min(filter(None, (retention.oldest(store, name) for name in _STORED)), default=now)
+    if start >= now - wanted or wanted > present:
+        return ""
+    return (
+        f"A 'retention' of {format_duration(wanted)} is shorter than the store had. "
+        f"It will delete {format_duration(now - wanted - start)} of history, "
+        f"from {format_time(start)} to {format_time(now - wanted)}."
+    )
+
+
 class Pruner:
     def __init__(
         self, store: Store, settings: Settings, stop: threading.Event, clock: Clock = wall_clock
     ) -> None:
         self._store = store
-        self._settings = settings
+        given = {name: getattr(settings, name) for name in Limits._fields}
+        # Those that this process has yet to make the store's.
+        self._given = {name: value for name, value in given.items() if value is not None}
+        self._limits = Limits(**self._given)
         self._stop = stop
         self._clock = clock
 
-    def run_forever(self) -> None:
+    def run_forever(self, is_recording: Callable[[], bool]) -> None:
+        """A process that only stands by has no say in what is kept."""
         last_failure = ""
         while not self._stop.is_set():
+            if not is_recording():
+                self._stop.wait(1)
+                continue
             try:
                 self.run_once()
                 last_failure = ""
@@ -48,7 +70,7 @@ class Pruner:
                 if str(error) != last_failure:
                     log.warning("retention: %s", error)
                 last_failure = str(error)
-            self._stop.wait(max(min(self._settings.retention // 10, _LONGEST_PAUSE), SECOND) / SECOND)
+            self._stop.wait(max(min(self._limits.retention // 10, _LONGEST_PAUSE), SECOND) / SECOND)
 
     def run_once(self) -> None:
         for _ in self._work():
@@ -56,17 +78,42 @@ class Pruner:
                 return
 
     def _work(self) -> Iterator[None]:
-        now, kept = self._clock(), self._settings.retention
+        if not self._adopt_limits(self._clock()):
+            return
+        kept = self._limits.retention
+        now = self._proven_time(min(DAY, kept // 10))
         # Warned of a day ahead, where the retention is long enough for that.
         cut = self._allowed(now - kept, _STORED, notice=min(DAY, kept // 4))
         if due := [name for name, start in self._starts(_STORED).items() if start < cut - kept * _SLACK]:
             yield from self._prune(due, cut, sweep_after=min(DAY, kept // 10))
-        if self._store.can_shrink and self._store.size() > self._settings.max_size:
+        if self._store.can_shrink and self._store.size() > self._limits.max_size:
             yield from self._shrink()
+
+    def _proven_time(self, trial: int) -> int:
+        """A gap may be only a clock's mistake, so it makes nothing old until it has been over for `trial`."""
+        now = self._clock()
+        last = retention.last_observed(self._store, by=now - trial)
+        return now if last == now - trial else last
+
+    def _adopt_limits(self, now: int) -> bool:
+        """False if it has just said what a shorter retention will delete. That leaves a round to object."""
+        with self._store.reading() as connection:
+            before, was_set = read_limits(connection), properties.get(connection, "retention")
+        limits = self._limits = before._replace(**self._given)
+        if self._given and (limits != before or not was_set):
+            with self._store.writing() as connection:
+                put_limits(connection, **self._given)
+        self._given = {}
+        if limits.retention >= before.retention or not (
+            words := shortening(self._store, limits.retention, now)
+        ):
+            return True
+        self._report(JobKind.RETENTION, words)
+        return not was_set
 
     def _shrink(self) -> Iterator[None]:
         def is_small_enough() -> bool:
-            return self._store.size() <= _TARGET * self._settings.max_size
+            return self._store.size() <= _TARGET * self._limits.max_size
 
         for datasets in ([PODS.name], [PLACEMENTS.name], _STORED):
             while not is_small_enough() and (starts := self._starts(datasets)):
@@ -85,7 +132,7 @@ class Pruner:
                     JobKind.STORE_SIZE,
                     f"To stay under 'max_size', {what} before {format_time(cut)} was dropped.",
                 )
-        if self._store.size() > self._settings.max_size:
+        if self._store.size() > self._limits.max_size:
             self._report(
                 JobKind.STORE_SIZE,
                 "The present state alone is over 'max_size'. Raise it, or record fewer namespaces.",

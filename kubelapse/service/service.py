@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.kube.client import Client
+from kubelapse.model.clock import PROCESS_CLOCK
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.times import wall_clock
 from kubelapse.model.words import listed
 from kubelapse.recorder.recorder import Recorder
+from kubelapse.recorder.timekeeping import is_in_doubt
 from kubelapse.service.jobs import Work, deliveries_of, single_runs, wind_up_routes, work_of
 from kubelapse.service.maintenance import store_windows
 from kubelapse.service.pruner import Pruner
@@ -48,16 +50,16 @@ class Service:
     def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
         if clients:
             store.refuse_if_read_only()
+            PROCESS_CLOCK.guard()
         elif store.is_read_only and any(getattr(settings, name) for name in _WRITING):
             log.warning("The store is read-only, so no schedule runs and no notification is sent.")
             settings = settings.model_copy(update=dict.fromkeys(_WRITING, ()))
         self.stopping = threading.Event()
         self._store = store
         self.settings = settings
-        self._recorders = [
-            Recorder(store, client, client.context, settings, self.stopping) for client in clients
-        ]
+        self._recorders = [Recorder(store, client, settings, self.stopping) for client in clients]
         self._pruner = Pruner(store, settings, self.stopping)
+        self._is_clock_in_doubt = bool(clients) and is_in_doubt(store, wall_clock())
         # By name, with the thread of each.
         self._work: dict[str, tuple[Work, threading.Thread]] = {}
         self._leftovers: Leftovers | None = None
@@ -88,7 +90,7 @@ class Service:
         self._wait_for_threads()
         wind_up_routes(store, settings)
         scheduler.run_once()
-        if not self._failures:
+        if self._is_recording() and not self._failures:
             self._pruner.run_once()
         self.close()
         scheduler.check()
@@ -109,7 +111,7 @@ class Service:
         for recorder in self._recorders:
             self._start(recorder.name, recorder.run, failures_to_stop=len(self._recorders))
         if self._recorders:
-            self._start("retention", self._pruner.run_forever)
+            self._start("retention", partial(self._pruner.run_forever, self._is_recording))
         self._start("store", self._watch_store)
         self._start("garbage", self._collect_garbage)
         # A pipe can be read only once.
@@ -152,7 +154,17 @@ class Service:
             with store.writing() as connection:
                 put_condition(connection, CollectorCondition(Job(JobKind.ROUTE, route)), wall_clock())
         for name in wanted.keys() - self._work:
-            self._work[name] = wanted[name], self._start(name, wanted[name].run)
+            self._work[name] = wanted[name], self._start(name, partial(self._run_on_time, wanted[name]))
+
+    def _is_recording(self) -> bool:
+        return any(recorder.is_recording for recorder in self._recorders)
+
+    def _run_on_time(self, work: Work) -> None:
+        """By a clock that is far ahead, a schedule would close windows that have yet to begin."""
+        while self._is_clock_in_doubt and not any(one.has_tried.is_set() for one in self._recorders):
+            if work.stop.wait(_STORE_CHECK_SECONDS / 10):
+                return
+        work.run()
 
     def close(self) -> None:
         """Commits what is waiting, then raises what went wrong, if anything did."""

@@ -26,7 +26,7 @@ def wait_for(
     """`tell` gets each new state on the way. `settings` name the store and the namespace."""
     deadline, stop = time.monotonic() + seconds, threading.Event()
     with Store(settings.store, create=True) as store:
-        recorder = Recorder(store, client, client.context, settings, stop)
+        recorder = Recorder(store, client, settings, stop)
         try:
             recorder.run(once=True)
         except ClusterError:

@@ -1,10 +1,10 @@
 """Moves many rows at the driver's own speed. SQLAlchemy's work on each row would double the time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, select, tuple_
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -115,3 +115,13 @@ def fetch_arrays(connection: Connection, query: Statement, **parameters: object)
     """For rows that have a number and then JSON arrays."""
     rows = fetch_rows(connection, query, **parameters)
     return [(number, *map(msgspec.json.decode, arrays)) for number, *arrays in rows]
+
+
+def pages_of(connection: Connection, table: Table, size: int = 5000) -> Iterator[list[RawRow]]:
+    """All of the table's rows, in the order of its key."""
+    key = list(table.primary_key)
+    places = [list(table.c).index(column) for column in key]
+    query = first = select(table).order_by(*key).limit(size)
+    while page := fetch_rows(connection, query):
+        yield page
+        query = first.where(tuple_(*key) > tuple(page[-1][place] for place in places))

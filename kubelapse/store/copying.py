@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from sqlalchemy import Connection, Table, func, select, text, tuple_, update
+from sqlalchemy import Connection, Table, func, select, text, update
 
 from kubelapse.model.chunks import chunks
 from kubelapse.model.errors import KubelapseError
 from kubelapse.store import schema
-from kubelapse.store.bulk import RawRow, fetch_rows, insert_rows
+from kubelapse.store.bulk import RawRow, insert_rows, pages_of
 from kubelapse.store.database import Store
 
 # Is told the share that has been copied, from 0 to 1.
@@ -35,7 +35,7 @@ def copy_rows(
 
         def all_rows(table: Table) -> Iterator[RawRow]:
             nonlocal done
-            for page in _pages(old, table):
+            for page in pages_of(old, table):
                 done += len(page)
                 progress(done / total)
                 yield from page
@@ -51,12 +51,3 @@ def copy_rows(
         if new.dialect.name == "postgresql":
             # Until it has statistics, it plans as if the tables were empty.
             new.exec_driver_sql("ANALYZE")
-
-
-def _pages(connection: Connection, table: Table) -> Iterator[list[RawRow]]:
-    key = list(table.primary_key)
-    places = [list(table.c).index(column) for column in key]
-    query = first = select(table).order_by(*key).limit(_ROWS_AT_ONCE)
-    while page := fetch_rows(connection, query):
-        yield page
-        query = first.where(tuple_(*key) > tuple(page[-1][place] for place in places))

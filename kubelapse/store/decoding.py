@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
+from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from sqlalchemy import Connection, select
@@ -14,11 +15,12 @@ from kubelapse.model.rows import Event, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store import format_0001
 from kubelapse.store.bulk import RawRow, fetch_rows, one_of
-from kubelapse.store.schema import STORED_EVENTS, objects, texts
+from kubelapse.store.schema import LOST_TEXT, STORED_EVENTS, objects, texts
 
 T = TypeVar("T")
 
 _DELETED = STORED_EVENTS.index(Event.DELETED)
+_OF_LATER_FORMATS = ("basis", "workloadRefs", "apiGroups")
 _OBJECTS = select(*objects.c["id", "resource_id", "namespace", "name", "uid", "node"])
 _TEXTS = select(texts.c.id, texts.c.text)
 
@@ -54,7 +56,11 @@ class Lookups:
             self._texts = {None: None}
         known = self._texts
         if new := [number for number in wanted if number not in known]:
-            known.update(fetch_rows(connection, _TEXTS.where(one_of(texts.c.id, new))))
+            found: dict[int | None, str] = dict(fetch_rows(connection, _TEXTS.where(one_of(texts.c.id, new))))
+            # One that a damaged store has lost reads as unknown.
+            known.update(
+                {number: None if found.get(number) == LOST_TEXT else found.get(number) for number in new}
+            )
         return known
 
     def objects(
@@ -99,13 +105,15 @@ class Decoder:
         rows = cast("list[Row[StoredV]]", list(map(tuple.__new__, repeat(Row), lines)))
         return (
             list(map(self._completed, rows))
-            if dataset.name == INCIDENTS.name and None in fields["basis"]
+            if dataset.name == INCIDENTS.name and any(None in fields[name] for name in _OF_LATER_FORMATS)
             else rows
         )
 
     def _completed(self, row: Row[StoredV]) -> Row[StoredV]:
         """An incident's row, with the fields that format 0001 did not have."""
-        if not isinstance(row.values, IncidentValues) or row.values.basis:
+        if not isinstance(row.values, IncidentValues) or None not in attrgetter(*_OF_LATER_FORMATS)(
+            row.values
+        ):
             return row
         cluster, key = row.workload.cluster, row.workload.name
         known = tuple(source.resource for source in self._sources.values() if source.cluster == cluster)
@@ -146,12 +154,16 @@ class Decoder:
             Kind.TEXT: self._lookups.texts(connection, numbers),
             Kind.FLAG: {None: None, 0: False, 1: True},
         }
-        return {
+        decoded: dict[str, Sequence[object]] = {
             name: list(map(meanings[kinds[name]].__getitem__, column))
             if kinds.get(name) in meanings
             else column
             for name, column in columns.items()
         }
+        if None in decoded.get("labels", ()):
+            none = "[]" if dataset.name == INCIDENTS.name else "{}"
+            decoded["labels"] = [labels or none for labels in decoded["labels"]]
+        return decoded
 
     def objects(self, connection: Connection, object_ids: Sequence[int]) -> Iterable[Identity]:
         return map(self._lookups.objects(connection, self._sources, object_ids).__getitem__, object_ids)

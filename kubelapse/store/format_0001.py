@@ -40,7 +40,9 @@ def condition(subject: str, state: ConditionState, message: str) -> CollectorCon
 def incident(values: IncidentValues, cluster: str, key: str, known: tuple[Resource, ...]) -> IncidentValues:
     """From workloads written as `Deployment shop/web`, and a key of the form `TYPE BASIS GROUP`."""
     refs, groups = _workloads(values.workloads, cluster, known)
-    return values._replace(workloadRefs=refs, apiGroups=groups, basis=key.split()[1])
+    return values._replace(
+        workloadRefs=refs, apiGroups=groups, basis=values.basis or "".join(key.split()[1:2])
+    )
 
 
 @lru_cache(maxsize=4096)

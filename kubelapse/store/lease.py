@@ -9,10 +9,12 @@ import msgspec
 import psutil
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
+from kubelapse.model.clock import PROCESS_CLOCK
+from kubelapse.model.conditions import JobKind
 from kubelapse.model.errors import KubelapseError
 from kubelapse.model.times import SECOND, Clock
 from kubelapse.store.database import Store
-from kubelapse.store.schema import clusters, observed, resources
+from kubelapse.store.schema import clusters, observed, problems, resources
 
 LEASE_LENGTH = 10 * SECOND
 
@@ -87,12 +89,13 @@ def acquire(
     now: int,
     last: Lease | None = None,
     length: int = LEASE_LENGTH,
+    authority: str | None = None,
 ) -> Lease:
     """Takes the cluster's lease. `last` is one that this recorder held before, and need not wait for."""
     with store.writing() as connection:
         cluster = find_cluster(connection, name, fingerprint) or _add_cluster(connection, name, now)
         cluster = connection.execute(select(clusters).filter_by(id=cluster.id).with_for_update()).one()
-        was_ours = last and (last.cluster_id, last.epoch) == (cluster.id, cluster.lease_epoch)
+        was_ours = last and (last.cluster_id, last.epoch) == (cluster.id, cluster.epoch)
         if not was_ours and (holder := live_holder(cluster, now)):
             raise LeaseHeldError(
                 f"Another kubelapse (process {holder.pid} on {holder.host}) is already recording "
@@ -105,13 +108,14 @@ def acquire(
             .filter_by(id=cluster.id)
             .values(
                 fingerprint=cluster.fingerprint or fingerprint,
+                authority=authority,
                 lease_holder=msgspec.json.encode(
                     Holder(socket.gethostname(), os.getpid(), _THIS_RUN)
                 ).decode(),
                 lease_expires=now + length,
             )
         )
-        return Lease(cluster.id, cluster.name, cluster.lease_epoch + 1, sealed, length)
+        return Lease(cluster.id, cluster.name, cluster.epoch + 1, sealed, length)
 
 
 def check(connection: Connection, lease: Lease, now: int) -> None:
@@ -135,24 +139,29 @@ def prolong(store: Store, lease: Lease, clock: Clock) -> None:
     with store.recording() as connection:
         now = clock()
         is_running_low = clusters.c.lease_expires.between(now, now + lease.length * 3 // 4)
-        ours = update(clusters).filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
+        ours = update(clusters).filter_by(id=lease.cluster_id, epoch=lease.epoch)
         connection.execute(ours.where(is_running_low).values(lease_expires=now + lease.length))
 
 
 def release(store: Store, lease: Lease, now: int) -> None:
     with store.writing() as connection:
         if cluster := _row(connection, lease):
-            _vacate(connection, cluster, now, is_orderly=True)
+            # If it has run out, the clock may have jumped, and nothing has confirmed that yet.
+            _vacate(connection, cluster, min(now, cluster.lease_expires), is_orderly=True)
 
 
 def seal_idle_clusters(store: Store, now: int) -> int | None:
     """Moves the seal of each cluster without a recorder to now. Returns the earliest seal of all."""
     with store.writing() as connection:
+        # A collector has found its machine's clock wrong, and this process may go by that very clock.
+        is_doubted = connection.scalar(
+            select(problems.c.subject).filter_by(subject=JobKind.CLOCK.value).limit(1)
+        )
         # A row that is locked is being committed to, so it has a recorder.
         for cluster in connection.execute(
             select(clusters).with_for_update(skip_locked=True, key_share=True)
         ).all():
-            if not live_holder(cluster, now):
+            if not (live_holder(cluster, now) or (is_doubted and not PROCESS_CLOCK.machine_error)):
                 _vacate(connection, cluster, now)
         sealed: int | None = connection.scalar(select(func.min(clusters.c.sealed)))
         return sealed
@@ -167,16 +176,14 @@ def running_seals(store: Store, now: int) -> list[int]:
 
 def _row(connection: Connection, lease: Lease) -> ClusterRow | None:
     return connection.execute(
-        select(clusters)
-        .filter_by(id=lease.cluster_id, lease_epoch=lease.epoch)
-        .with_for_update(key_share=True)
+        select(clusters).filter_by(id=lease.cluster_id, epoch=lease.epoch).with_for_update(key_share=True)
     ).first()
 
 
 def _add_cluster(connection: Connection, name: str, now: int) -> ClusterRow:
     # If the clock has stepped back, windows up to the others' seal may be exported already.
     sealed = max(now, connection.scalar(select(func.max(clusters.c.sealed))) or 0)
-    added = insert(clusters).values(name=name, sealed=sealed, lease_epoch=0, lease_expires=0)
+    added = insert(clusters).values(name=name, sealed=sealed, epoch=0, lease_expires=0)
     return connection.execute(added.returning(clusters)).one()
 
 
@@ -195,6 +202,6 @@ def _vacate(connection: Connection, cluster: ClusterRow, now: int, is_orderly: b
     connection.execute(
         update(clusters)
         .filter_by(id=cluster.id)
-        .values(sealed=sealed, lease_holder=None, lease_epoch=cluster.lease_epoch + 1)
+        .values(sealed=sealed, lease_holder=None, epoch=cluster.epoch + 1)
     )
     return sealed

@@ -1,5 +1,7 @@
 """Where a cluster has objects that are not recorded as deleted."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import select
 
 from kubelapse.model.records import Resource, Scope
@@ -25,3 +27,10 @@ def live_scopes(store: Store, cluster_id: int, datasets: list[str]) -> frozenset
         return frozenset(
             Scope(Resource(*resource), namespace) for *resource, namespace in connection.execute(query)
         )
+
+
+def live_uids(store: Store, cluster_id: int, datasets: Iterable[str]) -> set[str]:
+    query = select(objects.c.uid).join_from(resources, objects).where(objects.c.deleted.is_(None))
+    own = query.where(resources.c.cluster_id == cluster_id, resources.c.dataset.in_(list(datasets)))
+    with store.reading() as connection:
+        return set(connection.scalars(own))

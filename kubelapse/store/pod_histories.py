@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, cast
 
+from msgspec import DecodeError
 from sqlalchemy import ColumnElement, Connection, Text, func, or_, select, update
 from sqlalchemy import cast as as_type
 
@@ -204,12 +205,17 @@ def _decoded(
     entry: Entry, known: Mapping[int | None, str | None]
 ) -> tuple[Event, str, PodValues | None, str]:
     event, node = STORED_EVENTS[entry.event], known[entry.node or None]
-    values = _values(known[entry.values] or "")
+    if not (values := _values(known[entry.values] or "")):
+        return event if event is Event.DELETED else Event.UNOBSERVED, "{}", None, node or ""
     if entry.restarts:
         values = values._replace(restarts=entry.restarts, lastExitAt=entry.exited * SECOND or None)
     return event, values.labels, None if event is Event.DELETED else values._replace(node=node), node or ""
 
 
 @lru_cache(maxsize=20_000)
-def _values(text: str) -> PodValues:
-    return from_json(text, PodValues)
+def _values(text: str) -> PodValues | None:
+    """None if a damaged store has lost the text."""
+    try:
+        return from_json(text, PodValues)
+    except DecodeError:
+        return None

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import Connection, create_engine
 
 from kubelapse.model.errors import UsageError
 from kubelapse.model.locations import Url, import_extra
@@ -26,18 +26,28 @@ _NOTICE_A_DEAD_SERVER = {
     "tcp_user_timeout": 20_000,
 }
 # By SQLSTATE.
+_READ_ONLY = "25006"
 _REMEDIES = {
-    "25006": "Name a server and a user that may write, not a read-only replica.",
+    _READ_ONLY: "Name a server and a user that may write, not a read-only replica.",
     "42501": "Connect as its owner, or GRANT this user SELECT, INSERT, UPDATE and DELETE on its tables.",
 }
 
 
-def _parse(url: Url) -> URL:
-    with suppress(ArgumentError, ValueError):
-        parsed = make_url(url.reveal())
+def _parse(url: Url) -> dict[str, Any]:
+    """libpq's options. It reads the URL itself, so one with several hosts works as it does for psql."""
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    with suppress(ProgrammingError, UnicodeError):
+        found = conninfo_to_dict(f"postgresql://{url.reveal().partition('://')[2]}")
+        hosts, ports = str(found.get("host", "")), str(found.get("port", ""))
         # After a stray @, part of the password would be looked up as the host.
-        if not (re.search("[@&=]", parsed.host or "") or re.match(r"\d+/.*\?\w+=", parsed.password or "")):
-            return parsed.set(drivername="postgresql+psycopg")
+        if (
+            not re.search("[@&=]", hosts)
+            and re.fullmatch(r"[\d,]*", ports)
+            and "@" not in str(found.get("dbname"))
+        ):
+            return ({"target_session_attrs": "read-write"} if "," in hosts else {}) | found
     raise UsageError(
         "The store's URL cannot be read. "
         "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for any other @."
@@ -58,11 +68,10 @@ class Postgres:
         import_extra("psycopg", "postgres", "A PostgreSQL store")
         self._url = url
         self._first_table_id: int | None = None
-        parsed = _parse(url)
-        options = {name: value for name, value in _NOTICE_A_DEAD_SERVER.items() if name not in parsed.query}
+        options = _NOTICE_A_DEAD_SERVER | _parse(url)
         # A prepared statement gets one plan for all values, and does not survive a connection pooler.
         self.engine = create_engine(
-            parsed,
+            "postgresql+psycopg://",
             connect_args=options | {"prepare_threshold": None, "client_encoding": "utf8"},
             pool_pre_ping=True,
             pool_size=3,
@@ -88,7 +97,17 @@ class Postgres:
     def check_pages(self, connection: Connection) -> None:
         """Does nothing, since the server looks after its own files."""
 
+    def check_is_primary(self) -> None:
+        with self.engine.connect() as connection:
+            is_standby = connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on"
+        if is_standby:
+            self.engine.dispose()
+            raise StoreError(f"{self._url} is read-only. {_REMEDIES[_READ_ONLY]}")
+
     def explain(self, error: BaseException, location: object) -> StoreError:
+        if getattr(error, "sqlstate", "") == _READ_ONLY:
+            # A demoted server still answers the pool's ping. New connections find the one that took over.
+            self.engine.dispose()
         said = self._url.scrubbed(str(error).partition("\n")[0]).rstrip(".")
         remedy = _REMEDIES.get(
             getattr(error, "sqlstate", ""),
@@ -106,8 +125,7 @@ class Postgres:
                     f"The user of {self._url} may not create tables. "
                     "Make it the database's owner, or GRANT CREATE ON SCHEMA public to it."
                 )
-            if connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
-                raise StoreError(f"{self._url} is read-only. {_REMEDIES['25006']}")
+        self.check_is_primary()
 
     def size(self, connection: Connection) -> int:
         return int(connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one())

@@ -10,6 +10,7 @@ _HORIZON = "horizon of "
 _SWEEP = "text sweep"
 _TIMERS = "timers of "
 _NOTES = "notes of "
+_TEMPLATE_IDS = "template ids of "
 _TEMPLATES = "templates of "
 _HORIZONS = select(properties).where(properties.c.name.startswith(_HORIZON))
 
@@ -36,7 +37,7 @@ def set_horizon(connection: Connection, dataset: str, moment: int) -> None:
 
 def of_excerpt(rows: Iterable[tuple[str, ...]], horizons: Mapping[str, int]) -> Iterator[tuple[str, ...]]:
     """For a copy of a part of the store. It gets no timers, notes or templates, which name workloads."""
-    yield from (row for row in rows if row[0] in (_SWEEP, "demo"))
+    yield from (row for row in rows if row[0] in (_SWEEP, "demo", "retention", "max_size"))
     yield from ((f"{_HORIZON}{name}", str(moment)) for name, moment in horizons.items() if moment > 0)
 
 
@@ -74,3 +75,16 @@ def put_notes(connection: Connection, cluster: str, notes: str) -> None:
 
 def notes(connection: Connection, cluster: str) -> str:
     return get(connection, f"{_NOTES}{cluster}") or "{}"
+
+
+def put_template_ids(connection: Connection, cluster: str, ids: str) -> None:
+    put(connection, f"{_TEMPLATE_IDS}{cluster}", ids)
+
+
+def template_ids(connection: Connection, cluster: str) -> str:
+    return get(connection, f"{_TEMPLATE_IDS}{cluster}") or "{}"
+
+
+def forget_run(connection: Connection, cluster: str) -> None:
+    """Removes what the last run left that has times in it."""
+    connection.execute(delete(properties).where(properties.c.name.in_((_TIMERS + cluster, _NOTES + cluster))))

@@ -15,7 +15,16 @@ from kubelapse.store import properties
 from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store
 from kubelapse.store.pod_histories import drop_before, entries
-from kubelapse.store.schema import changes, mutes, objects, observed, pod_histories, resources, texts
+from kubelapse.store.schema import (
+    changes,
+    clusters,
+    mutes,
+    objects,
+    observed,
+    pod_histories,
+    resources,
+    texts,
+)
 
 _IDS_IN_A_QUERY = 500
 _ROWS_AT_ONCE = 2000
@@ -32,6 +41,14 @@ def oldest(store: Store, dataset: str) -> int | None:
             query = select(func.min(changes[dataset].c.time))
         first: int | None = connection.scalar(query)
         return first and max(first, properties.horizons(connection).get(dataset, first))
+
+
+def last_observed(store: Store, by: int) -> int:
+    """The latest time, up to `by`, that a recorder has vouched for."""
+    end = func.max(func.coalesce(observed.c.until, clusters.c.sealed))
+    query = select(end).join_from(observed, resources).join(clusters).where(observed.c.since <= by)
+    with store.reading() as connection:
+        return min(connection.scalar(query) or 0, by)
 
 
 def prune(store: Store, dataset: str, cut: int) -> Iterator[None]:
@@ -123,6 +140,19 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
     yield
 
 
+def references(store: Store) -> Iterator[tuple[str, set[int]]]:
+    """For each page of each dataset's rows: the dataset, and the numbers of the texts that the page uses."""
+    for name, table in changes.items():
+        fields = [field.name for field in DATASETS[name].fields.values() if field.kind is Kind.TEXT]
+        for page in _pages(store, table, fields, ("object_id", "time")):
+            yield name, set().union(*(row[: len(fields)] for row in page)) - {None}
+    for page in _pages(store, pod_histories, ["history"], ("object_id",)):
+        yield (
+            PODS.name,
+            {number for history, _ in page for entry in entries(history) for number in entry.texts} - {0},
+        )
+
+
 def sweep_texts(store: Store) -> Iterator[None]:
     """Removes the texts that no row refers to.
 
@@ -131,18 +161,13 @@ def sweep_texts(store: Store) -> Iterator[None]:
     with store.pausing_recorders() as connection:
         sweep = properties.next_sweep(connection)
     used: set[int] = set()
-    for name, table in changes.items():
-        fields = [field.name for field in DATASETS[name].fields.values() if field.kind is Kind.TEXT]
-        for page in _pages(store, table, fields, ("object_id", "time")):
-            used.update(*(row[: len(fields)] for row in page))
-            yield
-    for page in _pages(store, pod_histories, ["history"], ("object_id",)):
-        used.update(number for history, _ in page for entry in entries(history) for number in entry.texts)
+    for _, numbers in references(store):
+        used |= numbers
         yield
     for page in _pages(store, texts, [], ("id",)):
         for chunk in chunks([number for (number,) in page if number not in used], _IDS_IN_A_QUERY):
             with store.writing() as connection:
-                connection.execute(delete(texts).where(texts.c.id.in_(chunk), texts.c.sweep < sweep))
+                connection.execute(delete(texts).where(texts.c.id.in_(chunk), texts.c.used_in < sweep))
             time.sleep(_PAUSE_SECONDS)
         yield
 

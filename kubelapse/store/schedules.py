@@ -196,6 +196,14 @@ def was_observing(store: Store, moment: int) -> bool:
         return connection.execute(select(observed).where(*covers).limit(1)).first() is not None
 
 
+def is_watching(store: Store) -> bool:
+    with store.reading() as connection:
+        return (
+            connection.execute(select(observed).where(observed.c.until.is_(None)).limit(1)).first()
+            is not None
+        )
+
+
 def files_beyond(store: Store, name: str, keep: int) -> list[str]:
     """The paths of the schedule's files, except for the newest `keep`."""
     query = select(export_files.c.path).filter_by(schedule=name).order_by(export_files.c.since.desc())

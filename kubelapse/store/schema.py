@@ -21,7 +21,9 @@ from kubelapse.model.fields import Dataset
 from kubelapse.model.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0010"
+REVISION = "0011"
+# Stands in for a text that rows refer to, and that is gone.
+LOST_TEXT = "\ufffdlost"
 
 # A change row holds an event's position here. The other events are worked out when reading.
 STORED_EVENTS = (Event.ADDED, Event.CHANGED, Event.DELETED, Event.RESUMED)
@@ -54,9 +56,12 @@ clusters = Table(
     Column("fingerprint", Text, unique=True),
     # Every change of the cluster is before this time, and none will be added before it.
     Column("sealed", BigInteger, nullable=False),
-    Column("lease_epoch", BigInteger, nullable=False),
+    # Rises whenever the lease changes hands.
+    Column("epoch", BigInteger, nullable=False),
     Column("lease_holder", Text),
     Column("lease_expires", BigInteger, nullable=False),
+    # A digest of its server's address and certificate authority, as they last were.
+    Column("authority", Text),
 )
 
 resources = Table(
@@ -108,7 +113,7 @@ texts = Table(
     Column("digest", LargeBinary, nullable=False, unique=True),
     Column("text", Text, nullable=False),
     # The number of the latest sweep for unused texts at the time that a writer last used this one.
-    Column("sweep", BigInteger, nullable=False),
+    Column("used_in", BigInteger, nullable=False),
 )
 
 problems = Table(

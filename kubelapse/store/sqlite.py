@@ -28,6 +28,8 @@ BUSY_SECONDS = 8
 # Each connection keeps its last 128 statements, and every number of rows makes another, large one.
 _ROWS_IN_AN_INSERT = 50
 _PAGES_AT_ONCE = 2000
+# In `user_version`.
+_BACKUP = 1
 _REMEDIES = {
     "SQLITE_NOTADB": NOT_OURS,
     "SQLITE_BUSY": "Close the other program that is writing to it.",
@@ -45,10 +47,13 @@ class Sqlite:
         _check_path(path, create)
         self.path = path
         self.is_read_only = _is_read_only(path)
+        self._has_foreign_log = _has_foreign_log(path)
+        if self._has_foreign_log and not self.is_read_only:
+            _set_log_aside(path)
         self._files = SqliteFiles(path)
         self._loss: LostStoreError | None = None
         self._checking = threading.Lock()
-        self._seal_in_file = 0
+        self._progress_in_file = (0, 0)
         # Each read-only connection decides anew whether there is a log to read.
         self.engine = (
             create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
@@ -121,6 +126,14 @@ class Sqlite:
             connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
+    def put_into_service(self) -> None:
+        """Makes a backup a store that is being recorded into. From then on, a log beside it is its own."""
+        with self.engine.connect() as connection:
+            if _pragma(connection, "user_version") == _BACKUP:
+                connection.exec_driver_sql("PRAGMA user_version=0")
+            if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
     def size(self, connection: Connection) -> int:
         return (_pragma(connection, "page_count") - _pragma(connection, "freelist_count")) * _pragma(
             connection, "page_size"
@@ -136,15 +149,14 @@ class Sqlite:
     def checkpoint(self) -> None:
         self._checkpoint("PASSIVE")
 
-    def copy(self, connection: Connection, path: Path, progress: Callable[[float], None]) -> None:
+    def copy(
+        self, connection: Connection, path: Path, progress: Callable[[float], None] = lambda _: None
+    ) -> None:
         source = cast("sqlite3.Connection", connection.connection.driver_connection)
         with closing(sqlite3.connect(path)) as copy:
             source.backup(
                 copy, pages=_PAGES_AT_ONCE, progress=lambda _, left, total: progress(1 - left / total)
             )
-            # Whoever opens the copy need not wait for the original's recorder.
-            with copy:
-                copy.execute("UPDATE clusters SET lease_holder = NULL")
 
     def _checkpoint(self, mode: str) -> None:
         with self.engine.connect() as connection:
@@ -163,7 +175,7 @@ class Sqlite:
 
     def _is_read_unlocked(self) -> bool:
         """SQLite's locks need files beside the database, which only a writer can make and clear away."""
-        return self.is_read_only and not has_log(self.path)
+        return self.is_read_only and (self._has_foreign_log or not has_log(self.path))
 
     def _check_contents(self, connection: Connection) -> None:
         pages, page_size = _pragma(connection, "page_count"), _pragma(connection, "page_size")
@@ -176,13 +188,16 @@ class Sqlite:
             self._check_not_overwritten()
 
     def _check_not_overwritten(self) -> None:
-        """Raises if the seal in the file itself has gone back, as when a backup is copied over it."""
+        """Raises if the file itself has gone back, as when a backup is copied over it."""
         # `immutable` ignores the log. The query fails on a new store, and may during a checkpoint.
         with suppress(sqlite3.Error), closing(_open(self.path, "immutable=1&mode=ro")) as file:
-            [(seal,)] = file.execute("SELECT coalesce(max(sealed), 0) FROM clusters").fetchall()
-            if seal < self._seal_in_file:
+            # A seal goes back only together with a new epoch.
+            [progress] = file.execute(
+                "SELECT total(epoch), coalesce(max(sealed), 0) FROM clusters"
+            ).fetchall()
+            if progress < self._progress_in_file:
                 raise DamagedStoreError(self.path, "another file was copied over it while it was in use")
-            self._seal_in_file = seal
+            self._progress_in_file = progress
 
     @contextmanager
     def _checking_files(self) -> Iterator[None]:
@@ -195,6 +210,34 @@ class Sqlite:
             raise StoreError(
                 f"Cannot use the store {self.path}: {error.strerror}. Check the file and its folder."
             ) from None
+
+
+def make_backup(path: Path) -> None:
+    """Finishes a copy, and marks it as having no log. One that is found beside it is another file's."""
+    with closing(_open(path, "mode=rw")) as copy:
+        copy.execute("PRAGMA journal_mode=DELETE")
+        copy.execute(f"PRAGMA user_version={_BACKUP}")
+        # Whoever opens the copy need not wait for the original's recorder.
+        copy.execute("UPDATE clusters SET lease_holder = NULL")
+
+
+def _has_foreign_log(path: Path) -> bool:
+    """Whether a backup has been put in the place of a store that had left its log."""
+    # In this order: the mark is taken off before a backup gets a log of its own.
+    if not (path.exists() and log_of(path).exists()):
+        return False
+    with suppress(sqlite3.Error), closing(_open(path, "immutable=1&mode=ro")) as file:
+        return bool(file.execute("PRAGMA user_version").fetchone()[0] == _BACKUP)
+    return False
+
+
+def _set_log_aside(path: Path) -> None:
+    """SQLite would apply it to the backup. It may be all that is left of the replaced store's last rows."""
+    aside = Path(f"{log_of(path)}.replaced")
+    with suppress(FileNotFoundError):
+        log_of(path).replace(aside)
+        Path(f"{path.resolve()}-shm").unlink()
+    log.warning("%s is a backup, so the log of the store that it replaced is now %s.", path, aside)
 
 
 def _pragma(connection: Connection, name: str) -> int:

@@ -41,7 +41,7 @@ class TextIds:
         unknown = [key for key in by_digest if key not in self._ids]
         for chunk in chunks(unknown, _PER_QUERY):
             marks = ", ".join("?" * len(chunk))
-            taken = f"UPDATE texts SET sweep = ? WHERE digest IN ({marks}) RETURNING digest, id"
+            taken = f"UPDATE texts SET used_in = ? WHERE digest IN ({marks}) RETURNING digest, id"
             self._ids.update(fetch_returned(connection, taken, (self._sweep, *chunk)))
         new = [(key, storable(by_digest[key]), self._sweep) for key in unknown if key not in self._ids]
         self._ids.update(

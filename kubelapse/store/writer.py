@@ -12,7 +12,7 @@ from kubelapse.model.chunks import chunks
 from kubelapse.model.datasets import DATASETS
 from kubelapse.model.fields import Dataset, Kind, Values
 from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PODS, PodValues
+from kubelapse.model.pod import PODS, PodState, PodValues
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.sharing import Sharing
@@ -27,6 +27,7 @@ from kubelapse.store.schema import STORED_EVENTS, changes, objects, observed, re
 from kubelapse.store.texts import TextIds
 
 _ROWS_AT_ONCE = 2000
+_LOST_POD = PodValues(None, PodState.MISSING.value, None, None, None, None, "{}")
 
 
 class Writer:
@@ -73,6 +74,8 @@ class Writer:
                 put_condition(connection, report.condition, report.time)
             if batch.timers:
                 properties.put_timers(connection, self._lease.cluster, batch.timers)
+            if batch.template_ids:
+                properties.put_template_ids(connection, self._lease.cluster, batch.template_ids)
             if batch.notes:
                 properties.put_notes(connection, self._lease.cluster, batch.notes)
             if batch.templates:
@@ -165,7 +168,8 @@ class Writer:
 
 def _as_derived(row: Row, shared: Sharing[PodValues]) -> Record:
     """The record that a row was written for."""
-    uid, values, facts = row.uid, row.values, None
+    # Only a pod can be without values, if a damaged store has lost them. The first list then replaces them.
+    uid, values, facts = row.uid, row.values or _LOST_POD, None
     if isinstance(values, PodValues):
         uid, _, facts = uid.partition("/")
         values = shared(values._replace(node=None))

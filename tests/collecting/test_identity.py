@@ -1,3 +1,6 @@
+import re
+
+import pytest
 import urllib3
 
 from tests.cluster import objects
@@ -79,3 +82,54 @@ def test_a_running_collector_waits_for_an_unreachable_cluster(bare, proxy, produ
     product.wait_for_row("daemonsets", name="agent")
     assert running.log.count("Cannot reach") == 1
     assert product.problems() == []
+
+
+def without_kube_system(cluster, product):
+    """A kubeconfig whose context has the usual name."""
+    user = cluster.new_user()
+    objects.grant(cluster.admin, user, ["daemonsets"])
+    return cluster.write_kubeconfig(product.home / f"{cluster.namespace}.yaml", user)
+
+
+@pytest.mark.parametrize("knows_uid", [True, False])
+def test_clusters_of_one_name_are_told_apart_without_kube_system(bare, live, product, knows_uid):
+    for cluster in (bare, live):
+        objects.add_workload(cluster.admin, "daemonsets", cluster.namespace, "agent")
+    first, second = (without_kube_system(cluster, product) for cluster in (bare, live))
+    product.run("collect", "--once", "--kubeconfig", bare.kubeconfig if knows_uid else first)
+
+    for command in (["collect", "--once"], ["doctor"]):
+        done = product.run(*command, "--kubeconfig", second, status=1)
+        assert "--cluster-name" in done.stderr + done.stdout
+    product.run("collect", "--once", "--kubeconfig", first)
+
+    assert [(row["namespace"], row["event"]) for row in product.export("daemonsets")] == [
+        (bare.namespace, "added")
+    ]
+
+
+def test_without_kube_system_a_cluster_is_known_at_another_address(bare, proxy, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+    product.run("collect", "--once", "--kubeconfig", without_kube_system(bare, product))
+    proxy.intercept = lambda request: "kube-system" in request.path and request.reply({"code": 403}, 403)
+
+    product.run("collect", "--once")
+
+    assert [row["event"] for row in product.export("daemonsets")] == ["added"]
+
+
+def test_collectors_shows_the_rule_of_every_permission_that_doctor_asks_for(bare, product):
+    objects.add_scalable_kind(bare.admin, "Pool", "example.com")
+    user = bare.new_user()
+    objects.grant(bare.admin, user, ["daemonsets", "pools", "pools/scale"])
+    product.use(bare.write_kubeconfig(product.home / "config", user))
+    product.configure(targets=[{"name": "all", "availability": 99, "namespace_selector": "team=a"}])
+    product.run("collect", "--once")
+
+    asked = set(re.findall(r"\{apiGroups.*?\}", " ".join(product.run("doctor").stdout.split())))
+
+    conditions = product.read(lambda reader: reader.conditions)
+    assert {"kube-system", "customresourcedefinitions", "[namespaces], verbs"} <= set(
+        re.findall(r"kube-system|customresourcedefinitions|\[namespaces\], verbs", " ".join(asked))
+    )
+    assert asked <= {str(rule) for condition in conditions for rule in condition.needs}

@@ -75,7 +75,12 @@ def test_built_in_kinds_keep_readiness_conditions_owner_and_labels(bare, product
     admin.patch("deployments", namespace, "web", {"metadata": {"ownerReferences": [owner]}})
     conditions = [
         {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded", "message": "late"},
-        {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "over quota"},
+        {
+            "type": "ReplicaFailure",
+            "status": "True",
+            "reason": "FailedCreate",
+            "message": "exceeded quota: tight",
+        },
     ]
     counts = {"readyReplicas": 6, "availableReplicas": 5, "updatedReplicas": 4}
     admin.set_status("deployments", namespace, "web", replicas=7, conditions=conditions, **counts)
@@ -85,7 +90,7 @@ def test_built_in_kinds_keep_readiness_conditions_owner_and_labels(bare, product
     [row] = product.export("scales")
     assert having([row], specReplicas=9, statusReplicas=7, owner="Site/shop", scaledBy="helm", **counts)
     assert having([row], progressing=False, progressingReason="ProgressDeadlineExceeded")
-    assert having([row], replicaFailure=True, replicaFailureMessage="over quota")
+    assert having([row], replicaFailure=True, replicaFailureMessage="exceeded quota: tight")
     assert json.loads(row["labels"]) == {"team": "shop"}
 
 

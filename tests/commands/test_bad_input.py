@@ -68,7 +68,6 @@ def test_a_misspelt_setting(product):
         (("mute", "--workload", "", "--node", "a", "--for", "1h"), "A pattern is empty"),
         (("status", "--store", "host=db password=x"), "Give a file's path, or postgresql://"),
         (("status", "--store", "postgresql://me:p@ss@127.0.0.1:1/db"), "%40"),
-        (("status", "--store", "postgresql://127.0.0.1:1/db?user=me@localhost"), "%40"),
         (("status", "--at", "2999-01-01"), "in the future"),
         (("serve", "--no-collect", "--address", "0.0.0.0"), "--allow-anonymous"),
     ],

@@ -9,7 +9,7 @@ README = (Path(__file__).parents[2] / "README.md").read_text()
 
 def without_what_varies(line):
     """Times, pods' names and the nodes that the scheduler chose."""
-    return re.sub(r"(to )?\d{4}-\d\d-\d\d \S+|checkout-\S+|general-\d+", "", line).split()
+    return re.sub(r"(to )?\d{4}-\d\d-\d\d \S+|the last [\w ]+ ago|checkout-\S+|general-\d+", "", line).split()
 
 
 def test_each_console_example_prints_what_the_readme_shows(demo_store, product):

@@ -18,7 +18,7 @@ def outside(monkeypatch):
     servers, send = [], HTTPAdapter.send
 
     def send_on_loopback(adapter, request, **options):
-        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost"):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost", "::1", "::ffff:127.0.0.1"):
             assert servers, "a request was meant for a real service"
             request.url = f"http://127.0.0.1:{servers[-1].server_port}/{request.url.partition('://')[2]}"
         return send(adapter, request, **options | {"proxies": {}})

@@ -37,7 +37,7 @@ class _Chat(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def troubled(stage):
-    trouble = {"replicaFailure": "True", "replicaFailureMessage": SAID + "*_" * 900}
+    trouble = {"progressing": "False", "progressingMessage": SAID + "*_" * 900}
     return run_to(watch_all(stage, deployments=[deployment("web", 0, **trouble)]), 16)
 
 

@@ -156,7 +156,7 @@ def test_a_report_goes_to_s3_with_its_summary(s3, stage):
     )
     scheduler = Scheduler(stage.store, list(all_deliveries(settings)), threading.Event(), stage.clock)
     scheduler.register()
-    stage.watch(daemonset("a")).at(61 * MINUTE).apply()
+    stage.watch(daemonset("a")).at(62 * MINUTE).apply()
     s3.mkdir("history")
 
     scheduler.run_due()

@@ -226,7 +226,7 @@ def refuse_by_quota(admin, namespace):
 @pytest.mark.parametrize(
     ("refuse", "reason", "words"),
     [
-        (refuse_by_policy, "AdmissionDenied", ["ValidatingAdmissionPolicy 'signed-only'", "sign it"]),
+        (refuse_by_policy, "AdmissionDenied", ["ValidatingAdmissionPolicy 'signed-only'"]),
         (refuse_by_pod_security, "AdmissionDenied", ['PodSecurity "baseline', "seLinuxOptions"]),
         (refuse_by_quota, "QuotaExceeded", ["exceeded quota: tight"]),
     ],

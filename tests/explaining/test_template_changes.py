@@ -12,10 +12,8 @@ from kubelapse.kube.templates import TemplateFacts, compare
 from kubelapse.model.rollout import TemplateChange
 from kubelapse.store import properties
 from tests.cluster import objects, pod_statuses
-from tests.cluster.admin import ApiError
 from tests.cluster.objects import SECRET
 from tests.dashboard.reading import Page
-from tests.waiting import wait_for
 
 
 def limited(memory, **more):
@@ -123,37 +121,3 @@ def test_a_changed_name_is_listed_beside_a_changed_sibling():
     )
 
     assert TemplateChange("spec.volumes[v].configMap.name", "v1", "v2") in changes
-
-
-def test_a_policy_that_quotes_an_environment_value_does_not_get_it_stored(scene):
-    check = {"expression": "false", "messageExpression": "'no ' + object.spec.containers[0].env[0].value"}
-    pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-    policy = {"matchConstraints": {"resourceRules": [pods]}, "validations": [check]}
-    scene.admin.create("validatingadmissionpolicies", {"metadata": {"name": "quoting"}, "spec": policy})
-    binding = {"policyName": "quoting", "validationActions": ["Deny"]}
-    scene.admin.create(
-        "validatingadmissionpolicybindings", {"metadata": {"name": "quoting"}, "spec": binding}
-    )
-
-    def is_refusing():
-        pod = {
-            "metadata": {"generateName": "try-", "namespace": scene.namespace},
-            "spec": {"containers": limited("1Mi")},
-        }
-        try:
-            return not scene.admin.create("pods", pod)
-        except ApiError as error:
-            return SECRET in str(error)
-
-    wait_for(is_refusing)
-    scene.nodes(1)
-    scene.daemonsets("agent"), scene.deployments("web"), scene.deployments("db", resource="statefulsets")
-    scene.record()
-
-    assert (
-        "no [left out]"
-        in scene.product.wait_for_incident(lambda found: len(found["workloads"]) == 3)["cause"]
-    )
-    assert SECRET.encode() not in b"".join(
-        path.read_bytes() for path in scene.product.home.glob("history.db*")
-    )

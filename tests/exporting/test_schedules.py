@@ -8,10 +8,11 @@ from kubelapse.config.schedules import Schedule
 from kubelapse.exports import deliveries
 from kubelapse.exports import scheduler as schedulers
 from kubelapse.exports.deliveries import csv_delivery
+from kubelapse.model.observations import WatchEnded
 from kubelapse.model.times import HOUR, MINUTE, SECOND, parse_time, parse_zone
 from kubelapse.store.conditions import read_conditions
 from tests.product import parse_csv
-from tests.stage import Clock, Stage, daemonset
+from tests.stage import SCOPE, Clock, Stage, daemonset
 
 pytestmark = pytest.mark.every_store
 
@@ -178,7 +179,7 @@ def test_a_schedule_that_is_far_behind_takes_turns_with_the_others(stage, folder
     ]
     running = schedulers.Scheduler(stage.store, list(map(csv_delivery, both)), threading.Event(), stage.clock)
     running.register()
-    stage.watch(daemonset("a")).at(10 * MINUTE).apply()
+    stage.watch(daemonset("a")).at(10 * MINUTE).stop()
 
     with caplog.at_level("INFO", "kubelapse.exports"):
         running.run_due()
@@ -209,3 +210,15 @@ def test_step_and_filters_apply(stage, folder):
         ("00", "sample", "a"),
         ("30", "sample", "a"),
     ]
+
+
+def test_a_long_window_waits_until_a_silent_connection_would_have_shown(stage, folder):
+    running = scheduler(stage, folder, every="1h")
+    stage.watch(daemonset("a")).at(60 * MINUTE + 80_000).apply()
+    running.run_due()
+    assert list(folder.glob("*.csv")) == []
+
+    stage.apply(WatchEnded(stage.clock(), SCOPE, unseen_since=stage.start + 59 * MINUTE + 50_000))
+    running.run_due()
+
+    assert [row["event"] for row in joined(folder)] == ["added", "unobserved"]

@@ -79,7 +79,7 @@ def test_kill_9_during_a_migration_loses_nothing(product):
         path.unlink()
     outputs.restore(product, release)
 
-    killed_at(product, "alembic.ddl.impl.DefaultImpl.create_table", "status")
+    killed_at(product, "alembic.ddl.impl.DefaultImpl.create_table", "mute", "--lift", "1")
 
     assert product.export("daemonsets") == expected
 

@@ -343,7 +343,7 @@ def test_a_break_that_is_reported_after_the_recovery_is_the_same_outage(stage, c
         stage.at(second * 1000).apply(Reported(stage.clock(), broken)).poll()
     stage.at(30_000).apply().at(40_000).apply(Reported(stage.clock(), broken))
 
-    assert [message.rpartition(": ")[2] for message in caplog.messages] == [
+    assert [message.rpartition(": ")[2] for message in caplog.messages if message.startswith("prod")] == [
         "Cannot reach it",
         "back to normal",
         "Cannot reach it",

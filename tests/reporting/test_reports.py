@@ -122,7 +122,7 @@ def test_each_window_reaches_the_folder_and_the_inbox_once_and_a_failure_holds_u
 ):
     report = {"to": tmp_path / "out", "mail": mail.url, "keep": 2}
     scheduler(stage, **report)
-    watch_all(stage, deployments=[deployment("web", 3)]).at(3 * HOUR + 1).apply()
+    watch_all(stage, deployments=[deployment("web", 3)]).at(3 * HOUR + 2 * MINUTE).apply()
     mail.refused = ["boss@example.com"]
 
     scheduler(stage, **report).run_due()

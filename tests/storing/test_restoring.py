@@ -1,6 +1,7 @@
 """A backup can be read wherever it is kept, and recorded into again."""
 
 import lzma
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -135,3 +136,23 @@ def test_doctor_finds_a_postgresql_user_who_may_only_read(postgres, product):
     [line] = [line for line in product.run("doctor", status=1).stdout.splitlines() if " store: " in line]
 
     assert line.startswith("FAIL") and "GRANT" in line
+
+
+@pytest.mark.parametrize("first", ["export daemonsets", "mute --node a --for 1h"])
+def test_a_backup_copied_over_a_store_is_not_mixed_with_the_log_that_it_left(stage, product, first):
+    stage.watch(daemonset("a")).stop()
+    product.run("backup", "backup.db")
+    expected = product.export("daemonsets")
+    stage.at(10).restart().watch(*(daemonset(f"later-{number}") for number in range(500)))
+    crashed = product.home / "crashed.db"
+    for ending in ("", "-wal", "-shm"):
+        shutil.copyfile(f"{product.store}{ending}", f"{crashed}{ending}")
+
+    shutil.copyfile(product.home / "backup.db", crashed)
+
+    assert "is a backup" in product.run(*first.split(), "--store", crashed).stderr
+    assert product.export("daemonsets", "--store", crashed) == expected
+    with Store(crashed, create=True) as store:
+        Stage(store, stage.at(20).clock).watch(daemonset("b"))
+        assert product.export("daemonsets", "--store", crashed)[-1]["name"] == "b"
+        store.check_pages()

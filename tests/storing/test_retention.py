@@ -15,7 +15,11 @@ from kubelapse.store import reader, retention, schema
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
+from kubelapse.store.limits import read_limits
+from tests.cluster import objects
+from tests.compatibility import outputs
 from tests.stage import daemonset
+from tests.storing.test_upgrading import execute
 from tests.world import POD_SCOPE, node, pod, watch_all
 
 
@@ -119,3 +123,68 @@ def test_a_backup_taken_while_writing_is_whole_and_overwrites_nothing(stage, pro
     assert copied == original[: len(copied)]
     assert (len(copied) % 2, last[1]) == (0, "unobserved")
     assert len(copied) > 2
+
+
+def with_a_change_each_day(stage, days):
+    stage.watch(daemonset("a", 0))
+    for day in range(1, days + 1):
+        stage.at(day * DAY).change(daemonset("a", day))
+    return stage.story()
+
+
+@pytest.mark.every_store
+def test_a_process_without_the_setting_goes_by_the_stores_retention(stage):
+    prune(stage, retention="400d")
+    whole = with_a_change_each_day(stage, 200)
+
+    prune(stage)
+
+    assert stage.story() == whole
+
+
+def test_a_shorter_retention_first_says_what_it_will_delete(stage):
+    prune(stage, retention="400d")
+    whole = with_a_change_each_day(stage, 200)
+
+    prune(stage, retention="30d")
+
+    assert stage.story() == whole
+    assert "It will delete 170 d of history, from 2026-03-01T00:00:00.000+00:00 to 2026-08-18" in warnings(
+        stage
+    )
+    prune(stage)
+    assert stage.story()[0] == (170 * DAY, "changed", "a", 170)
+
+
+def test_an_upgraded_store_keeps_as_much_as_it_has(product):
+    outputs.restore(product, outputs.RELEASES / "e06b788")
+    execute(product, f"UPDATE clusters SET sealed = sealed + {200 * DAY}", "UPDATE observed SET until = NULL")
+
+    with Store(product.store, migrate=True) as store, store.reading() as connection:
+        assert read_limits(connection).retention == 201 * DAY
+
+
+def test_a_gap_makes_nothing_old_until_it_has_been_over_for_a_day(stage):
+    whole = with_a_change_each_day(stage, 10)
+    stage.stop().at(400 * DAY).restart().watch(daemonset("a", 10)).at(400 * DAY + 23 * HOUR).apply()
+
+    prune(stage)
+    assert stage.story()[: len(whole)] == whole
+
+    prune(stage.at(401 * DAY + HOUR).apply())
+    assert [event for _, event, *_ in stage.story()][-1:] == ["resumed"]
+    assert count(stage, schema.changes["daemonsets"]) < 3
+
+
+def test_a_skipped_standby_pass_prunes_nothing(bare, product):
+    objects.add_workload(bare.admin, "daemonsets", bare.namespace, "agent")
+    product.start("collect")
+    product.wait_for_row("daemonsets", event="added")
+    product.wait_until_recorded(seconds=3)
+    product.configure(retention="1s")
+
+    for _ in range(2):
+        assert "this pass does not" in product.run("collect", "--once", "--standby").stderr
+
+    assert product.export("daemonsets")[0]["event"] == "added"
+    assert "kept for 90 d" in product.run("doctor").stdout

@@ -10,11 +10,13 @@ from kubelapse.derive import placements
 from kubelapse.history.querier import Querier
 from kubelapse.history.selection import Selection
 from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.model.datasets import DATASETS
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector
 from kubelapse.model.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.rows import Filter
 from kubelapse.model.scheduling import AffinityTerm, SchedulingRules
+from kubelapse.store import retention
 from kubelapse.store.database import Store
 from tests.stage import SCOPE, START, Stage, daemonset
 from tests.world import NODES, POD_SCOPE, node, pod, watch_all
@@ -159,3 +161,23 @@ def test_the_rows_follow_the_pods_and_not_the_pairs(stage):
     with stage.store.reading() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM placements_changes").scalar() == 20 * 3 + 1
     assert len(list(Querier(stage.store, stage.clock).cells(Selection(PLACEMENTS)))) == 20 * 201
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_after_pruning_too_each_row_has_the_same_event(tmp_path, monkeypatch, seed):
+    def after_pruning(name):
+        with Store(tmp_path / name, create=True) as store:
+            story = Story(store, seed)
+            for step in range(1, 60):
+                story.stage.at(step * STEP)
+                story.step()
+            clock = story.stage.at(60 * STEP).apply().clock
+            for dataset in (name for name, one in DATASETS.items() if one.identity):
+                list(retention.prune(store, dataset, START + 25 * STEP + 500))
+            selections = (Selection(PLACEMENTS), Selection(PLACEMENTS, at=START + 30 * STEP))
+            return [list(Querier(store, clock).cells(selection)) for selection in selections]
+
+    expected = after_pruning("all.db")
+    monkeypatch.setattr(placements, "MOST_UNSELECTED", seed % 3 * 2)
+
+    assert after_pruning("some.db") == expected

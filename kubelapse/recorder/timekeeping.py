@@ -1,0 +1,79 @@
+"""Weighs three witnesses of the time: this machine's clock, the API server's, and the store's last seal."""
+
+import logging
+
+from kubelapse.model.clock import PROCESS_CLOCK
+from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
+from kubelapse.model.errors import KubelapseError
+from kubelapse.model.times import DAY, HOUR, MINUTE, format_duration, format_time
+from kubelapse.store import rewinding
+from kubelapse.store.database import Store
+
+log = logging.getLogger(__name__)
+
+# Hosts that share a store never quite agree.
+TOLERATED = 2 * MINUTE
+# A clock that is ahead by less does little harm, and the store is put back once it is right again.
+_FAR_AHEAD = 30 * MINUTE
+
+
+class StoreAheadError(KubelapseError):
+    """The clock has been put back, rightly, to before what has been recorded."""
+
+
+def is_in_doubt(store: Store, now: int) -> bool:
+    """Whether the clock could be far ahead, for all that the store knows."""
+    return now - max(rewinding.seals(store).values(), default=now) > _FAR_AHEAD
+
+
+def settle(store: Store, now: int, server: int | None) -> None:
+    """Before recording: overrules this machine's clock or the store, if the other two are against it."""
+    if (sealed := max(rewinding.seals(store).values(), default=None)) is None:
+        return
+    if server is not None and now - max(sealed, server) > _FAR_AHEAD:
+        PROCESS_CLOCK.set(server)
+    elif sealed - now <= TOLERATED:
+        return
+    elif server is not None and sealed - server <= TOLERATED:
+        PROCESS_CLOCK.set(server)
+    elif server is not None and _is_little(rewinding.observed_after(store, now), sealed - now):
+        log.warning(
+            "The store reached to %s, so a clock must have been ahead. What was recorded by that clock is "
+            "dropped, and that time is a gap.",
+            format_time(sealed),
+        )
+        rewinding.rewind(store, max(now, server), TOLERATED)
+    else:
+        # Time must go on passing, or no hold would ever be met.
+        PROCESS_CLOCK.set(sealed, is_held=True)
+
+
+def _is_little(observed: int, ahead: int) -> bool:
+    """Much history in the future is more likely to be real, and both clocks wrong."""
+    return observed <= min(max(ahead // 100, HOUR), DAY)
+
+
+def check(now: int, sealed: int, server: int | None) -> None:
+    """While recording. Raises if recording has to begin again, for `settle` to put the store back."""
+    if (
+        server is not None
+        and min(sealed - now, sealed - server) > TOLERATED
+        and not PROCESS_CLOCK.machine_error
+    ):
+        raise StoreAheadError("The clock has been put back.")
+
+
+def condition() -> CollectorCondition:
+    if not (error := PROCESS_CLOCK.machine_error):
+        return CollectorCondition(Job(JobKind.CLOCK))
+    message = (
+        f"The collector's machine is {in_words(error)} the time of the API server or of the store, "
+        "so kubelapse does not go by that machine's clock. Check its time service."
+    )
+    return CollectorCondition(Job(JobKind.CLOCK), ConditionState.FAILING, message)
+
+
+def in_words(error: int) -> str:
+    """To the minute, so that it stays the same."""
+    length = format_duration(max(round(abs(error) / MINUTE), 1) * MINUTE)
+    return f"{length} ahead of" if error > 0 else f"{length} behind"

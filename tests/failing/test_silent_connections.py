@@ -1,0 +1,67 @@
+"""Time that turns out not to have been seen does not read as observed."""
+
+import threading
+import time
+
+import pytest
+
+from kubelapse.kube import client, lateness, watch
+from kubelapse.model.times import parse_time, wall_clock
+from tests.waiting import wait_for
+
+
+class Line:
+    """The way to the server. While it is down nothing comes through, and no connection is reset."""
+
+    def __init__(self, proxy):
+        self.is_up = threading.Event()
+        self.is_up.set()
+        self.loses_what_was_sent = False
+        proxy.intercept = self._forward
+
+    def _forward(self, request):
+        self.is_up.wait(60)
+        response = request.upstream()
+        try:
+            return request.stream(self._chunks(response), response.status)
+        finally:
+            response.close()
+
+    def _chunks(self, response):
+        for chunk in iter(lambda: response.read1(65536), b""):
+            if not self.is_up.is_set():
+                (threading.Event() if self.loses_what_was_sent else self.is_up).wait(60)
+            yield chunk
+
+
+@pytest.mark.parametrize("is_lost", [False, True], ids=["held up", "lost"])
+def test_an_outage_that_came_and_went_behind_a_silent_connection_is_a_gap(proxy, trial, monkeypatch, is_lost):
+    monkeypatch.setattr(lateness, "LATE_SECONDS", 3)
+    monkeypatch.setattr(client, "SILENCE_SECONDS", 8 if is_lost else 60)
+    monkeypatch.setattr(watch, "_RESUME_SECONDS", 60)
+    line, product = Line(proxy), trial.product
+    line.loses_what_was_sent = is_lost
+    trial.start()
+
+    line.is_up.clear()
+    went_down = wall_clock()
+    trial.change()
+    # The length of the outage is what this is about.
+    time.sleep(5)
+    trial.change()
+    came_back = wall_clock()
+    line.is_up.set()
+
+    wait_for(lambda: "resumed" in trial.events())
+    times = {row["event"]: parse_time(row["time"], 0) for row in product.rows("daemonsets", name="agent")}
+    assert times["unobserved"] <= went_down < came_back <= times["resumed"]
+    trial.assert_recovered()
+
+
+def test_a_change_after_a_long_quiet_is_no_gap(proxy, trial, monkeypatch):
+    monkeypatch.setattr(lateness, "LATE_SECONDS", 4)
+    trial.start()
+
+    trial.product.wait_until_recorded(seconds=6)
+
+    trial.assert_recovered(with_gap=False)
