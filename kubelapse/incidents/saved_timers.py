@@ -1,14 +1,19 @@
 """A signal's timer as one run leaves it to the next. Without it, each poll from cron would start over."""
 
-from msgspec import Struct
-from msgspec.structs import replace
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw, Struct, json
+from msgspec.structs import asdict, replace
 
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Timer
 from kubelapse.model.advice import advise
 from kubelapse.model.causes import Cause, Recalled, Stated
+from kubelapse.model.fields import from_json
 from kubelapse.model.intervals import Interval
 from kubelapse.model.sentences import describe, detail, roots
+from kubelapse.model.sharing import Sharing
 
 
 class SavedTimer(Struct):
@@ -31,6 +36,23 @@ class SavedTimer(Struct):
     @property
     def recalled(self) -> Signal:
         return replace(self.signal, cause=self.said or Cause())
+
+
+def load_timers(text: str) -> Iterator[SavedTimer]:
+    """A wide outage leaves tens of thousands, which say nearly the same. So they share what is equal."""
+    shared = Sharing[Any]()
+    for raw in from_json(text, list[Raw]):
+        saved = json.decode(raw, type=SavedTimer)
+        parts = {
+            name: shared(part) for name, part in asdict(saved.signal).items() if isinstance(part, str | tuple)
+        }
+        yield replace(
+            saved,
+            source=shared(saved.source),
+            signal=replace(saved.signal, **parts),
+            dependency=shared(saved.dependency),
+            said=shared(saved.said),
+        )
 
 
 def in_words(signal: Signal) -> Recalled:

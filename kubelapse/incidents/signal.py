@@ -17,7 +17,7 @@ from kubelapse.model.workload import Workload, default_group
 RecordId = tuple[str, str]
 
 
-class Signal(Struct, frozen=True, gc=False):
+class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
     cause: Cause
     # None if it is only about a node.
     workload: Workload | None

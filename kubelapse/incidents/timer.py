@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Spell(Struct, gc=False):
+class Spell(Struct, gc=False, omit_defaults=True):
     """Something that goes on, with breaks."""
 
     start: int
@@ -53,7 +53,7 @@ class Spell(Struct, gc=False):
             self.start, self.breaks = self.breaks[0][1], self.breaks[1:]
 
 
-class Timer(Struct, gc=False):
+class Timer(Struct, gc=False, omit_defaults=True):
     # When it began, by the wall clock.
     since: int
     attempt: int

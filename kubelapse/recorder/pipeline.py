@@ -24,7 +24,7 @@ from kubelapse.derive.templates import Templates
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
-from kubelapse.incidents.saved_timers import SavedTimer
+from kubelapse.incidents.saved_timers import load_timers
 from kubelapse.model.changes import Remove
 from kubelapse.model.daemonset import DAEMONSETS
 from kubelapse.model.datasets import WORKLOAD_DATASETS
@@ -85,7 +85,7 @@ class Pipeline:
             if self._ids and self._ids.is_new_key:
                 # If this run crashes, the next must not take its ids for those of the earlier key.
                 properties.put_template_ids(connection, lease.cluster, "{}")
-            saved = from_json(properties.take_timers(connection, lease.cluster), list[SavedTimer])
+            saved = load_timers(properties.take_timers(connection, lease.cluster))
         self._save_gap_settings(policy)
         self._incidents = IncidentTracker(self._state, policy, saved)
 
