@@ -28,13 +28,17 @@ class SavedIds(Struct):
     kept: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
+def keyed(key: bytes, text: str) -> str:
+    return blake2b(text.encode(), key=key, digest_size=4).hexdigest()
+
+
 class TemplateIds:
     def __init__(self, state: ClusterView, templates: Templates, key: bytes, saved: str) -> None:
         self._state, self._templates, self._key = state, templates, key
         self._saved = msgspec.json.decode(saved, type=SavedIds)
-        self.is_new_key = self._saved.key_id != self._id_of("")
+        self.is_new_key = self._saved.key_id != keyed(key, "")
         if self.is_new_key:
-            self._saved = SavedIds(self._id_of(""))
+            self._saved = SavedIds(keyed(key, ""))
 
     def apply(self, observation: Observation) -> Observation:
         """The observation, with an id in place of each workload's checksum."""
@@ -51,14 +55,11 @@ class TemplateIds:
         kept = {uid: ids for uid, ids in self._saved.kept.items() if uid in alive}
         return msgspec.json.encode(replace(self._saved, kept=kept)).decode()
 
-    def _id_of(self, checksum: str) -> str:
-        return blake2b(checksum.encode(), key=self._key, digest_size=4).hexdigest()
-
     def _with_id(self, resource: Resource, record: Record[Any]) -> Record:
         values = record.values
         if not (isinstance(values, WorkloadValues) and values.template):
             return record
-        new, kept = self._id_of(f"{record.uid} {values.template}"), self._saved.kept
+        new, kept = keyed(self._key, f"{record.uid} {values.template}"), self._saved.kept
         known = self._state.records(resource).get(record.uid)
         if known and known.facts is None and isinstance(stored := known.values, WorkloadValues):
             is_same = stored.generation == values.generation or (

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Callable
 from functools import cached_property
 
 import msgspec
@@ -62,7 +63,15 @@ class Templates:
                     kept[digest] = msgspec.Raw(public_part(template.json))
         if kept.keys() == self._saved.keys():
             return None
-        return base64.b64encode(zlib.compress(msgspec.json.encode(kept), 1)).decode()
+        return _pack(kept)
+
+    def renamed(self, new_id: Callable[[str], str]) -> str:
+        """What was saved before, under other ids."""
+        return _pack({new_id(old): template for old, template in self._saved.items()})
+
+
+def _pack(templates: dict[str, msgspec.Raw]) -> str:
+    return base64.b64encode(zlib.compress(msgspec.json.encode(templates), 1)).decode()
 
 
 def _template(record: Record[WorkloadValues]) -> TemplateFacts | None:

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import urllib3
@@ -66,15 +66,17 @@ class Client:
         return None if self._server_offset is None else elapsed() + self._server_offset
 
     def authority(self) -> str | None:
-        """A digest of the server's address and of the certificates that vouch for it, if it has its own."""
-        cluster = self.context.cluster
-        with suppress(KeyError, OSError, ValueError):
-            data = cluster.get("certificate-authority-data")
-            certificates = (
-                base64.b64decode(data) if data else Path(cluster["certificate-authority"]).read_bytes()
-            )
-            return sha256(f"{cluster['server']}\0".encode() + certificates).hexdigest()
-        return None
+        """A digest of the server's address and authority. None if any cluster might have them."""
+        cluster, certificates = self.context.cluster, b""
+        with suppress(OSError, ValueError):
+            if data := cluster.get("certificate-authority-data"):
+                certificates = base64.b64decode(data)
+            elif path := cluster.get("certificate-authority"):
+                certificates = Path(path).read_bytes()
+        # As behind `kubectl proxy` or a tunnel.
+        if not certificates and urlsplit(cluster["server"]).hostname in ("localhost", "127.0.0.1", "::1"):
+            return None
+        return sha256(f"{cluster['server']}\0".encode() + certificates).hexdigest()
 
     def get(self, path: str, query: Query | None = None, accept: str = JSON) -> bytes:
         with self._translating_errors():

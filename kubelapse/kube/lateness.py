@@ -1,16 +1,23 @@
 """Tells whether a watch's events come on time. A connection can stall, and then simply go on."""
 
+import threading
 import time
+from collections.abc import Callable
 from datetime import datetime
 
 from msgspec import Struct, field
 
 from kubelapse.kube.api import Api, decode
 from kubelapse.kube.api_types import moment
+from kubelapse.model.observations import Observation
 from kubelapse.model.times import SECOND, Clock
 
 # An event is stamped when it arrives. If that can be later than this, the time before it was not observed.
 LATE_SECONDS = 10
+# Events that were held up come together, within this time.
+BURST_SECONDS = 0.5
+# The server cuts its times to the second.
+_SLACK_SECONDS = 2
 
 
 class _Write(Struct):
@@ -40,7 +47,22 @@ class Lateness:
 
     def note_heard(self) -> None:
         """All that has happened until now has arrived."""
-        self.heard_at, self._heard = self._clock(), time.monotonic()
+        self._heard = self._clock(), time.monotonic()
+        # When an event that nothing dates ended a quiet. Those behind it may yet show that it was late.
+        self._doubted: tuple[int, float] | None = None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._doubted is not None and time.monotonic() < self._doubted[1] + BURST_SECONDS
+
+    @property
+    def heard_at(self) -> int:
+        self._settle_doubt()
+        return self._heard[0]
+
+    def _settle_doubt(self) -> None:
+        if self._doubted and not self.is_in_doubt:
+            self._heard, self._doubted = self._doubted, None
 
     def note_request(self, lasts_seconds: float, follows_a_break: bool) -> None:
         now = time.monotonic()
@@ -53,20 +75,27 @@ class Lateness:
             self.note_heard()
 
     def is_late(self, line: bytes) -> bool:
-        """If not, the event counts as heard."""
+        self._settle_doubt()
         now = time.monotonic()
-        if (quiet := now - self._heard) > LATE_SECONDS:
+        if (quiet := now - self._heard[1]) > LATE_SECONDS:
             event = decode(line, _Event)
             if event.type == "ERROR":
                 return False
             age = self._age(event)
-            if age is not None and age < quiet + 1:
-                if age > LATE_SECONDS:
-                    return True
-            elif now > self._overdue_at or (self._resumed_at and now - self._resumed_at < LATE_SECONDS / 2):
-                # Nothing dates it, and it may have waited. A bookmark alone loses nothing.
-                return event.type != "BOOKMARK"
+            if age is None or age > quiet - _SLACK_SECONDS:
+                # That is the time of an earlier write, so nothing dates this one.
+                return self._may_have_waited(event, now)
+            if age > LATE_SECONDS:
+                self._doubted = None
+                return True
         self.note_heard()
+        return False
+
+    def _may_have_waited(self, event: _Event, now: float) -> bool:
+        if now > self._overdue_at or (self._resumed_at and now - self._resumed_at < LATE_SECONDS / 2):
+            # A bookmark alone loses nothing.
+            return event.type != "BOOKMARK"
+        self._doubted = self._doubted or (self._clock(), now)
         return False
 
     def _age(self, event: _Event) -> float | None:
@@ -74,3 +103,29 @@ class Lateness:
         written = (moment(write.time) for write in event.object.metadata.managedFields or ())
         last, server_now = max(filter(None, written), default=None), self._api.server_time()
         return (server_now - last) / SECOND if last and server_now else None
+
+
+class HeldBack:
+    """Keeps observations for a moment, while it is in doubt whether they came on time."""
+
+    def __init__(self, emit: Callable[[Observation], None]) -> None:
+        self._emit = emit
+        self._held: list[Observation] = []
+        self._lock = threading.Lock()
+
+    def hold(self, observation: Observation) -> None:
+        with self._lock:
+            if not self._held:
+                timer = threading.Timer(BURST_SECONDS, self.release)
+                timer.daemon = True
+                timer.start()
+            self._held.append(observation)
+
+    def release(self) -> None:
+        with self._lock:
+            while self._held:
+                self._emit(self._held.pop(0))
+
+    def drop(self) -> None:
+        with self._lock:
+            self._held.clear()

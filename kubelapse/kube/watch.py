@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from kubelapse.kube import api
 from kubelapse.kube.api import ClusterError, ConnectionProblem, Expired, Forbidden, Late, NotFound, Silence
 from kubelapse.kube.cluster_connection import ClusterConnection
-from kubelapse.kube.lateness import Lateness
+from kubelapse.kube.lateness import HeldBack, Lateness
 from kubelapse.kube.list_watch import ListWatch
 from kubelapse.kube.task import Task
 from kubelapse.model.observations import WatchEnded, WatchStarted
@@ -37,6 +37,7 @@ class Watch:
         self._requested_at = 0.0
         self._has_ended = False
         self._lateness = Lateness(cluster.api, cluster.clock)
+        self._held_back = HeldBack(task.emit)
         # Whether the connection may have lost events since the last that came.
         self._was_silent = False
 
@@ -95,11 +96,7 @@ class Watch:
                 for line in events:
                     if self._task.is_stopped:
                         return
-                    if self._lateness.is_late(line):
-                        raise Late("The watch's events were held up on the way, so that time is a gap.")
-                    self._was_silent = False
-                    if observation := self._list_watch.decode_event(line):
-                        self._task.emit(observation)
+                    self._pass_on(line)
             self._lateness.note_end()
             self._was_silent = False
         except ClusterError as error:
@@ -108,6 +105,7 @@ class Watch:
             is_sound = isinstance(error, ConnectionProblem) and not isinstance(error, Silence)
             raise
         finally:
+            self._held_back.release()
             has_lasted = time.monotonic() - self._requested_at >= _HELD_SECONDS and is_sound
             if has_held := has_lasted or version != self._list_watch.version:
                 self._resume_by = None
@@ -117,6 +115,19 @@ class Watch:
             raise ClusterError(
                 "The server ends each watch at once. Check any proxy in between, or use --no-watch."
             )
+
+    def _pass_on(self, line: bytes) -> None:
+        if self._lateness.is_late(line):
+            self._held_back.drop()
+            raise Late("The watch's events were held up on the way, so that time is a gap.")
+        self._was_silent = False
+        if not (observation := self._list_watch.decode_event(line)):
+            return
+        if self._lateness.is_in_doubt:
+            self._held_back.hold(observation)
+        else:
+            self._held_back.release()
+            self._task.emit(observation)
 
     def _reopen(self) -> Generator[bytes, None, None]:
         events = self.request()

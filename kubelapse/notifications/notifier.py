@@ -125,8 +125,11 @@ class Notifier:
         self, querier: Querier, audience: Audience, ended: Mapping[str, Sequence[Notice]]
     ) -> None:
         now = querier.now
-        since = min(told[0].created for told in ended.values()) - MINUTE
-        for incident in querier.incidents_during(EVERYTHING, Interval(since, now + 1)):
+        since = min(now, *(told[0].created for told in ended.values())) - MINUTE
+        found = list(querier.incidents_during(EVERYTHING, Interval(since, now + 1)))
+        for number in ended.keys() - {incident.id for incident in found}:
+            notices.add_notice(self._store, _withdrawal(ended[number][-1], now))
+        for incident in found:
             if incident.id not in ended:
                 continue
             if incident.values.closed:
@@ -190,6 +193,16 @@ def _missed(
             if SEVERITY_RANK[own.values.severity] < SEVERITY_RANK[known.values.severity]:
                 worst[number] = moment, own
     return worst
+
+
+def _withdrawal(last: Notice, now: int) -> Notice:
+    """Closes an incident that the store no longer has, as when it was recorded by a clock that was ahead."""
+    title = f"Closed, not mended: {last.title.partition(': ')[2]}"
+    body = f"The history no longer has incident {last.incident}. If the trouble goes on, a new one opens."
+    created = max(now, last.created + 1)
+    return Notice(
+        last.route, last.incident, CLOSED, last.severity, title, body, created, 0, nodes=0, workloads=0
+    )
 
 
 def _without_members(incident: Incident) -> Incident:

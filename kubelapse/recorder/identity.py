@@ -25,8 +25,8 @@ def check_identity(store: Store, api: Api, name: str, uid: str | None, authority
         return
     if _has_a_recorded_object(store, api, known.id) is False:
         raise KubelapseError(
-            f"The store's history for {name!r} seems to be of a different cluster: this one has another "
-            "address or certificate authority, and none of the recorded workloads and nodes is seen in it. "
+            f"The store's history for {name!r} seems to be of a different cluster: none of the "
+            "recorded workloads and nodes is seen in this one, nor does its address prove it the same. "
             "Record this one under a new name with --cluster-name, or into another --store."
         )
 

@@ -66,7 +66,7 @@ class Pipeline:
         with store.reading() as connection:
             self._templates = Templates(properties.templates(connection, lease.cluster))
             self._saved_notes, self._notes_due = properties.notes(connection, lease.cluster), 0
-            self._saved_ids = properties.template_ids(connection, lease.cluster)
+            self._saved_ids = properties.template_ids(connection, lease.cluster) or "{}"
         self._ids = TemplateIds(self._state, self._templates, key, self._saved_ids) if key else None
         self._notes = from_json(self._saved_notes, Notes)
         self._store, self._lease, self._clock = store, lease, clock

@@ -22,7 +22,7 @@ from kubelapse.recorder.heartbeat import heartbeat
 from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.recorder.reflectors import run_reflectors
 from kubelapse.recorder.session import Session
-from kubelapse.recorder.template_key import template_key
+from kubelapse.recorder.template_key import hide_checksums, template_key
 from kubelapse.recorder.timekeeping import StoreAheadError
 from kubelapse.store import lease as leases
 from kubelapse.store.conditions import put_condition
@@ -123,6 +123,7 @@ class Recorder:
             self._last_failure = None
             self._backoff.reset()
             with heartbeat(self._store, lease, self._clock):
+                hide_checksums(store, lease, template_key())
                 pipeline = Pipeline(store, lease, self._clock, self.incident_settings, template_key())
                 self._pipeline, self._shown = pipeline, {}
                 self._show_own_conditions()

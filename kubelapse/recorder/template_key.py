@@ -3,9 +3,16 @@
 import os
 import secrets
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from platformdirs import user_data_path
+
+from kubelapse.derive.template_ids import keyed
+from kubelapse.derive.templates import Templates
+from kubelapse.store import properties
+from kubelapse.store.checksums import replace_checksums
+from kubelapse.store.database import Store
+from kubelapse.store.lease import Lease
 
 _LENGTH = 32
 
@@ -22,3 +29,15 @@ def template_key() -> bytes:
         if len(key := path.read_bytes()) == _LENGTH:
             return key
     return new
+
+
+def hide_checksums(store: Store, lease: Lease, key: bytes) -> None:
+    """Puts the bare checksums that an earlier release stored under the key, once for each cluster."""
+    with store.reading() as connection:
+        if properties.template_ids(connection, lease.cluster) is not None:
+            return
+    with store.pausing_recorders() as connection:
+        replace_checksums(connection, lease.cluster_id, lease.cluster, by=partial(keyed, key))
+        if saved := properties.templates(connection, lease.cluster):
+            properties.put_templates(connection, lease.cluster, Templates(saved).renamed(partial(keyed, key)))
+        properties.put_template_ids(connection, lease.cluster, "{}")

@@ -5,8 +5,8 @@ import logging
 from kubelapse.model.clock import PROCESS_CLOCK
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.errors import KubelapseError
-from kubelapse.model.times import DAY, HOUR, MINUTE, format_duration, format_time
-from kubelapse.store import rewinding
+from kubelapse.model.times import DAY, MINUTE, format_duration, format_time
+from kubelapse.store import properties, rewinding
 from kubelapse.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -15,6 +15,9 @@ log = logging.getLogger(__name__)
 TOLERATED = 2 * MINUTE
 # A clock that is ahead by less does little harm, and the store is put back once it is right again.
 _FAR_AHEAD = 30 * MINUTE
+# More history than this in the future is more likely to be real, and both clocks wrong.
+_MOST_DROPPED = DAY
+_HELD_AHEAD_BY = "clock held ahead by"
 
 
 class StoreAheadError(KubelapseError):
@@ -30,13 +33,13 @@ def settle(store: Store, now: int, server: int | None) -> None:
     """Before recording: overrules this machine's clock or the store, if the other two are against it."""
     if (sealed := max(rewinding.seals(store).values(), default=None)) is None:
         return
-    if server is not None and now - max(sealed, server) > _FAR_AHEAD:
+    if server is not None and sealed - server <= TOLERATED and now - server > _FAR_AHEAD:
         PROCESS_CLOCK.set(server)
     elif sealed - now <= TOLERATED:
         return
     elif server is not None and sealed - server <= TOLERATED:
         PROCESS_CLOCK.set(server)
-    elif server is not None and _is_little(rewinding.observed_after(store, now), sealed - now):
+    elif server is not None and rewinding.observed_after(store, now) <= _MOST_DROPPED:
         log.warning(
             "The store reached to %s, so a clock must have been ahead. What was recorded by that clock is "
             "dropped, and that time is a gap.",
@@ -44,13 +47,16 @@ def settle(store: Store, now: int, server: int | None) -> None:
         )
         rewinding.rewind(store, max(now, server), TOLERATED)
     else:
-        # Time must go on passing, or no hold would ever be met.
-        PROCESS_CLOCK.set(sealed, is_held=True)
+        _go_on_from(store, sealed, now)
 
 
-def _is_little(observed: int, ahead: int) -> bool:
-    """Much history in the future is more likely to be real, and both clocks wrong."""
-    return observed <= min(max(ahead // 100, HOUR), DAY)
+def _go_on_from(store: Store, sealed: int, now: int) -> None:
+    """Time must go on passing, also between polls from cron, or no hold would ever be met."""
+    with store.writing() as connection:
+        by_last_run = now + int(properties.get(connection, _HELD_AHEAD_BY) or 0)
+        held = by_last_run if 0 <= by_last_run - sealed <= DAY else sealed
+        properties.put(connection, _HELD_AHEAD_BY, held - now)
+    PROCESS_CLOCK.set(held, is_held=True)
 
 
 def check(now: int, sealed: int, server: int | None) -> None:

@@ -81,8 +81,9 @@ def put_template_ids(connection: Connection, cluster: str, ids: str) -> None:
     put(connection, f"{_TEMPLATE_IDS}{cluster}", ids)
 
 
-def template_ids(connection: Connection, cluster: str) -> str:
-    return get(connection, f"{_TEMPLATE_IDS}{cluster}") or "{}"
+def template_ids(connection: Connection, cluster: str) -> str | None:
+    """None until a collector with a key has recorded the cluster."""
+    return get(connection, f"{_TEMPLATE_IDS}{cluster}")
 
 
 def forget_run(connection: Connection, cluster: str) -> None:

@@ -96,3 +96,6 @@ def _rewind_deliveries(connection: Connection, now: int) -> None:
         connection.execute(back.values(watermark=min(start or now, now), due=now))
     connection.execute(delete(files).where(too_early))
     connection.execute(update(notices).where(notices.c.due > now).values(due=now))
+    later = select(notices.c.created).where(notices.c.created > now).distinct()
+    for earlier, created in enumerate(sorted(connection.scalars(later), reverse=True)):
+        connection.execute(update(notices).filter_by(created=created).values(created=now - earlier))

@@ -2,7 +2,9 @@ import re
 
 import pytest
 import urllib3
+import yaml
 
+from kubelapse.kube.client import Client
 from tests.cluster import objects
 from tests.waiting import wait_for
 
@@ -116,6 +118,18 @@ def test_without_kube_system_a_cluster_is_known_at_another_address(bare, proxy, 
     product.run("collect", "--once")
 
     assert [row["event"] for row in product.export("daemonsets")] == ["added"]
+
+
+@pytest.mark.parametrize(("host", "is_known"), [("api.example.com", True), ("127.0.0.1", False)])
+def test_an_address_with_no_authority_of_its_own_names_a_cluster_unless_it_is_local(tmp_path, host, is_known):
+    config = {
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": f"https://{host}"}}],
+    }
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+
+    assert bool(Client(tmp_path / "config", None).authority()) == is_known
 
 
 def test_collectors_shows_the_rule_of_every_permission_that_doctor_asks_for(bare, product):

@@ -60,7 +60,9 @@ def _facts(name, page, columns):
     rows = [row[: len(columns)] for row in csv.reader(io.StringIO(page, newline=""))]
     if name in STORED:
         return rows
-    kept = [{key: cell for key, cell in zip(columns, row, strict=True) if key not in WORDS} for row in rows]
+    # A collector replaces the ids of templates.
+    free = (*WORDS, "template", "templateBefore") if name.startswith("next-") else WORDS
+    kept = [{key: cell for key, cell in zip(columns, row, strict=True) if key not in free} for row in rows]
     if not name.startswith("next-"):
         return [rows[0], *kept]
     return rows[0], {str(row | {"time": "", "event": ""}): row for row in reversed(kept)}
@@ -153,3 +155,17 @@ def test_for_its_time_an_audit_does_not_guess_whether_misscheduled_pods_were_rea
     )
 
     assert (found["nodeMinutes"]["unobserved"], "misscheduled" in found["notes"][0]) == (20, True)
+
+
+@every_release
+def test_the_first_collector_replaces_the_checksums_of_templates(restored, release):
+    def templates():
+        until = ("--until", "2026-03-01T00:45:00Z")
+        return [row["template"] for name in ("daemonsets", "scales") for row in restored.export(name, *until)]
+
+    before = templates()
+    outputs.continuation(restored, release)
+    after = templates()
+
+    assert set(before) & {*after, *(row["template"] for row in restored.export("scales"))} <= {""}
+    assert len(set(zip(before, after, strict=True))) == len(set(before)) == len(set(after)) > 2

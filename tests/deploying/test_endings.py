@@ -10,6 +10,7 @@ from kubelapse.model.labels import parse_selector
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.times import MINUTE
+from kubelapse.recorder import timekeeping
 from tests.deploying.teams import ask
 from tests.deploying.test_notifications import break_web, mend_web, notify
 from tests.explaining.test_crash_loops import LEAKS, NEVER_READY, simulate
@@ -96,3 +97,20 @@ def test_an_incident_that_a_new_rule_ignores(stage, hook):
 
 def test_a_shortage_that_ends_is_mended(stage, hook):
     assert ending(run_to(mend_web(break_web(stage)), 20), hook) is None
+
+
+def test_an_incident_that_a_wrong_clock_recorded_is_withdrawn_and_the_route_goes_on(stage, hook):
+    notify(watch_all(stage, deployments=[deployment("web", 3)]), hook)
+    run_to(stage, 5).stop().at(125 * MINUTE).restart()
+    notify(run_to(watch_all(stage, deployments=[deployment("web", 0)]), 137), hook)
+    stage.stop().at(18 * MINUTE)
+
+    timekeeping.settle(stage.store, stage.clock(), server=stage.clock())
+
+    watch_all(stage.at(19 * MINUTE).restart(), deployments=[deployment("web", 3), deployment("api", 0)])
+    notify(run_to(stage, 30), hook)
+    told = [title for _, title, _ in hook.received if "replicas" in title]
+    assert sorted(told[1:]) == [
+        "Closed, not mended: replicas short of ns/web in prod",
+        "Critical: replicas short of ns/api in prod",
+    ]

@@ -4,7 +4,9 @@ from email.utils import formatdate
 
 import pytest
 
+from kubelapse.model.clock import PROCESS_CLOCK
 from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, format_time, wall_clock
+from kubelapse.recorder import timekeeping
 from tests.cluster import objects
 from tests.cluster.proxy import Request
 from tests.forking import AHEAD_BY
@@ -121,3 +123,26 @@ def test_a_running_collector_comes_back_from_a_step_that_the_server_shared(
     assert_on_time_and_alerting(trial)
     trial.assert_recovered()
     assert past()
+
+
+def test_a_server_that_is_behind_the_store_is_not_believed(proxy, trial, product, store, monkeypatch):
+    Stage(store, Clock(wall_clock() - HOUR), cluster="other").watch(daemonset("old")).stop()
+    monkeypatch.setattr(
+        Request, "date_time_string", lambda _: formatdate((wall_clock() - 3 * HOUR) / SECOND, usegmt=True)
+    )
+    began = format_time(wall_clock())
+
+    product.run("collect", "--once")
+
+    assert product.rows("daemonsets", name="agent")[0]["time"] > began
+
+
+def test_time_passes_between_polls_in_a_store_with_too_much_future_to_drop(store, monkeypatch):
+    Stage(store, Clock(wall_clock())).watch(daemonset("a")).at(3 * DAY).apply().stop()
+    times = []
+    monkeypatch.setattr(PROCESS_CLOCK, "set", lambda now, is_held: times.append(now))
+
+    for now in (began := wall_clock(), began + 5 * MINUTE):
+        timekeeping.settle(store, now, server=now)
+
+    assert times[1] - times[0] == 5 * MINUTE

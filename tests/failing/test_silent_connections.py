@@ -7,6 +7,7 @@ import pytest
 
 from kubelapse.kube import client, lateness, watch
 from kubelapse.model.times import parse_time, wall_clock
+from tests.cluster import objects
 from tests.waiting import wait_for
 
 
@@ -34,17 +35,22 @@ class Line:
             yield chunk
 
 
-@pytest.mark.parametrize("is_lost", [False, True], ids=["held up", "lost"])
-def test_an_outage_that_came_and_went_behind_a_silent_connection_is_a_gap(proxy, trial, monkeypatch, is_lost):
+@pytest.mark.parametrize("fault", ["held up", "held up behind a deletion", "lost"])
+def test_an_outage_that_came_and_went_behind_a_silent_connection_is_a_gap(proxy, trial, monkeypatch, fault):
+    is_lost = fault == "lost"
+    objects.add_workload(trial.admin, "daemonsets", trial.namespace, "other")
     monkeypatch.setattr(lateness, "LATE_SECONDS", 3)
-    monkeypatch.setattr(client, "SILENCE_SECONDS", 8 if is_lost else 60)
+    monkeypatch.setattr(client, "SILENCE_SECONDS", 14 if is_lost else 60)
     monkeypatch.setattr(watch, "_RESUME_SECONDS", 60)
     line, product = Line(proxy), trial.product
     line.loses_what_was_sent = is_lost
     trial.start()
+    product.wait_until_recorded(seconds=4)
 
     line.is_up.clear()
     went_down = wall_clock()
+    if "deletion" in fault:
+        trial.admin.delete("daemonsets", trial.namespace, "other")
     trial.change()
     # The length of the outage is what this is about.
     time.sleep(5)
@@ -64,4 +70,20 @@ def test_a_change_after_a_long_quiet_is_no_gap(proxy, trial, monkeypatch):
 
     trial.product.wait_until_recorded(seconds=6)
 
+    trial.assert_recovered(with_gap=False)
+
+
+def test_nor_is_a_deletion_or_a_scaling_of_what_changed_last(trial, product, monkeypatch):
+    monkeypatch.setattr(lateness, "LATE_SECONDS", 4)
+    admin, namespace = trial.admin, trial.namespace
+    trial.start()
+    objects.add_workload(admin, "deployments", namespace, "web", replicas=1)
+    objects.add_workload(admin, "daemonsets", namespace, "other")
+    product.wait_until_recorded(seconds=6)
+
+    admin.scale("deployments", namespace, "web", 2)
+    admin.delete("daemonsets", namespace, "other")
+
+    product.wait_for_row("daemonsets", event="deleted")
+    assert product.wait_for_row("scales", specReplicas=2)["event"] == "changed"
     trial.assert_recovered(with_gap=False)
