@@ -99,7 +99,7 @@ class Lateness:
         return False
 
     def _age(self, event: _Event) -> float | None:
-        """Seconds since the object's last write. A deletion and a write through /scale leave no time."""
+        """Seconds since the object's last write. Deleting, scaling or only removing fields leaves no time."""
         written = (moment(write.time) for write in event.object.metadata.managedFields or ())
         last, server_now = max(filter(None, written), default=None), self._api.server_time()
         return (server_now - last) / SECOND if last and server_now else None

@@ -73,17 +73,22 @@ def test_a_change_after_a_long_quiet_is_no_gap(proxy, trial, monkeypatch):
     trial.assert_recovered(with_gap=False)
 
 
-def test_nor_is_a_deletion_or_a_scaling_of_what_changed_last(trial, product, monkeypatch):
+def test_nor_is_a_write_that_leaves_no_time_on_what_changed_last(trial, product, monkeypatch):
     monkeypatch.setattr(lateness, "LATE_SECONDS", 4)
     admin, namespace = trial.admin, trial.namespace
     trial.start()
     objects.add_workload(admin, "deployments", namespace, "web", replicas=1)
     objects.add_workload(admin, "daemonsets", namespace, "other")
+    objects.add_workload(admin, "statefulsets", namespace, "db")
+    admin.set_status("statefulsets", namespace, "db", replicas=1, readyReplicas=1)
     product.wait_until_recorded(seconds=6)
 
+    # A count of zero is left out, and taking a field away does not date the write.
+    admin.set_status("statefulsets", namespace, "db", readyReplicas=0)
     admin.scale("deployments", namespace, "web", 2)
     admin.delete("daemonsets", namespace, "other")
 
     product.wait_for_row("daemonsets", event="deleted")
-    assert product.wait_for_row("scales", specReplicas=2)["event"] == "changed"
+    assert product.wait_for_state("scales", "web", specReplicas=2)["event"] == "changed"
+    assert product.wait_for_state("scales", "db", readyReplicas=0)["event"] == "changed"
     trial.assert_recovered(with_gap=False)

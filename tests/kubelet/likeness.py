@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import groupby, pairwise
-from statistics import median
 from typing import NamedTuple
 
 import pytest
@@ -74,9 +73,8 @@ def changes(statuses):
 def container_like(real, name):
     program = PROGRAMS[name]
     if program.ending is Ending.LIVENESS_KILL:
-        # How long a kill takes depends on the guest's speed, and decides how many come without a back-off.
-        early_runs = (after - before for (before, _), (after, _) in pairwise(real[:6]))
-        program = replace(program, lives=median(early_runs) - RESTART_TAKES)
+        # A run lasts about 40 s, by the guest's speed. The fifth decides whether a back-off of 40 s shows.
+        program = replace(program, lives=real[5][0] - real[4][0] - RESTART_TAKES)
     return Container(program, real[0][0])
 
 
