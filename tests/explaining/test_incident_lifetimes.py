@@ -53,8 +53,8 @@ def test_it_opens_after_the_hold_and_closes_only_after_staying_clear(stage):
         web(stage, minute, available)
     run_to(stage, 60)
 
-    # Having come back once, it is not called clear until it has stayed away for twice as long.
-    assert story(stage) == [(30, "open"), (35, "clearing"), (36, "open"), (39, "closed")]
+    # Having come back once, it is not called clear until it has stayed away for three times as long.
+    assert story(stage) == [(30, "open"), (35, "clearing"), (36, "open"), (40, "closed")]
     [incident] = timeline(stage).during(stage.start, stage.clock())
     assert incident.values.since == stage.start + 20 * MINUTE
     assert round((incident.values.clearSince - stage.start) / MINUTE) == 37
