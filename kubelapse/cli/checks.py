@@ -40,7 +40,7 @@ from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError, StoreError
 from kubelapse.store.limits import read_limits
 from kubelapse.store.postgres import Postgres
-from kubelapse.store.rewinding import seals
+from kubelapse.store.rewinding import last_seal
 
 
 class Verdict(StrEnum):
@@ -203,7 +203,7 @@ def _check_history(store: Store, settings: Settings) -> Iterator[CheckResult]:
             "Restore a backup, or let 'retention' remove those rows."
         )
         yield CheckResult(Verdict.FAIL, "store", text)
-    if (ahead := max(seals(store).values(), default=now) - now) > timekeeping.TOLERATED:
+    if (ahead := (last_seal(store) or now) - now) > timekeeping.TOLERATED:
         text = (
             f"The store is {timekeeping.in_words(ahead)} this machine's clock. One of them is wrong, or was."
         )

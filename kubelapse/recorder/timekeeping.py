@@ -26,19 +26,18 @@ class StoreAheadError(KubelapseError):
 
 def is_in_doubt(store: Store, now: int) -> bool:
     """Whether the clock could be far ahead, for all that the store knows."""
-    return now - max(rewinding.seals(store).values(), default=now) > _FAR_AHEAD
+    return now - (rewinding.last_seal(store) or now) > _FAR_AHEAD
 
 
 def settle(store: Store, now: int, server: int | None) -> None:
     """Before recording: overrules this machine's clock or the store, if the other two are against it."""
-    if (sealed := max(rewinding.seals(store).values(), default=None)) is None:
+    if (sealed := rewinding.last_seal(store)) is None:
         return
-    if server is not None and sealed - server <= TOLERATED and now - server > _FAR_AHEAD:
+    is_behind = sealed - now > TOLERATED
+    if server is not None and sealed - server <= TOLERATED and (is_behind or now - server > _FAR_AHEAD):
         PROCESS_CLOCK.set(server)
-    elif sealed - now <= TOLERATED:
+    elif not is_behind:
         return
-    elif server is not None and sealed - server <= TOLERATED:
-        PROCESS_CLOCK.set(server)
     elif server is not None and rewinding.observed_after(store, now) <= _MOST_DROPPED:
         log.warning(
             "The store reached to %s, so a clock must have been ahead. What was recorded by that clock is "

@@ -11,9 +11,11 @@ from kubelapse.store.pod_histories import entries
 from kubelapse.store.schema import clusters, objects, observed, pod_histories, resources
 
 
-def seals(store: Store) -> dict[str, int]:
+def last_seal(store: Store) -> int | None:
+    """The latest of all clusters. None if there is no cluster yet."""
     with store.reading() as connection:
-        return {row.name: row.sealed for row in connection.execute(select(clusters))}
+        sealed: int | None = connection.scalar(select(func.max(clusters.c.sealed)))
+        return sealed
 
 
 def observed_after(store: Store, moment: int) -> int:
