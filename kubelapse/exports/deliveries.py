@@ -20,6 +20,7 @@ from kubelapse.model.locations import Url
 from kubelapse.model.times import Clock, format_time, to_datetime
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
+from kubelapse.store.retention import last_observed
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ class FileDelivery(Delivery):
         target = self._folder / file_name(self.schedule.name, window, self._ending)
         try:
             outcome = self._publish(store, window, target, clock)
-            self._remove_old_files(store)
+            self._remove_old_files(store, window)
         except OSError as error:
             # A replica that finished the window first has cleared away our unfinished file.
             if isinstance(error, FileNotFoundError) and progress.is_past(store, self.name, window):
@@ -99,7 +100,8 @@ class FileDelivery(Delivery):
             with as_text(atomic.file, self._ending.endswith(".gz")) as text:
                 count = self._write(querier, window, text)
             atomic.finish()
-            if atomic.would_overwrite():
+            was_too_early = progress.file_path(store, self.name, window.start) == str(target)
+            if not was_too_early and atomic.would_overwrite():
                 atomic.remove_abandoned()
                 return Outcome(problem=self._pass_over(store, window, target))
             publish = atomic.publish
@@ -131,9 +133,11 @@ class FileDelivery(Delivery):
         log.warning("export %s: %s", self.name, problem)
         return problem
 
-    def _remove_old_files(self, store: Store) -> None:
-        keep = self.schedule.keep
-        for path in progress.files_beyond(store, self.name, keep) if keep else ():
+    def _remove_old_files(self, store: Store, window: Interval) -> None:
+        if not (keep := self.schedule.keep):
+            return
+        # A gap may be only a clock's mistake, so its files push out no others until it is over.
+        for path in progress.files_beyond(store, self.name, keep, before=last_observed(store, window.end)):
             if "://" not in path:
                 remove(Path(path))
             elif str(remote := self._folder / path.rpartition("/")[2]) == path:

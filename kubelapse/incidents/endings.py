@@ -4,11 +4,9 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.incidents.rules import coverage_dropped, misscheduled, workloads_gone
-from kubelapse.model.causes import LostToRollout
 from kubelapse.model.cluster_view import ClusterView
 from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import from_json
-from kubelapse.model.incident import Ending, IncidentValues, Part
+from kubelapse.model.incident import Ending, IncidentValues, Origin, Part
 from kubelapse.model.policy import IncidentPolicy
 
 _SENTENCES: dict[str, str] = {
@@ -31,7 +29,7 @@ def ending_of(
         return Ending.SUPERSEDED
     if any(_is_ignored(part, state.cluster, policy) for part in closing.all_parts):
         return Ending.IGNORED
-    if any(_is_still_lost(part, closing, state) for part in closing.all_parts):
+    if any(_is_still_lost(part, state) for part in closing.all_parts):
         return Ending.ACCEPTED
     return None
 
@@ -44,17 +42,14 @@ def _is_ignored(part: Part, cluster: str, policy: IncidentPolicy) -> bool:
     )
 
 
-def _is_still_lost(part: Part, incident: IncidentValues, state: ClusterView) -> bool:
+def _is_still_lost(part: Part, state: ClusterView) -> bool:
     if not (workload := part.workload):
         return False
     if part.type == workloads_gone.RULE.type:
         resources = (resource for dataset in WORKLOAD_DATASETS for resource in state.resources(dataset))
         return not any(state.named(resource, workload.namespace, workload.name) for resource in resources)
-    if part.type == misscheduled.RULE.type:
-        causes = from_json(incident.causes or "[]", list[dict[str, str | None]])
-        if all(cause["reason"] != LostToRollout.__name__ for cause in causes):
-            return False
-    elif part.type != coverage_dropped.RULE.type:
+    was_lost_to_rollout = part.type == misscheduled.RULE.type and part.origin is Origin.WORKLOAD
+    if not (was_lost_to_rollout or part.type == coverage_dropped.RULE.type):
         return False
     daemonset = state.named(DAEMONSET_RESOURCE, workload.namespace, workload.name)
     nodes = filter(None, (state.named(NODE_OBJECTS, "", name) for name in part.nodes))

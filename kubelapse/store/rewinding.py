@@ -87,7 +87,10 @@ def _cut_pods(connection: Connection, own_pods: Statement, now: int) -> None:
 
 
 def _rewind_deliveries(connection: Connection, now: int) -> None:
-    """Schedules go back to the window that is in progress, and waiting messages are due at once."""
+    """Schedules go back to the window that is in progress, and waiting messages are due at once.
+
+    Files that were written too early stay on record, so that they may be written again.
+    """
     files, schedules, notices = schema.export_files, schema.schedules, schema.notices
     too_early = files.c.until > now
     for schedule in connection.execute(select(schedules).where(schedules.c.watermark > now)).all():
@@ -96,7 +99,6 @@ def _rewind_deliveries(connection: Connection, now: int) -> None:
         )
         back = update(schedules).filter_by(name=schedule.name)
         connection.execute(back.values(watermark=min(start or now, now), due=now))
-    connection.execute(delete(files).where(too_early))
     connection.execute(update(notices).where(notices.c.due > now).values(due=now))
     later = select(notices.c.created).where(notices.c.created > now).distinct()
     for earlier, created in enumerate(sorted(connection.scalars(later), reverse=True)):

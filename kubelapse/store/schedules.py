@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, delete, insert, literal, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, insert, literal, or_, select, update
 
 from kubelapse.config.cadence import Cron, Every
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
@@ -118,8 +118,14 @@ def forget_schedule(store: Store, name: str) -> None:
         put_condition(connection, CollectorCondition(Job(JobKind.EXPORT, name)), 0)
 
 
+def _is_done(name: str) -> ColumnElement[bool]:
+    """True of the schedule's files, except those that it wrote too early because a clock was ahead."""
+    watermark = select(schedules.c.watermark).filter_by(name=name).scalar_subquery()
+    return and_(export_files.c.schedule == name, export_files.c.since < watermark)
+
+
 def latest_files(store: Store, name: str, limit: int) -> list[ExportFile]:
-    query = select(*(export_files.c[field] for field in ExportFile._fields)).filter_by(schedule=name)
+    query = select(*(export_files.c[field] for field in ExportFile._fields)).where(_is_done(name))
     with store.reading() as connection:
         return [
             ExportFile(*row)
@@ -142,6 +148,7 @@ def complete_window(
     with store.writing() as connection:
         if not _move_past(connection, name, window):
             return False
+        connection.execute(delete(export_files).filter_by(schedule=name, since=window.start))
         connection.execute(
             insert(export_files).values(
                 schedule=name, since=window.start, until=window.end, path=path, rows=rows, written=now
@@ -204,11 +211,11 @@ def is_watching(store: Store) -> bool:
         )
 
 
-def files_beyond(store: Store, name: str, keep: int) -> list[str]:
-    """The paths of the schedule's files, except for the newest `keep`."""
-    query = select(export_files.c.path).filter_by(schedule=name).order_by(export_files.c.since.desc())
+def files_beyond(store: Store, name: str, keep: int, before: int) -> list[str]:
+    """The paths of the schedule's files that begin before that time, except for the newest `keep`."""
+    query = select(export_files.c.path).where(_is_done(name), export_files.c.since < before)
     with store.reading() as connection:
-        return list(connection.scalars(query.offset(keep)))
+        return list(connection.scalars(query.order_by(export_files.c.since.desc()).offset(keep)))
 
 
 def forget_file(store: Store, name: str, path: str) -> None:

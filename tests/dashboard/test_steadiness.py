@@ -171,6 +171,7 @@ def test_an_incident_is_muted_and_unmuted_with_a_reason_and_a_duration(server, p
     page.go_back()
     expect(dialog).to_contain_text("already muted")
     page.keyboard.press("Escape")
+    page.wait_for_url(lambda url: "mute=" not in url)
     page.get_by_role("article").get_by_role("link", name="Unmute").click()
     dialog.get_by_role("button", name="Unmute").click()
 

@@ -4,9 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from kubelapse.collectors.daemonsets import DaemonSetFacts
+from kubelapse.collectors.revisions import REVISIONS, Revision
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.model.intervals import Interval
 from kubelapse.model.labels import parse_selector
+from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.times import MINUTE
@@ -15,7 +17,8 @@ from tests.deploying.teams import ask
 from tests.deploying.test_notifications import break_web, mend_web, notify
 from tests.explaining.test_crash_loops import LEAKS, NEVER_READY, simulate
 from tests.stage import Stage, daemonset
-from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
+from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, node, pod, run_to, watch_all
+from tests.world import NODES as NODE_SCOPE
 
 NODES = [node("a", os="linux"), node("b")]
 NARROWER = replace(
@@ -67,6 +70,22 @@ def test_a_loss_of_coverage_that_is_accepted_across_a_restart(stage, hook):
     run_to(cover_one(cover_both(stage)), 59.5).stop().at(61 * MINUTE).restart()
 
     assert ending(run_to(cover_one(stage), 70), hook) == "accepted"
+
+
+def test_a_pod_lost_to_a_rollout_that_is_accepted(stage, hook):
+    run_to(cover_both(stage), 1).change(node("b", "dedicated"), scope=NODE_SCOPE)
+    revision = Record("uid-r2", "ns", "agent-r2", Revision("uid-agent", 2, "r2"))
+    run_to(stage, 20).change(revision, scope=Scope(REVISIONS))
+    stage.delete("uid-agent-b", POD_SCOPE)
+
+    assert ending(run_to(stage, 90), hook) == "accepted"
+
+
+def test_a_misscheduled_pod_that_someone_deletes_is_mended(stage, hook):
+    run_to(cover_both(stage), 1).change(node("b", "dedicated"), scope=NODE_SCOPE)
+    run_to(stage, 20).delete("uid-agent-b", POD_SCOPE)
+
+    assert ending(run_to(stage, 90), hook) is None
 
 
 def test_coverage_that_is_restored_is_mended(stage, hook):

@@ -10,6 +10,7 @@ from kubelapse.exports import scheduler as schedulers
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.model.observations import WatchEnded
 from kubelapse.model.times import HOUR, MINUTE, SECOND, parse_time, parse_zone
+from kubelapse.recorder import timekeeping
 from kubelapse.store.conditions import read_conditions
 from tests.product import parse_csv
 from tests.stage import SCOPE, Clock, Stage, daemonset
@@ -152,6 +153,21 @@ def test_keep_removes_only_the_schedules_own_files(stage, folder):
 
     ours = ["all_20260301T000200Z_20260301T000300Z.csv", "all_20260301T000300Z_20260301T000400Z.csv"]
     assert names(folder) == sorted(others + ours)
+
+
+def test_a_run_on_a_clock_that_is_ahead_costs_no_file(stage, folder):
+    running = scheduler(stage, folder, every="1m", keep=3)
+    stage.watch(daemonset("a")).at(2 * MINUTE).apply().stop()
+    stage.at(20 * MINUTE)
+    running.run_due()
+    assert len(names(folder)) == 20
+
+    timekeeping.settle(stage.store, stage.at(2 * MINUTE + SECOND).clock(), server=stage.clock())
+    stage.restart().watch(daemonset("a", 1)).at(3 * MINUTE).apply()
+    running.run_due()
+
+    assert not read_conditions(stage.store, stage.clock())
+    assert [row["numberReady"] for row in joined(folder) if row["numberReady"]] == ["3", "1"]
 
 
 def test_another_file_of_the_same_name_is_kept_and_shown_and_stops_nothing(stage, folder):
