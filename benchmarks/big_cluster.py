@@ -10,7 +10,7 @@ from sqlalchemy import text
 from benchmarks import manifests, pages
 from benchmarks.measuring import memory
 from benchmarks.replaying import ReplayingServer
-from kubelapse.model.times import wall_clock
+from kubelapse.base.times import wall_clock
 from kubelapse.store.database import Store
 from tests.waiting import wait_for
 

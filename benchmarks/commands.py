@@ -2,7 +2,7 @@
 
 from benchmarks.histories import Fleet
 from benchmarks.measuring import cost, median, timed
-from kubelapse.model.times import DAY, wall_clock
+from kubelapse.base.times import DAY, wall_clock
 from kubelapse.store.database import Store
 from tests.product import Product
 from tests.stage import Clock, Stage

@@ -11,12 +11,12 @@ from sqlalchemy import text
 
 from benchmarks import manifests
 from benchmarks.histories import Fleet
+from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND
 from kubelapse.collectors.pods import Ending
-from kubelapse.model.causes import NOT_SCHEDULED, ContainerWaiting
-from kubelapse.model.observations import Deleted
-from kubelapse.model.placement import COUNTERS
-from kubelapse.model.pod import PODS
-from kubelapse.model.times import DAY, FOREVER, HOUR, SECOND
+from kubelapse.model.causes.causes import NOT_SCHEDULED, ContainerWaiting
+from kubelapse.model.datasets.placement import COUNTERS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.pipeline.observations import Deleted
 from kubelapse.store.database import Store
 from tests.stage import Stage
 from tests.tools import debian_program

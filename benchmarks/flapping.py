@@ -2,7 +2,7 @@
 
 from benchmarks import pages
 from benchmarks.histories import Fleet
-from kubelapse.model.times import DAY, MINUTE, wall_clock
+from kubelapse.base.times import DAY, MINUTE, wall_clock
 from kubelapse.store.database import Store
 from tests.product import Product
 from tests.stage import Clock, Stage

@@ -8,8 +8,8 @@ import time
 from benchmarks import pages
 from benchmarks.histories import Fleet
 from benchmarks.measuring import timed
-from kubelapse.model.locations import Url
-from kubelapse.model.times import wall_clock
+from kubelapse.base.locations import Url
+from kubelapse.base.times import wall_clock
 from kubelapse.store.database import Store
 from kubelapse.store.read_cache import ReadCache
 from tests.postgres import Postgres

@@ -6,9 +6,9 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from kubelapse.model.fields import to_json
-from kubelapse.model.observations import Changed
-from kubelapse.model.times import DAY, MINUTE
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import DAY, MINUTE
+from kubelapse.model.pipeline.observations import Changed
 from tests.stage import SCOPE, daemonset
 from tests.world import (
     AUTOSCALERS,

@@ -10,9 +10,9 @@ from itertools import count
 import psutil
 
 from benchmarks.measuring import cost, median
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.times import wall_clock
+from kubelapse.base.times import wall_clock
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.model.datasets.daemonset import DAEMONSETS
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
 from tests.product import Product

@@ -3,11 +3,11 @@
 import time
 
 from benchmarks import manifests
+from kubelapse.base.times import DAY, wall_clock
 from kubelapse.collectors import catalog
 from kubelapse.config.settings import Settings
-from kubelapse.kube.list_watch import ListWatch
-from kubelapse.model.observations import WatchStarted
-from kubelapse.model.times import DAY, wall_clock
+from kubelapse.kube.watching.list_watch import ListWatch
+from kubelapse.model.pipeline.observations import WatchStarted
 from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
 from kubelapse.store.database import Store

@@ -4,8 +4,8 @@ import random
 
 from benchmarks.histories import Fleet
 from benchmarks.measuring import cost, median
-from kubelapse.model.observations import Changed, Deleted
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, wall_clock
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, wall_clock
+from kubelapse.model.pipeline.observations import Changed, Deleted
 from kubelapse.store.database import Store
 from tests.product import Product
 from tests.stage import Clock, Stage, daemonset

@@ -8,7 +8,7 @@ from contextlib import closing
 from benchmarks import pages
 from benchmarks.histories import Fleet
 from benchmarks.measuring import cost, timed
-from kubelapse.model.times import DAY, format_time, wall_clock
+from kubelapse.base.times import DAY, format_time, wall_clock
 from kubelapse.store.database import Store
 from tests.product import Product
 from tests.stage import Clock, Stage

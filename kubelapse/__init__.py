@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from kubelapse.model.errors import KubelapseError
+from kubelapse.base.errors import KubelapseError
 
 if TYPE_CHECKING:
-    from kubelapse.history.api import History
+    from kubelapse.answers.python_api import History
 
 __version__ = "0.1.0"
 __all__ = ["History", "KubelapseError", "__version__"]
@@ -14,7 +14,7 @@ __all__ = ["History", "KubelapseError", "__version__"]
 def __getattr__(name: str) -> object:
     # History brings in pandas, which a collector has no use for.
     if name == "History":
-        from kubelapse.history.api import History
+        from kubelapse.answers.python_api import History
 
         return History
     raise AttributeError(f"module 'kubelapse' has no attribute {name!r}")

@@ -6,13 +6,13 @@ from functools import partial
 
 import msgspec
 
+from kubelapse.base.times import DAY, SECOND, wall_clock
 from kubelapse.config.settings import Settings
 from kubelapse.demo.recording import Frame, retimed
 from kubelapse.kube.api import JSON, ResponseError
 from kubelapse.kube.client import Client
-from kubelapse.kube.cluster_connection import ClusterConnection
-from kubelapse.kube.task import Task
-from kubelapse.model.times import DAY, SECOND, wall_clock
+from kubelapse.kube.watching.cluster_connection import ClusterConnection
+from kubelapse.kube.watching.task import Task
 from kubelapse.recorder.reflectors import run_reflectors
 from tests.waiting import wait_for
 

@@ -7,8 +7,8 @@ from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND
 from kubelapse.demo import recording
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND
 from scripts.demo_studio import Studio
 from tests.cluster import container_reports, objects, pod_statuses
 from tests.cluster.admin import ApiError, path_of

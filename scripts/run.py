@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
+from kubelapse.base.errors import KubelapseError
 from kubelapse.config.load import load_settings
-from kubelapse.kube.kubeconfig import NoKubeconfigError, find_context
-from kubelapse.model.errors import KubelapseError
+from kubelapse.kube.auth.kubeconfig import NoKubeconfigError, find_context
 
 
 def command(arguments):

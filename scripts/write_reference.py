@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from kubelapse.base.times import exact_duration
 from kubelapse.incidents.rules import RULES
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.times import exact_duration
+from kubelapse.model.datasets.catalog import DATASETS
 
 DOCS = Path(__file__).parents[1] / "docs"
 START, END = (

@@ -4,13 +4,13 @@ import uuid
 
 import pytest
 
+from kubelapse.base.times import DAY, format_time, wall_clock
 from kubelapse.config.schedules import Schedule
 from kubelapse.demo.recording import PAST
 from kubelapse.demo.replay import Replay
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.model.datasets import OVER_TIME
-from kubelapse.model.times import DAY, format_time, wall_clock
+from kubelapse.model.datasets.catalog import OVER_TIME
 from kubelapse.store.database import Store
 from tests import browser as browsers
 from tests.cluster.control_plane import ControlPlane

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 
 import yaml
 
+from kubelapse.base.locations import Url
+from kubelapse.base.times import wall_clock
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.history.cells import read_cells
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.locations import Url
-from kubelapse.model.times import wall_clock
+from kubelapse.history.tables.cells import read_cells
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError
 from kubelapse.store.reader import Reader

@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import Requirement
+from kubelapse.base.times import MINUTE, SECOND
 from kubelapse.collectors import builtin_scales
 from kubelapse.collectors.events import WARNINGS, decode_event
 from kubelapse.collectors.pods import decode_pod
 from kubelapse.collectors.replicasets import Link
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import Requirement
-from kubelapse.model.observations import Changed, Deleted, Listed, Reported, WatchStarted
+from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.pipeline.observations import Changed, Deleted, Listed, Reported, WatchStarted
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.scale import ScaleValues
-from kubelapse.model.times import MINUTE, SECOND
 from tests.cluster import container_reports
 from tests.cluster.containers import Container, Program
 from tests.stage import SCOPE, START, daemonset

@@ -3,17 +3,17 @@
 import io
 import json
 
+from kubelapse.base.times import DAY, parse_time
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts
 from kubelapse.config.cadence import Every
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.history.cells import cells
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
-from kubelapse.model.observations import Changed, Deleted, Listed, WatchEnded, WatchStarted
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.tables.cells import cells
+from kubelapse.model.datasets.daemonset import DAEMONSETS, DaemonSetValues
+from kubelapse.model.pipeline.observations import Changed, Deleted, Listed, WatchEnded, WatchStarted
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import DAY, parse_time
 from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
 from kubelapse.store.reader import Reader

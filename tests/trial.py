@@ -4,9 +4,9 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
+from kubelapse.base.times import wall_clock
 from kubelapse.config.settings import Settings
 from kubelapse.kube.client import Client
-from kubelapse.model.times import wall_clock
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.store.database import Store
 from tests.cluster import objects

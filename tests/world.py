@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
@@ -10,15 +12,13 @@ from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts
 from kubelapse.collectors.pods import POD_OBJECTS, Ending, Origin, Pod
 from kubelapse.collectors.replicasets import Link
 from kubelapse.collectors.revisions import REVISIONS
-from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.causes import Stated
-from kubelapse.model.fields import to_json
-from kubelapse.model.node import NodeValues
-from kubelapse.model.observations import Listed, WatchEnded, WatchStarted
+from kubelapse.model.causes.causes import Stated
+from kubelapse.model.datasets.autoscaler import AutoscalerValues
+from kubelapse.model.datasets.node import NodeValues
+from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.pipeline.observations import Listed, WatchEnded, WatchStarted
 from kubelapse.model.records import Record, Resource, Scope
-from kubelapse.model.scale import ScaleValues
 from kubelapse.model.scheduling import Taint
-from kubelapse.model.times import MINUTE
 from tests.stage import SCOPE
 
 NODES, POD_SCOPE = Scope(NODE_OBJECTS), Scope(POD_OBJECTS)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from kubelapse.answers.asking import Asking
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import AuditQuestion
+from kubelapse.answers.request import Asking
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import format_minutes, parse_allowance
 from kubelapse.exports.csv_format import csv_chunks
-from kubelapse.history.audit import Audit
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.listings import AUDIT
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import AuditQuestion
-from kubelapse.model.times import format_minutes, parse_allowance
+from kubelapse.history.figures.audit import Audit
+from kubelapse.model.datasets.listings import AUDIT
 
 
 def audit(asking: Asking, question: AuditQuestion) -> Printout:

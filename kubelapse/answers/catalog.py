@@ -4,10 +4,10 @@ from collections.abc import Callable
 from datetime import tzinfo
 from importlib import import_module
 
-from kubelapse.answers.asking import Asking
+from kubelapse.answers.printout import Printout
+from kubelapse.answers.questions import Question
+from kubelapse.answers.request import Asking
 from kubelapse.history.querier import Querier
-from kubelapse.model.printout import Printout
-from kubelapse.model.questions import Question
 
 
 def answer(name: str, querier: Querier, question: Question, zone: tzinfo | None) -> Printout:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC
 
-from kubelapse.answers.asking import Asking
+from kubelapse.answers.questions import ExportQuestion
+from kubelapse.answers.request import Asking
+from kubelapse.base.times import parse_allowance
 from kubelapse.config.cadence import parse_step
 from kubelapse.exports.csv_format import csv_chunks
-from kubelapse.history.selection import Selection
-from kubelapse.model.datasets import dataset_named
-from kubelapse.model.questions import ExportQuestion
-from kubelapse.model.times import parse_allowance
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.catalog import dataset_named
 
 
 def export(asking: Asking, question: ExportQuestion) -> Iterator[tuple[str, int]]:

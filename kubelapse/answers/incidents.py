@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from kubelapse.answers.asking import Asking
-from kubelapse.history.incidents import Incident
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import IncidentsQuestion
-from kubelapse.model.times import format_duration
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import IncidentsQuestion
+from kubelapse.answers.request import Asking
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import format_duration
+from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.model.datasets.incident import INCIDENTS
 
 
 def incidents(asking: Asking, question: IncidentsQuestion) -> Printout:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubelapse.answers.asking import Asking, digest_of
-from kubelapse.history.node_states import NodeHealth
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.placement import COVERAGE
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import NodesQuestion
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import NodesQuestion
+from kubelapse.answers.request import Asking, digest_of
+from kubelapse.base.words import counted, listed
+from kubelapse.history.workloads.node_states import NodeHealth
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.placement import COVERAGE
 from kubelapse.model.records import ALL_NAMESPACES
 from kubelapse.model.rows import Filter
-from kubelapse.model.words import counted, listed
 
 _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 

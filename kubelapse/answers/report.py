@@ -2,9 +2,9 @@
 
 from datetime import UTC
 
-from kubelapse.answers.asking import Asking
-from kubelapse.model.printout import Printout
-from kubelapse.model.questions import ReportQuestion
+from kubelapse.answers.printout import Printout
+from kubelapse.answers.questions import ReportQuestion
+from kubelapse.answers.request import Asking
 from kubelapse.reports.page import ReportPage
 
 

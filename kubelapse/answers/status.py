@@ -2,16 +2,16 @@
 
 from collections import Counter
 
-from kubelapse.answers.asking import Asking, digest_of
 from kubelapse.answers.incidents import incident_table
-from kubelapse.history.health import State
-from kubelapse.history.status import StatusReport
-from kubelapse.history.wording import last_change, running_images
-from kubelapse.model.errors import UsageError
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import StatusQuestion
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import StatusQuestion
+from kubelapse.answers.request import Asking, digest_of
+from kubelapse.base.errors import UsageError
+from kubelapse.base.words import counted, listed
+from kubelapse.history.story.wording import last_change, running_images
+from kubelapse.history.workloads.health import State
+from kubelapse.history.workloads.status import StatusReport
 from kubelapse.model.replicas import WorkloadValues
-from kubelapse.model.words import counted, listed
 from kubelapse.model.workload import Workload
 
 

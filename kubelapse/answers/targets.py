@@ -1,10 +1,10 @@
 """The answer of `kubelapse targets`."""
 
-from kubelapse.answers.asking import Asking
-from kubelapse.history.targets import COLUMNS, attainment_in_words
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import TargetsQuestion
-from kubelapse.model.words import listed
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import TargetsQuestion
+from kubelapse.answers.request import Asking
+from kubelapse.base.words import listed
+from kubelapse.history.figures.targets import COLUMNS, attainment_in_words
 from kubelapse.model.workload import distinct_names
 
 

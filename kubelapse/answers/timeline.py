@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from kubelapse.answers.asking import Asking
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import TimelineQuestion
+from kubelapse.answers.request import Asking
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.words import listed
 from kubelapse.history.querier import Querier
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.node import NODES
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import TimelineQuestion
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.rows import Filter
-from kubelapse.model.words import listed
 from kubelapse.reports.markdown import postmortem_markdown, timeline_markdown
 
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubelapse.answers.asking import Asking
-from kubelapse.history import pods
-from kubelapse.history.pods import ReplicaExplanation
-from kubelapse.history.why import Explanation, grouped, reach
-from kubelapse.history.wording import running_images
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.placement import COUNTERS
-from kubelapse.model.printout import Printout, Table
-from kubelapse.model.questions import WhyQuestion
-from kubelapse.model.scale import SCALES
-from kubelapse.model.words import listed
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.questions import WhyQuestion
+from kubelapse.answers.request import Asking
+from kubelapse.base.words import listed
+from kubelapse.history.story.wording import running_images
+from kubelapse.history.workloads import pods
+from kubelapse.history.workloads.pods import ReplicaExplanation
+from kubelapse.history.workloads.why import Explanation, grouped, reach
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.placement import COUNTERS
+from kubelapse.model.datasets.scale import SCALES
 
 
 def why(asking: Asking, question: WhyQuestion) -> Printout:

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context
 
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.locations import Url
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import FOREVER, parse_time
+from kubelapse.base.words import listed
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.incident import is_named
-from kubelapse.model.intervals import Interval
-from kubelapse.model.locations import Url
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import FOREVER, parse_time
-from kubelapse.model.words import listed
 
 if TYPE_CHECKING:
     from kubelapse.history.querier import Querier

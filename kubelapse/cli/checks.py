@@ -8,6 +8,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.locations import Url
+from kubelapse.base.times import format_duration, local_time, wall_clock
+from kubelapse.base.words import counted, listed
 from kubelapse.collectors import catalog
 from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
@@ -16,18 +20,14 @@ from kubelapse.exports.deliveries import Delivery
 from kubelapse.exports.rehearsal import rehearse_in_folder
 from kubelapse.history.collecting import Recording
 from kubelapse.history.querier import Querier
-from kubelapse.kube.access import Access, survey
 from kubelapse.kube.client import Client
 from kubelapse.kube.discovery import discover
 from kubelapse.kube.listing import fingerprint
-from kubelapse.kube.namespace_patterns import LIST_NAMESPACES
-from kubelapse.kube.namespaces import outside
+from kubelapse.kube.permissions import Access, survey
+from kubelapse.kube.watching.namespace_patterns import LIST_NAMESPACES
+from kubelapse.kube.watching.namespaces import outside
 from kubelapse.model.conditions import ConditionState
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.locations import Url
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import format_duration, local_time, wall_clock
-from kubelapse.model.words import counted, listed
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.routing import sender_for
 from kubelapse.recorder import timekeeping

@@ -13,7 +13,7 @@ def demo(port: options.Port = None) -> None:
     """Show the dashboard on a bundled recording. Needs no cluster."""
     from kubelapse.config.load import settings_from_flags
     from kubelapse.demo.replay import Replay
-    from kubelapse.history.targets import Targets
+    from kubelapse.history.figures.targets import Targets
     from kubelapse.server.address import check_address
     from kubelapse.server.web import run_server
     from kubelapse.store.database import Store

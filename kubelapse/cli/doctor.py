@@ -2,9 +2,9 @@
 
 from typer import Context, Exit
 
+from kubelapse.base.words import printable
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
-from kubelapse.model.words import printable
 
 
 def doctor(

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
+from kubelapse.answers.questions import ExportQuestion
+from kubelapse.base.errors import UsageError, suggest
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history, question_of, refuse_server
 from kubelapse.cli.terminal import note
-from kubelapse.model.datasets import DATASETS, dataset_named
-from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.questions import ExportQuestion
+from kubelapse.model.datasets.catalog import DATASETS, dataset_named
 
 if TYPE_CHECKING:
     from kubelapse.config.settings import Settings
@@ -98,8 +98,8 @@ def _pieces(question: ExportQuestion, settings: "Settings") -> Iterator[Iterator
         with Remote(settings.server, settings).csv(question) as pieces:
             yield pieces
         return
-    from kubelapse.answers.asking import Asking
     from kubelapse.answers.export import export
+    from kubelapse.answers.request import Asking
 
     with open_history(settings) as querier:
         yield export(Asking(querier, question, None), question)

@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from kubelapse import __version__
+from kubelapse.base.errors import KubelapseError
 from kubelapse.cli import (
     audit,
     backup,
@@ -29,7 +30,6 @@ from kubelapse.cli.streams import guard_streams
 from kubelapse.cli.terminal import note, start_logging, unwind_on_signals
 from kubelapse.cli.tuning import tune
 from kubelapse.exports.atomic_file import remove_unfinished
-from kubelapse.model.errors import KubelapseError
 
 P = TypeVar("P")
 

@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import MINUTE, local_time, parse_duration, parse_time
+from kubelapse.base.words import counted, listed, printable
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note, show
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.incident import Mute, Pattern, is_named
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.printout import Printout, Table
+from kubelapse.model.datasets.incident import Mute, Pattern
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import MINUTE, local_time, parse_duration, parse_time
-from kubelapse.model.words import counted, listed, printable
 
 if TYPE_CHECKING:
     from kubelapse.config.maintenance import Maintenance

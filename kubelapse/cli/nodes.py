@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from kubelapse.answers.questions import NodesQuestion
 from kubelapse.cli import options
 from kubelapse.cli.reading import print_answer
-from kubelapse.model.questions import NodesQuestion
 
 
 def nodes(

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Context
 
+from kubelapse.base.errors import KubelapseError, UsageError, suggest
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.terminal import note
-from kubelapse.model.errors import KubelapseError, UsageError, suggest
 
 
 def notify_test(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from kubelapse.model.questions import TIME_FORMS
+from kubelapse.answers.questions import TIME_FORMS
 
 
 class Output(StrEnum):

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 import msgspec
 from typer import Context, Exit
 
+from kubelapse.answers.printout import Printout
+from kubelapse.answers.questions import Question
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.times import local_time, wall_clock
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.terminal import clear_screen, note, show
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.printout import Printout
-from kubelapse.model.questions import Question
-from kubelapse.model.times import local_time, wall_clock
 
 if TYPE_CHECKING:
     from kubelapse.config.settings import Settings
@@ -45,8 +45,8 @@ def refuse_server(settings: "Settings") -> None:
 
 @contextmanager
 def open_history(settings: "Settings", to_write: bool = False) -> Iterator["Querier"]:
+    from kubelapse.history.figures.targets import Targets
     from kubelapse.history.querier import Querier
-    from kubelapse.history.targets import Targets
     from kubelapse.store.database import Store
 
     refuse_server(settings)

@@ -42,7 +42,7 @@ def serve(
         closing(Service(opened, settings, clients)) as service,
     ):
         service.start(settings_path(config), lambda: settings_of(command))
-        from kubelapse.history.targets import Targets
+        from kubelapse.history.figures.targets import Targets
         from kubelapse.server.web import run_server
 
         run_server(
@@ -90,7 +90,7 @@ def collect(
         exit_cleanly_on_signals()
         service.start(settings_path(config), lambda: settings_of(command))
         if settings.metrics_port:
-            from kubelapse.history.targets import Targets
+            from kubelapse.history.figures.targets import Targets
             from kubelapse.server.monitoring import serving_metrics
 
             with serving_metrics(

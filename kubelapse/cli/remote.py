@@ -12,11 +12,11 @@ import requests
 import tzlocal
 from requests.auth import HTTPBasicAuth
 
+from kubelapse.answers.printout import MEDIA_TYPE, ZONE_HEADER, Printout
+from kubelapse.answers.questions import Question
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.locations import Url
 from kubelapse.config.settings import Settings
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.locations import Url
-from kubelapse.model.printout import MEDIA_TYPE, ZONE_HEADER, Printout
-from kubelapse.model.questions import Question
 
 # To connect, and between two pieces of an answer.
 _TIMEOUT_SECONDS = (10, 300)

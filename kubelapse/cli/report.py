@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from kubelapse.answers.questions import TIME_FORMS, ReportQuestion
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import ask, question_of
 from kubelapse.cli.terminal import note
-from kubelapse.model.questions import TIME_FORMS, ReportQuestion
 
 
 def report(

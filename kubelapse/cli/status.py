@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from kubelapse.answers.questions import StatusQuestion
 from kubelapse.cli import options
 from kubelapse.cli.reading import print_answer
-from kubelapse.model.questions import StatusQuestion
 
 
 def status(

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TextIO
 
-from kubelapse.model.errors import KubelapseError
+from kubelapse.base.errors import KubelapseError
 
 
 class _Guarded:

@@ -2,9 +2,9 @@
 
 from typer import Context
 
+from kubelapse.answers.questions import TargetsQuestion
 from kubelapse.cli import options
 from kubelapse.cli.reading import print_answer
-from kubelapse.model.questions import TargetsQuestion
 
 
 def targets(

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
-from kubelapse.model.printout import Printout, Table
+from kubelapse.answers.printout import Printout, Table
+from kubelapse.base.words import printable
 from kubelapse.model.tones import TONES, Tone
-from kubelapse.model.words import printable
 
 _GUTTER = "  "
 _LONGEST_CELL, _LONGEST_NOTE = 600, 4000

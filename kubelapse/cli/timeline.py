@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from kubelapse.answers.questions import TIME_FORMS, TimelineQuestion
 from kubelapse.cli import options
 from kubelapse.cli.reading import print_answer
-from kubelapse.model.questions import TIME_FORMS, TimelineQuestion
 
 
 class Output(StrEnum):

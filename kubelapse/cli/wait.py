@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.times import SECOND, parse_allowance
+from kubelapse.base.words import printable
 from kubelapse.cli import options
 from kubelapse.cli.reading import CHECK_FAILED
 from kubelapse.cli.terminal import note
-from kubelapse.model.errors import UsageError
-from kubelapse.model.times import SECOND, parse_allowance
-from kubelapse.model.words import printable
 
 
 def wait(

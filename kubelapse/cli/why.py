@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Context
 
+from kubelapse.answers.questions import WhyQuestion
 from kubelapse.cli import options
 from kubelapse.cli.reading import print_answer
-from kubelapse.model.questions import WhyQuestion
 
 
 def why(

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.json_text import to_json
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, Metadata, Owner, condition
 from kubelapse.kube.collector import Collector
-from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Reading, Scaling
-from kubelapse.model.fields import to_json
+from kubelapse.kube.objects.api_types import Condition, Metadata, Owner, condition
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Reading, Scaling
 from kubelapse.model.records import Record, Resource
 
 AUTOSCALER_RESOURCE: Resource[AutoscalerValues] = Resource(

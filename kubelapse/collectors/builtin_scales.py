@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from msgspec import Raw, Struct, convert, field
 
+from kubelapse.base.labels import equalities, format_selector
+from kubelapse.base.times import SECOND
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, LabelSelector, condition, digest, no_template
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.managed_fields import ManagedMetadata
-from kubelapse.kube.requests import images_and_requests
-from kubelapse.kube.templates import TemplateFacts
-from kubelapse.model.labels import equalities, format_selector
+from kubelapse.kube.objects.api_types import Condition, LabelSelector, condition, digest, no_template
+from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.requests import images_and_requests
+from kubelapse.kube.objects.templates import TemplateFacts
+from kubelapse.model.causes.refusals import refusal
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.refusals import refusal
-from kubelapse.model.scale import SCALES, ScaleValues
-from kubelapse.model.times import SECOND
 
 DEPLOYMENTS: Resource[ScaleValues] = Resource(SCALES.name, "apps", "Deployment", "deployments")
 STATEFULSETS: Resource[ScaleValues] = Resource(SCALES.name, "apps", "StatefulSet", "statefulsets")

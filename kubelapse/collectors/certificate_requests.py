@@ -5,8 +5,8 @@ from typing import NamedTuple
 from msgspec import Raw, Struct, field
 
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, Metadata
 from kubelapse.kube.collector import Collector
+from kubelapse.kube.objects.api_types import Condition, Metadata
 from kubelapse.model.records import Record, Resource
 
 _NODE_USER = "system:node:"

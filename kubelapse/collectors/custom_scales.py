@@ -9,15 +9,15 @@ from urllib.parse import quote
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.labels import equalities, format_selector
 from kubelapse.kube.api import JSON, Api, ClusterError, ConnectionProblem, Forbidden, NotFound, decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.definitions import GET_DEFINITIONS, Definition, ScalePaths
 from kubelapse.kube.discovery import APIResource
-from kubelapse.kube.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.managed_fields import ManagedMetadata
 from kubelapse.model.conditions import PolicyRule
-from kubelapse.model.labels import equalities, format_selector
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.scale import SCALES, ScaleValues
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1," + JSON
 

@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import SECOND
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, digest, no_template
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.managed_fields import ManagedMetadata
-from kubelapse.kube.requests import images_and_requests
-from kubelapse.kube.scheduling import SchedulingSpec
-from kubelapse.kube.templates import TemplateFacts
-from kubelapse.model.daemonset import DAEMONSETS, DaemonSetValues
-from kubelapse.model.fields import to_json
+from kubelapse.kube.objects.api_types import Condition, digest, no_template
+from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.requests import images_and_requests
+from kubelapse.kube.objects.scheduling import SchedulingSpec
+from kubelapse.kube.objects.templates import TemplateFacts
+from kubelapse.model.datasets.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import SECOND
 
 
 class DaemonSetFacts(NamedTuple):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.labels import Selector
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import LabelSelector, Metadata
 from kubelapse.kube.collector import Collector
-from kubelapse.model.labels import Selector
+from kubelapse.kube.objects.api_types import LabelSelector, Metadata
 from kubelapse.model.records import Record, Resource
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from msgspec import Raw, Struct
 
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Metadata, moment
 from kubelapse.kube.collector import Collector
-from kubelapse.model.causes import ProbeFailing, Refused, Stated
-from kubelapse.model.cluster_messages import mount_failure, probe_failure
+from kubelapse.kube.objects.api_types import Metadata, moment
+from kubelapse.model.causes.causes import ProbeFailing, Refused, Stated
+from kubelapse.model.causes.cluster_messages import mount_failure, probe_failure
+from kubelapse.model.causes.refusals import refusal
+from kubelapse.model.causes.start_failures import sandbox_failure
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.refusals import refusal
-from kubelapse.model.start_failures import sandbox_failure
 
 START_FAILURES = ("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox")
 

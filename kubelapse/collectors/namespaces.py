@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 
+from kubelapse.base.patterns import is_named
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Object
 from kubelapse.kube.collector import Collector
-from kubelapse.model.incident import is_named
-from kubelapse.model.namespace import NAMESPACES, NamespaceValues
+from kubelapse.kube.objects.api_types import Object
+from kubelapse.model.datasets.namespace import NAMESPACES, NamespaceValues
 from kubelapse.model.records import Record, Resource
 
 NAMESPACE_RESOURCE: Resource[NamespaceValues] = Resource(NAMESPACES.name, "", "Namespace", "namespaces")

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.json_text import to_json
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Condition, Metadata, condition, moment
 from kubelapse.kube.collector import Collector
-from kubelapse.model.cluster_messages import kubelet_message
-from kubelapse.model.fields import to_json
-from kubelapse.model.node import NodeValues
+from kubelapse.kube.objects.api_types import Condition, Metadata, condition, moment
+from kubelapse.model.causes.cluster_messages import kubelet_message
+from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.scheduling import Taint
 

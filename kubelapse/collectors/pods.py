@@ -4,10 +4,9 @@ from sys import intern
 
 from msgspec import Raw, Struct, field
 
-from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import REVISION_LABEL, Metadata, Owner, moment
-from kubelapse.kube.collector import Collector
-from kubelapse.kube.pod_status import (
+from kubelapse.base.json_text import to_json
+from kubelapse.base.sharing import Sharing
+from kubelapse.collectors.pod_status import (
     PodStatus,
     has_relapsed,
     restarts_of,
@@ -15,15 +14,16 @@ from kubelapse.kube.pod_status import (
     why_unbound,
     why_unready,
 )
-from kubelapse.kube.scheduling import Affinity
-from kubelapse.model.causes import (
+from kubelapse.kube.api import decode
+from kubelapse.kube.collector import Collector
+from kubelapse.kube.objects.api_types import REVISION_LABEL, Metadata, Owner, moment
+from kubelapse.kube.objects.scheduling import Affinity
+from kubelapse.model.causes.causes import (
     PlacementCause,
     is_failure,
 )
-from kubelapse.model.fields import to_json
+from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.restarts import Restarts
-from kubelapse.model.sharing import Sharing
 
 # The kinds whose pods are meant to end, and the node that owns a static pod.
 _NOT_WORKLOADS = ("Job", "Node")

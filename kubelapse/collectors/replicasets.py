@@ -6,14 +6,21 @@ from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.times import SECOND
 from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale, digest_without_hash
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import Metadata, no_template
 from kubelapse.kube.collector import Collector
-from kubelapse.model.observations import Changed, Deleted, Listed, Observation, WatchEnded, WatchStarted
+from kubelapse.kube.objects.api_types import Metadata, no_template
+from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.pipeline.observations import (
+    Changed,
+    Deleted,
+    Listed,
+    Observation,
+    WatchEnded,
+    WatchStarted,
+)
 from kubelapse.model.records import Record, Resource, Scope
-from kubelapse.model.scale import ScaleValues
-from kubelapse.model.times import SECOND
 
 
 class Link(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from msgspec import Raw, Struct
 
 from kubelapse.kube.api import decode
-from kubelapse.kube.api_types import REVISION_LABEL, Metadata
 from kubelapse.kube.collector import Collector
+from kubelapse.kube.objects.api_types import REVISION_LABEL, Metadata
 from kubelapse.model.records import Record, Resource
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, tzinfo
 
 from cronsim import CronSim, CronSimError
 
-from kubelapse.model.errors import UsageError
-from kubelapse.model.times import (
+from kubelapse.base.errors import UsageError
+from kubelapse.base.times import (
     SECOND,
     exact_duration,
     from_datetime,

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import DAY, MINUTE, SECOND
 from kubelapse.config.values import Duration, Labels, Names, NodeNames, OneOrMany, Section, members, parsed
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
-from kubelapse.model.errors import UsageError
-from kubelapse.model.incident import Pattern, is_named
-from kubelapse.model.policy import IncidentPolicy, RequiredDaemonSet, RequiredWorkload
-from kubelapse.model.times import DAY, MINUTE, SECOND
+from kubelapse.model.datasets.incident import Pattern
+from kubelapse.model.pipeline.policy import IncidentPolicy, RequiredDaemonSet, RequiredWorkload
 
 # A section with one duration for each rule.
 _HOLD_FIELDS: dict[str, Any] = {rule.type: (Duration, rule.hold) for rule in RULES}

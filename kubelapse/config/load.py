@@ -9,6 +9,8 @@ from platformdirs import user_config_path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from kubelapse.base.errors import UsageError, suggest
+from kubelapse.base.locations import Url
 from kubelapse.config.incidents import HoldTimes, Ignore, IncidentSettings, Require
 from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
@@ -17,8 +19,6 @@ from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
 from kubelapse.config.values import Section
 from kubelapse.config.yaml_file import YamlFile
-from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.locations import Url
 
 _PREFIX = "KUBELAPSE_"
 _FLAGS = {"contexts": "--context", "namespaces": "--namespace"}

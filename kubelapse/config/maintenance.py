@@ -6,11 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from kubelapse.base.times import parse_zone
 from kubelapse.config.cadence import Cron, parse_cron
 from kubelapse.config.incidents import known_types
 from kubelapse.config.values import Duration, Labels, Names, NodeNames, Section, parsed
-from kubelapse.model.incident import Mute, Pattern
-from kubelapse.model.times import parse_zone
+from kubelapse.model.datasets.incident import Mute, Pattern
 
 
 class Maintenance(Section):

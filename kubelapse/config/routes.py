@@ -5,6 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from kubelapse.base.locations import Url
+from kubelapse.base.patterns import is_named
 from kubelapse.config.incidents import known_types
 from kubelapse.config.values import (
     Filtered,
@@ -13,8 +15,7 @@ from kubelapse.config.values import (
     parsed,
     with_variables,
 )
-from kubelapse.model.incident import Severity, is_named
-from kubelapse.model.locations import Url
+from kubelapse.model.datasets.incident import Severity
 
 
 def _severities(names: tuple[str, ...]) -> tuple[str, ...]:

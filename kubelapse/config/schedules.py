@@ -7,13 +7,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.locations import Url
+from kubelapse.base.times import SECOND, parse_duration, parse_zone
 from kubelapse.config.cadence import Cadence, Cron, Every, parse_cron, parse_step
 from kubelapse.config.values import Filtered, Folder, OptionalFolder, parsed
-from kubelapse.model.datasets import OVER_TIME, dataset_named
-from kubelapse.model.errors import UsageError
-from kubelapse.model.fields import Dataset
-from kubelapse.model.locations import Url
-from kubelapse.model.times import SECOND, parse_duration, parse_zone
+from kubelapse.model.datasets.catalog import OVER_TIME, dataset_named
+from kubelapse.model.datasets.fields import Dataset
 
 
 def _schedule_name(name: str) -> str:

@@ -15,6 +15,8 @@ from pydantic import (
     field_validator,
 )
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.times import SECOND
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
@@ -32,8 +34,6 @@ from kubelapse.config.values import (
     parsed,
     with_variables,
 )
-from kubelapse.model.errors import UsageError
-from kubelapse.model.times import SECOND
 
 _SHORTEST_PASSWORD = 8
 

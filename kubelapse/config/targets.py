@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
+from kubelapse.base.times import DAY
 from kubelapse.config.values import Duration, Filtered
-from kubelapse.model.times import DAY
 
 
 def _percentage(value: object) -> float:

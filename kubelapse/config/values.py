@@ -17,11 +17,11 @@ from pydantic import (
     ValidationInfo,
 )
 
-from kubelapse.model.errors import UsageError, suggest
-from kubelapse.model.labels import Selector, parse_selector
-from kubelapse.model.locations import Url
+from kubelapse.base.errors import UsageError, suggest
+from kubelapse.base.labels import Selector, parse_selector
+from kubelapse.base.locations import Url
+from kubelapse.base.times import parse_duration
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import parse_duration
 
 
 def parsed(parse: Callable[[str], object]) -> PlainValidator:

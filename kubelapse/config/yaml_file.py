@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from kubelapse.model.errors import UsageError
-from kubelapse.model.yaml_text import Loader, YamlError, parse_yaml
+from kubelapse.base.errors import UsageError
+from kubelapse.base.yaml_text import Loader, YamlError, parse_yaml
 
 _LARGEST = 1024 * 1024
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.words import shortened
 from kubelapse.dashboard.time_axis import TimeAxis
-from kubelapse.history.series import LANE_BUCKETS, Series, Shown, runs, without_repeats, worst
-from kubelapse.model.intervals import Interval
-from kubelapse.model.words import shortened
+from kubelapse.history.rows.series import LANE_BUCKETS, Series, Shown, runs, without_repeats, worst
 
 _MOST_TOLD = 4
 _LONGEST_REASON = 300

@@ -6,9 +6,9 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents import Incident
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.page_url import time_around
-from kubelapse.model.incident import Mute
+from kubelapse.model.datasets.incident import Mute
 
 _MOST_LINKS = 6
 

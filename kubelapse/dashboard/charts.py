@@ -8,11 +8,11 @@ from html import escape
 from textwrap import shorten, wrap
 from typing import NamedTuple, TypedDict
 
+from kubelapse.base.intervals import Interval
 from kubelapse.dashboard import bars, palette
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.time_axis import TimeAxis
-from kubelapse.history.series import Series, Shown, thinned
-from kubelapse.model.intervals import Interval
+from kubelapse.history.rows.series import Series, Shown, thinned
 
 _MOST_TICKS = 4
 _LINE_BUCKETS = 600

@@ -7,15 +7,15 @@ from types import ModuleType
 
 from markupsafe import Markup
 
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.times import DAY, to_datetime
+from kubelapse.base.words import listed
 from kubelapse.dashboard import markup, search
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import ConditionState, JobKind
-from kubelapse.model.errors import KubelapseError, UsageError
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import DAY, to_datetime
-from kubelapse.model.words import listed
 from kubelapse.store.errors import NoStoreError
 
 _MOST_NOTICES = 3

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 
 from markupsafe import Markup
 
+from kubelapse.base.words import listed, percent
 from kubelapse.dashboard import cards, markup, sections, targets, workloads
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Observed
-from kubelapse.history.restarts import restarts_in_words
-from kubelapse.history.status import Status, dataset_of
-from kubelapse.model.fields import Dataset
-from kubelapse.model.node import NODES
+from kubelapse.history.rows.observed import Observed
+from kubelapse.history.workloads.restarts import restarts_in_words
+from kubelapse.history.workloads.status import Status, dataset_of
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.rows import Filter
-from kubelapse.model.words import listed, percent
 from kubelapse.model.workload import Workload
 
 _MOST_INCIDENTS = 4

@@ -8,17 +8,17 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response, StreamingResponse
 
+from kubelapse.base.errors import KubelapseError, UsageError, suggest
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY, parse_allowance, parse_duration, parse_zone
 from kubelapse.config.cadence import parse_step
 from kubelapse.dashboard.source import new_querier
 from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.page_url import FILTER_PARAMETERS, PageUrl
-from kubelapse.history.selection import Selection
-from kubelapse.model.datasets import dataset_named
-from kubelapse.model.errors import KubelapseError, UsageError, suggest
-from kubelapse.model.intervals import Interval
-from kubelapse.model.node import NODES
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.catalog import dataset_named
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import DAY, parse_allowance, parse_duration, parse_zone
 from kubelapse.reports.markdown import postmortem_markdown
 from kubelapse.reports.page import ReportPage
 from kubelapse.store.errors import StoreError

@@ -6,10 +6,10 @@ from typing import TypedDict, TypeVar
 
 import streamlit as st
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.times import SECOND, parse_time, to_datetime, wall_clock
 from kubelapse.history.page_url import PageUrl, Value, stamp
 from kubelapse.history.querier import Querier
-from kubelapse.model.errors import UsageError
-from kubelapse.model.times import SECOND, parse_time, to_datetime, wall_clock
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from kubelapse.base.times import format_duration
+from kubelapse.base.words import shortened
 from kubelapse.dashboard.palette import LOOKS
 from kubelapse.history.page_url import PageUrl
-from kubelapse.model.times import format_duration
-from kubelapse.model.words import shortened
 
 _TEMPLATES = Environment(
     loader=PackageLoader("kubelapse.dashboard"),

@@ -5,15 +5,14 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.times import parse_duration
+from kubelapse.base.words import shortened, storable
 from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.source import new_querier
 from kubelapse.dashboard.view import View
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.fields import storable
-from kubelapse.model.incident import Pattern
+from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import parse_duration
-from kubelapse.model.words import shortened
 from kubelapse.store.mutes import add_mute, lift_mute
 
 _LONGEST_REASON = 500

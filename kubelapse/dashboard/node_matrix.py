@@ -9,9 +9,9 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.node_states import NodeHealth
-from kubelapse.history.wording import placement
-from kubelapse.model.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED, PlacementValues
+from kubelapse.history.story.wording import placement
+from kubelapse.history.workloads.node_states import NodeHealth
+from kubelapse.model.datasets.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED, PlacementValues
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 

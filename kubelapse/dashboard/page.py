@@ -10,11 +10,11 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.times import parse_zone, wall_clock
 from kubelapse.dashboard import content, filters, internals, markup, muting, regions
 from kubelapse.dashboard.source import new_querier
 from kubelapse.history.page_url import PAGES, PageUrl
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.times import parse_zone, wall_clock
 
 _HERE = Path(__file__).parent
 _STYLE = internals.STYLE + (_HERE / "style.css").read_text()

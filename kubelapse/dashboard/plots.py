@@ -5,16 +5,16 @@ from datetime import timedelta
 
 from markupsafe import Markup
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Chart
 from kubelapse.dashboard.time_axis import TimeAxis
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Observed
-from kubelapse.model.incident import Severity
-from kubelapse.model.intervals import Interval
+from kubelapse.history.rows.observed import Observed
+from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import FOREVER
 
 # Worst first, the states that a mark can have.
 MARK_ORDER = (*Severity, "held", "stalled", "superseded", "waiting", "updating")

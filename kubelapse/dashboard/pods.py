@@ -5,26 +5,26 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
+from kubelapse.base.times import MINUTE, format_duration
+from kubelapse.base.words import counted, listed, shortened
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Answer
-from kubelapse.history.pods import (
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.rows.series import Series, Shown
+from kubelapse.history.workloads.pods import (
     COUNTERS,
     POD_ORDER,
     PodGroup,
     ReasonHistory,
     ReplicaExplanation,
 )
-from kubelapse.history.restarts import restarts_in_words
-from kubelapse.history.series import Series, Shown
-from kubelapse.model.causes import ROUTINE_REASONS
-from kubelapse.model.placement import PlacementValues
-from kubelapse.model.pod import PODS, PodValues, pod_name
+from kubelapse.history.workloads.restarts import restarts_in_words
+from kubelapse.model.causes.causes import ROUTINE_REASONS
+from kubelapse.model.datasets.placement import PlacementValues
+from kubelapse.model.datasets.pod import PODS, PodValues, pod_name
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE, format_duration
-from kubelapse.model.words import counted, listed, shortened
 from kubelapse.model.workload import Workload
 
 _AT_ONCE = 10

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from kubelapse.base.times import format_duration
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Answer
-from kubelapse.history.rollouts import Rollout
-from kubelapse.model.rollout import ROLLOUTS, Outcome
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.workloads.rollouts import Rollout
+from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import format_duration
 from kubelapse.model.workload import Workload
 
 _AT_ONCE = 8

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
+from kubelapse.base.times import format_duration
+from kubelapse.base.words import shortened
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents import Incident
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.page_url import stamp
 from kubelapse.history.search import Match, NameMatch
-from kubelapse.model.listings import MATCHES
-from kubelapse.model.times import format_duration
-from kubelapse.model.words import shortened
+from kubelapse.model.datasets.listings import MATCHES
 
 _AT_ONCE = 6
 

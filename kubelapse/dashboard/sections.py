@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Answer, Observed
-from kubelapse.history.selection import Selection
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.tables.selection import Selection
 
 T = TypeVar("T")
 # By the text of its link.

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 
 from kubelapse.config.load import load_settings
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import Querier, queriers_of
-from kubelapse.history.targets import Targets
 from kubelapse.store.database import Store
 
 _served: Callable[[], Querier] | None = None

@@ -5,8 +5,8 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.targets import COLUMNS, attainment_in_words, has_planned_work
-from kubelapse.model.listings import TARGETS, Attainment
+from kubelapse.history.figures.targets import COLUMNS, attainment_in_words, has_planned_work
+from kubelapse.model.datasets.listings import TARGETS, Attainment
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 

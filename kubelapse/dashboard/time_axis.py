@@ -6,8 +6,8 @@ from datetime import timedelta, timezone, tzinfo
 
 import pandas as pd
 
-from kubelapse.model.intervals import Interval
-from kubelapse.model.times import format_clock, format_duration, to_datetime
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import format_clock, format_duration, to_datetime
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Answer
-from kubelapse.history.selection import Selection
-from kubelapse.model.listings import TIMELINE, TimelineEntry
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.listings import TIMELINE, TimelineEntry
 from kubelapse.model.rows import Filter
 
 _MOST_ROWS_READ = 400

@@ -6,16 +6,16 @@ from functools import cached_property
 
 from markupsafe import Markup
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import format_clock, format_duration, to_datetime
 from kubelapse.dashboard import markup
-from kubelapse.history.incidents import Incident
-from kubelapse.history.observed import Answer
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.page_url import PageUrl, Value, stamp
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
-from kubelapse.model.fields import Dataset
-from kubelapse.model.intervals import Interval
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import format_clock, format_duration, to_datetime
 from kubelapse.model.workload import Workload, node_named
 
 

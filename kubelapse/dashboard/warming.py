@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import UTC
 from importlib import import_module
 
+from kubelapse.base.errors import KubelapseError
 from kubelapse.dashboard import content, markup
 from kubelapse.dashboard.source import new_querier
 from kubelapse.history.page_url import PAGES, PageUrl
-from kubelapse.model.errors import KubelapseError
 
 
 def warm_up() -> None:

@@ -7,13 +7,13 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup, palette, sections
 from kubelapse.dashboard.listing import Column, sortable
 from kubelapse.dashboard.view import View
-from kubelapse.history.health import RANK
-from kubelapse.history.observed import Answer
 from kubelapse.history.page_url import FILTER_PARAMETERS
-from kubelapse.history.series import worst
-from kubelapse.history.status import Status
-from kubelapse.history.wording import last_change
-from kubelapse.model.fields import Dataset
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.rows.series import worst
+from kubelapse.history.story.wording import last_change
+from kubelapse.history.workloads.health import RANK
+from kubelapse.history.workloads.status import Status
+from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.workload import Workload
 
 _SPARK_POINTS = 48

@@ -3,8 +3,8 @@
 from kubelapse.collectors import catalog
 from kubelapse.demo.recording import Frame, RecordedApi, retimed
 from kubelapse.kube.discovery import discover
-from kubelapse.kube.list_watch import ListWatch
-from kubelapse.model.observations import Observation, WatchEnded, WatchStarted
+from kubelapse.kube.watching.list_watch import ListWatch
+from kubelapse.model.pipeline.observations import Observation, WatchEnded, WatchStarted
 from kubelapse.model.records import ALL_NAMESPACES
 
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 import msgspec
 
+from kubelapse.base.times import DAY, from_datetime, to_datetime
 from kubelapse.kube.api import JSON, Query, response_error
-from kubelapse.model.times import DAY, from_datetime, to_datetime
 
 PATH = Path(__file__).with_name("recording.jsonl.xz")
 # Frames before this time are the past. Those from it on end where they began, and repeat.

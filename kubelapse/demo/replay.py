@@ -3,6 +3,7 @@
 import threading
 from pathlib import Path
 
+from kubelapse.base.times import MINUTE, SECOND, wall_clock
 from kubelapse.config.schedules import Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.demo import recording
@@ -10,7 +11,6 @@ from kubelapse.demo.player import Player
 from kubelapse.demo.recording import PAST, Frame
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.model.times import MINUTE, SECOND, wall_clock
 from kubelapse.recorder.pipeline import Pipeline
 from kubelapse.store import lease as leases
 from kubelapse.store.database import Store

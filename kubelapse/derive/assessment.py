@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.finding import FINDINGS, FindingValues
+from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.datasets.finding import FINDINGS, FindingValues
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Resource
-from kubelapse.model.restarts import Restarts
 
 
 class RestartedPod(NamedTuple):

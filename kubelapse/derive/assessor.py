@@ -6,6 +6,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import SECOND
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS
@@ -22,14 +23,13 @@ from kubelapse.derive.notes import Notes
 from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods, cannot_see_pods, pods_of
 from kubelapse.derive.timers import Timers
-from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.finding import FindingValues
+from kubelapse.model.causes.sentences import last_exit
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues, counts
-from kubelapse.model.sentences import last_exit
-from kubelapse.model.times import SECOND
 
 # A controller counts a moment after each change of a pod. Storing that moment would double the history.
 _RECOUNT = 2 * SECOND

@@ -9,10 +9,10 @@ from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.placements import COVERAGE_RESOURCE
 from kubelapse.derive.rollouts import is_seen
-from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.placement import COUNTERS
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.placement import COUNTERS
+from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.workload import Workload

@@ -4,8 +4,9 @@ from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
 
-from kubelapse.model.fields import to_json
-from kubelapse.model.placement import (
+from kubelapse.base.json_text import to_json
+from kubelapse.model.causes.sentences import describe_rules
+from kubelapse.model.datasets.placement import (
     COUNTS_AS_LOST,
     SHOULD_RUN,
     CoverageValues,
@@ -13,7 +14,6 @@ from kubelapse.model.placement import (
     PlacementValues,
 )
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.sentences import describe_rules
 
 
 class PlacementCounts:

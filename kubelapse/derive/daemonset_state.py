@@ -11,9 +11,9 @@ from kubelapse.derive.assessment import Assessment, RestartedPod
 from kubelapse.derive.coverage import PlacementCounts, was_counted_by
 from kubelapse.derive.faults import Fault
 from kubelapse.derive.placement import Placement, PlacementInputs
-from kubelapse.model.causes import Rejected, is_silent
-from kubelapse.model.cluster_messages import REFUSAL_REASONS
-from kubelapse.model.placement import CoverageValues, disagreements
+from kubelapse.model.causes.causes import Rejected, is_silent
+from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS
+from kubelapse.model.datasets.placement import CoverageValues, disagreements
 from kubelapse.model.records import Record
 
 

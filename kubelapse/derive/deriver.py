@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from kubelapse.model.changes import ChangeSet, End, Extend, Write
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.intervals import Interval
+from kubelapse.base.intervals import Interval
+from kubelapse.model.pipeline.changes import ChangeSet, End, Extend, Write
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 
 

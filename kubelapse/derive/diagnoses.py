@@ -12,10 +12,10 @@ from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.faults import FAULTS, Fault, FaultKind, nodes_blocking_rollout
 from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.rollouts import CURRENT_ROLLOUTS, CurrentRollout, current_rollout
-from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.placement import CoverageValues
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.placement import CoverageValues
+from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
 
 

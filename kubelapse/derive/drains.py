@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kubelapse.base.json_text import labels_from_json
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.disruption_budgets import BUDGETS
 from kubelapse.collectors.nodes import NodeFacts, NodeRecord
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.derive.nodes import NODE_RESOURCE, node_cause
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     AnnotationHolds,
     BudgetHolds,
     BudgetsOverlap,
@@ -18,13 +20,11 @@ from kubelapse.model.causes import (
     Hold,
     NodeBeingRemoved,
 )
-from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.fields import labels_from_json
-from kubelapse.model.node import NodeValues
-from kubelapse.model.pod import PODS, PodState
+from kubelapse.model.datasets.node import NodeValues
+from kubelapse.model.datasets.pod import PODS, PodState
+from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.times import MINUTE
 
 
 class Drain(NamedTuple):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from kubelapse.base.labels import Requirement, format_selector
 from kubelapse.collectors.nodes import NodeFacts
-from kubelapse.model.causes import Barrier
-from kubelapse.model.labels import Requirement, format_selector
+from kubelapse.model.causes.causes import Barrier
 from kubelapse.model.scheduling import AffinityTerm, SchedulingRules, Taint, Toleration
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.derive.nodes import node_cause
 from kubelapse.derive.placement import Placement
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     Barrier,
     FailingOnUnreadyNode,
     NodeBeingRemoved,
@@ -17,10 +17,10 @@ from kubelapse.model.causes import (
     Refused,
     Surging,
 )
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
+from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Resource
-from kubelapse.model.restarts import Restarts
 
 
 class FaultKind(Enum):

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER, HOUR, MINUTE
 from kubelapse.collectors.builtin_scales import DEPLOYMENTS, REPLICASETS, STATEFULSETS
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.notes import Deletion, Notes
-from kubelapse.model.causes import Cause, MassDeletion, RequiredButGone, RequiredButIdle
-from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.policy import IncidentPolicy, RequiredWorkload
+from kubelapse.model.causes.causes import Cause, MassDeletion, RequiredButGone, RequiredButIdle
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.pipeline.policy import IncidentPolicy, RequiredWorkload
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues, wanted_replicas
-from kubelapse.model.times import FOREVER, HOUR, MINUTE
 from kubelapse.model.workload import UNKNOWN_KIND, Workload
 
 TYPE = "workloads_gone"

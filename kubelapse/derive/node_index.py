@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from kubelapse.base.labels import Selector
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.derive.eligibility import unselected
-from kubelapse.model.labels import Selector
 from kubelapse.model.scheduling import SchedulingRules
 
 

@@ -5,14 +5,14 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from kubelapse.base.json_text import labels_from_json, to_json
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts, NodeRecord
 from kubelapse.derive.deriver import DerivedIntervals
-from kubelapse.model.causes import NodeBeingRemoved, NodeNotReady
-from kubelapse.model.changes import ChangeSet, Put, Remove, Replace, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.fields import labels_from_json, to_json
-from kubelapse.model.node import NODES, NodeValues, WaitingCertificate
+from kubelapse.model.causes.causes import NodeBeingRemoved, NodeNotReady
+from kubelapse.model.datasets.node import NODES, NodeValues, WaitingCertificate
+from kubelapse.model.pipeline.changes import ChangeSet, Put, Remove, Replace, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 
 _REMOVAL_TAINTS = (

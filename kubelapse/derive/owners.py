@@ -6,16 +6,16 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.json_text import labels_from_json
+from kubelapse.base.labels import parse_selector
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, ScaleFacts
 from kubelapse.collectors.pods import Pod
 from kubelapse.collectors.replicasets import LINKS, Link
-from kubelapse.model.changes import ChangeSet
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.errors import UsageError
-from kubelapse.model.fields import labels_from_json
-from kubelapse.model.labels import parse_selector
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
+from kubelapse.model.pipeline.changes import ChangeSet
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.scale import SCALES, ScaleValues
 
 
 class Scalable(Struct, frozen=True, gc=False):

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kubelapse.base.times import SECOND
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.collectors.pods import Pod
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.derive.nodes import node_cause
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     BEFORE_ADMISSION,
     NOT_CREATED,
     STUCK_TERMINATING,
@@ -26,13 +27,12 @@ from kubelapse.model.causes import (
     Surging,
     is_failure,
 )
-from kubelapse.model.cluster_messages import REFUSAL_REASONS
-from kubelapse.model.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
+from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS
+from kubelapse.model.causes.refusals import refusal
+from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.causes.sentences import barrier_detail, detail, last_exit
+from kubelapse.model.datasets.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
 from kubelapse.model.records import Record
-from kubelapse.model.refusals import refusal
-from kubelapse.model.restarts import Restarts
-from kubelapse.model.sentences import barrier_detail, detail, last_exit
-from kubelapse.model.times import SECOND
 
 # A kubelet needs a moment after the grace period, and our clock is not the cluster's.
 STUCK_AFTER = 30 * SECOND

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts, DaemonSetRecord
 from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts, NodeRecord
@@ -18,14 +20,21 @@ from kubelapse.derive.nodes import NODE_RESOURCE
 from kubelapse.derive.placement import PlacementInputs, never_placed, place
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.timers import Timers
-from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.fields import to_json
-from kubelapse.model.intervals import Interval
-from kubelapse.model.node import NodeValues
-from kubelapse.model.placement import COVERAGE, PLACEMENTS, CoverageValues, PlacementValues
-from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.node import NodeValues
+from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS, CoverageValues, PlacementValues
+from kubelapse.model.pipeline.changes import (
+    CLOCK,
+    Change,
+    ChangeSet,
+    Put,
+    Remove,
+    Replace,
+    Write,
+    datasets_of,
+)
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.pipeline.policy import IncidentPolicy
 from kubelapse.model.records import Record, Resource, Scope
 
 PLACEMENT_RESOURCE: Resource[PlacementValues] = Resource(PLACEMENTS.name, "apps", "DaemonSet", "daemonsets")
@@ -44,7 +53,7 @@ class PlacementTracker:
     """Places nodes after each observation. Counts and faults are written once for each commit.
 
     For a DaemonSet that selects few nodes, one record with no node holds its rules in place of the other
-    nodes' placements. `history/placements.py` works those out again. A placement that is kept stays kept.
+    nodes' placements. `rows/placements.py` works those out again. A placement that is kept stays kept.
     """
 
     reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, POD_OBJECTS, REVISIONS, WARNINGS, POD_WARNINGS) | {

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.events import START_FAILURES, WARNINGS, PodWarning
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     NOT_STARTED,
     ContainerExited,
     ContainerNotReady,
@@ -14,14 +15,13 @@ from kubelapse.model.causes import (
     ProbeFailing,
     Stated,
 )
-from kubelapse.model.changes import ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.placement import PlacementValues
-from kubelapse.model.pod import PodValues
+from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.causes.sentences import detail
+from kubelapse.model.datasets.placement import PlacementValues
+from kubelapse.model.datasets.pod import PodValues
+from kubelapse.model.pipeline.changes import ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.restarts import Restarts
-from kubelapse.model.sentences import detail
-from kubelapse.model.times import MINUTE
 
 # Under the pod's uid: the latest warning of each kind, oldest first.
 POD_WARNINGS: Resource[tuple[PodWarning, ...]] = Resource("pod warnings", "", "", "")

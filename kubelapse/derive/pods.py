@@ -6,6 +6,7 @@ from functools import cache
 from itertools import chain
 from typing import TypeVar
 
+from kubelapse.base.sharing import Sharing
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS
@@ -30,15 +31,23 @@ from kubelapse.derive.replica_faults import (
 )
 from kubelapse.derive.rollouts import current_rollout
 from kubelapse.derive.timers import Timers
-from kubelapse.model.causes import NodeNotReady, Refused
-from kubelapse.model.changes import CLOCK, Change, ChangeSet, Put, Remove, Replace, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.pod import PODS, PodState, PodValues
+from kubelapse.model.causes.causes import NodeNotReady, Refused
+from kubelapse.model.causes.sentences import detail
+from kubelapse.model.datasets.pod import PODS, PodState, PodValues
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
+from kubelapse.model.pipeline.changes import (
+    CLOCK,
+    Change,
+    ChangeSet,
+    Put,
+    Remove,
+    Replace,
+    Write,
+    datasets_of,
+)
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
 from kubelapse.model.replicas import counts
-from kubelapse.model.scale import SCALES, ScaleValues
-from kubelapse.model.sentences import detail
-from kubelapse.model.sharing import Sharing
 
 T = TypeVar("T")
 

@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
+from kubelapse.base.json_text import to_json
 from kubelapse.collectors.builtin_scales import DEPLOYMENTS, STATEFULSETS
 from kubelapse.collectors.pods import Pod
 from kubelapse.derive.owners import Ownership
 from kubelapse.derive.placement import STUCK_AFTER, available_from, own_failure, restart_fields
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     STUCK_TERMINATING,
     TERMINATING,
     FailingOnUnreadyNode,
     NodeNotReady,
     PlacementCause,
 )
-from kubelapse.model.fields import to_json
-from kubelapse.model.pod import PodState, PodValues
+from kubelapse.model.causes.sentences import detail
+from kubelapse.model.datasets.pod import PodState, PodValues
 from kubelapse.model.records import Record
-from kubelapse.model.sentences import detail
 
 
 class Replica(NamedTuple):

@@ -4,11 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.datasets.scale import SCALES, UNKNOWN_WRITER, ScaleValues
+from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.rows import Event, Row
-from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.workload import Workload
 
 _MOST_REVERSALS = 100

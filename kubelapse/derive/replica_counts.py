@@ -7,7 +7,7 @@ from kubelapse.derive.assessment import Assessment, RestartedPod, line_up
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Scalable
 from kubelapse.derive.replica_faults import Member, ReplicaFaults
-from kubelapse.model.causes import is_silent
+from kubelapse.model.causes.causes import is_silent
 
 
 def count(

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.builtin_scales import STATEFULSETS
 from kubelapse.collectors.events import FailedCreate
 from kubelapse.collectors.pods import Pod
 from kubelapse.derive.owners import Scalable
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     BEFORE_ADMISSION,
     FailingOnUnreadyNode,
     NodeNotReady,
@@ -21,12 +22,11 @@ from kubelapse.model.causes import (
     Rejected,
     WaitingForOrdinal,
 )
-from kubelapse.model.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
-from kubelapse.model.pod import PodState, PodValues
+from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
+from kubelapse.model.causes.refusals import refusal
+from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.datasets.pod import PodState, PodValues
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.refusals import refusal
-from kubelapse.model.restarts import Restarts
-from kubelapse.model.times import MINUTE
 
 
 class Home(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.nodes import NODE_RESOURCE, node_cause
-from kubelapse.model.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.policy import RequiredDaemonSet
+from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.pipeline.policy import RequiredDaemonSet
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.rows import Event, Row
 

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.faults import FAULTS, nodes_blocking_rollout
 from kubelapse.derive.templates import Templates
-from kubelapse.model.changes import Change, ChangeSet, Put, Remove, Write, datasets_of
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.datasets import WORKLOAD_DATASETS
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
+from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.pipeline.changes import Change, ChangeSet, Put, Remove, Write, datasets_of
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.replicas import WorkloadValues, updated_replicas
-from kubelapse.model.rollout import ROLLOUTS, Outcome, RolloutValues
 from kubelapse.model.rows import Row
-from kubelapse.model.scale import ScaleValues
 
 _KINDS = ("DaemonSet", "Deployment", "StatefulSet")
 _MOST_RECENT = 3

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import msgspec
 
-from kubelapse.kube.templates import TemplateFacts, compare, public_part
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import to_json
+from kubelapse.base.json_text import to_json
+from kubelapse.kube.objects.templates import TemplateFacts, compare, public_part
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.rollout import RolloutValues
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
 from kubelapse.model.replicas import WorkloadValues
-from kubelapse.model.rollout import RolloutValues
 
 _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 

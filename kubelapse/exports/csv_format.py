@@ -6,10 +6,10 @@ from datetime import UTC, tzinfo
 from functools import lru_cache
 from typing import TextIO, TypeVar
 
-from kubelapse.history.cells import Cells
-from kubelapse.model.chunks import chunks
-from kubelapse.model.fields import Dataset, Kind
-from kubelapse.model.times import MINUTE, format_time
+from kubelapse.base.chunks import chunks
+from kubelapse.base.times import MINUTE, format_time
+from kubelapse.history.tables.cells import Cells
+from kubelapse.model.datasets.fields import Dataset, Kind
 
 T = TypeVar("T")
 

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.locations import Url
+from kubelapse.base.times import Clock, format_time, to_datetime
 from kubelapse.config.cadence import parse_step
 from kubelapse.config.schedules import Schedule, Scheduled
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.rehearsal import cannot_write, rehearse
 from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.intervals import Interval
-from kubelapse.model.locations import Url
-from kubelapse.model.times import Clock, format_time, to_datetime
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
 from kubelapse.store.retention import last_observed

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.locations import Url
 from kubelapse.exports.targets import atomic_file_at
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.locations import Url
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.locations import Url
 from kubelapse.exports.atomic_file import AtomicFile
 from kubelapse.exports.targets import S3, WHOLE_OR_NOT_AT_ALL, FileSystem, remote
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.locations import Url
 
 _CONTENT = b"Written by 'kubelapse doctor'. It can be deleted.\n"
 # The MD5 of no content at all, in base64.

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.retry import Backoff
+from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.intervals import Interval
-from kubelapse.model.retry import Backoff
-from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.store import schedules as progress
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store

@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, Any, TextIO, cast
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.locations import Url, import_extra
 from kubelapse.exports.atomic_file import AtomicFile
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.locations import Url, import_extra
 
 # fsspec has no types.
 FileSystem = Any

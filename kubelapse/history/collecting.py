@@ -6,15 +6,15 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
-from kubelapse.history.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed
-from kubelapse.history.series import NOT_OBSERVED, Series, Shown
+from kubelapse.base.intervals import Interval, uncovered
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import FOREVER, format_duration, to_datetime
+from kubelapse.history.rows.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed
+from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
 from kubelapse.model.conditions import CONNECTION
-from kubelapse.model.incident import is_named
-from kubelapse.model.intervals import Interval, uncovered
-from kubelapse.model.listings import ObservedInterval
-from kubelapse.model.placement import COVERAGE
+from kubelapse.model.datasets.listings import ObservedInterval
+from kubelapse.model.datasets.placement import COVERAGE
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import FOREVER, format_duration, to_datetime
 from kubelapse.store.decoding import Source
 from kubelapse.store.reader import Reader
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubelapse.history import wording
-from kubelapse.history.observed import Observed
-from kubelapse.history.scaling import surroundings, target_of
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.intervals import Interval
-from kubelapse.model.listings import Difference
-from kubelapse.model.node import NODES
+from kubelapse.base.intervals import Interval
+from kubelapse.history.rows.observed import Observed
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.story import wording
+from kubelapse.history.workloads.scaling import surroundings, target_of
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.listings import Difference
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader

@@ -6,14 +6,14 @@ from datetime import tzinfo
 from typing import Self
 from urllib.parse import urlencode
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import MINUTE, SECOND, format_time, parse_duration, parse_time
+from kubelapse.base.words import storable
 from kubelapse.incidents.rules import stuck_drain
-from kubelapse.model.errors import UsageError
-from kubelapse.model.fields import storable
-from kubelapse.model.incident import IncidentValues
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
+from kubelapse.model.datasets.incident import IncidentValues
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import MINUTE, SECOND, format_time, parse_duration, parse_time
 from kubelapse.model.workload import Workload
 
 # By path, the title of each view, in the order of the navigation bar.

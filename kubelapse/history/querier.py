@@ -6,55 +6,44 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+from kubelapse.base.errors import KubelapseError, UsageError, suggest
+from kubelapse.base.intervals import Interval, uncovered
+from kubelapse.base.labels import Selector
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import Clock, wall_clock
+from kubelapse.base.words import listed
 from kubelapse.config.targets import Target
-from kubelapse.history import (
-    audit,
-    cells,
-    census,
-    collecting,
-    comparison,
-    narration,
-    node_states,
-    pods,
-    postmortem,
-    review,
-    rollouts,
-    scaling,
-    search,
-    status,
-    why,
-)
-from kubelapse.history.field_changes import FieldChange, field_changes
-from kubelapse.history.incidents import Incident, IncidentTimeline
-from kubelapse.history.muting import Mutes
-from kubelapse.history.observed import ALL_INPUTS, Answer, Observed
-from kubelapse.history.placements import timeline_of
-from kubelapse.history.readiness import Readiness, readiness
-from kubelapse.history.selection import Selection
-from kubelapse.history.series import LINE_BUCKETS, Series, Shown, member_series
-from kubelapse.history.targets import Targets
-from kubelapse.history.timeline import Timeline
-from kubelapse.history.totals import Extra, Tallier, Totals
-from kubelapse.kube.namespace_patterns import LIST_NAMESPACES
-from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues
+from kubelapse.history import collecting, comparison, search
+from kubelapse.history.figures import audit, review
+from kubelapse.history.figures.targets import Targets
+from kubelapse.history.figures.totals import Extra, Tallier, Totals
+from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline
+from kubelapse.history.incidents.muting import Mutes
+from kubelapse.history.rows.field_changes import FieldChange, field_changes
+from kubelapse.history.rows.observed import ALL_INPUTS, Answer, Observed
+from kubelapse.history.rows.placements import timeline_of
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.series import LINE_BUCKETS, Series, Shown, member_series
+from kubelapse.history.story import narration, postmortem
+from kubelapse.history.tables import cells
+from kubelapse.history.tables.selection import Selection
+from kubelapse.history.workloads import census, node_states, pods, rollouts, scaling, status, why
+from kubelapse.history.workloads.readiness import Readiness, readiness
+from kubelapse.kube.watching.namespace_patterns import LIST_NAMESPACES
 from kubelapse.model.conditions import CollectorCondition
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.errors import KubelapseError, UsageError, suggest
-from kubelapse.model.fields import Dataset, StoredV, Values
-from kubelapse.model.incident import INCIDENTS, IncidentValues, Mute, Part, is_named
-from kubelapse.model.intervals import Interval, uncovered
-from kubelapse.model.labels import Selector
-from kubelapse.model.listings import Attainment, TimelineEntry
-from kubelapse.model.namespace import NAMESPACES
-from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.placement import COVERAGE, PLACEMENTS
-from kubelapse.model.pod import PODS
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset, StoredV, Values
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute, Part
+from kubelapse.model.datasets.listings import Attainment, TimelineEntry
+from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.node import NODES, NodeValues
+from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.replicas import Counts, WorkloadValues
-from kubelapse.model.rollout import ROLLOUTS
 from kubelapse.model.rows import EVERYTHING, Filter, Row
-from kubelapse.model.times import Clock, wall_clock
-from kubelapse.model.words import listed
 from kubelapse.model.workload import Workload
 from kubelapse.store import schedules
 from kubelapse.store.database import Store
@@ -441,7 +430,7 @@ class Querier:
     def node_lanes(self, daemonset: Workload, during: Interval, most: int) -> dict[str, Series[Shown]]:
         """The DaemonSet's state on the nodes where it was wrong for longest, and at worst on all others."""
         # It imports numpy, which would slow every command.
-        from kubelapse.history.least_settled import least_settled
+        from kubelapse.history.workloads.least_settled import least_settled
 
         return least_settled(node_states.stored_lanes(self._reader, daemonset, during), during, most)
 

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubelapse.history.health import health_of
-from kubelapse.history.incidents import Incident, IncidentTimeline
-from kubelapse.history.scaling import autoscalers_at
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.node import NODES
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.pod import PODS
+from kubelapse.base.intervals import Interval
+from kubelapse.base.words import counted, shortened
+from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.workloads.health import health_of
+from kubelapse.history.workloads.scaling import autoscalers_at
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.words import counted, shortened
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 

@@ -1,11 +1,11 @@
 """Signals about an autoscaler. They name the workload that it scales, and carry that workload's labels."""
 
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.causes import Cause
-from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.causes.causes import Cause
+from kubelapse.model.datasets.autoscaler import AutoscalerValues
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.scale import SCALES
 
 
 def target_signal(

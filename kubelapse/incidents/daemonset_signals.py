@@ -3,9 +3,9 @@
 from kubelapse.derive.diagnoses import Diagnosis
 from kubelapse.derive.faults import Fault
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import Cause
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.causes.causes import Cause
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.workload import Workload
 
 

@@ -4,10 +4,10 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.incidents.rules import coverage_dropped, misscheduled, workloads_gone
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.incident import Ending, IncidentValues, Origin, Part
-from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.incident import Ending, IncidentValues, Origin, Part
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.pipeline.policy import IncidentPolicy
 
 _SENTENCES: dict[str, str] = {
     Ending.ACCEPTED: "It was not mended, but is now taken as intended.",

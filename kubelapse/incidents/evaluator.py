@@ -10,12 +10,12 @@ from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.rule import Check, Rule
 from kubelapse.incidents.rules import RULES
 from kubelapse.incidents.signal import RecordId, Signal, own_group
-from kubelapse.model.changes import ChangeSet
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.changes import ChangeSet
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.pipeline.policy import IncidentPolicy
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.scale import SCALES
 
 
 class RuleEvaluator:

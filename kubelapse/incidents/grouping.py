@@ -5,6 +5,8 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER, SECOND
 from kubelapse.derive.gone import GONE, workloads_observed
 from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
@@ -13,16 +15,14 @@ from kubelapse.incidents.messages import incident_values, is_listed_in, widened
 from kubelapse.incidents.pending import PendingSignals
 from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
-from kubelapse.model.changes import Put, Write
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
-from kubelapse.model.intervals import Interval
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.changes import Put, Write
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.pipeline.policy import IncidentPolicy
 from kubelapse.model.records import Record
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import FOREVER, SECOND
 
 # The pods of one failed node are marked within seconds of each other.
 _GATHERING = 15 * SECOND

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import MINUTE
+from kubelapse.base.words import counted, listed
 from kubelapse.derive.rollouts import RECENT_ROLLOUTS
 from kubelapse.incidents.endings import with_ending
 from kubelapse.incidents.origins import origin
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.advice import advise
-from kubelapse.model.causes import NodeNotReady, PodLacking, Recalled
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.fields import to_json
-from kubelapse.model.incident import IncidentValues, Part, Severity, worst_severity
-from kubelapse.model.sentences import (
+from kubelapse.model.causes.advice import advise
+from kubelapse.model.causes.causes import NodeNotReady, PodLacking, Recalled
+from kubelapse.model.causes.sentences import (
     blocked_rollouts,
     describe,
     describe_restarts,
@@ -24,8 +24,8 @@ from kubelapse.model.sentences import (
     roots,
     shared_places,
 )
-from kubelapse.model.times import MINUTE
-from kubelapse.model.words import counted, listed
+from kubelapse.model.datasets.incident import IncidentValues, Part, Severity, worst_severity
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.workload import Workload
 
 # Of different causes in a sentence, and of different pieces of advice.

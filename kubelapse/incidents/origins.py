@@ -1,9 +1,9 @@
 """Tells the failures that work on nodes can explain from those that it cannot."""
 
 from kubelapse.incidents.signal import Signal
-from kubelapse.model import causes
-from kubelapse.model.incident import Origin
-from kubelapse.model.sentences import roots
+from kubelapse.model.causes import causes
+from kubelapse.model.causes.sentences import roots
+from kubelapse.model.datasets.incident import Origin
 
 _OF_THE_TEMPLATE = (causes.RuledOutByTemplate, causes.NewPodFailing, causes.LostToRollout)
 

@@ -8,17 +8,17 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER
 from kubelapse.incidents.messages import is_listed_in
 from kubelapse.incidents.rules import RULES_BY_TYPE
 from kubelapse.incidents.saved_timers import SavedTimer, in_words
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Spell, Timer
-from kubelapse.model.causes import Cause
-from kubelapse.model.incident import IncidentValues
-from kubelapse.model.intervals import Interval
-from kubelapse.model.policy import IncidentPolicy
+from kubelapse.model.causes.causes import Cause
+from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.model.pipeline.policy import IncidentPolicy
 from kubelapse.model.records import Record
-from kubelapse.model.times import FOREVER
 
 
 @dataclass(slots=True, eq=False)

@@ -10,12 +10,18 @@ from kubelapse.derive.replica_faults import REPLICA_FAULTS
 from kubelapse.derive.rollouts import CurrentRollout
 from kubelapse.incidents.shared_causes import CONTROLLERS_DOWN, shared_key
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import OutdatedPodBlocks, PodFault, Refused, ReplicaRolloutStalled, TooFewReplicas
-from kubelapse.model.cluster_messages import replica_refusal
-from kubelapse.model.cluster_view import ClusterView
+from kubelapse.model.causes.causes import (
+    OutdatedPodBlocks,
+    PodFault,
+    Refused,
+    ReplicaRolloutStalled,
+    TooFewReplicas,
+)
+from kubelapse.model.causes.cluster_messages import replica_refusal
+from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
 from kubelapse.model.replicas import updated_replicas
-from kubelapse.model.scale import ScaleValues
 from kubelapse.model.workload import Workload
 
 

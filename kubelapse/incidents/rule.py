@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast, overload
 
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.fields import Dataset, StoredV
-from kubelapse.model.incident import Severity
+from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import F, Record, Resource, V
 from kubelapse.model.workload import Workload
 

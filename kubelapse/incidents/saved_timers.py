@@ -6,14 +6,14 @@ from typing import Any
 from msgspec import Raw, Struct, json
 from msgspec.structs import asdict, replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import from_json
+from kubelapse.base.sharing import Sharing
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Timer
-from kubelapse.model.advice import advise
-from kubelapse.model.causes import Cause, Recalled, Stated
-from kubelapse.model.fields import from_json
-from kubelapse.model.intervals import Interval
-from kubelapse.model.sentences import describe, detail, roots
-from kubelapse.model.sharing import Sharing
+from kubelapse.model.causes.advice import advise
+from kubelapse.model.causes.causes import Cause, Recalled, Stated
+from kubelapse.model.causes.sentences import describe, detail, roots
 
 
 class SavedTimer(Struct):

@@ -1,6 +1,6 @@
 """The causes that workloads of any kind can share. Only what the pods say counts, never their timing."""
 
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     ContainerWaiting,
     FailingOnUnreadyNode,
     NodeNotReady,
@@ -8,7 +8,7 @@ from kubelapse.model.causes import (
     PlacementCause,
     Refused,
 )
-from kubelapse.model.refusals import refuser
+from kubelapse.model.causes.refusals import refuser
 
 # Release 95fb86e stored a DaemonSet's incidents under these keys.
 _PREFIX = "nodes_lacking placements "

@@ -4,13 +4,13 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from kubelapse.model.causes import Cause
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.incident import INCIDENT_RESOURCE
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.restarts import Restarts
-from kubelapse.model.scale import SCALES
+from kubelapse.model.causes.causes import Cause
+from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.incident import INCIDENT_RESOURCE
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.workload import Workload, default_group
 
 # A record's dataset and uid.

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
-from kubelapse.model.errors import KubelapseError
+from kubelapse.base.errors import KubelapseError
 
 JSON = "application/json"
 # How soon a refused request is tried again. A grant must work within a minute, and some take two tries.

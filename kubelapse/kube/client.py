@@ -16,6 +16,9 @@ import msgspec
 import urllib3
 from urllib3.exceptions import HTTPError, ReadTimeoutError, SSLError
 
+from kubelapse.base.clock import elapsed
+from kubelapse.base.retry import Backoff
+from kubelapse.base.times import SECOND, from_datetime
 from kubelapse.kube.api import (
     JSON,
     ClusterError,
@@ -25,12 +28,9 @@ from kubelapse.kube.api import (
     Silence,
     response_error,
 )
-from kubelapse.kube.connection import Connection, connect
-from kubelapse.kube.credentials import Credentials
-from kubelapse.kube.kubeconfig import KubeconfigError, find_context, reload_context
-from kubelapse.model.clock import elapsed
-from kubelapse.model.retry import Backoff
-from kubelapse.model.times import SECOND, from_datetime
+from kubelapse.kube.auth.connection import Connection, connect
+from kubelapse.kube.auth.credentials import Credentials
+from kubelapse.kube.auth.kubeconfig import KubeconfigError, find_context, reload_context
 
 CONNECT_SECONDS = 10
 # Only a read timeout notices a half-open connection. The server ends a sound watch sooner than this.

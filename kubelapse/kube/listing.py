@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import Raw, Struct, field
 
 from kubelapse.kube.api import JSON, Api, Forbidden, NotFound, Query, decode, response_error
-from kubelapse.kube.api_types import Object
+from kubelapse.kube.objects.api_types import Object
 
 PAGE_SIZE = 500
 

@@ -1,1 +1,1 @@
-"""The data that the other packages share: records, field tables, causes, times and label selectors."""
+"""The data that the other packages share: records, workloads, field tables and causes."""

@@ -34,7 +34,7 @@ class Resource(NamedTuple, Generic[V, F]):
     """A kind of object, in any API version, and the dataset that its records belong to.
 
     It is the key under which records are kept, so a deriver's output has one too.
-    Only the datasets listed in `model/datasets.py` are stored. Any other is held in memory.
+    Only the datasets listed in `model/datasets/catalog.py` are stored. Any other is held in memory.
     """
 
     dataset: str

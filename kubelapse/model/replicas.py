@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from kubelapse.model.daemonset import DaemonSetValues
-from kubelapse.model.finding import FindingValues
-from kubelapse.model.scale import ScaleValues
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.datasets.scale import ScaleValues
 
 WorkloadValues = DaemonSetValues | ScaleValues
 

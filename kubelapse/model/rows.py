@@ -6,9 +6,9 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Generic, NamedTuple
 
-from kubelapse.model.fields import StoredV
-from kubelapse.model.incident import is_named
-from kubelapse.model.labels import Selector, format_selector
+from kubelapse.base.labels import Selector, format_selector
+from kubelapse.base.patterns import is_named
+from kubelapse.model.datasets.fields import StoredV
 from kubelapse.model.workload import Workload
 
 

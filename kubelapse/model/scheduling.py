@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubelapse.model.labels import Selector
+from kubelapse.base.labels import Selector
 
 
 class Taint(NamedTuple):

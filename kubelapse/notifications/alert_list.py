@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from kubelapse.history.incidents import Incident
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import MINUTE, format_time
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.page_url import incident_link
 from kubelapse.history.querier import Querier
 from kubelapse.incidents.endings import with_ending
-from kubelapse.model.incident import SEVERITY_RANK
-from kubelapse.model.intervals import Interval
+from kubelapse.model.datasets.incident import SEVERITY_RANK
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import MINUTE, format_time
 from kubelapse.notifications.alertmanager import JOB, FiringAlert, Labels
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.markup import inert

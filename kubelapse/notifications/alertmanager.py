@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import requests
 
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.times import MINUTE, format_time, wall_clock
 from kubelapse.config.routes import Route
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.times import MINUTE, format_time, wall_clock
 from kubelapse.notifications.sender import TEST_TITLE
 
 _TEST_LASTS = 5 * MINUTE

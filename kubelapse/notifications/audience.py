@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import selects
+from kubelapse.base.patterns import is_named
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents import Incident
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.querier import Querier
 from kubelapse.incidents.messages import narrowed
-from kubelapse.model.incident import Part, is_named, worst_severity
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import selects
+from kubelapse.model.datasets.incident import Part, worst_severity
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store import notices

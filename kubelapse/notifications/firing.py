@@ -10,15 +10,15 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.retry import Backoff
+from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents import Incident
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.intervals import Interval
-from kubelapse.model.retry import Backoff
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.notifications.alert_list import AlertList
 from kubelapse.notifications.alertmanager import Alertmanager
 from kubelapse.notifications.audience import Audience

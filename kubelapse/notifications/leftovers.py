@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, wall_clock
+from kubelapse.base.words import counted, listed
 from kubelapse.config.routes import Route
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, wall_clock
-from kubelapse.model.words import counted, listed
 from kubelapse.notifications.outbox import unclosed
 from kubelapse.notifications.pagers import PagerId, alert_key
 from kubelapse.notifications.progress import absent, blank_state

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from kubelapse.model.words import printable, shortened
+from kubelapse.base.words import printable, shortened
 from kubelapse.notifications.pagers import Service
 
 # The first sign of a mention, or of a link that hides its address. Chats act on these even when escaped.

@@ -3,16 +3,16 @@
 import threading
 from collections.abc import Mapping, Sequence, Set
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
+from kubelapse.base.words import printable
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents import Incident
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.page_url import incident_link
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import Job, JobKind
-from kubelapse.model.incident import SEVERITY_RANK
-from kubelapse.model.intervals import Interval
+from kubelapse.model.datasets.incident import SEVERITY_RANK
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
-from kubelapse.model.words import printable
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.outbox import Outbox, by_incident, open_alerts, unclosed
 from kubelapse.notifications.progress import Progress, caught_up

@@ -5,12 +5,12 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from kubelapse.base.json_text import names_from_json, to_json
+from kubelapse.base.retry import Backoff
+from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, to_datetime
+from kubelapse.base.words import counted
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.fields import names_from_json, to_json
-from kubelapse.model.incident import SEVERITY_RANK
-from kubelapse.model.retry import Backoff
-from kubelapse.model.times import DAY, MINUTE, SECOND, Clock, to_datetime
-from kubelapse.model.words import counted
+from kubelapse.model.datasets.incident import SEVERITY_RANK
 from kubelapse.notifications.outcomes import Outcome
 from kubelapse.notifications.pagers import Alert, alert_key
 from kubelapse.notifications.sender import Sender

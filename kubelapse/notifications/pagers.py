@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import requests
 
-from kubelapse.model.incident import Severity
+from kubelapse.model.datasets.incident import Severity
 from kubelapse.notifications.outcomes import NO_ANSWER, NO_CONNECTION, Failure, failure_of_status
 
 # One of Apprise's plugins, which have no types.

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
-from kubelapse.model.times import MINUTE
 from kubelapse.notifications.pagers import PagerId
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store

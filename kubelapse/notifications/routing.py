@@ -5,9 +5,9 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 
+from kubelapse.base.times import wall_clock
 from kubelapse.config.routes import Route
 from kubelapse.config.settings import Settings
-from kubelapse.model.times import wall_clock
 from kubelapse.notifications.alertmanager import Alertmanager
 from kubelapse.notifications.firing import AlertmanagerNotifier
 from kubelapse.notifications.leftovers import Leftovers

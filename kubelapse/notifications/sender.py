@@ -9,11 +9,11 @@ from hashlib import blake2b
 from importlib import import_module
 from typing import NamedTuple
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.locations import import_extra
+from kubelapse.base.times import MINUTE
 from kubelapse.config.routes import Route
-from kubelapse.model.errors import UsageError
-from kubelapse.model.incident import Severity
-from kubelapse.model.locations import import_extra
-from kubelapse.model.times import MINUTE
+from kubelapse.model.datasets.incident import Severity
 from kubelapse.notifications.markup import inert, message_for
 from kubelapse.notifications.outcomes import NO_ANSWER, Failure, Outcome, failures_in, overall
 from kubelapse.notifications.pagers import Alert, PagerId, Service, pager_of

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kubelapse.base.times import MINUTE
+from kubelapse.base.words import counted
 from kubelapse.config.routes import Route
-from kubelapse.model.incident import SEVERITY_RANK, IncidentValues
-from kubelapse.model.times import MINUTE
-from kubelapse.model.words import counted
+from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues
 from kubelapse.store.notices import OPENED, Notice
 
 # Growth is marked when a count has both doubled and risen by three.

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from kubelapse.model.batch import Batch, StoredState
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.intervals import Interval
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.pipeline.batch import Batch, StoredState
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event
-from kubelapse.model.times import FOREVER
 
 
 class BatchBuilder:

@@ -6,14 +6,27 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER
 from kubelapse.collectors.pods import POD_OBJECTS
-from kubelapse.model.batch import Batch, StoredState
-from kubelapse.model.changes import CLOCK, Change, ChangeSet, End, Extend, Put, Remove, Replace, Write
 from kubelapse.model.conditions import CollectorCondition
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Dataset, StoredV
-from kubelapse.model.intervals import Interval
-from kubelapse.model.observations import (
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.batch import Batch, StoredState
+from kubelapse.model.pipeline.changes import (
+    CLOCK,
+    Change,
+    ChangeSet,
+    End,
+    Extend,
+    Put,
+    Remove,
+    Replace,
+    Write,
+)
+from kubelapse.model.pipeline.observations import (
     Changed,
     Deleted,
     Dropped,
@@ -25,11 +38,8 @@ from kubelapse.model.observations import (
     WatchEnded,
     WatchStarted,
 )
-from kubelapse.model.pod import PODS
 from kubelapse.model.records import ALL_NAMESPACES, F, Record, Resource, Scope, V
 from kubelapse.model.rows import Event
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import FOREVER
 from kubelapse.model.workload import Workload
 from kubelapse.recorder.batch_builder import BatchBuilder
 from kubelapse.recorder.sync_status import SyncStatus

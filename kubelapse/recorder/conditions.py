@@ -2,11 +2,11 @@
 
 import logging
 
+from kubelapse.base.times import SECOND
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.observations import Dropped, Listed, Observation, Reported
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.pipeline.observations import Dropped, Listed, Observation, Reported
 from kubelapse.model.records import Scope
-from kubelapse.model.times import SECOND
 
 log = logging.getLogger(__name__)
 

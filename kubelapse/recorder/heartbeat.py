@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from kubelapse.model.times import SECOND, Clock
+from kubelapse.base.times import SECOND, Clock
 from kubelapse.store import lease as leases
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError

@@ -1,13 +1,13 @@
 """Tells whether a cluster is the one that the store knows under its name, where no uid says so."""
 
+from kubelapse.base.errors import KubelapseError
 from kubelapse.collectors import catalog
 from kubelapse.kube.api import Api, Forbidden, NotFound, decode
-from kubelapse.kube.api_types import Object
 from kubelapse.kube.listing import pages
+from kubelapse.kube.objects.api_types import Object
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind, PolicyRule
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.node import NODES
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.node import NODES
 from kubelapse.store.database import Store
 from kubelapse.store.lease import find_cluster
 from kubelapse.store.live_scopes import live_scopes, live_uids

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND, Clock
 from kubelapse.collectors import replicasets
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.derive.assessor import Assessor
@@ -25,17 +27,16 @@ from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
 from kubelapse.incidents.saved_timers import load_timers
-from kubelapse.model.changes import Remove
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset, StoredV, from_json, to_json
-from kubelapse.model.incident import INCIDENT_RESOURCE
-from kubelapse.model.observations import Observation, Tick
-from kubelapse.model.policy import IncidentPolicy
-from kubelapse.model.rollout import ROLLOUTS
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.incident import INCIDENT_RESOURCE
+from kubelapse.model.datasets.rollout import ROLLOUTS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.changes import Remove
+from kubelapse.model.pipeline.observations import Observation, Tick
+from kubelapse.model.pipeline.policy import IncidentPolicy
 from kubelapse.model.rows import Row
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import DAY, FOREVER, HOUR, SECOND, Clock
 from kubelapse.recorder.cluster_state import ClusterState
 from kubelapse.recorder.conditions import ConditionTracker
 from kubelapse.store import properties

@@ -5,18 +5,18 @@ import threading
 from contextlib import suppress
 from functools import partial
 
+from kubelapse.base.clock import PROCESS_CLOCK
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.retry import Backoff
+from kubelapse.base.times import MINUTE, Clock, wall_clock
 from kubelapse.config.settings import Settings
 from kubelapse.kube.api import ClusterError
 from kubelapse.kube.client import Client
-from kubelapse.kube.cluster_connection import ClusterConnection
 from kubelapse.kube.listing import fingerprint
-from kubelapse.model.clock import PROCESS_CLOCK
+from kubelapse.kube.watching.cluster_connection import ClusterConnection
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.errors import KubelapseError
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.records import Scope
-from kubelapse.model.retry import Backoff
-from kubelapse.model.times import MINUTE, Clock, wall_clock
 from kubelapse.recorder import identity, timekeeping
 from kubelapse.recorder.heartbeat import heartbeat
 from kubelapse.recorder.pipeline import Pipeline

@@ -8,16 +8,16 @@ from itertools import islice
 from kubelapse.collectors import catalog
 from kubelapse.config.settings import Settings
 from kubelapse.kube.api import ClusterError, ConnectionProblem
-from kubelapse.kube.cluster_connection import ClusterConnection
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.definitions import DEFINITIONS, GET_DEFINITIONS, Definition
 from kubelapse.kube.discovery import APIResource, Discovery, discover
-from kubelapse.kube.namespace_patterns import NamespaceMatcher
-from kubelapse.kube.namespaces import reflect
 from kubelapse.kube.removal import Removal, check_removal
-from kubelapse.kube.task import Task
+from kubelapse.kube.watching.cluster_connection import ClusterConnection
+from kubelapse.kube.watching.namespace_patterns import NamespaceMatcher
+from kubelapse.kube.watching.namespaces import reflect
+from kubelapse.kube.watching.task import Task
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.observations import Dropped, Removed, Reported
+from kubelapse.model.pipeline.observations import Dropped, Removed, Reported
 
 _DISCOVERY = Job(JobKind.DISCOVERY)
 # How long a resource must stay away when its definition cannot be looked for. Of several API servers,

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from kubelapse.base.times import SECOND, Clock
 from kubelapse.config.incidents import IncidentSettings
-from kubelapse.kube.task import Task
-from kubelapse.model.observations import Observation
-from kubelapse.model.times import SECOND, Clock
+from kubelapse.kube.watching.task import Task
+from kubelapse.model.pipeline.observations import Observation
 from kubelapse.recorder.pipeline import Pipeline
 
 # When the store is slow the reflectors wait, and the API server buffers for them.

@@ -2,10 +2,10 @@
 
 import logging
 
-from kubelapse.model.clock import PROCESS_CLOCK
+from kubelapse.base.clock import PROCESS_CLOCK
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.times import DAY, MINUTE, format_duration, format_time
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.times import DAY, MINUTE, format_duration, format_time
 from kubelapse.store import properties, rewinding
 from kubelapse.store.database import Store
 

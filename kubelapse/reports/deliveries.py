@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TextIO
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import Clock
 from kubelapse.config.routes import Route
 from kubelapse.config.schedules import ReportSchedule, Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.deliveries import Delivery, FileDelivery, Outcome, csv_delivery, file_name
+from kubelapse.history.figures.review import Review
 from kubelapse.history.querier import Querier
-from kubelapse.history.review import Review
-from kubelapse.history.selection import Selection
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.intervals import Interval
-from kubelapse.model.summary import SUMMARY
-from kubelapse.model.times import Clock
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.notifications.sender import Sender
 from kubelapse.reports.page import ReportPage
 from kubelapse.store import schedules as progress

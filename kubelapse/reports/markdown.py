@@ -5,11 +5,11 @@ from datetime import tzinfo
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kubelapse.history.observed import Answer
-from kubelapse.history.postmortem import Postmortem, impact_in_words
-from kubelapse.model.listings import TimelineEntry
-from kubelapse.model.times import to_datetime
-from kubelapse.model.words import counted, listed, printable
+from kubelapse.base.times import to_datetime
+from kubelapse.base.words import counted, listed, printable
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.story.postmortem import Postmortem, impact_in_words
+from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.workload import distinct_names
 
 _MOST_WORKLOADS = 20

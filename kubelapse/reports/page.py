@@ -9,12 +9,12 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from kubelapse.history.review import Period, Review
-from kubelapse.model.incident import Severity
-from kubelapse.model.intervals import Interval, total_length, united
-from kubelapse.model.times import DAY, MINUTE, format_duration, to_datetime
+from kubelapse.base.intervals import Interval, total_length, united
+from kubelapse.base.times import DAY, MINUTE, format_duration, to_datetime
+from kubelapse.base.words import counted, listed, percent, printable
+from kubelapse.history.figures.review import Period, Review
+from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.tones import Tone
-from kubelapse.model.words import counted, listed, percent, printable
 from kubelapse.reports.sections import UNKNOWN, Sections, least_noted
 
 _TEMPLATES = Environment(

@@ -6,18 +6,18 @@ from datetime import tzinfo
 from itertools import islice
 from typing import NamedTuple
 
-from kubelapse.history.incidents import Incident
-from kubelapse.history.review import Period, Review
-from kubelapse.history.targets import STANDINGS, attainment_in_words, has_planned_work
-from kubelapse.model.incident import Severity
-from kubelapse.model.intervals import total_length
-from kubelapse.model.listings import Attainment
-from kubelapse.model.rollout import Outcome
-from kubelapse.model.sentences import cause_in_brief, describe_rollout
-from kubelapse.model.summary import Summary
-from kubelapse.model.times import DAY, MINUTE, SECOND, format_duration, format_minutes, to_datetime
+from kubelapse.base.intervals import total_length
+from kubelapse.base.times import DAY, MINUTE, SECOND, format_duration, format_minutes, to_datetime
+from kubelapse.base.words import counted, listed, percent, shortened
+from kubelapse.history.figures.review import Period, Review
+from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, has_planned_work
+from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.model.causes.sentences import cause_in_brief, describe_rollout
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.listings import Attainment
+from kubelapse.model.datasets.rollout import Outcome
+from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.tones import Tone
-from kubelapse.model.words import counted, listed, percent, shortened
 from kubelapse.model.workload import distinct_names
 
 UNKNOWN = "unknown"

@@ -6,8 +6,8 @@ import logging
 import os
 import socket
 
+from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.config.settings import Settings
-from kubelapse.model.errors import KubelapseError, UsageError
 
 log = logging.getLogger(__name__)
 

@@ -14,17 +14,16 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from kubelapse.answers.asking import Asking
 from kubelapse.answers.catalog import answer
 from kubelapse.answers.export import export
+from kubelapse.answers.printout import MEDIA_TYPE, ZONE_HEADER
+from kubelapse.answers.questions import ExportQuestion, Question
+from kubelapse.answers.request import Asking
+from kubelapse.base.errors import KubelapseError, UsageError, suggest
+from kubelapse.base.times import parse_zone
+from kubelapse.base.words import shortened, storable
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import Querier
-from kubelapse.history.targets import Targets
-from kubelapse.model.errors import KubelapseError, UsageError, suggest
-from kubelapse.model.fields import storable
-from kubelapse.model.printout import MEDIA_TYPE, ZONE_HEADER
-from kubelapse.model.questions import ExportQuestion, Question
-from kubelapse.model.times import parse_zone
-from kubelapse.model.words import shortened
 from kubelapse.server.endpoints import DEFAULT_LIMIT, ENDPOINTS, HIGHEST_LIMIT, ROOT, Endpoint, openapi
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError

@@ -6,17 +6,17 @@ from typing import Annotated, Any, get_args, get_type_hints
 
 from msgspec import Meta, defstruct
 
-from kubelapse.history import pods
-from kubelapse.history.health import State
-from kubelapse.history.why import IN_JSON
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import Dataset, Kind
-from kubelapse.model.finding import FINDINGS
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import AUDIT, TARGETS, TIMELINE
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS
-from kubelapse.model.pod import PODS
-from kubelapse.model.scale import SCALES
+from kubelapse.history.workloads import pods
+from kubelapse.history.workloads.health import State
+from kubelapse.history.workloads.why import IN_JSON
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset, Kind
+from kubelapse.model.datasets.finding import FINDINGS
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.listings import AUDIT, TARGETS, TIMELINE
+from kubelapse.model.datasets.placement import COUNTERS, COVERAGE, PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.scale import SCALES
 
 # These types are made while the program runs, so mypy cannot follow them.
 Type = Any

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from kubelapse import __version__
-from kubelapse.model import questions
-from kubelapse.model.questions import Question
+from kubelapse.answers import questions
+from kubelapse.answers.questions import Question
 from kubelapse.server import api_types
 from kubelapse.server.api_types import Type
 

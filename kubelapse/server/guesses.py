@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from kubelapse.model.times import MINUTE, SECOND, Clock, wall_clock
+from kubelapse.base.times import MINUTE, SECOND, Clock, wall_clock
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from kubelapse.history.incidents import Incident
+from kubelapse.base.times import SECOND
+from kubelapse.history.incidents.incident_history import Incident
 from kubelapse.history.querier import Querier
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.incident import Severity, worst_severity
-from kubelapse.model.listings import TARGETS
-from kubelapse.model.placement import COUNTERS, COVERAGE
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.incident import Severity, worst_severity
+from kubelapse.model.datasets.listings import TARGETS
+from kubelapse.model.datasets.placement import COUNTERS, COVERAGE
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import SECOND
 
 _REPLICAS = {
     "statusReplicas": "status_replicas",

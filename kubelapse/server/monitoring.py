@@ -12,8 +12,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from kubelapse.config.settings import Settings
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import Querier, queriers_of
-from kubelapse.history.targets import Targets
 from kubelapse.server.address import listening_socket
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware

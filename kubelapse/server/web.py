@@ -21,8 +21,8 @@ from kubelapse import dashboard
 from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
 from kubelapse.dashboard.routes import SCRIPT, routes
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import queriers_of
-from kubelapse.history.targets import Targets
 from kubelapse.server.address import usable
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware

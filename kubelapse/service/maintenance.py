@@ -3,8 +3,8 @@
 import logging
 import threading
 
+from kubelapse.base.times import MINUTE, Clock, format_time, wall_clock
 from kubelapse.config.maintenance import Maintenance
-from kubelapse.model.times import MINUTE, Clock, format_time, wall_clock
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
 from kubelapse.store.mutes import add_window

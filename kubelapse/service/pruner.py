@@ -4,13 +4,13 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, Clock, format_duration, format_time, wall_clock
+from kubelapse.base.words import listed
 from kubelapse.config.settings import Settings
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.pod import PODS
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, Clock, format_duration, format_time, wall_clock
-from kubelapse.model.words import listed
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
 from kubelapse.store import properties, retention
 from kubelapse.store.conditions import put_condition, read_conditions
 from kubelapse.store.database import Store

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.times import MINUTE, wall_clock
+from kubelapse.base.words import listed
 from kubelapse.config.settings import Settings
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.times import MINUTE, wall_clock
-from kubelapse.model.words import listed
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kubelapse.base.clock import PROCESS_CLOCK
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.times import wall_clock
+from kubelapse.base.words import listed
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.kube.client import Client
-from kubelapse.model.clock import PROCESS_CLOCK
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
-from kubelapse.model.errors import KubelapseError, UsageError
-from kubelapse.model.times import wall_clock
-from kubelapse.model.words import listed
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.recorder.timekeeping import is_in_doubt
 from kubelapse.service.jobs import Work, deliveries_of, single_runs, wind_up_routes, work_of

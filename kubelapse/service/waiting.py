@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 
+from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.config.settings import Settings
 from kubelapse.history.querier import Querier
-from kubelapse.history.readiness import Readiness
+from kubelapse.history.workloads.readiness import Readiness
 from kubelapse.kube.api import ClusterError
 from kubelapse.kube.client import Client
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.errors import KubelapseError, UsageError
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.store.database import Store

@@ -8,9 +8,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
-from kubelapse.model.chunks import chunks
-from kubelapse.model.fields import Dataset
-from kubelapse.model.intervals import Interval
+from kubelapse.base.chunks import chunks
+from kubelapse.base.intervals import Interval
+from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.workload import Workload
 from kubelapse.store import queries
 from kubelapse.store.bulk import RawRow, fetch_arrays, fetch_rows

@@ -5,10 +5,11 @@ from operator import attrgetter
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select
 
+from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.times import FOREVER
+from kubelapse.base.words import storable
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, PolicyRule
-from kubelapse.model.fields import from_json, storable, to_json
 from kubelapse.model.records import Scope
-from kubelapse.model.times import FOREVER
 from kubelapse.store import format_0001
 from kubelapse.store.database import Store
 from kubelapse.store.schema import problems

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from sqlalchemy import Connection, Table, func, select, text, update
 
-from kubelapse.model.chunks import chunks
-from kubelapse.model.errors import KubelapseError
+from kubelapse.base.chunks import chunks
+from kubelapse.base.errors import KubelapseError
 from kubelapse.store import schema
 from kubelapse.store.bulk import RawRow, insert_rows, pages_of
 from kubelapse.store.database import Store

@@ -10,8 +10,8 @@ from typing import Self
 from sqlalchemy import Connection, delete, false, insert, inspect, select, update
 from sqlalchemy.exc import DBAPIError
 
-from kubelapse.model.clock import elapsed
-from kubelapse.model.locations import Url
+from kubelapse.base.clock import elapsed
+from kubelapse.base.locations import Url
 from kubelapse.store import migrating, properties, schema
 from kubelapse.store.errors import NOT_OURS, LostStoreError, NoStoreError, ReplacedStoreError, StoreError
 from kubelapse.store.postgres import Postgres

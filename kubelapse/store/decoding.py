@@ -7,9 +7,9 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from sqlalchemy import Connection, select
 
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Dataset, Kind, StoredV, Values
-from kubelapse.model.incident import INCIDENTS, IncidentValues
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.fields import Dataset, Kind, StoredV, Values
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.workload import Workload

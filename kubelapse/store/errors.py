@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kubelapse.model.errors import KubelapseError
+from kubelapse.base.errors import KubelapseError
 
 NOT_OURS = "It is not a kubelapse store, or is damaged, and was left as it is. Choose another with --store."
 

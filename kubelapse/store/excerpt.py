@@ -8,16 +8,18 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from sqlalchemy import Connection, Table, func, select
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import FOREVER
 from kubelapse.incidents.messages import narrowed
-from kubelapse.model.datasets import DATASETS, WORKLOAD_DATASETS
-from kubelapse.model.fields import Kind, to_json
-from kubelapse.model.incident import INCIDENTS, IncidentValues, Pattern, is_named
-from kubelapse.model.intervals import Interval
-from kubelapse.model.namespace import NAMESPACES
-from kubelapse.model.node import NODES
+from kubelapse.model.datasets.catalog import DATASETS, WORKLOAD_DATASETS
+from kubelapse.model.datasets.fields import Kind
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Pattern
+from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.records import ALL_NAMESPACES, Resource
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import FOREVER
 from kubelapse.store import properties, schema
 from kubelapse.store.bulk import RawRow
 from kubelapse.store.decoding import Decoder, Lookups, Source

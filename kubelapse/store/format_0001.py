@@ -5,10 +5,10 @@ That text is frozen, which makes it safe to parse. No other code may parse text 
 
 from functools import lru_cache
 
+from kubelapse.base.json_text import names_from_json, to_json
 from kubelapse.collectors.custom_scales import scale_permissions
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind, PolicyRule
-from kubelapse.model.fields import names_from_json, to_json
-from kubelapse.model.incident import IncidentValues
+from kubelapse.model.datasets.incident import IncidentValues
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.workload import Workload, default_group
 

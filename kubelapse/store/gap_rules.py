@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from kubelapse.model.incident import GapSettings
+from kubelapse.model.datasets.incident import GapSettings
 from kubelapse.store.database import Store
 from kubelapse.store.schema import clusters, gap_rules
 

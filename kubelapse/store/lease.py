@@ -9,10 +9,10 @@ import msgspec
 import psutil
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
-from kubelapse.model.clock import PROCESS_CLOCK
+from kubelapse.base.clock import PROCESS_CLOCK
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.times import SECOND, Clock
 from kubelapse.model.conditions import JobKind
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.times import SECOND, Clock
 from kubelapse.store.database import Store
 from kubelapse.store.schema import clusters, observed, problems, resources
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from kubelapse.model.times import DAY
+from kubelapse.base.times import DAY
 from kubelapse.store import properties
 
 

@@ -3,9 +3,9 @@
 import msgspec
 from sqlalchemy import Connection, insert, select, update
 
-from kubelapse.model.fields import to_json
-from kubelapse.model.incident import Mute, Pattern
-from kubelapse.model.labels import Selector, format_selector, parse_selector
+from kubelapse.base.json_text import to_json
+from kubelapse.base.labels import Selector, format_selector, parse_selector
+from kubelapse.model.datasets.incident import Mute, Pattern
 from kubelapse.store.database import Store
 from kubelapse.store.schema import mutes
 

@@ -16,14 +16,14 @@ from msgspec import DecodeError
 from sqlalchemy import ColumnElement, Connection, Text, func, or_, select, update
 from sqlalchemy import cast as as_type
 
-from kubelapse.model.batch import NewRow
-from kubelapse.model.chunks import chunks
-from kubelapse.model.fields import from_json, to_json
-from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PodState, PodValues, pod_key
+from kubelapse.base.chunks import chunks
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.times import SECOND
+from kubelapse.model.datasets.pod import PodState, PodValues, pod_key
+from kubelapse.model.pipeline.batch import NewRow
 from kubelapse.model.records import Record
 from kubelapse.model.rows import Event, Row
-from kubelapse.model.times import SECOND
 from kubelapse.store.bulk import RawRow, execute_for_each, fetch_rows, insert_rows, one_of
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source

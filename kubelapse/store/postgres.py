@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Connection, create_engine
 
-from kubelapse.model.errors import UsageError
-from kubelapse.model.locations import Url, import_extra
+from kubelapse.base.errors import UsageError
+from kubelapse.base.locations import Url, import_extra
 from kubelapse.store.errors import ReplacedStoreError, StoreError
 
 _WRITERS, _RECORDERS = 0x6B6C01, 0x6B6C02

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select, true
 
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import to_json
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import Selector
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
+from kubelapse.base.labels import Selector
+from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.rows import Event
 from kubelapse.store.bulk import JsonArray, JsonObject, Statement, among_ids, one_of
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts

@@ -14,12 +14,12 @@ from typing import cast
 
 from sqlalchemy import Connection
 
-from kubelapse.model.fields import StoredV
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PODS
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER, MINUTE, Clock, wall_clock
+from kubelapse.model.datasets.fields import StoredV
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.rows import BY_OBJECT, Row
-from kubelapse.model.times import FOREVER, MINUTE, Clock, wall_clock
 from kubelapse.store import properties
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source

@@ -12,18 +12,20 @@ from typing import NamedTuple, cast
 
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import from_json
+from kubelapse.base.labels import selects
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.conditions import CollectorCondition
-from kubelapse.model.datasets import WORKLOAD_DATASETS
-from kubelapse.model.fields import Dataset, StoredV, from_json
-from kubelapse.model.incident import Mute, is_named
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import selects
-from kubelapse.model.namespace import NAMESPACES
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.pod import PODS
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.incident import Mute
+from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Filter, Row
-from kubelapse.model.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
 from kubelapse.store.arrays import ArrayReader

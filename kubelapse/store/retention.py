@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from sqlalchemy import Table, bindparam, delete, func, select, tuple_
 
-from kubelapse.model.chunks import chunks
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Kind
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.pod import PODS
-from kubelapse.model.times import FOREVER
+from kubelapse.base.chunks import chunks
+from kubelapse.base.times import FOREVER
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.fields import Kind
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.pod import PODS
 from kubelapse.store import properties
 from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store

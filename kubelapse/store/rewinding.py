@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from kubelapse.model.intervals import Interval, total_length, united
-from kubelapse.model.times import FOREVER
+from kubelapse.base.intervals import Interval, total_length, united
+from kubelapse.base.times import FOREVER
 from kubelapse.store import properties, schema
 from kubelapse.store.bulk import Statement
 from kubelapse.store.database import Store

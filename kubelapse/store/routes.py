@@ -3,7 +3,7 @@
 from msgspec import Struct
 from sqlalchemy import delete, select
 
-from kubelapse.model.fields import from_json, to_json
+from kubelapse.base.json_text import from_json, to_json
 from kubelapse.store import properties, schema
 from kubelapse.store.database import Store
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, insert, literal, or_, select, update
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import names_from_json, to_json
 from kubelapse.config.cadence import Cron, Every
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
-from kubelapse.model.fields import names_from_json, to_json
-from kubelapse.model.intervals import Interval
 from kubelapse.store import format_0001
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store

@@ -16,9 +16,9 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.pod import PODS
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.rows import Event
 
 REVISION = "0011"

@@ -5,8 +5,8 @@ from hashlib import blake2b
 
 from sqlalchemy import Connection
 
-from kubelapse.model.chunks import chunks
-from kubelapse.model.fields import storable
+from kubelapse.base.chunks import chunks
+from kubelapse.base.words import storable
 from kubelapse.store import properties
 from kubelapse.store.bulk import fetch_returned, insert_numbered
 from kubelapse.store.schema import texts

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import compress, count, pairwise
 from operator import ne
 
-from kubelapse.model.intervals import Interval
+from kubelapse.base.intervals import Interval
 from kubelapse.model.rows import Event
 from kubelapse.store.bulk import RawRow
 from kubelapse.store.schema import STORED_EVENTS

@@ -7,16 +7,16 @@ from typing import cast
 
 from sqlalchemy import Connection, insert, select, update
 
-from kubelapse.model.batch import Batch, NewRow, StoredState
-from kubelapse.model.chunks import chunks
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.fields import Dataset, Kind, Values
-from kubelapse.model.intervals import Interval
-from kubelapse.model.pod import PODS, PodState, PodValues
+from kubelapse.base.chunks import chunks
+from kubelapse.base.intervals import Interval
+from kubelapse.base.sharing import Sharing
+from kubelapse.base.times import FOREVER, Clock
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.fields import Dataset, Kind, Values
+from kubelapse.model.datasets.pod import PODS, PodState, PodValues
+from kubelapse.model.pipeline.batch import Batch, NewRow, StoredState
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event, Row
-from kubelapse.model.sharing import Sharing
-from kubelapse.model.times import FOREVER, Clock
 from kubelapse.store import lease as leases
 from kubelapse.store import pod_histories, properties
 from kubelapse.store.bulk import RawRow, execute_for_each, insert_numbered, insert_rows

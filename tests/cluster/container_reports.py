@@ -3,7 +3,7 @@
 `pod` is a pod's JSON. All of its containers behave alike.
 """
 
-from kubelapse.model.times import MINUTE, SECOND, to_datetime
+from kubelapse.base.times import MINUTE, SECOND, to_datetime
 from tests.cluster.containers import Ending
 
 

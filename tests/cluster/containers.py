@@ -9,7 +9,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from kubelapse.model.times import FOREVER, MINUTE, SECOND
+from kubelapse.base.times import FOREVER, MINUTE, SECOND
 
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 10 * SECOND, 5 * MINUTE
 # A run that lasts longer than this is restarted at once, as if it were the first.

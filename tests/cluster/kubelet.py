@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import urllib3
 
-from kubelapse.model.times import FOREVER, SECOND, wall_clock
+from kubelapse.base.times import FOREVER, SECOND, wall_clock
 from tests.cluster import container_reports
 from tests.cluster.admin import ApiError
 from tests.cluster.containers import CRASH_LOOP, Container, Program, at_longest_back_off

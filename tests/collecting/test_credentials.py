@@ -9,10 +9,10 @@ import tempfile
 import pytest
 import yaml
 
-from kubelapse.kube import kubeconfig
 from kubelapse.kube.api import ConnectionProblem
+from kubelapse.kube.auth import kubeconfig
+from kubelapse.kube.auth.connection import connect
 from kubelapse.kube.client import Client
-from kubelapse.kube.connection import connect
 from kubelapse.kube.listing import fingerprint
 from tests.cluster import objects
 

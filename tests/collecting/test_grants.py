@@ -2,7 +2,8 @@
 
 import pytest
 
-from kubelapse.kube import api, namespaces
+from kubelapse.kube import api
+from kubelapse.kube.watching import namespaces
 from tests.cluster import objects
 from tests.trial import Trial
 from tests.waiting import wait_for

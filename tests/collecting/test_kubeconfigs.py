@@ -5,9 +5,9 @@ import yaml
 
 from kubelapse.kube import client
 from kubelapse.kube.api import ConnectionProblem
+from kubelapse.kube.auth.transport import choose_proxy
 from kubelapse.kube.client import Client
 from kubelapse.kube.listing import fingerprint
-from kubelapse.kube.transport import choose_proxy
 from tests.cluster.proxy import Proxy
 from tests.collecting.peers import Tunnel, kubectl, serving
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from kubelapse.collectors import daemonsets
-from kubelapse.kube.access import survey
 from kubelapse.kube.client import Client
+from kubelapse.kube.permissions import survey
 from tests.cluster import objects
 from tests.trial import Trial
 from tests.waiting import wait_for

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from kubelapse.kube import token_saving
 from kubelapse.kube.api import ConnectionProblem
+from kubelapse.kube.auth import token_saving
 from kubelapse.kube.client import Client
 from tests.collecting.peers import Provider, expired_token, kubectl, serving
 

@@ -10,7 +10,7 @@ import openapi_spec_validator
 import pytest
 import requests
 
-from kubelapse.model.times import HOUR, MINUTE, format_time, wall_clock
+from kubelapse.base.times import HOUR, MINUTE, format_time, wall_clock
 from tests.product import Product
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import free_port

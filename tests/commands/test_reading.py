@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import kubelapse
-from kubelapse.model.times import DAY, wall_clock
+from kubelapse.base.times import DAY, wall_clock
 from kubelapse.store.schedules import read_schedules
 from tests.cluster import objects
 from tests.product import parse_csv

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from kubelapse.base.errors import UsageError
+from kubelapse.base.locations import Url
+from kubelapse.base.times import DAY, MINUTE, SECOND, parse_duration, parse_time, parse_zone
 from kubelapse.config.load import load_settings
-from kubelapse.model.errors import UsageError
-from kubelapse.model.locations import Url
-from kubelapse.model.times import DAY, MINUTE, SECOND, parse_duration, parse_time, parse_zone
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "kubelapse.example.yaml"
 SCHEDULE = "exports:\n  - name: daily\n    dataset: daemonsets\n    to: out\n"

@@ -7,10 +7,10 @@ from datetime import UTC
 from html import unescape
 from urllib.parse import parse_qsl
 
+from kubelapse.base.times import wall_clock
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
 from kubelapse.history.querier import Querier
-from kubelapse.model.times import wall_clock
 
 
 def text_of(html):

@@ -3,14 +3,14 @@ from datetime import UTC
 
 from plotly.graph_objects import Figure
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY, SECOND
 from kubelapse.dashboard.bars import Mark, of_lines
 from kubelapse.dashboard.charts import Chart, Line, literal, steps
 from kubelapse.dashboard.time_axis import TimeAxis
 from kubelapse.history.querier import Querier
-from kubelapse.history.series import Shown, thinned, worst
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.times import DAY, SECOND
+from kubelapse.history.rows.series import Shown, thinned, worst
+from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.workload import Workload
 from tests.stage import START, daemonset
 

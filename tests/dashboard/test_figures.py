@@ -3,15 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND
 from kubelapse.dashboard import palette
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
 from kubelapse.model.conditions import CollectorCondition, ConditionState
-from kubelapse.model.incident import Pattern
-from kubelapse.model.observations import Reported
+from kubelapse.model.datasets.incident import Pattern
+from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND
 from kubelapse.store.mutes import add_mute
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page

@@ -2,10 +2,10 @@
 
 import pytest
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import HOUR, MINUTE
 from kubelapse.history.querier import Querier
-from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import HOUR, MINUTE
 from tests.dashboard.reading import page
 from tests.stage import START, daemonset
 from tests.world import (

@@ -8,9 +8,9 @@ import psutil
 import urllib3
 from playwright.sync_api import expect
 
+from kubelapse.base.times import HOUR, wall_clock
 from kubelapse.history.page_url import PAGES
-from kubelapse.model.datasets import OVER_TIME
-from kubelapse.model.times import HOUR, wall_clock
+from kubelapse.model.datasets.catalog import OVER_TIME
 from tests.browser import chart_lines
 from tests.cluster import objects
 from tests.dashboard.reading import Page

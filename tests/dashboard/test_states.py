@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from kubelapse.base.times import HOUR, wall_clock
 from kubelapse.collectors import pods
-from kubelapse.model.causes import Stated
+from kubelapse.model.causes.causes import Stated
 from kubelapse.model.conditions import CollectorCondition, ConditionState
-from kubelapse.model.observations import Reported
-from kubelapse.model.times import HOUR, wall_clock
+from kubelapse.model.pipeline.observations import Reported
 from tests.browser import chart_lines
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from kubelapse.model.times import HOUR, MINUTE, parse_time, wall_clock
+from kubelapse.base.times import HOUR, MINUTE, parse_time, wall_clock
 from tests.browser import Visitor, chart, chart_lines, point_at, wait_for_refresh
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for

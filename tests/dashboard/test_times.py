@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, format_clock, format_duration, parse_time
 from kubelapse.history.page_url import stamp
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, format_clock, format_duration, parse_time
 from tests.stage import START
 
 

@@ -4,13 +4,13 @@ from datetime import UTC
 
 import pytest
 
+from kubelapse.base.times import MINUTE
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PAGES, PageUrl, stamp
 from kubelapse.history.querier import Querier
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page, text_of
 from tests.stage import SCOPE, START, Stage, daemonset

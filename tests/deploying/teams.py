@@ -4,11 +4,11 @@ import threading
 
 from msgspec.structs import replace
 
+from kubelapse.base.json_text import to_json
 from kubelapse.collectors.namespaces import NAMESPACE_RESOURCE
 from kubelapse.config.settings import Settings
 from kubelapse.history.querier import Querier
-from kubelapse.model.fields import to_json
-from kubelapse.model.namespace import NamespaceValues
+from kubelapse.model.datasets.namespace import NamespaceValues
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.notifier import Notifier

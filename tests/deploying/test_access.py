@@ -5,7 +5,7 @@ import pytest
 import urllib3
 from playwright.sync_api import expect
 
-from kubelapse.model.times import MINUTE
+from kubelapse.base.times import MINUTE
 from kubelapse.server.guesses import Client, GuessLimit
 from tests.stage import Clock, daemonset
 

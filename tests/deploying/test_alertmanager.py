@@ -6,9 +6,9 @@ from http.server import ThreadingHTTPServer
 import pytest
 import urllib3
 
+from kubelapse.base.times import HOUR, MINUTE, wall_clock
 from kubelapse.config.settings import Settings
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import HOUR, MINUTE, wall_clock
 from kubelapse.service.jobs import single_runs
 from tests.cluster import objects
 from tests.collecting.peers import serving

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from kubelapse.model.incident import Pattern
-from kubelapse.model.times import MINUTE
+from kubelapse.base.times import MINUTE
+from kubelapse.model.datasets.incident import Pattern
 from kubelapse.store.mutes import add_mute
 from tests.cluster import objects
 from tests.deploying.test_notifications import CLOSING, OPENING, break_web, mend_web, notify, titles

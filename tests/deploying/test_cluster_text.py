@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from markdown_it import MarkdownIt
 
-from kubelapse.model.intervals import Interval
+from kubelapse.base.intervals import Interval
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.reports.markdown import postmortem_markdown
 from kubelapse.reports.page import ReportPage

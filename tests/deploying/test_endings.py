@@ -3,15 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.collectors.revisions import REVISIONS, Revision
 from kubelapse.config.incidents import IncidentSettings
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import MINUTE
 from kubelapse.recorder import timekeeping
 from tests.deploying.teams import ask
 from tests.deploying.test_notifications import break_web, mend_web, notify

@@ -6,7 +6,7 @@ import psycopg
 import urllib3
 import yaml
 
-from kubelapse.model.times import parse_time
+from kubelapse.base.times import parse_time
 from tests.cluster import objects
 from tests.postgres import PASSWORD, Postgres
 from tests.product import parse_csv

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from kubelapse.config.targets import Target
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import Querier
-from kubelapse.history.targets import Targets
 from kubelapse.server.metrics import Metrics
 from kubelapse.service.reloading import RELOADED
 from kubelapse.store.database import Store

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kubelapse.model.incident import Pattern
+from kubelapse.base.times import DAY
+from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import DAY
 from kubelapse.store.mutes import add_mute
 from tests.deploying.teams import ask, muted, pod_of
 from tests.deploying.test_notifications import notify

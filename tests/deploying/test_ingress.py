@@ -7,7 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from kubelapse.model.times import MINUTE, wall_clock
+from kubelapse.base.times import MINUTE, wall_clock
 from kubelapse.server.address import usable
 from tests.product import parse_csv
 from tests.stage import Clock, Stage, daemonset

@@ -7,12 +7,12 @@ import urllib3
 from aiosmtpd.controller import Controller
 from playwright.sync_api import expect
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY, MINUTE
 from kubelapse.config.routes import Route
 from kubelapse.history.querier import Querier
-from kubelapse.model.incident import Pattern
-from kubelapse.model.intervals import Interval
+from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import DAY, MINUTE
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.mutes import add_mute

@@ -4,16 +4,16 @@ from datetime import UTC
 
 import pytest
 
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import HOUR, MINUTE, parse_time, wall_clock
 from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
-from kubelapse.history.targets import Targets
-from kubelapse.model.incident import Pattern
-from kubelapse.model.labels import parse_selector
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.incident import Pattern
+from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.summary import SUMMARY
-from kubelapse.model.times import HOUR, MINUTE, parse_time, wall_clock
 from kubelapse.service.maintenance import store_windows
 from kubelapse.store.mutes import add_mute
 from tests.cluster import pod_statuses

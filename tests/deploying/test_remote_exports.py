@@ -6,15 +6,15 @@ import threading
 import fsspec
 import pytest
 
+from kubelapse.base.errors import KubelapseError
+from kubelapse.base.locations import Url
+from kubelapse.base.times import MINUTE
 from kubelapse.config.routes import Route
 from kubelapse.config.schedules import Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.exports.targets import check_support
-from kubelapse.model.errors import KubelapseError
-from kubelapse.model.locations import Url
-from kubelapse.model.times import MINUTE
 from kubelapse.notifications.sender import Sender
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.store.database import Store

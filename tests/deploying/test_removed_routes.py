@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
+from kubelapse.base.times import DAY
 from kubelapse.config.routes import Route
-from kubelapse.model.times import DAY
 from kubelapse.notifications.leftovers import Leftovers
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.routes import read_routes

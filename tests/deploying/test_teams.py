@@ -4,7 +4,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from kubelapse import History
-from kubelapse.model.times import MINUTE
+from kubelapse.base.times import MINUTE
 from kubelapse.server.metrics import Metrics
 from tests.cluster import objects
 from tests.deploying.teams import NAMESPACES, ask, lose_blue, namespace, pod_of, route_all, three_teams

@@ -5,8 +5,8 @@ import random
 import time
 from collections import Counter
 
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.placement import COUNTERS, COVERAGE, PLACEMENTS, PlacementState
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.model.datasets.placement import COUNTERS, COVERAGE, PLACEMENTS, PlacementState
 from tests.cluster import objects
 from tests.waiting import wait_for
 

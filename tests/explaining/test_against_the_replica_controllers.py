@@ -5,10 +5,10 @@ import random
 from collections import Counter
 from hashlib import sha256
 
-from kubelapse.history.pods import COUNTERS
 from kubelapse.history.querier import Querier
+from kubelapse.history.workloads.pods import COUNTERS
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.scale import SCALES
 from tests.cluster import objects, pod_statuses
 from tests.waiting import wait_for
 

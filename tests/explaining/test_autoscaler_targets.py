@@ -1,9 +1,9 @@
 import pytest
 
+from kubelapse.base.intervals import Interval
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
-from kubelapse.history.scaling import autoscaler_rows, autoscalers_at
-from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.intervals import Interval
+from kubelapse.history.workloads.scaling import autoscaler_rows, autoscalers_at
+from kubelapse.model.datasets.autoscaler import AutoscalerValues
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.workload import Workload

@@ -4,12 +4,12 @@ from itertools import accumulate, pairwise
 
 import pytest
 
+from kubelapse.base.times import FOREVER, MINUTE, SECOND
 from kubelapse.history.page_url import stamp
-from kubelapse.model.causes import ContainerExited
+from kubelapse.model.causes.causes import ContainerExited
+from kubelapse.model.causes.restarts import Restarts, recent_for
+from kubelapse.model.datasets.scale import ScaleValues
 from kubelapse.model.records import Record
-from kubelapse.model.restarts import Restarts, recent_for
-from kubelapse.model.scale import ScaleValues
-from kubelapse.model.times import FOREVER, MINUTE, SECOND
 from tests.cluster.containers import Ending, Program
 from tests.dashboard.reading import page
 from tests.simulation import SCOPES, Simulated, Simulation

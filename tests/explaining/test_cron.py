@@ -4,11 +4,11 @@ import random
 
 import pytest
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY, MINUTE
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.history.querier import Querier
-from kubelapse.model.intervals import Interval
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import DAY, MINUTE
 from kubelapse.store.database import Store
 from tests.cluster import objects
 from tests.forking import FROZEN_AT

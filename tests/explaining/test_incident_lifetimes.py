@@ -3,15 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.derive import placements
-from kubelapse.history.incidents import IncidentTimeline
-from kubelapse.model.incident import Pattern
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.placement import PLACEMENTS
+from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.model.datasets.incident import Pattern
+from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import MINUTE
 from kubelapse.store.mutes import add_mute, lift_mute
 from kubelapse.store.reader import Reader
 from tests.stage import Stage, daemonset

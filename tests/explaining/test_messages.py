@@ -1,7 +1,8 @@
 import pytest
 
-from kubelapse.model.causes import Refused
-from kubelapse.model.cluster_messages import refusal, scheduler_message
+from kubelapse.model.causes.causes import Refused
+from kubelapse.model.causes.cluster_messages import scheduler_message
+from kubelapse.model.causes.refusals import refusal
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from itertools import cycle
 
 import pytest
 
-from kubelapse.model.times import format_time, wall_clock
+from kubelapse.base.times import format_time, wall_clock
 from tests.cluster import objects
 from tests.product import having
 from tests.waiting import wait_for

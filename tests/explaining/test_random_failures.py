@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from kubelapse.model.times import FOREVER, MINUTE, SECOND
+from kubelapse.base.times import FOREVER, MINUTE, SECOND
 from tests.cluster.containers import Ending, Program
 from tests.simulation import SCOPES, Simulated, Simulation
 from tests.stage import START

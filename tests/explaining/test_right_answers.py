@@ -5,17 +5,17 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import DAY, MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.history.querier import Querier
-from kubelapse.model.autoscaler import AutoscalerValues
-from kubelapse.model.causes import NOT_SCHEDULED, Refused, Stated
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
+from kubelapse.model.causes.causes import NOT_SCHEDULED, Refused, Stated
+from kubelapse.model.datasets.autoscaler import AutoscalerValues
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.scale import SCALES, ScaleValues
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import DAY, MINUTE
 from kubelapse.model.workload import Workload
 from tests.product import having
 from tests.stage import START, Stage, daemonset

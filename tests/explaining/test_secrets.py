@@ -5,9 +5,9 @@ import zlib
 
 import pytest
 
-from kubelapse.model.cluster_messages import rejection
-from kubelapse.model.refusals import refusal
-from kubelapse.model.start_failures import configuration_failure, sandbox_failure
+from kubelapse.model.causes.cluster_messages import rejection
+from kubelapse.model.causes.refusals import refusal
+from kubelapse.model.causes.start_failures import configuration_failure, sandbox_failure
 from tests.cluster import objects
 from tests.cluster.admin import ApiError
 from tests.waiting import wait_for

@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import HOUR, MINUTE
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.collectors.replicasets import Link
 from kubelapse.history.querier import Querier
-from kubelapse.model.causes import ContainerExited, ContainerWaiting
+from kubelapse.model.causes.causes import ContainerExited, ContainerWaiting
 from kubelapse.model.conditions import CollectorCondition, ConditionState
-from kubelapse.model.incident import Pattern
-from kubelapse.model.intervals import Interval
-from kubelapse.model.observations import Reported
+from kubelapse.model.datasets.incident import Pattern
+from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import HOUR, MINUTE
 from kubelapse.store.mutes import add_mute
 from tests.cluster import objects, pod_statuses
 from tests.cluster.control_plane import CONTROLLERS, ControlPlane

@@ -1,12 +1,12 @@
 import pytest
 
 import kubelapse
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import MINUTE
 from kubelapse.config.cadence import Every
-from kubelapse.history.summary import summaries
-from kubelapse.model.datasets import DATASETS, OVER_TIME
-from kubelapse.model.labels import parse_selector
+from kubelapse.history.figures.summary import summaries
+from kubelapse.model.datasets.catalog import DATASETS, OVER_TIME
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import MINUTE
 from kubelapse.store.reader import Reader
 from tests.product import having, parse_csv
 from tests.stage import daemonset

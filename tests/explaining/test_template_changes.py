@@ -7,9 +7,9 @@ import zlib
 import pytest
 from msgspec import Raw
 
-from kubelapse.kube.managed_fields import ManagedMetadata
-from kubelapse.kube.templates import TemplateFacts, compare
-from kubelapse.model.rollout import TemplateChange
+from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.templates import TemplateFacts, compare
+from kubelapse.model.datasets.rollout import TemplateChange
 from kubelapse.store import properties
 from tests.cluster import objects, pod_statuses
 from tests.cluster.objects import SECRET

@@ -3,8 +3,8 @@ import tracemalloc
 import pytest
 
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.history.cells import cells
-from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.history.tables.cells import cells
+from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.store import reader
 from tests.product import parse_csv
 from tests.stage import daemonset

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from kubelapse.base.times import DAY, wall_clock
 from kubelapse.config.schedules import Schedule
 from kubelapse.exports.deliveries import file_name
-from kubelapse.model.times import DAY, wall_clock
 from kubelapse.store.schedules import next_window
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for

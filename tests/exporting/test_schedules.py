@@ -4,12 +4,12 @@ from datetime import datetime
 
 import pytest
 
+from kubelapse.base.times import HOUR, MINUTE, SECOND, parse_time, parse_zone
 from kubelapse.config.schedules import Schedule
 from kubelapse.exports import deliveries
 from kubelapse.exports import scheduler as schedulers
 from kubelapse.exports.deliveries import csv_delivery
-from kubelapse.model.observations import WatchEnded
-from kubelapse.model.times import HOUR, MINUTE, SECOND, parse_time, parse_zone
+from kubelapse.model.pipeline.observations import WatchEnded
 from kubelapse.recorder import timekeeping
 from kubelapse.store.conditions import read_conditions
 from tests.product import parse_csv

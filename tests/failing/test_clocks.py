@@ -4,8 +4,8 @@ from email.utils import formatdate
 
 import pytest
 
-from kubelapse.model.clock import PROCESS_CLOCK
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, format_time, wall_clock
+from kubelapse.base.clock import PROCESS_CLOCK
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, format_time, wall_clock
 from kubelapse.recorder import timekeeping
 from tests.cluster import objects
 from tests.cluster.proxy import Request

@@ -3,9 +3,11 @@ import sys
 
 import pytest
 
-from kubelapse.kube import client, credentials, exec_plugin, watch
+from kubelapse.kube import client
 from kubelapse.kube.api import ConnectionProblem
+from kubelapse.kube.auth import credentials, exec_plugin
 from kubelapse.kube.listing import fingerprint
+from kubelapse.kube.watching import watch
 from tests.cluster import objects
 from tests.waiting import wait_for
 

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import psutil
 
-from kubelapse.model.times import HOUR
+from kubelapse.base.times import HOUR
 from kubelapse.recorder import session
 from kubelapse.store import schema, sqlite
 from tests.compatibility import outputs

@@ -8,11 +8,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from kubelapse.kube import client, listing, watch
+from kubelapse.base.retry import Backoff
+from kubelapse.kube import client, listing
 from kubelapse.kube.api import ClusterError
+from kubelapse.kube.watching import watch
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState
-from kubelapse.model.observations import Reported
-from kubelapse.model.retry import Backoff
+from kubelapse.model.pipeline.observations import Reported
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
 from tests.trial import Trial

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from kubelapse.kube import client, lateness, watch
-from kubelapse.model.times import parse_time, wall_clock
+from kubelapse.base.times import parse_time, wall_clock
+from kubelapse.kube import client
+from kubelapse.kube.watching import lateness, watch
 from tests.cluster import objects
 from tests.waiting import wait_for
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import pytest
 
+from kubelapse.base.times import MINUTE, SECOND, format_time, parse_time
 from kubelapse.history.querier import Querier
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.times import MINUTE, SECOND, format_time, parse_time
 from tests.kubelet import recorded
 from tests.kubelet.workloads import DAEMONSETS, DURATION, MISSING_IMAGE, NAMESPACE
 from tests.product import Product

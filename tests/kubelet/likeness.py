@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kubelapse.model.times import MINUTE, SECOND
+from kubelapse.base.times import MINUTE, SECOND
 from tests.cluster import container_reports
 from tests.cluster.containers import RESTART_TAKES, WARNING_BURST, Container, Ending, Program
 from tests.kubelet import recorded

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from kubelapse.base.times import SECOND, wall_clock
 from kubelapse.demo import recording
-from kubelapse.model.times import SECOND, wall_clock
 from scripts.demo_studio import Studio
 from tests.cluster.control_plane import ControlPlane
 from tests.kubelet import recorded, workloads

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from kubelapse.model.times import SECOND
+from kubelapse.base.times import SECOND
 from tests.cluster import objects
 from tests.cluster.containers import Ending, Program
 from tests.waiting import wait_for

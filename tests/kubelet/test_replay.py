@@ -2,10 +2,10 @@
 
 import pytest
 
+from kubelapse.base.times import MINUTE, SECOND
 from kubelapse.demo import recording
 from kubelapse.demo.player import Player
-from kubelapse.model.observations import Changed, Deleted, Listed
-from kubelapse.model.times import MINUTE, SECOND
+from kubelapse.model.pipeline.observations import Changed, Deleted, Listed
 from kubelapse.store.database import Store
 from tests.kubelet import recorded
 from tests.kubelet.expectations import Expectations, Run

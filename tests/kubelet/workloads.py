@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from kubelapse.model.times import MINUTE
+from kubelapse.base.times import MINUTE
 from tests.cluster import objects
 from tests.kubelet.guest_disks import IMAGE
 from tests.waiting import wait_for

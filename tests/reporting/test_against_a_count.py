@@ -7,17 +7,17 @@ from itertools import groupby, pairwise
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import SECOND
 from kubelapse.config.cadence import Every
 from kubelapse.config.targets import Target
-from kubelapse.history import summary as summary_module
+from kubelapse.history.figures import summary as summary_module
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
-from kubelapse.history.targets import Targets
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.summary import SUMMARY
-from kubelapse.model.times import SECOND
 from kubelapse.model.workload import Workload
 from tests.stage import SCOPE, START, daemonset
 from tests.world import (

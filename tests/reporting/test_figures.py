@@ -8,12 +8,12 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 import kubelapse
+from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, parse_time, wall_clock
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.history.page_url import stamp
 from kubelapse.model.records import Scope
 from kubelapse.model.scheduling import SchedulingRules
-from kubelapse.model.times import DAY, HOUR, MINUTE, SECOND, parse_time, wall_clock
 from kubelapse.store import retention
 from tests.dashboard.reading import page
 from tests.product import parse_csv

@@ -7,11 +7,11 @@ from email import message_from_bytes, policy
 import pytest
 from aiosmtpd.controller import Controller
 
+from kubelapse.base.times import DAY, HOUR, MINUTE, format_time
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
-from kubelapse.model.times import DAY, HOUR, MINUTE, format_time
 from kubelapse.reports.deliveries import all_deliveries
 from tests.cluster import objects
 from tests.dashboard.reading import page, text_of

@@ -7,14 +7,14 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import HOUR, MINUTE, SECOND
 from kubelapse.history.page_url import stamp
 from kubelapse.history.querier import Querier
-from kubelapse.model.causes import ContainerExited, Stated
-from kubelapse.model.fields import to_json
-from kubelapse.model.intervals import Interval
-from kubelapse.model.observations import Changed
+from kubelapse.model.causes.causes import ContainerExited, Stated
+from kubelapse.model.pipeline.observations import Changed
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.times import HOUR, MINUTE, SECOND
 from kubelapse.model.workload import Workload
 from tests.dashboard.reading import page
 from tests.stage import START, Stage, daemonset

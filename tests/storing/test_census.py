@@ -6,15 +6,15 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import event
 
-from kubelapse.history import census
-from kubelapse.history.health import UNTROUBLED
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
+from kubelapse.base.labels import parse_selector, selects
+from kubelapse.base.times import MINUTE, SECOND
 from kubelapse.history.querier import Querier
-from kubelapse.model.fields import to_json
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector, selects
+from kubelapse.history.workloads import census
+from kubelapse.history.workloads.health import UNTROUBLED
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE, SECOND
 from kubelapse.model.workload import Workload
 from kubelapse.store import read_cache, retention
 from kubelapse.store.read_cache import ReadCache

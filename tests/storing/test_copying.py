@@ -2,10 +2,10 @@
 
 import pytest
 
-from kubelapse.model.datasets import OVER_TIME
-from kubelapse.model.incident import Pattern
-from kubelapse.model.locations import Url
-from kubelapse.model.times import HOUR, MINUTE, format_time
+from kubelapse.base.locations import Url
+from kubelapse.base.times import HOUR, MINUTE, format_time
+from kubelapse.model.datasets.catalog import OVER_TIME
+from kubelapse.model.datasets.incident import Pattern
 from kubelapse.store.database import Store
 from kubelapse.store.mutes import add_mute
 from tests.deploying.teams import lose_blue, three_teams

@@ -8,12 +8,12 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import event
 
-from kubelapse.history.scaling import autoscaler_rows
-from kubelapse.model.intervals import Interval
-from kubelapse.model.observations import Changed
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY
+from kubelapse.history.workloads.scaling import autoscaler_rows
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.observations import Changed
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import DAY
 from kubelapse.model.workload import Workload
 from kubelapse.store import schema
 from kubelapse.store.database import Store

@@ -20,7 +20,11 @@ def upgrade() -> None:
     op.add_column("daemonsets_changes", sa.Column("numberNew", sa.BigInteger))
 """
 EDITS = [
-    ("model/daemonset.py", "\n\nDAEMONSETS =", '    numberNew: A[int | None, About("New", "")] = None\n{}'),
+    (
+        "model/datasets/daemonset.py",
+        "\n\nDAEMONSETS =",
+        '    numberNew: A[int | None, About("New", "")] = None\n{}',
+    ),
     ("collectors/daemonsets.py", "labels=metadata.labels_text,", "{} numberNew=status.numberReady + 100,"),
     ("store/schema.py", f'REVISION = "{schema.REVISION}"', 'REVISION = "9000"'),
 ]

@@ -5,12 +5,12 @@ import threading
 import pytest
 from sqlalchemy import text
 
+from kubelapse.base.times import DAY, HOUR, MINUTE
 from kubelapse.config.settings import Settings
 from kubelapse.history.querier import Querier
-from kubelapse.model.observations import Deleted
-from kubelapse.model.pod import PODS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.pipeline.observations import Deleted
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.times import DAY, HOUR, MINUTE
 from kubelapse.model.workload import Workload
 from kubelapse.service.pruner import Pruner
 from tests.stage import START, Stage

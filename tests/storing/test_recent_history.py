@@ -1,14 +1,14 @@
 import pytest
 
-from kubelapse.history.impact import impact_over_time
-from kubelapse.history.incidents import IncidentTimeline
-from kubelapse.history.timeline import Timeline
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import MINUTE
+from kubelapse.history.incidents.impact import impact_over_time
+from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE
 from kubelapse.store import retention
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader

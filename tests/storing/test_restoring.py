@@ -9,7 +9,7 @@ import urllib.request
 import psycopg
 import pytest
 
-from kubelapse.model.times import MINUTE
+from kubelapse.base.times import MINUTE
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from tests.compatibility.outputs import RELEASES

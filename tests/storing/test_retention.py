@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY, HOUR
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.model.intervals import Interval
-from kubelapse.model.placement import PLACEMENTS
-from kubelapse.model.times import DAY, HOUR
+from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.service.pruner import Pruner
 from kubelapse.store import reader, retention, schema

@@ -5,13 +5,13 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import SECOND
 from kubelapse.history.querier import Querier
-from kubelapse.model.intervals import Interval
-from kubelapse.model.observations import Dropped, Removed
-from kubelapse.model.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED
+from kubelapse.model.datasets.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED
+from kubelapse.model.pipeline.observations import Dropped, Removed
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import EVERYTHING, Filter
-from kubelapse.model.times import SECOND
 from kubelapse.model.workload import Workload
 from tests.stage import START, Stage, daemonset
 from tests.world import POD_SCOPE, deployment, lose_all, node, pod, watch_all

@@ -10,13 +10,13 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import parse_time
 from kubelapse.config.schedules import Schedule
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.history.series import paired, series_of
-from kubelapse.model.intervals import Interval
+from kubelapse.history.rows.series import paired, series_of
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import parse_time
 from kubelapse.model.workload import Workload
 from kubelapse.store import retention
 from kubelapse.store.database import Store

@@ -1,8 +1,8 @@
 import pytest
 
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.observations import Changed, Deleted, Listed, WatchStarted
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
+from kubelapse.model.pipeline.observations import Changed, Deleted, Listed, WatchStarted
 from kubelapse.model.records import Scope
 from kubelapse.model.rows import Filter
 from kubelapse.store import lease as leases

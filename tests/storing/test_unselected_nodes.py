@@ -5,15 +5,15 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
 from kubelapse.config.cadence import Every
 from kubelapse.derive import placements
 from kubelapse.history.querier import Querier
-from kubelapse.history.selection import Selection
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.datasets import DATASETS
-from kubelapse.model.intervals import Interval
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.placement import COVERAGE, PLACEMENTS
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.rows import Filter
 from kubelapse.model.scheduling import AffinityTerm, SchedulingRules
 from kubelapse.store import retention

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from kubelapse import History
-from kubelapse.model.locations import Url
+from kubelapse.base.locations import Url
 from kubelapse.store import schema
 from kubelapse.store.database import Store
 from kubelapse.store.errors import ReplacedStoreError

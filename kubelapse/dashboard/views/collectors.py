@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
+from kubelapse.base.times import format_duration
 from kubelapse.dashboard import markup, plots
 from kubelapse.dashboard.view import View
 from kubelapse.history.collecting import Recording, ResourceStatus
-from kubelapse.history.selection import Selection
+from kubelapse.history.tables.selection import Selection
 from kubelapse.model.conditions import CollectorCondition, ConditionState
-from kubelapse.model.listings import OBSERVED, PROBLEMS
+from kubelapse.model.datasets.listings import OBSERVED, PROBLEMS
 from kubelapse.model.rows import Filter
-from kubelapse.model.times import format_duration
 
 _MOST_LANES = 30
 _STATES = {Recording.YES: "live", Recording.NO_COLLECTOR: "idle"}

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import streamlit as st
 from markupsafe import Markup
 
+from kubelapse.base.words import counted
 from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.selection import Selection
-from kubelapse.model.listings import DIFFERENCES, Difference
-from kubelapse.model.words import counted
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.listings import DIFFERENCES, Difference
 
 
 def draw_controls(view: View) -> None:

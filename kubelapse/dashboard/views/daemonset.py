@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
+from kubelapse.base.words import counted
 from kubelapse.dashboard import details, markup, palette, plots, rollouts, timeline
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import Answer
-from kubelapse.history.rollouts import Rollout
-from kubelapse.history.why import Explanation, Group, grouped
-from kubelapse.history.wording import running_images
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.placement import COUNTERS, PLACEMENTS, SHOWN_ORDER, disagreements
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.story.wording import running_images
+from kubelapse.history.workloads.rollouts import Rollout
+from kubelapse.history.workloads.why import Explanation, Group, grouped
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.placement import COUNTERS, PLACEMENTS, SHOWN_ORDER, disagreements
 from kubelapse.model.rows import Filter
-from kubelapse.model.words import counted
 from kubelapse.model.workload import Workload
 
 _LINES = {

@@ -8,9 +8,9 @@ from kubelapse.dashboard import details, markup, workloads
 from kubelapse.dashboard.listing import Column
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import daemonset
-from kubelapse.history.status import Status
-from kubelapse.history.why import reach
-from kubelapse.model.daemonset import DAEMONSETS
+from kubelapse.history.workloads.status import Status
+from kubelapse.history.workloads.why import reach
+from kubelapse.model.datasets.daemonset import DAEMONSETS
 
 
 def parts(view: View) -> Iterable[Markup]:

@@ -10,7 +10,7 @@ from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.conditions import Job, JobKind
-from kubelapse.model.datasets import OVER_TIME
+from kubelapse.model.datasets.catalog import OVER_TIME
 from kubelapse.store.schedules import ExportFile, ScheduleProgress
 
 _MOST_FILES = 5

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from markupsafe import Markup
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER, MINUTE
+from kubelapse.base.words import counted
 from kubelapse.dashboard import cards, markup, palette, plots, sections, timeline
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.health import State
 from kubelapse.history.page_url import PageUrl, stamp, time_around
-from kubelapse.history.postmortem import Postmortem, impact_in_words
-from kubelapse.history.selection import Selection
-from kubelapse.history.series import Series
-from kubelapse.model.intervals import Interval
-from kubelapse.model.listings import TIMELINE
+from kubelapse.history.rows.series import Series
+from kubelapse.history.story.postmortem import Postmortem, impact_in_words
+from kubelapse.history.tables.selection import Selection
+from kubelapse.history.workloads.health import State
+from kubelapse.model.datasets.listings import TIMELINE
+from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.model.summary import SUMMARY
-from kubelapse.model.times import FOREVER, MINUTE
-from kubelapse.model.words import counted
 from kubelapse.model.workload import distinct_names
 
 _MOST_LANES = 8

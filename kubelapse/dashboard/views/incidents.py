@@ -8,11 +8,11 @@ from kubelapse.dashboard import cards, markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import incident
-from kubelapse.history.incidents import Incident
-from kubelapse.history.observed import Answer
-from kubelapse.history.selection import Selection
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import MUTES
+from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.listings import MUTES
 from kubelapse.model.rows import Filter
 
 _AT_ONCE = 15

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
+from kubelapse.base.json_text import labels_from_json, names_from_json
 from kubelapse.dashboard import cards, details, markup, plots, pods, sections, timeline
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.node_states import node_condition
-from kubelapse.history.observed import Answer
-from kubelapse.history.series import NOT_OBSERVED, Shown, series_of
-from kubelapse.history.why import NodeState
-from kubelapse.model.fields import labels_from_json, names_from_json
-from kubelapse.model.listings import TimelineEntry
-from kubelapse.model.node import NODES, NodeValues
-from kubelapse.model.placement import (
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.rows.series import NOT_OBSERVED, Shown, series_of
+from kubelapse.history.workloads.node_states import node_condition
+from kubelapse.history.workloads.why import NodeState
+from kubelapse.model.datasets.listings import TimelineEntry
+from kubelapse.model.datasets.node import NODES, NodeValues
+from kubelapse.model.datasets.placement import (
     PLACEMENTS,
     SHOWN_ORDER,
     UNOBSERVED,

@@ -7,21 +7,21 @@ from dataclasses import replace
 import streamlit as st
 from markupsafe import Markup
 
+from kubelapse.base.json_text import labels_from_json
+from kubelapse.base.labels import Requirement, format_selector
+from kubelapse.base.words import listed, shortened
 from kubelapse.dashboard import details, filters, markup, sections, workloads
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.node_matrix import matrix
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import node
-from kubelapse.history.node_states import NodeHealth
-from kubelapse.history.observed import Answer
-from kubelapse.history.why import Group, grouped
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import labels_from_json
-from kubelapse.model.labels import Requirement, format_selector
-from kubelapse.model.node import NODES
-from kubelapse.model.placement import PLACEMENTS
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.workloads.node_states import NodeHealth
+from kubelapse.history.workloads.why import Group, grouped
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
-from kubelapse.model.words import listed, shortened
 from kubelapse.model.workload import Workload
 
 _GROUPS_AT_ONCE = 12

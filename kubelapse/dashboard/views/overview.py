@@ -7,25 +7,25 @@ from operator import attrgetter
 
 from markupsafe import Markup
 
+from kubelapse.base.words import counted, percent
 from kubelapse.dashboard import cards, markup, palette, plots, sections, targets, timeline, workloads
 from kubelapse.dashboard.view import View
-from kubelapse.history.census import LAST_CHANGED
-from kubelapse.history.health import UNTROUBLED, State
-from kubelapse.history.impact import impact, impact_over_time, time_in_incidents
-from kubelapse.history.incidents import Incident, IncidentRow
-from kubelapse.history.observed import Answer, Observed
-from kubelapse.history.selection import Selection
-from kubelapse.history.series import worst
-from kubelapse.history.status import Status
-from kubelapse.history.wording import last_change
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.fields import Dataset
-from kubelapse.model.incident import INCIDENTS
-from kubelapse.model.listings import STATUSES, TIMELINE
-from kubelapse.model.placement import PLACEMENTS
+from kubelapse.history.incidents.impact import impact, impact_over_time, time_in_incidents
+from kubelapse.history.incidents.incident_history import Incident, IncidentRow
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.series import worst
+from kubelapse.history.story.wording import last_change
+from kubelapse.history.tables.selection import Selection
+from kubelapse.history.workloads.census import LAST_CHANGED
+from kubelapse.history.workloads.health import UNTROUBLED, State
+from kubelapse.history.workloads.status import Status
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.listings import STATUSES, TIMELINE
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
-from kubelapse.model.scale import SCALES
-from kubelapse.model.words import counted, percent
 from kubelapse.model.workload import Workload, distinct_names
 
 _DOWNLOADS: dict[str, Dataset] = {"All DaemonSets CSV": DAEMONSETS, "All scales CSV": SCALES}

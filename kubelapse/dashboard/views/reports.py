@@ -6,17 +6,17 @@ from dataclasses import replace
 import streamlit as st
 from markupsafe import Markup
 
+from kubelapse.base.labels import parse_selector
+from kubelapse.base.times import format_minutes, parse_allowance
 from kubelapse.dashboard import details, filters, markup, sections, targets
 from kubelapse.dashboard.listing import PAGE_SIZE, page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.observed import ALL_INPUTS, Answer
-from kubelapse.history.selection import Selection
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.labels import parse_selector
-from kubelapse.model.listings import AUDIT
+from kubelapse.history.rows.observed import ALL_INPUTS, Answer
+from kubelapse.history.tables.selection import Selection
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.listings import AUDIT
+from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import Filter
-from kubelapse.model.summary import SUMMARY
-from kubelapse.model.times import format_minutes, parse_allowance
 from kubelapse.model.workload import Workload
 
 _MOST_DAEMONSETS = 60

@@ -5,26 +5,26 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
+from kubelapse.base.intervals import Interval, total_length
+from kubelapse.base.times import format_duration
+from kubelapse.base.words import percent
 from kubelapse.dashboard import details, markup, palette, plots, pods, rollouts, sections, timeline, workloads
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import Column, page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.field_changes import FieldChange
-from kubelapse.history.observed import Answer, Observed
-from kubelapse.history.pods import POD_ORDER
-from kubelapse.history.series import LANE_BUCKETS, stretches
-from kubelapse.history.status import Status
-from kubelapse.history.waits import scale_up_waits
-from kubelapse.history.wording import running_images
-from kubelapse.model.autoscaler import AutoscalerValues, Scaling
-from kubelapse.model.finding import FINDINGS
-from kubelapse.model.intervals import Interval, total_length
+from kubelapse.history.figures.waits import scale_up_waits
+from kubelapse.history.rows.field_changes import FieldChange
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.series import LANE_BUCKETS, stretches
+from kubelapse.history.story.wording import running_images
+from kubelapse.history.workloads.pods import POD_ORDER
+from kubelapse.history.workloads.status import Status
+from kubelapse.model.causes.sentences import describe_readings
+from kubelapse.model.datasets.autoscaler import AutoscalerValues, Scaling
+from kubelapse.model.datasets.finding import FINDINGS
+from kubelapse.model.datasets.scale import SCALES, UNKNOWN_WRITER, ScaleValues
 from kubelapse.model.rows import Event, Filter
-from kubelapse.model.scale import SCALES, UNKNOWN_WRITER, ScaleValues
-from kubelapse.model.sentences import describe_readings
-from kubelapse.model.times import format_duration
-from kubelapse.model.words import percent
 from kubelapse.model.workload import Workload
 
 _LINES = {

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from kubelapse.base.times import MINUTE
 from kubelapse.incidents.autoscaler_signals import target_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
-from kubelapse.model.causes import AutoscalerAtMaximum
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import AutoscalerAtMaximum
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

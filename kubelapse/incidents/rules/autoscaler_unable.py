@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
+from kubelapse.base.words import shortened
 from kubelapse.incidents.autoscaler_signals import target_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal, is_open
-from kubelapse.model.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
-from kubelapse.model.causes import AutoscalerFailing, AutoscalerOff, RequestMissing, Stated
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import AutoscalerFailing, AutoscalerOff, RequestMissing, Stated
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE
-from kubelapse.model.words import shortened
 from kubelapse.model.workload import Workload
 
 # The controller gives one reason for all of these, so only its message tells them apart.

@@ -5,14 +5,14 @@ A recorder that is down cannot write an incident, so readers work these out from
 
 from collections.abc import Iterator, Sequence
 
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER, MINUTE
 from kubelapse.incidents.rule import Rule
-from kubelapse.model.advice import advise
-from kubelapse.model.causes import NothingRecorded
-from kubelapse.model.incident import GapSettings, IncidentValues, Severity
-from kubelapse.model.intervals import Interval
-from kubelapse.model.policy import IncidentPolicy
-from kubelapse.model.sentences import describe
-from kubelapse.model.times import FOREVER, MINUTE
+from kubelapse.model.causes.advice import advise
+from kubelapse.model.causes.causes import NothingRecorded
+from kubelapse.model.causes.sentences import describe
+from kubelapse.model.datasets.incident import GapSettings, IncidentValues, Severity
+from kubelapse.model.pipeline.policy import IncidentPolicy
 
 RULE = Rule(
     type="collection_down",

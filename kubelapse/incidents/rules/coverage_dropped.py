@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import Fault, FaultKind
 from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS
 from kubelapse.incidents.daemonset_signals import node_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     Barrier,
     Cause,
     RequiredButAbsent,
@@ -16,11 +17,10 @@ from kubelapse.model.causes import (
     RuledOutByLabel,
     RuledOutByTemplate,
 )
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.daemonset import DAEMONSETS
-from kubelapse.model.incident import Severity
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

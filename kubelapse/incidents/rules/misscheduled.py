@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import Fault, FaultKind
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import Barrier, LostToRollout, ReportedMisscheduled, RunsDespite
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import Barrier, LostToRollout, ReportedMisscheduled, RunsDespite
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.assessment import line_up
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
@@ -11,17 +12,16 @@ from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.shared_causes import CONTROLLERS_DOWN, shared_key
 from kubelapse.incidents.signal import Signal, is_open, own_group
-from kubelapse.model.causes import (
+from kubelapse.model.causes.causes import (
     NOT_CREATED,
     PodLacking,
     ReportedUnavailable,
 )
-from kubelapse.model.cluster_messages import obstacle
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
-from kubelapse.model.placement import PLACEMENTS
+from kubelapse.model.causes.cluster_messages import obstacle
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 _LACKING = (FaultKind.NODE_NOT_READY, FaultKind.REFUSED, FaultKind.PENDING, FaultKind.POD_FAILING)

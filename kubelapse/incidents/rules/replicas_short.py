@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
 from kubelapse.derive.controllers import NEGLECTED
@@ -10,14 +11,13 @@ from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.replica_causes import by_cause, what_holds_up
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal, group_suffix
-from kubelapse.model.causes import TooFewReplicas
-from kubelapse.model.cluster_messages import failure_message
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import TooFewReplicas
+from kubelapse.model.causes.cluster_messages import failure_message
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
 from kubelapse.model.replicas import counts
-from kubelapse.model.scale import SCALES, ScaleValues
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

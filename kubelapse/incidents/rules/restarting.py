@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.assessment import ASSESSMENTS, Assessment, assessment_of
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.rules import nodes_lacking, replicas_short, stuck_rollout
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import PodFault, Stated
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import PodFault, Stated
+from kubelapse.model.causes.restarts import REPEATED
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.restarts import REPEATED
-from kubelapse.model.scale import SCALES, ScaleValues
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

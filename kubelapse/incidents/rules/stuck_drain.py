@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.drains import DRAINS, Drain
@@ -11,13 +12,12 @@ from kubelapse.derive.nodes import NODE_RESOURCE, node_cause
 from kubelapse.incidents.daemonset_signals import node_signal
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import DrainUnfinished, NodeBeingRemoved
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
-from kubelapse.model.node import NODES
-from kubelapse.model.placement import PlacementState
+from kubelapse.model.causes.causes import DrainUnfinished, NodeBeingRemoved
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import PlacementState
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 _ALL_DRAINS = "drain"

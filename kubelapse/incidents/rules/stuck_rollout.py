@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
 from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
@@ -16,14 +17,13 @@ from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.rules import nodes_lacking, replicas_short
 from kubelapse.incidents.shared_causes import shared_key
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import DaemonSetRolloutStalled, NewPodFailing, ReplicaRolloutStalled
-from kubelapse.model.cluster_messages import failure_message
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import DaemonSetRolloutStalled, NewPodFailing, ReplicaRolloutStalled
+from kubelapse.model.causes.cluster_messages import failure_message
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.scale import SCALES, ScaleValues
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
 from kubelapse.model.replicas import updated_replicas
-from kubelapse.model.scale import SCALES, ScaleValues
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 # Each of these raises an incident of its own, which explains why the rollout waits.

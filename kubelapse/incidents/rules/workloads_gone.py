@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.gone import GONE, TYPE, Gone
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import MassDeletion
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import MassDeletion
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from kubelapse.base.times import MINUTE
 from kubelapse.derive.replica_conflicts import REPLICA_CONFLICTS, ReplicaConflict
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes import ConflictingWriters
-from kubelapse.model.cluster_view import ClusterView
-from kubelapse.model.incident import Severity
+from kubelapse.model.causes.causes import ConflictingWriters
+from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.scale import SCALES
-from kubelapse.model.times import MINUTE
 from kubelapse.model.workload import Workload
 
 

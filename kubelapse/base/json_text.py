@@ -1,0 +1,27 @@
+"""Lists and maps as the JSON text that a row holds."""
+
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+_decode_labels = msgspec.json.Decoder(dict[str, str]).decode
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def to_json(value: object) -> str:
+    """A list or map as the text that a field holds. Equal values give equal text."""
+    return _encode(value).decode()
+
+
+def from_json(text: str, shape: type[T]) -> T:
+    return msgspec.json.decode(text, type=shape)
+
+
+def labels_from_json(text: str) -> dict[str, str]:
+    return _decode_labels(text)
+
+
+def names_from_json(text: str | None) -> list[str]:
+    return from_json(text or "[]", list[str])

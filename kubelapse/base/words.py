@@ -1,0 +1,42 @@
+"""Counts and lists in a sentence."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """The names sorted and joined: `a, b and c`, or `a, b, c, d and 9 more`."""
+    shown = sorted(set(names))
+    if len(shown) > most + 1:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def shortened(text: str, most: int = 500) -> str:
+    """The start of a message from the cluster, which can be hundreds of kilobytes long."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def printable(text: str) -> str:
+    """The text with a space for each control character, line break and direction mark."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def percent(share: float, digits: int = 2) -> str:
+    """A share as a percentage. It is rounded down, so that 100% means all of it."""
+    return f"{int(round(share * 100 * 10**digits, 6)) / 10**digits:.8g}%"
+
+
+def storable(text: str) -> str:
+    """The text with each NUL replaced, since PostgreSQL rejects NUL in values and in queries."""
+    return text.replace("\0", "\ufffd")
+
+
+def joined(separator: str, *parts: str | None) -> str:
+    """The parts that are not empty, with the separator between them."""
+    return separator.join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""Figures over a range: totals, summaries, targets, audits and the report's review."""

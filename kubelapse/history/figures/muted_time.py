@@ -1,0 +1,96 @@
+"""When each workload was muted, for the figures over a range."""
+
+from collections import defaultdict
+from dataclasses import replace
+from enum import IntEnum
+from itertools import groupby
+from operator import itemgetter
+
+from kubelapse.base.intervals import Interval, united
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import FOREVER
+from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.history.incidents.muting import Mutes
+from kubelapse.history.incidents.planned_work import PlannedWork
+from kubelapse.history.rows.series import Series
+from kubelapse.incidents.rules import nodes_lacking, replicas_short
+from kubelapse.model.datasets.incident import Mute, Pattern
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+
+class Muted(IntEnum):
+    """Where several hold at once, the last one counts."""
+
+    # Someone muted its incident. That makes the failure known, and not planned.
+    INCIDENT = 1
+    # If it was short then, planned work was the cause.
+    SHORTAGE = 2
+    WORKLOAD = 3
+
+
+class MutedTime:
+    def __init__(self, reader: Reader, only: Filter, span: Interval) -> None:
+        self._reader = reader
+        self._by_pattern: list[tuple[Mute, Interval]] = []
+        self._own: dict[Workload, list[tuple[Interval, Muted]]] = defaultdict(list)
+        of_nodes: dict[Pattern, list[Mute]] = defaultdict(list)
+        for mute in reader.mutes:
+            within = Interval(max(mute.since, span.start), min(mute.until, span.end, reader.now))
+            if within.start >= within.end:
+                continue
+            if mute.incident:
+                self._note_incident(mute, within)
+            elif mute.picks_nodes:
+                of_nodes[mute.pattern._replace(nodes=())].append(mute)
+            else:
+                self._by_pattern.append((mute, within))
+        for mutes in of_nodes.values():
+            # Those that overlap are one piece of work, as when a script mutes one node after another.
+            for start, end in united((Interval(one.since, one.until) for one in mutes), Interval(0, FOREVER)):
+                within = Interval(max(start, span.start), min(end, span.end, reader.now))
+                self._note_nodes([one for one in mutes if start <= one.since < end], only, within)
+
+    def of(self, workload: Workload) -> Series[Muted]:
+        found = [
+            *self._own.get(workload, ()),
+            *(
+                (within, Muted.SHORTAGE if mute.pattern.types else Muted.WORKLOAD)
+                for mute, within in self._by_pattern
+                if _covers_shortage(mute, workload)
+            ),
+        ]
+        edges = sorted(edge for (start, end), how in found for edge in ((start, how, 1), (end, how, -1)))
+        holding, series = dict.fromkeys(Muted, 0), []
+        for time, same in groupby(edges, itemgetter(0)):
+            for _, how, step in same:
+                holding[how] += step
+            series.append((time, max((how for how in Muted if holding[how]), default=None)))
+        return series
+
+    def _note_incident(self, mute: Mute, within: Interval) -> None:
+        rows = [row for row in IncidentTimeline(self._reader).rows(*within) if row.uid == mute.incident]
+        mutes = Mutes(self._reader)
+        for row, end in zip(rows, [*(row.time for row in rows[1:]), within.end], strict=False):
+            if not row.values or row.values.closed:
+                continue
+            left = {
+                one.workload for one in row.values.all_parts if mutes.left_by(mute, row.workload.cluster, one)
+            }
+            for workload in set(row.values.affected) - left:
+                self._own[workload].append((Interval(row.time, end), Muted.INCIDENT))
+
+    def _note_nodes(self, mutes: list[Mute], only: Filter, within: Interval) -> None:
+        mute = mutes[0]
+        for cluster in (only.workload.cluster,) if only.workload else only.clusters or self._reader.clusters:
+            if is_named(cluster, mute.pattern.clusters):
+                work = PlannedWork(self._reader, mutes, cluster)
+                for workload, times in work.shortages(replace(only, clusters=(cluster,)), within).items():
+                    if _covers_shortage(mute, workload):
+                        self._own[workload] += ((time, Muted.SHORTAGE) for time in times)
+
+
+def _covers_shortage(mute: Mute, workload: Workload) -> bool:
+    rule = nodes_lacking.RULE if workload.is_daemonset else replicas_short.RULE
+    return mute.pattern._replace(nodes=()).matches(workload.cluster, rule.type, workload, None)

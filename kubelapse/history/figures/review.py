@@ -1,0 +1,129 @@
+"""How a period went, beside the one before it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from kubelapse.base.intervals import Interval
+from kubelapse.config.targets import Target
+from kubelapse.history.collecting import history_note
+from kubelapse.history.figures.summary import IncidentCounter, summed_up
+from kubelapse.history.figures.targets import judged, worst_first
+from kubelapse.history.figures.totals import Extra, Tallier, Totals
+from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline, time_seen
+from kubelapse.history.rows.observed import ALL_INPUTS, Observed
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.incidents.rules import stuck_rollout
+from kubelapse.model.datasets.listings import Attainment
+from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
+from kubelapse.model.datasets.summary import Summary
+from kubelapse.model.rows import Event, Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+_ENOUGH_TO_COMPARE = 0.5
+
+
+class FailedRollout(NamedTuple):
+    workload: Workload
+    # When it began or, if that was not seen, when it was first seen.
+    time: int
+    # As it was at the end of the period.
+    values: RolloutValues
+
+
+class Period(NamedTuple):
+    span: Interval
+    # Without their lowest and highest counts and their requests, which a report does not show.
+    summaries: list[Summary]
+    # Of all workloads together.
+    totals: Totals
+    # Those that were deleted for some of the period.
+    deleted: list[Workload]
+    incidents: list[Incident]
+    # By incident id, when in the period its cause was seen.
+    times_seen: dict[str, list[Interval]]
+    # Over this period, whatever the targets' own windows are.
+    attainments: list[Attainment]
+    rollouts_begun: int
+    failed_rollouts: list[FailedRollout]
+    observed: Observed
+
+    @property
+    def observed_share(self) -> float:
+        """Of the period or, if that is less, of the workloads' time, as when one cluster was not observed."""
+        lived = self.totals.observed + self.totals.unknown
+        return min(self.observed.share, self.totals.observed / lived if lived else 1)
+
+
+class Review(NamedTuple):
+    only: Filter
+    clusters: list[str]
+    targets: Sequence[Target]
+    period: Period
+    before: Period
+    # Empty unless the period starts before the history does.
+    history_note: str
+
+    @property
+    def can_compare(self) -> bool:
+        """A few observed minutes must not pass for a whole period without trouble."""
+        return bool(self.before.totals.observed) and self.before.observed_share >= _ENOUGH_TO_COMPARE
+
+
+def review(
+    reader: Reader, only: Filter, span: Interval, before: Interval, targets: Sequence[Target]
+) -> Review:
+    # The database's part can go on for one period while Python has the other.
+    with ThreadPoolExecutor(2) as pool:
+        period, earlier = pool.map(lambda one: _period(reader, only, one, targets), (span, before))
+    clusters = sorted(only.clusters or reader.clusters)
+    return Review(only, clusters, targets, period, earlier, history_note(reader, only, span))
+
+
+def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Target]) -> Period:
+    extras = Extra.SCALING | (Extra.LABELS if any(target.selector for target in targets) else Extra.NONE)
+    tallies = list(Tallier(reader, only, extras).tallies([span]))
+    incidents = IncidentTimeline(reader, only).during(*span)
+    return Period(
+        span,
+        list(summed_up(tallies, only.selector, IncidentCounter(reader, only, span).until(span.end))),
+        Totals.of(tally.totals(only.selector) for tally in tallies),
+        [tally.workload for tally in tallies if tally.totals(only.selector).absent],
+        incidents,
+        {number: time_seen(reader, cluster, values, span) for number, cluster, values in incidents},
+        worst_first(
+            found
+            for target in targets
+            for found in judged(target, reader.resolved(target.filter), tallies, only.selector)
+        ),
+        *_rollouts(reader, only, span, incidents),
+        Observed(reader, ALL_INPUTS, only, span),
+    )
+
+
+def _rollouts(
+    reader: Reader, only: Filter, span: Interval, incidents: Sequence[Incident]
+) -> tuple[int, list[FailedRollout]]:
+    """How many began, and those that stalled, were rolled back or raised an incident."""
+    stuck = defaultdict(list)
+    for _, _, values in incidents:
+        for workload in {part.workload for part in values.all_parts if part.type == stuck_rollout.RULE.type}:
+            stuck[workload].append(values.opened)
+    begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
+    for row in Timeline(reader, ROLLOUTS, only).rows(*span):
+        if not row.values:
+            continue
+        begun += row.event is Event.ADDED
+        known = seen.get(row.object_id)
+        time = known.time if known else row.values.started or row.time
+        seen[row.object_id] = FailedRollout(row.workload, time, row.values)
+        if row.values.outcome in (Outcome.STALLED, Outcome.ROLLED_BACK):
+            failed.add(row.object_id)
+    return begun, [
+        one
+        for number, one in seen.items()
+        if number in failed
+        or any(one.time <= opened < (one.values.ended or span.end) for opened in stuck.get(one.workload, ()))
+    ]

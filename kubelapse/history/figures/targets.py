@@ -1,0 +1,154 @@
+"""How each workload stands against the targets in the settings."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import Selector, selects
+from kubelapse.base.times import format_duration
+from kubelapse.base.words import percent
+from kubelapse.config.targets import Target
+from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
+from kubelapse.model.datasets.listings import Attainment
+from kubelapse.model.rows import Filter
+from kubelapse.store.reader import Reader
+
+# An answer serves again until it is this many times as old as it took to work out.
+_REUSE = 20
+# Worst first.
+STANDINGS = {False: "missed", None: "not proven", True: "met"}
+COLUMNS = ("State", "Wanted", "Attained", "Low to high", "Budget left", "Without planned work")
+
+# Each with the labels that its workload had in the window.
+_Found = list[tuple[Attainment, tuple[str, ...]]]
+
+
+class Targets:
+    """One for each process. It remembers answers, since a month of many workloads takes seconds to add up."""
+
+    def __init__(self, configured: Sequence[Target] | Callable[[], Sequence[Target]] = ()) -> None:
+        """A function gives them where the settings can be edited."""
+        self._configured = configured
+        # By the target and whether it is for the present: until when it serves, and its moment.
+        self._kept: dict[tuple[Target, bool], tuple[float, int, _Found]] = {}
+
+    @property
+    def configured(self) -> Sequence[Target]:
+        return self._configured() if callable(self._configured) else self._configured
+
+    def attainments(self, reader: Reader, only: Filter, moment: int) -> list[Attainment]:
+        """Over each target's window up to the moment, worst first."""
+        only = reader.resolved(only)
+        return worst_first(
+            found
+            for target in self.configured
+            for found, labels in (
+                _over_window(reader, target, only, moment)
+                if only.workload
+                else self._of_all(reader, target, moment)
+            )
+            if only.allows(found.about)
+            and (not only.selector or any(selects(only.selector, one) for one in labels))
+        )
+
+    def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
+        started, is_present = time.monotonic(), moment == reader.now
+        expires, known_at, found = self._kept.get((target, is_present), (0, None, []))
+        if started >= expires or not (is_present or known_at == moment):
+            found = _over_window(reader, target, target.filter, moment)
+            self._kept[target, is_present] = (
+                started + _REUSE * (time.monotonic() - started),
+                moment,
+                found,
+            )
+        return found
+
+
+def _over_window(reader: Reader, target: Target, only: Filter, end: int) -> _Found:
+    chosen = reader.resolved(target.filter)
+    tallies = Tallier(reader, replace(only, search=""), Extra.LABELS).tallies(
+        [Interval(end - target.window, end)]
+    )
+    return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, chosen, [tally])]
+
+
+def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
+    return sorted(
+        found, key=lambda one: (list(STANDINGS).index(one.met), one.high - one.target, one.name, one.about)
+    )
+
+
+def judged(
+    target: Target, only: Filter, tallies: Iterable[Tally], selector: Selector = ()
+) -> Iterator[Attainment]:
+    """The attainment of each workload that the target is about. `only` is the target's filter, resolved."""
+    for tally in tallies:
+        workload = tally.workload
+        if only.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
+            low, high, met = _standing(totals, target)
+            unplanned = totals.without_planned_work()
+            left = (
+                round((bound - target.share) / (1 - target.share), 4) if target.share < 1 else None
+                for bound in (low, high)
+            )
+            yield Attainment(
+                target.name,
+                workload.path,
+                target.share,
+                low,
+                high,
+                met,
+                totals.capacity,
+                next(left),
+                next(left),
+                workload.cluster,
+                workload.apiGroup,
+                workload.kind,
+                tally.window.start,
+                tally.window.end,
+                unplanned.capacity,
+                *_standing(unplanned, target),
+            )
+
+
+def _standing(totals: Totals, target: Target) -> tuple[float, float, bool | None]:
+    low, high = _bounds(totals)
+    return low, high, True if low >= target.share else False if high < target.share else None
+
+
+def _bounds(totals: Totals) -> tuple[float, float]:
+    """While it was not observed, it is taken to have wanted as many replicas as it did on average."""
+    if not totals.needed:
+        return (0.0 if totals.unknown else 1.0), 1.0
+    working, unknown = totals.working * totals.observed, totals.needed * totals.unknown
+    whole = totals.needed * totals.observed + unknown
+    return share(working, whole), share(working + unknown, whole)
+
+
+def has_planned_work(found: Attainment) -> bool:
+    return (found.low, found.high) != (found.lowWithoutPlanned, found.highWithoutPlanned)
+
+
+def attainment_in_words(found: Attainment) -> tuple[str, ...]:
+    """One for each of `COLUMNS`."""
+    attained = (
+        percent(found.attained, 3)
+        if found.attained is not None
+        else "unknown"
+        if found.low < found.high
+        else "none wanted"
+    )
+    bounds = dict.fromkeys(percent(bound, 3) for bound in (found.low, found.high))
+    left = dict.fromkeys(
+        "none allowed" if one is None else "overspent" if one < 0 else percent(one, 0)
+        for one in (found.budgetLeftLow, found.budgetLeftHigh)
+    )
+    wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"
+    unplanned = dict.fromkeys(percent(one, 3) for one in (found.lowWithoutPlanned, found.highWithoutPlanned))
+    without = (
+        f"{' to '.join(unplanned)}, {STANDINGS[found.metWithoutPlanned]}"
+        if has_planned_work(found)
+        else "the same"
+    )
+    return STANDINGS[found.met], wanted, attained, " to ".join(bounds), " to ".join(left), without

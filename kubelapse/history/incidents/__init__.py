@@ -1,0 +1,1 @@
+"""Incidents as readers see them, with the mutes and planned work that cover them."""

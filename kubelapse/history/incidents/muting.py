@@ -1,0 +1,97 @@
+"""Which parts of an incident the mutes cover."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kubelapse.history.incidents.planned_work import PlannedWork
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute, Origin, Part
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+
+class Members(NamedTuple):
+    workloads: frozenset[Workload]
+    nodes: frozenset[str]
+
+
+class Mutes:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._work: dict[tuple[tuple[Mute, ...], str], PlannedWork] = {}
+        self._members: dict[Mute, Members | None] = {}
+
+    def unmuted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> Sequence[Part]:
+        """An incident is muted only if this is empty, so that planned work hides no other failure."""
+        if not (active := self._active(incident_id, moment)):
+            return values.all_parts
+        return [part for part in values.all_parts if not self._covers(active, cluster, values, part, moment)]
+
+    def covering(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> list[Mute]:
+        """Of an incident that is muted: those that cover some part alone, or else all that apply to it."""
+        active = self._active(incident_id, moment)
+        alone = [
+            one
+            for one in active
+            if any(self._covers([one], cluster, values, part, moment) for part in values.all_parts)
+        ]
+        return alone or [
+            one for one in active if any(_applies(one, cluster, values, part) for part in values.all_parts)
+        ]
+
+    def is_muted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> bool:
+        active = self._active(incident_id, moment)
+        return bool(active) and all(
+            self._covers(active, cluster, values, part, moment) for part in values.all_parts
+        )
+
+    def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
+        """What a mute of an incident leaves of a part: whatever has joined since the mute began."""
+        if mute not in self._members:
+            self._members[mute] = self._members_at_start(mute, cluster)
+        if not (members := self._members[mute]):
+            return None
+        if part.workload and part.workload not in members.workloads:
+            return part
+        new_nodes = tuple(node for node in part.nodes if node not in members.nodes)
+        return part._replace(nodes=new_nodes) if new_nodes else None
+
+    def _members_at_start(self, mute: Mute, cluster: str) -> Members | None:
+        """None for an incident with no stored row then, such as a gap's, which is muted whole."""
+        for source in self._reader.sources_of(INCIDENTS, (cluster,)):
+            for row in self._reader.latest(source, mute.since + 1):
+                if row.uid == mute.incident and row.values:
+                    return Members(frozenset(row.values.affected), frozenset(row.values.node_names))
+        return None
+
+    def _active(self, incident_id: str, moment: int) -> list[Mute]:
+        return [
+            mute
+            for mute in self._reader.mutes
+            if mute.is_active(moment) and mute.incident in ("", incident_id)
+        ]
+
+    def _covers(
+        self, active: Sequence[Mute], cluster: str, values: IncidentValues, part: Part, moment: int
+    ) -> bool:
+        for mute in active:
+            if mute.incident:
+                if not (left := self.left_by(mute, cluster, part)):
+                    return True
+                part = left
+        mutes = tuple(mute for mute in active if not mute.incident and _applies(mute, cluster, values, part))
+        if not mutes or not all(mute.picks_nodes for mute in mutes):
+            return bool(mutes)
+        if (mutes, cluster) not in self._work:
+            self._work[mutes, cluster] = PlannedWork(self._reader, mutes, cluster)
+        work = self._work[mutes, cluster]
+        if part.origin is Origin.WAITING and part.workload:
+            return work.explains_waiting(part.workload, moment)
+        return bool(part.nodes) and all(work.is_worked_on(node, moment) for node in part.nodes)
+
+
+def _applies(mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:
+    """By all but its nodes."""
+    if part.origin is Origin.WORKLOAD and mute.node_selector:
+        return False
+    workload = part.workload or next(iter(values.affected), None)
+    return mute.pattern._replace(nodes=()).matches(cluster, part.type, workload, None)

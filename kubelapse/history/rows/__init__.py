@@ -1,0 +1,1 @@
+"""One dataset over time: its rows, its gaps, and series for charts."""

@@ -1,0 +1,290 @@
+"""How much was observed of the resources that an answer rests on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple, TypeVar
+
+from kubelapse.base.intervals import Interval, total_length, uncovered, united
+from kubelapse.base.patterns import is_named
+from kubelapse.base.times import FOREVER, format_time
+from kubelapse.base.words import listed, percent
+from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
+from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
+from kubelapse.collectors.nodes import NODE_OBJECTS
+from kubelapse.collectors.pods import POD_OBJECTS
+from kubelapse.model.conditions import CollectorCondition, ConditionState
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.finding import FINDINGS
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.rollout import ROLLOUTS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
+from kubelapse.model.rows import Filter
+from kubelapse.store.decoding import Source
+from kubelapse.store.reader import Reader
+
+T = TypeVar("T")
+
+PLACEMENT_INPUTS = "DaemonSet pods"
+NAMESPACE_LABELS = "namespace labels"
+ALL_INPUTS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, COVERAGE, NODES, AUTOSCALERS)
+
+# Datasets with no observed intervals of their own, or with the same ones as another.
+_INPUTS: dict[Dataset, Sequence[Dataset]] = {
+    INCIDENTS: ALL_INPUTS,
+    ROLLOUTS: WORKLOAD_DATASETS,
+    PLACEMENTS: [COVERAGE],
+    FINDINGS: [COVERAGE, PODS],
+}
+# For each dataset: what to call it while the store has nothing of it, and the resources that it needs.
+_NEEDS: dict[Dataset, tuple[str, Sequence[Resource]]] = {
+    DAEMONSETS: (str(DAEMONSET_RESOURCE), [DAEMONSET_RESOURCE]),
+    SCALES: ("scalable workloads", []),
+    COVERAGE: (PLACEMENT_INPUTS, [DAEMONSET_RESOURCE, POD_OBJECTS, NODE_OBJECTS]),
+    PODS: ("pods", [POD_OBJECTS]),
+    NODES: (str(NODE_OBJECTS), [NODE_OBJECTS]),
+    AUTOSCALERS: (str(AUTOSCALER_RESOURCE), [AUTOSCALER_RESOURCE]),
+}
+
+
+class ObservedResource(NamedTuple):
+    cluster: str
+    name: str
+    # Of the time that was asked about.
+    share: float
+    gaps: list[Interval]
+    is_refused: bool
+
+
+class Observed:
+    """For one moment or one range. The store is read when a property is first used, so it must be open."""
+
+    def __init__(self, reader: Reader, datasets: Iterable[Dataset], only: Filter, span: Interval) -> None:
+        self._reader = reader
+        self._datasets = list(dict.fromkeys(chain.from_iterable(_INPUTS.get(one, [one]) for one in datasets)))
+        self._only = only
+        self._namespaces = (only.workload.namespace,) if only.workload else only.namespaces
+        self.span = Interval(min(span.start, reader.now), min(span.end, reader.now + 1))
+
+    @cached_property
+    def resources(self) -> list[ObservedResource]:
+        reader, workload = self._reader, self._only.workload
+        # A cluster that was never reached is known only by its condition.
+        known = sorted({*reader.clusters, *(condition.cluster for condition in reader.conditions)} - {""})
+        found: list[ObservedResource] = []
+        for cluster in (workload.cluster,) if workload else self._only.clusters or known:
+            for dataset in filter(self._matters, self._datasets):
+                found += self._of_dataset(cluster, dataset)
+            if self._only.namespace_selector:
+                found += self._unknown_namespaces(cluster)
+        return found
+
+    @property
+    def is_complete(self) -> bool:
+        return all(not resource.gaps for resource in self.resources)
+
+    @property
+    def is_nothing(self) -> bool:
+        return all(not resource.share for resource in self.resources)
+
+    @property
+    def missing(self) -> list[ObservedResource]:
+        """Those that were observed at no time."""
+        return [resource for resource in self.resources if not resource.share]
+
+    @property
+    def without_namespace_labels(self) -> list[str]:
+        """The clusters in which a namespace selector can have missed workloads."""
+        return [one.cluster for one in self.resources if one.name == NAMESPACE_LABELS]
+
+    @cached_property
+    def gaps(self) -> list[Interval]:
+        """The times at which a resource that is not missing altogether was not observed."""
+        if self.is_nothing:
+            return [self.span]
+        return united(chain.from_iterable(one.gaps for one in self.resources if one.share), self.span)
+
+    @property
+    def share(self) -> float:
+        return 1 - total_length(self.gaps) / total_length([self.span])
+
+    @property
+    def missing_in_words(self) -> str:
+        seen = {resource.cluster for resource in self.resources if resource.share}
+        # Where nothing was observed, a missing permission is worth naming only if it explains all of that.
+        blind = {one.cluster for one in self.missing if one.cluster not in seen and not one.is_refused}
+        clusters = {resource.cluster for resource in self.resources}
+        if blind == clusters:
+            return "Not observed, so this is unknown."
+        groups = defaultdict(list)
+        for resource in self.missing:
+            groups[resource.cluster, resource.is_refused and resource.cluster not in blind].append(
+                resource.name
+            )
+        has_many = len(clusters.union(self._reader.clusters)) > 1
+        parts = [
+            ("everything" if cluster in blind else listed(names, 3))
+            + f" in {cluster}" * has_many
+            + " (not permitted)" * is_refused
+            for (cluster, is_refused), names in groups.items()
+        ]
+        return f"Not observed: {'; '.join(parts)}." if parts else ""
+
+    @property
+    def share_in_words(self) -> str:
+        return "" if self.is_nothing or not self.gaps else f"{percent(self.share)} of the range was observed."
+
+    def __str__(self) -> str:
+        """Empty if all was observed."""
+        return " ".join(filter(None, (self.missing_in_words, self.share_in_words)))
+
+    def to_json(self) -> list[dict[str, object]]:
+        """The resources that were not observed throughout."""
+        return [
+            {
+                "cluster": resource.cluster,
+                "resource": resource.name,
+                "observedShare": resource.share,
+                "permitted": not resource.is_refused,
+                "start": format_time(self.span.start),
+                "end": format_time(self.span.end),
+            }
+            for resource in self.resources
+            if resource.gaps
+        ]
+
+    def _matters(self, dataset: Dataset) -> bool:
+        if workload := self._only.workload:
+            return (dataset in (DAEMONSETS, COVERAGE, NODES)) == workload.is_daemonset
+        return self._only.node is None or dataset in (COVERAGE, NODES, PODS)
+
+    def _of_dataset(self, cluster: str, dataset: Dataset) -> Iterator[ObservedResource]:
+        name, needed = _NEEDS[dataset]
+        sources = self._reader.sources_of(dataset, (cluster,))
+        refusals = list(self._refusals(cluster))
+        if dataset is PODS:
+            # Every kind's pods come from one list, so without a workload any kind stands for all.
+            workload = self._only.workload
+            sources = [
+                one
+                for one in sources
+                if not workload or one.workload(workload.namespace, workload.name) == workload
+            ]
+            sources.sort(key=lambda source: source.resource.kind != "StatefulSet")
+        if dataset is not SCALES:
+            own = [pair for pair in refusals if any(_is_same(pair[0].resource, one) for one in needed)]
+            yield from self._of_resource(cluster, name, next(iter(sources), None), own)
+            return
+        resources = {source.resource for source in sources}
+        resources |= {scope.resource for scope, _ in refusals if scope.resource.dataset == SCALES.name}
+        if workload := self._only.workload:
+            resources = {
+                one for one in resources if (one.group, one.kind) == (workload.apiGroup, workload.kind)
+            }
+        if not resources:
+            yield from self._of_resource(cluster, name, None, [])
+        for resource in sorted(resources):
+            source = next((source for source in sources if source.resource == resource), None)
+            own = [pair for pair in refusals if _is_same(pair[0].resource, resource)]
+            yield from self._of_resource(cluster, str(resource), source, own)
+
+    def _unknown_namespaces(self, cluster: str) -> Iterator[ObservedResource]:
+        """The last known labels also hold for earlier times, so only the time after them is a gap."""
+        reader, span = self._reader, self.span
+        ends = (
+            found[-1].end
+            for source in reader.sources_of(NAMESPACES, (cluster,))
+            for found in reader.observed(source, span.start, FOREVER).values()
+        )
+        if (start := max([span.start, *ends])) < span.end:
+            share = (start - span.start) / (span.end - span.start)
+            yield ObservedResource(cluster, NAMESPACE_LABELS, share, [Interval(start, span.end)], False)
+
+    def _refusals(self, cluster: str) -> Iterator[tuple[Scope, CollectorCondition]]:
+        """The scopes that cannot be listed at present."""
+        for condition in self._reader.conditions:
+            is_blind = condition.state in (ConditionState.NOT_PERMITTED, ConditionState.FAILING)
+            if is_blind and condition.cluster == cluster and isinstance(condition.subject, Scope):
+                yield condition.subject, condition
+
+    def _of_resource(
+        self,
+        cluster: str,
+        name: str,
+        source: Source | None,
+        refusals: Sequence[tuple[Scope, CollectorCondition]],
+    ) -> Iterator[ObservedResource]:
+        span = self.span
+        intervals = self._reader.observed(source, *span) if source else {}
+        is_refused = any(condition.state is ConditionState.NOT_PERMITTED for _, condition in refusals)
+
+        def with_gaps(name: str, gaps: list[Interval]) -> ObservedResource:
+            share = 1 - total_length(gaps) / total_length([span])
+            return ObservedResource(cluster, name, share, gaps, is_refused and bool(gaps))
+
+        wanted = ("*",) if not self._namespaces or name == str(NODE_OBJECTS) else self._namespaces
+        gaps = united(chain.from_iterable(self._gaps(source, intervals, one) for one in wanted), span)
+        if gaps and source and not (refusals or self._only.workload) and not _is_built_in(source.resource):
+            # Before a custom kind is installed, and after it is removed, there is nothing to observe.
+            if not (served := self._time_served(source)):
+                return
+            gaps = uncovered([*uncovered(gaps, *span), *uncovered(served, *span)], *span)
+        yield with_gaps(name, gaps)
+        if gaps == [span] or self._namespaces:
+            return
+        # It is observed in some namespaces, but these are not among them.
+        for namespace, permitted in {(scope.namespace, one.permitted_in) for scope, one in refusals}:
+            if gaps := self._gaps(source, intervals, namespace):
+                where = f"in {namespace}" if namespace else f"outside {listed(permitted, 3)}"
+                yield with_gaps(f"{name} {where}" if namespace or permitted else name, gaps)
+
+    def _gaps(
+        self, source: Source | None, intervals: Mapping[str, list[Interval]], pattern: str
+    ) -> list[Interval]:
+        horizon = self._reader.horizon(source.dataset.name) if source else 0
+        covering = (
+            Interval(max(start, horizon), end)
+            for namespace, found in intervals.items()
+            if namespace == ALL_NAMESPACES or is_named(namespace, [pattern])
+            for start, end in found
+            if horizon < min(end, self.span.end)
+        )
+        return uncovered(covering, *self.span)
+
+    def _time_served(self, source: Source) -> list[Interval]:
+        """The part of the span from the kind's first observation, for as long as it had objects."""
+        intervals = list(chain.from_iterable(self._reader.observed(source, -FOREVER, FOREVER).values()))
+        if not intervals:
+            return []
+        last = max(end for _, end in intervals)
+        end = FOREVER if self._reader.workloads(source, FOREVER) else last
+        start, end = max(min(intervals).start, self.span.start), min(end, self.span.end)
+        return [Interval(start, end)] if start < end else []
+
+
+def _is_same(first: Resource, second: Resource) -> bool:
+    return first.group_and_plural == second.group_and_plural
+
+
+def _is_built_in(resource: Resource) -> bool:
+    return resource.group in ("", "apps", AUTOSCALER_RESOURCE.group)
+
+
+class Answer(list[T]):
+    """What was found. If `observed` is not complete, there may be more, and an empty answer is not "none"."""
+
+    def __init__(self, found: Iterable[T], observed: Observed) -> None:
+        super().__init__(found)
+        self.observed = observed
+
+    def where(self, is_wanted: Callable[[T], bool]) -> "Answer[T]":
+        return Answer(filter(is_wanted, self), self.observed)

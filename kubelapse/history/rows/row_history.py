@@ -1,0 +1,419 @@
+"""A dataset over time: stored changes, joined with what was and was not observed."""
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from copy import copy
+from dataclasses import replace
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import Generic
+
+from kubelapse.base.errors import UsageError
+from kubelapse.base.intervals import Interval, uncovered
+from kubelapse.base.labels import selects
+from kubelapse.base.times import FOREVER, format_time
+from kubelapse.config.cadence import Cadence
+from kubelapse.history.rows.lanes import Lanes
+from kubelapse.history.rows.series import LANE_BUCKETS, Series, T
+from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.records import ALL_NAMESPACES
+from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
+from kubelapse.model.workload import Workload
+from kubelapse.store.arrays import Points, Track
+from kubelapse.store.decoding import Source
+from kubelapse.store.queries import ALL, ObjectFilter
+from kubelapse.store.reader import Groups, HeldReason, Reader
+
+_time = attrgetter("time")
+
+MOST_SAMPLES = 100_000_000
+# Rows of the list that ends a gap can be stamped a few milliseconds after it, to keep their order.
+_FIRST_LIST = 5
+
+
+class Timeline(Generic[StoredV]):
+    """One dataset, filtered. A range includes its start and excludes its end.
+
+    Rows come in order of time, cluster and object.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        dataset: Dataset[StoredV],
+        only: Filter = EVERYTHING,
+        unless: tuple[str, Sequence[str]] | None = None,
+    ) -> None:
+        self._reader = reader
+        self._only = reader.resolved(only)
+        self._order: Callable[[Row], tuple[object, ...]] = BY_OBJECT
+        self._horizon = reader.horizon(dataset.name)
+        self.dataset = dataset
+        self.sources = list(filter(self._wants, reader.sources_of(dataset)))
+        if dataset.name == NODES.name:
+            self._only = replace(only, namespaces=(), namespace_selector=())
+            self._among = ObjectFilter(names=() if only.node is None else (only.node,))
+        elif only.workload:
+            self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
+        else:
+            self._among = ObjectFilter(
+                reader.expand(only.namespaces, self.sources), only.names, only.node, unless
+            )
+        self._among = self._among._replace(selector=only.selector)
+        self._namespaces = self._among.namespaces
+
+    def where_nonzero(self, field: str) -> "Timeline[StoredV]":
+        """One whose `series` and `tracks` leave out the objects in which the field stays zero."""
+        return self._narrowed(self._among._replace(nonzero=field))
+
+    def _narrowed(self, among: ObjectFilter) -> "Timeline[StoredV]":
+        narrowed = copy(self)
+        narrowed._among = among
+        return narrowed
+
+    def rows(
+        self, since: int | None, until: int | None, step: Cadence | None = None
+    ) -> Iterator[Row[StoredV]]:
+        """Every change, after a baseline if there is a `since`; with `step`, samples instead."""
+        if since is not None and until is not None and since >= until:
+            raise UsageError(
+                f"Since ({format_time(since)}) must be before until ({format_time(until)}). Swap them."
+            )
+        until = min(FOREVER if until is None else until, self._reader.now + 1)
+        if self._horizon > -FOREVER:
+            since = self._horizon if since is None else max(since, self._horizon)
+        if since is not None and since >= until:
+            return iter(())
+        if step:
+            self.check_step(since, until, step)
+            return self._selected(self._samples(since, until, step))
+        return self._selected_changes(
+            self._events(-FOREVER, until) if since is None else self._from(since, until)
+        )
+
+    def rows_of_note(
+        self, span: Interval, fields: tuple[str, ...], buckets: int = 0
+    ) -> Iterator[Row[StoredV]]:
+        """Like `rows`, without those that change none of the fields. `buckets` thins them for a chart."""
+        times = (
+            self._reader.arrays.times_of_note(source, self._among, fields, span, buckets)
+            for source in self.sources
+        )
+        return self._narrowed(self._among._replace(times=frozenset().union(*times))).rows(*span)
+
+    def check_step(self, since: int | None, until: int | None, step: Cadence) -> None:
+        end = min(FOREVER if until is None else until, self._reader.now)
+        lived = self._reader.time_lived(self.sources, -FOREVER if since is None else since, end, self._among)
+        if (samples := lived // (step.after(step.after(end)) - step.after(end))) > MOST_SAMPLES:
+            raise UsageError(
+                f"That step would make about {samples:,} rows; the limit is {MOST_SAMPLES:,}. "
+                "Take a longer step, a shorter range or fewer namespaces."
+            )
+
+    def state_at(self, moment: int) -> list[Row[StoredV]]:
+        """The row in force for each object. Its time is when that state, or the gap, began."""
+        if moment < self._horizon:
+            return []
+        return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
+
+    def state_unless_as_at(self, moment: int, other: int) -> Iterator[Row[StoredV]]:
+        """Like `state_at`, but it may leave out objects that were seen the same at the other moment."""
+        for source in self.sources:
+            is_observed = all(self._is_all_observed(source, one) for one in (moment, other))
+            narrowed = self._narrowed(
+                self._among._replace(unless_as_before=other + 1 if is_observed else None)
+            )
+            narrowed.sources = [source]
+            yield from narrowed.state_at(moment)
+
+    def _is_all_observed(self, source: Source, moment: int) -> bool:
+        """Whether it was observed in all namespaces at once."""
+        intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
+        return moment >= self._horizon and any(interval.end > moment for interval in intervals)
+
+    def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
+        """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
+
+        Only the filter's clusters and namespaces play a part.
+        """
+        for source in self.sources if moment >= self._horizon else ():
+            yield (
+                self._reader.groups(source, moment + 1, self._among, fields),
+                self._is_all_observed(source, moment),
+            )
+
+    def last_known(self, before: int) -> Iterator[Row[StoredV]]:
+        """Each object's last stored row, whether or not it was still being observed."""
+        before = max(before, self._horizon)
+        found = (row for source in self.sources for row in self._reader.latest(source, before, self._among))
+        return self._selected(found)
+
+    def series(
+        self,
+        fields: Iterable[str],
+        pick: Callable[..., T],
+        span: Interval,
+        unobserved: T | None = None,
+        buckets: int = LANE_BUCKETS,
+    ) -> dict[str, Series[T]]:
+        """`pick(*fields)` of one workload over time, by node or under "". For a chart of `buckets`."""
+        lanes = self.lanes(fields, pick, span, unobserved, buckets)
+        return {node: lanes.series(node) for node in lanes.nodes}
+
+    def lanes(
+        self,
+        fields: Iterable[str],
+        pick: Callable[..., T],
+        span: Interval,
+        unobserved: T | None = None,
+        buckets: int = LANE_BUCKETS,
+    ) -> Lanes[T]:
+        """What `series` is made from."""
+        span, points = Interval(max(span.start, self._horizon), span.end), Points[T]([], [], [], [])
+        if self.sources and span.start < span.end:
+            points = self._reader.arrays.points(self.sources, self._among, tuple(fields), pick, span, buckets)
+        gaps = () if self.dataset.is_over else self.unobserved(*span)
+        return Lanes(points, span, [gap.start for gap in gaps], unobserved)
+
+    def tracks(
+        self, fields: tuple[str, ...], span: Interval, seldom_change: bool = False
+    ) -> Iterator[tuple[Track, list[Interval]]]:
+        """Each name's fields through the span. In a gap, all but the labels are None.
+
+        With each come the gaps that ended with its first sight, in which it may have existed. The selector
+        plays no part.
+        """
+        kept = Interval(max(span.start, self._horizon), span.end)
+        for source in self.sources if kept.start < kept.end else ():
+            observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
+            for track in self._reader.arrays.tracks(source, self._among, fields, kept, seldom_change):
+                if self._only.picks_names and not self._only.allows_name(track.workload):
+                    continue
+                if self.dataset.is_over:
+                    gaps[track.workload.namespace] = []
+                if (namespace := track.workload.namespace) not in gaps:
+                    own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
+                    gaps[namespace] = uncovered((one for one in own if one.start < kept.end), *kept)
+                unseen = _mark_gaps(track, gaps[namespace], (None,) * len(set(fields) - {"labels"}))
+                if span.start < kept.start and (
+                    track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
+                ):
+                    unseen.insert(0, Interval(span.start, kept.start))
+                track.times[0] = max(track.times[0], kept.start)
+                yield track, unseen
+
+    def steps(
+        self, rows: Iterable[Row[StoredV]], since: int
+    ) -> Iterator[tuple[StoredV | None, Row[StoredV]]]:
+        """Each row with its object's values before it. The rows must be all of theirs from `since` on."""
+        rows = list(rows)
+        added = {row.object_id for row in rows if row.event is Event.ADDED}
+        older = list({row.object_id for row in rows} - added)
+        last = {row.object_id: row.values for row in self._reader.last_before(self.dataset, older, since)}
+        for row in rows:
+            yield last.get(row.object_id), row
+            last[row.object_id] = row.values
+
+    def changes(self, span: Interval) -> Iterator[Row[StoredV]]:
+        """The stored rows alone, with no baseline and no rows for gaps."""
+        return self._selected(self._stored(max(span.start, self._horizon), span.end))
+
+    def latest_changes(
+        self, since: int, until: int, limit: int, without: Set[int] = frozenset()
+    ) -> list[Row[StoredV]]:
+        """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
+        reader, span = self._reader, Interval(max(since, self._horizon), until)
+        is_everything = self._among == ALL and not self._only.picks_names
+        is_everywhere = reader.clusters.keys() <= set(self._only.clusters or reader.clusters)
+        # With few objects in all, passing over the rows of `without` would go through the whole range.
+        if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
+            return reader.newest(self.sources, span, limit, None, without)
+        if self._only.selector or self._only.picks_names:
+            chosen = {
+                row.object_id for row in self._selected(self._last_rows(span)) if row.time >= span.start
+            }
+        else:
+            chosen = self._object_ids(span)
+        return reader.newest(self.sources, span, limit, list(chosen - without))
+
+    def _object_ids(self, span: Interval, most: int | None = None) -> set[int]:
+        """Of those that existed in the span. `most` is for each source."""
+        return set().union(*(self._reader.object_ids(one, span, self._among, most) for one in self.sources))
+
+    def _last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
+        for source in self.sources:
+            yield from self._reader.latest(source, span.end, self._among)
+            yield from self._reader.deletions(source, span, self._among)
+
+    def values_before(self, row: Row[StoredV]) -> StoredV | None:
+        """The object's last known state ahead of this row, unless that has been pruned."""
+        previous = self._reader.previous(self.dataset, row)
+        return previous.values if previous else None
+
+    def deletions(self, span: Interval) -> list[Row[StoredV]]:
+        found = (row for source in self.sources for row in self._reader.deletions(source, span, self._among))
+        return list(self._selected(found))
+
+    def unchanged_since(self, fields: tuple[str, ...], moment: int) -> dict[int, int]:
+        """By object id, since when the fields have been seen with the values that they have at the moment."""
+        found: dict[int, int] = {}
+        for source in self.sources:
+            found |= self._reader.unchanged_since(source, moment + 1, self._among, fields)
+        return found
+
+    def reasons(self, span: Interval, words: Sequence[str]) -> list[HeldReason]:
+        """Of placements: those that have all the words. The selector and the search play no part."""
+        span = Interval(max(span.start, self._horizon), span.end)
+        held = (
+            found
+            for source in self.sources
+            for found in self._reader.reasons(source, span, self._among, words)
+        )
+        return [found for found in held if self._only.allows_namespace(found.daemonset)]
+
+    def pods_with(self, words: Sequence[str], span: Interval) -> Iterator[Row[StoredV]]:
+        """Of pods: at least the rows whose reason or detail has all the words."""
+        span = Interval(max(span.start, self._horizon), span.end)
+        return self._selected(
+            row for source in self.sources for row in self._reader.pods_with(source, span, self._among, words)
+        )
+
+    def follows_gap(self, moment: int) -> bool:
+        """Whether what was seen at this moment may have happened earlier."""
+        return bool(self.unobserved(moment - _FIRST_LIST, moment))
+
+    def names_with(self, field: str, text: str) -> tuple[str, ...]:
+        """The names of the objects whose field has ever held the text. The selector plays no part."""
+        found = (self._reader.names_with(source, self._among, field, text) for source in self.sources)
+        return tuple(set().union(*found))
+
+    def workloads(self, since: int) -> list[Workload]:
+        """The objects that have existed since then. The selector plays no part."""
+        found = (workload for source in self.sources for workload in self._reader.workloads(source, since))
+        return sorted(filter(self._only.allows_name, found))
+
+    def unobserved(self, since: int, until: int) -> list[Interval]:
+        """The parts of the range in which none of this was being observed."""
+        kept = (
+            Interval(min(max(start, self._horizon), until), end)
+            for source in self.sources
+            for intervals in self._observed(source, since, until).values()
+            for start, end in intervals
+            if end > self._horizon
+        )
+        return uncovered(kept, since, until)
+
+    def _wants(self, source: Source) -> bool:
+        if workload := self._only.workload:
+            return source.workload(workload.namespace, workload.name) == workload
+        return not self._only.clusters or source.cluster in self._only.clusters
+
+    def _selected(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
+        if self.dataset.name == PLACEMENTS.name:
+            # One with no node holds a DaemonSet's rules. See `placements.py`.
+            rows = (row for row in rows if row.node)
+        if selector := self._only.selector:
+            rows = (row for row in rows if selects(selector, row.labels))
+        if self._only.picks_names:
+            rows = (row for row in rows if self._only.allows_name(row.workload))
+        return rows
+
+    def _selected_changes(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
+        """Like `_selected`, for the rows of a range in order."""
+        return self._selected(rows)
+
+    def _observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
+        wanted = {ALL_NAMESPACES, *self._namespaces}
+        found = self._reader.observed(source, since, until)
+        return {name: found[name] for name in found.keys() & wanted} if self._namespaces else found
+
+    def _latest(self, source: Source[StoredV], before: int, among: ObjectFilter) -> Iterator[Row[StoredV]]:
+        return self._reader.latest(source, before, among)
+
+    def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[Row[StoredV]]:
+        """Each object's state in the last millisecond before `before`."""
+        for source in self.sources:
+            intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
+            ends = {namespace: found[-1].end for namespace, found in intervals.items()}
+            rows = self._latest(source, before, self._among)
+            if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
+                yield from rows
+                continue
+            for row in rows:
+                end = max(ends.get(ALL_NAMESPACES, row.time), ends.get(row.workload.namespace, row.time))
+                yield row if end >= before else _unobserved(row, end)
+
+    def _gaps(self, source: Source[StoredV], since: int, until: int) -> Iterator[Row[StoredV]]:
+        """An `unobserved` row for each object that existed when an observed interval ended."""
+        observed = self._observed(source, since, until)
+        for end, namespace in sorted((end, name) for name, found in observed.items() for _, end in found):
+            if since <= end < until:
+                among = self._among._replace(namespaces=(namespace,) if namespace else self._namespaces)
+                for row in self._latest(source, end, among):
+                    yield _unobserved(row, end)
+
+    def _stored(self, since: int, until: int) -> Iterator[Row[StoredV]]:
+        return self._reader.changes(self.sources, since, until, self._among)
+
+    def _events(self, since: int, until: int) -> Iterator[Row[StoredV]]:
+        stored = self._stored(since, until)
+        gaps = heapq.merge(*(self._gaps(source, since, until) for source in self.sources), key=_time)
+        first_gap = next(gaps, None)
+        rows = heapq.merge(chain([first_gap], gaps), stored, key=_time) if first_gap else stored
+        for _, group in groupby(rows, key=_time):
+            simultaneous = list(group)
+            if len(simultaneous) > 1:
+                # A deletion in the very millisecond that a gap begins comes second, and wins.
+                simultaneous = sorted({row.object_id: row for row in simultaneous}.values(), key=self._order)
+            yield from simultaneous
+
+    def _from(self, since: int, until: int) -> Iterator[Row[StoredV]]:
+        opening = {
+            row.object_id: row._replace(time=since, event=Event.BASELINE) for row in self._in_force(since)
+        }
+        # A change at the very start is the state in force, and stands for the baseline.
+        opening |= {row.object_id: row for row in self._events(since, since + 1)}
+        yield from sorted(opening.values(), key=self._order)
+        yield from self._events(since + 1, until)
+
+    def _samples(self, since: int | None, until: int, step: Cadence) -> Iterator[Row[StoredV]]:
+        rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
+        state: dict[int, Row[StoredV]] = {}
+        upcoming = next(rows, None)
+        moment, is_over = -FOREVER, self.dataset.is_over
+        while state or upcoming:
+            if upcoming and not state:
+                moment = max(moment, step.after(upcoming.time - 1))
+            if moment >= until:
+                return
+            while upcoming and upcoming.time <= moment:
+                state[upcoming.object_id] = upcoming
+                if upcoming.event is Event.DELETED or (
+                    is_over and upcoming.values and is_over(upcoming.values)
+                ):
+                    del state[upcoming.object_id]
+                upcoming = next(rows, None)
+            for row in sorted(state.values(), key=BY_OBJECT):
+                yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
+            moment = step.after(moment)
+
+
+def _mark_gaps(track: Track, gaps: Iterable[Interval], unknown: tuple[None, ...]) -> list[Interval]:
+    """Adds a state for each gap in which it existed. Returns the other gaps that ended with it there."""
+    _, times, states = track
+    unseen = []
+    for gap in gaps:
+        index = bisect_left(times, gap.start)
+        if index and (before := states[index - 1]):
+            times.insert(index, gap.start)
+            states.insert(index, (before[0], *unknown))
+        elif index < len(times) and times[index] <= gap.end + _FIRST_LIST:
+            unseen.append(gap)
+    return unseen
+
+
+def _unobserved(row: Row[StoredV], since: int) -> Row[StoredV]:
+    return row._replace(time=since, event=Event.UNOBSERVED, values=None)

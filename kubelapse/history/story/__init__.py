@@ -1,0 +1,1 @@
+"""What happened, in words: the timeline and the postmortem."""

@@ -1,0 +1,214 @@
+"""Finds what happened in the rows of workloads, nodes, rollouts and incidents."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from operator import itemgetter
+
+from kubelapse.base.intervals import Interval, united
+from kubelapse.base.times import MINUTE, SECOND, format_duration
+from kubelapse.base.words import listed
+from kubelapse.history.incidents.incident_history import IncidentRow, length_in_words
+from kubelapse.history.rows.observed import Observed
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.story import wording
+from kubelapse.history.story.folding import Happening, Topic
+from kubelapse.history.workloads.scaling import target_of
+from kubelapse.model.causes.sentences import AUTOSCALER_WRITER, describe_readings, describe_rollout
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues
+from kubelapse.model.datasets.node import NodeValues
+from kubelapse.model.datasets.placement import CoverageValues
+from kubelapse.model.datasets.rollout import Outcome, RolloutValues
+from kubelapse.model.datasets.scale import UNKNOWN_WRITER, ScaleValues
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rows import Event, Filter, Row
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+_IN_A_GAP = " (while not observed)"
+_TEMPLATE = "template"
+_MOST_CHANGES = 6
+_ENDINGS: dict[str, str] = {
+    Outcome.PROGRESSING: "went on",
+    Outcome.WAITING: "is waiting (paused or OnDelete)",
+    Outcome.STALLED: "stalled",
+    Outcome.COMPLETE: "finished",
+    Outcome.SUPERSEDED: "was superseded",
+    Outcome.ROLLED_BACK: "was rolled back",
+}
+
+# A row, and its object's values before it.
+Step = tuple[object, Row]
+
+
+def of_steps(reader: Reader, steps: Iterable[tuple[Timeline, Iterable[Step]]]) -> list[Happening]:
+    """The steps are of workloads, coverage, nodes or rollouts."""
+    found: list[Happening] = []
+    for timeline, own in steps:
+        resumed: dict[int, int] = {}
+        for before, row in own:
+            if row.event is Event.RESUMED:
+                resumed[row.object_id] = row.time
+            for one in _of_row(timeline, before, row):
+                # A line of counts says that they went from one to the next, which a gap would hide.
+                found.append(
+                    one._replace(key=(one.key, resumed.get(row.object_id)))
+                    if one.topic is Topic.COUNTS
+                    else one
+                )
+    rollouts = {(one.about, one.time // SECOND) for one in found if one.topic is Topic.ROLLOUT}
+
+    def is_told_by_rollout(one: Happening) -> bool:
+        second = one.time // SECOND
+        return one.key == _TEMPLATE and any((one.about, second + by) in rollouts for by in (-1, 0, 1))
+
+    return _with_autoscalers(reader, [one for one in found if not is_told_by_rollout(one)])
+
+
+def _of_row(timeline: Timeline, before: object, row: Row) -> Iterator[Happening]:
+    values, topic = row.values, Topic.NODE if row.workload.is_node else Topic.CHANGE
+    late = _IN_A_GAP * (row.event is Event.RESUMED)
+
+    def happening(text: str, shared: str = "") -> Happening:
+        return Happening(row.time, row.workload, topic, text + late, shared=(shared or text) + late)
+
+    if isinstance(values, RolloutValues):
+        yield from _of_rollout(before, values, row)
+    elif isinstance(values, CoverageValues):
+        lost = values.lost - before.lost if isinstance(before, CoverageValues) else 0
+        text = f"lost the pod{late}"
+        for number in range(lost):
+            yield Happening(
+                row.time, row.workload, Topic.COUNTS, text, noun="node", member=f"{row.time} {number}"
+            )
+    elif values is None:
+        if isinstance(before, WorkloadValues | NodeValues):
+            gone = "left the cluster" if row.workload.is_node else "deleted"
+            yield happening(gone + _IN_A_GAP * timeline.follows_gap(row.time))
+    elif before is None:
+        if row.event is Event.ADDED:
+            yield happening(wording.first_sight(values), "first seen")
+    elif isinstance(before, NodeValues) and isinstance(values, NodeValues):
+        yield from (happening(text, shared) for text, shared in wording.node_changes(before, values))
+    elif isinstance(before, WorkloadValues) and isinstance(values, WorkloadValues):
+        yield from _of_workload(before, values, row, late)
+
+
+def _of_workload(before: WorkloadValues, after: WorkloadValues, row: Row, late: str) -> Iterator[Happening]:
+    time, about, states = row.time, row.workload, (before, after)
+    if text := wording.template_change(before, after):
+        yield Happening(time, about, Topic.CHANGE, text + late, _TEMPLATE, "got a new template")
+    if isinstance(after, ScaleValues) and (text := wording.scaling(before, after)):
+        key = after.scaledBy, late
+        yield Happening(time, about, Topic.SCALING, text + late, key, "were scaled", states=states)
+    for text in wording.setting_changes(before, after):
+        yield Happening(time, about, Topic.CHANGE, text + late, shared=text + late)
+    if text := wording.count_story(states):
+        # A new template starts a new line, so that an outage before a rollout is not taken for its work.
+        counted = Happening(
+            time, about, Topic.COUNTS, text + late, ("counts", after.template), "changed their counts"
+        )
+        yield (
+            counted._replace(key=(time,), shared=counted.shared + late)
+            if late
+            else counted._replace(states=states)
+        )
+
+
+def _of_rollout(before: object, after: RolloutValues, row: Row) -> Iterator[Happening]:
+    if row.event is Event.ADDED:
+        began = "began" if after.started else "was found under way"
+        noun = "rollback" if after.isRollback else "rollout"
+        text = f"a {noun} {began}: {describe_rollout(after, _MOST_CHANGES)}"
+        yield Happening(row.time, row.workload, Topic.ROLLOUT, text, shared="began a rollout")
+    outcome = before.outcome if isinstance(before, RolloutValues) else Outcome.PROGRESSING
+    if after.outcome != outcome and (ending := _ENDINGS.get(after.outcome)):
+        took = f" after {format_duration(row.time - after.started)}" if after.started else ""
+        text = f"the rollout {ending}{_IN_A_GAP if after.is_over and not after.ended else took}"
+        yield Happening(row.time, row.workload, Topic.ROLLOUT, text, ending, f"had a rollout that {ending}")
+
+
+def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happening]:
+    """Says why, where an autoscaler asked for just those replicas at about that time."""
+
+    def may_be_automatic(one: Happening) -> bool:
+        writers = getattr(one.states[1], "scaledBy", "") if one.topic is Topic.SCALING else ""
+        return AUTOSCALER_WRITER in (writers or "") or writers == UNKNOWN_WRITER
+
+    if not (scalings := list(filter(may_be_automatic, found))):
+        return list(found)
+    near = Filter(
+        tuple({one.about.cluster for one in scalings}), tuple({one.about.namespace for one in scalings})
+    )
+    span = Interval(min(one.time for one in scalings) - MINUTE, max(one.time for one in scalings) + MINUTE)
+    asked = defaultdict(list)
+    for row in Timeline(reader, AUTOSCALERS, near).changes(span):
+        # One that is off or unable reports a zero that it never asked for.
+        if (values := row.values) and values.desiredReplicas >= values.minReplicas:
+            why = ": ".join(filter(None, (row.workload.name, describe_readings(values.readings))))
+            asked[target_of(reader, row.workload, values), values.desiredReplicas].append((row.time, why))
+
+    def explained(one: Happening) -> Happening:
+        before, after = (getattr(state, "specReplicas", 0) for state in one.states)
+        rows = asked[one.about, after]
+        # It writes its status just after it scales, but the two watches can arrive in either order.
+        index = bisect_left(rows, one.time - 5 * SECOND, key=itemgetter(0))
+        if index == len(rows) or rows[index][0] > one.time + MINUTE:
+            return one
+        return one._replace(text=f"scaled from {before:,} to {after:,} by its autoscaler {rows[index][1]}")
+
+    return [explained(one) if may_be_automatic(one) else one for one in found]
+
+
+def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:
+    """The incident with the id `main` keeps its own lines among any number of others."""
+    last: dict[int, IncidentValues] = {}
+    for row in rows:
+        if not (values := row.values):
+            continue
+        before, last[row.object_id] = last.get(row.object_id), values
+        if row.event is Event.ADDED:
+            text, shared = f"opened as {values.severity}: {values.cause}", "opened"
+        elif values.closed:
+            lasted = length_in_words(reader, row.workload.cluster, values)
+            shared = f"closed as {values.ending}, not mended" if values.ending else "closed"
+            text = f"{shared}: it had lasted {lasted}"
+        elif before and SEVERITY_RANK[values.severity] < SEVERITY_RANK[before.severity]:
+            text, shared = f"became {values.severity}: {values.cause}", f"became {values.severity}"
+        else:
+            continue
+        about = Workload(row.workload.cluster, "", "", "Incident", row.uid)
+        yield Happening(
+            row.time, about, Topic.INCIDENT, f"incident {text}", shared, shared * (row.uid != main)
+        )
+
+
+def of_gaps(observed: Observed, span: Interval) -> Iterator[Happening]:
+    """What was never observed has no line. `observed` names it."""
+    by_cluster = defaultdict(list)
+    for resource in observed.resources:
+        if resource.share or observed.is_nothing:
+            by_cluster[resource.cluster].append(resource)
+    for cluster, resources in by_cluster.items():
+        for gap in united(chain.from_iterable(one.gaps for one in resources), span):
+            blind = [
+                one.name
+                for one in resources
+                if any(start < gap.end and gap.start < end for start, end in one.gaps)
+            ]
+            what = (
+                "nothing was observed" if len(blind) == len(resources) else f"{listed(blind, 3)} not observed"
+            )
+            length = (
+                format_duration(gap.end - gap.start) if gap.end - gap.start >= SECOND else "under a second"
+            )
+            yield Happening(
+                gap.start,
+                Workload(cluster, "", "", "", ""),
+                Topic.GAP,
+                f"{what} for {length}",
+                what,
+                end=gap.end,
+            )

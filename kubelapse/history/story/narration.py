@@ -1,0 +1,181 @@
+"""Tells what happened to a workload, a node, an incident or everything: it chooses the rows to read."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import attrgetter
+
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import DAY
+from kubelapse.history.collecting import history_start
+from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline
+from kubelapse.history.rows.observed import ALL_INPUTS, Observed
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.story import happenings
+from kubelapse.history.story.folding import QUIET, Happening, Topic, folded
+from kubelapse.history.story.pod_failures import pod_failures
+from kubelapse.history.workloads.pods import PodTimeline
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.listings import TimelineEntry
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS, PlacementState
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.rollout import ROLLOUTS
+from kubelapse.model.rows import Filter, Row
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+INPUTS: tuple[Dataset, ...] = (*ALL_INPUTS, PODS)
+_OF_WORKLOADS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, ROLLOUTS)
+# Among unrelated workloads, scalings, rollouts and counts at the same time have nothing in common.
+_ALWAYS_ACROSS = (Topic.NODE, Topic.CHANGE, Topic.PODS)
+_ALL_ACROSS = tuple(Topic)
+_ROWS_AT_ONCE, _MOST_PAGES = 200, 5
+# An object with this many rows of one page is read no further, so that it crowds out no other.
+_BUSY = 20
+
+
+def narrate(reader: Reader, only: Filter, span: Interval) -> Iterator[TimelineEntry]:
+    """Oldest first. With no workload or node it reads a day or two at a time, and no line folds more."""
+    if only.node is not None:
+        yield from folded(_of_node(reader, only, span), _ALL_ACROSS)
+    elif only.workload:
+        found = _of_workloads(reader, only, span)
+        yield from folded(
+            (*found, *_of_nodes_behind(reader, found, span), *_around(reader, only, span)), _ALL_ACROSS
+        )
+    else:
+        start = min(max(span.start, history_start(reader, only)), span.end)
+        days = max((span.end - start) // DAY, 1)
+        edges = [span.start, *range(start + DAY, start + days * DAY, DAY), span.end]
+        for day in map(Interval._make, pairwise(edges)):
+            nodes = _changes(reader, [NODES] * only.allows_nodes + [COVERAGE], only, day)
+            found = [
+                one._replace(is_ongoing=one.is_ongoing and day.end == span.end)
+                for one in _of_workloads(reader, only, day)
+            ]
+            yield from folded((*found, *nodes, *_around(reader, only, day)), _ALWAYS_ACROSS)
+
+
+def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list[TimelineEntry]:
+    """Of every workload and node that it lists."""
+    affected, nodes, only = set(incident.values.affected), set(incident.values.node_names), among(incident)
+    found = [one for one in _of_workloads(reader, only, span) if one.about in affected] if affected else []
+    related = (
+        row
+        for row in IncidentTimeline(reader, Filter(only.clusters)).rows(*span)
+        if row.uid == incident.id
+        or (
+            row.values
+            and (affected.intersection(row.values.affected) or nodes.intersection(row.values.node_names))
+        )
+    )
+    return folded(
+        (
+            *found,
+            *_of_nodes_behind(reader, found, span, (incident.cluster, nodes)),
+            *happenings.of_incidents(reader, related, incident.id),
+            *happenings.of_gaps(Observed(reader, INPUTS, only, span), span),
+        ),
+        _ALL_ACROSS,
+    )
+
+
+def among(incident: Incident) -> Filter:
+    """Allows the incident's workloads, and few others."""
+    if len(affected := incident.values.affected) == 1:
+        return Filter((incident.cluster,), workload=affected[0])
+    namespaces, names = {one.namespace for one in affected}, {one.name for one in affected}
+    return Filter((incident.cluster,), () if "" in namespaces else tuple(namespaces), names=tuple(names))
+
+
+def _changes(reader: Reader, datasets: Iterable[Dataset], only: Filter, span: Interval) -> list[Happening]:
+    timelines = [Timeline(reader, dataset, only) for dataset in datasets]
+    return happenings.of_steps(reader, ((one, one.steps(one.changes(span), span.start)) for one in timelines))
+
+
+def _failures(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
+    placements = Timeline(reader, PLACEMENTS, only, unless=("state", [PlacementState.READY]))
+    yield from pod_failures(placements.rows(*span), span.end)
+    if not (only.workload and only.workload.is_daemonset):
+        found = pod_failures(PodTimeline(reader, only).rows(*span), span.end)
+        yield from (one._replace(about=only.workload or one.about) for one in found)
+
+
+def _of_workloads(reader: Reader, only: Filter, span: Interval) -> list[Happening]:
+    return [*_changes(reader, _OF_WORKLOADS, only, span), *_failures(reader, only, span)]
+
+
+def _of_node(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
+    yield from _changes(reader, [NODES], Filter(only.clusters, node=only.node), span)
+    yield from _failures(reader, only, span)
+    yield from _around(reader, only, span)
+
+
+def _around(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
+    yield from happenings.of_incidents(reader, IncidentTimeline(reader, only).rows(*span), "")
+    yield from happenings.of_gaps(Observed(reader, INPUTS, only, span), span)
+
+
+def _of_nodes_behind(
+    reader: Reader, found: Iterable[Happening], span: Interval, listed: tuple[str, Iterable[str]] = ("", ())
+) -> Iterator[Happening]:
+    """What happened to the `listed` nodes of a cluster, and to others about when a pod failed on them."""
+    cluster, names = listed
+    times = defaultdict(list, {name: [span] for name in names})
+    for one in found:
+        if one.node:
+            cluster = one.about.cluster
+            times[one.node].append(Interval(one.time - QUIET, (one.end or one.time) + QUIET))
+    for one in _changes(reader, [NODES], Filter((cluster,)), span) if times else ():
+        if any(start <= one.time < end for start, end in times.get(one.about.name, ())):
+            yield one
+
+
+def latest_datasets(only: Filter) -> tuple[Dataset, ...]:
+    return (*_OF_WORKLOADS, COVERAGE, *[NODES] * only.allows_nodes)
+
+
+def latest(reader: Reader, only: Filter, span: Interval, limit: int) -> list[TimelineEntry]:
+    """The lines that went on last, newest first. They leave out pods, incidents and gaps."""
+    timelines = [Timeline(reader, dataset, only) for dataset in latest_datasets(only)]
+    pages = [_recent_rows(timeline, span, limit) for timeline in timelines]
+    # Before this, some dataset has rows that were not read.
+    reached = max(start for _, start, _ in pages)
+    steps, cuts = [], dict[Workload, int]()
+    for timeline, (rows, _, busy) in zip(timelines, pages, strict=True):
+        by_start = defaultdict(list)
+        for row in rows:
+            if row.time >= reached:
+                by_start[max(busy.get(row.object_id, reached), reached)].append(row)
+                if row.object_id in busy:
+                    cuts[row.workload] = max(cuts.get(row.workload, 0), busy[row.object_id])
+        steps += [(timeline, timeline.steps(own, start)) for start, own in by_start.items()]
+    entries = folded(happenings.of_steps(reader, steps), _ALWAYS_ACROSS)
+    shown = []
+    for entry in sorted(entries, key=lambda entry: entry.end or entry.time)[-limit:]:
+        cut = max(cuts.get(entry.about, reached), reached)
+        is_partial = cut > span.start and entry.time < cut + QUIET and (entry.end or not entry.name)
+        shown.append(entry._replace(text=entry.text + " (there may be more before)" * bool(is_partial)))
+    return sorted(shown, key=attrgetter("time"))[::-1]
+
+
+def _recent_rows(timeline: Timeline, span: Interval, objects: int) -> tuple[list[Row], int, dict[int, int]]:
+    """Rows of enough objects, oldest first, and since when they are whole: in general, and by busy object."""
+    rows: dict[tuple[int, int], Row] = {}
+    busy: dict[int, int] = {}
+    reached = span.end - 1
+    for _ in range(_MOST_PAGES):
+        page = timeline.latest_changes(span.start, reached + 1, _ROWS_AT_ONCE, busy.keys())
+        rows |= {(row.time, row.object_id): row for row in page}
+        if len(page) < _ROWS_AT_ONCE:
+            reached = span.start
+            break
+        reached = page[-1].time
+        busy |= {
+            one: reached for one, count in Counter(row.object_id for row in page).items() if count >= _BUSY
+        }
+        if len({object_id for _, object_id in rows}) >= objects:
+            break
+    return [rows[key] for key in sorted(rows)], reached, busy

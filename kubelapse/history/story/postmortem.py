@@ -1,0 +1,102 @@
+"""All that the history knows of one incident."""
+
+from typing import NamedTuple
+
+from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import MINUTE, format_minutes
+from kubelapse.base.words import listed, percent
+from kubelapse.history.figures.summary import IncidentCounter, summed_up
+from kubelapse.history.figures.totals import Extra, Tallier
+from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline, length_in_words
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.story.narration import INPUTS, among, narrate_incident
+from kubelapse.model.causes.sentences import cause_in_brief
+from kubelapse.model.datasets.listings import TimelineEntry
+from kubelapse.model.datasets.summary import Summary
+from kubelapse.model.rows import Filter
+from kubelapse.store.reader import Reader
+
+# Long enough to show the rollout or the node event that came before it.
+_LEAD = 30 * MINUTE
+
+
+class Postmortem(NamedTuple):
+    incident: Incident
+    # From when its cause was first seen until it cleared or until now, in words.
+    length: str
+    # Each workload that it listed, over that time. The hardest hit come first.
+    impact: Answer[Summary]
+    timeline: Answer[TimelineEntry]
+
+    @property
+    def title(self) -> str:
+        values = self.incident.values
+        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
+        return f"{cause_in_brief(values)}: {about or self.incident.cluster}"
+
+
+def find_incident(reader: Reader, incident_id: str, only: Filter) -> Incident:
+    """With every workload and node that it has ever listed."""
+    timeline = IncidentTimeline(reader, Filter(only.clusters))
+    if found := timeline.whole(incident_id.strip().lower()):
+        return found
+    raise KubelapseError(
+        f"There is no incident {incident_id!r} on record. 'kubelapse incidents --since 30d' lists them."
+    )
+
+
+def time_told(reader: Reader, incident: Incident, since: int | None, until: int | None) -> Interval:
+    """By default, from shortly before it began until it closed."""
+    values = incident.values
+    start = values.since - _LEAD if since is None else since
+    end = min((values.closed or reader.now) + 1 if until is None else until, reader.now + 1)
+    if start >= end:
+        raise UsageError("Since must be before until, and before the incident closed.")
+    return Interval(start, end)
+
+
+def _lasted(reader: Reader, incident: Incident) -> Interval:
+    values = incident.values
+    return Interval(values.since, max(values.clearSince or reader.now, values.since + 1))
+
+
+def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
+    only, affected, lasted = among(incident), set(incident.values.affected), _lasted(reader, incident)
+    tallies = (
+        (
+            one
+            for one in Tallier(reader, only, Extra.SCALING | Extra.DETAILS).tallies([lasted])
+            if one.workload in affected
+        )
+        if affected
+        else ()
+    )
+    found = summed_up(tallies, (), IncidentCounter(reader, only, lasted).until(lasted.end))
+    ranked = sorted(found, key=lambda one: 1 if one.capacityShare is None else one.capacityShare)
+    return Answer(ranked, Observed(reader, INPUTS, only, lasted))
+
+
+def postmortem(reader: Reader, incident: Incident, since: int | None, until: int | None) -> Postmortem:
+    span = time_told(reader, incident, since, until)
+    timeline = Answer(
+        narrate_incident(reader, incident, span), Observed(reader, INPUTS, among(incident), span)
+    )
+    return Postmortem(
+        incident,
+        length_in_words(reader, incident.cluster, incident.values),
+        impact(reader, incident),
+        timeline,
+    )
+
+
+def impact_in_words(summary: Summary) -> tuple[str, str, str, str]:
+    """Its capacity, its lowest ready count, and how long it was short and down."""
+    if summary.minutesDegraded is None:
+        return ("unknown",) * 4
+    short, down = (format_minutes(minutes) for minutes in (summary.minutesDegraded, summary.minutesDown))
+    capacity = "none wanted" if summary.capacityShare is None else percent(summary.capacityShare)
+    ready = "unknown" if summary.lowestReady is None else f"{summary.lowestReady:,}"
+    # The controller takes a node that a taint rules out off what it wants, so that shows as no shortage.
+    ready += f", and {summary.peakMisscheduled or 0:,} misscheduled" * bool(summary.peakMisscheduled)
+    return capacity, ready, short, down

@@ -1,0 +1,1 @@
+"""Any dataset as a table, for exports and frames."""

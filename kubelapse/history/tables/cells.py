@@ -1,0 +1,113 @@
+"""Lays any dataset out in its columns, for CSV and frames alike."""
+
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+
+from kubelapse.base.errors import UsageError, suggest
+from kubelapse.base.times import format_time
+from kubelapse.history.figures.targets import Targets
+from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.history.rows.field_changes import field_changes
+from kubelapse.history.rows.placements import timeline_of
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.tables.listings import LISTINGS
+from kubelapse.history.tables.selection import Selection
+from kubelapse.history.workloads.pods import PodTimeline
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.listings import TARGETS
+from kubelapse.model.datasets.pod import PODS, pod_name
+from kubelapse.model.rows import Event, Row
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+# Times are in ms. None is unknown.
+Cells = tuple[object, ...]
+
+_REMEMBERED = 30_000
+_EVENTS = {event: event.value for event in Event}
+
+_IDENTITY: dict[str, Callable[[Row], str]] = {
+    **{name: attrgetter(f"workload.{name}") for name in Workload._fields},
+    "daemonset": attrgetter("workload.name"),
+    "workload": attrgetter("workload.name"),
+    "node": attrgetter("node"),
+    "id": attrgetter("uid"),
+    "uid": lambda row: row.uid.partition("/")[0],
+    "nodeUid": lambda row: row.uid.partition("/")[2],
+}
+
+
+def read_cells(reader: Reader, selection: Selection, targets: Targets | None = None) -> Iterator[Cells]:
+    selection.check()
+    columns = [column.name for column in selection.dataset.columns]
+    wanted = []
+    for term in selection.where:
+        left, equals, value = term.partition("=")
+        name = left.removesuffix("!")
+        if not equals or name not in columns:
+            raise UsageError(
+                f"{term!r} is not COLUMN=VALUE for {selection.dataset.name}. {suggest(name, columns)}"
+            )
+        wanted.append((columns.index(name), value, name == left))
+    lines = _lines(reader, selection, targets or Targets())
+    return (
+        (
+            line
+            for line in lines
+            if all((_text(line[index]) == value) == is_equal for index, value, is_equal in wanted)
+        )
+        if wanted
+        else lines
+    )
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def _lines(reader: Reader, selection: Selection, targets: Targets) -> Iterator[Cells]:
+    dataset, only, at, changed = selection.dataset, selection.only, selection.at, selection.changed
+    if at is not None and at > reader.now:
+        raise UsageError(f"{format_time(at)} is in the future. Give a past time.")
+    if dataset is TARGETS:
+        return iter(targets.attainments(reader, only, reader.now if at is None else at))
+    if dataset in LISTINGS:
+        return iter(LISTINGS[dataset](reader, selection))
+    timeline: Timeline = (
+        IncidentTimeline(reader, only)
+        if dataset is INCIDENTS
+        else PodTimeline(reader, only)
+        if dataset is PODS
+        else timeline_of(reader, dataset, only)
+    )
+    if at is not None:
+        return cells(dataset, timeline.state_at(at))
+    rows = timeline.rows(selection.since, selection.until, selection.step)
+    return cells(
+        dataset, (found.row for found in field_changes(timeline, rows, changed)) if changed else rows
+    )
+
+
+def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
+    getters = _IDENTITY | {"name": lambda row: pod_name(row.uid)} if dataset is PODS else _IDENTITY
+    parts = [getters[name] for name in dataset.identity]
+    unknown = (None,) * len(dataset.public_fields)
+    public = (
+        attrgetter(*(field.name for field in dataset.public_fields))
+        if len(unknown) < len(dataset.fields)
+        else None
+    )
+    identities: dict[int, Cells] = {}
+    for row in rows:
+        time, _, object_id, _, event, _, values, _ = row
+        if (identity := identities.get(object_id)) is None:
+            if len(identities) > _REMEMBERED:
+                identities.clear()
+            identity = identities[object_id] = tuple(part(row) for part in parts)
+        yield (
+            time,
+            _EVENTS[event],
+            *identity,
+            *(unknown if values is None else public(values) if public else values),
+        )

@@ -1,0 +1,97 @@
+"""Counts all workloads, and reads the status of only the few that an overview can show."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from kubelapse.base.chunks import chunks
+from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.workloads.health import JUDGED_BY, UNTROUBLED, State, health_of, worsens
+from kubelapse.history.workloads.status import Status, judged, ranked, statuses
+from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.finding import FINDINGS
+from kubelapse.model.datasets.placement import COVERAGE, CoverageValues
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+LAST_CHANGED = 8
+# With more than this, reading all of a cluster is about as quick.
+_MOST_NAMES = 2000
+_MOST_ASKED_FOR = 100
+_JUDGED: tuple[Dataset[WorkloadValues | CoverageValues], ...] = (*WORKLOAD_DATASETS, COVERAGE)
+# They change no state, and a Deployment's message names its ReplicaSet, so each would be a group of its own.
+_MESSAGES = ("progressingMessage", "replicaFailureMessage")
+
+
+class Census(NamedTuple):
+    workloads: int
+    # Worst first. At least those in trouble, the last to change, and the first that exist of those asked for.
+    of_note: list[Status]
+
+
+def census(
+    reader: Reader, moment: int, only: Filter, incidents: Sequence[Incident], asked_for: Sequence[Workload]
+) -> Census:
+    if only != Filter(only.clusters, only.namespaces):
+        found = statuses(reader, moment, only, incidents)
+        return Census(len(found), found)
+    asked_for = list(islice(_existing(reader, moment, only, asked_for), _MOST_ASKED_FOR))
+    total, filters = 0, []
+    for cluster in sorted(set(only.clusters or reader.clusters)):
+        here = replace(only, clusters=(cluster,))
+        count, object_ids = _of_note(reader, moment, here)
+        total += count
+        names = {one.name for one in asked_for if one.cluster == cluster}
+        names |= {row.workload.name for row in Timeline(reader, FINDINGS, here).last_known(moment + 1)}
+        if len(object_ids) + len(names) > _MOST_NAMES:
+            filters.append(here)
+        elif count:
+            filters.append(replace(here, names=tuple(names | reader.names(object_ids))))
+    found = [
+        status
+        for dataset in WORKLOAD_DATASETS
+        for here in filters
+        for status in judged(reader, moment, here, dataset)
+    ]
+    return Census(total, ranked(reader, moment, found, incidents))
+
+
+def _existing(reader: Reader, moment: int, only: Filter, workloads: Sequence[Workload]) -> Iterator[Workload]:
+    for chunk in chunks(workloads, 2 * _MOST_ASKED_FOR):
+        named = Filter(
+            tuple({one.cluster for one in chunk}), only.namespaces, names=tuple(one.name for one in chunk)
+        )
+        timelines = (Timeline(reader, dataset, named) for dataset in WORKLOAD_DATASETS)
+        found = {row.workload for timeline in timelines for row in timeline.last_known(moment + 1)}
+        yield from filter(found.__contains__, chunk)
+
+
+def _of_note(reader: Reader, moment: int, only: Filter) -> tuple[int, list[int]]:
+    """How many workloads there are, and the ids of the objects of note."""
+    count, object_ids = 0, list[int]()
+    for dataset in _JUDGED:
+        fields = tuple(name for name in dataset.fields if name in JUDGED_BY and name not in _MESSAGES)
+        for groups, is_observed in Timeline(reader, dataset, only).groups_at(moment, fields):
+            by_state: dict[State, dict[int, int]] = defaultdict(dict)
+            for values, times in groups.items():
+                by_state[_state(dataset.partly(fields, values)) if is_observed else State.UNOBSERVED] |= times
+            for state, times in by_state.items():
+                count += len(times) * (dataset is not COVERAGE)
+                is_untroubled = state in UNTROUBLED
+                object_ids += (
+                    heapq.nlargest(LAST_CHANGED, sorted(times), times.__getitem__) if is_untroubled else times
+                )
+    return count, object_ids
+
+
+def _state(values: WorkloadValues | CoverageValues) -> State:
+    if isinstance(values, CoverageValues):
+        return State.UNKNOWN if worsens(values) else State.OK
+    return health_of(values).state

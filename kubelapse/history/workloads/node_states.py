@@ -1,0 +1,139 @@
+"""Placements, seen from the nodes' side."""
+
+from collections import defaultdict
+from itertools import chain
+from typing import NamedTuple
+
+from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import labels_from_json
+from kubelapse.history.rows.lanes import Lanes
+from kubelapse.history.rows.observed import Observed
+from kubelapse.history.rows.placements import PlacementTimeline
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
+from kubelapse.model.datasets.node import NODES, NodeValues
+from kubelapse.model.datasets.placement import (
+    COVERAGE,
+    FINE,
+    PLACEMENTS,
+    SHOWN_ORDER,
+    UNOBSERVED,
+    PlacementState,
+    shown_state,
+)
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+_SHOWN_FIELDS = ("state", "lostTo", "reason", "detail")
+
+
+class NodeHealth(NamedTuple):
+    cluster: str
+    name: str
+    labels: dict[str, str]
+    condition: tuple[str, str]
+    faults: dict[Workload, str]
+    # Whether the node and its pods were observed.
+    is_observed: bool
+    values: NodeValues | None
+
+    @property
+    def lacking(self) -> list[str] | None:
+        """The DaemonSets that should have a ready pod on it, and have none. None if that is unknown."""
+        found = (one.path for one, state in self.faults.items() if state != PlacementState.MISSCHEDULED)
+        return sorted(found) if self.is_observed else None
+
+    def to_json(self) -> dict[str, object]:
+        values = self.values
+        return {
+            "cluster": self.cluster,
+            "node": self.name,
+            "ready": values and values.ready,
+            "cordoned": values and values.is_cordoned,
+            "kubeletVersion": values and values.kubeletVersion,
+            "lacking": self.lacking,
+        }
+
+    @property
+    def has_problem(self) -> bool:
+        return bool(self.faults) or self.condition[0] in ("down", "warning")
+
+    @property
+    def is_unknown(self) -> bool:
+        return not (self.is_observed or self.has_problem)
+
+
+def node_condition(values: NodeValues | None) -> tuple[str, str]:
+    """The state that gives the node its colour, and the words to show."""
+    if values is None:
+        return UNOBSERVED, "not observed"
+    if not values.ready:
+        return "down", "not ready"
+    if values.terminating:
+        return "warning", "terminating"
+    if values.certificateRequests not in (None, "[]"):
+        return "warning", "certificate not issued"
+    return "ok", "ready" if values.taints == "[]" else "ready, tainted"
+
+
+def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter) -> list[NodeHealth]:
+    """Each node with the faults of these DaemonSets on it, those with a problem first."""
+    faults: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
+    coverage = Timeline(reader, COVERAGE, daemonsets).state_at(moment)
+    timelines = [
+        Timeline(reader, PLACEMENTS, daemonsets, unless=("state", FINE)),
+        # A node that has lost its pod is stored as excluded.
+        *(
+            Timeline(
+                reader, PLACEMENTS, Filter(workload=row.workload), unless=("state", [PlacementState.READY])
+            )
+            for row in coverage
+            if row.values and row.values.lost
+        ),
+    ]
+    for row in chain.from_iterable(timeline.state_at(moment) for timeline in timelines):
+        if row.values and row.values.shown_state not in FINE:
+            faults[row.workload.cluster, row.node][row.workload] = row.values.shown_state
+    blind = {row.workload.cluster for row in coverage if row.values is None}
+    blind |= {
+        one.cluster for one in Observed(reader, [COVERAGE], daemonsets, Interval(moment, moment + 1)).missing
+    }
+    found = [
+        NodeHealth(
+            about.cluster,
+            about.name,
+            labels_from_json(row.labels),
+            node_condition(row.values),
+            faults[about.cluster, about.name],
+            is_observed=row.values is not None and about.cluster not in blind,
+            values=row.values,
+        )
+        for row in Timeline(reader, NODES, nodes).state_at(moment)
+        for about in [row.workload]
+    ]
+    return sorted(
+        found,
+        key=lambda health: (
+            health.condition[0] != "down",
+            not health.has_problem,
+            health.is_observed,
+            min(map(SHOWN_ORDER.index, health.faults.values()), default=0),
+        ),
+    )
+
+
+def stored_lanes(reader: Reader, daemonset: Workload, span: Interval) -> Lanes[Shown]:
+    """The DaemonSet's state on each node. Of many nodes that it never selected, there is none."""
+    return Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).lanes(
+        _SHOWN_FIELDS, _shown, span, NOT_OBSERVED
+    )
+
+
+def placement_lane(reader: Reader, daemonset: Workload, node: str, span: Interval) -> Series[Shown]:
+    timeline = PlacementTimeline(reader, Filter(workload=daemonset, node=node))
+    return timeline.series(_SHOWN_FIELDS, _shown, span, NOT_OBSERVED).get(node, [])
+
+
+def _shown(state: str, lost_to: str | None, reason: str | None, detail: str | None) -> Shown:
+    return Shown(shown_state(state, lost_to), ": ".join(filter(None, (reason, detail))))

@@ -1,0 +1,83 @@
+"""One workload's rollouts, and how far each got."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER
+from kubelapse.history.rows.row_history import Timeline
+from kubelapse.model.causes.sentences import describe_rollout
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.rollout import ROLLOUTS, RolloutValues
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
+from kubelapse.model.rows import Filter, Row
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
+
+_MOST_CHANGES = 12
+_PROGRESS = (
+    "generation",
+    "observedGeneration",
+    "specReplicas",
+    "statusReplicas",
+    "updatedReplicas",
+    "desiredNumberScheduled",
+    "updatedNumberScheduled",
+)
+_time = attrgetter("time")
+
+
+class Progress(NamedTuple):
+    updated: int
+    wanted: int
+
+
+class Rollout(NamedTuple):
+    values: RolloutValues
+    # From when it was first seen to when it was seen to be over.
+    seen: Interval
+    # Its last counters. None if the controller was never seen to count them for this template.
+    progress: Progress | None
+
+    @property
+    def change(self) -> str:
+        change = describe_rollout(self.values, _MOST_CHANGES)
+        return f"rollback: {change}" if self.values.isRollback else change
+
+
+def rollouts(reader: Reader, workload: Workload, span: Interval) -> list[Rollout]:
+    """Those that were under way in the span, oldest first."""
+    timeline = Timeline(reader, ROLLOUTS, Filter(workload=workload))
+    if not (steps := sorted(timeline.rows(*span), key=attrgetter("object_id"))):
+        return []
+    dataset: Dataset[WorkloadValues] = DAEMONSETS if workload.is_daemonset else SCALES
+    fields = tuple(name for name in _PROGRESS if name in dataset.fields)
+    found, rows = [], list(Timeline(reader, dataset, Filter(workload=workload)).rows_of_note(span, fields))
+    for _, group in groupby(steps, attrgetter("object_id")):
+        own = list(group)
+        if values := own[-1].values:
+            seen = Interval(values.started or own[0].time, own[-1].time if values.is_over else FOREVER)
+            during = rows[
+                max(bisect_left(rows, seen.start, key=_time) - 1, 0) : bisect_right(rows, seen.end, key=_time)
+            ]
+            found.append(Rollout(values, seen, _progress(own[-1].uid, during)))
+    return sorted(found, key=attrgetter("seen"))
+
+
+def _progress(rollout_uid: str, rows: Sequence[Row[WorkloadValues]]) -> Progress | None:
+    uid, _, generation = rollout_uid.partition("/")
+    states = [row.values for row in rows if row.uid == uid and row.values]
+    states = [state for state in states if (state.generation or 0) >= int(generation)]
+    for state in reversed(states):
+        # Until the controller has seen a template, the counters are still those of the one before.
+        is_counted = state.template == states[0].template and (state.observedGeneration or 0) >= int(
+            generation
+        )
+        if is_counted and (replicas := counts(state)):
+            return Progress(updated_replicas(state), replicas.wanted)
+    return None

@@ -1,0 +1,1 @@
+"""Decodes the parts of Kubernetes objects that several collectors share."""

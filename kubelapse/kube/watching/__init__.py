@@ -1,0 +1,1 @@
+"""Keeps up with one resource: the reflector, its lists and its watches."""

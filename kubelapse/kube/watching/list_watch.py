@@ -1,0 +1,67 @@
+"""Turns one scope's lists and watch events into observations."""
+
+from collections.abc import Iterator
+
+from kubelapse.base.times import Clock
+from kubelapse.kube.api import Api, Expired
+from kubelapse.kube.collector import Collector
+from kubelapse.kube.listing import WatchEvent, pages, parse_event
+from kubelapse.kube.watching.cluster_connection import Known
+from kubelapse.model.pipeline.observations import Changed, Deleted, Listed
+from kubelapse.model.records import Record, Scope
+
+
+class ListWatch:
+    """Also remembers the resource version that it has reached."""
+
+    def __init__(
+        self, api: Api, collector: Collector, namespace: str, clock: Clock, known: Known = lambda _: {}
+    ) -> None:
+        self._known = known
+        self._api = api
+        self._clock = clock
+        self.collector = collector.for_one_scope()
+        self.scope = Scope(collector.resource, namespace)
+        self.path = collector.path(namespace)
+        self._reached: str | WatchEvent = ""
+
+    @property
+    def version(self) -> str:
+        """The resource version to watch from."""
+        return self._reached if isinstance(self._reached, str) else self._reached.identity.resourceVersion
+
+    def list(self, valid_for: int, at_version: str = "") -> Listed:
+        try:
+            records = [*self._records(at_version)]
+        except Expired:
+            # The continue token, or the version asked for, ran out: start over from the present.
+            records = [*self._records("")]
+        self.collector.keep_only(record.uid for record in records)
+        return Listed(self._clock(), self.scope, records, valid_for)
+
+    def decode_event(self, line: bytes) -> Changed | Deleted | None:
+        """What one line of a watch says. A bookmark only moves the version."""
+        event = parse_event(line)
+        observation = None if event.type == "BOOKMARK" else self._observation(event)
+        self._reached = event
+        return observation
+
+    def retry_failures(self) -> Iterator[Changed]:
+        return (Changed(self._clock(), self.scope, record) for record in self.collector.retry_failures())
+
+    def _observation(self, event: WatchEvent) -> Changed | Deleted:
+        if event.type != "DELETED" and (record := self.collector.decode(event.object)):
+            return Changed(self._clock(), self.scope, record)
+        # An object that the collector leaves out may have been recorded before.
+        uid = event.identity.uid
+        self.collector.forget(uid)
+        return Deleted(self._clock(), self.scope, uid)
+
+    def _records(self, at_version: str) -> Iterator[Record]:
+        collector = self.collector
+        for page in pages(self._api, self.path, collector.query, collector.accept_list, at_version):
+            self._reached = page.metadata.resourceVersion
+            # A record that is already held is used again, or each list would double their memory.
+            held = self._known(collector.resource)
+            for record in filter(None, map(collector.decode, page.items or ())):
+                yield same if (same := held.get(record.uid)) and same == record else record

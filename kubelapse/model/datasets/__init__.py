@@ -1,0 +1,1 @@
+"""A table of fields for each dataset. `catalog.py` lists them all."""

@@ -1,0 +1,88 @@
+"""Every dataset that is stored or can be exported, by name."""
+
+from kubelapse.base.errors import UsageError, suggest
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.finding import FINDINGS
+from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.listings import (
+    AUDIT,
+    DIFFERENCES,
+    MATCHES,
+    MUTES,
+    OBSERVED,
+    PROBLEMS,
+    STATUSES,
+    TARGETS,
+    TIMELINE,
+)
+from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
+from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.datasets.rollout import ROLLOUTS
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.datasets.summary import SUMMARY
+from kubelapse.model.replicas import WorkloadValues
+
+_ALL: tuple[Dataset, ...] = (
+    DAEMONSETS,
+    SCALES,
+    AUTOSCALERS,
+    PLACEMENTS,
+    PODS,
+    COVERAGE,
+    FINDINGS,
+    NODES,
+    NAMESPACES,
+    ROLLOUTS,
+    INCIDENTS,
+    SUMMARY,
+    TIMELINE,
+    DIFFERENCES,
+    OBSERVED,
+    STATUSES,
+    MUTES,
+    PROBLEMS,
+    MATCHES,
+    AUDIT,
+    TARGETS,
+)
+DATASETS = {dataset.name: dataset for dataset in _ALL}
+WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)
+
+_WORKLOADS = "namespace namespace_selector selector search"
+_STORED = f"since until step at changed {_WORKLOADS}"
+# By dataset, the options of `kubelapse export` that choose its rows. All take `cluster` and `where`.
+OPTIONS: dict[Dataset, list[str]] = {
+    dataset: options.split()
+    for options, datasets in (
+        (f"{_STORED} workload", _ALL),
+        (f"{_STORED} workload node", (PLACEMENTS, PODS, INCIDENTS)),
+        ("since until step at changed namespace selector search node", (NODES,)),
+        (_STORED, (AUTOSCALERS,)),
+        ("since until step at changed selector search", (NAMESPACES,)),
+        (f"since until step {_WORKLOADS} workload incident", (SUMMARY,)),
+        (f"since until {_WORKLOADS} workload node incident", (TIMELINE,)),
+        (f"since until {_WORKLOADS} workload", (DIFFERENCES,)),
+        (f"since until {_WORKLOADS}", (MATCHES,)),
+        ("since until namespace", (OBSERVED,)),
+        (f"at {_WORKLOADS} workload", (STATUSES, TARGETS)),
+        ("since until workload selector grace", (AUDIT,)),
+        ("at", (MUTES,)),
+        ("", (PROBLEMS,)),
+    )
+    for dataset in datasets
+}
+# The option that a dataset cannot do without.
+NEEDED: dict[Dataset, str] = {MATCHES: "search", AUDIT: "workload"}
+# Those that a range alone chooses. A schedule and `History` can give them.
+OVER_TIME = {name: one for name, one in DATASETS.items() if "since" in OPTIONS[one] and one not in NEEDED}
+
+
+def dataset_named(name: str) -> Dataset:
+    try:
+        return DATASETS[name.strip().lower()]
+    except KeyError:
+        raise UsageError(f"There is no dataset {name!r}. {suggest(name, DATASETS)}") from None

@@ -1,0 +1,273 @@
+"""What is recorded of an incident, and the patterns that pick some out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Annotated as A
+from typing import NamedTuple, Self
+
+from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.labels import Selector, format_selector
+from kubelapse.base.patterns import is_named
+from kubelapse.model.datasets.fields import About, Dataset
+from kubelapse.model.records import Resource
+from kubelapse.model.workload import Workload
+
+
+class Severity(StrEnum):
+    """From worst to mildest."""
+
+    CRITICAL = "critical"
+    WARNING = "warning"
+    INFO = "info"
+
+
+SEVERITY_RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+@lru_cache(maxsize=20_000)
+def _workloads(text: str) -> tuple[Workload, ...]:
+    return from_json(text, tuple[Workload, ...])
+
+
+@lru_cache(maxsize=4096)
+def _names(text: str) -> tuple[str, ...]:
+    return from_json(text, tuple[str, ...])
+
+
+class Origin(StrEnum):
+    """Where a failure comes from. That decides whether work on nodes can explain it."""
+
+    NODES = "nodes"
+    # Replicas that wait for a node, a volume or their start. They may replace some that a drain evicted.
+    WAITING = "waiting"
+    WORKLOAD = "workload"
+
+
+class Ending(StrEnum):
+    """Why an incident closed although its cause was not seen to end."""
+
+    ACCEPTED = "accepted"
+    IGNORED = "ignored"
+    SUPERSEDED = "superseded"
+
+
+class Part(NamedTuple):
+    """What one workload, or the nodes themselves, have of an incident for one reason."""
+
+    workload: Workload | None
+    type: str
+    severity: str
+    origin: Origin
+    reason: str
+    advice: str
+    nodes: tuple[str, ...]
+
+
+# The fields that parts have in common, then each one's positions in `affected` and in `node_names`.
+_Packed = list[tuple[str, str, Origin, str, str, list[tuple[int | None, list[int]]]]]
+
+
+def _packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence[str]) -> str:
+    """A failed zone gives thousands of parts that say the same, so each sentence and name is stored once."""
+    workload_at: dict[Workload | None, int] = {workload: at for at, workload in enumerate(workloads)}
+    node_at = {node: at for at, node in enumerate(nodes)}
+    grouped: dict[tuple[str, ...], dict[int | None, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for part in parts:
+        grouped[part[1:-1]][workload_at.get(part.workload)].update(node_at[node] for node in part.nodes)
+    return to_json(
+        [
+            (*shared, [(at, sorted(members[at])) for at in sorted(members, key=str)])
+            for shared, members in sorted(grouped.items())
+        ]
+    )
+
+
+@lru_cache(maxsize=256)
+def _unpacked(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
+    affected, names = _workloads(workloads), _names(nodes)
+    return tuple(
+        Part(
+            None if at is None else affected[at],
+            type,
+            severity,
+            origin,
+            reason,
+            advice,
+            tuple(names[node] for node in own),
+        )
+        for type, severity, origin, reason, advice, members in from_json(text, _Packed)
+        for at, own in members
+    )
+
+
+def worst_severity(parts: Iterable[Part]) -> str:
+    return min((part.severity for part in parts), key=SEVERITY_RANK.__getitem__)
+
+
+class IncidentValues(NamedTuple):
+    opened: A[int, About("Opened", "When its cause had lasted for the hold time.", is_time=True)]
+    closed: A[int | None, About("Closed", "When it had stayed clear for long enough.", is_time=True)]
+    type: A[str, About("Type", "Which rule raised it. Signals of other types can join it.")]
+    severity: A[str, About("Severity", "critical, warning or info.")]
+    cause: A[str, About("Cause", "What is wrong and why, as a sentence.")]
+    namespaces: A[str, About("Namespaces", "JSON array.")]
+    workloads: A[str, About("Workloads", "JSON array of `Kind namespace/name`.")]
+    nodes: A[str, About("Nodes", "JSON array.")]
+    since: A[int, About("Since", "When its cause was first seen.", is_time=True)]
+    clearSince: A[int | None, About("Clear since", "When its cause was last seen to end.", is_time=True)] = (
+        None
+    )
+    muted: A[bool, About("Muted", "Whether a mute covered it at the row's time.")] = False
+    labels: A[str, About("Labels", "JSON array of each workload's labels, in the same order.")] = "[]"
+    workloadRefs: A[
+        str, About("Workloads", "JSON array of `Workload`, in the same order.", is_internal=True)
+    ] = "[]"
+    basis: A[str, About("Basis", "The dataset that its signals are read from.", is_internal=True)] = ""
+    apiGroups: A[str, About("API groups", "JSON array of each workload's API group, in the same order.")] = (
+        "[]"
+    )
+    causes: A[
+        str | None, About("Causes", "JSON array of each cause's reason and detail, commonest first.")
+    ] = None
+    types: A[
+        str | None, About("Types", "JSON array of its signals' types, if they differ.", is_internal=True)
+    ] = None
+
+    parts: A[str | None, About("Parts", "JSON: what each workload has of it.", is_internal=True)] = None
+    ending: A[
+        str | None, About("Ending", "If it closed without being mended: accepted, ignored or superseded.")
+    ] = None
+
+    @property
+    def all_parts(self) -> Sequence[Part]:
+        if self.parts:
+            return _unpacked(self.parts, self.workloadRefs, self.nodes)
+        # A gap's incident and those of earlier releases have none, so each workload has all of it.
+        workloads: Sequence[Workload | None] = self.affected or [None]
+        return [
+            Part(workload, type, self.severity, Origin.NODES, "", "", tuple(self.node_names))
+            for workload in workloads
+            for type in (_names(self.types) if self.types else (self.type,))
+        ]
+
+    @property
+    def stage(self) -> str:
+        return (
+            "closed" if self.closed else "muted" if self.muted else "clearing" if self.clearSince else "open"
+        )
+
+    @property
+    def affected(self) -> Sequence[Workload]:
+        return _workloads(self.workloadRefs)
+
+    @property
+    def affected_labels(self) -> list[dict[str, str]]:
+        """The labels of each workload in `affected`."""
+        return from_json(self.labels, list[dict[str, str]])
+
+    def with_members(self, labels: Mapping[Workload, str], parts: Sequence[Part]) -> Self:
+        """The incident with these parts and their nodes, and these workloads with their labels as JSON."""
+        nodes = sorted({node for part in parts for node in part.nodes})
+        workloads = sorted(labels, key=lambda workload: (str(workload), workload.apiGroup))
+        return self._replace(
+            namespaces=to_json(sorted({workload.namespace for workload in workloads if workload.namespace})),
+            workloads=to_json(list(map(str, workloads))),
+            workloadRefs=to_json(workloads),
+            apiGroups=to_json([workload.apiGroup for workload in workloads]),
+            nodes=to_json(nodes),
+            parts=_packed(parts, workloads, nodes),
+            labels=f"[{','.join(labels[workload] for workload in workloads)}]",
+        )
+
+    @property
+    def labels_by_workload(self) -> dict[Workload, str]:
+        return dict(zip(self.affected, map(to_json, self.affected_labels), strict=True))
+
+    @property
+    def node_names(self) -> Sequence[str]:
+        return _names(self.nodes)
+
+
+INCIDENTS = Dataset(
+    "incidents",
+    "A row for each incident's opening, change and closing. The closing row sums it up: it has the worst "
+    "severity and its cause, and every workload and node that the incident ever listed.",
+    IncidentValues,
+    identity=("cluster", "id"),
+    is_over=lambda values: values.closed is not None,
+)
+
+
+# The store keeps each row under a resource, and an incident is no Kubernetes object.
+INCIDENT_RESOURCE: Resource[IncidentValues] = Resource(INCIDENTS.name, "", "Incident", "incidents")
+
+
+class Pattern(NamedTuple):
+    """What an ignore rule or a mute is about.
+
+    Each part lists shell patterns, of which one must match. An empty part matches anything.
+    """
+
+    clusters: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    workloads: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+
+    def matches(self, cluster: str, type: str, workload: Workload | None, node: str | None) -> bool:
+        names = (
+            [cluster],
+            [type],
+            [workload.namespace] if workload else [],
+            [workload.name, workload.path] if workload else [],
+            [node] if node else [],
+        )
+        return all(
+            not patterns or any(is_named(name, patterns) for name in candidates)
+            for patterns, candidates in zip(self, names, strict=True)
+        )
+
+    def __str__(self) -> str:
+        return "; ".join(f"{part} {', '.join(names)}" for part, names in self._asdict().items() if names)
+
+
+class Mute(NamedTuple):
+    """Silences one incident, or whatever the pattern matches, from `since` to `until`."""
+
+    id: int
+    since: int
+    until: int
+    incident: str
+    pattern: Pattern
+    reason: str
+    node_selector: Selector = ()
+
+    @property
+    def covers(self) -> str:
+        labels = format_selector(self.node_selector)
+        return self.incident or "; ".join(
+            filter(None, (str(self.pattern), labels and f"nodes with {labels}"))
+        )
+
+    @property
+    def picks_nodes(self) -> bool:
+        return bool(self.pattern.nodes or self.node_selector)
+
+    def is_active(self, moment: int) -> bool:
+        return self.since <= moment < self.until
+
+
+class GapSettings(NamedTuple):
+    """From `since` on, how long a gap in collection takes to open an incident, and to close it."""
+
+    since: int
+    hold: int
+    clear_after: int
+
+
+def incident_id(cluster: str, key: str, opened: int) -> str:
+    # The letter keeps a spreadsheet from reading 12e345 as a number.
+    return "i" + blake2b(f"{cluster} {key} {opened}".encode(), digest_size=5).hexdigest()

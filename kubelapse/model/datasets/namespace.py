@@ -1,0 +1,18 @@
+"""What is recorded of a namespace."""
+
+from typing import Annotated as A
+from typing import NamedTuple
+
+from kubelapse.model.datasets.fields import About, Dataset
+
+
+class NamespaceValues(NamedTuple):
+    labels: A[str, About("Labels", "JSON object of the namespace's labels.")]
+
+
+NAMESPACES = Dataset(
+    "namespaces",
+    "Each namespace's labels, which a namespace selector chooses by.",
+    NamespaceValues,
+    identity=("cluster", "name", "uid"),
+)
