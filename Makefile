@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test test-1.29 test-kubelet bench lint tools lock
+.PHONY: run test test-quick test-1.29 test-kubelet bench lint tools lock
 
 # Options for `kubelapse serve` go in ARGS: make run ARGS="--port 9000"
 run: .venv/.run
@@ -10,6 +10,10 @@ run: .venv/.run
 
 test: lint tools
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+# Leaves out the tests that start a server or a browser.
+test-quick: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not server" $(ARGS)
 
 test-1.29: export KUBERNETES_VERSION = 1.29.4
 test-1.29: tools

@@ -13,8 +13,8 @@ from urllib.parse import parse_qsl
 from benchmarks.measuring import timed
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
-from kubelapse.history.querier import Querier
-from kubelapse.store.read_cache import ReadCache
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.store.read_cache import CachingReader, ReadCache
 from tests import browser as browsers
 
 _HOURS_AGO = cycle(range(24, 700, 7))
@@ -25,8 +25,8 @@ _IS_DRAWN = """([heading, hasChart]) =>
 
 def draw(store, url, cache):
     page, _, query = url.partition("?")
-    url, querier = PageUrl(page, tuple(parse_qsl(query))), Querier(store, cache=cache)
-    content.body(content.new_view(querier, url, UTC))
+    url, reader = PageUrl(page, tuple(parse_qsl(query))), CachingReader(store, FULL_ACCESS, cache)
+    content.body(content.new_view(reader, url, UTC))
 
 
 def _varied(url):

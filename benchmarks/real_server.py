@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.measuring import cost, median
 from kubelapse.base.times import wall_clock
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from tests.cluster import objects
 from tests.cluster.control_plane import ControlPlane
@@ -103,7 +103,7 @@ def _flood(admin, product, daemonsets, pool):
 
     def read_new(reader):
         nonlocal since
-        for row in reader.changes(Timeline(reader, DAEMONSETS).sources, since, reader.now + 1):
+        for row in reader.changes(RowHistory(reader, DAEMONSETS).sources, since, reader.now + 1):
             readable.setdefault(row.values.numberReady, time.monotonic())
         since = reader.clusters["test"].sealed
 

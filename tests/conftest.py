@@ -20,6 +20,9 @@ from tests.postgres import Postgres
 from tests.product import Product
 from tests.stage import Clock, Stage
 
+# Fixtures that start a server.
+_SERVERS = {"bare", "live", "postgres", "browser", "s3", "alertmanager", "served", "server"}
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -39,6 +42,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"bare", "live"} & set(item.fixturenames):
             item.add_marker("cluster")
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if _SERVERS & set(item.fixturenames) or "postgresql" in map(str, parameters):
+            item.add_marker("server")
 
 
 @pytest.fixture(autouse=True)

@@ -14,9 +14,10 @@ import yaml
 from kubelapse.base.locations import Url
 from kubelapse.base.times import wall_clock
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.history.querier import Querier
+from kubelapse.history.collecting import problems_in
 from kubelapse.history.tables.cells import read_cells
 from kubelapse.history.tables.selection import Selection
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError
@@ -157,7 +158,7 @@ class Product:
             self._opened = self._opened or Store(self.store)
         except NoStoreError:
             return []
-        return question(Reader(self._opened, self.clock))
+        return question(Reader(self._opened, FULL_ACCESS, self.clock))
 
     def rows(self, dataset, **cells):
         def export(reader):
@@ -180,7 +181,10 @@ class Product:
 
     def problems(self):
         return [
-            str(problem) for problem in self.read(lambda reader: Querier(reader.store, self.clock).problems())
+            str(problem)
+            for problem in self.read(
+                lambda reader: problems_in(Reader(reader.store, FULL_ACCESS, self.clock))
+            )
         ]
 
     def wait_until_recorded(self, seconds=0):

@@ -11,12 +11,15 @@ from kubelapse.collectors import builtin_scales
 from kubelapse.collectors.events import WARNINGS, decode_event
 from kubelapse.collectors.pods import decode_pod
 from kubelapse.collectors.replicasets import Link
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import incidents_during
+from kubelapse.history.workloads.status import status_report
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.scale import ScaleValues
 from kubelapse.model.pipeline.observations import Changed, Deleted, Listed, Reported, WatchStarted
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import EVERYTHING
+from kubelapse.store.reader import Reader
 from tests.cluster import container_reports
 from tests.cluster.containers import Container, Program
 from tests.stage import SCOPE, START, daemonset
@@ -139,17 +142,17 @@ class Simulation:
         return self
 
     @property
-    def querier(self):
-        return Querier(self.stage.store, self.stage.clock)
+    def reader(self):
+        return Reader(self.stage.store, FULL_ACCESS, self.stage.clock)
 
     def incidents(self, name=None):
         """Each so far, oldest first."""
-        found = self.querier.incidents_during(EVERYTHING, Interval(START, self.stage.clock() + 1))
+        found = incidents_during(self.reader, EVERYTHING, Interval(START, self.stage.clock() + 1))
         own = [one.values for one in found if name is None or name in (w.name for w in one.values.affected)]
         return sorted(own, key=lambda values: values.opened)
 
     def status(self, name):
-        found = self.querier.status_report(EVERYTHING, self.stage.clock(), False).workloads
+        found = status_report(self.reader, EVERYTHING, self.stage.clock(), False).workloads
         return next(status for status in found if status.row.workload.name == name)
 
     def _objects(self, now):

@@ -8,8 +8,9 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts
 from kubelapse.config.cadence import Every
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.tables.cells import cells
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.pipeline.observations import Changed, Deleted, Listed, WatchEnded, WatchStarted
 from kubelapse.model.records import Record, Scope
@@ -89,7 +90,7 @@ class Stage:
         return self.apply(WatchEnded(self.clock(), scope))
 
     def timeline(self, only=EVERYTHING, dataset=DAEMONSETS):
-        return Timeline(Reader(self.store, self.clock), dataset, only)
+        return RowHistory(Reader(self.store, FULL_ACCESS, self.clock), dataset, only)
 
     def story(self, since=None, until=None, step=None, only=EVERYTHING):
         """(offset, event, name, ready) for each row."""

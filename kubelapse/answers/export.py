@@ -5,28 +5,53 @@ from dataclasses import replace
 from datetime import UTC
 
 from kubelapse.answers.questions import ExportQuestion
-from kubelapse.answers.request import Asking
+from kubelapse.answers.reply import Reply
+from kubelapse.answers.request import Request
+from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.times import parse_allowance
 from kubelapse.config.cadence import parse_step
 from kubelapse.exports.csv_format import csv_chunks
+from kubelapse.history.resolver import find_workload
+from kubelapse.history.tables.cells import Cells, read_cells
 from kubelapse.history.tables.selection import Selection
-from kubelapse.model.datasets.catalog import dataset_named
+from kubelapse.model.datasets.catalog import OPTIONS, dataset_named
+from kubelapse.model.families import FAMILIES, WORKLOAD_DATASETS
 
 
-def export(asking: Asking, question: ExportQuestion) -> Iterator[tuple[str, int]]:
+def answer(request: Request, question: ExportQuestion) -> Reply[Iterator[tuple[str, int]]]:
     """The CSV in pieces, each with its number of rows. A bad question raises at once."""
-    querier, dataset, zone = asking.querier, dataset_named(question.dataset), asking.chosen_zone or UTC
-    only = replace(asking.only, search=question.search, node=question.node)
+    dataset, zone = dataset_named(question.dataset), request.chosen_zone or UTC
+    return Reply(csv_chunks(dataset, cells_of(request, question), zone, question.excel))
+
+
+def cells_of(request: Request, question: ExportQuestion) -> Iterator[Cells]:
+    dataset, only = dataset_named(question.dataset), replace(request.only, node=question.node)
+    if only.namespaces and "namespace" not in OPTIONS[dataset]:
+        raise UsageError(f"The rows of {dataset.name} have no namespace. Leave 'namespace' out.")
+    if question.workload:
+        # Where the dataset is a family's own, no other family's workload can be meant.
+        own = [
+            family.dataset for family in FAMILIES if dataset in (family.dataset, family.pods, family.evidence)
+        ]
+        try:
+            workload = find_workload(
+                request.reader, question.workload, question.kind, only, None, own or WORKLOAD_DATASETS
+            )
+        except KubelapseError as error:
+            raise UsageError(str(error)) from None
+        only = replace(only, workload=workload)
+    elif question.kind:
+        raise UsageError("'kind' says which workload is meant. Give 'workload' too.")
     selection = Selection(
         dataset,
-        querier.narrowed(only, dataset, question.workload, question.kind),
-        asking.time(question.since),
-        asking.time(question.until),
-        None if question.step is None else parse_step(question.step, zone),
-        asking.time(question.at),
+        only,
+        request.time(question.since),
+        request.time(question.until),
+        None if question.step is None else parse_step(question.step, request.chosen_zone or UTC),
+        request.time(question.at),
         question.changed,
         tuple(question.where),
         question.incident,
         parse_allowance(question.grace),
     )
-    return csv_chunks(dataset, querier.cells(selection), zone, question.excel)
+    return read_cells(request.reader, selection, request.targets)

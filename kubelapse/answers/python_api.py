@@ -3,94 +3,36 @@
 import os
 from collections.abc import Sequence
 from datetime import UTC, date, timedelta
-from typing import TypedDict, Unpack
+from pathlib import Path
 
 import pandas as pd
 
-from kubelapse.base.labels import parse_selector
-from kubelapse.base.times import parse_time, parse_zone
-from kubelapse.config.cadence import parse_step
+from kubelapse.answers.export import cells_of
+from kubelapse.answers.questions import ExportQuestion, parse_question
+from kubelapse.answers.request import Request
+from kubelapse.base.locations import Url
 from kubelapse.config.load import load_settings
-from kubelapse.history.querier import Querier
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.tables.frames import to_frame
-from kubelapse.history.tables.selection import Selection
-from kubelapse.model.datasets.catalog import DATASETS
-from kubelapse.model.rows import Filter
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.catalog import DATASETS, OVER_TIME
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 
-Time = str | date | timedelta | None
-
-
-class Options(TypedDict, total=False):
-    step: str | timedelta | None
-    clusters: str | Sequence[str]
-    namespaces: str | Sequence[str]
-    selector: str
-    namespace_selector: str
-    timezone: str | None
+Moment = str | date | timedelta | None
 
 
-class History:
-    """The recorded history as pandas frames, with the rows and columns of `kubelapse export`.
+class Frames:
+    """Call it for one dataset's rows."""
 
-    `store` defaults to the one that the commands use. `since` and `until` take what the command line
-    takes, a datetime, or a timedelta ago.
-    """
+    def __init__(self, store: Path | Url, dataset: str) -> None:
+        self._store = store
+        self._dataset = dataset
 
-    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
-        self._path = load_settings(store=store and os.fspath(store)).store
-        Store(self._path).close()
-
-    def daemonsets(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("daemonsets", since, until, **options)
-
-    def scales(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("scales", since, until, **options)
-
-    def autoscalers(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("autoscalers", since, until, **options)
-
-    def placements(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("placements", since, until, **options)
-
-    def pods(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("pods", since, until, **options)
-
-    def coverage(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("coverage", since, until, **options)
-
-    def findings(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("findings", since, until, **options)
-
-    def nodes(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("nodes", since, until, **options)
-
-    def namespaces(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("namespaces", since, until, **options)
-
-    def rollouts(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("rollouts", since, until, **options)
-
-    def incidents(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("incidents", since, until, **options)
-
-    def summary(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("summary", since, until, **options)
-
-    def timeline(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("timeline", since, until, **options)
-
-    def differences(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("differences", since, until, **options)
-
-    def observed(self, since: Time = None, until: Time = None, **options: Unpack[Options]) -> pd.DataFrame:
-        return self._frame("observed", since, until, **options)
-
-    def _frame(
+    def __call__(
         self,
-        name: str,
-        since: Time,
-        until: Time,
+        since: Moment = None,
+        until: Moment = None,
         *,
         step: str | timedelta | None = None,
         clusters: str | Sequence[str] = (),
@@ -99,26 +41,49 @@ class History:
         namespace_selector: str = "",
         timezone: str | None = None,
     ) -> pd.DataFrame:
-        zone = parse_zone(timezone) if timezone else None
-        only = Filter(
-            _names(clusters),
-            _names(namespaces),
-            parse_selector(selector),
-            namespace_selector=parse_selector(namespace_selector),
-        )
-        with Store(self._path) as store:
-            querier = Querier(store)
-            start, end = (
-                None if t is None else parse_time(_text(t), querier.now, zone) for t in (since, until)
-            )
-            every = None if step is None else parse_step(_text(step), zone or UTC)
-            dataset = DATASETS[name]
-            return to_frame(dataset, querier.cells(Selection(dataset, only, start, end, every)), zone or UTC)
+        """`since` and `until` take what the command line takes, a datetime, or a timedelta ago."""
+        given = {
+            "dataset": self._dataset,
+            **{name: _text(value) for name, value in (("since", since), ("until", until), ("step", step))},
+            **{"cluster": clusters, "namespace": namespaces, "timezone": timezone},
+            **{"selector": selector, "namespace_selector": namespace_selector},
+        }
+        question = parse_question(ExportQuestion, given.items())
+        with Store(self._store) as store:
+            request = Request(Reader(store, FULL_ACCESS), question, None, Targets())
+            return to_frame(DATASETS[self._dataset], cells_of(request, question), request.chosen_zone or UTC)
 
 
-def _names(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+class History:
+    """The recorded history as pandas frames, with the rows and columns of `kubelapse export`.
+
+    `store` defaults to the one that the commands use.
+    """
+
+    daemonsets: Frames
+    scales: Frames
+    autoscalers: Frames
+    placements: Frames
+    pods: Frames
+    coverage: Frames
+    findings: Frames
+    nodes: Frames
+    namespaces: Frames
+    rollouts: Frames
+    incidents: Frames
+    summary: Frames
+    timeline: Frames
+    differences: Frames
+    observed: Frames
+
+    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
+        location = load_settings(store=store and os.fspath(store)).store
+        Store(location).close()
+        for name in OVER_TIME:
+            setattr(self, name, Frames(location, name))
 
 
-def _text(value: str | date | timedelta) -> str:
-    return f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value)
+def _text(value: Moment) -> str | None:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    return None if value is None else str(value)

@@ -2,15 +2,16 @@
 
 from datetime import UTC
 
-from kubelapse.answers.printout import Printout
 from kubelapse.answers.questions import ReportQuestion
-from kubelapse.answers.request import Asking
+from kubelapse.answers.reply import Reply
+from kubelapse.answers.request import Request
+from kubelapse.base.words import joined
+from kubelapse.history.figures.review import review_of
 from kubelapse.reports.page import ReportPage
 
 
-def report(asking: Asking, question: ReportQuestion) -> Printout:
-    review = asking.querier.review(asking.only, asking.past_range(question.since, question.until))
-    page = ReportPage(review, asking.chosen_zone or UTC)
-    return Printout(
-        document=page.html(), notes=[" ".join(filter(None, (page.verdict[1], review.history_note)))]
-    )
+def answer(request: Request, question: ReportQuestion) -> Reply[None]:
+    span = request.past_range(question.since, question.until)
+    review = review_of(request.reader, request.only, span, targets=request.targets.configured)
+    page = ReportPage(review, request.chosen_zone or UTC)
+    return Reply(None, [joined(" ", page.verdict[1], review.history_note)], document=page.html)

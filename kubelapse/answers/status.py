@@ -1,53 +1,109 @@
 """The answer of `kubelapse status`."""
 
 from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated as A
+from typing import NamedTuple
 
 from kubelapse.answers.incidents import incident_table
-from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.printout import Table
 from kubelapse.answers.questions import StatusQuestion
-from kubelapse.answers.request import Asking, digest_of
+from kubelapse.answers.reply import Reply
+from kubelapse.answers.request import Request
 from kubelapse.base.errors import UsageError
+from kubelapse.base.json_text import names_from_json
 from kubelapse.base.words import counted, listed
+from kubelapse.history.collecting import listed_problem
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.rows.observed import Unobserved
 from kubelapse.history.story.wording import last_change, running_images
-from kubelapse.history.workloads.health import State
-from kubelapse.history.workloads.status import StatusReport
+from kubelapse.history.workloads.health import Health, State, Status
+from kubelapse.history.workloads.status import StatusReport, status_of_name, status_report
+from kubelapse.model.datasets.fields import INLINE, About, Time
+from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.datasets.listings import Problem
+from kubelapse.model.datasets.placement import CoverageValues
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.workload import Workload
 
 
-def status(asking: Asking, question: StatusQuestion) -> Printout:
-    querier, moment, is_now = asking.querier, asking.past_moment(question.at), question.at is None
+class RunningImages(NamedTuple):
+    images: list[str]
+    pods: int
+
+
+class WorkloadState(NamedTuple):
+    workload: A[Workload, INLINE]
+    uid: str
+    health: A[Health, INLINE]
+    changed: Time
+    values: WorkloadValues | None
+    computed: CoverageValues | None
+    muted: bool
+    finding: FindingValues | None
+    runningImages: A[
+        list[RunningImages] | None, About("", "Null unless it was asked for by name, and is known.")
+    ]
+
+
+class StatusAnswer(NamedTuple):
+    time: Time
+    workloads: list[WorkloadState]
+    absentIn: A[list[str], About("", "With `name`: the clusters that are known to lack it.")]
+    incidents: list[Incident]
+    problems: list[Problem]
+    unobserved: list[Unobserved]
+
+
+def answer(request: Request, question: StatusQuestion) -> Reply[StatusAnswer]:
+    reader, moment, is_now = request.reader, request.past_moment(question.at), question.at is None
     if question.name is not None:
-        report = querier.status_of_name(
-            question.name.strip(), question.kind.strip(), asking.only, moment, is_now
-        )
+        report = status_of_name(reader, question.name, question.kind, request.only, moment, is_now)
     elif question.kind:
         raise UsageError("--kind says which workload is meant. Give NAMESPACE/NAME too.")
     else:
-        report = querier.status_report(asking.only, moment, with_problems=is_now)
-    notes = [*map(str, report.problems), str(report.observed)]
-    printout = Printout(
-        failure=_failure(asking, report) if question.check else "",
-        digest=digest_of(
-            [(one.row.time, one.health, one.is_muted, one.images) for one in report.workloads],
+        report = status_report(reader, request.only, moment, with_problems=is_now)
+
+    def tables() -> Iterator[str | Table]:
+        if report.workloads:
+            yield _table(request, report, is_named=question.name is not None)
+        if report.incidents:
+            yield from ("", incident_table(request, report.incidents, moment))
+
+    found = StatusAnswer(
+        moment,
+        list(map(_state, report.workloads)),
+        [cluster for cluster, is_known in (report.elsewhere or {}).items() if is_known],
+        report.incidents,
+        list(map(listed_problem, report.problems)),
+        report.observed.unobserved,
+    )
+    return Reply(
+        found,
+        [*map(str, report.problems), str(report.observed)],
+        tables,
+        if_none=""
+        if report.workloads
+        else f"No workload that matches was on record at {request.written(moment)}.",
+        failure=_failure(request, report),
+        essence=(
+            [(state.changed, state.health, state.muted, state.runningImages) for state in found.workloads],
             report.incidents,
-            notes,
         ),
     )
-    if question.output == "json":
-        printout.json = report.to_json()
-        return printout
-    if report.workloads:
-        printout.blocks.append(_table(asking, report, is_named=question.name is not None))
-    else:
-        printout.notes.append(f"No workload that matches was on record at {asking.written(moment)}.")
-    if report.incidents:
-        printout.blocks += ("", incident_table(asking, report.incidents, moment))
-    printout.notes += notes
-    return printout
 
 
-def _failure(asking: Asking, report: StatusReport) -> str:
+def _state(status: Status) -> WorkloadState:
+    row, health, computed, finding, is_muted, images = status
+    running = None
+    if images is not None:
+        running = [RunningImages(names_from_json(names), pods) for names, pods in sorted(images.items())]
+    return WorkloadState(
+        row.workload, row.uid, health, row.time, row.values, computed, is_muted, finding, running
+    )
+
+
+def _failure(request: Request, report: StatusReport) -> str:
     unmuted = sum(not incident.values.muted for incident in report.incidents)
     unobserved = sum(status.health.state is State.UNOBSERVED for status in report.workloads)
     faults = [counted(unmuted, "open incident")] if unmuted else []
@@ -55,12 +111,12 @@ def _failure(asking: Asking, report: StatusReport) -> str:
         faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
     elif blind := report.observed.without_namespace_labels:
         faults.append(f"the namespaces' labels in {listed(blind)} not observed")
-    elif not report.workloads and asking.only.picks_workloads:
+    elif not report.workloads and request.only.picks_workloads:
         faults.append("no workload matches")
     return ", ".join(faults)
 
 
-def _table(asking: Asking, report: StatusReport, is_named: bool) -> Table:
+def _table(request: Request, report: StatusReport, is_named: bool) -> Table:
     def without_group(one: Workload) -> tuple[str, ...]:
         return one.cluster, one.namespace, one.kind, one.name
 
@@ -87,7 +143,7 @@ def _table(asking: Asking, report: StatusReport, is_named: bool) -> Table:
     table = Table(
         ["CLUSTER", "NAMESPACE", "NAME", "KIND", "STATE", "CHANGED", "IMAGES", "DETAIL"], rows, "STATE"
     )
-    return table if is_named else table.without("IMAGES").without("CLUSTER", not asking.has_many_clusters)
+    return table if is_named else table.without("IMAGES").without("CLUSTER", not request.has_many_clusters)
 
 
 def _images(values: WorkloadValues | None, running: Counter[str] | None) -> str:

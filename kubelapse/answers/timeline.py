@@ -1,61 +1,64 @@
 """The answer of `kubelapse timeline`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC
 
-from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.printout import Table
 from kubelapse.answers.questions import TimelineQuestion
-from kubelapse.answers.request import Asking
-from kubelapse.base.errors import KubelapseError, UsageError
-from kubelapse.base.words import listed
-from kubelapse.history.querier import Querier
-from kubelapse.model.datasets.node import NODES
+from kubelapse.answers.reply import Reply
+from kubelapse.answers.request import Request
+from kubelapse.base.errors import UsageError
+from kubelapse.base.words import joined
+from kubelapse.history.collecting import history_note
+from kubelapse.history.resolver import find_node, find_workload
+from kubelapse.history.rows.observed import Answer
+from kubelapse.history.story.narration import timeline_of
+from kubelapse.history.story.postmortem import postmortem_of
+from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.rows import Filter
 from kubelapse.reports.markdown import postmortem_markdown, timeline_markdown
 
 
-def timeline(asking: Asking, question: TimelineQuestion) -> Printout:
-    querier, only, zone, found = asking.querier, asking.only, asking.zone, None
+def answer(request: Request, question: TimelineQuestion) -> Reply[Answer[TimelineEntry]]:
+    reader, only, zone, postmortem = request.reader, request.only, request.zone, None
     name, node, incident = question.name, question.node, question.incident
     if sum(given is not None for given in (name, node, incident)) > 1:
         raise UsageError("Give only one of a workload, --node and --incident.")
     if incident is not None:
-        found = querier.postmortem(incident, only, asking.time(question.since), asking.time(question.until))
-        entries = found.timeline
+        postmortem = postmortem_of(
+            reader, incident, only, request.time(question.since), request.time(question.until)
+        )
+        entries = postmortem.timeline
     else:
-        span = asking.past_range(question.since or "24h", question.until)
+        span = request.past_range(question.since or "24h", question.until)
         if name is not None:
-            only = Filter(workload=querier.find_ever(name.strip(), question.kind.strip(), only))
+            only = Filter(workload=find_workload(reader, name, question.kind, only))
         elif node is not None:
-            only = replace(only, clusters=(_cluster_of(querier, node, only),), node=node)
-        entries = querier.timeline(only, span)
-    notes = [f"{querier.history_note(only, entries.observed.span)} {entries.observed}".strip()]
-    if question.output == "json":
-        return Printout(json=[entry.to_json() for entry in entries], notes=notes)
-    if question.output == "markdown":
-        text = (
-            postmortem_markdown(found, zone)
-            if found
-            else timeline_markdown(entries, zone, asking.has_many_clusters)
-        )
-        return Printout(document=f"{text}\n", notes=notes)
-    if not entries:
-        is_known = entries.observed.is_complete
-        return Printout(
-            notes=[
-                "Nothing happened in that range." if is_known else "Nothing is known to have happened.",
-                *notes,
-            ]
-        )
-    rows = [[one.cluster, asking.written(one.time), one.subject, one.sentence(zone)] for one in entries]
-    table = Table(["CLUSTER", "TIME", "ABOUT", "WHAT HAPPENED"], rows)
-    return Printout([table.without("CLUSTER", not asking.has_many_clusters)], notes=notes)
+            only = replace(only, clusters=(find_node(reader, node, only).cluster,), node=node)
+        entries = timeline_of(reader, only, span)
 
+    def tables() -> Iterator[Table]:
+        if rows := [
+            [entry.cluster, request.written(entry.time), entry.subject, entry.sentence(zone)]
+            for entry in entries
+        ]:
+            table = Table(["CLUSTER", "TIME", "ABOUT", "WHAT HAPPENED"], rows)
+            yield table.without("CLUSTER", not request.has_many_clusters)
 
-def _cluster_of(querier: Querier, node: str, only: Filter) -> str:
-    clusters = [one.cluster for one in querier.named([NODES], node, "", only.clusters)]
-    if len(clusters) > 1:
-        raise UsageError(f"{listed(clusters)} each have a node {node!r}. Give --cluster.")
-    if not clusters:
-        unknown = querier.observed([NODES], only, querier.now)
-        raise KubelapseError(f"There is no node {node!r} on record. {unknown}".strip())
-    return clusters[0]
+    def markdown() -> str:
+        if postmortem:
+            return postmortem_markdown(postmortem, zone) + "\n"
+        return timeline_markdown(entries, zone, request.has_many_clusters) + "\n"
+
+    observed = entries.observed
+    if_none = (
+        "Nothing happened in that range." if observed.is_complete else "Nothing is known to have happened."
+    )
+    return Reply(
+        Answer((entry._replace(text=entry.sentence(UTC)) for entry in entries), observed),
+        [joined(" ", history_note(reader, only, observed.span), str(observed))],
+        tables,
+        markdown,
+        "" if entries else if_none,
+    )

@@ -1,96 +1,150 @@
 """The answer of `kubelapse why`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
+from typing import Annotated as A
+from typing import NamedTuple, cast
 
-from kubelapse.answers.printout import Printout, Table
+from kubelapse.answers.printout import Table
 from kubelapse.answers.questions import WhyQuestion
-from kubelapse.answers.request import Asking
-from kubelapse.base.words import listed
+from kubelapse.answers.reply import Reply
+from kubelapse.answers.request import Request
+from kubelapse.base.words import joined, listed
+from kubelapse.history.resolver import find_workload
+from kubelapse.history.rows.observed import Unobserved
 from kubelapse.history.story.wording import running_images
-from kubelapse.history.workloads import pods
-from kubelapse.history.workloads.pods import ReplicaExplanation
-from kubelapse.history.workloads.why import Explanation, grouped, reach
-from kubelapse.model.datasets.daemonset import DAEMONSETS
-from kubelapse.model.datasets.fields import Dataset
-from kubelapse.model.datasets.placement import COUNTERS
-from kubelapse.model.datasets.scale import SCALES
+from kubelapse.history.workloads.daemonsets import reach
+from kubelapse.history.workloads.explanation import Explanation, PodCounts
+from kubelapse.history.workloads.why import explain
+from kubelapse.model.datasets.daemonset import DaemonSetValues
+from kubelapse.model.datasets.fields import INLINE, Members, Time
+from kubelapse.model.datasets.placement import COUNTERS, CoverageValues, PlacementValues
+from kubelapse.model.datasets.pod import PodValues
+from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.families import DAEMONSET_FAMILY, SCALABLE_FAMILY, Family, family_of
+from kubelapse.model.replicas import wanted_replicas
+from kubelapse.model.workload import Workload
+
+_REPLICAS = Members(just=("specReplicas", *SCALABLE_FAMILY.counters))
 
 
-def why(asking: Asking, question: WhyQuestion) -> Printout:
-    querier, moment = asking.querier, asking.past_moment(question.at)
-    workload = querier.find_workload(question.name.strip(), question.kind.strip(), asking.only, moment)
-    found = (
-        querier.explain(workload, moment)
-        if workload.is_daemonset
-        else querier.explain_replicas(workload, moment)
+class NodeBehind(NamedTuple):
+    node: str
+    values: A[PlacementValues, Members(inline=True, without=("labels",))]
+    since: Time
+    sinceIsExact: bool
+
+
+class PodBehind(NamedTuple):
+    pod: str
+    values: A[PodValues, INLINE]
+
+
+class Why(NamedTuple):
+    notes: list[str]
+    time: Time
+    workload: A[Workload, INLINE]
+    unobserved: list[Unobserved]
+
+
+class WhyDaemonSet(NamedTuple):
+    reported: A[DaemonSetValues | None, Members(just=COUNTERS)]
+    computed: A[CoverageValues | None, Members(just=COUNTERS)]
+    nodes: list[NodeBehind]
+    stale: bool | None
+    why: A[Why, INLINE]
+
+
+class WhyReplicas(NamedTuple):
+    reported: A[ScaleValues | None, _REPLICAS]
+    computed: PodCounts | None
+    pods: list[PodBehind]
+    why: A[Why, INLINE]
+
+
+def answer(request: Request, question: WhyQuestion) -> Reply[WhyDaemonSet | WhyReplicas]:
+    reader, moment = request.reader, request.past_moment(question.at)
+    found = explain(reader, find_workload(reader, question.name, question.kind, request.only, moment), moment)
+    typed = _TYPED[family_of(found.workload)](
+        found, Why(found.notes, moment, found.workload, found.observed.unobserved)
     )
-    if question.output == "json":
-        return Printout(json=found.to_json(), notes=found.notes)
-    title = (
-        workload.path + f" in {workload.cluster}" * asking.has_many_clusters + f" at {asking.written(moment)}"
-    )
-    blocks = list(
-        _of_daemonset(asking, title, found) if isinstance(found, Explanation) else _of_replicas(title, found)
-    )
-    if found.reported and not found.images.keys() <= {found.reported.images}:
-        blocks += ("", f"Images: {running_images(found.reported.images, found.images)}")
-    return Printout(blocks, notes=found.notes)
+    return Reply(typed, found.notes, lambda: _tables(request, found))
 
 
-def _of_daemonset(asking: Asking, title: str, found: Explanation) -> Iterator[str | Table]:
-    yield title + (f": should run on {reach(found.computed)}" if found.computed else "")
-    if found.reported:
-        is_stale = found.computed and found.computed.stale
-        lines = {"reported (stale)" if is_stale else "reported": found.reported._asdict()}
-        lines |= {"computed": found.computed._asdict()} if found.computed else {}
-        yield from ("", _counters(DAEMONSETS, COUNTERS, lines))
-    if found.nodes:
+def _of_daemonset(found: Explanation, why: Why) -> WhyDaemonSet:
+    nodes = [
+        NodeBehind(node, values._replace(detail=found.detail(values)), since, not may_be_older)
+        for node, _, values, since, may_be_older in found.members
+        if isinstance(values, PlacementValues)
+    ]
+    coverage = found.coverage
+    return WhyDaemonSet(
+        cast("DaemonSetValues | None", found.reported), coverage, nodes, coverage and coverage.stale, why
+    )
+
+
+def _of_replicas(found: Explanation, why: Why) -> WhyReplicas:
+    pods = [
+        PodBehind(pod, values._replace(node=node, images=values.images or "[]"))
+        for node, pod, values, *_ in found.members
+        if isinstance(values, PodValues)
+    ]
+    return WhyReplicas(
+        cast("ScaleValues | None", found.reported), cast("PodCounts | None", found.computed), pods, why
+    )
+
+
+_TYPED: dict[Family, Callable[[Explanation, Why], WhyDaemonSet | WhyReplicas]] = {
+    DAEMONSET_FAMILY: _of_daemonset,
+    SCALABLE_FAMILY: _of_replicas,
+}
+
+
+def _tables(request: Request, found: Explanation) -> Iterator[str | Table]:
+    workload, reported = found.workload, found.reported
+    wanted = reported and wanted_replicas(reported)
+    yield joined(
+        ": ",
+        f"{workload.full_kind} {request.path_of(workload)} at {request.written(found.time)}",
+        f"should run on {reach(found.coverage)}"
+        if found.coverage
+        else None
+        if wanted is None
+        else f"wants {wanted:,}",
+    )
+    if reported:
+        yield from ("", _counters(found))
+    if groups := found.groups:
         rows = [
             [
                 group.state,
-                str(len(group.nodes)),
-                listed(
-                    (placed.node for placed in group.nodes), 6 if group.reason or group.has_restarted else 2
-                ),
-                group.since(asking.written) if group.reason else "",
-                _why(group.reason, found.detail(group), group.restarts(found.time)),
+                str(len(group.members)),
+                "" if group.is_of_nodes else listed(group.pods, 1),
+                listed(group.nodes, 6 if group.reason or group.has_restarted else 2),
+                group.since(request.written),
+                joined("; ", joined(": ", group.reason, found.detail(group)), group.restarts(found.time)),
             ]
-            for group in grouped(found.nodes)
+            for group in groups
         ]
-        yield from ("", Table(["STATE", "COUNT", "NODES", "SINCE", "WHY"], rows, "STATE"))
+        table = Table(["STATE", "COUNT", "PODS", "NODES", "SINCE", "WHY"], rows, "STATE")
+        yield from ("", table.without("PODS" if groups[0].is_of_nodes else "SINCE"))
+    if reported and found.images and found.images.keys() != {reported.images}:
+        yield from ("", f"Images: {running_images(reported.images, found.images)}")
 
 
-def _of_replicas(title: str, found: ReplicaExplanation) -> Iterator[str | Table]:
-    wanted = found.reported and found.reported.specReplicas
-    yield f"{found.workload.full_kind} {title}" + ("" if wanted is None else f": wants {wanted:,}")
-    if found.reported:
-        lines = {"reported": found.reported._asdict()} | (
-            {"computed": found.computed} if found.computed else {}
-        )
-        yield from ("", _counters(SCALES, pods.COUNTERS, lines))
-    if found.pods:
-        rows = [
-            [
-                group.state,
-                str(len(group.pods)),
-                listed(filter(None, (pod.name for pod in group.pods)), 1),
-                listed(group.nodes, 4 if group.reason else 2),
-                _why(group.reason, group.detail, group.restarts(found.time)),
-            ]
-            for group in found.groups
-        ]
-        yield from ("", Table(["STATE", "COUNT", "PODS", "NODES", "WHY"], rows, "STATE"))
-
-
-def _why(reason: str | None, detail: str | None, restarts: str) -> str:
-    return "; ".join(filter(None, (": ".join(filter(None, (reason, detail))), restarts)))
-
-
-def _counters(dataset: Dataset, names: Sequence[str], lines: Mapping[str, Mapping[str, object]]) -> Table:
+def _counters(found: Explanation) -> Table:
+    family, is_stale = family_of(found.workload), found.coverage and found.coverage.stale
+    lines = {"reported (stale)" if is_stale else "reported": found.reported, "computed": found.computed}
     return Table(
-        ["", *(dataset.fields[name].label.upper() for name in names)],
+        ["", *(family.dataset.fields[name].label.upper() for name in family.counters)],
         [
-            [title, *("?" if counts[name] is None else str(counts[name]) for name in names)]
-            for title, counts in lines.items()
+            [
+                title,
+                *(
+                    "?" if (count := getattr(values, name)) is None else str(count)
+                    for name in family.counters
+                ),
+            ]
+            for title, values in lines.items()
+            if values
         ],
     )

@@ -18,10 +18,11 @@ from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note
+from kubelapse.history.resolver import check_filter
 from kubelapse.model.rows import Filter
 
 if TYPE_CHECKING:
-    from kubelapse.history.querier import Querier
+    from kubelapse.store.reader import Reader
 
 _PROGRESS_SECONDS = 1
 
@@ -51,12 +52,12 @@ def backup(
     from kubelapse.store.sqlite import make_backup
 
     settings, place, progress = settings_of(command), parse_store(target), _progress()
-    with open_history(settings) as querier:
+    with open_history(settings) as reader:
         # The setting `namespaces` is about recording, and must not thin out a backup.
         only = Filter(tuple(clusters or ()), settings.namespaces if namespaces else ())
         if namespaces and not only.namespaces:
             raise UsageError("A namespace is empty. Give a name, or leave -n out to copy all.")
-        span, source = _checked_span(querier, only, since, until), querier.store
+        span, source = _checked_span(reader, only, since, until), reader.store
         is_whole = not (clusters or namespaces or since or until)
         choose = None if is_whole else partial(Excerpt, only=only, span=span)
         source.check_pages()
@@ -85,13 +86,13 @@ def backup(
     note(f"Copied {what} to {place if isinstance(place, Url) else target}.")
 
 
-def _checked_span(querier: "Querier", only: Filter, since: str | None, until: str | None) -> Interval:
-    querier.check(only)
-    if only.namespaces and not any(is_named(name, only.namespaces) for name in querier.namespaces()):
+def _checked_span(reader: "Reader", only: Filter, since: str | None, until: str | None) -> Interval:
+    check_filter(reader, only)
+    if only.namespaces and not any(is_named(name, only.namespaces) for name in reader.namespaces()):
         raise UsageError(f"The store has no workload in {listed(only.namespaces)}. Check -n.")
-    start = 0 if since is None else parse_time(since, querier.now)
-    end = FOREVER if until is None else parse_time(until, querier.now)
-    if start >= min(end, querier.now):
+    start = 0 if since is None else parse_time(since, reader.now)
+    end = FOREVER if until is None else parse_time(until, reader.now)
+    if start >= min(end, reader.now):
         raise UsageError("Since must be before until, and in the past.")
     return Interval(start, end)
 

@@ -18,15 +18,18 @@ from kubelapse.config.routes import Route
 from kubelapse.config.settings import Settings
 from kubelapse.exports.deliveries import Delivery
 from kubelapse.exports.rehearsal import rehearse_in_folder
-from kubelapse.history.collecting import Recording
-from kubelapse.history.querier import Querier
+from kubelapse.history.collecting import Recording, cluster_statuses, conditions_in
+from kubelapse.history.incidents.muting import muted_nodes
+from kubelapse.history.resolver import check_filter
 from kubelapse.kube.client import Client
 from kubelapse.kube.discovery import discover
 from kubelapse.kube.listing import fingerprint
 from kubelapse.kube.permissions import Access, survey
 from kubelapse.kube.watching.namespace_patterns import LIST_NAMESPACES
 from kubelapse.kube.watching.namespaces import outside
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import ConditionState
+from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.routing import sender_for
@@ -40,6 +43,7 @@ from kubelapse.store.database import Store
 from kubelapse.store.errors import NoStoreError, StoreError
 from kubelapse.store.limits import read_limits
 from kubelapse.store.postgres import Postgres
+from kubelapse.store.reader import Reader
 from kubelapse.store.rewinding import last_seal
 
 
@@ -72,9 +76,9 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
         yield CheckResult(Verdict.FAIL, "store", str(error))
     yield from map(_check_delivery, all_deliveries(settings))
     yield from map(_check_route, settings.notifications)
-    if store and (querier := Querier(store)).clusters:
-        yield from (_count_workloads(querier, route, settings) for route in settings.notifications)
-        yield from (_count_nodes(querier, one) for one in settings.maintenance)
+    if store and (reader := Reader(store, FULL_ACCESS)).clusters:
+        yield from (_count_workloads(reader, route, settings) for route in settings.notifications)
+        yield from (_count_nodes(reader, one) for one in settings.maintenance)
     elif settings.notifications or settings.maintenance:
         text = "Nothing is recorded yet, so what they match is unknown. Run 'kubelapse collect --once' first."
         yield CheckResult(Verdict.WARN, "routes and maintenance", text)
@@ -114,18 +118,18 @@ def _check_route(route: Route) -> CheckResult:
     )
 
 
-def _count_workloads(querier: Querier, route: Route, settings: Settings) -> CheckResult:
-    subject, audience = f"route {route.name}", Audience(querier, route, settings.notifications)
+def _count_workloads(reader: Reader, route: Route, settings: Settings) -> CheckResult:
+    subject, audience = f"route {route.name}", Audience(reader, route, settings.notifications)
     if not audience.clusters:
-        return CheckResult(Verdict.WARN, subject, f"Its 'clusters' match none of {listed(querier.clusters)}.")
+        return CheckResult(Verdict.WARN, subject, f"Its 'clusters' match none of {listed(reader.clusters)}.")
     if count := len(audience.workloads()):
-        unlabelled = querier.without_namespace_labels(audience.clusters) if route.namespace_selector else ()
-        if unlabelled:
+        unlabelled = [name for name in audience.clusters if not reader.sources_of(NAMESPACES, (name,))]
+        if unlabelled and route.namespace_selector:
             text = f"but no namespace's labels of {listed(unlabelled)} are known. Grant {LIST_NAMESPACES}"
             return CheckResult(Verdict.WARN, subject, f"matches {counted(count, 'workload')}, {text}")
         return CheckResult(Verdict.OK, subject, f"matches {counted(count, 'workload')}")
     try:
-        querier.check(replace(route.filter, clusters=audience.clusters))
+        check_filter(reader, replace(route.filter, clusters=audience.clusters))
         advice = (
             "Check its filters, and whether other routes take everything."
             if route.fallback
@@ -136,12 +140,12 @@ def _count_workloads(querier: Querier, route: Route, settings: Settings) -> Chec
     return CheckResult(Verdict.WARN, subject, f"matches 0 workloads. {advice}")
 
 
-def _count_nodes(querier: Querier, maintenance: Maintenance) -> CheckResult:
-    window = maintenance.window(maintenance.cadence.after(querier.now))
+def _count_nodes(reader: Reader, maintenance: Maintenance) -> CheckResult:
+    window = maintenance.window(maintenance.cadence.after(reader.now))
     subject, text = f"maintenance {maintenance.name}", f"next at {local_time(window.since)}"
     if not window.picks_nodes:
         return CheckResult(Verdict.OK, subject, text)
-    count = len(querier.nodes_of(window))
+    count = len(muted_nodes(reader, window))
     return CheckResult(
         Verdict.OK if count else Verdict.WARN, subject, f"matches {counted(count, 'node')}; {text}"
     )
@@ -171,15 +175,15 @@ def _check_store(store: Store, settings: Settings) -> Iterator[CheckResult]:
         store.check_writable()
     _try_folder_of(store.location)
     yield from _check_history(store, settings)
-    querier = Querier(store)
-    for name, recording, _ in querier.cluster_statuses(EVERYTHING):
+    reader = Reader(store, FULL_ACCESS)
+    for name, recording, _ in cluster_statuses(reader, EVERYTHING):
         if recording is Recording.YES:
             yield CheckResult(Verdict.OK, "store", f"{name} is being recorded")
         elif recording is Recording.NO_COLLECTOR:
             yield CheckResult(Verdict.OK, "store", f"{name} has no running collector")
-        elif name in querier.clusters:
+        elif name in reader.clusters:
             yield CheckResult(Verdict.WARN, "store", f"{name}: {recording}")
-    for problem in querier.conditions():
+    for problem in conditions_in(reader):
         if not problem.cluster:
             yield CheckResult(Verdict.WARN, str(problem.subject), problem.message)
 

@@ -6,80 +6,52 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Context, Option
 
 from kubelapse.answers.questions import ExportQuestion
 from kubelapse.base.errors import UsageError, suggest
-from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
-from kubelapse.cli.reading import open_history, question_of, refuse_server
+from kubelapse.cli.reading import local_request, question_of, refuse_server, with_options_of
 from kubelapse.cli.terminal import note
-from kubelapse.model.datasets.catalog import DATASETS, dataset_named
+from kubelapse.model.datasets.catalog import DATASETS, OPTIONS, dataset_named
 
 if TYPE_CHECKING:
     from kubelapse.config.settings import Settings
 
 
+@with_options_of(ExportQuestion)
 def export(
     command: Context,
-    dataset: Annotated[
-        str | None, Argument(metavar="DATASET", help=f"One of: {', '.join(DATASETS)}.")
-    ] = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    step: Annotated[
-        str | None, Option(metavar="DURATION", help="Or day, week or month. Default: every change.")
-    ] = None,
-    at: Annotated[str | None, Option(metavar="TIME", help="Only the rows in force then, or 'now'.")] = None,
-    changed: Annotated[str, Option(metavar="COLUMN", help="Only the rows where it took a new value.")] = "",
-    where: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="Or COLUMN!=VALUE. Repeatable.")
-    ] = None,
     to: Annotated[str | None, Option(metavar="FILE", help="Or a URL. Default: standard output.")] = None,
     gzip: Annotated[bool, Option("--gzip", help="Compress. Implied by a name that ends in .gz.")] = False,
-    excel: Annotated[bool, Option("--excel", help="Semicolons, decimal commas and a BOM.")] = False,
-    timezone: options.Timezone = None,
     due: Annotated[bool, Option("--due", help="Run the schedules that are due, then exit.")] = False,
     forget: Annotated[
         str | None, Option(metavar="NAME", help="Drop a removed schedule from the store. Its files stay.")
     ] = None,
-    config: options.Config = None,
-    store: options.StorePath = None,
-    server: options.Server = None,
-    clusters: options.Clusters = None,
-    namespaces: options.Namespaces = None,
-    namespace_selector: options.NamespaceSelector = "",
-    selector: options.Selector = "",
-    search: Annotated[str, Option(metavar="WORDS", help="Only names that have all of these.")] = "",
-    workload: Annotated[str, Option(metavar="NAMESPACE/NAME", help="Only this workload.")] = "",
-    kind: Annotated[str, Option("--kind", metavar="KIND", help="Its kind, or KIND.GROUP.")] = "",
-    node: Annotated[str | None, Option(metavar="NAME", help="Only this node.")] = None,
-    incident: Annotated[str, Option(metavar="ID", help="The timeline of this incident.")] = "",
-    grace: options.Grace = "",
+    **_: object,
 ) -> None:
     """Write a dataset as CSV, or run the schedules that are due."""
     from kubelapse.exports.on_request import destination, shown
     from kubelapse.exports.targets import as_text
 
     settings = settings_of(command)
+    question = question_of(command, ExportQuestion, command.params["namespaces"])
     if due or forget:
-        others = (dataset, since, until, step, to, gzip, excel, timezone, clusters, namespaces, selector)
-        if any(
-            (*others, namespace_selector, at, changed, where, search, workload, kind, node, incident, grace)
-        ) or (due and forget):
+        if question != ExportQuestion() or to or gzip or (due and forget):
             raise UsageError(f"Give {'--due' if due else '--forget'} with only --config and --store.")
         refuse_server(settings)
         if forget:
             _forget(settings, forget)
         else:
-            _run_due(settings, config)
+            _run_due(settings, command.params["config"])
         return
-    if dataset is None:
+    if not question.dataset:
         raise UsageError(f"Name a dataset ({', '.join(DATASETS)}), or run the schedules with --due.")
-    dataset_named(dataset)
+    if "namespace" in OPTIONS[dataset_named(question.dataset)]:
+        question = question_of(command, ExportQuestion, settings.namespaces)
     count, compressed = 0, gzip or (to or "").endswith(".gz")
     with (
-        _pieces(question_of(command, ExportQuestion, settings), settings) as pieces,
+        _pieces(question, settings) as pieces,
         destination(to, settings.store) as file,
         as_text(file, compressed) as text,
     ):
@@ -98,11 +70,11 @@ def _pieces(question: ExportQuestion, settings: "Settings") -> Iterator[Iterator
         with Remote(settings.server, settings).csv(question) as pieces:
             yield pieces
         return
-    from kubelapse.answers.export import export
-    from kubelapse.answers.request import Asking
+    pass
+    from kubelapse.answers.export import answer
 
-    with open_history(settings) as querier:
-        yield export(Asking(querier, question, None), question)
+    with local_request(question, settings) as request:
+        yield answer(request, question).answer
 
 
 def _run_due(settings: "Settings", config: Path | None) -> None:

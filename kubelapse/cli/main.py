@@ -7,25 +7,10 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from kubelapse import __version__
+from kubelapse.answers.questions import QUESTIONS
 from kubelapse.base.errors import KubelapseError
-from kubelapse.cli import (
-    audit,
-    backup,
-    demo,
-    doctor,
-    export,
-    incidents,
-    mute,
-    nodes,
-    notify_test,
-    record,
-    report,
-    status,
-    targets,
-    timeline,
-    wait,
-    why,
-)
+from kubelapse.cli import backup, demo, doctor, export, mute, notify_test, record, report, wait
+from kubelapse.cli.reading import Command, printing_command
 from kubelapse.cli.streams import guard_streams
 from kubelapse.cli.terminal import note, start_logging, unwind_on_signals
 from kubelapse.cli.tuning import tune
@@ -58,25 +43,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
+_COMMANDS: tuple[Command, ...] = (
     record.serve,
     record.collect,
     demo.demo,
-    status.status,
-    why.why,
-    nodes.nodes,
+    *(printing_command(kind) for kind in QUESTIONS if "output" in kind.__struct_fields__),
     wait.wait,
-    incidents.incidents,
-    timeline.timeline,
-    audit.audit,
-    targets.targets,
     report.report,
     mute.mute,
     export.export,
     backup.backup,
     notify_test.notify_test,
     doctor.doctor,
-):
+)
+for command in _COMMANDS:
     app.command(cls=_Command)(command)
 
 

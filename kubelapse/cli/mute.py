@@ -15,12 +15,15 @@ from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note, show
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.incidents.muting import muted_nodes
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.incident import Mute, Pattern
 from kubelapse.model.rows import EVERYTHING
 
 if TYPE_CHECKING:
     from kubelapse.config.maintenance import Maintenance
-    from kubelapse.history.querier import Querier
+    from kubelapse.store.reader import Reader
 
 Patterns = list[str] | None
 
@@ -59,13 +62,13 @@ def mute(
         raise UsageError("The node selector is empty. Give one such as pool=blue.")
     is_pattern = bool(labels) or any(pattern)
     settings = settings_of(command)
-    with open_history(settings, to_write=bool(lift or length)) as querier:
+    with open_history(settings, to_write=bool(lift or length)) as reader:
         if lift is not None:
-            if not lift_mute(querier.store, lift, querier.now):
+            if not lift_mute(reader.store, lift, reader.now):
                 raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")
             note(f"Lifted mute {lift}.")
         elif not (incident or length or start or is_pattern):
-            _list(querier, settings.maintenance)
+            _list(reader, settings.maintenance)
         elif bool(incident) == is_pattern:
             raise UsageError(
                 "Give an incident's id, or else --node, --node-selector, --workload, -n, --type or --cluster."
@@ -73,12 +76,12 @@ def mute(
         elif length is None:
             raise UsageError("A mute must expire. Say when, such as --for 2h.")
         else:
-            since = _start(start, querier.now)
+            since = _start(start, reader.now)
             if incident:
                 # It covers what the incident has at its start, so the incident must be there by then.
-                since = max(since, querier.now)
+                since = max(since, reader.now)
             until = since + parse_duration(length)
-            _add(querier, Mute(0, since, until, incident or "", pattern, printable(reason), labels))
+            _add(reader, Mute(0, since, until, incident or "", pattern, printable(reason), labels))
 
 
 def _start(text: str | None, now: int) -> int:
@@ -101,30 +104,30 @@ def _pattern(*parts: Patterns) -> Pattern:
     return pattern._replace(types=known_types(pattern.types), nodes=node_names(pattern.nodes))
 
 
-def _add(querier: "Querier", mute: Mute) -> None:
-    from kubelapse.history.querier import Querier
+def _add(reader: "Reader", mute: Mute) -> None:
     from kubelapse.store.mutes import add_mute
+    from kubelapse.store.reader import Reader
 
     _, since, until, incident, pattern, *_ = mute
-    if incident and incident not in {found.id for found in querier.open_incidents(EVERYTHING, querier.now)}:
+    if incident and incident not in {found.id for found in open_incidents(reader, EVERYTHING, reader.now)}:
         raise KubelapseError(f"No open incident has the id {incident!r}. 'kubelapse incidents' lists them.")
-    number = add_mute(querier.store, *mute[1:])
-    if pattern.clusters and not any(is_named(name, pattern.clusters) for name in querier.clusters):
-        note(f"It matches none of the clusters {listed(querier.clusters)}.")
+    number = add_mute(reader.store, *mute[1:])
+    if pattern.clusters and not any(is_named(name, pattern.clusters) for name in reader.clusters):
+        note(f"It matches none of the clusters {listed(reader.clusters)}.")
     elif mute.picks_nodes:
-        nodes = querier.nodes_of(mute)
+        nodes = muted_nodes(reader, mute)
         note(f"It matches {counted(len(nodes), 'node')} at present. {nodes.observed}".strip())
-    if since > querier.now:
+    if since > reader.now:
         note(f"Mute {number} lasts from {local_time(since)} until {local_time(until)}.")
         return
-    after = Querier(querier.store)
-    muted = sum(incident.values.muted for incident in after.open_incidents(EVERYTHING, after.now))
+    after = Reader(reader.store, FULL_ACCESS)
+    muted = sum(incident.values.muted for incident in open_incidents(after, EVERYTHING, after.now))
     note(f"Mute {number} lasts until {local_time(until)}. Open incidents now muted: {muted}.")
 
 
-def _list(querier: "Querier", maintenance: Sequence["Maintenance"]) -> None:
-    now = querier.now
-    if coming := [mute for mute in querier.mutes() if mute.until > max(now, mute.since)]:
+def _list(reader: "Reader", maintenance: Sequence["Maintenance"]) -> None:
+    now = reader.now
+    if coming := [mute for mute in reader.mutes if mute.until > max(now, mute.since)]:
         rows = [
             [str(one.id), local_time(one.since), local_time(one.until), one.covers, one.reason]
             for one in coming

@@ -1,18 +1,11 @@
 """Options that several commands take."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from kubelapse.answers.questions import TIME_FORMS
-
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
 
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
 StorePath = Annotated[
@@ -49,19 +42,6 @@ KubeStateMetrics = Annotated[
     bool | None, Option("--kube-state-metrics", help="Also give its metrics' names.")
 ]
 Clusters = Annotated[list[str] | None, Option("--cluster", metavar="NAME", help="Repeatable. Default: all.")]
-Selector = Annotated[
-    str, Option("--selector", "-l", metavar="LABELS", help="A label selector, as in kubectl.")
-]
-NamespaceSelector = Annotated[
-    str, Option("--namespace-selector", metavar="LABELS", help="Only namespaces with these labels.")
-]
-At = Annotated[str | None, Option("--at", metavar="TIME", help=f"Default: now. {TIME_FORMS}")]
 Since = Annotated[str | None, Option("--since", metavar="TIME", help=f"Included. {TIME_FORMS}")]
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="Excluded. Default: now.")]
-Format = Annotated[Output, Option("--output", "-o", help="How to print it.")]
 Kind = Annotated[str, Option("--kind", metavar="KIND", help="If several kinds have the name.")]
-Grace = Annotated[
-    str,
-    Option("--grace", metavar="DURATION", help="In an audit, how long a new node may be without the pod."),
-]
-Timezone = Annotated[str | None, Option("--timezone", metavar="ZONE", help="Of the times. Default: UTC.")]

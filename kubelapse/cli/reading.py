@@ -2,39 +2,77 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, NoReturn, get_args
 
 import msgspec
-from typer import Context, Exit
+from typer import Argument, Context, Exit, Option
 
 from kubelapse.answers.printout import Printout
-from kubelapse.answers.questions import Question
+from kubelapse.answers.questions import Q, Question, parse_question
 from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.times import local_time, wall_clock
+from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.terminal import clear_screen, note, show
+from kubelapse.model.access import FULL_ACCESS
 
 if TYPE_CHECKING:
+    from kubelapse.answers.request import Request
     from kubelapse.config.settings import Settings
-    from kubelapse.history.querier import Querier
+    from kubelapse.store.reader import Reader
 
-Q = TypeVar("Q", bound=Question)
+Command = Callable[..., None]
 
 CHECK_FAILED = 3
 _WATCH_SECONDS = 2
 
 
-def question_of(command: Context, kind: type[Q], settings: "Settings") -> Q:
-    """From the command's parameters of the same names."""
-    given = command.params | {"namespaces": settings.namespaces}
-    values = {
-        one.encode_name: given[one.name]
-        for one in msgspec.structs.fields(kind)
-        if given.get(one.name) is not None
-    }
-    return msgspec.convert(msgspec.to_builtins(values), kind)
+def with_options_of(kind: type[Question]) -> Callable[[Command], Command]:
+    """Gives a command the question's fields as its first options. They reach it in `command.params`."""
+
+    def decorate(function: Command) -> Command:
+        own = [
+            found for found in signature(function).parameters.values() if found.kind is not found.VAR_KEYWORD
+        ]
+        fields = sorted(
+            msgspec.structs.fields(kind), key=lambda field: field.name in Question.__struct_fields__
+        )
+        shared = {"config": options.Config, "store": options.StorePath, "server": options.Server}
+        parameters = [
+            *map(_parameter, fields),
+            *(found.replace(kind=Parameter.KEYWORD_ONLY) for found in own),
+            *(
+                Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+                for name, hint in shared.items()
+            ),
+        ]
+        function.__dict__["__signature__"] = Signature(parameters)
+        function.__annotations__ = {found.name: found.annotation for found in parameters}
+        function.__name__, function.__doc__ = kind.command, function.__doc__ or kind.__doc__
+        return function
+
+    return decorate
+
+
+def _parameter(field: msgspec.structs.FieldInfo) -> Parameter:
+    hint, about = get_args(field.type)
+    described = {"help": about.description, "metavar": about.extra["metavar"] or None}
+    flags = filter(None, (f"--{field.encode_name.replace('_', '-')}", about.extra["short"]))
+    default = "table" if field.name == "output" else Parameter.empty if field.required else field.default
+    if default is msgspec.NODEFAULT:
+        hint, default = hint | None, None
+    info = Argument(**described) if about.extra["is_argument"] else Option(*flags, **described)
+    return Parameter(field.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[hint, info])
+
+
+def question_of(command: Context, kind: type[Q], namespaces: Sequence[str]) -> Q:
+    given = command.params | {"namespaces": namespaces}
+    return parse_question(
+        kind, ((field.encode_name, given[field.name]) for field in msgspec.structs.fields(kind))
+    )
 
 
 def refuse_server(settings: "Settings") -> None:
@@ -44,35 +82,56 @@ def refuse_server(settings: "Settings") -> None:
 
 
 @contextmanager
-def open_history(settings: "Settings", to_write: bool = False) -> Iterator["Querier"]:
-    from kubelapse.history.figures.targets import Targets
-    from kubelapse.history.querier import Querier
+def open_history(settings: "Settings", to_write: bool = False) -> Iterator["Reader"]:
+    """Whoever can open the store can see all of it."""
     from kubelapse.store.database import Store
+    from kubelapse.store.reader import Reader
 
     refuse_server(settings)
     with Store(settings.store, migrate=to_write) as opened:
-        yield Querier(opened, targets=Targets(settings.targets))
+        yield Reader(opened, FULL_ACCESS)
 
 
-def ask(name: str, question: Question, settings: "Settings") -> Printout:
+@contextmanager
+def local_request(question: Question, settings: "Settings") -> Iterator["Request"]:
+    from kubelapse.answers.request import Request
+    from kubelapse.history.figures.targets import Targets
+
+    with open_history(settings) as reader:
+        yield Request(reader, question, None, Targets(settings.targets))
+
+
+def ask(question: Question, settings: "Settings") -> Printout:
     if settings.server:
         from kubelapse.cli.remote import Remote
 
-        return Remote(settings.server, settings).printout(name, question)
-    from kubelapse.answers.catalog import answer
+        return Remote(settings.server, settings).printout(question)
+    from kubelapse.answers.reply import printout_of
 
-    with open_history(settings) as querier:
-        return answer(name, querier, question, None)
+    with local_request(question, settings) as request:
+        return printout_of(request, question)
 
 
-def print_answer(command: Context, kind: type[Question], follow: bool = False) -> None:
-    settings, name = settings_of(command), str(command.command.name)
+def printing_command(kind: type[Question]) -> Command:
+    """The command that prints the question's answer. One that can be checked can also be followed."""
+
+    def print_once(command: Context, **_: object) -> None:
+        _print_answer(command, kind, follow=False)
+
+    def print_or_follow(command: Context, follow: options.Follow = False, **_: object) -> None:
+        _print_answer(command, kind, follow)
+
+    return with_options_of(kind)(print_or_follow if "check" in kind.__struct_fields__ else print_once)
+
+
+def _print_answer(command: Context, kind: type[Question], follow: bool) -> None:
     if follow and (command.params["at"] or command.params["check"]):
         raise UsageError("--watch follows the present until you stop it. Give it without --at and --check.")
-    question = question_of(command, kind, settings)
-    printout = ask(name, question, settings)
+    settings = settings_of(command)
+    question = question_of(command, kind, settings.namespaces)
+    printout = ask(question, settings)
     if follow:
-        _follow(printout, lambda: ask(name, question, settings))
+        _follow(printout, lambda: ask(question, settings))
     show(printout)
     if printout.failure:
         note(f"Check failed: {printout.failure}.")

@@ -42,12 +42,9 @@ def serve(
         closing(Service(opened, settings, clients)) as service,
     ):
         service.start(settings_path(config), lambda: settings_of(command))
-        from kubelapse.history.figures.targets import Targets
         from kubelapse.server.web import run_server
 
-        run_server(
-            opened, settings, service.stopping, Targets(lambda: service.settings.targets), service.clusters
-        )
+        run_server(service.served, settings, service.stopping, service.clusters)
 
 
 def collect(
@@ -90,15 +87,8 @@ def collect(
         exit_cleanly_on_signals()
         service.start(settings_path(config), lambda: settings_of(command))
         if settings.metrics_port:
-            from kubelapse.history.figures.targets import Targets
             from kubelapse.server.monitoring import serving_metrics
 
-            with serving_metrics(
-                opened,
-                settings,
-                settings.metrics_port,
-                Targets(lambda: service.settings.targets),
-                service.clusters,
-            ):
+            with serving_metrics(service.served, settings, settings.metrics_port, service.clusters):
                 service.stopping.wait()
         service.stopping.wait()

@@ -20,8 +20,6 @@ from kubelapse.config.settings import Settings
 
 # To connect, and between two pieces of an answer.
 _TIMEOUT_SECONDS = (10, 300)
-# The option that goes in the path.
-_IN_PATH = {"why": "name", "audit": "name", "export": "dataset"}
 
 
 class _Refusal(msgspec.Struct):
@@ -34,14 +32,14 @@ class Remote:
         self._shown = str(Url(self._root))
         self._password = settings.reveal_password()
 
-    def printout(self, name: str, question: Question) -> Printout:
-        with self._get(name, question, MEDIA_TYPE) as response:
+    def printout(self, question: Question) -> Printout:
+        with self._get(question, MEDIA_TYPE) as response:
             return msgspec.json.decode(response.content, type=Printout)
 
     @contextmanager
     def csv(self, question: Question) -> Iterator[Iterator[tuple[str, int]]]:
         """The text in pieces, each with its number of rows."""
-        with self._get("export", question, "text/csv") as response:
+        with self._get(question, "text/csv") as response:
             yield _with_rows(self._text_of(response))
 
     def _text_of(self, response: requests.Response) -> Iterator[str]:
@@ -50,16 +48,16 @@ class Remote:
             yield from codecs.iterdecode(response.iter_content(None), "utf-8")
 
     @contextmanager
-    def _get(self, name: str, question: Question, wanted: str) -> Iterator[requests.Response]:
+    def _get(self, question: Question, wanted: str) -> Iterator[requests.Response]:
         given = msgspec.to_builtins(question)
-        ending = f"/{quote(given.pop(_IN_PATH[name]), safe='')}" if name in _IN_PATH else ""
+        ending = f"/{quote(given.pop(question.in_path), safe='')}" if question.in_path else ""
         parameters = {
             key: "true" if value is True else value for key, value in given.items() if value is not False
         }
         with (
             self._explaining(),
             requests.get(
-                f"{self._root}/api/v1/{name}{ending}",
+                f"{self._root}/api/v1/{question.command}{ending}",
                 params=parameters,
                 headers={"Accept": wanted, ZONE_HEADER: _zone_name()},
                 auth=HTTPBasicAuth(b"kubelapse", self._password.encode()) if self._password else None,

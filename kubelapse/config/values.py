@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -94,6 +94,27 @@ def _namespace(name: str) -> str:
             f"{name!r} cannot be a namespace. Use lower-case letters, digits, hyphens, and * for any."
         )
     return name
+
+
+def parse_filter(
+    clusters: Sequence[str],
+    namespaces: Sequence[str],
+    namespace_selector: str = "",
+    selector: str = "",
+    search: str = "",
+) -> Filter:
+    """From the texts of a question or of a page's address."""
+    try:
+        names = tuple(map(_namespace, split_names(list(namespaces))))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return Filter(
+        tuple(clusters),
+        names,
+        parse_selector(selector),
+        search,
+        namespace_selector=parse_selector(namespace_selector),
+    )
 
 
 def node_names(names: tuple[str, ...]) -> tuple[str, ...]:

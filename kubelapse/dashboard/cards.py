@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.page_url import time_around
 from kubelapse.model.datasets.incident import Mute
 
@@ -41,7 +41,7 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
 
 def _mutes(view: View, incident: Incident) -> list[Mute]:
     is_muted = incident.values.muted and not incident.values.closed
-    return view.querier.mutes_of(incident, view.moment) if is_muted else []
+    return view.mutes.covering(incident, view.moment) if is_muted else []
 
 
 def _card(view: View, incident: Incident) -> Markup:

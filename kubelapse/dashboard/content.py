@@ -12,11 +12,15 @@ from kubelapse.base.times import DAY, to_datetime
 from kubelapse.base.words import listed
 from kubelapse.dashboard import markup, search
 from kubelapse.dashboard.view import View
+from kubelapse.history.collecting import conditions_in
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.page_url import PageUrl
-from kubelapse.history.querier import Querier
+from kubelapse.history.resolver import check_filter
+from kubelapse.history.rows.observed import is_observed
 from kubelapse.model.conditions import ConditionState, JobKind
 from kubelapse.model.rows import Filter
 from kubelapse.store.errors import NoStoreError
+from kubelapse.store.reader import Reader
 
 _MOST_NOTICES = 3
 _FURTHEST_AHEAD = 3650 * DAY
@@ -28,21 +32,21 @@ def module_of(path: str) -> ModuleType:
     return import_module(f"kubelapse.dashboard.views.{path or 'overview'}")
 
 
-def default_range(querier: Querier) -> str:
-    return "7d" if querier.store.is_demo() else "6h"
+def default_range(reader: Reader) -> str:
+    return "7d" if reader.store.is_demo() else "6h"
 
 
-def new_view(querier: Querier, url: PageUrl, zone: tzinfo) -> View:
-    querier.check_clusters((*url.all("cluster"), *url.all("in")))
+def new_view(reader: Reader, url: PageUrl, zone: tzinfo, targets: Targets | None = None) -> View:
+    check_filter(reader, Filter((*url.all("cluster"), *url.all("in")), url.filter.namespaces))
     for name in ("at", "with", "since", "until"):
-        if not 0 <= (url.time(name, querier.now, zone) or 0) < querier.now + _FURTHEST_AHEAD:
+        if not 0 <= (url.time(name, reader.now, zone) or 0) < reader.now + _FURTHEST_AHEAD:
             raise UsageError(f"{url.get(name)!r} is too far from now to be shown.")
-    span = url.span(querier.now, zone, default_range(querier))
-    return View(querier, url, url.filter, span, url.moment(querier.now, zone), zone)
+    span = url.span(reader.now, zone, default_range(reader))
+    return View(reader, targets or Targets(), url, url.filter, span, url.moment(reader.now, zone), zone)
 
 
 def body(view: View) -> Markup:
-    if view.querier.is_empty and view.url.page not in ("collectors", "exports"):
+    if not view.reader.sources and view.url.page not in ("collectors", "exports"):
         parts = [markup.empty(_NOTHING_YET, "This page fills in once a collector reaches a cluster.")]
     else:
         parts = [*search.parts(view), *module_of(view.url.page).parts(view)]
@@ -60,8 +64,8 @@ def freshness(view: View) -> Markup:
     zone = to_datetime(view.moment, view.zone).tzname()
     if not view.is_live:
         return markup.badge("past", f"Past · {zone}")
-    shown = view.url.all("in") or view.only.clusters or tuple(view.querier.clusters)
-    blind = [name for name in shown if not view.querier.is_observed(Filter((name,)), view.moment)]
+    shown = view.url.all("in") or view.only.clusters or tuple(view.reader.clusters)
+    blind = [name for name in shown if not is_observed(view.reader, Filter((name,)), view.moment)]
     if blind or not shown:
         return markup.badge(
             "failing", f"Not recording{f' {listed(blind, 2)}' * view.has_many_clusters} · {zone}"
@@ -74,7 +78,7 @@ def _notices(view: View) -> Iterator[Markup]:
         back = markup.link(view.url.changed(at=None, since=None, until=None), "Back to now")
         yield markup.notice("past", f"This is the cluster as it was on {view.clock(view.moment)}.", back)
     elif view.url.page != "collectors":
-        conditions = view.querier.conditions(view.only)
+        conditions = conditions_in(view.reader, view.only)
         failing = [condition for condition in conditions if condition.state is ConditionState.FAILING]
         for problem in failing[:_MOST_NOTICES]:
             page = "exports" if problem.job_kind is JobKind.EXPORT else "collectors"

@@ -7,11 +7,16 @@ from markupsafe import Markup
 from kubelapse.base.words import listed, percent
 from kubelapse.dashboard import cards, markup, sections, targets, workloads
 from kubelapse.dashboard.view import View
+from kubelapse.history.figures.totals import totals_of
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.resolver import named
 from kubelapse.history.rows.observed import Observed
+from kubelapse.history.workloads.health import Status
 from kubelapse.history.workloads.restarts import restarts_in_words
-from kubelapse.history.workloads.status import Status, dataset_of
+from kubelapse.history.workloads.status import statuses
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.node import NODES
+from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
@@ -23,7 +28,13 @@ def of_named(
 ) -> Iterable[Markup]:
     """The `parts` of the object that the URL names. Where several have the name, it asks which is meant."""
     clusters = view.url.all("in") or view.only.clusters
-    found = view.querier.named([dataset], name, view.url.get("kind") * (dataset is not NODES), clusters)
+    found = named(
+        view.reader,
+        name,
+        "" if dataset is NODES else view.url.get("kind"),
+        Filter(clusters),
+        datasets=[dataset],
+    )
     if len(found) == 1:
         return parts(view, found[0])
     if found:
@@ -44,8 +55,10 @@ def absence(observed: Observed) -> tuple[Markup, str]:
 
 def status_of(view: View, workload: Workload) -> Status | None:
     only = Filter(workload=workload)
-    incidents = view.querier.open_incidents(only, view.moment)
-    return next(iter(view.querier.statuses(only, view.moment, incidents, [dataset_of(workload)])), None)
+    incidents = open_incidents(view.reader, only, view.moment)
+    return next(
+        iter(statuses(view.reader, only, view.moment, incidents, [family_of(workload).dataset])), None
+    )
 
 
 def _detail(view: View, status: Status) -> str:
@@ -64,12 +77,12 @@ def heading(
     badge, detail = (
         (workloads.state_badges(status), _detail(view, status))
         if status
-        else absence(view.querier.observed([dataset_of(workload)], only, view.moment))
+        else absence(Observed(view.reader, [family_of(workload).dataset], only, view.moment))
     )
-    incidents = view.querier.open_incidents(only, view.moment)
-    totals = view.querier.totals(workload, view.span)
+    incidents = open_incidents(view.reader, only, view.moment)
+    totals = totals_of(view.reader, workload, view.span)
     if totals.observed:
-        observed = view.querier.observed([dataset_of(workload)], only, view.span)
+        observed = Observed(view.reader, [family_of(workload).dataset], only, view.span)
         facts = {
             "Fully available": f"{percent(totals.available / totals.observed)} of the observed time",
             "Capacity": totals.capacity is not None and f"{percent(totals.capacity)} of the replicas wanted",

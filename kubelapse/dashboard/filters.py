@@ -9,7 +9,7 @@ import streamlit as st
 from kubelapse.base.errors import UsageError
 from kubelapse.base.times import SECOND, parse_time, to_datetime, wall_clock
 from kubelapse.history.page_url import PageUrl, Value, stamp
-from kubelapse.history.querier import Querier
+from kubelapse.store.reader import Reader
 
 T = TypeVar("T")
 
@@ -91,9 +91,9 @@ def time_input(
     )
 
 
-def choices(querier: Querier) -> Choices:
-    clusters = {"cluster": sorted(querier.clusters)} if len(querier.clusters) > 1 else {}
-    return clusters | {"namespace": querier.namespaces()}
+def choices(reader: Reader) -> Choices:
+    clusters = {"cluster": sorted(reader.clusters)} if len(reader.clusters) > 1 else {}
+    return clusters | {"namespace": reader.namespaces()}
 
 
 def draw(url: PageUrl, options: Choices, zone: tzinfo, default_range: str) -> None:

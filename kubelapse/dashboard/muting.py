@@ -9,8 +9,9 @@ from kubelapse.base.errors import KubelapseError
 from kubelapse.base.times import parse_duration
 from kubelapse.base.words import shortened, storable
 from kubelapse.dashboard import filters, markup
-from kubelapse.dashboard.source import new_querier
+from kubelapse.dashboard.source import new_reader
 from kubelapse.dashboard.view import View
+from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.mutes import add_mute, lift_mute
@@ -31,9 +32,9 @@ def _close() -> None:
 
 @st.dialog("Mute this incident", on_dismiss=_close)
 def _mute(incident_id: str) -> None:
-    querier = new_querier()
+    reader = new_reader()
     incident = next(
-        (one for one in querier.open_incidents(EVERYTHING, querier.now) if one.id == incident_id), None
+        (one for one in open_incidents(reader, EVERYTHING, reader.now) if one.id == incident_id), None
     )
     if incident is None or incident.values.muted:
         st.text("This incident is already muted." if incident else "This incident is not open.")
@@ -44,15 +45,15 @@ def _mute(incident_id: str) -> None:
         reason = st.text_input("Reason", placeholder="For whoever sees the mute", max_chars=_LONGEST_REASON)
         if st.form_submit_button("Mute", type="primary"):
             with _closing_if_done():
-                until = querier.now + parse_duration(length)
-                querier.store.refuse_if_read_only()
-                add_mute(querier.store, querier.now, until, incident.id, Pattern(), storable(reason.strip()))
+                until = reader.now + parse_duration(length)
+                reader.store.refuse_if_read_only()
+                add_mute(reader.store, reader.now, until, incident.id, Pattern(), storable(reason.strip()))
 
 
 @st.dialog("End this mute", on_dismiss=_close)
 def _unmute(view: View, number: str) -> None:
-    querier = new_querier()
-    mute = next((one for one in querier.mutes() if str(one.id) == number and one.until > querier.now), None)
+    reader = new_reader()
+    mute = next((one for one in reader.mutes if str(one.id) == number and one.until > reader.now), None)
     if mute is None:
         st.text("This mute is not in force.")
         return
@@ -60,8 +61,8 @@ def _unmute(view: View, number: str) -> None:
     st.text(f"It covers {covers} until {view.clock(mute.until)}. {mute.reason}")
     if st.button("Unmute", type="primary"):
         with _closing_if_done():
-            querier.store.refuse_if_read_only()
-            lift_mute(querier.store, mute.id, querier.now)
+            reader.store.refuse_if_read_only()
+            lift_mute(reader.store, mute.id, reader.now)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
+from kubelapse.history.querying import state_at
 from kubelapse.history.story.wording import placement
 from kubelapse.history.workloads.node_states import NodeHealth
 from kubelapse.model.datasets.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED, PlacementValues
@@ -35,7 +36,7 @@ def matrix(
     for health in shown:
         here = replace(only, clusters=(health.cluster,), node=health.name)
         placed = {
-            row.workload.path: row.values for row in view.querier.state_at(PLACEMENTS, here, view.moment)
+            row.workload.path: row.values for row in state_at(view.reader, PLACEMENTS, here, view.moment)
         }
         rows.append(
             (

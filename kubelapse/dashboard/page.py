@@ -13,7 +13,7 @@ from streamlit.delta_generator import DeltaGenerator
 from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.times import parse_zone, wall_clock
 from kubelapse.dashboard import content, filters, internals, markup, muting, regions
-from kubelapse.dashboard.source import new_querier
+from kubelapse.dashboard.source import new_reader, served
 from kubelapse.history.page_url import PAGES, PageUrl
 
 _HERE = Path(__file__).parent
@@ -31,10 +31,10 @@ def draw_page() -> None:
     choices = None
     # The body names any error.
     with widgets, suppress(KubelapseError):
-        querier = new_querier()
-        choices = filters.choices(querier)
-        filters.draw(url, choices, zone, content.default_range(querier))
-        view = content.new_view(querier, url, zone)
+        reader = new_reader()
+        choices = filters.choices(reader)
+        filters.draw(url, choices, zone, content.default_range(reader))
+        view = content.new_view(reader, url, zone, served().targets)
         if draw_controls := getattr(content.module_of(url.page), "draw_controls", None):
             draw_controls(view)
         muting.open_dialog(view)
@@ -55,11 +55,11 @@ def _chosen_path() -> str:
 def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.Choices | None) -> None:
     states = []
     try:
-        querier = new_querier()
-        if filters.choices(querier) != choices:
+        reader = new_reader()
+        if filters.choices(reader) != choices:
             st.rerun()
-        states += [markup.badge("demo", "Demo: a replayed recording")] * querier.store.is_demo()
-        view = content.new_view(querier, url, zone)
+        states += [markup.badge("demo", "Demo: a replayed recording")] * reader.store.is_demo()
+        view = content.new_view(reader, url, zone, served().targets)
         states.append(content.freshness(view))
         body = content.body(view)
     except KubelapseError as error:

@@ -12,6 +12,7 @@ from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Chart
 from kubelapse.dashboard.time_axis import TimeAxis
 from kubelapse.dashboard.view import View
+from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.rows.observed import Observed
 from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.rows import Filter
@@ -21,7 +22,7 @@ MARK_ORDER = (*Severity, "held", "stalled", "superseded", "waiting", "updating")
 
 
 def new_chart(view: View) -> Chart:
-    return Chart(TimeAxis(view.span, view.zone, view.querier.now))
+    return Chart(TimeAxis(view.span, view.zone, view.reader.now))
 
 
 def drawn(view: View, chart: Chart, gaps: Sequence[Interval] = ()) -> Markup:
@@ -52,5 +53,5 @@ def incident_marks(view: View, only: Filter) -> list[Mark]:
             Interval(values.since, values.clearSince or FOREVER),
             f"{values.severity}: {values.cause}",
         )
-        for _, _, values in view.querier.incidents_during(only, view.span)
+        for _, _, values in incidents_during(view.reader, only, view.span)
     ]

@@ -9,9 +9,9 @@ from kubelapse.base.words import shortened
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.page_url import stamp
-from kubelapse.history.search import Match, NameMatch
+from kubelapse.history.search import Match, NameMatch, search
 from kubelapse.model.datasets.listings import MATCHES
 
 _AT_ONCE = 6
@@ -20,7 +20,7 @@ _AT_ONCE = 6
 def parts(view: View) -> Iterator[Markup]:
     if not view.only.search.strip():
         return
-    found = view.querier.search(view.only, view.span)
+    found = search(view.reader, view.only, view.span)
     shown, pages = page_of(view.url, found, _AT_ONCE, "found")
     yield sections.listing(
         view,
@@ -40,7 +40,7 @@ def _line(view: View, match: Match) -> tuple[object, ...]:
         number, cluster, values = match
         link = view.incident_link(cluster, number)
         state = markup.badge(values.severity if values.stage == "open" else values.stage)
-        lasted = format_duration((values.clearSince or view.querier.now) - values.since)
+        lasted = format_duration((values.clearSince or view.reader.now) - values.since)
         return link, state, f"began {view.clock(values.since)}, for {lasted}:", shortened(values.cause)
     if not isinstance(match, NameMatch):
         if match.time is None:

@@ -1,27 +1,32 @@
 """The store that the dashboard shows."""
 
-from collections.abc import Callable
 from functools import cache
 
 from kubelapse.config.load import load_settings
 from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import Querier, queriers_of
+from kubelapse.history.served import Served
+from kubelapse.model.access import access_to
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 
-_served: Callable[[], Querier] | None = None
+_served: Served | None = None
 
 
-def serve_from(new_querier: Callable[[], Querier]) -> None:
+def serve_from(given: Served) -> None:
     """Streamlit runs the script by its path, so the server can hand this over only through a global."""
     global _served
-    _served = new_querier
+    _served = given
 
 
 @cache
-def _default() -> Callable[[], Querier]:
+def _default() -> Served:
     settings = load_settings()
-    return queriers_of(Store(settings.store), Targets(settings.targets))
+    return Served(Store(settings.store), access_to(settings.namespaces), Targets(settings.targets))
 
 
-def new_querier() -> Querier:
-    return (_served or _default())()
+def served() -> Served:
+    return _served or _default()
+
+
+def new_reader() -> Reader:
+    return served().new_reader()

@@ -18,7 +18,7 @@ def section(view: View, at_once: int) -> Markup:
         standing, *figures = attainment_in_words(found)
         return markup.badge(_STATES[found.met], standing), view.object_link(found.about), found.name, *figures
 
-    found = view.querier.attainments(view.only, view.moment)
+    found = view.targets.attainments(view.reader, view.only, view.moment)
     shown, pages = page_of(view.url, found, at_once, "targets")
     return sections.listing(
         view,
@@ -42,6 +42,6 @@ def facts(view: View, workload: Workload) -> dict[str, object]:
             ),
             " ",
         )
-        for found in view.querier.attainments(Filter(workload=workload), view.moment)
+        for found in view.targets.attainments(view.reader, Filter(workload=workload), view.moment)
         for standing, wanted, _, bounds, left, without in [attainment_in_words(found)]
     }

@@ -8,6 +8,7 @@ from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.rows.observed import Answer
+from kubelapse.history.story.narration import timeline_of
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.listings import TIMELINE, TimelineEntry
 from kubelapse.model.rows import Filter
@@ -31,7 +32,7 @@ def _subject(view: View, entry: TimelineEntry) -> object:
 
 def of_one(view: View, only: Filter) -> Answer[TimelineEntry]:
     """Of a workload or a node."""
-    return view.querier.timeline(only, view.past, _MOST_ROWS_READ)
+    return timeline_of(view.reader, only, view.past, _MOST_ROWS_READ)
 
 
 def section(view: View, only: Filter, entries: Answer[TimelineEntry]) -> Markup:

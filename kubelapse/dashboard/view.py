@@ -9,19 +9,23 @@ from markupsafe import Markup
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import format_clock, format_duration, to_datetime
 from kubelapse.dashboard import markup
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.figures.targets import Targets
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.incidents.muting import Mutes
 from kubelapse.history.page_url import PageUrl, Value, stamp
-from kubelapse.history.querier import Querier
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload, node_named
+from kubelapse.store.reader import Reader
 
 
 @dataclass(frozen=True)
 class View:
-    querier: Querier
+    reader: Reader
+    targets: Targets
     url: PageUrl
     only: Filter
     span: Interval
@@ -30,11 +34,11 @@ class View:
 
     @property
     def is_live(self) -> bool:
-        return self.moment == self.querier.now
+        return self.moment == self.reader.now
 
     @property
     def has_many_clusters(self) -> bool:
-        return len(self.querier.clusters) > 1
+        return len(self.reader.clusters) > 1
 
     @property
     def so_far(self) -> Interval:
@@ -44,14 +48,18 @@ class View:
     @property
     def past(self) -> Interval:
         """The range without what is still to come."""
-        return Interval(min(self.span.start, self.querier.now - 1), min(self.span.end, self.querier.now))
+        return Interval(min(self.span.start, self.reader.now - 1), min(self.span.end, self.reader.now))
 
     @cached_property
     def open_incidents(self) -> Answer[Incident]:
-        return self.querier.open_incidents(self.only, self.moment)
+        return open_incidents(self.reader, self.only, self.moment)
+
+    @cached_property
+    def mutes(self) -> Mutes:
+        return Mutes(self.reader)
 
     def clock(self, moment: int) -> str:
-        return format_clock(moment, self.querier.now, self.zone)
+        return format_clock(moment, self.reader.now, self.zone)
 
     def time_link(self, moment: int) -> Markup:
         """The time, as a link to the cluster as it was then."""
@@ -62,9 +70,7 @@ class View:
         return format_duration(self.moment - since)
 
     def in_cluster(self, cluster: str, name: str) -> str:
-        return (
-            f"{cluster}: {name}" if self.has_many_clusters or cluster not in self.querier.clusters else name
-        )
+        return f"{cluster}: {name}" if self.has_many_clusters or cluster not in self.reader.clusters else name
 
     def object_link(self, about: Workload, with_kind: bool = True, **changes: Value) -> Markup:
         """A workload's or node's name, with its cluster if there are several."""

@@ -11,8 +11,8 @@ from kubelapse.history.page_url import FILTER_PARAMETERS
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.rows.series import worst
 from kubelapse.history.story.wording import last_change
-from kubelapse.history.workloads.health import RANK
-from kubelapse.history.workloads.status import Status
+from kubelapse.history.workloads.health import RANK, Status
+from kubelapse.history.workloads.health_series import counts_over_time
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.workload import Workload
 
@@ -112,7 +112,7 @@ def _bar(status: Status) -> Markup | None:
 
 
 def _sparkline(view: View, workload: Workload) -> Markup:
-    series = view.querier.counts_over_time(workload, view.span)
+    series = counts_over_time(view.reader, workload, view.span)
     working = [(time, counts and counts.working) for time, counts in series]
     top = max((max(counts.wanted, counts.working) for _, counts in series if counts), default=1)
     return markup.sparkline(worst(working, view.span, _SPARK_POINTS, int), palette.WORKING, top)

@@ -24,8 +24,8 @@ from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE, d
 from kubelapse.derive.pods import awaits_pods, cannot_see_pods, pods_of
 from kubelapse.derive.timers import Timers
 from kubelapse.model.causes.sentences import last_exit
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource

@@ -9,8 +9,8 @@ from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.placements import COVERAGE_RESOURCE
 from kubelapse.derive.rollouts import is_seen
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.placement import COUNTERS
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource

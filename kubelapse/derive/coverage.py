@@ -63,7 +63,7 @@ class PlacementCounts:
 
 
 def was_counted_by(coverage: CoverageValues, rules: SchedulingRules) -> bool:
-    """Whether a stored row comes from these scheduling rules. A row of format 0001 has only their text."""
+    """Whether a stored row comes from these scheduling rules. Without a digest, their text has to do."""
     if coverage.rulesDigest is None:
         return coverage.rules == describe_rules(rules)
     return coverage.rulesDigest == _digest(rules)

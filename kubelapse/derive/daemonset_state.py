@@ -148,9 +148,4 @@ class DaemonSetState:
                 if before and disagreements(daemonset.values, before):
                     self.differs_since = max(self._recounted, 0 if before.stale else before_since)
             values = values._replace(stale=now - self.differs_since >= stale_after)
-        # Adding the digest to a row of format 0001 is no reason for a new row.
-        return (
-            before
-            if before and not before.rulesDigest and before == values._replace(rulesDigest=None)
-            else values
-        )
+        return values

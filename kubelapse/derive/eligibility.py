@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from kubelapse.base.labels import Requirement, format_selector
+from kubelapse.base.words import joined
 from kubelapse.collectors.nodes import NodeFacts
 from kubelapse.model.causes.causes import Barrier
 from kubelapse.model.scheduling import AffinityTerm, SchedulingRules, Taint, Toleration
@@ -42,6 +43,19 @@ def unselected(rules: SchedulingRules, name: str, labels: Mapping[str, str]) -> 
                 "NodeAffinity", "nodeAffinity", " or ".join(dict.fromkeys(failures)) or "with no terms"
             )
     return None
+
+
+def barrier_words(rules: SchedulingRules) -> str:
+    """Has every word that `unselected` could give for these rules, on any node."""
+    terms = (
+        format_selector((*term.labels, *term.fields)) or "an empty term" for term in rules.affinity or ()
+    )
+    return joined(
+        " ",
+        rules.node_name and f"nodeName {rules.node_name}",
+        f"nodeSelector {format_selector(rules.node_selector)}" if rules.node_selector else "",
+        "" if rules.affinity is None else f"nodeAffinity {' or '.join(terms) or 'with no terms'}",
+    )
 
 
 def _failure(term: AffinityTerm, name: str, labels: Mapping[str, str]) -> str:

@@ -9,7 +9,7 @@ from kubelapse.collectors.builtin_scales import DEPLOYMENTS, REPLICASETS, STATEF
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.notes import Deletion, Notes
 from kubelapse.model.causes.causes import Cause, MassDeletion, RequiredButGone, RequiredButIdle
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.policy import IncidentPolicy, RequiredWorkload

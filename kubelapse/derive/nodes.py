@@ -44,7 +44,6 @@ class NodeDeriver:
     def __init__(self, state: ClusterView) -> None:
         self._state = state
         self._intervals = DerivedIntervals(state, NODE_RESOURCE)
-        self._stored = state.records(NODE_RESOURCE)
         # The `certificateRequests` field, by node name. None while requests cannot be read.
         self._requests: dict[str, str] | None = None
 
@@ -73,11 +72,7 @@ class NodeDeriver:
 
     def _with_requests(self, node: NodeRecord) -> NodeRecord:
         text = None if self._requests is None else self._requests.get(node.name, "[]")
-        values, known = node.values._replace(certificateRequests=text), self._stored.get(node.uid)
-        if known and not values.cordoned and known.values == values._replace(cordoned=None):
-            # A row of an earlier release lacks that field, which is no reason for a new row.
-            values = known.values
-        return replace(node, values=values)
+        return replace(node, values=node.values._replace(certificateRequests=text))
 
     def _waiting_requests(self) -> dict[str, str] | None:
         if not self._state.has_synced(CERTIFICATE_REQUESTS):

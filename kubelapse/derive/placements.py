@@ -53,7 +53,7 @@ class PlacementTracker:
     """Places nodes after each observation. Counts and faults are written once for each commit.
 
     For a DaemonSet that selects few nodes, one record with no node holds its rules in place of the other
-    nodes' placements. `rows/placements.py` works those out again. A placement that is kept stays kept.
+    nodes' placements. Readers work those out again. A placement that is kept stays kept.
     """
 
     reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, POD_OBJECTS, REVISIONS, WARNINGS, POD_WARNINGS) | {

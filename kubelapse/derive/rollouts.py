@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.faults import FAULTS, nodes_blocking_rollout
 from kubelapse.derive.templates import Templates
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
 from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import Change, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from kubelapse.derive.templates import Templates
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.observations import Changed, Listed, Observation
 from kubelapse.model.records import Record, Resource

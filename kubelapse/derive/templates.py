@@ -9,9 +9,9 @@ import msgspec
 
 from kubelapse.base.json_text import to_json
 from kubelapse.kube.objects.templates import TemplateFacts, compare, public_part
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import RolloutValues
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
 from kubelapse.model.replicas import WorkloadValues

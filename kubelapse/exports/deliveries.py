@@ -15,17 +15,20 @@ from kubelapse.config.schedules import Schedule, Scheduled
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.rehearsal import cannot_write, rehearse
 from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
-from kubelapse.history.querier import Querier
+from kubelapse.history.resolver import check_filter
+from kubelapse.history.tables.cells import read_cells
 from kubelapse.history.tables.selection import Selection
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 from kubelapse.store.retention import last_observed
 
 log = logging.getLogger(__name__)
 
 # Writes a window's content, and returns its number of rows.
-Write = Callable[[Querier, Interval, TextIO], int]
+Write = Callable[[Reader, Interval, TextIO], int]
 
 
 class Outcome(NamedTuple):
@@ -92,13 +95,13 @@ class FileDelivery(Delivery):
         return outcome
 
     def _publish(self, store: Store, window: Interval, target: Path | Url, clock: Clock) -> Outcome:
-        querier = Querier(store, clock)
-        querier.check(self.schedule.filter)
+        reader = Reader(store, FULL_ACCESS, clock)
+        check_filter(reader, self.schedule.filter)
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file_at(target) as atomic:
             with as_text(atomic.file, self._ending.endswith(".gz")) as text:
-                count = self._write(querier, window, text)
+                count = self._write(reader, window, text)
             atomic.finish()
             was_too_early = progress.file_path(store, self.name, window.start) == str(target)
             if not was_too_early and atomic.would_overwrite():
@@ -149,8 +152,8 @@ class FileDelivery(Delivery):
 def csv_delivery(schedule: Schedule, name: str = "") -> FileDelivery:
     step = parse_step(schedule.step, schedule.timezone) if schedule.step else None
 
-    def write(querier: Querier, window: Interval, text: TextIO) -> int:
-        rows = querier.cells(Selection(schedule.dataset, schedule.filter, *window, step))
+    def write(reader: Reader, window: Interval, text: TextIO) -> int:
+        rows = read_cells(reader, Selection(schedule.dataset, schedule.filter, *window, step))
         return write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
 
     ending = ".csv" + ".gz" * schedule.gzip

@@ -1,1 +1,1 @@
-"""Every question that a reader asks. Commands, pages, exports and routes all ask `querier.Querier`."""
+"""Every question that a reader asks. Commands, pages, exports and routes all ask `reader.Reader`."""

@@ -1,22 +1,26 @@
 """What the collectors were doing, cluster by cluster and resource by resource."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval, uncovered
+from kubelapse.base.json_text import to_json
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER, format_duration, to_datetime
 from kubelapse.history.rows.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed
 from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
-from kubelapse.model.conditions import CONNECTION
-from kubelapse.model.datasets.listings import ObservedInterval
+from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job, JobKind
+from kubelapse.model.datasets.listings import ObservedInterval, Problem
 from kubelapse.model.datasets.placement import COVERAGE
-from kubelapse.model.rows import Filter
+from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.store.decoding import Source
 from kubelapse.store.reader import Reader
+from kubelapse.store.schedules import read_schedules
 
 _OBSERVED = Shown("ok", "observed")
 
@@ -46,11 +50,48 @@ class ResourceStatus(NamedTuple):
     history: Series[Shown]
 
 
-def cluster_statuses(reader: Reader, clusters: Sequence[str]) -> list[ClusterStatus]:
+def conditions_in(reader: Reader, only: Filter = EVERYTHING) -> list[CollectorCondition]:
+    """What is wrong at present, in the chosen clusters or outside any."""
+    removed = [Job(JobKind.EXPORT, one.name) for one in read_schedules(reader.store) if one.is_removed]
+    return [
+        condition
+        for condition in reader.conditions
+        if condition.subject not in removed
+        if not only.clusters or condition.cluster in ("", *only.clusters)
+    ]
+
+
+def problems_in(reader: Reader, only: Filter = EVERYTHING) -> list[CollectorCondition]:
+    """The conditions, with each cluster's missing permissions joined into one."""
+    found, refused = [], defaultdict(list)
+    for condition in conditions_in(reader, only):
+        if condition.state is ConditionState.NOT_PERMITTED:
+            refused[condition.cluster].append(condition)
+        else:
+            found.append(condition)
+    for cluster, refusals in refused.items():
+        message, since = (
+            "; ".join(refusal.message for refusal in refusals),
+            min(refusal.since for refusal in refusals),
+        )
+        found.append(
+            CollectorCondition(
+                Job(JobKind.ACCESS), ConditionState.NOT_PERMITTED, message, cluster=cluster, since=since
+            )
+        )
+    return found
+
+
+def listed_problem(condition: CollectorCondition) -> Problem:
+    subject, state, message, needs, _, cluster, since = condition
+    return Problem(cluster, str(subject), state.value, since, message, to_json(list(map(str, needs))))
+
+
+def cluster_statuses(reader: Reader, only: Filter) -> list[ClusterStatus]:
     """At present."""
     unreachable = {condition.cluster for condition in reader.conditions if condition.subject == CONNECTION}
     found = []
-    for name in clusters or sorted({*reader.clusters, *unreachable}):
+    for name in only.clusters or sorted({*reader.clusters, *unreachable}):
         cluster = reader.clusters.get(name)
         ends = (
             intervals[-1].end
@@ -68,11 +109,10 @@ def cluster_statuses(reader: Reader, clusters: Sequence[str]) -> list[ClusterSta
     return found
 
 
-def resource_statuses(
-    reader: Reader, moment: int, span: Interval, clusters: Sequence[str]
-) -> list[ResourceStatus]:
+def resource_statuses(reader: Reader, only: Filter, moment: int, span: Interval) -> list[ResourceStatus]:
+    """Whether each resource was being observed. Those that were not come first."""
     found = []
-    for source in _watched(reader, clusters):
+    for source in _watched(reader, only.clusters):
         last = {
             namespace: past[-1] for namespace, past in reader.observed(source, -FOREVER, moment + 1).items()
         }
@@ -93,7 +133,7 @@ def resource_statuses(
     known = {(status.cluster, status.name) for status in found}
     found += (
         ResourceStatus(cluster, name, False, [], None, [(span.start, NOT_OBSERVED)])
-        for cluster, name, *_ in Observed(reader, ALL_INPUTS, Filter(tuple(clusters)), span).missing
+        for cluster, name, *_ in Observed(reader, ALL_INPUTS, Filter(only.clusters), span).missing
         if (cluster, name) not in known
     )
     return sorted(found, key=attrgetter("is_observed", "cluster", "name"))
@@ -141,3 +181,12 @@ def _watched(reader: Reader, clusters: Sequence[str]) -> list[Source]:
 
 def _name(source: Source) -> str:
     return PLACEMENT_INPUTS if source.dataset is COVERAGE else str(source.resource)
+
+
+def past_part(reader: Reader, span: Interval) -> Interval:
+    """The range without what is still to come. Raises if that leaves nothing."""
+    if span.start < 0:
+        raise UsageError("The range starts before 1970. Give a later 'since'.")
+    if span.start >= min(span.end, reader.now):
+        raise UsageError("Since must be before until, and in the past.")
+    return Interval(span.start, min(span.end, reader.now))

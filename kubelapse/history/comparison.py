@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.history.rows.observed import Observed
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import wording
 from kubelapse.history.workloads.scaling import surroundings, target_of
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import Difference
 from kubelapse.model.datasets.node import NODES
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -31,7 +31,7 @@ def _datasets(only: Filter) -> tuple[Dataset, ...]:
     return (*WORKLOAD_DATASETS, AUTOSCALERS, *[NODES] * only.allows_nodes)
 
 
-def compare(reader: Reader, before: int, after: int, only: Filter) -> Comparison:
+def compare(reader: Reader, only: Filter, before: int, after: int) -> Comparison:
     found = differences(reader, before, after, only)
     return Comparison(
         [difference for difference in found if difference.known],
@@ -74,11 +74,9 @@ class _States:
             self.old, self.new = self._states(replace(only, selector=()))
 
     def _states(self, only: Filter) -> Iterator[dict[Workload, Row]]:
-        timeline = Timeline(self._reader, self._dataset, only)
+        history = RowHistory(self._reader, self._dataset, only)
         for moment, other in (self._moments, self._moments[::-1]):
-            rows = (
-                timeline.state_at(moment) if self._needs_all else timeline.state_unless_as_at(moment, other)
-            )
+            rows = history.state_at(moment) if self._needs_all else history.state_unless_as_at(moment, other)
             yield {row.workload: row for row in rows}
 
     def differences(self, names: Iterable[Workload]) -> Iterator[Difference]:
@@ -99,7 +97,7 @@ class _States:
         """Whether its state, or else its absence, was observed."""
         if row:
             return row.values is not None
-        return not Timeline(self._reader, self._dataset, Filter(workload=about)).unobserved(
+        return not RowHistory(self._reader, self._dataset, Filter(workload=about)).unobserved(
             moment, moment + 1
         )
 

@@ -8,11 +8,12 @@ from urllib.parse import urlencode
 
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval
-from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import MINUTE, SECOND, format_time, parse_duration, parse_time
 from kubelapse.base.words import storable
+from kubelapse.config.values import parse_filter
 from kubelapse.incidents.rules import stuck_drain
 from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
@@ -64,10 +65,11 @@ class PageUrl:
         )
 
     def to_workload(self, workload: Workload, with_cluster: bool, **changes: Value) -> Self:
+        family = family_of(workload)
         return self.to(
-            "daemonsets" if workload.is_daemonset else "scale",
+            family.page,
             workload=workload.path,
-            kind=None if workload.is_daemonset else workload.full_kind,
+            kind=None if len(family.kinds) == 1 else workload.full_kind,
             search=None,
             in_=workload.cluster if with_cluster else None,
             **changes,
@@ -101,12 +103,10 @@ class PageUrl:
 
     @property
     def filter(self) -> Filter:
-        return Filter(
+        return parse_filter(
             self.all("cluster"),
             self.all("namespace"),
-            parse_selector(self.get("selector")),
-            self.get("search"),
-            namespace_selector=parse_selector(self.get("namespace_selector")),
+            *map(self.get, ("namespace_selector", "selector", "search")),
         )
 
     def time(self, name: str, now: int, zone: tzinfo) -> int | None:

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.words import counted, shortened
-from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import IncidentHistory
+from kubelapse.history.rows.observed import ALL_INPUTS, Answer, Observed
+from kubelapse.history.rows.placements import PlacementHistory
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.health import health_of
 from kubelapse.history.workloads.scaling import autoscalers_at
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.node import NODES
-from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -39,15 +41,15 @@ class ReasonMatch(NamedTuple):
 Match = NameMatch | Incident | ReasonMatch
 
 
-def search(reader: Reader, only: Filter, span: Interval) -> list[Match]:
+def search(reader: Reader, only: Filter, span: Interval) -> Answer[Match]:
     """Names first, an exact one at the top, then incidents, then reasons."""
     span = Interval(min(span.start, reader.now), min(span.end, reader.now + 1))
     wanted = only.search.strip().lower()
     names = sorted(
         _names(reader, only, span), key=lambda found: wanted not in (found.about.name, found.about.path)
     )
-    incidents = IncidentTimeline(reader, only).during(*span)
-    return [
+    incidents = IncidentHistory(reader, only).during(*span)
+    matches: list[Match] = [
         *names,
         *(incident for incident in incidents if only.finds(incident.searchable_text)),
         *(found for found in _of_pods(reader, only, span) if only.finds(found.words)),
@@ -57,22 +59,23 @@ def search(reader: Reader, only: Filter, span: Interval) -> list[Match]:
             if only.finds(found.words)
         ),
     ]
+    return Answer(matches, Observed(reader, ALL_INPUTS, only, span))
 
 
 def _names(reader: Reader, only: Filter, span: Interval) -> Iterator[NameMatch]:
     for dataset in (*WORKLOAD_DATASETS, NODES):
-        timeline = Timeline(reader, dataset, replace(only, selector=()) if dataset is NODES else only)
-        present = dict.fromkeys(row.workload for row in timeline.state_at(span.end - 1))
+        history = RowHistory(reader, dataset, replace(only, selector=()) if dataset is NODES else only)
+        present = dict.fromkeys(row.workload for row in history.state_at(span.end - 1))
         yield from map(NameMatch, present)
-        gone = {row.workload: row.time for row in sorted(timeline.deletions(span), key=lambda row: row.time)}
+        gone = {row.workload: row.time for row in sorted(history.deletions(span), key=lambda row: row.time)}
         for about, time in gone.items():
             if about not in present:
-                yield NameMatch(about, time, timeline.follows_gap(time))
+                yield NameMatch(about, time, history.follows_gap(time))
 
 
 def _of_pods(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMatch]:
     groups = defaultdict(list)
-    for row in Timeline(reader, PODS, replace(only, search="")).pods_with(only.search.split(), span):
+    for row in RowHistory(reader, PODS, replace(only, search="")).pods_with(only.search.split(), span):
         if row.values and row.values.reason:
             groups[row.workload, row.values.reason, row.values.detail].append(row)
     for (workload, reason, detail), rows in groups.items():
@@ -88,27 +91,27 @@ def _reasons(reader: Reader, only: Filter, span: Interval, wanted: str) -> Itera
         {
             row.workload
             for dataset in WORKLOAD_DATASETS
-            for row in Timeline(reader, dataset, only).state_at(moment)
+            for row in RowHistory(reader, dataset, only).state_at(moment)
         }
         if only.selector or only.namespace_selector
         else None
     )
     # The database narrows them by the words that cannot be part of the count of nodes which is added here.
     stored = [word for word in re.findall(r"[a-z]+", wanted.lower()) if word not in "on nodes"]
-    held = Timeline(reader, PLACEMENTS, only).reasons(span, stored)
+    held = PlacementHistory(reader, only).reasons(span, stored)
     for daemonset, reason, detail, nodes, began in sorted(held, key=lambda found: -found.last_began):
         if chosen is None or daemonset in chosen:
             words = ": ".join(filter(None, (reason, detail and shortened(detail))))
             yield ReasonMatch(daemonset, f"{words}, on {counted(nodes, 'node')}", max(began, span.start))
-    for row in Timeline(reader, SCALES, only).state_at(moment):
+    for row in RowHistory(reader, SCALES, only).state_at(moment):
         if (values := row.values) and (
             values.error or values.replicaFailure == "True" or values.progressing == "False"
         ):
             reason = values.replicaFailureReason or values.progressingReason or "Error"
             yield ReasonMatch(row.workload, f"{reason}: {health_of(values).detail}")
-    for target, autoscaler in autoscalers_at(reader, moment, only):
+    for target, autoscaler in autoscalers_at(reader, only, moment):
         if autoscaler.reason and (chosen is None or target in chosen):
             yield ReasonMatch(target, f"{autoscaler.reason}: {shortened(autoscaler.message or '')}")
-    for node in Timeline(reader, NODES, Filter(only.clusters)).state_at(moment):
+    for node in RowHistory(reader, NODES, Filter(only.clusters)).state_at(moment):
         if node.values and node.values.readyReason:
             yield ReasonMatch(node.workload, f"not ready: {node.values.readyReason}")

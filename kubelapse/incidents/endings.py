@@ -4,8 +4,8 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.incidents.rules import coverage_dropped, misscheduled, workloads_gone
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.incident import Ending, IncidentValues, Origin, Part
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.policy import IncidentPolicy
 
@@ -18,7 +18,7 @@ _SENTENCES: dict[str, str] = {
 
 def with_ending(cause: str, ending: str | None) -> str:
     """The ending comes first, because a long message is cut at its end."""
-    return f"{_SENTENCES[ending]} {cause}" if ending else cause
+    return f"{_SENTENCES[ending]} {cause.removeprefix(_SENTENCES[ending]).lstrip()}" if ending else cause
 
 
 def ending_of(

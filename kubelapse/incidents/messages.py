@@ -8,7 +8,6 @@ from kubelapse.base.json_text import to_json
 from kubelapse.base.times import MINUTE
 from kubelapse.base.words import counted, listed
 from kubelapse.derive.rollouts import RECENT_ROLLOUTS
-from kubelapse.incidents.endings import with_ending
 from kubelapse.incidents.origins import origin
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
@@ -29,7 +28,7 @@ from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.workload import Workload
 
 # Of different causes in a sentence, and of different pieces of advice.
-_MOST_SAID = 3
+MOST_SAID = 3
 _MOST_NAMED = 10
 _MOST_CAUSES = 10
 _JUST_AFTER = 10 * MINUTE
@@ -55,7 +54,6 @@ def incident_values(
         "[]",
         since,
         basis=first.basis,
-        # One that release 95fb86e opened keeps its empty causes, by which `grouping.py` knows it.
         causes=None if before and before.causes is None else _causes(signals),
         types=None if list(by_type) == [type] else to_json(list(by_type)),
     )
@@ -69,27 +67,6 @@ def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterVie
     seen = incident_values(signals, state, before)
     parts = (*before.all_parts, *seen.all_parts)
     return seen.with_members(before.labels_by_workload | _labels_of(signals), parts)
-
-
-def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
-    """The incident as it is for whoever has only these parts of it. Its sentence still names the cause."""
-    if len(parts) == len(whole.all_parts):
-        return whole
-    workloads = {part.workload for part in parts}
-    labels = {workload: text for workload, text in whole.labels_by_workload.items() if workload in workloads}
-    by_type = {
-        rule.type: own for rule in RULES if (own := [part for part in parts if part.type == rule.type])
-    }
-    nodes = {node for part in parts for node in part.nodes}
-    others = len(whole.affected) - len(labels)
-    sentences = (
-        _opening(by_type, nodes, (part.reason for part in parts)),
-        f"The same cause also hits {counted(others, 'other workload')}." * bool(others),
-        *sorted({part.advice for part in parts} - {""})[:_MOST_SAID],
-    )
-    cause = with_ending(" ".join(filter(None, sentences)), whole.ending) if whole.parts else whole.cause
-    type = whole.type if whole.type in by_type else next(iter(by_type))
-    return whole._replace(type=type, severity=worst_severity(parts), cause=cause).with_members(labels, parts)
 
 
 def _part(signal: Signal) -> Part:
@@ -148,7 +125,7 @@ def _near_rollout(signals: Sequence[Signal], state: ClusterView, began: int) -> 
 def _sentences(
     by_type: Mapping[str, Sequence[Signal]], signals: Sequence[Signal], nodes: set[str], rollout: str
 ) -> Iterator[str]:
-    yield (opening := _opening(by_type, nodes, _clauses(signals)))
+    yield (opening := opening_sentence(by_type, nodes, _clauses(signals)))
     if restarts := [signal.restarts for signal in signals if signal.restarts]:
         yield describe_restarts(max(restarts, key=lambda one: (one.count, repr(one))), opening)
     causes = {signal.cause for signal in signals}
@@ -163,10 +140,12 @@ def _sentences(
     ]
     yield blocked_rollouts(blocked, len(nodes)) if blocked else ""
     yield rollout
-    yield from sorted({advise(signal.cause, signal.workload) for signal in signals} - {""})[:_MOST_SAID]
+    yield from sorted({advise(signal.cause, signal.workload) for signal in signals} - {""})[:MOST_SAID]
 
 
-def _opening(by_type: Mapping[str, Sequence[Signal | Part]], nodes: set[str], reasons: Iterable[str]) -> str:
+def opening_sentence(
+    by_type: Mapping[str, Sequence[Signal | Part]], nodes: set[str], reasons: Iterable[str]
+) -> str:
     first, *others = (
         _headline(RULES_BY_TYPE[type], own, nodes, names_nodes=not index)
         for index, (type, own) in enumerate(by_type.items())
@@ -174,7 +153,7 @@ def _opening(by_type: Mapping[str, Sequence[Signal | Part]], nodes: set[str], re
     headline = ", and ".join((first, *(other[0].lower() + other[1:] for other in others)))
     clauses = Counter(filter(None, reasons))
     commonest = sorted(clauses, key=lambda clause: (-clauses[clause], clause))
-    said = "; ".join(commonest[:_MOST_SAID] + ["and more"] * (len(commonest) > _MOST_SAID))
+    said = "; ".join(commonest[:MOST_SAID] + ["and more"] * (len(commonest) > MOST_SAID))
     return f"{headline}: {said.rstrip('.')}." if said else f"{headline}."
 
 

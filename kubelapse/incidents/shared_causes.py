@@ -10,7 +10,7 @@ from kubelapse.model.causes.causes import (
 )
 from kubelapse.model.causes.refusals import refuser
 
-# Release 95fb86e stored a DaemonSet's incidents under these keys.
+# Open incidents are stored under their keys, so this must stay as it is.
 _PREFIX = "nodes_lacking placements "
 CONTROLLERS_DOWN = "controller_down"
 _OF_THE_CLUSTER: dict[Obstacle | None, str] = {Obstacle.ROOM: "pending", Obstacle.NO_ANSWER: "not scheduled"}

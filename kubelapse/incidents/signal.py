@@ -6,10 +6,9 @@ from msgspec import Struct
 
 from kubelapse.model.causes.causes import Cause
 from kubelapse.model.causes.restarts import Restarts
-from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE
-from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import FAMILIES, family_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.workload import Workload, default_group
 
@@ -96,9 +95,8 @@ class Dependency(NamedTuple):
     def of(cls, basis: str, workload: Workload | None) -> Self:
         if not workload:
             return cls(basis)
-        # One incident can have workloads of both families.
-        if basis == SCALES.name and workload.is_daemonset:
-            basis = DAEMONSETS.name
-        elif basis == PLACEMENTS.name and not workload.is_daemonset:
-            basis = SCALES.name
+        # One incident can have workloads of several families, and each is observed in its own way.
+        family = family_of(workload)
+        if any(basis == other.basis.name for other in FAMILIES if other is not family):
+            basis = family.dataset.name
         return cls(basis, workload.apiGroup, workload.kind, workload.namespace)

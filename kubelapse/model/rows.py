@@ -81,7 +81,7 @@ class Filter:
         return is_here and self.workload in (None, workload) and self.allows_name(workload)
 
     def allows_name(self, workload: Workload) -> bool:
-        return self.finds(str(workload)) and self.allows_namespace(workload)
+        return self.finds(workload.path) and self.allows_namespace(workload)
 
     def allows_namespace(self, workload: Workload) -> bool:
         return is_named(workload.namespace, self.namespaces) and (

@@ -28,10 +28,6 @@ class Workload(NamedTuple):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     @property
-    def is_daemonset(self) -> bool:
-        return (self.apiGroup, self.kind) == ("apps", "DaemonSet")
-
-    @property
     def is_node(self) -> bool:
         return (self.apiGroup, self.kind) == ("", "Node")
 

@@ -8,15 +8,16 @@ from msgspec.structs import replace
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE, format_time
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import incidents_during, open_incidents
 from kubelapse.history.page_url import incident_link
-from kubelapse.history.querier import Querier
 from kubelapse.incidents.endings import with_ending
 from kubelapse.model.datasets.incident import SEVERITY_RANK
 from kubelapse.model.rows import Filter
 from kubelapse.notifications.alertmanager import JOB, FiringAlert, Labels
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.markup import inert
+from kubelapse.store.reader import Reader
 from kubelapse.store.routes import RouteState
 
 # Alertmanager tells nobody of an alert that ends before its group is next sent, by default within 5 minutes.
@@ -38,14 +39,14 @@ class AlertList:
 
     def __init__(
         self,
-        querier: Querier,
+        reader: Reader,
         audience: Audience,
         names: Sequence[str],
         firing: Iterable[FiringAlert],
         dashboard: str,
         lasts: int,
     ) -> None:
-        self._querier = querier
+        self._reader = reader
         self._audience = audience
         self._names = names
         self._firing = [alert for alert in firing if alert.labels.get("cluster") in audience.clusters]
@@ -60,7 +61,7 @@ class AlertList:
         return list(self._by_labels.values())
 
     def add_heartbeats(self, observed: Sequence[str]) -> None:
-        now = self._querier.now
+        now = self._reader.now
         for cluster in self._audience.clusters:
             labels = JOB | {"alertname": "KubelapseHeartbeat", "cluster": cluster, "severity": "none"}
             if cluster in observed:
@@ -69,7 +70,7 @@ class AlertList:
             self._end(alert for alert in self._firing if alert.labels == labels)
 
     def add_incidents(self, state: RouteState, clear_after: int) -> None:
-        now, known = self._querier.now, self._own_alerts()
+        now, known = self._reader.now, self._own_alerts()
         present = self._open_at(now)
         for key, own in present.items():
             # Labels identify an alert, so they stay as they are unless the severity rises.
@@ -104,11 +105,11 @@ class AlertList:
 
     def _open_ids(self) -> set[str]:
         return {
-            one.id for one in self._querier.open_incidents(Filter(self._audience.clusters), self._querier.now)
+            one.id for one in open_incidents(self._reader, Filter(self._audience.clusters), self._reader.now)
         }
 
     def _open_at(self, moment: int) -> dict[_Key, Incident]:
-        found = self._querier.open_incidents(Filter(self._audience.clusters), moment)
+        found = open_incidents(self._reader, Filter(self._audience.clusters), moment)
         return {key: own for incident in found for key, own in self._split(incident, moment)}
 
     def _split(self, incident: Incident, moment: int) -> Iterator[tuple[_Key, Incident]]:
@@ -137,10 +138,10 @@ class AlertList:
         return worst
 
     def _with_endings(self, over: list[FiringAlert]) -> Iterator[FiringAlert]:
-        now = self._querier.now
+        now = self._reader.now
         span, only = Interval(now - self._lasts, now + 1), Filter(self._audience.clusters)
         is_needed = any(frozenset(alert.labels.items()) not in self._by_labels for alert in over)
-        found = self._querier.incidents_during(only, span) if is_needed else ()
+        found = incidents_during(self._reader, only, span) if is_needed else ()
         endings = {incident.id: incident.values.ending for incident in found}
         for alert in over:
             text = with_ending(
@@ -149,7 +150,7 @@ class AlertList:
             yield replace(alert, annotations=alert.annotations | {"description": text})
 
     def _fire(self, key: _Key, own: Incident, labels: dict[str, str], is_late: bool = False) -> None:
-        now = self._querier.now
+        now = self._reader.now
         notes = {"summary": inert(own.title), "description": inert(own.values.cause)}
         if is_late:
             told_late = f"This is told late, and its incident may have closed. {notes['description']}"
@@ -162,7 +163,7 @@ class AlertList:
     def _end(self, alerts: Iterable[FiringAlert]) -> None:
         """Ends those that have not been added as firing."""
         for alert in alerts:
-            self._add(replace(alert, endsAt=format_time(self._querier.now)))
+            self._add(replace(alert, endsAt=format_time(self._reader.now)))
 
     def _add(self, alert: FiringAlert) -> None:
         self._by_labels.setdefault(frozenset(alert.labels.items()), alert)

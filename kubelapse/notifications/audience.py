@@ -6,33 +6,36 @@ from dataclasses import replace
 from functools import cached_property
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_named
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents.incident_history import Incident
-from kubelapse.history.querier import Querier
-from kubelapse.incidents.messages import narrowed
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import incident_rows, open_incidents
+from kubelapse.history.incidents.muting import Mutes
+from kubelapse.history.workloads.status import statuses
+from kubelapse.incidents.parts import by_namespace, narrowed, own_parts
 from kubelapse.model.datasets.incident import Part, worst_severity
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store import notices
+from kubelapse.store.reader import Reader
 
 
 class Audience:
     """For one reading of the store. `routes` are all those in the settings."""
 
-    def __init__(self, querier: Querier, route: Route, routes: Sequence[Route] = ()) -> None:
-        self._querier = querier
+    def __init__(self, reader: Reader, route: Route, routes: Sequence[Route] = ()) -> None:
+        self._reader = reader
         self._route = route
+        self._mutes = Mutes(reader)
         self._ahead = [other for other in routes if route.fallback and not other.fallback]
         self._filters = {
-            one.name: querier.resolved(replace(one.filter, clusters=())) for one in (route, *self._ahead)
+            one.name: reader.resolved(replace(one.filter, clusters=())) for one in (route, *self._ahead)
         }
-        self.clusters = route.among(querier.clusters)
+        self.clusters = route.among(reader.clusters)
 
     def open_at(self, moment: int) -> Iterator[Incident]:
         """The route's part of each incident that it has one of."""
-        found = self._querier.open_incidents(Filter(self.clusters), moment) if self.clusters else ()
+        found = open_incidents(self._reader, Filter(self.clusters), moment) if self.clusters else ()
         return filter(None, (self.part_of(incident, moment) for incident in found))
 
     def past(self, since: int) -> Iterator[tuple[int, Incident]]:
@@ -40,9 +43,9 @@ class Audience:
 
         They are whole, and in order for each incident. Both moments count, since a mute can lie between.
         """
-        now, states = self._querier.now, defaultdict(list)
+        now, states = self._reader.now, defaultdict(list)
         if self.clusters:
-            for row in self._querier.incident_rows(Filter(self.clusters), Interval(since, now + 1)):
+            for row in incident_rows(self._reader, Filter(self.clusters), Interval(since, now + 1)):
                 states[row.uid].append(row)
         for number, rows in states.items():
             for row, end in zip(rows, [*(row.time - 1 for row in rows[1:]), now], strict=True):
@@ -60,20 +63,12 @@ class Audience:
         return _narrowed(incident, own, self._unmuted(incident, own, moment)) if own else None
 
     def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
-        """As `part_of`, for each namespace. A part that is about nodes alone comes along with each."""
-        own, groups = self._own_parts(incident, moment), defaultdict(list)
-        unmuted, of_nodes = (
-            set(self._unmuted(incident, own, moment)),
-            [one for one in own if not one.workload],
-        )
-        for part in own:
-            if part.workload:
-                groups[part.workload.namespace].append(part)
-        joined = {name: parts + of_nodes for name, parts in groups.items()} or {"": of_nodes}
+        """As `part_of`, for each namespace."""
+        own = self._own_parts(incident, moment)
+        unmuted = set(self._unmuted(incident, own, moment))
         return {
             name: _narrowed(incident, parts, [part for part in parts if part in unmuted])
-            for name, parts in joined.items()
-            if parts
+            for name, parts in by_namespace(own).items()
         }
 
     def _own_parts(self, incident: Incident, moment: int) -> list[Part]:
@@ -91,7 +86,7 @@ class Audience:
     def has_left(self, incident_id: str, since: int) -> bool:
         """Whether the route had no part of an incident then, and has none now."""
         return all(
-            one.id != incident_id for moment in (self._querier.now, since) for one in self.open_at(moment)
+            one.id != incident_id for moment in (self._reader.now, since) for one in self.open_at(moment)
         )
 
     def workloads(self) -> set[Workload]:
@@ -105,30 +100,18 @@ class Audience:
         return found
 
     def _workloads_of(self, route: Route) -> set[Workload]:
-        querier = self._querier
-        found = querier.statuses(self._filters[route.name], querier.now)
+        reader = self._reader
+        found = statuses(reader, self._filters[route.name], reader.now)
         return {one.row.workload for one in found if is_named(one.row.workload.cluster, route.clusters)}
 
     def _matching(self, route: Route, incident: Incident) -> dict[Part, None]:
-        """A part that is about nodes alone comes along with any workload's."""
-        only, values = self._filters[route.name], incident.values
-        if not is_named(incident.cluster, route.clusters):
-            return {}
-        labels = values.labels_by_workload if only.selector else {}
-        parts = dict.fromkeys(
-            part
-            for part in values.all_parts
-            if not route.types or part.type in route.types
-            if not part.workload
-            or (
-                only.allows_namespace(part.workload)
-                and selects(only.selector, labels.get(part.workload, "{}"))
-            )
+        is_here = is_named(incident.cluster, route.clusters)
+        return dict.fromkeys(
+            own_parts(incident.values, self._filters[route.name], route.types) if is_here else ()
         )
-        return parts if not only.picks_workloads or any(part.workload for part in parts) else {}
 
     def _unmuted(self, incident: Incident, parts: Iterable[Part], moment: int) -> list[Part]:
-        unmuted = set(self._querier.unmuted_parts(incident, moment))
+        unmuted = set(self._mutes.unmuted(incident, moment))
         return [part for part in parts if part in unmuted]
 
     def _is_taken(self, route: Route, incident: Incident, parts: Collection[Part], moment: int) -> bool:
@@ -138,7 +121,7 @@ class Audience:
 
     @cached_property
     def _told_ahead(self) -> set[tuple[str, str]]:
-        store = self._querier.store
+        store = self._reader.store
         return {
             (one.name, told.incident) for one in self._ahead for told in notices.read_notices(store, one.name)
         }

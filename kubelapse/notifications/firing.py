@@ -15,8 +15,9 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.retry import Backoff
 from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents.incident_history import Incident
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.rows.observed import is_observed
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.rows import Filter
 from kubelapse.notifications.alert_list import AlertList
@@ -25,6 +26,7 @@ from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.progress import Progress, caught_up
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 from kubelapse.store.routes import RouteState
 
 log = logging.getLogger(__name__)
@@ -73,14 +75,14 @@ class AlertmanagerNotifier:
         self.name = str(Job(JobKind.ROUTE, self._route.name))
 
     def run_once(self) -> None:
-        querier = Querier(self._store, self._clock)
-        audience, now = Audience(querier, self._route, self._routes), querier.now
-        observed = [name for name in audience.clusters if querier.is_observed(Filter((name,)), now)]
+        reader = Reader(self._store, FULL_ACCESS, self._clock)
+        audience, now = Audience(reader, self._route, self._routes), reader.now
+        observed = [name for name in audience.clusters if is_observed(reader, Filter((name,)), now)]
         present = _Present(list(audience.open_at(now)), observed)
         if self._rest.start <= now < self._rest.end and (self._has_failed or present == self._sent):
             return
         failures: dict[str, str] = {}
-        self._progress.save(self._send(querier, audience, observed, failures), now)
+        self._progress.save(self._send(reader, audience, observed, failures), now)
         for name in self._peers:
             self._report(name, failures.get(name, ""), now)
         self._has_failed = len(failures) == len(self._peers)
@@ -90,19 +92,19 @@ class AlertmanagerNotifier:
         self._sent, self._rest = present, Interval(now, now + pause)
 
     def _send(
-        self, querier: Querier, audience: Audience, observed: Sequence[str], failures: dict[str, str]
+        self, reader: Reader, audience: Audience, observed: Sequence[str], failures: dict[str, str]
     ) -> RouteState:
         """Returns the route's state afterwards. One peer is enough, since it tells for all."""
-        state = self._progress.read(querier.now)
+        state = self._progress.read(reader.now)
         if not (answers := self._ask_peers(Alertmanager.alerts, failures)):
             return state
         firing = [alert for answer in answers for alert in answer]
-        wanted = AlertList(querier, audience, list(self._peers), firing, self._dashboard, self._lasts)
+        wanted = AlertList(reader, audience, list(self._peers), firing, self._dashboard, self._lasts)
         wanted.add_incidents(state, self._clear_after)
         wanted.add_heartbeats(observed)
         if not self._ask_peers(lambda peer: peer.post(wanted.alerts), failures):
             return state
-        return replace(caught_up(state, querier.now), sent=frozenset(wanted.sent))
+        return replace(caught_up(state, reader.now), sent=frozenset(wanted.sent))
 
     def _ask_peers(self, request: Callable[[Alertmanager], T], failures: dict[str, str]) -> list[T]:
         """The answers of those that are not in `failures`, to which it adds."""

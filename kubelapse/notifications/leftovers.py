@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, wall_clock
 from kubelapse.base.words import counted, listed
 from kubelapse.config.routes import Route
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.outbox import unclosed
@@ -21,6 +22,7 @@ from kubelapse.notifications.sender import Sender
 from kubelapse.store import notices
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 from kubelapse.store.routes import PagerAlerts, RouteState, forget_route, read_routes, save_route
 
 log = logging.getLogger(__name__)
@@ -69,7 +71,9 @@ class Leftovers:
                 self._wind_up(state, list(live.values()), now)
 
     def _wind_up(self, state: RouteState, live: Sequence[RouteState], now: int) -> None:
-        still_open = {one.id for one in Querier(self._store, self._clock).open_incidents(EVERYTHING, now)}
+        still_open = {
+            one.id for one in open_incidents(Reader(self._store, FULL_ACCESS, self._clock), EVERYTHING, now)
+        }
         told = {other.name: unclosed(notices.read_notices(self._store, other.name)) for other in live}
         held = [(pager, number) for other in live for pager in other.pagers for number in told[other.name]]
         left, said, job = [], [], absent(state.name)

@@ -7,12 +7,13 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
 from kubelapse.base.words import printable
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import IncidentHistory, incidents_during, open_incidents
 from kubelapse.history.page_url import incident_link
-from kubelapse.history.querier import Querier
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.datasets.incident import SEVERITY_RANK
-from kubelapse.model.rows import EVERYTHING, Filter
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.outbox import Outbox, by_incident, open_alerts, unclosed
 from kubelapse.notifications.progress import Progress, caught_up
@@ -21,6 +22,7 @@ from kubelapse.notifications.updates import Update, update_for
 from kubelapse.store import notices
 from kubelapse.store.database import Store
 from kubelapse.store.notices import CLOSED, OPENED, Notice
+from kubelapse.store.reader import Reader
 
 
 class Notifier:
@@ -66,7 +68,7 @@ class Notifier:
 
     def _forget_open_incidents(self) -> None:
         """So that they are told anew. One with a message waiting is about to be told anyway."""
-        still_open = Querier(self._store, self._clock).open_incidents(EVERYTHING, self._clock())
+        still_open = open_incidents(Reader(self._store, FULL_ACCESS, self._clock), EVERYTHING, self._clock())
         told = unclosed(self._notices())
         for number in told.keys() & {incident.id for incident in still_open}:
             if all(notice.due is None for notice in told[number]):
@@ -76,22 +78,22 @@ class Notifier:
         # Read before the incidents, so that none that another replica has just told looks closed.
         found = self._notices()
         told, going_on = by_incident(found), unclosed(found)
-        querier = Querier(self._store, self._clock)
-        audience = Audience(querier, self._route, self._routes)
-        heard = {incident.id: incident for incident in audience.open_at(querier.now)}
+        reader = Reader(self._store, FULL_ACCESS, self._clock)
+        audience = Audience(reader, self._route, self._routes)
+        heard = {incident.id: incident for incident in audience.open_at(reader.now)}
         for number, incident in heard.items():
             if incident.values.muted or incident.values.clearSince:
                 continue
             if number in going_on:
-                self._queue_update(querier, incident, going_on[number])
+                self._queue_update(reader, incident, going_on[number])
             elif audience.wants(incident) and self._is_new(number, told.get(number, ())):
-                self._add(incident, OPENED, (), querier.now)
+                self._add(incident, OPENED, (), reader.now)
         present = {number for number, one in heard.items() if one.values.muted or audience.wants(one)}
         for number, (moment, incident) in _missed(audience, cursor, present | going_on.keys(), told).items():
             if self._is_new(number, told.get(number, ())):
                 going_on[number] = [self._add(incident, OPENED, (), moment)]
         if audience.clusters and (ended := {number: going_on[number] for number in going_on.keys() - heard}):
-            self._queue_closings(querier, audience, ended)
+            self._queue_closings(reader, audience, ended)
 
     def _is_new(self, incident_id: str, told: Sequence[Notice]) -> bool:
         """Its workloads can recover and be hit again, in an incident that others' workloads keep open."""
@@ -101,32 +103,21 @@ class Notifier:
             notices.forget(self._store, self._route.name, incident_id, told[-1].created)
         return True
 
-    def _queue_update(self, querier: Querier, incident: Incident, told: Sequence[Notice]) -> None:
-        told = [self._with_counts(querier, incident, notice) for notice in told]
+    def _queue_update(self, reader: Reader, incident: Incident, told: Sequence[Notice]) -> None:
         has_outgrown_mute = any(
-            mute.incident == incident.id and mute.is_active(querier.now) and told[-1].created <= mute.since
-            for mute in querier.mutes()
+            mute.incident == incident.id and mute.is_active(reader.now) and told[-1].created <= mute.since
+            for mute in reader.mutes
         )
-        if update := update_for(self._route, incident.values, told, querier.now, has_outgrown_mute):
+        if update := update_for(self._route, incident.values, told, reader.now, has_outgrown_mute):
             # Replicas that see the same notices choose the same number, so only one of them adds it.
-            self._add(incident, notices.update_phase(len(told)), told, querier.now, update)
-
-    def _with_counts(self, querier: Querier, incident: Incident, notice: Notice) -> Notice:
-        """Completes a notice of an earlier release from the incident as it was at the notice's time."""
-        if notice.nodes is not None:
-            return notice
-        open_then = querier.open_incidents(Filter((incident.cluster,)), notice.created)
-        values = next((found for found in open_then if found.id == incident.id), incident).values
-        notice = notice._replace(nodes=len(values.node_names), workloads=len(values.affected))
-        notices.save_counts(self._store, notice)
-        return notice
+            self._add(incident, notices.update_phase(len(told)), told, reader.now, update)
 
     def _queue_closings(
-        self, querier: Querier, audience: Audience, ended: Mapping[str, Sequence[Notice]]
+        self, reader: Reader, audience: Audience, ended: Mapping[str, Sequence[Notice]]
     ) -> None:
-        now = querier.now
+        now = reader.now
         since = min(now, *(told[0].created for told in ended.values())) - MINUTE
-        found = list(querier.incidents_during(EVERYTHING, Interval(since, now + 1)))
+        found = list(incidents_during(reader, EVERYTHING, Interval(since, now + 1)))
         for number in ended.keys() - {incident.id for incident in found}:
             notices.add_notice(self._store, _withdrawal(ended[number][-1], now))
         for incident in found:
@@ -142,7 +133,7 @@ class Notifier:
             # With no part in all of its life, the workloads have only gone to another route.
             elif audience.has_left(
                 incident.id, max(now - self._clear_after, ended[incident.id][-1].created)
-            ) and (own := audience.part_of(querier.whole_incident(incident), now)):
+            ) and (own := audience.part_of(IncidentHistory(reader).whole(incident.id) or incident, now)):
                 over = own.values._replace(closed=now, clearSince=now - self._clear_after)
                 self._add(own._replace(values=over), CLOSED, ended[incident.id], now)
 

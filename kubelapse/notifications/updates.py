@@ -29,8 +29,8 @@ def update_for(
     rank = SEVERITY_RANK[values.severity]
     worst_told = min((notice.severity for notice in told), key=SEVERITY_RANK.__getitem__)
     growth = [
-        *_growth("node", max(notice.nodes or 0 for notice in told), len(values.node_names)),
-        *_growth("workload", max(notice.workloads or 0 for notice in told), len(values.affected)),
+        *_growth("node", max(notice.nodes for notice in told), len(values.node_names)),
+        *_growth("workload", max(notice.workloads for notice in told), len(values.affected)),
     ]
     spread = f"It has spread {', and '.join(growth)}." if growth else ""
     if has_outgrown_mute and not spread:

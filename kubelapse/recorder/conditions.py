@@ -4,7 +4,7 @@ import logging
 
 from kubelapse.base.times import SECOND
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.observations import Dropped, Listed, Observation, Reported
 from kubelapse.model.records import Scope
 

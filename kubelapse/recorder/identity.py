@@ -6,8 +6,8 @@ from kubelapse.kube.api import Api, Forbidden, NotFound, decode
 from kubelapse.kube.listing import pages
 from kubelapse.kube.objects.api_types import Object
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind, PolicyRule
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.node import NODES
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.store.database import Store
 from kubelapse.store.lease import find_cluster
 from kubelapse.store.live_scopes import live_scopes, live_uids

@@ -27,12 +27,13 @@ from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
 from kubelapse.incidents.saved_timers import load_timers
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import Remove
 from kubelapse.model.pipeline.observations import Observation, Tick
 from kubelapse.model.pipeline.policy import IncidentPolicy
@@ -61,7 +62,7 @@ class Pipeline:
         self, store: Store, lease: Lease, clock: Clock, settings: IncidentSettings, key: bytes | None = None
     ) -> None:
         """`key` is for the ids of templates. Only a recording that holds no secret can do without."""
-        policy, reader = settings.policy(lease.cluster), Reader(store, clock)
+        policy, reader = settings.policy(lease.cluster), Reader(store, FULL_ACCESS, clock)
         self._writer = Writer(store, lease, clock)
         self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
         with store.reading() as connection:
@@ -97,7 +98,7 @@ class Pipeline:
     def adopt(self, settings: IncidentSettings) -> None:
         """Judges by other settings from now on. Observing goes on, so there is no gap."""
         self.settings, policy, state = settings, settings.policy(self._lease.cluster), self._state
-        self._derivers = self._all_derivers(policy, Reader(self._store, self._clock))
+        self._derivers = self._all_derivers(policy, Reader(self._store, FULL_ACCESS, self._clock))
         for adopter in (self._placements, self._rules, self._incidents):
             adopter.adopt(policy)
         # The new derivers write again whatever still holds.

@@ -15,7 +15,7 @@ from kubelapse.kube.client import Client
 from kubelapse.kube.listing import fingerprint
 from kubelapse.kube.watching.cluster_connection import ClusterConnection
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.records import Scope
 from kubelapse.recorder import identity, timekeeping
 from kubelapse.recorder.heartbeat import heartbeat

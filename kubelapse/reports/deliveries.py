@@ -15,14 +15,17 @@ from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.deliveries import Delivery, FileDelivery, Outcome, csv_delivery, file_name
-from kubelapse.history.figures.review import Review
-from kubelapse.history.querier import Querier
+from kubelapse.history.figures.review import Review, review_of
+from kubelapse.history.resolver import check_filter
+from kubelapse.history.tables.cells import read_cells
 from kubelapse.history.tables.selection import Selection
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.notifications.sender import Sender
 from kubelapse.reports.page import ReportPage
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 
 log = logging.getLogger("kubelapse.exports")
 
@@ -36,8 +39,8 @@ def all_deliveries(settings: Settings) -> Iterator[Delivery]:
 
 
 def _of_report(report: ReportSchedule, targets: Sequence[Target]) -> Iterator[Delivery]:
-    def write(querier: Querier, window: Interval, text: TextIO) -> int:
-        review = _review(querier, report, targets, window)
+    def write(reader: Reader, window: Interval, text: TextIO) -> int:
+        review = _review(reader, report, targets, window)
         text.write(ReportPage(review, report.timezone, report.name).html())
         return len(review.period.summaries)
 
@@ -51,9 +54,9 @@ def _of_report(report: ReportSchedule, targets: Sequence[Target]) -> Iterator[De
         yield _MailDelivery(report, targets)
 
 
-def _review(querier: Querier, report: ReportSchedule, targets: Sequence[Target], window: Interval) -> Review:
+def _review(reader: Reader, report: ReportSchedule, targets: Sequence[Target], window: Interval) -> Review:
     before = Interval(report.cadence.at_or_before(window.start - 1), window.start)
-    return querier.review(report.filter, window, before, targets)
+    return review_of(reader, report.filter, window, before, targets)
 
 
 class _MailDelivery(Delivery):
@@ -71,11 +74,11 @@ class _MailDelivery(Delivery):
         _ = self._sender
 
     def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome | None:
-        report, querier = self._report, Querier(store, clock)
-        querier.check(report.filter)
-        review = _review(querier, report, self._targets, window)
+        report, reader = self._report, Reader(store, FULL_ACCESS, clock)
+        check_filter(reader, report.filter)
+        review = _review(reader, report, self._targets, window)
         page, table = ReportPage(review, report.timezone, report.name), io.StringIO(newline="")
-        rows = querier.cells(Selection(SUMMARY, report.filter, *window))
+        rows = read_cells(reader, Selection(SUMMARY, report.filter, *window))
         count = write_csv(table, SUMMARY, rows, report.timezone, report.excel)
         html, files = page.html(), {file_name(report.name, window, ".csv"): table.getvalue().encode()}
         claim = Interval(clock(), clock() + self._sender.longest_try)

@@ -11,12 +11,13 @@ from kubelapse.base.times import DAY, MINUTE, SECOND, format_duration, format_mi
 from kubelapse.base.words import counted, listed, percent, shortened
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, has_planned_work
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.incidents.incident import Incident
 from kubelapse.model.causes.sentences import cause_in_brief, describe_rollout
 from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import Outcome
 from kubelapse.model.datasets.summary import Summary
+from kubelapse.model.families import DAEMONSET_FAMILY, SCALABLE_FAMILY, Family, family_of
 from kubelapse.model.tones import Tone
 from kubelapse.model.workload import distinct_names
 
@@ -80,9 +81,11 @@ class Sections:
         if self._now.totals.observed:
             yield from (self._causes(), self._targets())
             yield self._shortages(
-                False, "Least available workloads", "fell short", ("Capacity lost", "Capacity")
+                SCALABLE_FAMILY, "Least available workloads", "fell short", ("Capacity lost", "Capacity")
             )
-            yield self._shortages(True, "Agents' coverage", "lacked a pod", ("Node-time lacking", "Covered"))
+            yield self._shortages(
+                DAEMONSET_FAMILY, "Agents' coverage", "lacked a pod", ("Node-time lacking", "Covered")
+            )
             yield from (self._rollouts(), self._autoscalers())
 
     def _section(
@@ -183,11 +186,11 @@ class Sections:
             for before in [self._earlier.get(one.about)]
         ]
 
-    def _shortages(self, of_daemonsets: bool, title: str, words: str, titles: tuple[str, str]) -> Section:
+    def _shortages(self, family: Family, title: str, words: str, titles: tuple[str, str]) -> Section:
         least = least_noted(self._now)
 
         def all_of(period: Period) -> list[Summary]:
-            return [one for one in period.summaries if one.about.is_daemonset == of_daemonsets]
+            return [one for one in period.summaries if family_of(one.about) is family]
 
         def short(period: Period) -> list[Summary]:
             return [one for one in all_of(period) if (one.minutesDegraded or 0) * MINUTE >= least]
@@ -198,9 +201,7 @@ class Sections:
         )
         lead += " " + self._compared(lambda period: len(short(period)))
         if gone := [
-            self._names[one]
-            for one in self._now.deleted
-            if one.is_daemonset == of_daemonsets and one in self._names
+            self._names[one] for one in self._now.deleted if family_of(one) is family and one in self._names
         ]:
             lead += f" Deleted for part of the period, which counts in no figure: {listed(gone, 3)}."
         return self._section(title, lead, titles, self._by_loss(found), len(found))

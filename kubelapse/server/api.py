@@ -5,36 +5,35 @@ import json
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import partial
+from hashlib import blake2b
 from typing import Annotated, NamedTuple
 from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 from msgspec import Meta
-from starlette.requests import Request
+from starlette.requests import Request as HttpRequest
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from kubelapse.answers.catalog import answer
-from kubelapse.answers.export import export
+from kubelapse.answers.export import answer as export
 from kubelapse.answers.printout import MEDIA_TYPE, ZONE_HEADER
-from kubelapse.answers.questions import ExportQuestion, Question
-from kubelapse.answers.request import Asking
+from kubelapse.answers.questions import QUESTIONS, ExportQuestion, Question, parse_question
+from kubelapse.answers.reply import printout_of, status_of
+from kubelapse.answers.request import Request
 from kubelapse.base.errors import KubelapseError, UsageError, suggest
 from kubelapse.base.times import parse_zone
-from kubelapse.base.words import shortened, storable
+from kubelapse.base.words import shortened
 from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import Querier
-from kubelapse.server.endpoints import DEFAULT_LIMIT, ENDPOINTS, HIGHEST_LIMIT, ROOT, Endpoint, openapi
-from kubelapse.store.database import Store
-from kubelapse.store.errors import StoreError
+from kubelapse.history.served import Served
+from kubelapse.server.openapi import DEFAULT_LIMIT, DOCUMENTS, HIGHEST_LIMIT, ROOT, openapi
+from kubelapse.store.reader import Reader
 from kubelapse.store.snapshot import Snapshot
 
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-_REPEATABLE = ("cluster", "namespace", "where")
 _PAGING = ("limit", "cursor")
 # Where an answer is an object, the list in it that is paged.
 _LISTS = ("workloads", "pods", "gaps", "nodes")
-_DOCUMENTS = {"markdown": "text/markdown", "csv": "text/csv"}
+_MEDIA_TYPES = {"markdown": "text/markdown", "csv": "text/csv"}
 # Proxies refuse long headers.
 _MOST_NOTES, _LONGEST_NOTE = 5, 250
 
@@ -44,67 +43,68 @@ class _Cursor(NamedTuple):
 
     offset: Annotated[int, Meta(ge=0)]
     snapshot: Snapshot
+    # Of the whole list. Pruning or a mute can change it even for the same snapshot.
+    digest: str
 
 
-def api_routes(store: Store, targets: Targets, public_url: str | None) -> list[Route]:
-    def respond(endpoint: Endpoint, request: Request) -> Response:
+def api_routes(served: Served, public_url: str | None) -> list[Route]:
+    def respond(kind: type[Question], request: HttpRequest) -> Response:
         try:
-            return _respond(endpoint, request, store, targets, public_url)
+            return _respond(kind, request, served, public_url)
         except KubelapseError as error:
-            return refusal(error)
+            return _json({"error": str(error)}, status_of(error))
 
-    def unknown(request: Request) -> Response:
-        name = request.path_params["rest"].partition("/")[0]
-        known = suggest(name, (endpoint.name for endpoint in ENDPOINTS))
-        return refusal(KubelapseError(f"There is no such endpoint. {known} See {ROOT}/openapi.json."))
+    def unknown(request: HttpRequest) -> Response:
+        known = suggest(request.path_params["rest"].partition("/")[0], (kind.command for kind in QUESTIONS))
+        return _json({"error": f"There is no such endpoint. {known} See {ROOT}/openapi.json."}, 404)
 
     return [
         Route(f"{ROOT}/openapi.json", lambda _: _json(openapi())),
         *(
-            Route(f"{ROOT}/{one.name}" + "/{rest:path}" * bool(one.in_path), partial(respond, one))
-            for one in ENDPOINTS
+            Route(f"{ROOT}/{kind.command}" + ("/{rest:path}" if kind.in_path else ""), partial(respond, kind))
+            for kind in QUESTIONS
         ),
         Route(ROOT + "/{rest:path}", unknown),
     ]
-
-
-def refusal(error: KubelapseError) -> Response:
-    status = 400 if isinstance(error, UsageError) else 503 if isinstance(error, StoreError) else 404
-    return _json({"error": str(error)}, status)
 
 
 def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(msgspec.json.encode(value), status, _HEADERS | (headers or {}), "application/json")
 
 
-def _respond(
-    endpoint: Endpoint, request: Request, store: Store, targets: Targets, public_url: str | None
-) -> Response:
-    question, zone, cursor = _question(endpoint, request), _zone(request), _cursor(request)
+def _respond(kind: type[Question], request: HttpRequest, served: Served, public_url: str | None) -> Response:
+    is_paged = kind.command not in DOCUMENTS
+    given = [pair for pair in request.query_params.multi_items() if not (is_paged and pair[0] in _PAGING)]
+    given += [(kind.in_path, request.path_params["rest"])] if kind.in_path else []
+    question, cursor = parse_question(kind, given), _cursor(request)
+    reader = Reader(served.store, served.access, snapshot=cursor.snapshot if cursor else None)
     # The dashboard's remembered targets are a minute old, and would differ from page to page.
-    querier = Querier(
-        store, targets=Targets(targets.configured), snapshot=cursor.snapshot if cursor else None
-    )
+    asked = Request(reader, question, _zone(request), Targets(served.targets.configured))
     if isinstance(question, ExportQuestion):
-        pieces = export(Asking(querier, question, zone), question)
+        pieces = export(asked, question).answer
         return StreamingResponse((text for text, _ in pieces), headers=_HEADERS, media_type="text/csv")
     is_for_command, output = MEDIA_TYPE in request.headers.get("accept", ""), getattr(question, "output", "")
     if output == "table" and not is_for_command:
         raise UsageError("A table is for the command line: use --server. Leave 'output' out for JSON.")
-    limit, printout = _limit(request), answer(endpoint.name, querier, question, zone)
+    limit, printout = _limit(request), printout_of(asked, question)
     if is_for_command:
         return Response(msgspec.json.encode(printout), headers=_HEADERS, media_type=MEDIA_TYPE)
-    notes = [f"Check failed: {printout.failure}."] * bool(printout.failure) + printout.notes
-    headers = {"Kubelapse-Notes": json.dumps([shortened(one, _LONGEST_NOTE) for one in notes[:_MOST_NOTES]])}
+    notes = [f"Check failed: {printout.failure}.", *printout.notes] if printout.failure else printout.notes
+    headers = {
+        "Kubelapse-Notes": json.dumps([shortened(note, _LONGEST_NOTE) for note in notes[:_MOST_NOTES]])
+    }
     if printout.json is None:
-        return Response(
-            printout.document, headers=_HEADERS | headers, media_type=_DOCUMENTS.get(output, "text/html")
-        )
+        media_type = _MEDIA_TYPES.get(output) or DOCUMENTS[kind.command]
+        return Response(printout.document, headers=_HEADERS | headers, media_type=media_type)
     start = cursor.offset if cursor else 0
-    page, total = _page(printout.json, slice(start, start + limit))
-    if start + limit < total:
+    page, whole = _page(printout.json, slice(start, start + limit))
+    digest = blake2b(msgspec.json.encode(whole), digest_size=8).hexdigest()
+    if cursor and cursor.digest != digest:
+        error = "The list has changed since the page before, as when history is pruned. Start again."
+        return _json({"error": error}, 410)
+    if start + limit < len(whole):
         following = base64.urlsafe_b64encode(
-            msgspec.json.encode(_Cursor(start + limit, querier.snapshot))
+            msgspec.json.encode(_Cursor(start + limit, reader.snapshot, digest))
         ).decode()
         kept = [pair for pair in request.query_params.multi_items() if pair[0] != "cursor"]
         # A proxy hides the scheme and perhaps a path. A request by port-forward has passed none.
@@ -116,44 +116,19 @@ def _respond(
         )
         address = root.rstrip("/") + quote(request.scope["path"])
         headers["Link"] = f'<{address}?{urlencode([*kept, ("cursor", following)])}>; rel="next"'
-    return _json(page, headers=headers | {"Kubelapse-Total": str(total)})
+    return _json(page, headers=headers | {"Kubelapse-Total": str(len(whole))})
 
 
-def _page(whole: object, members: slice) -> tuple[object, int]:
-    if isinstance(whole, list):
-        return whole[members], len(whole)
-    assert isinstance(whole, dict)
-    name = next(name for name in _LISTS if name in whole)
-    return whole | {name: whole[name][members]}, len(whole[name])
+def _page(answer: object, members: slice) -> tuple[object, list[object]]:
+    """The answer with only these members of its list, and the whole list."""
+    if isinstance(answer, list):
+        return answer[members], answer
+    assert isinstance(answer, dict)
+    name = next(name for name in _LISTS if name in answer)
+    return answer | {name: answer[name][members]}, answer[name]
 
 
-def _question(endpoint: Endpoint, request: Request) -> Question:
-    fields = {
-        field.encode_name: field
-        for field in msgspec.structs.fields(endpoint.question)
-        if field.name != endpoint.in_path
-    }
-    given: dict[str, object] = (
-        {endpoint.in_path: storable(request.path_params["rest"])} if endpoint.in_path else {}
-    )
-    for key in request.query_params:
-        # The flag is --namespace-selector.
-        name, values = key.replace("-", "_"), list(map(storable, request.query_params.getlist(key)))
-        if name in _PAGING and not isinstance(endpoint.answers, str):
-            continue
-        if name not in fields:
-            raise UsageError(f"{key!r} is not a parameter of {endpoint.name}. {suggest(name, fields)}")
-        is_list = name in _REPEATABLE
-        if len(set(values)) > 1 and not is_list:
-            raise UsageError(f"Give {key!r} only once.")
-        given[name] = values if is_list else values[0]
-    try:
-        return msgspec.convert(given, endpoint.question, strict=False)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{error}. See {ROOT}/openapi.json.".replace("`$.", "`")) from None
-
-
-def _limit(request: Request) -> int:
+def _limit(request: HttpRequest) -> int:
     text = request.query_params.get("limit", str(DEFAULT_LIMIT))
     with suppress(ValueError):
         if 1 <= int(text) <= HIGHEST_LIMIT:
@@ -161,7 +136,7 @@ def _limit(request: Request) -> int:
     raise UsageError(f"'limit' must be a number from 1 to {HIGHEST_LIMIT}, and is {text!r}.")
 
 
-def _cursor(request: Request) -> _Cursor | None:
+def _cursor(request: HttpRequest) -> _Cursor | None:
     if (text := request.query_params.get("cursor")) is None:
         return None
     with suppress(ValueError, msgspec.DecodeError):
@@ -171,7 +146,7 @@ def _cursor(request: Request) -> _Cursor | None:
     raise UsageError("That 'cursor' is not one of ours. Take it from the Link header.")
 
 
-def _zone(request: Request) -> tzinfo:
+def _zone(request: HttpRequest) -> tzinfo:
     name = request.headers.get(ZONE_HEADER, "UTC")
     with suppress(ValueError):
         return datetime.strptime(name, "%z").tzinfo or UTC

@@ -1,14 +1,20 @@
 """The present as Prometheus metrics. What is not observed is left out, never frozen."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from kubelapse.base.times import SECOND
-from kubelapse.history.incidents.incident_history import Incident
-from kubelapse.history.querier import Querier
+from kubelapse.history.collecting import conditions_in
+from kubelapse.history.figures.targets import Targets
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.incidents.muting import Mutes
+from kubelapse.history.querying import state_at
+from kubelapse.history.rows.observed import is_observed
+from kubelapse.incidents.parts import by_namespace
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.incident import Severity, worst_severity
@@ -16,6 +22,8 @@ from kubelapse.model.datasets.listings import TARGETS
 from kubelapse.model.datasets.placement import COUNTERS, COVERAGE
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
+from kubelapse.store.reader import Reader
+from kubelapse.store.schedules import read_schedules
 
 _REPLICAS = {
     "statusReplicas": "status_replicas",
@@ -49,10 +57,13 @@ def _snake(name: str) -> str:
 class Metrics:
     """One scrape. `clusters` limits it to what this process records, so that collectors do not overlap."""
 
-    def __init__(self, querier: Querier, clusters: tuple[str, ...] | None, kube_state_metrics: bool) -> None:
-        self._querier = querier
+    def __init__(
+        self, reader: Reader, targets: Targets, clusters: tuple[str, ...] | None, kube_state_metrics: bool
+    ) -> None:
+        self._reader = reader
+        self._configured = targets
         self._shows_all = clusters is None
-        self._only = Filter(tuple(querier.clusters) if clusters is None else clusters)
+        self._only = Filter(tuple(reader.clusters) if clusters is None else clusters)
         self._with_reported = kube_state_metrics
         self._families: dict[str, GaugeMetricFamily] = {}
 
@@ -72,21 +83,21 @@ class Metrics:
             self._families[metric].add_metric(list(labels.values()), float(value))
 
     def _own_health(self) -> None:
-        querier = self._querier
-        self._add("kubelapse_store_size_bytes", "What the store holds.", querier.store.size())
+        reader = self._reader
+        self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
         for name in self._only.clusters:
-            is_seen = querier.is_observed(Filter((name,)), querier.now)
+            is_seen = is_observed(reader, Filter((name,)), reader.now)
             self._add(
                 "kubelapse_cluster_observed", "Whether the cluster is being observed.", is_seen, cluster=name
             )
-            if cluster := querier.clusters.get(name):
+            if cluster := reader.clusters.get(name):
                 self._add(
                     "kubelapse_sealed_timestamp_seconds",
                     "Up to when history is final.",
                     cluster.sealed / SECOND,
                     cluster=name,
                 )
-        for condition in querier.conditions():
+        for condition in conditions_in(reader):
             if condition.cluster in ("", *self._only.clusters) or self._shows_all:
                 labels = {
                     "cluster": condition.cluster,
@@ -94,7 +105,7 @@ class Metrics:
                     "state": condition.state,
                 }
                 self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
-        for schedule in querier.schedules():
+        for schedule in read_schedules(reader.store):
             self._add(
                 "kubelapse_export_due_timestamp_seconds",
                 "When the next file is due.",
@@ -103,7 +114,7 @@ class Metrics:
             )
 
     def _incidents(self) -> None:
-        found = self._querier.open_incidents(self._only, self._querier.now)
+        found = open_incidents(self._reader, self._only, self._reader.now)
         unmuted = Counter((cluster, values.severity) for _, cluster, values in found if not values.muted)
         for cluster in self._only.clusters:
             for severity in Severity:
@@ -131,11 +142,12 @@ class Metrics:
     def _incidents_by_namespace(self, found: Sequence[Incident]) -> None:
         """Each namespace has the severity of its own workloads."""
         counts: Counter[tuple[str, str, str]] = Counter()
+        mutes = Mutes(self._reader)
         for incident in found:
-            by_namespace = defaultdict(list)
-            for part in self._querier.unmuted_parts(incident, self._querier.now):
-                by_namespace[part.workload.namespace if part.workload else ""].append(part)
-            for namespace, parts in by_namespace.items():
+            namespaces = defaultdict(list)
+            for part in mutes.unmuted(incident, self._reader.now):
+                namespaces[part.workload.namespace if part.workload else ""].append(part)
+            for namespace, parts in namespaces.items():
                 severity = worst_severity(parts)
                 counts[incident.cluster, namespace, severity] += 1
                 self._add(
@@ -166,7 +178,7 @@ class Metrics:
             wanted.append((DAEMONSETS, "kube_daemonset_status_", (*COUNTERS, "observedGeneration")))
         for dataset, prefix, fields in wanted:
             names = {field: prefix + _snake(field) for field in fields}
-            for row in self._querier.state_at(dataset, self._only, self._querier.now):
+            for row in state_at(self._reader, dataset, self._only, self._reader.now):
                 labels = {
                     "cluster": row.workload.cluster,
                     "namespace": row.workload.namespace,
@@ -176,7 +188,7 @@ class Metrics:
                     self._add(name, dataset.fields[field].help, getattr(row.values, field, None), **labels)
 
     def _scales(self) -> None:
-        for row in self._querier.state_at(SCALES, self._only, self._querier.now):
+        for row in state_at(self._reader, SCALES, self._only, self._reader.now):
             cluster, namespace, group, kind, name = row.workload
             if group not in ("", "apps"):
                 names = {
@@ -197,7 +209,7 @@ class Metrics:
                 )
 
     def _targets(self) -> None:
-        for found in self._querier.attainments(self._only, self._querier.now):
+        for found in self._configured.attainments(self._reader, self._only, self._reader.now):
             cluster, namespace, group, kind, name = found.about
             labels = {"target": found.name, "cluster": cluster, "namespace": namespace}
             labels |= {"group": group, "kind": kind, "name": name}

@@ -12,13 +12,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from kubelapse.config.settings import Settings
-from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import Querier, queriers_of
+from kubelapse.history.served import Served
 from kubelapse.server.address import listening_socket
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.metrics import Metrics
-from kubelapse.store.database import Store
 from kubelapse.store.errors import StoreError
 
 # The clusters to report on. None means all.
@@ -29,25 +27,23 @@ def every_cluster() -> None:
     return None
 
 
-def monitoring_routes(
-    store: Store, new_querier: Callable[[], Querier], settings: Settings, clusters: Clusters
-) -> list[Route]:
+def monitoring_routes(served: Served, settings: Settings, clusters: Clusters) -> list[Route]:
     async def healthz(_: Request) -> Response:
         return PlainTextResponse("ok\n")
 
     def readyz(_: Request) -> Response:
         """Ready if the store works. An unreachable cluster must not take the dashboard away."""
         try:
-            Querier(store)
+            served.new_reader()
             if clusters() is not None:
-                store.check_accepts_writes()
+                served.store.check_accepts_writes()
         except StoreError:
             return PlainTextResponse("The store cannot be used.\n", 503)
         return PlainTextResponse("ok\n")
 
     def metrics(_: Request) -> Response:
         try:
-            scrape = Metrics(new_querier(), clusters(), settings.kube_state_metrics)
+            scrape = Metrics(served.new_reader(), served.targets, clusters(), settings.kube_state_metrics)
             return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
         except StoreError as error:
             return PlainTextResponse(f"{error}\n", 503)
@@ -56,11 +52,9 @@ def monitoring_routes(
 
 
 @contextmanager
-def serving_metrics(
-    store: Store, settings: Settings, port: int, targets: Targets, clusters: Clusters
-) -> Iterator[None]:
-    routes = monitoring_routes(store, queriers_of(store, targets), settings, clusters)
-    app = AuthMiddleware(Starlette(routes=[*routes, *api_routes(store, targets, None)]), settings)
+def serving_metrics(served: Served, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
+    routes = monitoring_routes(served, settings, clusters)
+    app = AuthMiddleware(Starlette(routes=[*routes, *api_routes(served, None)]), settings)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none"))
     thread = threading.Thread(
         target=server.run, args=([listening_socket(settings.address, port)],), name="metrics", daemon=True

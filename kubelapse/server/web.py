@@ -21,14 +21,12 @@ from kubelapse import dashboard
 from kubelapse.config.settings import Settings
 from kubelapse.dashboard import source
 from kubelapse.dashboard.routes import SCRIPT, routes
-from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import queriers_of
+from kubelapse.history.served import Served
 from kubelapse.server.address import usable
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.server.prefix import PrefixMiddleware
-from kubelapse.store.database import Store
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +36,7 @@ _GRACE_SECONDS = 2
 
 
 def run_server(
-    store: Store,
-    settings: Settings,
-    stopping: threading.Event,
-    targets: Targets,
-    clusters: Clusters = every_cluster,
+    served: Served, settings: Settings, stopping: threading.Event, clusters: Clusters = every_cluster
 ) -> None:
     """Runs until a signal arrives or `stopping` is set. A signal sets `stopping` too."""
 
@@ -59,8 +53,7 @@ def run_server(
 
     if stopping.is_set():
         return
-    new_querier = queriers_of(store, targets)
-    source.serve_from(new_querier)
+    source.serve_from(served)
     # Otherwise a request from loopback could name another sender, and a proxy there would not be known.
     os.environ["FORWARDED_ALLOW_IPS"] = ""
     auth = Middleware(AuthMiddleware, settings=settings)
@@ -68,8 +61,8 @@ def run_server(
     st.App(
         SCRIPT,
         routes=[
-            *monitoring_routes(store, new_querier, settings, clusters),
-            *api_routes(store, targets, settings.dashboard_url),
+            *monitoring_routes(served, settings, clusters),
+            *api_routes(served, settings.dashboard_url),
             *routes(),
         ],
         middleware=[Middleware(PrefixMiddleware, public_url=settings.dashboard_url), auth],

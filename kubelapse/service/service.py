@@ -15,7 +15,10 @@ from kubelapse.base.times import wall_clock
 from kubelapse.base.words import listed
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
+from kubelapse.history.figures.targets import Targets
+from kubelapse.history.served import Served
 from kubelapse.kube.client import Client
+from kubelapse.model.access import access_to
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.recorder.timekeeping import is_in_doubt
@@ -57,6 +60,7 @@ class Service:
         self.stopping = threading.Event()
         self._store = store
         self.settings = settings
+        self.served = Served(store, access_to(settings.namespaces), Targets(lambda: self.settings.targets))
         self._recorders = [Recorder(store, client, settings, self.stopping) for client in clients]
         self._pruner = Pruner(store, settings, self.stopping)
         self._is_clock_in_doubt = bool(clients) and is_in_doubt(store, wall_clock())

@@ -6,14 +6,19 @@ from collections.abc import Callable
 
 from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.config.settings import Settings
-from kubelapse.history.querier import Querier
-from kubelapse.history.workloads.readiness import Readiness
+from kubelapse.history.collecting import problems_in
+from kubelapse.history.resolver import find_workload
+from kubelapse.history.rows.observed import Observed
+from kubelapse.history.workloads.explanation import Readiness
+from kubelapse.history.workloads.readiness import readiness
 from kubelapse.kube.api import ClusterError
 from kubelapse.kube.client import Client
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 
 _TICK_SECONDS = 0.25
 # A pod that crashes is Ready for a moment at each start.
@@ -34,19 +39,19 @@ def wait_for(
         except KubelapseError:
             # Some other kind may have failed. What matters of that is said below.
             pass
-        querier = Querier(store)
+        reader = Reader(store, FULL_ACCESS)
         try:
-            workload = querier.find_workload(name, kind, Filter(), querier.now)
+            workload = find_workload(reader, name, kind, Filter(), reader.now)
         except UsageError:
             raise
         except KubelapseError as error:
-            unknown = querier.observed(WORKLOAD_DATASETS, Filter(namespaces=settings.namespaces), querier.now)
+            unknown = Observed(reader, WORKLOAD_DATASETS, Filter(namespaces=settings.namespaces), reader.now)
             words = f"{unknown} {error}" if not unknown.is_complete else str(error)
-            return Readiness(False, words, has_failed=True, notes=tuple(map(str, querier.problems())))
+            return Readiness(False, words, has_failed=True, notes=tuple(map(str, problems_in(reader))))
         recording = threading.Thread(target=recorder.run, name="recorder", daemon=True)
         recording.start()
         try:
-            return _settled(lambda: Querier(store).readiness(workload), deadline, tell)
+            return _settled(lambda: readiness(Reader(store, FULL_ACCESS), workload), deadline, tell)
         finally:
             stop.set()
             recording.join(_STEADY_SECONDS)

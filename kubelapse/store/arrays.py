@@ -18,7 +18,7 @@ from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Source
 from kubelapse.store.queries import ObjectFilter
 from kubelapse.store.snapshot import Cluster
-from kubelapse.store.thinning import Columns, telling, turning
+from kubelapse.store.thinning import Columns, changing_rows, rows_for_chart
 
 T = TypeVar("T")
 
@@ -72,10 +72,7 @@ class ArrayReader:
     ) -> list[tuple[int, list[int], Columns]]:
         """In order of id, each object's id, its rows' times, and their events and fields as stored."""
         span = self._sealed(source, span)
-        ids = ",".join(
-            str(life[0])
-            for life in fetch_rows(connection, queries.lives(source.dataset.name, source.id, span, among))
-        )
+        ids = ",".join(str(life[0]) for life in fetch_rows(connection, queries.lives(source, span, among)))
         query = queries.arrays(source.dataset.name, ("event", *fields), False)
         found = fetch_arrays(connection, query, before=span.start, until=span.end, ids=ids)
         return [(object_id, times, columns) for object_id, times, *columns in found]
@@ -89,7 +86,7 @@ class ArrayReader:
         return {
             times[at]
             for _, times, columns in found
-            for at in (telling(times, columns, span, buckets) if buckets else turning(columns))
+            for at in (rows_for_chart(times, columns, span, buckets) if buckets else changing_rows(columns))
         }
 
     def points(
@@ -110,7 +107,7 @@ class ArrayReader:
                 key=itemgetter(0),
             )
             for _, times, columns in found:
-                if len(kept := telling(times, columns, span, buckets)) < len(times):
+                if len(kept := rows_for_chart(times, columns, span, buckets)) < len(times):
                     times, columns = [times[at] for at in kept], [[one[at] for at in kept] for one in columns]
                 kept_times += times
                 lines += zip(*columns, strict=True)
@@ -130,7 +127,7 @@ class ArrayReader:
         """Like `points`, for many workloads. Each starts with the row in force when the span does."""
         span = self._sealed(source, span)
         with self._store.reading() as connection:
-            lives = fetch_rows(connection, queries.lives(source.dataset.name, source.id, span, among))
+            lives = fetch_rows(connection, queries.lives(source, span, among))
         pages = (
             self._lives(source, page, fields, span, seldom_change) for page in chunks(lives, _OBJECTS_AT_ONCE)
         )

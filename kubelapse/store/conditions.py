@@ -3,14 +3,14 @@
 from operator import attrgetter
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, Row, delete, insert, select
 
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import FOREVER
 from kubelapse.base.words import storable
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, PolicyRule
 from kubelapse.model.records import Scope
-from kubelapse.store import format_0001
+from kubelapse.store.bulk import RawRow
 from kubelapse.store.database import Store
 from kubelapse.store.schema import problems
 
@@ -54,16 +54,14 @@ def read_conditions(store: Store, now: int) -> list[CollectorCondition]:
     """By cluster and subject."""
     with store.reading() as connection:
         rows = connection.execute(select(problems).where(problems.c.expires > now)).all()
-    return [
-        _condition(row.subject, ConditionState(row.state), row.message, row.facts)._replace(
-            cluster=row.cluster, since=row.since
-        )
-        for row in sorted(rows, key=attrgetter("cluster", "subject"))
-    ]
+    return list(map(_condition, sorted(rows, key=attrgetter("cluster", "subject"))))
 
 
-def _condition(subject: str, state: ConditionState, message: str, text: str | None) -> CollectorCondition:
-    facts = from_json(text, _Facts) if text else None
-    if facts and (about := facts.scope or facts.job):
-        return CollectorCondition(about, state, message, facts.needs, facts.permitted_in)
-    return format_0001.condition(subject, state, message)
+def _condition(row: Row[*RawRow]) -> CollectorCondition:
+    facts = from_json(row.facts, _Facts)
+    subject = facts.scope or facts.job
+    assert subject
+    state = ConditionState(row.state)
+    return CollectorCondition(
+        subject, state, row.message, facts.needs, facts.permitted_in, row.cluster, row.since
+    )

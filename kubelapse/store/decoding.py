@@ -2,25 +2,24 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
-from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from sqlalchemy import Connection, select
 
+from kubelapse.incidents.parts import part_of
+from kubelapse.model.access import Access
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Dataset, Kind, StoredV, Values
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues
 from kubelapse.model.records import Resource
-from kubelapse.model.rows import Event, Row
+from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.workload import Workload
-from kubelapse.store import format_0001
 from kubelapse.store.bulk import RawRow, fetch_rows, one_of
 from kubelapse.store.schema import LOST_TEXT, STORED_EVENTS, objects, texts
 
 T = TypeVar("T")
 
 _DELETED = STORED_EVENTS.index(Event.DELETED)
-_OF_LATER_FORMATS = ("basis", "workloadRefs", "apiGroups")
 _OBJECTS = select(*objects.c["id", "resource_id", "namespace", "name", "uid", "node"])
 _TEXTS = select(texts.c.id, texts.c.text)
 
@@ -34,6 +33,8 @@ class Source(NamedTuple, Generic[StoredV]):
     id: int
     cluster: str
     resource: Resource
+    # The only namespaces that may be read of it. None allows all.
+    namespaces: tuple[str, ...] | None = None
 
     @property
     def dataset(self) -> Dataset[StoredV]:
@@ -79,7 +80,8 @@ class Lookups:
 class Decoder:
     """Turns fetched rows into `Row`s. It works a column at a time, which keeps the loops out of Python."""
 
-    def __init__(self, sources: Mapping[int, Source], lookups: Lookups) -> None:
+    def __init__(self, sources: Mapping[int, Source], lookups: Lookups, access: Access) -> None:
+        self._access = access
         self._sources = sources
         self._lookups = lookups
 
@@ -100,24 +102,15 @@ class Decoder:
             states = [
                 None if number == _DELETED else state for number, state in zip(numbers, states, strict=True)
             ]
+        if dataset.name == INCIDENTS.name and not self._access.has_all_namespaces:
+            states = [self._allowed_part(cast("IncidentValues", state)) for state in states]
         events = map(STORED_EVENTS.__getitem__, numbers)
         lines = zip(times, workloads, object_ids, uids, events, fields["labels"], states, nodes, strict=True)
-        rows = cast("list[Row[StoredV]]", list(map(tuple.__new__, repeat(Row), lines)))
-        return (
-            list(map(self._completed, rows))
-            if dataset.name == INCIDENTS.name and any(None in fields[name] for name in _OF_LATER_FORMATS)
-            else rows
-        )
+        return cast("list[Row[StoredV]]", list(map(tuple.__new__, repeat(Row), lines)))
 
-    def _completed(self, row: Row[StoredV]) -> Row[StoredV]:
-        """An incident's row, with the fields that format 0001 did not have."""
-        if not isinstance(row.values, IncidentValues) or None not in attrgetter(*_OF_LATER_FORMATS)(
-            row.values
-        ):
-            return row
-        cluster, key = row.workload.cluster, row.workload.name
-        known = tuple(source.resource for source in self._sources.values() if source.cluster == cluster)
-        return row._replace(values=cast("StoredV", format_0001.incident(row.values, cluster, key, known)))
+    def _allowed_part(self, incident: IncidentValues) -> IncidentValues:
+        # A filter with no namespaces would allow all, and no namespace can have this name.
+        return part_of(incident, Filter(namespaces=self._access.namespaces or ("/",)))
 
     def picked(
         self,
@@ -161,8 +154,7 @@ class Decoder:
             for name, column in columns.items()
         }
         if None in decoded.get("labels", ()):
-            none = "[]" if dataset.name == INCIDENTS.name else "{}"
-            decoded["labels"] = [labels or none for labels in decoded["labels"]]
+            decoded["labels"] = [labels or "{}" for labels in decoded["labels"]]
         return decoded
 
     def objects(self, connection: Connection, object_ids: Sequence[int]) -> Iterable[Identity]:

@@ -12,12 +12,14 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER
-from kubelapse.incidents.messages import narrowed
-from kubelapse.model.datasets.catalog import DATASETS, WORKLOAD_DATASETS
+from kubelapse.incidents.parts import narrowed, own_parts
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Kind
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Pattern
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.records import ALL_NAMESPACES, Resource
 from kubelapse.model.rows import Filter
 from kubelapse.store import properties, schema
@@ -28,8 +30,6 @@ from kubelapse.store.texts import digest
 
 T = TypeVar("T")
 
-# For an incident of an earlier release, whose sentence cannot be split.
-_SHARED_CAUSE = "Its cause was shared with other namespaces, and is left out."
 _BUILT_IN_GROUPS = ("", "apps", "autoscaling")
 
 
@@ -65,7 +65,7 @@ class Excerpt:
             for number, cluster, *rest in connection.execute(select(schema.resources))
             if cluster in self._clusters
         }
-        self._decoder = Decoder(self._sources, Lookups())
+        self._decoder = Decoder(self._sources, Lookups(), FULL_ACCESS)
         every = map(_Object._make, connection.execute(select(schema.objects)))
         self._objects = {one.id: one for one in every if self._wants(one)}
         # Which custom kinds the other namespaces have is theirs too.
@@ -172,15 +172,8 @@ class Excerpt:
         for row in self._decoder.rows(self._connection, INCIDENTS, rows):
             values = row.values
             assert values
-            if own := [
-                part for part in values.all_parts if part.workload and self._allows(part.workload.namespace)
-            ]:
-                if len(own) < len(values.all_parts):
-                    part = narrowed(values, own)
-                    values = part._replace(
-                        causes=None, types=None, cause=part.cause if values.parts else _SHARED_CAUSE
-                    )
-                kept.append((row.time, values))
+            if own := own_parts(values, self._only):
+                kept.append((row.time, narrowed(values, own)))
             elif kept and not (last := kept[-1][1]).closed:
                 kept.append(
                     (row.time, last._replace(clearSince=last.clearSince or row.time, closed=values.closed))

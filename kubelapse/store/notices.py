@@ -26,9 +26,9 @@ class Notice(NamedTuple):
     # When to try next. None once it has been sent or set aside.
     due: int | None
     tries: int = 0
-    # How many the incident had. None if a release before store format 0003 wrote the row.
-    nodes: int | None = None
-    workloads: int | None = None
+    # How many the incident had.
+    nodes: int = 0
+    workloads: int = 0
     # How the last try ended, as an `Outcome` and in words. The outcome is None during a try.
     outcome: str | None = None
     failure: str | None = None
@@ -60,12 +60,6 @@ def add_notice(store: Store, notice: Notice) -> None:
     with store.writing() as connection:
         if not connection.execute(query.where(notices.c.phase.in_((notice.phase, CLOSED)))).first():
             connection.execute(insert(notices).values(notice._asdict()))
-
-
-def save_counts(store: Store, notice: Notice) -> None:
-    counts = {"nodes": notice.nodes, "workloads": notice.workloads}
-    with store.writing() as connection:
-        connection.execute(update(notices).filter_by(**notice.key).values(counts))
 
 
 def claim(store: Store, notice: Notice, until: int) -> bool:

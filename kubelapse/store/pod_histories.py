@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 from msgspec import DecodeError
-from sqlalchemy import ColumnElement, Connection, Text, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Text, false, func, or_, select, true, update
 from sqlalchemy import cast as as_type
 
 from kubelapse.base.chunks import chunks
@@ -32,7 +32,8 @@ from kubelapse.store.schema import STORED_EVENTS, objects, pod_histories, texts
 from kubelapse.store.texts import TextIds, digest
 
 _PAGE = 2000
-_MOST_MATCHES = 200
+# With more matching texts than this, looking for each in a history takes longer than reading it.
+_FEW_MATCHES = 200
 _PODS = select(*objects.c["id", "namespace", "name", "uid", "added"], pod_histories.c.history).join_from(
     objects, pod_histories, pod_histories.c.object_id == objects.c.id
 )
@@ -130,10 +131,9 @@ class PodReader:
     ) -> Iterator[tuple[int, list[Row[PodValues]]]]:
         """For each pod that lived in the span, in order: when it came, and its rows up to the span's end."""
         query = _PODS.where(
-            objects.c.resource_id == source.id,
             objects.c.added < span.end,
             or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start),
-            *among._replace(node=None).conditions(),
+            *among._replace(node=None).conditions(source),
             *conditions,
         )
         if among.node is not None:
@@ -183,11 +183,11 @@ class PodReader:
             *(texts.c.text.icontains(word, autoescape=True) for word in words), has_reason
         )
         with self._store.reading() as connection:
-            numbers = connection.scalars(matching.order_by(texts.c.id.desc()).limit(_MOST_MATCHES)).all()
-        if numbers:
-            mentions = or_(*(pod_histories.c.history.contains(f",{number:x},") for number in numbers))
-            for _, rows in self._histories(source, span, among, mentions):
-                yield from rows[max(sum(row.time <= span.start for row in rows) - 1, 0) :]
+            numbers = connection.scalars(matching.limit(_FEW_MATCHES + 1)).all()
+        mentions = [pod_histories.c.history.contains(f",{number:x},") for number in numbers]
+        is_candidate = or_(false(), *mentions) if len(numbers) <= _FEW_MATCHES else true()
+        for _, rows in self._histories(source, span, among, is_candidate):
+            yield from rows[max(sum(row.time <= span.start for row in rows) - 1, 0) :]
 
     def changes(self, source: Source, span: Interval, among: ObjectFilter) -> Iterator[Row[PodValues]]:
         """In time order. It holds the rows of the pods that are alive at the time that it has reached."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select, true
 
@@ -10,10 +10,14 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
 from kubelapse.base.labels import Selector
 from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.rows import Event
 from kubelapse.store.bulk import JsonArray, JsonObject, Statement, among_ids, one_of
+from kubelapse.store.decoding import Source
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
+
+T = TypeVar("T")
 
 
 class ObjectFilter(NamedTuple):
@@ -39,18 +43,26 @@ class ObjectFilter(NamedTuple):
     def is_narrow(self) -> bool:
         return bool(self.names) or self.node is not None
 
-    def conditions(self) -> Iterator[ColumnElement[bool]]:
+    def conditions(self, *sources: Source, by_index: bool = True) -> Iterator[ColumnElement[bool]]:
+        """Every statement chooses its objects through this, so none can get past the reader's access."""
+        # Adding zero keeps SQLite off the index.
+        resource_id = objects.c.resource_id if by_index else objects.c.resource_id + 0
+        yield _is_in(resource_id, [source.id for source in sources])
+        for source in sources:
+            if source.namespaces is not None:
+                column = objects.c.name if source.dataset is NAMESPACES else objects.c.namespace
+                yield or_(objects.c.resource_id + 0 != source.id, column.in_(source.namespaces))
         if self.namespaces:
-            yield _among(objects.c.namespace, self.namespaces)
+            yield _is_in(objects.c.namespace, self.namespaces)
         if self.names:
-            yield _among(objects.c.name, self.names)
+            yield _is_in(objects.c.name, self.names)
         if self.node is not None:
             yield objects.c.node == self.node
 
 
-def _among(column: ColumnElement[str], names: Sequence[str]) -> ColumnElement[bool]:
+def _is_in(column: ColumnElement[T], values: Sequence[T]) -> ColumnElement[bool]:
     # SQLAlchemy writes an IN out again for every execution.
-    return column == names[0] if len(names) == 1 else column.in_(names)
+    return column == values[0] if len(values) == 1 else column.in_(values)
 
 
 ALL = ObjectFilter()
@@ -78,19 +90,19 @@ _NOT_GONE = or_(objects.c.deleted.is_(None), objects.c.deleted >= bindparam("bef
 @cache
 def _latest(dataset: str) -> Statement:
     return _joined(dataset).where(
-        objects.c.resource_id == bindparam("source"),
         objects.c.added < bindparam("before"),
         _NOT_GONE,
         changes[dataset].c.time == _time_in_force(dataset),
     )
 
 
-def latest(dataset: str, cluster: str, among: ObjectFilter) -> Statement:
-    """Each live object's last row before a time. Its parameters are `source` and `before`."""
-    query = _latest(dataset).where(*among.conditions())
+def latest(source: Source, among: ObjectFilter) -> Statement:
+    """Each live object's last row before a time. Its parameter is `before`."""
+    dataset = source.dataset.name
+    query = _latest(dataset).where(*among.conditions(source))
     if among.unless:
         field, usual = among.unless
-        numbers = select(texts.c.id).where(texts.c.digest.in_(digest(cluster, text) for text in usual))
+        numbers = select(texts.c.id).where(texts.c.digest.in_(digest(source.cluster, text) for text in usual))
         query = query.where(changes[dataset].c[field].not_in(numbers))
     for _, operator, values in among.selector:
         if operator in ("Equals", "In") and values:
@@ -100,11 +112,13 @@ def latest(dataset: str, cluster: str, among: ObjectFilter) -> Statement:
     return query
 
 
-def groups(dataset: str, fields: tuple[str, ...], among: ObjectFilter) -> Statement:
+def groups(source: Source, fields: tuple[str, ...], among: ObjectFilter) -> Statement:
     """Like `latest`, grouped by the fields: the rows' times by object id as JSON, then the fields."""
-    table = changes[dataset]
-    query = _latest(dataset).with_only_columns(JsonObject(table.c.object_id, table.c.time), *table.c[fields])
-    return query.where(*among.conditions()).group_by(*table.c[fields])
+    table = changes[source.dataset.name]
+    query = _latest(source.dataset.name).with_only_columns(
+        JsonObject(table.c.object_id, table.c.time), *table.c[fields]
+    )
+    return query.where(*among.conditions(source)).group_by(*table.c[fields])
 
 
 def _in_span(dataset: str) -> tuple[ColumnElement[bool], ...]:
@@ -113,28 +127,11 @@ def _in_span(dataset: str) -> tuple[ColumnElement[bool], ...]:
 
 
 @cache
-def points(dataset: str, fields: tuple[str, ...]) -> Statement:
-    """Some fields, from the row in force at `before` up to `until`. Also takes `source`."""
-    table = changes[dataset]
-    return (
-        _joined(dataset)
-        .with_only_columns(
-            table.c.object_id, table.c.time, table.c.event, *(table.c[name] for name in fields)
-        )
-        .where(
-            objects.c.resource_id == bindparam("source"),
-            _NOT_GONE,
-            *_in_span(dataset),
-        )
-        .order_by(objects.c.id, table.c.time)
-    )
-
-
-@cache
 def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statement:
-    """Like `points`, with one row for each object: its id, then JSON arrays of the times and of each field.
+    """One row for each object: its id, then JSON arrays of its rows' times and of each field.
 
-    A field written "a or b" is b where a is empty. It takes `ids`, joined by commas, and no `source`.
+    It has the rows from the one in force at `before` up to `until`, of the objects whose `ids` are given
+    with commas between them. A field written "a or b" is b where a is empty.
     For millions of rows this takes under half the time of fetching each, and other threads run meanwhile.
     """
     table = changes[dataset]
@@ -152,16 +149,16 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
     return each.group_by(objects.c.id).order_by(objects.c.id)
 
 
-def lives(dataset: str, source: int, span: Interval, among: ObjectFilter) -> Statement:
+def lives(source: Source, span: Interval, among: ObjectFilter) -> Statement:
     """The id, namespace, name and deletion of each object that was alive in the span, by name and age."""
     query = (
         select(*objects.c["id", "namespace", "name", "deleted"])
-        .where(objects.c.resource_id == source, objects.c.added < span.end, *among.conditions())
+        .where(objects.c.added < span.end, *among.conditions(source))
         .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
         .order_by(*objects.c["namespace", "name", "added"])
     )
     if among.nonzero:
-        table = changes[dataset]
+        table = changes[dataset := source.dataset.name]
         rows = select(table).where(
             table.c.object_id == objects.c.id, table.c[among.nonzero] > 0, *_in_span(dataset)
         )
@@ -176,11 +173,11 @@ def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:
     )
 
 
-def of_sources(dataset: str, sources: Sequence[int], among: ObjectFilter) -> Statement:
-    # One object's changes are found through its name. For many, adding zero keeps SQLite off
-    # that index, which would have it sort the whole range again for every page.
-    resource_id = objects.c.resource_id if among.is_narrow else objects.c.resource_id + 0
-    query = _joined(dataset).where(resource_id.in_(sources), *among.conditions())
+def of_sources(sources: Sequence[Source], among: ObjectFilter) -> Statement:
+    dataset = sources[0].dataset.name
+    # One object's changes are found through its name. For many, that index would have SQLite sort the whole
+    # range again for every page.
+    query = _joined(dataset).where(*among.conditions(*sources, by_index=among.is_narrow))
     # A list gives thousands of rows one time, so those must not be found by their time either.
     return query if among.times is None else query.where(one_of(changes[dataset].c.time + 0, among.times))
 
@@ -206,28 +203,22 @@ def differs_from_before(dataset: str, before: int) -> ColumnElement[bool]:
     return or_(objects.c.deleted < before, func.coalesce(_differs(dataset, (), before), true()))
 
 
-def histories(dataset: str, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
-    """The rows of each object that is not gone at `before`, up to `until`. Also takes `source`.
+def histories(source: Source, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
+    """The rows of each object that is not gone at `before`, up to `until`.
 
     With `fields`, it leaves out the rows that have the same ones as the row before, unless they delete.
     """
-    table = changes[dataset]
-    query = _joined(dataset).where(
-        objects.c.resource_id == bindparam("source"),
-        _NOT_GONE,
-        table.c.time < bindparam("until"),
-        *among.conditions(),
-    )
+    table = changes[dataset := source.dataset.name]
+    query = _joined(dataset).where(_NOT_GONE, table.c.time < bindparam("until"), *among.conditions(source))
     if fields:
         is_edge = table.c.event.in_([STORED_EVENTS.index(event) for event in (Event.ADDED, Event.DELETED)])
         query = query.where(or_(is_edge, func.coalesce(_differs_from_previous(dataset, fields), true())))
     return query
 
 
-@cache
-def unchanged_since(dataset: str, fields: tuple[str, ...]) -> Statement:
-    """Each live object's id, and since when these fields have held. Takes `source` and `before`."""
-    table = changes[dataset]
+def unchanged_since(source: Source, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
+    """Each live object's id, and since when these fields have held. Its parameter is `before`."""
+    table = changes[source.dataset.name]
     other, first = table.alias(), table.alias()
     last_other = select(other.c.time).where(
         other.c.object_id == table.c.object_id,
@@ -238,24 +229,26 @@ def unchanged_since(dataset: str, fields: tuple[str, ...]) -> Statement:
     since = select(func.min(first.c.time)).where(
         first.c.object_id == table.c.object_id, first.c.time > func.coalesce(after, 0)
     )
-    return _latest(dataset).with_only_columns(table.c.object_id, since.correlate(table).scalar_subquery())
+    return latest(source, among).with_only_columns(
+        table.c.object_id, since.correlate(table).scalar_subquery()
+    )
 
 
-def reasons(dataset: str, among: ObjectFilter, words: Sequence[str]) -> Statement:
+def reasons(source: Source, among: ObjectFilter, words: Sequence[str]) -> Statement:
     """For each name, reason and detail: on how many nodes it held, and when it last began.
 
-    Each of the words must be in the reason or the detail.
-    Takes `source`, `before` and `until`, as `points` does.
+    Each of the words must be in the reason or the detail. Its parameters are `before` and `until`.
     """
-    table = changes[dataset]
+    table = changes[dataset := source.dataset.name]
     keys = (objects.c.namespace, objects.c.name, table.c.reason, table.c.detail)
     having = (select(texts.c.id).where(texts.c.text.icontains(word, autoescape=True)) for word in words)
     mentions = [or_(table.c.reason.in_(numbers), table.c.detail.in_(numbers)) for numbers in having]
     held = (
-        points(dataset, ("reason", "detail"))
+        _joined(dataset)
         .with_only_columns(*keys, func.count(objects.c.node.distinct()), func.max(table.c.time))
-        .where(table.c.reason.is_not(None), *mentions, *among.conditions())
-        .order_by(None)
+        .where(
+            table.c.reason.is_not(None), *mentions, _NOT_GONE, *_in_span(dataset), *among.conditions(source)
+        )
         .group_by(*keys)
         .subquery()
     )
@@ -265,14 +258,15 @@ def reasons(dataset: str, among: ObjectFilter, words: Sequence[str]) -> Statemen
 
 
 def newest(
-    dataset: str, ends: Mapping[int, int], since: int, object_ids: Sequence[int] | None, without: Set[int]
+    ends: Mapping[Source, int], since: int, object_ids: Sequence[int] | None, without: Set[int]
 ) -> Statement:
     """The rows from `since` on, newest first. `ends` has the end of the range for each source."""
-    table = changes[dataset]
+    table = changes[dataset := next(iter(ends)).dataset.name]
     query = _joined(dataset).where(
+        *ALL.conditions(*ends, by_index=False),
         table.c.time >= since,
         table.c.time < max(ends.values()),
-        table.c.time < case(ends, value=objects.c.resource_id),
+        table.c.time < case({source.id: end for source, end in ends.items()}, value=objects.c.resource_id),
         or_(table.c.event != STORED_EVENTS.index(Event.RESUMED), _differs_from_previous(dataset)),
     )
     if without:
@@ -299,16 +293,16 @@ def last_changed(dataset: str, object_ids: Sequence[int], span: Interval) -> Sta
     return select(last).where(one_of(objects.c.id, object_ids)).order_by(last.desc().nulls_last())
 
 
-def names_with(dataset: str, source: int, cluster: str, field: str, text: str) -> Statement:
-    table = changes[dataset]
-    number = select(texts.c.id).filter_by(digest=digest(cluster, text)).scalar_subquery()
+def names_with(source: Source, among: ObjectFilter, field: str, text: str) -> Statement:
+    table = changes[source.dataset.name]
+    number = select(texts.c.id).filter_by(digest=digest(source.cluster, text)).scalar_subquery()
     has_had = select(table).where(table.c.object_id == objects.c.id, table.c[field] == number).exists()
-    return select(objects.c.name).where(objects.c.resource_id == source, has_had)
+    return select(objects.c.name).where(*among.conditions(source), has_had)
 
 
-def deletions(dataset: str, source: int, span: Interval) -> Statement:
-    return _joined(dataset).where(
-        objects.c.resource_id == source,
+def deletions(source: Source, span: Interval, among: ObjectFilter) -> Statement:
+    return _joined(dataset := source.dataset.name).where(
+        *among.conditions(source),
         objects.c.deleted.between(span.start, span.end - 1),
         changes[dataset].c.time == objects.c.deleted,
     )

@@ -6,6 +6,7 @@ cache without a lock: an entry is replaced whole, and never altered.
 
 import heapq
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -16,6 +17,7 @@ from sqlalchemy import Connection
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER, MINUTE, Clock, wall_clock
+from kubelapse.model.access import Access
 from kubelapse.model.datasets.fields import StoredV
 from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.pod import PODS
@@ -41,8 +43,8 @@ _time = attrgetter("time")
 
 
 @dataclass
-class ReadCache:
-    """One for each process. The dictionaries are by the source's id."""
+class _Kept:
+    """What readers with one access have read. The dictionaries are by the source's id."""
 
     # A seal, and each object's latest row before it.
     presents: dict[int, tuple[int, dict[int, Row]]] = field(default_factory=dict)
@@ -54,10 +56,17 @@ class ReadCache:
     lookups: tuple[object, Lookups] = field(default_factory=lambda: (None, Lookups()))
 
 
+class ReadCache(defaultdict[Access, _Kept]):
+    """One for each process. No caller gets what was read under another access."""
+
+    def __init__(self) -> None:
+        super().__init__(_Kept)
+
+
 class CachingReader(Reader):
-    def __init__(self, store: Store, cache: ReadCache, clock: Clock = wall_clock) -> None:
-        self._cache = cache
-        super().__init__(store, clock)
+    def __init__(self, store: Store, access: Access, cache: ReadCache, clock: Clock = wall_clock) -> None:
+        self._cache = cache[access]
+        super().__init__(store, access, clock)
 
     def latest(
         self, source: Source[StoredV], before: int, among: ObjectFilter = ALL

@@ -1,7 +1,6 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
 import heapq
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
@@ -10,21 +9,21 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, cast
 
-from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_, union
+from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json
 from kubelapse.base.labels import selects
-from kubelapse.base.patterns import is_named
+from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
+from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.conditions import CollectorCondition
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.fields import Dataset, StoredV
-from kubelapse.model.datasets.incident import Mute
+from kubelapse.model.datasets.incident import INCIDENTS, Mute
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
-from kubelapse.model.records import Resource
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
@@ -34,11 +33,12 @@ from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
+from kubelapse.store.guarding import allowed_namespaces, allows_condition, could_match, read_sources
 from kubelapse.store.lease import live_holder
 from kubelapse.store.mutes import read_mutes
 from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.schema import changes, clusters, objects, observed, resources
+from kubelapse.store.schema import changes, clusters, objects, observed
 from kubelapse.store.snapshot import Cluster, Snapshot
 
 _PAGE = 5000
@@ -59,33 +59,34 @@ Groups = dict[tuple[object, ...], dict[int, int]]
 
 
 class Reader:
-    """A snapshot: later commits only add to the time after a cluster's seal, which the reader ignores."""
+    """The store as it was when the reader was made, as far as `access` allows. Make a new one to see more.
 
-    def __init__(self, store: Store, clock: Clock = wall_clock, snapshot: Snapshot | None = None) -> None:
+    Times are ms since the epoch. Later commits only add to the time after a cluster's seal, which is ignored.
+    """
+
+    def __init__(
+        self, store: Store, access: Access, clock: Clock = wall_clock, snapshot: Snapshot | None = None
+    ) -> None:
         self.store = store
+        self.access = access
         self._observed: dict[int, tuple[int, dict[str, list[Interval]]]] = {}
         with store.reading() as connection:
             self._horizons = properties.horizons(connection)
             lookups = self._lookups(connection)
-            stored = {row.id: row for row in connection.execute(select(clusters))}
-            self.sources = {
-                row.id: Source(
-                    row.id,
-                    stored[row.cluster_id].name,
-                    Resource(row.dataset, row.api_group, row.kind, row.plural),
-                )
-                for row in connection.execute(select(resources))
-            }
-        self._decoder = Decoder(self.sources, lookups)
+            stored = connection.execute(select(clusters)).all()
+            self.sources = read_sources(connection, access)
+        self._decoder = Decoder(self.sources, lookups, access)
         self._pods = PodReader(
             store, lookups, lambda connection, start: self._check_horizon(connection, PODS, start)
         )
         now = clock()
-        self.clusters = {
-            row.name: Cluster(row.name, row.sealed, bool(live_holder(row, now))) for row in stored.values()
-        }
         # The store's time never runs backwards, though the clock may.
-        self.now = max([now, *(cluster.sealed for cluster in self.clusters.values())])
+        self.now = max([now, *(row.sealed for row in stored)])
+        self.clusters = {
+            row.name: Cluster(row.name, row.sealed, bool(live_holder(row, now)))
+            for row in stored
+            if access.allows_cluster(row.name)
+        }
         if snapshot:
             self.now = min(self.now, snapshot.now)
             self.clusters = {
@@ -96,13 +97,45 @@ class Reader:
             self.sources = {key: one for key, one in self.sources.items() if one.cluster in self.clusters}
         self.arrays = ArrayReader(store, self.clusters, self._decoder, self._check_horizon)
 
+    @property
+    def snapshot(self) -> Snapshot:
+        """Gives another reader the same answers, as the later pages of a list need."""
+        return Snapshot(self.now, tuple(self.clusters.values()))
+
     @cached_property
     def conditions(self) -> list[CollectorCondition]:
-        return read_conditions(self.store, self.now)
+        return [
+            found for found in read_conditions(self.store, self.now) if allows_condition(self.access, found)
+        ]
 
     @cached_property
     def mutes(self) -> list[Mute]:
-        return read_mutes(self.store)
+        return [mute for mute in read_mutes(self.store) if self.access == FULL_ACCESS or self._may_see(mute)]
+
+    def _may_see(self, mute: Mute) -> bool:
+        if not mute.incident:
+            return could_match(mute.pattern, self.clusters, self._namespaces)
+        with self.store.reading() as connection:
+            is_stored = ALL.conditions(*self.sources_of(INCIDENTS))
+            numbers = connection.scalars(
+                select(objects.c.id).filter_by(uid=mute.incident).where(*is_stored)
+            ).all()
+        rows = [row for number in numbers for row in self.earlier(INCIDENTS, number, FOREVER)]
+        # A gap's incident has no rows, and is everyone's.
+        return not rows or any(row.values and row.values.all_parts for row in rows)
+
+    @cached_property
+    def _namespaces(self) -> list[str]:
+        with self.store.reading() as connection:
+            return allowed_namespaces(connection, self.access)
+
+    @cached_property
+    def sees_everything(self) -> bool:
+        """Whether the store has no workload that the access hides."""
+        if self.access == FULL_ACCESS:
+            return True
+        whole = Reader(self.store, FULL_ACCESS)
+        return whole.namespaces() == self.namespaces() and whole.clusters.keys() == self.clusters.keys()
 
     @cached_property
     def namespace_labels(self) -> dict[tuple[str, str], str]:
@@ -139,48 +172,39 @@ class Reader:
 
     def uids(self, source: Source, namespace: str, name: str) -> set[str]:
         """Of every object that has had the name."""
-        query = select(objects.c.uid).filter_by(resource_id=source.id, namespace=namespace, name=name)
+        query = select(objects.c.uid).where(*ObjectFilter((namespace,), (name,)).conditions(source))
         with self.store.reading() as connection:
             return set(connection.scalars(query))
 
     def namespaces(self) -> list[str]:
-        datasets = {dataset.name for dataset in WORKLOAD_DATASETS}
-        sources = (source.id for source in self.sources.values() if source.resource.dataset in datasets)
-        named = select(objects.c.namespace).where(objects.c.resource_id.in_(sources)).distinct()
+        """Those that have had a workload."""
+        sources = (source for dataset in WORKLOAD_DATASETS for source in self.sources_of(dataset))
+        named = select(objects.c.namespace).where(*ALL.conditions(*sources)).distinct()
         with self.store.reading() as connection:
             return sorted(name for name in connection.scalars(named) if name)
 
-    def expand(self, namespaces: tuple[str, ...], sources: Sequence[Source]) -> tuple[str, ...]:
-        """The namespaces, and for each pattern among them the sources' namespaces that it matches."""
-        if not any(re.search(r"[*?\[]", name) for name in namespaces):
+    def expand(self, namespaces: tuple[str, ...]) -> tuple[str, ...]:
+        """The namespaces, and for each pattern among them those on record that it matches."""
+        if not any(map(is_pattern, namespaces)):
             return namespaces
-        ids = [source.id for source in sources]
-        known = union(
-            *(select(table.c.namespace).where(table.c.resource_id.in_(ids)) for table in (objects, observed))
-        )
-        with self.store.reading() as connection:
-            matching = (name for name in connection.scalars(known) if name and is_named(name, namespaces))
-            return tuple(dict.fromkeys((*namespaces, *matching)))
+        return tuple({*namespaces, *(name for name in self._namespaces if is_named(name, namespaces))})
 
-    def workloads(self, source: Source, since: int) -> set[Workload]:
+    def workloads(self, source: Source, since: int, among: ObjectFilter = ALL) -> set[Workload]:
         """The objects that have existed at any time from `since` on."""
-        query = select(objects.c.namespace, objects.c.name).filter_by(resource_id=source.id)
+        query = select(objects.c.namespace, objects.c.name).where(*among.conditions(source))
         query = query.where(or_(objects.c.deleted.is_(None), objects.c.deleted >= since))
         with self.store.reading() as connection:
             return {source.workload(namespace, name) for namespace, name in connection.execute(query)}
 
     def names_with(self, source: Source, among: ObjectFilter, field: str, text: str) -> set[str]:
-        query = queries.names_with(source.dataset.name, source.id, source.cluster, field, text)
         with self.store.reading() as connection:
-            return set(connection.scalars(query.where(*among.conditions())))
+            return set(connection.scalars(queries.names_with(source, among, field, text)))
 
     def time_lived(self, sources: Sequence[Source], since: int, until: int, among: ObjectFilter) -> int:
         """The objects' lifetimes within the range, added up."""
         start = case((objects.c.added > since, objects.c.added), else_=since)
         end = case((objects.c.deleted < until, objects.c.deleted), else_=until)
-        query = select(func.sum(end - start)).where(
-            objects.c.resource_id.in_(source.id for source in sources), end > start, *among.conditions()
-        )
+        query = select(func.sum(end - start)).where(end > start, *among.conditions(*sources))
         with self.store.reading() as connection:
             return int(connection.scalar(query) or 0)
 
@@ -209,7 +233,8 @@ class Reader:
         query = query.where(or_(observed.c.until.is_(None), observed.c.until >= since))
         with self.store.reading() as connection:
             for source_id, namespace, start, end in fetch_rows(connection, query):
-                if start < (cluster := self.clusters[self.sources[source_id].cluster]).sealed:
+                cluster = self.clusters[self.sources[source_id].cluster]
+                if start < cluster.sealed and (not namespace or self.access.allows_namespace(namespace)):
                     found[source_id][namespace].append(Interval(start, self._end(cluster, end)))
         self._observed |= {source_id: (since, own) for source_id, own in found.items()}
 
@@ -229,22 +254,22 @@ class Reader:
         if source.resource.dataset == PODS.name:
             return cast("Iterator[Row[StoredV]]", self._pods.latest(source, before, among))
         # Each follows an index. In the order of their ids, the change rows lie next to each other.
-        by_name = among.namespaces or dataset.name == PLACEMENTS.name
+        by_name = among.namespaces or source.namespaces or dataset.name == PLACEMENTS.name
         leading = () if among.is_narrow else ("namespace", "name") if by_name else ("node",)
         key = objects.c[(*leading, "id")]
-        query = queries.latest(dataset.name, source.cluster, among)
+        query = queries.latest(source, among)
         if among.unless_as_before is not None:
             other = min(among.unless_as_before, self.clusters[source.cluster].sealed)
             query = query.where(queries.differs_from_before(dataset.name, other))
-        return self._pages(dataset, query, list(key), before, source=source.id, before=before)
+        return self._pages(dataset, query, list(key), before, before=before)
 
     def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
         """What `latest` would give, grouped by the database. That saves making a row for each object."""
         dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
         with self.store.looking_up() as connection:
             self._check_horizon(connection, dataset, before)
-            query = queries.groups(dataset.name, fields, among)
-            if not (found := fetch_rows(connection, query, source=source.id, before=before)):
+            query = queries.groups(source, fields, among)
+            if not (found := fetch_rows(connection, query, before=before)):
                 return {}
             members, *columns = zip(*found, strict=True)
             decoded = self._decoder.fields(connection, dataset, dict(zip(fields, columns, strict=True)))
@@ -262,20 +287,16 @@ class Reader:
     ) -> list[list[Row[StoredV]]]:
         """For each object that has existed from `since` on, all its rows, or those that change the fields."""
         query, until = (
-            queries.histories(source.dataset.name, among, fields),
+            queries.histories(source, among, fields),
             self.clusters[source.cluster].sealed,
         )
-        rows = self._fetch(source.dataset, query, source=source.id, before=since, until=until)
+        rows = self._fetch(source.dataset, query, before=since, until=until)
         rows.sort(key=attrgetter("object_id", "time"))
         return [list(own) for _, own in groupby(rows, attrgetter("object_id"))]
 
     def beginnings(self, source: Source, among: ObjectFilter) -> dict[str, tuple[int, int]]:
         """By uid, each object's id and the time of its first row."""
-        query = (
-            select(*objects.c["uid", "id", "added"])
-            .filter_by(resource_id=source.id)
-            .where(*among.conditions())
-        )
+        query = select(*objects.c["uid", "id", "added"]).where(*among.conditions(source))
         with self.store.reading() as connection:
             found = fetch_rows(
                 connection, query.where(objects.c.added < self.clusters[source.cluster].sealed)
@@ -286,18 +307,18 @@ class Reader:
         self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]
     ) -> dict[int, int]:
         """By object id, the time of the row since which these fields have had their latest values."""
-        query = queries.unchanged_since(source.dataset.name, fields).where(*among.conditions())
+        query = queries.unchanged_since(source, among, fields)
         before = min(before, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
-            return dict(connection.execute(query, {"source": source.id, "before": before}).all())
+            return dict(connection.execute(query, {"before": before}).all())
 
     def reasons(
         self, source: Source, span: Interval, among: ObjectFilter, words: Sequence[str]
     ) -> list[HeldReason]:
         until = min(span.end, self.clusters[source.cluster].sealed)
-        parameters = {"source": source.id, "before": span.start, "until": until}
+        parameters = {"before": span.start, "until": until}
         with self.store.reading() as connection:
-            found = connection.execute(queries.reasons(source.dataset.name, among, words), parameters)
+            found = connection.execute(queries.reasons(source, among, words), parameters)
             return [HeldReason(source.workload(namespace, name), *rest) for namespace, name, *rest in found]
 
     def pods_with(
@@ -345,7 +366,7 @@ class Reader:
             )
             return cast("Iterator[Row[StoredV]]", heapq.merge(*each, key=attrgetter("time")))
         table = changes[dataset.name]
-        query = queries.of_sources(dataset.name, [source.id for source in sources], among)
+        query = queries.of_sources(sources, among)
         query = query.where(table.c.time < min(until, max(sealed.values())))
         rows = self._pages(dataset, query, [table.c.time, table.c.object_id], since, table.c.time >= since)
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
@@ -362,28 +383,27 @@ class Reader:
         if not sources:
             return []
         dataset = sources[0].dataset
-        ends = {source.id: min(span.end, self.clusters[source.cluster].sealed) for source in sources}
+        ends: dict[Source, int] = {
+            source: min(span.end, self.clusters[source.cluster].sealed) for source in sources
+        }
         since = span.start
         if object_ids is not None and len(object_ids) >= limit:
             # If enough objects have changed since some time, nothing before it is needed.
             query = queries.last_changed(dataset.name, object_ids, Interval(since, min(ends.values())))
             with self.store.looking_up() as connection:
                 since = connection.scalar(query.offset(limit - 1).limit(1)) or since
-        return self._fetch(
-            dataset, queries.newest(dataset.name, ends, since, object_ids, without).limit(limit)
-        )
+        return self._fetch(dataset, queries.newest(ends, since, object_ids, without).limit(limit))
 
     def object_ids(self, source: Source, span: Interval, among: ObjectFilter, most: int | None) -> list[int]:
         """Of the objects that existed in the span, without those that hold a DaemonSet's rules."""
-        query = queries.lives(source.dataset.name, source.id, span, among).with_only_columns(objects.c.id)
+        query = queries.lives(source, span, among).with_only_columns(objects.c.id)
         if source.dataset is PLACEMENTS:
             query = query.where(objects.c.node != "")
         with self.store.reading() as connection:
             return [number for (number,) in fetch_rows(connection, query.order_by(None).limit(most))]
 
     def deletions(self, source: Source[StoredV], span: Interval, among: ObjectFilter) -> list[Row[StoredV]]:
-        query = queries.deletions(source.dataset.name, source.id, span)
-        return self._fetch(source.dataset, query.where(*among.conditions()))
+        return self._fetch(source.dataset, queries.deletions(source, span, among))
 
     def _fetch(self, dataset: Dataset[StoredV], query: Statement, **parameters: int) -> list[Row[StoredV]]:
         with self.store.reading() as connection:

@@ -9,7 +9,6 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import names_from_json, to_json
 from kubelapse.config.cadence import Cron, Every
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
-from kubelapse.store import format_0001
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.schema import export_files, observed, schedules
@@ -24,7 +23,7 @@ class ScheduleProgress(NamedTuple):
     # The dataset and the cadence, in words.
     about: str
     dataset: str
-    # Its folder or URL, and its filters in words. None if only an earlier release has run it.
+    # Its folder or URL, and its filters in words. None until a process has said what they are.
     place: str | None
     filters: str | None
     is_removed: bool
@@ -101,7 +100,7 @@ def read_schedules(store: Store) -> list[ScheduleProgress]:
                 row.watermark,
                 row.due,
                 row.about,
-                row.dataset or format_0001.schedule_dataset(row.about),
+                row.dataset,
                 row.place,
                 row.filters,
                 row.removed is not None,

@@ -18,9 +18,9 @@ _RESUMED = STORED_EVENTS.index(Event.RESUMED)
 Columns = Sequence[list[int | None]]
 
 
-def turning(columns: Columns) -> list[int]:
+def changing_rows(columns: Columns) -> list[int]:
     """The positions at which the event or a field is not as in the row before."""
-    return _turns(_states(columns), _gap_ends(columns))
+    return _changes(_states(columns), _gap_ends(columns))
 
 
 def _states(columns: Columns) -> list[RawRow]:
@@ -29,9 +29,9 @@ def _states(columns: Columns) -> list[RawRow]:
     return list(zip(events, *(one for one in fields if one.count(one[0]) < len(one)), strict=True))
 
 
-def _turns(states: Sequence[RawRow], gap_ends: list[int]) -> list[int]:
-    turns = compress(count(), map(ne, states, (None, *states)))
-    return sorted({*turns, *gap_ends}) if gap_ends else list(turns)
+def _changes(states: Sequence[RawRow], gap_ends: list[int]) -> list[int]:
+    changes = compress(count(), map(ne, states, (None, *states)))
+    return sorted({*changes, *gap_ends}) if gap_ends else list(changes)
 
 
 def _gap_ends(columns: Columns) -> list[int]:
@@ -40,7 +40,7 @@ def _gap_ends(columns: Columns) -> list[int]:
     return [at for at, event in enumerate(events) if event == _RESUMED] if _RESUMED in events else []
 
 
-def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int) -> Sequence[int]:
+def rows_for_chart(times: Sequence[int], columns: Columns, span: Interval, buckets: int) -> Sequence[int]:
     """The positions that a chart of so many equal buckets can show. No state is lost, however brief.
 
     In each bucket those are the start and end of each state's first stretch, and the start of the last one.
@@ -48,16 +48,16 @@ def telling(times: Sequence[int], columns: Columns, span: Interval, buckets: int
     if len(times) <= _FEW * buckets:
         return range(len(times))
     states, gap_ends = _states(columns), _gap_ends(columns)
-    turns = _turns(states, gap_ends)
-    times, states = list(map(times.__getitem__, turns)), list(map(states.__getitem__, turns))
+    changes = _changes(states, gap_ends)
+    times, states = list(map(times.__getitem__, changes)), list(map(states.__getitem__, changes))
     length = span.end - span.start
     edges = [
         0,
         *(bisect_left(times, span.start - (-length * at // buckets)) for at in range(buckets)),
         len(times),
     ]
-    kept = {bisect_left(turns, at) for at in gap_ends}
+    kept = {bisect_left(changes, at) for at in gap_ends}
     for low, high in pairwise(edges):
         firsts = dict(zip(reversed(states[low:high]), range(high - 1, low - 1, -1), strict=True)).values()
         kept.update(firsts, (at + 1 for at in firsts), range(max(high - 2, low), high))
-    return [turns[at] for at in sorted(kept) if at < len(turns)]
+    return [changes[at] for at in sorted(kept) if at < len(changes)]

@@ -157,8 +157,27 @@ def test_pages_make_up_one_list_though_the_order_changes_between_them(store, pro
     assert (found, answer.headers["Kubelapse-Total"]) == (names, "5")
 
 
+@pytest.mark.parametrize("name", ["nodes", "targets", "incidents", "timeline"])
+def test_an_empty_list_for_time_that_was_not_observed_is_refused(served, ago, product, demo_store, name):
+    when = {"at": ago(200)} if name in ("nodes", "targets") else {"since": ago(210), "until": ago(200)}
+    product.configure(targets=TARGETS)
+    flags = [f"--{key}={value}" for key, value in when.items()]
+
+    answer = get(served, name, **when)
+
+    if name == "timeline":
+        assert [line["type"] for line in answer.json()] == ["gap"]
+    else:
+        assert (answer.status_code, "Not observed" in answer.json()["error"]) == (409, True)
+        assert product.run(name, *flags, "-o", "json", "--store", demo_store.location, status=1).stdout == ""
+
+
+def test_an_empty_list_for_observed_time_is_given(served, ago):
+    assert get(served, "incidents", since=ago(2), until=ago(1), namespace="nobody").json() == []
+
+
 def test_a_list_says_in_a_header_that_it_was_not_observed(served, ago):
-    answer = get(served, "nodes", at=ago(200))
+    answer = get(served, "nodes", at=ago(200), partial="true")
 
     assert (answer.json(), json.loads(answer.headers["Kubelapse-Notes"])[-1]) == (
         [],

@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl
 from kubelapse.base.times import wall_clock
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
-from kubelapse.history.querier import Querier
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.store.reader import Reader
 
 
 def text_of(html):
@@ -22,7 +23,9 @@ class Page:
     def __init__(self, store, address, clock=wall_clock):
         self._store, self._clock = store, clock
         path, _, query = address.removeprefix("./").partition("?")
-        view = content.new_view(Querier(store, clock), PageUrl(path, tuple(parse_qsl(query))), UTC)
+        view = content.new_view(
+            Reader(store, FULL_ACCESS, clock), PageUrl(path, tuple(parse_qsl(query))), UTC
+        )
         self.html = str(content.body(view))
         self.text = text_of(self.html)
 

@@ -8,10 +8,12 @@ from kubelapse.base.times import DAY, SECOND
 from kubelapse.dashboard.bars import Mark, of_lines
 from kubelapse.dashboard.charts import Chart, Line, literal, steps
 from kubelapse.dashboard.time_axis import TimeAxis
-from kubelapse.history.querier import Querier
+from kubelapse.history.querying import field_series
 from kubelapse.history.rows.series import Shown, thinned, worst
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
 from tests.stage import START, daemonset
 
 MONTH = Interval(0, 30 * DAY)
@@ -20,8 +22,11 @@ MONTH = Interval(0, 30 * DAY)
 def test_a_line_runs_up_to_a_gap_and_not_through_it(stage):
     stage.watch(daemonset("a")).at(10).lose_watch().at(50).watch(daemonset("a", 2)).at(99).apply()
 
-    querier, about = Querier(stage.store, stage.clock), Workload("prod", "ns", "apps", "DaemonSet", "a")
-    [line] = querier.lines(DAEMONSETS, about, Interval(START, START + 99), ["numberReady"])
+    reader, about = (
+        Reader(stage.store, FULL_ACCESS, stage.clock),
+        Workload("prod", "ns", "apps", "DaemonSet", "a"),
+    )
+    [line] = field_series(reader, DAEMONSETS, about, Interval(START, START + 99), ["numberReady"])
 
     times, values = steps(line, START + 99)
 

@@ -5,14 +5,16 @@ from msgspec.structs import replace
 
 from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND
 from kubelapse.dashboard import palette
+from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.history.page_url import stamp
-from kubelapse.history.querier import Querier
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import Filter
 from kubelapse.store.mutes import add_mute
+from kubelapse.store.reader import Reader
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page
 from tests.explaining.conftest import Scene
@@ -277,10 +279,10 @@ def test_nodes_are_filtered_and_grouped_by_their_own_labels(stage):
 
 def test_a_workload_is_marked_muted_unless_an_incident_of_it_is_not(stage, product):
     run_to(watch_all(stage, deployments=[deployment(name, 0) for name in "ab"] + [deployment("c", 3)]), 20)
-    querier = Querier(stage.store, stage.clock)
-    [first] = querier.open_incidents(Filter(search="ns/a"), querier.now)
-    add_mute(stage.store, querier.now, querier.now + HOUR, first.id, Pattern(), "")
-    add_mute(stage.store, querier.now, querier.now + HOUR, "", Pattern(workloads=("c",)), "")
+    reader = Reader(stage.store, FULL_ACCESS, stage.clock)
+    [first] = open_incidents(reader, Filter(search="ns/a"), reader.now)
+    add_mute(stage.store, reader.now, reader.now + HOUR, first.id, Pattern(), "")
+    add_mute(stage.store, reader.now, reader.now + HOUR, "", Pattern(workloads=("c",)), "")
 
     rows = page(stage, "scale?sort=name").rows("Scalable")
 

@@ -4,8 +4,10 @@ import pytest
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import HOUR, MINUTE
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import incidents_during
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.rows import Filter
+from kubelapse.store.reader import Reader
 from tests.dashboard.reading import page
 from tests.stage import START, daemonset
 from tests.world import (
@@ -33,8 +35,8 @@ def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
     )
     run_to(stage, 20).delete("uid-web-old", DEPLOYMENTS).delete("uid-web-node", NODES)
     run_to(stage, 40)
-    [incident] = Querier(stage.store, stage.clock).incidents_during(
-        Filter(search="OOM"), Interval(START, stage.clock())
+    [incident] = incidents_during(
+        Reader(stage.store, FULL_ACCESS, stage.clock), Filter(search="OOM"), Interval(START, stage.clock())
     )
 
     def found(words):

@@ -7,10 +7,13 @@ import pytest
 from kubelapse.base.times import MINUTE
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PAGES, PageUrl, stamp
-from kubelapse.history.querier import Querier
+from kubelapse.history.rows.observed import Observed
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import EVERYTHING
+from kubelapse.store.reader import Reader
+from kubelapse.store.schedules import read_schedules
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page, text_of
 from tests.stage import SCOPE, START, Stage, daemonset
@@ -105,7 +108,9 @@ def test_a_custom_kind_is_missed_only_while_it_has_objects(stage):
     stage.at(20).lose_watch(pools).at(30).watch(scope=pools).at(40).lose_watch(pools).at(50).apply()
 
     def is_complete(offset):
-        return Querier(stage.store, stage.clock).observed([SCALES], EVERYTHING, START + offset).is_complete
+        return Observed(
+            Reader(stage.store, FULL_ACCESS, stage.clock), [SCALES], EVERYTHING, START + offset
+        ).is_complete
 
     assert [is_complete(offset) for offset in (5, 15, 25, 35, 45)] == [True, True, False, True, True]
 
@@ -197,7 +202,11 @@ def test_a_schedule_that_cron_runs_is_removed_only_by_its_own_settings_file(stag
     ]
 
     def removed():
-        return [schedule.name for schedule in Querier(stage.store).schedules() if schedule.is_removed]
+        return [
+            schedule.name
+            for schedule in read_schedules(Reader(stage.store, FULL_ACCESS).store)
+            if schedule.is_removed
+        ]
 
     product.configure(exports=schedules)
     product.run("export", "--due")
@@ -221,8 +230,8 @@ def test_the_badge_is_about_the_cluster_that_is_shown(stage):
     Stage(stage.store, stage.clock, "staging").watch(daemonset("agent")).at(10).lose_watch()
 
     def badge(**parameters):
-        querier = Querier(stage.store, stage.at(20).apply().clock)
-        return text_of(content.freshness(content.new_view(querier, PageUrl("").changed(**parameters), UTC)))
+        reader = Reader(stage.store, FULL_ACCESS, stage.at(20).apply().clock)
+        return text_of(content.freshness(content.new_view(reader, PageUrl("").changed(**parameters), UTC)))
 
     assert badge(in_="prod") == "Live · UTC"
     assert badge() == badge(in_="staging", cluster="prod") == "Not recording staging · UTC"

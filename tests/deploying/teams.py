@@ -7,11 +7,13 @@ from msgspec.structs import replace
 from kubelapse.base.json_text import to_json
 from kubelapse.collectors.namespaces import NAMESPACE_RESOURCE
 from kubelapse.config.settings import Settings
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.namespace import NamespaceValues
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.notifier import Notifier
+from kubelapse.store.reader import Reader
 from tests.deploying.test_notifications import titles
 from tests.world import (
     DEPLOYMENTS,
@@ -75,9 +77,9 @@ def route_all(stage, hook, routes):
 
 
 def ask(stage):
-    return Querier(stage.store, stage.clock)
+    return Reader(stage.store, FULL_ACCESS, stage.clock)
 
 
 def muted(stage):
-    found = ask(stage).open_incidents(EVERYTHING, stage.clock())
+    found = open_incidents(ask(stage), EVERYTHING, stage.clock())
     return {workload.name: one.values.muted for one in found for workload in one.values.affected}

@@ -8,6 +8,7 @@ import urllib3
 
 from kubelapse.base.times import HOUR, MINUTE, wall_clock
 from kubelapse.config.settings import Settings
+from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.service.jobs import single_runs
 from tests.cluster import objects
@@ -216,7 +217,7 @@ def test_a_bad_route_names_its_cause(product, route, words):
 def test_an_alert_that_names_several_namespaces_carries_on_for_them(stage, product, notify):
     alertmanager = RealAlertmanager(product).start()
     run_to(lose_blue(three_teams(stage)), 11)
-    [incident] = ask(stage).open_incidents(EVERYTHING, stage.clock())
+    [incident] = open_incidents(ask(stage), EVERYTHING, stage.clock())
     labels = {"alertname": SHORT, "job": "kubelapse", "route": "alerts", "cluster": "prod"}
     labels |= {"incident": incident.id, "type": "replicas_short", "severity": "critical"}
     alert = {"labels": labels | {"namespaces": "logging,misc,pay"}}

@@ -9,6 +9,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kubelapse.base.intervals import Interval
+from kubelapse.history.figures.review import review_of
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.story.postmortem import postmortem_of
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.reports.markdown import postmortem_markdown
 from kubelapse.reports.page import ReportPage
@@ -100,9 +103,9 @@ def test_a_webhook_gets_three_lines_with_no_control_character(post_to):
 
 def test_the_report_and_the_postmortem_keep_no_control_character(stage):
     failing = [replica("web", "web-0", "a", f"Odd{UNSEEN}Reason")]
-    querier = ask(run_to(watch_replicas(stage, [deployment("web", 0, 1)], failing, nodes=[node("a")]), 16))
-    [incident] = querier.open_incidents(EVERYTHING, querier.now)
-    page = ReportPage(querier.review(EVERYTHING, Interval(stage.start, querier.now)), UTC)
+    reader = ask(run_to(watch_replicas(stage, [deployment("web", 0, 1)], failing, nodes=[node("a")]), 16))
+    [incident] = open_incidents(reader, EVERYTHING, reader.now)
+    page = ReportPage(review_of(reader, EVERYTHING, Interval(stage.start, reader.now)), UTC)
 
-    for document in (page.html(), postmortem_markdown(querier.postmortem(incident.id, EVERYTHING), UTC)):
+    for document in (page.html(), postmortem_markdown(postmortem_of(reader, incident.id, EVERYTHING), UTC)):
         assert ("Odd" in document, set(UNSEEN) & set(document)) == (True, set())

@@ -9,6 +9,8 @@ from kubelapse.base.times import MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.collectors.revisions import REVISIONS, Revision
 from kubelapse.config.incidents import IncidentSettings
+from kubelapse.history.incidents.incident_history import incidents_during
+from kubelapse.history.story.narration import timeline_of
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.scheduling import SchedulingRules
@@ -51,11 +53,11 @@ def delete_all(stage):
 
 def ending(stage, hook):
     """That of the one closed incident, once its row, its message and the timeline are seen to agree."""
-    querier, during = ask(stage), Interval(stage.start, stage.clock())
-    [values] = [one.values for one in querier.incidents_during(EVERYTHING, during) if one.values.closed]
+    reader, during = ask(stage), Interval(stage.start, stage.clock())
+    [values] = [one.values for one in incidents_during(reader, EVERYTHING, during) if one.values.closed]
     notify(stage, hook)
     [(title, body)] = [(title, body) for _, title, body in hook.received if title.startswith("Closed")]
-    texts = (values.cause, title, body, str(list(querier.timeline(EVERYTHING, during))))
+    texts = (values.cause, title, body, str(list(timeline_of(reader, EVERYTHING, during))))
     assert ["not mended" in text for text in texts] == [bool(values.ending)] * 4
     assert ("Over after" in body) == (values.ending is None)
     return values.ending

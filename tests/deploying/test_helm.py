@@ -7,10 +7,11 @@ import yaml
 
 from kubelapse.config.targets import Target
 from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import Querier
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.server.metrics import Metrics
 from kubelapse.service.reloading import RELOADED
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 from tests.cluster import objects
 from tests.cluster.admin import ApiError
 from tests.stage import Stage
@@ -184,8 +185,13 @@ def test_promtool_accepts_the_alert_rules_and_they_fire_on_our_metrics(product):
     )
     stage = Stage(Store(product.store, create=True))
     run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11)
-    querier = Querier(
-        stage.store, stage.clock, targets=Targets([Target(name="all", availability=99, window="5m")])
+    reader = Reader(
+        stage.store,
+        FULL_ACCESS,
+        stage.clock,
     )
-    served = {family.name for family in Metrics(querier, None, False).collect()} | {"kubelapse_problem"}
+    targets = Targets([Target(name="all", availability=99, window="5m")])
+    served = {family.name for family in Metrics(reader, targets, None, False).collect()} | {
+        "kubelapse_problem"
+    }
     assert set(re.findall(r"kubelapse_\w+", str(found["PrometheusRule"]))) <= served

@@ -3,6 +3,7 @@
 import pytest
 
 from kubelapse.base.times import DAY
+from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.mutes import add_mute
@@ -13,7 +14,7 @@ from tests.world import NODES, POD_SCOPE, deployment, node, pod, run_to, watch_a
 
 
 def mute_the_incident(stage):
-    [incident] = ask(stage).open_incidents(EVERYTHING, stage.clock())
+    [incident] = open_incidents(ask(stage), EVERYTHING, stage.clock())
     add_mute(stage.store, stage.clock(), stage.clock() + DAY, incident.id, Pattern(), "")
     return stage
 

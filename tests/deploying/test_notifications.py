@@ -1,4 +1,7 @@
 import threading
+from alembic.operations import Operations
+from alembic.migration import MigrationContext
+from kubelapse.store.migrations.versions import v0012_complete_old_rows
 from concurrent.futures import ThreadPoolExecutor
 from email import message_from_bytes, policy
 
@@ -10,12 +13,14 @@ from playwright.sync_api import expect
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, MINUTE
 from kubelapse.config.routes import Route
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import incidents_during
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.conditions import read_conditions
 from kubelapse.store.mutes import add_mute
+from kubelapse.store.reader import Reader
 from kubelapse.store.schema import notices
 from tests.cluster import objects
 from tests.stage import daemonset
@@ -86,7 +91,9 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
     )
     cause, _, link = hook.received[0][2].splitlines()
     assert "0 of 3 available" in cause
-    [incident] = Querier(stage.store, stage.clock).incidents_during(EVERYTHING, Interval(0, stage.clock()))
+    [incident] = incidents_during(
+        Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, Interval(0, stage.clock())
+    )
     assert link == f"https://kubelapse.example/incidents?incident={incident.id}"
     assert read_conditions(stage.store, stage.clock()) == []
 
@@ -305,6 +312,8 @@ def test_growth_counts_from_the_opening_that_an_older_release_sent(stage, hook, 
     notify(run_to(fail_pods(stage, 8), 11), hook)
     with stage.store.writing() as connection:
         connection.execute(notices.update().values(nodes=None, workloads=None))
+        with Operations.context(MigrationContext.configure(connection)):
+            v0012_complete_old_rows.upgrade()
 
     assert len(notify(run_to(fail_pods(stage, failing), 22), hook)) == messages
 

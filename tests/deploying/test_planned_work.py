@@ -9,13 +9,16 @@ from kubelapse.base.times import HOUR, MINUTE, parse_time, wall_clock
 from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
 from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.tables.cells import read_cells
 from kubelapse.history.tables.selection import Selection
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.service.maintenance import store_windows
 from kubelapse.store.mutes import add_mute
+from kubelapse.store.reader import Reader
 from tests.cluster import pod_statuses
 from tests.deploying.teams import ask, lose_blue, muted, route_all, three_teams
 from tests.explaining.conftest import Scene
@@ -53,19 +56,17 @@ def test_what_is_still_broken_when_the_maintenance_ends_is_sent_then(stage, hook
         if minute == 10:
             lose_blue(stage)
     assert (route_all(stage, hook, {"all": {}}), set(muted(stage).values())) == ({"all": []}, {True})
-    assert [(mute.since - START, mute.until - START) for mute in ask(stage).mutes()] == [
+    assert [(mute.since - START, mute.until - START) for mute in ask(stage).mutes] == [
         (5 * MINUTE, 35 * MINUTE)
     ]
 
     assert len(route_all(run_to(stage, 35), hook, {"all": {}})["all"]) == 1
 
     run_to(stage, 40)
-    rows = ask(stage).cells(Selection(SUMMARY, EVERYTHING, START, START + 40 * MINUTE))
+    rows = read_cells(ask(stage), Selection(SUMMARY, EVERYTHING, START, START + 40 * MINUTE))
     assert [round(row.minutesMuted, 2) for row in rows] == [25, 25, 25]
     target = Target(name="pay", availability=50, window="40m", namespaces="pay")
-    [found] = Querier(stage.store, stage.clock, targets=Targets([target])).attainments(
-        EVERYTHING, stage.clock()
-    )
+    [found] = Targets([target]).attainments(ask(stage), EVERYTHING, stage.clock())
     assert (found.attained, found.met) == (pytest.approx(10 / 40, abs=0.001), False)
     assert (found.attainedWithoutPlanned, found.metWithoutPlanned) == (
         pytest.approx(10 / 15, abs=0.001),
@@ -91,7 +92,7 @@ def test_a_mute_by_label_is_about_each_clusters_own_nodes(stage):
     run_to(staging.change(node("blue", ready=False, pool="red"), scope=NODES), 11)
     run_to(lose_blue(three_teams(stage)), 11)
 
-    found = ask(stage).open_incidents(EVERYTHING, stage.clock())
+    found = open_incidents(ask(stage), EVERYTHING, stage.clock())
     assert {one.cluster: one.values.muted for one in found} == {"prod": True, "staging": False}
 
 
@@ -134,7 +135,7 @@ def test_a_mute_can_start_later(store, product):
 
     product.run("mute", "-n", "shop", "--from", "2h", "--for", "30m")
 
-    [mute] = Querier(store).mutes()
+    [mute] = Reader(store, FULL_ACCESS).mutes
     assert (before <= mute.since - 2 * HOUR <= wall_clock(), mute.until - mute.since) == (True, 30 * MINUTE)
     assert "FROM" in product.run("mute").stdout
     assert parse_time("02:00", START + 23 * HOUR, UTC, ahead=True) == START + 26 * HOUR
@@ -151,7 +152,7 @@ def test_a_mute_can_start_later(store, product):
 )
 def test_a_bad_mute_names_its_cause(store, product, flags, words):
     assert words in product.run("mute", "--for", "1h", *flags, status=2).stderr
-    assert Querier(store).mutes() == []
+    assert Reader(store, FULL_ACCESS).mutes == []
 
 
 def drain_both(stage):
@@ -164,7 +165,7 @@ def drain_both(stage):
 
 
 def minutes_muted(stage):
-    [row] = ask(stage).cells(Selection(SUMMARY, EVERYTHING, START, stage.clock()))
+    [row] = read_cells(ask(stage), Selection(SUMMARY, EVERYTHING, START, stage.clock()))
     return round(row.minutesMuted, 2)
 
 

@@ -5,6 +5,7 @@ from prometheus_client import generate_latest
 
 from kubelapse import History
 from kubelapse.base.times import MINUTE
+from kubelapse.history.figures.targets import Targets
 from kubelapse.server.metrics import Metrics
 from tests.cluster import objects
 from tests.deploying.teams import NAMESPACES, ask, lose_blue, namespace, pod_of, route_all, three_teams
@@ -119,7 +120,7 @@ def test_doctor_counts_each_routes_workloads_and_metrics_split_by_namespace(stag
     )
 
     printed = product.run("doctor", status=1).stdout
-    metrics = generate_latest(Metrics(ask(stage), None, False)).decode()
+    metrics = generate_latest(Metrics(ask(stage), Targets(), None, False)).decode()
 
     for line in (
         "ok    route pay: matches 1 workload",

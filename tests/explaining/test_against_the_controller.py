@@ -5,7 +5,7 @@ import random
 import time
 from collections import Counter
 
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.placement import COUNTERS, COVERAGE, PLACEMENTS, PlacementState
 from tests.cluster import objects
 from tests.waiting import wait_for
@@ -98,7 +98,7 @@ class Comparison:
         return reported, [pod["metadata"]["resourceVersion"] for pod in admin.items("pods", namespace)]
 
     def state(self, dataset):
-        return self.scene.product.read(lambda reader: Timeline(reader, dataset).state_at(reader.now))
+        return self.scene.product.read(lambda reader: RowHistory(reader, dataset).state_at(reader.now))
 
     def at_rest(self):
         """The reported and computed counters, if nothing moved while the controller was made to recount."""

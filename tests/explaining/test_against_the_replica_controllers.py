@@ -5,10 +5,13 @@ import random
 from collections import Counter
 from hashlib import sha256
 
-from kubelapse.history.querier import Querier
-from kubelapse.history.workloads.pods import COUNTERS
+from kubelapse.history.querying import state_at
+from kubelapse.history.workloads.why import explain
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.placement import COUNTERS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import EVERYTHING
+from kubelapse.store.reader import Reader
 from tests.cluster import objects, pod_statuses
 from tests.waiting import wait_for
 
@@ -49,15 +52,15 @@ def test_computed_replicas_equal_the_controllers(scene):
         }
 
     def computed(reader):
-        querier, found = Querier(reader.store), {}
-        for row in querier.state_at(SCALES, EVERYTHING, querier.now):
-            explained = querier.explain_replicas(row.workload, querier.now)
+        reader, found = Reader(reader.store, FULL_ACCESS), {}
+        for row in state_at(reader, SCALES, EVERYTHING, reader.now):
+            explained = explain(reader, row.workload, reader.now)
             found[row.workload.name] = explained.computed and [
-                explained.computed[name] or 0 for name in COUNTERS
+                count or 0 for count in explained.computed
             ]
             seen.update(
                 word
-                for _, pod in explained.pods
+                for _, _, pod, *_ in explained.members
                 for word in (pod.state, pod.reason, (pod.ready, pod.available, pod.updated))
             )
         return found

@@ -7,9 +7,11 @@ import pytest
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, MINUTE
 from kubelapse.config.incidents import IncidentSettings
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import incident_rows, open_incidents
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 from tests.cluster import objects
 from tests.forking import FROZEN_AT
 from tests.stage import START, Stage, daemonset
@@ -30,7 +32,9 @@ def incidents(store, cluster_at, minutes, is_cron, every=2, valid_for=4):
         poll_all(stage.restart() if is_cron else stage, valid_for * MINUTE, **cluster_at(minute))
         # Holds are whole minutes, and a poll's rows can be a few ms after its start.
         stage.at(minute * MINUTE + 1000).stop() if is_cron else stage.at(minute * MINUTE + 1000).apply()
-    rows = Querier(store, stage.clock).incident_rows(EVERYTHING, Interval(START, stage.clock() + MINUTE))
+    rows = incident_rows(
+        Reader(store, FULL_ACCESS, stage.clock), EVERYTHING, Interval(START, stage.clock() + MINUTE)
+    )
     return sorted(
         (
             (row.time - START) // MINUTE,
@@ -121,7 +125,8 @@ def test_deletions_in_a_gap_count_as_one_only_if_it_was_short(store, gap, found)
         poll_all(stage.at(gap + minute * MINUTE).restart(), deployments=[deployment("e", 3)]).stop()
 
     assert [
-        one.values.type for one in Querier(store, stage.clock).open_incidents(EVERYTHING, stage.clock())
+        one.values.type
+        for one in open_incidents(Reader(store, FULL_ACCESS, stage.clock), EVERYTHING, stage.clock())
     ] == found
 
 
@@ -131,5 +136,5 @@ def test_settings_can_be_edited_before_the_stored_nodes_are_listed(stage):
     stage.pipeline.adopt(IncidentSettings.model_validate({"hold": {"stuck_drain": "1m"}}))
     poll_all(stage.apply().at(2 * MINUTE), nodes=[node("a", "ToBeDeletedByClusterAutoscaler")])
 
-    [incident] = Querier(stage.store, stage.clock).open_incidents(EVERYTHING, stage.clock() + 1)
+    [incident] = open_incidents(Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, stage.clock() + 1)
     assert incident.values.type == "stuck_drain"

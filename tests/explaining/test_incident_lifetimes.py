@@ -7,7 +7,8 @@ from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.derive import placements
-from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.history.incidents.incident_history import IncidentHistory
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
@@ -30,7 +31,7 @@ from tests.world import (
 
 
 def timeline(stage, **only):
-    return IncidentTimeline(Reader(stage.store, stage.clock), Filter(**only))
+    return IncidentHistory(Reader(stage.store, FULL_ACCESS, stage.clock), Filter(**only))
 
 
 def story(stage, type="replicas_short"):

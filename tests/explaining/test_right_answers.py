@@ -9,7 +9,13 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import DAY, MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
-from kubelapse.history.querier import Querier
+from kubelapse.history.figures.totals import totals_of
+from kubelapse.history.incidents.incident_history import incidents_during, open_incidents
+from kubelapse.history.resolver import named
+from kubelapse.history.rows.observed import workload_gaps
+from kubelapse.history.workloads.scaling import autoscalers_at
+from kubelapse.history.workloads.status import statuses
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.causes.causes import NOT_SCHEDULED, Refused, Stated
 from kubelapse.model.datasets.autoscaler import AutoscalerValues
 from kubelapse.model.datasets.scale import SCALES, ScaleValues
@@ -17,6 +23,7 @@ from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
 from tests.product import having
 from tests.stage import START, Stage, daemonset
 from tests.world import (
@@ -38,16 +45,16 @@ POOLS = Scope(Resource("scales", "example.com", "Pool", "pools"))
 
 
 def ask(stage):
-    return Querier(stage.store, stage.clock)
+    return Reader(stage.store, FULL_ACCESS, stage.clock)
 
 
 def open_now(stage, **only):
-    return [incident.values for incident in ask(stage).open_incidents(Filter(**only), stage.clock())]
+    return [incident.values for incident in open_incidents(ask(stage), Filter(**only), stage.clock())]
 
 
 def so_far(stage, since=0, **only):
     during = Interval(START + since * MINUTE, stage.clock() + 1)
-    return [incident.values for incident in ask(stage).incidents_during(Filter(**only), during)]
+    return [incident.values for incident in incidents_during(ask(stage), Filter(**only), during)]
 
 
 def selecting(selector, ready, name="agent"):
@@ -84,7 +91,7 @@ def test_time_off_every_node_is_not_available_time(stage, product):
     assert degraded("--since", "2026-03-01 00:30") == [15]
     assert degraded("-l", "team=other") == []
     agent, hour = Workload("prod", "ns", "apps", "DaemonSet", "agent"), Interval(START, START + 60 * MINUTE)
-    assert ask(stage).totals(agent, hour).available / (60 * MINUTE) == pytest.approx(0.5, abs=0.001)
+    assert totals_of(ask(stage), agent, hour).available / (60 * MINUTE) == pytest.approx(0.5, abs=0.001)
 
 
 def test_the_demos_lost_exporter_is_not_counted_as_available(demo_store, product):
@@ -118,7 +125,7 @@ def test_kinds_of_one_name_in_two_groups_have_their_own_incidents(stage, product
     assert (severities("apps.kruise.io"), severities("apps")) == (["critical"], [])
     run_to(stage.change(deployment("db", 2), scope=STATEFULSETS), 22)
     assert (severities("apps.kruise.io"), severities("apps")) == (["critical"], ["warning"])
-    assert [found.apiGroup for found in ask(stage).named([SCALES], "ns/db", "StatefulSet", ())] == ["apps"]
+    assert [found.apiGroup for found in named(ask(stage), "ns/db", "StatefulSet", EVERYTHING)] == ["apps"]
     stage.stop()
     listed = [incident for incident in product.json("incidents") if incident["workloads"]]
     assert [incident["apiGroups"] for incident in listed] == [["apps.kruise.io"], ["apps"]]
@@ -132,7 +139,7 @@ def test_an_autoscaler_with_no_group_finds_a_custom_target_that_is_listed_after_
     run_to(stage.watch(deployment("jobs", 3, labels='{"team":"x"}'), scope=POOLS), 16)
 
     target = Workload("prod", "ns", "example.com", "Pool", "jobs")
-    assert list(dict(ask(stage).autoscalers_at(EVERYTHING, stage.clock()))) == [target]
+    assert list(dict(autoscalers_at(ask(stage), EVERYTHING, stage.clock()))) == [target]
     assert [
         values.type for values in open_now(stage, workload=target, selector=parse_selector("team=x"))
     ] == ["autoscaler_held"]
@@ -154,7 +161,7 @@ def outage(stage):
 
 @pytest.mark.every_store
 @pytest.mark.parametrize("since", [0, 20])
-@pytest.mark.parametrize("only", [{}, {"namespaces": ("system",)}, {"node": "a"}, {"search": "dns"}])
+@pytest.mark.parametrize("only", [{}, {"namespaces": ("system", "ns")}, {"node": "a"}, {"search": "dns"}])
 def test_a_closed_incident_is_closed_under_any_filter_and_lists_all_that_it_hit(store, outage, since, only):
     stage, long = outage
     [values] = so_far(stage, since, **only)
@@ -163,8 +170,19 @@ def test_a_closed_incident_is_closed_under_any_filter_and_lists_all_that_it_hit(
     assert "system/dns" in values.cause
 
 
+def test_a_namespace_has_its_own_part_of_an_incident_and_that_closes_with_its_workloads(outage):
+    stage, long = outage
+
+    [own] = so_far(stage, namespaces=("system",))
+
+    assert (own.stage, own.severity, own.workloads, own.nodes) == ("closed", "critical", '["DaemonSet system/dns"]', '["a"]')
+    assert 15 * MINUTE <= own.closed - START < 16 * MINUTE
+    assert "logs" not in str(own) and long not in str(own)
+    assert so_far(stage, 20, namespaces=("system",)) == []
+
+
 def test_the_closing_row_of_the_csv_lists_all_that_it_hit(outage, product):
-    for flags in ((), ("-n", "system"), ("--since", "2026-03-01 00:31")):
+    for flags in ((), ("-n", "system,ns"), ("--since", "2026-03-01 00:31")):
         [row] = [
             row for row in having(product.export("incidents", *flags), type="nodes_lacking") if row["closed"]
         ]
@@ -210,14 +228,14 @@ def test_a_cluster_is_observed_while_any_kind_of_workload_is(stage):
     stage.watch(deployment("web", 3), scope=DEPLOYMENTS).at(MINUTE).lose_watch(DEPLOYMENTS).at(
         2 * MINUTE
     ).apply()
-    gaps = ask(stage).workload_gaps(EVERYTHING, Interval(START, START + 2 * MINUTE))
+    gaps = workload_gaps(ask(stage), EVERYTHING, Interval(START, START + 2 * MINUTE))
     assert gaps == [Interval(START + MINUTE, START + 2 * MINUTE)]
 
 
 def test_replicas_that_are_not_reported_are_unknown_and_raise_nothing(stage, product):
     run_to(stage.watch(Record("1", "ns", "jobs", ScaleValues(specReplicas=3)), scope=POOLS), 30)
     assert so_far(stage) == []
-    [status] = ask(stage).statuses(EVERYTHING, stage.clock())
+    [status] = statuses(ask(stage), EVERYTHING, stage.clock())
     assert status.health == ("unknown", "3 wanted; it does not report how many exist")
     assert having(product.export("summary"), availableShare="", minutesDegraded="")
 
@@ -254,7 +272,7 @@ def test_a_huge_condition_message_is_shortened_in_sentences_and_whole_in_the_exp
     )
     assert len(open_now(stage)[0].cause) < 700
     stage.change(deployment("web", 3, progressing="False", progressingMessage=huge), scope=DEPLOYMENTS)
-    assert len(ask(stage).statuses(EVERYTHING, stage.clock())[0].health.detail) < 700
+    assert len(statuses(ask(stage), EVERYTHING, stage.clock())[0].health.detail) < 700
     assert huge in product.run("export", "scales").stdout
 
 

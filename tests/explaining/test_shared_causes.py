@@ -7,11 +7,14 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
+from kubelapse.answers.json_form import as_json
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import HOUR, MINUTE
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.collectors.replicasets import Link
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import incidents_during, open_incidents
+from kubelapse.history.workloads.why import explain
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.causes.causes import ContainerExited, ContainerWaiting
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.incident import Pattern
@@ -19,6 +22,7 @@ from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.mutes import add_mute
+from kubelapse.store.reader import Reader
 from tests.cluster import objects, pod_statuses
 from tests.cluster.control_plane import CONTROLLERS, ControlPlane
 from tests.cluster.kubelet import Kubelet
@@ -143,11 +147,11 @@ def test_the_real_node_lifecycle_controller_and_one_incident_for_all_that_dead_n
     assert [cause["reason"] for cause in json.loads(incident["causes"])] == ["NodeNotReady"]
 
     def is_muted_by(*types):
-        querier = product.read(lambda reader: Querier(reader.store))
-        add_mute(querier.store, querier.now, querier.now + HOUR, "", Pattern(types=types), "")
+        reader = product.read(lambda reader: Reader(reader.store, FULL_ACCESS))
+        add_mute(reader.store, reader.now, reader.now + HOUR, "", Pattern(types=types), "")
         return next(
             found
-            for found in Querier(querier.store).open_incidents(EVERYTHING, querier.now)
+            for found in open_incidents(Reader(reader.store, FULL_ACCESS), EVERYTHING, reader.now)
             if found.id == incident["id"]
         ).values.muted
 
@@ -263,7 +267,9 @@ def test_an_incident_stays_open_until_the_cause_that_follows_it_has_one(stage):
     run_to(stage, 20).change(node("n1", ready=False), scope=NODES)
 
     def open_at(minute):
-        found = Querier(stage.store, stage.clock).open_incidents(EVERYTHING, stage.start + minute * MINUTE)
+        found = open_incidents(
+            Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, stage.start + minute * MINUTE
+        )
         return sorted((one.values.node_names, one.values.stage) for one in found)
 
     run_to(stage, 40)
@@ -279,20 +285,20 @@ def test_a_closed_incident_tells_of_its_cause_and_not_of_its_recovery(stage):
     )
     run_to(stage, 50)
 
-    [incident] = Querier(stage.store, stage.clock).incidents_during(
-        EVERYTHING, Interval(stage.start, stage.clock())
+    [incident] = incidents_during(
+        Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, Interval(stage.start, stage.clock())
     )
 
     assert (incident.values.stage, "OOMKilled" in incident.values.cause) == ("closed", True)
-    assert incident.to_json()["causes"] == [{"reason": "OOMKilled", "detail": None}]
+    assert as_json(incident)["causes"] == [{"reason": "OOMKilled", "detail": None}]
 
 
 NO_IMAGE = ContainerWaiting("ImagePullBackOff", "main", "app:1", "")
 
 
 def opened(stage):
-    return Querier(stage.store, stage.clock).incidents_during(
-        EVERYTHING, Interval(stage.start, stage.clock())
+    return incidents_during(
+        Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, Interval(stage.start, stage.clock())
     )
 
 
@@ -328,9 +334,9 @@ def test_a_pods_own_failure_shows_through_a_node_whose_kubelet_is_alive(stage):
     )
 
     [incident] = opened(stage)
-    [(_, pod)] = (
-        Querier(stage.store, stage.clock).explain_replicas(incident.values.affected[0], stage.clock()).pods
-    )
+    [(_, _, pod, *_)] = explain(
+        Reader(stage.store, FULL_ACCESS, stage.clock), incident.values.affected[0], stage.clock()
+    ).members
     assert (incident.values.node_names, "OOMKilled" in incident.values.cause) == ((), True)
     assert "OOMKilled" in pod.detail and "PLEG" in pod.detail
 

@@ -5,6 +5,7 @@ from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import MINUTE
 from kubelapse.config.cadence import Every
 from kubelapse.history.figures.summary import summaries
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.catalog import DATASETS, OVER_TIME
 from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
@@ -14,7 +15,7 @@ from tests.world import DEPLOYMENTS, deployment, lose_all, run_to, watch_all
 
 
 def summary(stage, minutes, step=None, **only):
-    reader = Reader(stage.store, stage.clock)
+    reader = Reader(stage.store, FULL_ACCESS, stage.clock)
     return list(
         summaries(reader, Filter(**only), stage.start, stage.start + minutes * MINUTE, step and Every(step))
     )

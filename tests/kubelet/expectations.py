@@ -6,8 +6,10 @@ from functools import cached_property
 import pytest
 
 from kubelapse.base.times import MINUTE, SECOND, format_time, parse_time
-from kubelapse.history.querier import Querier
+from kubelapse.history.workloads.status import status_report
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.rows import EVERYTHING
+from kubelapse.store.reader import Reader
 from tests.kubelet import recorded
 from tests.kubelet.workloads import DAEMONSETS, DURATION, MISSING_IMAGE, NAMESPACE
 from tests.product import Product
@@ -68,11 +70,11 @@ class Run:
     @cached_property
     def states(self):
         """What `status` says of each workload at each fresh moment."""
-        querier = self.product.read(lambda reader: Querier(reader.store, self.product.clock))
+        reader = self.product.read(lambda reader: Reader(reader.store, FULL_ACCESS, self.product.clock))
 
         def states_at(moment):
-            report = querier.status_report(EVERYTHING, self.start + moment, with_problems=False)
-            return {workload["name"]: workload["state"] for workload in report.to_json()["workloads"]}
+            report = status_report(reader, EVERYTHING, self.start + moment, with_problems=False)
+            return {status.row.workload.name: status.health.state for status in report.workloads}
 
         return {moment: states_at(moment) for moment in self.fresh_moments}
 

@@ -13,12 +13,15 @@ from kubelapse.base.times import SECOND
 from kubelapse.config.cadence import Every
 from kubelapse.config.targets import Target
 from kubelapse.history.figures import summary as summary_module
+from kubelapse.history.figures.audit import audit_coverage
 from kubelapse.history.figures.targets import Targets
-from kubelapse.history.querier import Querier
+from kubelapse.history.tables.cells import read_cells
 from kubelapse.history.tables.selection import Selection
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
 from tests.stage import SCOPE, START, daemonset
 from tests.world import (
     AUTOSCALERS,
@@ -95,13 +98,15 @@ def test_the_summary_and_a_target(stage, seed, monkeypatch):
     monkeypatch.setattr(summary_module, "_ROWS_AT_ONCE", 2)
     seconds = scaling_history(stage, random.Random(seed))
     target = Target(name="all", availability=70, window="10m")
-    querier = Querier(stage.store, stage.clock, targets=Targets([target]))
+    reader = Reader(stage.store, FULL_ACCESS, stage.clock)
     moves = [(second, by > 0) for second, by in enumerate(directions(seconds)) if by]
     reversals = [second for (_, was_up), (second, is_up) in pairwise(moves) if was_up != is_up]
     assert "gap" in seconds and reversals
 
     for step in (None, Every(120 * SECOND)):
-        rows = list(querier.cells(Selection(SUMMARY, since=START, until=START + LENGTH * SECOND, step=step)))
+        rows = list(
+            read_cells(reader, Selection(SUMMARY, since=START, until=START + LENGTH * SECOND, step=step))
+        )
         assert len(rows) == (5 if step else 1)
         for row in rows:
             window = range((row.start - START) // SECOND, (row.end - START) // SECOND)
@@ -123,7 +128,7 @@ def test_the_summary_and_a_target(stage, seed, monkeypatch):
                 (core_hours, core_hours * 1000 / 1024), abs=2e-5
             )
 
-    [found] = querier.attainments(EVERYTHING, START + LENGTH * SECOND)
+    [found] = Targets([target]).attainments(reader, EVERYTHING, START + LENGTH * SECOND)
     seen = [state for state in seconds if isinstance(state, tuple)]
     working, wanted = sum(min(state[:2]) for state in seen), sum(state[0] for state in seen)
     unknown = seconds.count("gap") * wanted / len(seen)
@@ -213,10 +218,14 @@ class NodeWorld:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_audit(stage, seed):
     world = NodeWorld(stage, random.Random(seed)).run()
-    querier, agent = Querier(stage.store, stage.clock), Workload("prod", "ns", "apps", "DaemonSet", "agent")
+    reader, agent = (
+        Reader(stage.store, FULL_ACCESS, stage.clock),
+        Workload("prod", "ns", "apps", "DaemonSet", "agent"),
+    )
 
     for first, pools, grace in ((0, "ab", 0), (100, "a", 0), (0, "ab", 20)):
-        found = querier.audit(
+        found = audit_coverage(
+            reader,
             agent,
             Interval(START + first * SECOND, START + LENGTH * SECOND),
             parse_selector(f"pool in ({','.join(pools)})"),

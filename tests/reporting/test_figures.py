@@ -145,7 +145,7 @@ def targeted(store, product):
 
 def test_a_gap_widens_a_target_to_two_bounds(targeted, product):
     def standings(*flags):
-        found = product.json("targets", "--at", stamp(targeted.clock()), *flags)
+        found = product.json("targets", "--at", stamp(targeted.clock()), "--partial", *flags)
         return [
             (one["workload"], one["target"], round(one["low"], 3), round(one["high"], 3), one["met"])
             for one in found

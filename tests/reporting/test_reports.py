@@ -10,9 +10,11 @@ from aiosmtpd.controller import Controller
 from kubelapse.base.times import DAY, HOUR, MINUTE, format_time
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
+from kubelapse.history.collecting import conditions_in
 from kubelapse.history.page_url import stamp
-from kubelapse.history.querier import Querier
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.reports.deliveries import all_deliveries
+from kubelapse.store.reader import Reader
 from tests.cluster import objects
 from tests.dashboard.reading import page, text_of
 from tests.product import parse_csv
@@ -113,7 +115,7 @@ def scheduler(stage, **report):
 
 
 def problems(stage):
-    return " ".join(map(str, Querier(stage.store, stage.clock).conditions()))
+    return " ".join(map(str, conditions_in(Reader(stage.store, FULL_ACCESS, stage.clock))))
 
 
 @pytest.mark.every_store

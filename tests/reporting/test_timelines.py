@@ -11,11 +11,13 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
 from kubelapse.base.times import HOUR, MINUTE, SECOND
 from kubelapse.history.page_url import stamp
-from kubelapse.history.querier import Querier
+from kubelapse.history.story.narration import timeline_of
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.causes.causes import ContainerExited, Stated
 from kubelapse.model.pipeline.observations import Changed
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
 from tests.dashboard.reading import page
 from tests.stage import START, Stage, daemonset
 from tests.world import (
@@ -39,7 +41,9 @@ SINCE = ("--since", stamp(START + SECOND))
 
 
 def told(stage, only=WEB, *types):
-    found = Querier(stage.store, stage.clock).timeline(only, Interval(START + SECOND, stage.clock()))
+    found = timeline_of(
+        Reader(stage.store, FULL_ACCESS, stage.clock), only, Interval(START + SECOND, stage.clock())
+    )
     return [entry.sentence(UTC) for entry in found if not types or entry.type in types]
 
 

@@ -10,14 +10,18 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
 from kubelapse.base.labels import parse_selector, selects
 from kubelapse.base.times import MINUTE, SECOND
-from kubelapse.history.querier import Querier
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.querying import field_series, state_at
 from kubelapse.history.workloads import census
 from kubelapse.history.workloads.health import UNTROUBLED
+from kubelapse.history.workloads.status import statuses
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store import read_cache, retention
-from kubelapse.store.read_cache import ReadCache
+from kubelapse.store.read_cache import CachingReader, ReadCache
+from kubelapse.store.reader import Reader
 from tests.dashboard.reading import page
 from tests.stage import START, Stage, daemonset
 from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, run_to, watch_all
@@ -74,14 +78,17 @@ def test_it_has_every_workload_in_trouble_and_counts_the_rest(stage):
             if cluster is staging and turn in (20, 25):
                 lose_all(staging.stage) if turn == 20 else staging.watch()
             cluster.step()
-        querier, plain = Querier(stage.store, stage.clock, cache), Querier(stage.store, stage.clock)
+        reader, plain = (
+            CachingReader(stage.store, FULL_ACCESS, cache, stage.clock),
+            Reader(stage.store, FULL_ACCESS, stage.clock),
+        )
         only = [EVERYTHING, EVERYTHING, Filter(("staging",)), Filter(namespaces=("a",))][turn % 4]
-        moment = querier.now if turn % 5 else chance.randrange(START, querier.now)
-        incidents = plain.open_incidents(only, moment)
-        every = plain.statuses(only, moment, incidents)
+        moment = reader.now if turn % 5 else chance.randrange(START, reader.now)
+        incidents = open_incidents(plain, only, moment)
+        every = statuses(plain, only, moment, incidents)
         asked_for = chance.choice(every)
 
-        count, of_note = querier.census(only, moment, incidents, [asked_for.row.workload])
+        count, of_note = census(reader, only, moment, incidents, [asked_for.row.workload])
 
         assert count == len(every)
         assert troubled(of_note) == troubled(every)
@@ -101,8 +108,8 @@ def test_a_daemonset_that_only_its_computed_counters_show_to_be_down_is_of_note(
         stage.clock.now += SECOND
         stage.change(daemonset(f"agent-{number}", 1, 1, "a", labels={"changed": "later"}))
 
-    querier = Querier(cluster.stage.store, stage.clock)
-    _, of_note = querier.census(EVERYTHING, querier.now, [], [])
+    reader = Reader(cluster.stage.store, FULL_ACCESS, stage.clock)
+    _, of_note = census(reader, EVERYTHING, reader.now, [], [])
 
     assert [one.row.workload for one in troubled(of_note)] == [
         Workload("prod", "a", "apps", "DaemonSet", "agent-3")
@@ -129,8 +136,8 @@ def test_a_selector_finds_the_same_whether_the_database_or_the_cache_narrows_the
     cache = ReadCache()
 
     for text in ("team=a_b", "team=", "team in (a_b,c)", "team!=c", "team", "!team", "team=c,!app") * 2:
-        selector, querier = parse_selector(text), Querier(stage.store, stage.clock, cache)
-        found = querier.state_at(SCALES, Filter(selector=selector), querier.now)
+        selector, reader = parse_selector(text), CachingReader(stage.store, FULL_ACCESS, cache, stage.clock)
+        found = state_at(reader, SCALES, Filter(selector=selector), reader.now)
 
         assert [row.workload.name for row in found] == [
             one.name for one in made if selects(selector, one.values.labels)
@@ -150,8 +157,8 @@ def test_postgresql_looks_up_one_clusters_rows_without_reading_those_of_the_othe
     event.listen(
         stage.store._backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2:4])
     )
-    querier = Querier(stage.store, stage.clock)
-    querier.census(Filter(("a",)), querier.now, [], [])
+    reader = Reader(stage.store, FULL_ACCESS, stage.clock)
+    census(reader, Filter(("a",)), reader.now, [], [])
 
     with stage.store.looking_up() as connection:
         steps = [
@@ -188,11 +195,14 @@ def test_of_workloads_that_changed_at_once_the_overview_shows_one_that_is_updati
 def test_a_chart_of_a_range_that_has_been_pruned_has_no_line(stage):
     stage.watch(deployment("web", 3), scope=DEPLOYMENTS).at(90 * MINUTE).apply()
     list(retention.prune(stage.store, SCALES.name, START + 60 * MINUTE))
-    querier, web = Querier(stage.store, stage.clock), Workload("prod", "ns", "apps", "Deployment", "web")
+    reader, web = (
+        Reader(stage.store, FULL_ACCESS, stage.clock),
+        Workload("prod", "ns", "apps", "Deployment", "web"),
+    )
 
     def line(start, end):
-        return querier.lines(
-            SCALES, web, Interval(START + start * MINUTE, START + end * MINUTE), ["specReplicas"]
+        return field_series(
+            reader, SCALES, web, Interval(START + start * MINUTE, START + end * MINUTE), ["specReplicas"]
         )
 
     assert line(20, 50) == [[]]

@@ -11,6 +11,7 @@ from sqlalchemy import event
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY
 from kubelapse.history.workloads.scaling import autoscaler_rows
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.pipeline.observations import Changed
 from kubelapse.model.rows import Filter
@@ -120,7 +121,9 @@ def test_what_is_quiet_is_not_looked_for_among_all_the_rows_of_what_is_busy(stag
     ask = {
         "overview": lambda: stage.timeline(Filter(), SCALES).latest_changes(*span, 200),
         "namespace": lambda: stage.timeline(Filter(namespaces=("quiet",)), SCALES).latest_changes(*span, 200),
-        "autoscaler": lambda: list(autoscaler_rows(Reader(stage.store, stage.clock), target, span)),
+        "autoscaler": lambda: list(
+            autoscaler_rows(Reader(stage.store, FULL_ACCESS, stage.clock), target, span)
+        ),
     }[question]
     ticks = []
 

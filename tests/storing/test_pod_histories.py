@@ -7,12 +7,14 @@ from sqlalchemy import text
 
 from kubelapse.base.times import DAY, HOUR, MINUTE
 from kubelapse.config.settings import Settings
-from kubelapse.history.querier import Querier
+from kubelapse.history.workloads.why import explain
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.pipeline.observations import Deleted
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
 from kubelapse.service.pruner import Pruner
+from kubelapse.store.reader import Reader
 from tests.stage import START, Stage
 from tests.world import POD_SCOPE, deployment, lose_all, replica, watch_replicas
 
@@ -59,8 +61,8 @@ def test_rows_come_in_order_across_pods_gaps_restarts_and_clusters(stage):
         (2, "baseline", "a", "n1", "unready"),
     ]
     assert {name for _, _, name, *_ in story(stage, only=Filter(("prod",), node="n2"))} == {"b"}
-    in_gap = Querier(stage.store, stage.clock).explain_replicas(WEB, START + 270_000)
-    assert (in_gap.computed, in_gap.pods, in_gap.notes) == (
+    in_gap = explain(Reader(stage.store, FULL_ACCESS, stage.clock), WEB, START + 270_000)
+    assert (in_gap.computed, list(in_gap.members), in_gap.notes) == (
         None,
         [],
         ["The Deployment was not being observed."],
@@ -104,8 +106,8 @@ def test_pods_go_first_under_max_size(stage):
         stage.clock,
     ).run_once()
 
-    querier = Querier(stage.store, stage.clock)
-    early = querier.explain_replicas(WEB, START + HOUR + 1)
+    reader = Reader(stage.store, FULL_ACCESS, stage.clock)
+    early = explain(reader, WEB, START + HOUR + 1)
     assert (stage.store.size() <= limit, early.reported.specReplicas) == (True, 3)
     assert "have been dropped" in early.notes[0]
-    assert querier.explain_replicas(WEB, START + 20 * HOUR + 1000).computed["readyReplicas"] == 200
+    assert explain(reader, WEB, START + 20 * HOUR + 1000).computed.readyReplicas == 200

@@ -4,8 +4,9 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import MINUTE
 from kubelapse.history.incidents.impact import impact_over_time
-from kubelapse.history.incidents.incident_history import IncidentTimeline
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.incidents.incident_history import IncidentHistory
+from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import Filter
@@ -62,7 +63,9 @@ def test_a_number_that_is_given_out_again_after_pruning_is_looked_up_again(stage
     cache = ReadCache()
 
     def seen():
-        rows = Timeline(CachingReader(stage.store, cache, stage.clock), DAEMONSETS).state_at(stage.clock())
+        rows = RowHistory(CachingReader(stage.store, FULL_ACCESS, cache, stage.clock), DAEMONSETS).state_at(
+            stage.clock()
+        )
         return [(row.workload.name, row.values.images) for row in rows]
 
     stage.watch(daemonset("old", images='["old"]')).at(5).apply()
@@ -82,8 +85,11 @@ def test_incidents_that_a_reader_keeps_are_those_that_a_new_one_reads(stage):
     for minute, since, available in ((12, 11, 3), (13, 5, 3), (20, 12, 0), (40, 0, 0)):
         run_to(stage, minute).change(deployment("web", available), scope=DEPLOYMENTS)
         kept, fresh = (
-            list(IncidentTimeline(reader).rows(START + since * MINUTE, None))
-            for reader in (CachingReader(stage.store, cache, stage.clock), Reader(stage.store, stage.clock))
+            list(IncidentHistory(reader).rows(START + since * MINUTE, None))
+            for reader in (
+                CachingReader(stage.store, FULL_ACCESS, cache, stage.clock),
+                Reader(stage.store, FULL_ACCESS, stage.clock),
+            )
         )
         assert kept == fresh != []
 
@@ -99,7 +105,9 @@ def test_namesakes_in_two_clusters_count_as_two_affected(store):
         run_to(stage, 15)
     span, gap = Interval(START, START + 15 * MINUTE), Interval(START + 12 * MINUTE, START + 13 * MINUTE)
 
-    impacts = impact_over_time(IncidentTimeline(Reader(store, stages[0].clock)).rows(*span), span, [gap])
+    impacts = impact_over_time(
+        IncidentHistory(Reader(store, FULL_ACCESS, stages[0].clock)).rows(*span), span, [gap]
+    )
 
     by_minute = {(time - START) // MINUTE: impact for time, impact in impacts}
     assert by_minute == {0: (0, 0, 0), 10: (2, 2, 2), 12: None, 13: (2, 2, 2)}

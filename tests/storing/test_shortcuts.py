@@ -7,12 +7,17 @@ from msgspec.structs import replace
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import SECOND
-from kubelapse.history.querier import Querier
+from kubelapse.history.comparison import compare
+from kubelapse.history.querying import state_at
+from kubelapse.history.workloads.health_series import health_over_time
+from kubelapse.history.workloads.least_settled import node_lanes
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED
 from kubelapse.model.pipeline.observations import Dropped, Removed
 from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
 from tests.stage import START, Stage, daemonset
 from tests.world import POD_SCOPE, deployment, lose_all, node, pod, watch_all
 
@@ -36,13 +41,13 @@ def test_a_comparison_leaves_out_only_what_was_seen_to_be_the_same(stage):
                 uid = present[name].uid if name in present else f"uid-{second}"
                 present[name] = daemonset(name, chance.choice([2, 3]), uid=uid)
                 own.change(present[name])
-    querier, texts = Querier(stage.store, stage.clock), set()
+    reader, texts = Reader(stage.store, FULL_ACCESS, stage.clock), set()
 
     for _ in range(40):
         before, after = sorted(START + SECOND * one for one in chance.sample(range(-1, seconds), 2))
-        found = querier.differences(EVERYTHING, before, after)
+        found = compare(reader, EVERYTHING, before, after)
         # With a search, every row is read.
-        plain = querier.differences(Filter(search="ns/"), before, after)
+        plain = compare(reader, Filter(search="ns/"), before, after)
         assert (found.differences, found.unknown) == (plain.differences, plain.unknown)
         texts |= {one.text for one in (*found.differences, *found.unknown)}
 
@@ -83,17 +88,20 @@ def test_the_lanes_of_many_nodes_agree_with_their_state_in_each_second(stage):
             pods[name] = pod("agent", name, "Crashing" if chance.random() < 0.12 else None)
             stage.change(pods[name], scope=POD_SCOPE)
     stage.at(seconds * SECOND).apply()
-    querier, agent = Querier(stage.store, stage.clock), Workload("prod", "ns", "apps", "DaemonSet", "agent")
+    reader, agent = (
+        Reader(stage.store, FULL_ACCESS, stage.clock),
+        Workload("prod", "ns", "apps", "DaemonSet", "agent"),
+    )
     states = [
         {
             row.node: row.values.shown_state if row.values else UNOBSERVED
-            for row in querier.state_at(PLACEMENTS, Filter(workload=agent), START + second * SECOND + 500)
+            for row in state_at(reader, PLACEMENTS, Filter(workload=agent), START + second * SECOND + 500)
         }
         for second in range(seconds)
     ]
     with_fault = {name: sum(one[name] not in (*FINE, UNOBSERVED) for one in states) for name in nodes}
 
-    *worst, (title, pooled) = querier.node_lanes(agent, Interval(START, START + seconds * SECOND), 2).items()
+    *worst, (title, pooled) = node_lanes(reader, agent, Interval(START, START + seconds * SECOND), 2).items()
 
     assert [with_fault[name] for name, _ in worst] == sorted(with_fault.values(), reverse=True)[:2]
     assert title == "6 others, at worst"
@@ -111,7 +119,7 @@ def test_a_chart_goes_on_when_a_kind_is_defined_again_with_another_plural(stage)
     stage.at(9000).watch(replace(deployment("a", 2), uid="again"), scope=new).at(20_000).apply()
 
     workload, span = Workload("prod", "ns", "x.io", "Proxy", "a"), Interval(START, START + 20_000)
-    health = Querier(stage.store, stage.clock).health_over_time(workload, span)
+    health = health_over_time(Reader(stage.store, FULL_ACCESS, stage.clock), workload, span)
 
     assert [(time - START, shown and shown.reason) for time, shown in health] == [
         (0, "3 of 3 available"),

@@ -16,6 +16,7 @@ from kubelapse.config.schedules import Schedule
 from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.exports.scheduler import Scheduler
 from kubelapse.history.rows.series import paired, series_of
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store import retention
@@ -160,7 +161,7 @@ class History(RuleBasedStateMachine):
     @invariant()
     def a_reader_with_a_cache_agrees_with_a_new_one(self):
         store, clock = self.stage.store, self.stage.clock
-        kept, fresh = CachingReader(store, self.cache, clock), Reader(store, clock)
+        kept, fresh = CachingReader(store, FULL_ACCESS, self.cache, clock), Reader(store, FULL_ACCESS, clock)
         for source in fresh.sources.values():
             for moment in (kept.now, self.stage.start + max(self.exported, self.horizon or 0)):
                 assert sorted(kept.latest(source, moment)) == sorted(fresh.latest(source, moment))

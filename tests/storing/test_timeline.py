@@ -113,7 +113,7 @@ def test_a_busy_recorder_keeps_its_lease_but_one_that_slept_does_not(stage):
 
     def is_held_at(offset):
         leases.prolong(stage.store, lease, stage.at(offset).clock)
-        return reader.Reader(stage.store, stage.clock).clusters["busy"].is_recording
+        return reader.Reader(stage.store, FULL_ACCESS, stage.clock).clusters["busy"].is_recording
 
     assert [is_held_at(offset) for offset in (8000, 16_000, 24_000, 60_000)] == [True, True, True, False]
 

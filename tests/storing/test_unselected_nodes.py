@@ -9,15 +9,20 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import parse_selector
 from kubelapse.config.cadence import Every
 from kubelapse.derive import placements
-from kubelapse.history.querier import Querier
+from kubelapse.history.figures.audit import audit_coverage
+from kubelapse.history.resolver import named
+from kubelapse.history.tables.cells import read_cells
 from kubelapse.history.tables.selection import Selection
+from kubelapse.history.workloads.node_states import placement_lane
+from kubelapse.history.workloads.why import explain
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.catalog import DATASETS
-from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
-from kubelapse.model.rows import Filter
+from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.scheduling import AffinityTerm, SchedulingRules
 from kubelapse.store import retention
 from kubelapse.store.database import Store
+from kubelapse.store.reader import Reader
 from tests.stage import SCOPE, START, Stage, daemonset
 from tests.world import NODES, POD_SCOPE, node, pod, watch_all
 
@@ -108,7 +113,10 @@ def answers(store, seed):
     for step in range(1, 60):
         story.stage.at(step * STEP)
         story.step()
-    querier, middle = Querier(store, story.stage.at(60 * STEP).apply().clock), START + 25 * STEP + 500
+    reader, middle = (
+        Reader(store, FULL_ACCESS, story.stage.at(60 * STEP).apply().clock),
+        START + 25 * STEP + 500,
+    )
     selections = [
         Selection(PLACEMENTS),
         Selection(COVERAGE),
@@ -117,11 +125,16 @@ def answers(store, seed):
         Selection(PLACEMENTS, Filter(node="2", selector=parse_selector("tier=1")), step=Every(7 * STEP + 1)),
         *(Selection(PLACEMENTS, at=START + step * STEP + 500) for step in range(0, 60, 3)),
     ]
-    found = [list(querier.cells(selection)) for selection in selections]
-    for workload in querier.named([DAEMONSETS], "ns/x", "", ()):
-        found += (querier.explain(workload, START + step * STEP + 500).to_json() for step in range(0, 60, 3))
-        found.append(querier.audit(workload, Interval(START, querier.now), (), 0).to_json())
-        lane = querier.placement_lane(workload, "2", Interval(START, querier.now))
+    found = [list(read_cells(reader, selection)) for selection in selections]
+    for workload in named(reader, "ns/x", "", EVERYTHING):
+        found += (
+            explain(reader, workload, START + step * STEP + 500)._replace(observed=None)
+            for step in range(0, 60, 3)
+        )
+        found.append(
+            audit_coverage(reader, workload, Interval(START, reader.now), (), 0)._replace(observed=None)
+        )
+        lane = placement_lane(reader, workload, "2", Interval(START, reader.now))
         found.append(
             [
                 dict(point for point in lane if point[0] <= START + step * STEP + 500).popitem()[1]
@@ -160,7 +173,10 @@ def test_the_rows_follow_the_pods_and_not_the_pairs(stage):
 
     with stage.store.reading() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM placements_changes").scalar() == 20 * 3 + 1
-    assert len(list(Querier(stage.store, stage.clock).cells(Selection(PLACEMENTS)))) == 20 * 201
+    assert (
+        len(list(read_cells(Reader(stage.store, FULL_ACCESS, stage.clock), Selection(PLACEMENTS))))
+        == 20 * 201
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -175,7 +191,9 @@ def test_after_pruning_too_each_row_has_the_same_event(tmp_path, monkeypatch, se
             for dataset in (name for name, one in DATASETS.items() if one.identity):
                 list(retention.prune(store, dataset, START + 25 * STEP + 500))
             selections = (Selection(PLACEMENTS), Selection(PLACEMENTS, at=START + 30 * STEP))
-            return [list(Querier(store, clock).cells(selection)) for selection in selections]
+            return [
+                list(read_cells(Reader(store, FULL_ACCESS, clock), selection)) for selection in selections
+            ]
 
     expected = after_pruning("all.db")
     monkeypatch.setattr(placements, "MOST_UNSELECTED", seed % 3 * 2)

@@ -7,7 +7,13 @@ from markupsafe import Markup
 from kubelapse.base.times import format_duration
 from kubelapse.dashboard import markup, plots
 from kubelapse.dashboard.view import View
-from kubelapse.history.collecting import Recording, ResourceStatus
+from kubelapse.history.collecting import (
+    Recording,
+    ResourceStatus,
+    cluster_statuses,
+    conditions_in,
+    resource_statuses,
+)
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.listings import OBSERVED, PROBLEMS
@@ -18,8 +24,8 @@ _STATES = {Recording.YES: "live", Recording.NO_COLLECTOR: "idle"}
 
 
 def parts(view: View) -> Iterator[Markup]:
-    found = view.querier.resource_statuses(view.only, view.moment, view.span)
-    problems = view.querier.conditions(view.only)
+    found = resource_statuses(view.reader, view.only, view.moment, view.span)
+    problems = conditions_in(view.reader, view.only)
     if problems and view.is_live:
         yield _problems(view, problems)
     yield _clusters(view)
@@ -33,21 +39,21 @@ def parts(view: View) -> Iterator[Markup]:
 
 
 def _clusters(view: View) -> Markup:
-    querier = view.querier
+    reader = view.reader
     rows = [
         (
             name,
             markup.badge(_STATES.get(recording, "failing"), recording),
-            f"{format_duration(querier.now - last)} ago" if last else "never",
+            f"{format_duration(reader.now - last)} ago" if last else "never",
         )
-        for name, recording, last in querier.cluster_statuses(view.only)
+        for name, recording, last in cluster_statuses(reader, view.only)
     ]
     table = (
         markup.table(("Cluster", "Now", "#Last observed"), rows)
         if rows
         else markup.empty("No cluster has been reached yet")
     )
-    return markup.section("Clusters", table, aside=f"The store holds {querier.store.size() / 1e6:,.1f} MB")
+    return markup.section("Clusters", table, aside=f"The store holds {reader.store.size() / 1e6:,.1f} MB")
 
 
 def _resources(view: View, found: list[ResourceStatus]) -> Markup:

@@ -9,6 +9,7 @@ from kubelapse.base.words import counted
 from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
+from kubelapse.history.comparison import compare
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.listings import DIFFERENCES, Difference
 
@@ -22,9 +23,9 @@ def draw_controls(view: View) -> None:
 
 
 def parts(view: View) -> Iterator[Markup]:
-    other = view.url.time("with", view.querier.now, view.zone)
-    before, after = sorted((min(view.span.start if other is None else other, view.querier.now), view.moment))
-    differences, unknown, observed = view.querier.differences(view.only, before, after)
+    other = view.url.time("with", view.reader.now, view.zone)
+    before, after = sorted((min(view.span.start if other is None else other, view.reader.now), view.moment))
+    differences, unknown, observed = compare(view.reader, view.only, before, after)
     caveats = [
         markup.notice("unobserved", f"At {view.clock(moment)}:", str(seen))
         for moment, seen in zip((before, after), observed, strict=True)

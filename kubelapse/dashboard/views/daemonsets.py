@@ -8,15 +8,16 @@ from kubelapse.dashboard import details, markup, workloads
 from kubelapse.dashboard.listing import Column
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import daemonset
-from kubelapse.history.workloads.status import Status
-from kubelapse.history.workloads.why import reach
+from kubelapse.history.workloads.daemonsets import reach
+from kubelapse.history.workloads.health import Status
+from kubelapse.history.workloads.status import statuses
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 
 
 def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("workload"):
         return details.of_named(view, DAEMONSETS, name, "DaemonSet", daemonset.parts)
-    found = view.querier.statuses(view.only, view.moment, view.open_incidents, [DAEMONSETS])
+    found = statuses(view.reader, view.only, view.moment, view.open_incidents, [DAEMONSETS])
     misscheduled = workloads.number_column(DAEMONSETS, "numberMisscheduled")
     columns = [
         *workloads.leading_columns(view),

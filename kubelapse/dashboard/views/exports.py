@@ -8,24 +8,25 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
+from kubelapse.history.collecting import conditions_in
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.datasets.catalog import OVER_TIME
-from kubelapse.store.schedules import ExportFile, ScheduleProgress
+from kubelapse.store.schedules import ExportFile, ScheduleProgress, latest_files, read_schedules
 
 _MOST_FILES = 5
 _OVERDUE_AFTER = 60_000
 
 
 def parts(view: View) -> Iterator[Markup]:
-    failures = {condition.subject: condition.message for condition in view.querier.conditions()}
-    schedules = view.querier.schedules()
+    failures = {condition.subject: condition.message for condition in conditions_in(view.reader)}
+    schedules = read_schedules(view.reader.store)
     for schedule in schedules:
         yield _schedule(view, schedule, failures.get(Job(JobKind.EXPORT, schedule.name)))
     if not schedules:
         advice = markup.joined(("Add one under ", markup.code("exports:"), " in the settings file."))
         yield markup.section("Schedules", markup.empty("There is no schedule", advice))
-    end = min(view.span.end, view.querier.now)
+    end = min(view.span.end, view.reader.now)
     rows = (
         (
             view.download_link(view.over_range(dataset, view.only), f"{name}.csv"),
@@ -38,8 +39,8 @@ def parts(view: View) -> Iterator[Markup]:
 
 
 def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Markup:
-    files = view.querier.export_files(schedule.name, _MOST_FILES)
-    is_overdue = schedule.due + _OVERDUE_AFTER < view.querier.now
+    files = latest_files(view.reader.store, schedule.name, _MOST_FILES)
+    is_overdue = schedule.due + _OVERDUE_AFTER < view.reader.now
     if schedule.is_removed:
         state = markup.badge("idle", "removed from the settings")
     elif failure:
@@ -61,7 +62,7 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
         facts["Next run"] = view.clock(schedule.due)
         facts["If it has been removed from the settings"] = is_overdue and not failure and forget
     rows = (
-        (_file_link(schedule, file), view.clock(file.since), view.clock(file.until), file.rows)
+        (_file_link(view, schedule, file), view.clock(file.since), view.clock(file.until), file.rows)
         for file in files
     )
     return markup.section(
@@ -72,9 +73,9 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
     )
 
 
-def _file_link(schedule: ScheduleProgress, file: ExportFile) -> object:
+def _file_link(view: View, schedule: ScheduleProgress, file: ExportFile) -> object:
     name = Path(file.path).name
-    if "://" in file.path:
+    if "://" in file.path or not view.reader.sees_everything:
         return name
     return markup.download_link(
         PageUrl("download/file").changed(schedule=schedule.name, since=file.since), name

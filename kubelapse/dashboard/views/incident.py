@@ -15,9 +15,10 @@ from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PageUrl, stamp, time_around
 from kubelapse.history.rows.series import Series
-from kubelapse.history.story.postmortem import Postmortem, impact_in_words
+from kubelapse.history.story.postmortem import Postmortem, impact_in_words, postmortem_of
 from kubelapse.history.tables.selection import Selection
 from kubelapse.history.workloads.health import State
+from kubelapse.history.workloads.health_series import counts_over_time, health_over_time
 from kubelapse.model.datasets.listings import TIMELINE
 from kubelapse.model.datasets.summary import SUMMARY
 from kubelapse.model.rows import EVERYTHING
@@ -28,11 +29,11 @@ _LINES_AT_ONCE = 30
 
 
 def parts(view: View, incident_id: str) -> Iterator[Markup]:
-    since, until = (view.url.time(name, view.querier.now, view.zone) for name in ("since", "until"))
-    found = view.querier.postmortem(incident_id, EVERYTHING, since, until)
+    since, until = (view.url.time(name, view.reader.now, view.zone) for name in ("since", "until"))
+    found = postmortem_of(view.reader, incident_id, EVERYTHING, since, until)
     incident, (start, end) = found.incident, found.timeline.observed.span
     # Rounded, so that an open incident's chart is not drawn again with every refresh.
-    shown = replace(view, span=Interval(start, end + -end % MINUTE), moment=view.querier.now)
+    shown = replace(view, span=Interval(start, end + -end % MINUTE), moment=view.reader.now)
     draft = PageUrl("download/postmortem.md").changed(incident=incident.id, timezone=str(view.zone))
     yield markup.heading(found.title, markup.dim(found.length))
     yield markup.section(
@@ -79,12 +80,12 @@ def _chart(view: View, found: Postmortem) -> Markup:
     chart.marks({"The incident": [lasted]}, plots.MARK_ORDER)
     names = distinct_names((one.about for one in found.impact[:_MOST_LANES]), with_cluster=False)
     if hardest_hit := next(iter(names), None):
-        counted = view.querier.counts_over_time(hardest_hit, view.span)
+        counted = counts_over_time(view.reader, hardest_hit, view.span)
         lines: dict[Line, Series[int]] = {
             Line("Wanted", palette.NEUTRAL): [(time, one and one.wanted) for time, one in counted],
             Line("Available", palette.WORKING): [(time, one and one.working) for time, one in counted],
         }
         chart.lines(names[hardest_hit], lines, 150)
-        lanes = {name: view.querier.health_over_time(workload, view.span) for workload, name in names.items()}
+        lanes = {name: health_over_time(view.reader, workload, view.span) for workload, name in names.items()}
         chart.states("Health", lanes, list(State))
     return plots.history(view, chart, found.timeline.observed, {})

@@ -8,7 +8,8 @@ from kubelapse.dashboard import cards, markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import incident
-from kubelapse.history.incidents.incident_history import Incident
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.incident import INCIDENTS
@@ -33,7 +34,7 @@ def parts(view: View) -> Iterator[Markup]:
     )
     if muted := opened.where(lambda one: one.values.muted):
         yield _cards(view, "Muted", muted, "", view.at_moment(INCIDENTS, view.only, muted="true"))
-    during = view.querier.incidents_during(view.only, view.so_far)
+    during = incidents_during(view.reader, view.only, view.so_far)
     closings = Selection(INCIDENTS, view.only, *view.so_far, changed="closed")
     past = during.where(lambda one: bool(one.values.closed))
     yield _cards(view, "Past", past, "None that matches closed in this range", closings)
@@ -66,7 +67,7 @@ def _mutes(view: View) -> Markup:
             if view.is_live
             else None,
         )
-        for mute in view.querier.mutes()
+        for mute in view.reader.mutes
         if mute.is_active(view.moment) or (view.is_live and view.moment < mute.since < mute.until)
     ]
     hint = markup.joined(

@@ -8,10 +8,13 @@ from kubelapse.base.json_text import labels_from_json, names_from_json
 from kubelapse.dashboard import cards, details, markup, plots, pods, sections, timeline
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.querying import rows_during, state_at
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.rows.series import NOT_OBSERVED, Shown, series_of
-from kubelapse.history.workloads.node_states import node_condition
-from kubelapse.history.workloads.why import NodeState
+from kubelapse.history.workloads.daemonsets import placements_at
+from kubelapse.history.workloads.explanation import Member
+from kubelapse.history.workloads.node_states import node_condition, placement_lane
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.node import NODES, NodeValues
 from kubelapse.model.datasets.placement import (
@@ -20,25 +23,26 @@ from kubelapse.model.datasets.placement import (
     UNOBSERVED,
     PlacementState,
 )
+from kubelapse.model.families import DAEMONSET_FAMILY, family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
 _AT_ONCE = 50
 _MOST_LANES = 30
 
-Placed = tuple[Workload, NodeState | None]
+Placed = tuple[Workload, Member | None]
 
 
 def parts(view: View, node: Workload) -> Iterator[Markup]:
-    querier, only = view.querier, Filter((node.cluster,), node=node.name)
-    current = querier.state_at(NODES, only, view.moment)
+    reader, only = view.reader, Filter((node.cluster,), node=node.name)
+    current = state_at(reader, NODES, only, view.moment)
     values = current[0].values if current else None
     state = markup.badge(*node_condition(values)) if current else details.absence(current.observed)[0]
     yield markup.heading(view.in_cluster(node.cluster, node.name), state)
     if values:
         yield _facts(view, values)
-    yield cards.briefly(view, querier.open_incidents(only, view.moment))
-    placed = querier.placements(only, view.moment)
+    yield cards.briefly(view, open_incidents(reader, only, view.moment))
+    placed = placements_at(reader, only, view.moment)
     placed.sort(key=lambda pair: SHOWN_ORDER.index(_state(pair)))
     if current or not current.observed.is_complete:
         yield _daemonsets(view, only, placed)
@@ -49,16 +53,16 @@ def parts(view: View, node: Workload) -> Iterator[Markup]:
 
 
 def _history(view: View, only: Filter, placed: Sequence[Placed], story: Sequence[TimelineEntry]) -> Markup:
-    rows = view.querier.rows(NODES, only, view.span)
+    rows = rows_during(view.reader, NODES, only, view.span)
     lanes = {"The node": series_of(rows, _shown, NOT_OBSERVED)}
     running = (
         daemonset for daemonset, state in placed if _state((daemonset, state)) != PlacementState.EXCLUDED
     )
-    changed = (change.about for change in story if change.about.is_daemonset)
-    earlier = (row.workload for row in view.querier.state_at(PLACEMENTS, only, view.span.start))
+    changed = (change.about for change in story if family_of(change.about) is DAEMONSET_FAMILY)
+    earlier = (row.workload for row in state_at(view.reader, PLACEMENTS, only, view.span.start))
     daemonsets = dict.fromkeys((*running, *changed, *(daemonset for daemonset, _ in placed), *earlier))
     for daemonset in list(daemonsets)[:_MOST_LANES]:
-        lanes[daemonset.path] = view.querier.placement_lane(daemonset, only.node or "", view.span)
+        lanes[daemonset.path] = placement_lane(view.reader, daemonset, only.node or "", view.span)
     chart = plots.new_chart(view)
     chart.marks({"Incidents": plots.incident_marks(view, only)}, plots.MARK_ORDER)
     title = f"The first {_MOST_LANES} of {len(daemonsets):,} DaemonSets" * (len(daemonsets) > _MOST_LANES)
@@ -86,7 +90,7 @@ def _facts(view: View, values: NodeValues) -> Markup:
     return markup.facts(
         {
             "Kubelet": values.kubeletVersion,
-            "Cordoned": "yes" if values.is_cordoned else None,
+            "Cordoned": "yes" if values.cordoned else None,
             "Taints": codes(names_from_json(values.taints)) or "none",
             "Why not ready": values.readyReason,
             "Terminating since": values.terminatingSince and view.clock(values.terminatingSince),
@@ -105,7 +109,7 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
             markup.badge(_state(pair)),
             view.object_link(daemonset, with_kind=False),
             state and pods.why_of(state.values, view.moment),
-            state and state.values.pod,
+            state and state.pod,
             state and view.time_link(state.since) + " or earlier" * state.may_be_older,
         )
 

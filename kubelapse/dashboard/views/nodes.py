@@ -15,9 +15,11 @@ from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.node_matrix import matrix
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import node
+from kubelapse.history.querying import state_at
 from kubelapse.history.rows.observed import Answer
-from kubelapse.history.workloads.node_states import NodeHealth
-from kubelapse.history.workloads.why import Group, grouped
+from kubelapse.history.workloads.explanation import Group
+from kubelapse.history.workloads.node_states import NodeHealth, node_healths
+from kubelapse.history.workloads.why import explain
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
@@ -56,8 +58,8 @@ def _all_nodes(view: View) -> Iterator[Markup]:
     if path and state:
         namespace, _, name = path.rpartition("/")
         of_daemonsets = Filter(of_daemonsets.clusters, (namespace,), names=(name,))
-    nodes = view.querier.node_healths(of_nodes, of_daemonsets, view.moment)
-    daemonsets = [row.workload for row in view.querier.state_at(DAEMONSETS, of_daemonsets, view.moment)]
+    nodes = node_healths(view.reader, of_nodes, of_daemonsets, view.moment)
+    daemonsets = [row.workload for row in state_at(view.reader, DAEMONSETS, of_daemonsets, view.moment)]
     if_none, advice = workloads.no_match(view, "node")
     notes: list[object] = []
     if of_daemonsets.selector:
@@ -70,7 +72,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
     download = view.at_moment(NODES, of_nodes)
     if path and state:
         groups = _groups_linked_to(view, daemonsets, state)
-        members = {(daemonset.cluster, placed.node) for daemonset, group in groups for placed in group.nodes}
+        members = {(daemonset.cluster, name) for daemonset, group in groups for name in group.nodes}
         nodes = nodes.where(lambda health: (health.cluster, health.name) in members)
         reasons = {shortened(reason, 120) for _, group in groups if (reason := group.detail or group.reason)}
         where = f"where {path} is {state}" + f" ({listed(reasons)})" * bool(reasons)
@@ -78,7 +80,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
         notes += [where, advice]
         if len(groups) == 1:
             [(daemonset, group)] = groups
-            values = group.nodes[0].values
+            values = group.members[0].values
             download = view.at_moment(
                 PLACEMENTS,
                 Filter(workload=daemonset),
@@ -117,7 +119,7 @@ def _clusters(view: View) -> tuple[str, ...]:
 
 
 def _label_keys(view: View) -> set[str]:
-    rows = view.querier.state_at(NODES, Filter(_clusters(view)), view.moment)
+    rows = state_at(view.reader, NODES, Filter(_clusters(view)), view.moment)
     return {key for labels in {row.labels for row in rows} for key in labels_from_json(labels)}
 
 
@@ -141,7 +143,7 @@ def _groups_linked_to(view: View, daemonsets: Sequence[Workload], state: str) ->
     return [
         (daemonset, group)
         for daemonset in daemonsets
-        for group in grouped(view.querier.explain(daemonset, view.moment).nodes)
+        for group in explain(view.reader, daemonset, view.moment).groups
         if group.state == state and view.url.get("why") in ("", group.key)
     ]
 

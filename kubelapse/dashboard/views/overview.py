@@ -11,14 +11,17 @@ from kubelapse.base.words import counted, percent
 from kubelapse.dashboard import cards, markup, palette, plots, sections, targets, timeline, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents.impact import impact, impact_over_time, time_in_incidents
-from kubelapse.history.incidents.incident_history import Incident, IncidentRow
-from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.incidents.incident import Incident, IncidentRow
+from kubelapse.history.incidents.incident_history import incident_rows
+from kubelapse.history.rows.observed import Answer, Observed, workload_gaps
 from kubelapse.history.rows.series import worst
+from kubelapse.history.story.narration import latest_lines
 from kubelapse.history.story.wording import last_change
 from kubelapse.history.tables.selection import Selection
-from kubelapse.history.workloads.census import LAST_CHANGED
-from kubelapse.history.workloads.health import UNTROUBLED, State
-from kubelapse.history.workloads.status import Status
+from kubelapse.history.workloads.census import LAST_CHANGED, census
+from kubelapse.history.workloads.health import UNTROUBLED, State, Status
+from kubelapse.history.workloads.health_series import health_over_time
+from kubelapse.history.workloads.status import with_causes
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.incident import INCIDENTS
@@ -36,10 +39,10 @@ _SPARK_POINTS = 72
 
 
 def parts(view: View) -> Iterator[Markup]:
-    logged = view.querier.incident_rows(view.only, view.span)
+    logged = incident_rows(view.reader, view.only, view.span)
     time_in = time_in_incidents(logged, view.moment)
     candidates = [workload for workload, _ in time_in.most_common()]
-    total, found = view.querier.census(view.only, view.moment, view.open_incidents, candidates)
+    total, found = census(view.reader, view.only, view.moment, view.open_incidents, candidates)
     unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
     if not (found or unmuted):
         yield markup.joined(
@@ -60,7 +63,7 @@ def parts(view: View) -> Iterator[Markup]:
         yield _unhealthy(view, troubled)
     if found:
         yield _lanes(view, _least_healthy(found, unhealthy, time_in))
-    if view.querier.targets.configured:
+    if view.targets.configured:
         yield targets.section(view, _MOST_INCIDENTS)
     yield _changes(view)
 
@@ -100,7 +103,7 @@ def _figures(
     view: View, total: int, found: list[Status], unmuted: Answer[Incident], logged: Answer[IncidentRow]
 ) -> Markup:
     present = impact([(incident.cluster, incident.values) for incident in unmuted])
-    blind = view.querier.workload_gaps(Filter(view.only.clusters, view.only.namespaces), view.span)
+    blind = workload_gaps(view.reader, Filter(view.only.clusters, view.only.namespaces), view.span)
     history = impact_over_time(logged, view.span, blind)
 
     def counting(title: str, part: str, rest: str, observed: Observed) -> tuple[str, str, str, Markup]:
@@ -117,7 +120,7 @@ def _figures(
         {status.row.workload.cluster: status.computed.nodes for status in found if status.computed}.values()
     )
     muted = len(view.open_incidents) - len(unmuted)
-    placements = view.querier.observed([PLACEMENTS], view.only, view.moment)
+    placements = Observed(view.reader, [PLACEMENTS], view.only, view.moment)
     figures = (
         counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else "", unmuted.observed),
         counting(
@@ -153,7 +156,7 @@ def _incidents(view: View, unmuted: list[Incident]) -> Markup:
 
 
 def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
-    shown = view.querier.with_causes(unhealthy[:_MOST_WORKLOADS], view.moment)
+    shown = with_causes(view.reader, unhealthy[:_MOST_WORKLOADS], view.moment)
     rows = (
         (
             workloads.state_badges(status),
@@ -188,7 +191,7 @@ def _least_healthy(
 
 def _lanes(view: View, shown: list[Workload]) -> Markup:
     names = distinct_names(shown, view.has_many_clusters)
-    lanes = {name: view.querier.health_over_time(workload, view.span) for workload, name in names.items()}
+    lanes = {name: health_over_time(view.reader, workload, view.span) for workload, name in names.items()}
     chart = plots.new_chart(view)
     chart.states("", lanes, list(State))
     links = [
@@ -200,7 +203,7 @@ def _lanes(view: View, shown: list[Workload]) -> Markup:
 
 
 def _changes(view: View) -> Markup:
-    changes = view.querier.latest_changes(view.only, view.so_far, _MOST_CHANGES)
+    changes = latest_lines(view.reader, view.only, view.so_far, _MOST_CHANGES)
     return sections.listing(
         view,
         "Latest changes",

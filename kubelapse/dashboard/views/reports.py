@@ -11,7 +11,9 @@ from kubelapse.base.times import format_minutes, parse_allowance
 from kubelapse.dashboard import details, filters, markup, sections, targets
 from kubelapse.dashboard.listing import PAGE_SIZE, page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.rows.observed import ALL_INPUTS, Answer
+from kubelapse.history.figures.audit import audit_coverage
+from kubelapse.history.querying import state_at
+from kubelapse.history.rows.observed import ALL_INPUTS, Answer, Observed
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.listings import AUDIT
@@ -42,7 +44,7 @@ def parts(view: View) -> Iterable[Markup]:
     no_targets = markup.section("Targets", markup.empty("There is no target", advice))
     return [
         _report(view),
-        targets.section(view, PAGE_SIZE) if view.querier.targets.configured else no_targets,
+        targets.section(view, PAGE_SIZE) if view.targets.configured else no_targets,
         _audits(view),
     ]
 
@@ -57,7 +59,7 @@ def _report(view: View) -> Markup:
     return sections.section(
         view,
         "Reports",
-        view.querier.observed(ALL_INPUTS, view.only, view.past),
+        Observed(view.reader, ALL_INPUTS, view.only, view.past),
         markup.empty(
             "One page about this range, beside the period before",
             markup.download_link(page, "Download the report"),
@@ -69,7 +71,7 @@ def _report(view: View) -> Markup:
 
 
 def _audits(view: View) -> Markup:
-    found = view.querier.state_at(DAEMONSETS, view.only, view.moment)
+    found = state_at(view.reader, DAEMONSETS, view.only, view.moment)
     shown, pages = page_of(view.url, found, _MOST_DAEMONSETS)
     links = [
         markup.link(
@@ -91,7 +93,7 @@ def _audits(view: View) -> Markup:
 
 def _audit(view: View, daemonset: Workload) -> Iterator[Markup]:
     nodes, grace = parse_selector(view.url.get("nodes")), parse_allowance(view.url.get("grace"))
-    found = view.querier.audit(daemonset, view.past, nodes, grace)
+    found = audit_coverage(view.reader, daemonset, view.past, nodes, grace)
     yield markup.heading(
         markup.joined(("Audit of ", view.object_link(daemonset, with_kind=False))), markup.dim(_range(view))
     )

@@ -8,18 +8,37 @@ from markupsafe import Markup
 from kubelapse.base.intervals import Interval, total_length
 from kubelapse.base.times import format_duration
 from kubelapse.base.words import percent
-from kubelapse.dashboard import details, markup, palette, plots, pods, rollouts, sections, timeline, workloads
+from kubelapse.dashboard import (
+    details,
+    explanation,
+    markup,
+    palette,
+    plots,
+    pods,
+    rollouts,
+    sections,
+    timeline,
+    workloads,
+)
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import Column, page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.figures.waits import scale_up_waits
-from kubelapse.history.rows.field_changes import FieldChange
+from kubelapse.history.querying import field_series, rows_of_note
+from kubelapse.history.rows.field_changes import FieldChange, field_changes
 from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import LANE_BUCKETS, stretches
 from kubelapse.history.story.wording import running_images
-from kubelapse.history.workloads.pods import POD_ORDER
-from kubelapse.history.workloads.status import Status
+from kubelapse.history.workloads.explanation import STATE_ORDER
+from kubelapse.history.workloads.health import Status
+from kubelapse.history.workloads.health_series import counts_over_time
+from kubelapse.history.workloads.pod_reasons import pods_through_time
+from kubelapse.history.workloads.rollouts import rollouts_during
+from kubelapse.history.workloads.scaling import autoscaler_rows, autoscalers_at
+from kubelapse.history.workloads.status import statuses
+from kubelapse.history.workloads.why import explain
 from kubelapse.model.causes.sentences import describe_readings
 from kubelapse.model.datasets.autoscaler import AutoscalerValues, Scaling
 from kubelapse.model.datasets.finding import FINDINGS
@@ -43,8 +62,8 @@ _WHY_UNKNOWN = (
 def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("workload"):
         return details.of_named(view, SCALES, name, "scalable workload", _one)
-    found = view.querier.statuses(view.only, view.moment, view.open_incidents, [SCALES])
-    known = view.querier.autoscalers_at(view.only, view.moment)
+    found = statuses(view.reader, view.only, view.moment, view.open_incidents, [SCALES])
+    known = autoscalers_at(view.reader, view.only, view.moment)
     autoscalers = dict(known)
     blind = {resource.cluster for resource in known.observed.missing}
 
@@ -83,27 +102,26 @@ def _writer(name: str | None) -> Markup:
 
 def _one(view: View, workload: Workload) -> Iterator[Markup]:
     only, span = Filter(workload=workload), view.span
-    scalings = view.querier.field_changes(
-        SCALES, view.querier.rows_of_note(SCALES, workload, span, ["specReplicas"]), "specReplicas"
-    )
-    autoscaling = view.querier.autoscaler_rows(workload, span, ("desiredReplicas",), LANE_BUCKETS)
-    end = min(span.end, view.querier.now)
+    wanted = rows_of_note(view.reader, SCALES, workload, span, ["specReplicas"])
+    scalings = Answer(field_changes(RowHistory(view.reader, SCALES), wanted, "specReplicas"), wanted.observed)
+    autoscaling = autoscaler_rows(view.reader, workload, span, ("desiredReplicas",), LANE_BUCKETS)
+    end = min(span.end, view.reader.now)
     scaling = stretches(autoscaling, end)
     # The chart's rows are too few to add up, so the time is taken from all.
     is_ever_held = any(values.state == Scaling.HELD for _, values in scaling)
-    exact = stretches(view.querier.autoscaler_rows(workload, span), end) if is_ever_held else ()
+    exact = stretches(autoscaler_rows(view.reader, workload, span), end) if is_ever_held else ()
     held = [during for during, values in exact if values.state == Scaling.HELD]
     status = details.status_of(view, workload)
-    found = view.querier.explain_replicas(workload, view.moment)
-    present = view.querier.autoscalers_at(only, view.moment)
+    found = explain(view.reader, workload, view.moment)
+    present = autoscalers_at(view.reader, only, view.moment)
     facts: dict[str, object] = {
         "Autoscaler": _bounds(dict(present).get(workload), present.observed.is_complete)
     }
     if scaling or autoscaling.observed.is_nothing:
         facts["Held at its maximum"] = _time_held(total_length(held), autoscaling.observed)
     if scalings:
-        counted = view.querier.rows_of_note(
-            SCALES, workload, span, ("specReplicas", "statusReplicas", "availableReplicas")
+        counted = rows_of_note(
+            view.reader, SCALES, workload, span, ("specReplicas", "statusReplicas", "availableReplicas")
         )
         facts["Wait for more replicas"] = scale_up_waits(counted).in_words("scale-up")
     if status and isinstance(values := status.row.values, ScaleValues):
@@ -114,27 +132,27 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
         }
     yield details.heading(view, workload, status, facts)
     if status:
-        yield pods.reasons(view, found)
+        yield explanation.reasons(view, found)
 
-    rolled = view.querier.rollouts(workload, span)
+    rolled = rollouts_during(view.reader, workload, span)
     lanes = {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}
     if scaling:
         lanes["Autoscaler"] = list(_autoscaler_marks(scaling))
     chart = plots.new_chart(view)
     chart.marks(lanes, plots.MARK_ORDER)
     bounds = [(during, values.minReplicas, values.maxReplicas) for during, values in scaling]
-    replicas = view.querier.lines(SCALES, workload, span, list(_LINES))
+    replicas = field_series(view.reader, SCALES, workload, span, list(_LINES))
     lines = dict(zip(_LINES.values(), replicas, strict=True))
     if not any(ready is not None for _, ready in lines[_LINES["readyReplicas"]]):
         # A custom resource says only how many exist.
         lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
-    if view.querier.rows_of_note(FINDINGS, workload, span, ["wanted"]):
-        by_pods = view.querier.counts_over_time(workload, span)
+    if rows_of_note(view.reader, FINDINGS, workload, span, ["wanted"]):
+        by_pods = counts_over_time(view.reader, workload, span)
         lines[_WORKING] = [(time, one and one.working) for time, one in by_pods]
     chart.lines("Replicas", lines, 200, ("Autoscaler's range", bounds))
-    histories = view.querier.pods_through_time(workload, span)
+    histories = pods_through_time(view.reader, workload, span)
     if by_reason := pods.lanes(histories):
-        chart.states("Pods that did not work, by reason", by_reason, POD_ORDER)
+        chart.states("Pods that did not work, by reason", by_reason, STATE_ORDER)
     yield plots.history(view, chart, replicas.observed, {"Replicas CSV": view.over_range(SCALES, only)})
     yield timeline.section(view, only, timeline.of_one(view, only))
     yield pods.through_time(view, workload, histories)
@@ -142,7 +160,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     if workload.apiGroup == "apps" and workload.kind != "ReplicaSet":
         yield rollouts.table(view, workload, rolled)
     if found.reported:
-        yield pods.counters(found)
+        yield explanation.counters(found)
 
 
 def _autoscaler_marks(scaling: Sequence[tuple[Interval, AutoscalerValues]]) -> Iterator[Mark]:

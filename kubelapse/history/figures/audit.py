@@ -13,11 +13,11 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import Selector, format_selector, selects
 from kubelapse.base.times import MINUTE, format_duration, format_time
 from kubelapse.base.words import counted, percent
-from kubelapse.history.collecting import history_note, history_start
+from kubelapse.history.collecting import history_note, history_start, past_part
 from kubelapse.history.figures.waits import Waits
 from kubelapse.history.rows.observed import Observed
-from kubelapse.history.rows.placements import PlacementTimeline
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.placements import PlacementHistory
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.listings import CoverageGap
 from kubelapse.model.datasets.node import NODES
@@ -36,7 +36,7 @@ class Standing(NamedTuple):
 
 
 _COVERED, _UNOBSERVED, _LEFT_OUT = Standing("covered"), Standing("unobserved"), Standing("left out")
-# An earlier release did not record whether a misscheduled pod was ready.
+# Of a misscheduled pod whose row does not say whether it was ready.
 _NOT_RECORDED = Standing("unobserved", detail="not recorded")
 _NO_DAEMONSET = Standing("uncovered", "NoDaemonSet", "the DaemonSet did not exist")
 
@@ -93,24 +93,6 @@ class Audit(NamedTuple):
             return f"Not proven: it was ready on every node ({self.nodes:,}) whenever that was observed."
         return "Unknown: it was observed on no node in this range."
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "nodeMinutes": self.node_minutes,
-            "gaps": [
-                gap._asdict() | {"start": format_time(gap.start), "end": format_time(gap.end)}
-                for gap in self.gaps
-            ],
-            "everywhere": self.was_everywhere,
-            "nodes": self.nodes,
-            "forgivenNodeMinutes": round(self.times["forgiven"] / MINUTE, 5),
-            "newNodeWaits": self.waits.to_json(),
-            "notes": self.notes,
-            "start": format_time(self.span.start),
-            "end": format_time(self.span.end),
-            **self.daemonset._asdict(),
-            "unobserved": self.observed.to_json(),
-        }
-
 
 @dataclass(slots=True)
 class _Node:
@@ -134,12 +116,12 @@ class _Auditor:
 
     def __init__(self, reader: Reader, daemonset: Workload, selector: Selector, grace: int) -> None:
         self._daemonset, self._selector, self._grace = daemonset, selector, grace
-        self._timelines: list[Timeline] = [
-            Timeline(reader, DAEMONSETS, Filter(workload=daemonset)),
-            Timeline(reader, NODES, Filter((daemonset.cluster,))),
-            PlacementTimeline(reader, Filter(workload=daemonset)),
+        self._histories: list[RowHistory] = [
+            RowHistory(reader, DAEMONSETS, Filter(workload=daemonset)),
+            RowHistory(reader, NODES, Filter((daemonset.cluster,))),
+            PlacementHistory(reader, Filter(workload=daemonset)),
         ]
-        self._follows_gap = cache(self._timelines[1].follows_gap)
+        self._follows_gap = cache(self._histories[1].follows_gap)
         self._nodes: dict[str, _Node] = {}
         self._daemonset_ids: set[int] = set()
         self._is_absent = False
@@ -147,17 +129,17 @@ class _Auditor:
         self.times: Counter[str] = Counter()
         self.gaps: list[CoverageGap] = []
         self.waits = Waits([])
-        self.has_old_rows = False
+        self.has_unrecorded = False
 
     def run(self, span: Interval) -> None:
-        for row in self._timelines[1].changes(Interval(span.start - self._grace, span.start)):
+        for row in self._histories[1].changes(Interval(span.start - self._grace, span.start)):
             if row.event is Event.ADDED and not self._follows_gap(row.time):
                 self._nodes[row.uid] = _Node(forgiven_until=row.time + self._grace)
-        blind = self._timelines[0].unobserved(*span)
+        blind = self._histories[0].unobserved(*span)
         edges = sorted({span.start, *(edge for gap in blind for edge in gap if edge < span.end)})
         ticks = (Row(time, self._daemonset, 0, "", Event.SAMPLE, "", None) for time in edges)
         starts, is_blind = {gap.start for gap in blind}, False
-        rows = heapq.merge(ticks, *(one.rows(*span) for one in self._timelines), key=attrgetter("time"))
+        rows = heapq.merge(ticks, *(one.rows(*span) for one in self._histories), key=attrgetter("time"))
         for time, simultaneous in groupby(rows, attrgetter("time")):
             touched = set()
             for row in simultaneous:
@@ -214,7 +196,7 @@ class _Auditor:
             self._end_wait(node, standing, time)
         if standing is not _LEFT_OUT:
             self.names.add(node.name)
-        self.has_old_rows |= standing is _NOT_RECORDED
+        self.has_unrecorded |= standing is _NOT_RECORDED
         node.standing, node.since = standing, time
 
     def _end_gap(self, node: _Node, time: int) -> None:
@@ -250,7 +232,8 @@ def _of_placement(values: object) -> Standing:
     return Standing("uncovered", "NotReady", f"misscheduled: {values.detail}") if is_known else _NOT_RECORDED
 
 
-def audit(reader: Reader, daemonset: Workload, span: Interval, nodes: Selector, grace: int) -> Audit:
+def audit_coverage(reader: Reader, daemonset: Workload, span: Interval, nodes: Selector, grace: int) -> Audit:
+    span = past_part(reader, span)
     auditor, only = _Auditor(reader, daemonset, nodes, grace), Filter(workload=daemonset)
     auditor.run(span)
     observed = Observed(reader, [DAEMONSETS, COVERAGE, NODES], only, span)
@@ -264,8 +247,8 @@ def audit(reader: Reader, daemonset: Workload, span: Interval, nodes: Selector, 
 def _notes(auditor: _Auditor, too_long: str, nodes: Selector, grace: int) -> Iterator[str]:
     if too_long:
         yield f"{too_long} The nodes before that are unknown, and are in no figure."
-    if auditor.has_old_rows:
-        yield "An earlier release did not record whether misscheduled pods were ready, so that is unknown."
+    if auditor.has_unrecorded:
+        yield "Whether some misscheduled pods were ready is not on record, so that time is unknown."
     if nodes and not auditor.names:
         yield f"No node had the labels {format_selector(nodes)}."
     if forgiven := auditor.times["forgiven"]:

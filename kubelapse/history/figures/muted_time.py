@@ -9,12 +9,12 @@ from operator import itemgetter
 from kubelapse.base.intervals import Interval, united
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER
-from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.incidents.muting import Mutes
 from kubelapse.history.incidents.planned_work import PlannedWork
 from kubelapse.history.rows.series import Series
-from kubelapse.incidents.rules import nodes_lacking, replicas_short
 from kubelapse.model.datasets.incident import Mute, Pattern
+from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -70,7 +70,7 @@ class MutedTime:
         return series
 
     def _note_incident(self, mute: Mute, within: Interval) -> None:
-        rows = [row for row in IncidentTimeline(self._reader).rows(*within) if row.uid == mute.incident]
+        rows = [row for row in IncidentHistory(self._reader).rows(*within) if row.uid == mute.incident]
         mutes = Mutes(self._reader)
         for row, end in zip(rows, [*(row.time for row in rows[1:]), within.end], strict=False):
             if not row.values or row.values.closed:
@@ -92,5 +92,6 @@ class MutedTime:
 
 
 def _covers_shortage(mute: Mute, workload: Workload) -> bool:
-    rule = nodes_lacking.RULE if workload.is_daemonset else replicas_short.RULE
-    return mute.pattern._replace(nodes=()).matches(workload.cluster, rule.type, workload, None)
+    return mute.pattern._replace(nodes=()).matches(
+        workload.cluster, family_of(workload).shortage, workload, None
+    )

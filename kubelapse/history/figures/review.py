@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.config.targets import Target
-from kubelapse.history.collecting import history_note
+from kubelapse.history.collecting import history_note, past_part
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
 from kubelapse.history.figures.targets import judged, worst_first
 from kubelapse.history.figures.totals import Extra, Tallier, Totals
-from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline, time_seen
+from kubelapse.history.incidents.incident import Incident, time_seen
+from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import ALL_INPUTS, Observed
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.rules import stuck_rollout
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
@@ -72,9 +73,16 @@ class Review(NamedTuple):
         return bool(self.before.totals.observed) and self.before.observed_share >= _ENOUGH_TO_COMPARE
 
 
-def review(
-    reader: Reader, only: Filter, span: Interval, before: Interval, targets: Sequence[Target]
+def review_of(
+    reader: Reader,
+    only: Filter,
+    span: Interval,
+    before: Interval | None = None,
+    targets: Sequence[Target] = (),
 ) -> Review:
+    """What a report says. By default, the period before is as long."""
+    span = past_part(reader, span)
+    before = before or Interval(2 * span.start - span.end, span.start)
     # The database's part can go on for one period while Python has the other.
     with ThreadPoolExecutor(2) as pool:
         period, earlier = pool.map(lambda one: _period(reader, only, one, targets), (span, before))
@@ -85,7 +93,7 @@ def review(
 def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Target]) -> Period:
     extras = Extra.SCALING | (Extra.LABELS if any(target.selector for target in targets) else Extra.NONE)
     tallies = list(Tallier(reader, only, extras).tallies([span]))
-    incidents = IncidentTimeline(reader, only).during(*span)
+    incidents = IncidentHistory(reader, only).during(*span)
     return Period(
         span,
         list(summed_up(tallies, only.selector, IncidentCounter(reader, only, span).until(span.end))),
@@ -112,7 +120,7 @@ def _rollouts(
         for workload in {part.workload for part in values.all_parts if part.type == stuck_rollout.RULE.type}:
             stuck[workload].append(values.opened)
     begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
-    for row in Timeline(reader, ROLLOUTS, only).rows(*span):
+    for row in RowHistory(reader, ROLLOUTS, only).rows(*span):
         if not row.values:
             continue
         begun += row.event is Event.ADDED

@@ -12,10 +12,11 @@ from kubelapse.base.labels import Selector
 from kubelapse.base.times import FOREVER, HOUR, MINUTE
 from kubelapse.config.cadence import Cadence
 from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
-from kubelapse.history.incidents.incident_history import IncidentRow, IncidentTimeline
-from kubelapse.history.rows.row_history import Timeline
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.history.incidents.incident import IncidentRow
+from kubelapse.history.incidents.incident_history import IncidentHistory
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.summary import Summary
+from kubelapse.model.families import WORKLOAD_DATASETS, family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -28,16 +29,16 @@ _GIB = 2**30
 def summaries(
     reader: Reader, only: Filter, since: int | None, until: int | None, step: Cadence | None = None
 ) -> Iterator[Summary]:
-    timelines = [Timeline(reader, dataset, replace(only, selector=())) for dataset in WORKLOAD_DATASETS]
-    rows = [timeline.rows(since, until) for timeline in timelines]
+    histories = [RowHistory(reader, dataset, replace(only, selector=())) for dataset in WORKLOAD_DATASETS]
+    rows = [history.rows(since, until) for history in histories]
     start, end = since, min(FOREVER if until is None else until, reader.now)
     if step:
-        for timeline in timelines:
-            timeline.check_step(since, until, step)
+        for history in histories:
+            history.check_step(since, until, step)
     if start is None or step:
         first = min((row.time for own in rows for row in islice(own, 1)), default=end)
         start = first if start is None or not step else max(start, step.at_or_before(first))
-    workloads = sum(len(timeline.workloads(start)) for timeline in timelines) if step else 1
+    workloads = sum(len(history.workloads(start)) for history in histories) if step else 1
     return _in_order(reader, only, Interval(start, end), step, max(_ROWS_AT_ONCE // max(workloads, 1), 1))
 
 
@@ -75,7 +76,7 @@ def _summary(workload: Workload, window: Interval, totals: Totals, incidents: in
     observed, seen = totals.observed, totals.seen
     has_requests, can_scale = (
         observed and totals.with_requests == observed,
-        observed and not workload.is_daemonset,
+        observed and family_of(workload).can_scale,
     )
 
     def per(amount: int, unit: int, is_known: object = observed) -> float | None:
@@ -114,8 +115,8 @@ class IncidentCounter:
     """Counts, window by window, the incidents that listed each workload."""
 
     def __init__(self, reader: Reader, only: Filter, span: Interval) -> None:
-        timeline = IncidentTimeline(reader, Filter(only.clusters))
-        self._rows = timeline.rows(*span) if span.start < span.end else iter(())
+        history = IncidentHistory(reader, Filter(only.clusters))
+        self._rows = history.rows(*span) if span.start < span.end else iter(())
         self._upcoming = next(self._rows, None)
         self._open: dict[int, IncidentRow] = {}
 

@@ -10,7 +10,10 @@ from kubelapse.base.times import format_duration
 from kubelapse.base.words import percent
 from kubelapse.config.targets import Target
 from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.model.access import Access
 from kubelapse.model.datasets.listings import Attainment
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
 
@@ -30,17 +33,17 @@ class Targets:
     def __init__(self, configured: Sequence[Target] | Callable[[], Sequence[Target]] = ()) -> None:
         """A function gives them where the settings can be edited."""
         self._configured = configured
-        # By the target and whether it is for the present: until when it serves, and its moment.
-        self._kept: dict[tuple[Target, bool], tuple[float, int, _Found]] = {}
+        # By the access, the target and whether it is for the present: until when it serves, and its moment.
+        self._kept: dict[tuple[Access, Target, bool], tuple[float, int, _Found]] = {}
 
     @property
     def configured(self) -> Sequence[Target]:
         return self._configured() if callable(self._configured) else self._configured
 
-    def attainments(self, reader: Reader, only: Filter, moment: int) -> list[Attainment]:
+    def attainments(self, reader: Reader, only: Filter, moment: int) -> Answer[Attainment]:
         """Over each target's window up to the moment, worst first."""
         only = reader.resolved(only)
-        return worst_first(
+        ranked = worst_first(
             found
             for target in self.configured
             for found, labels in (
@@ -51,13 +54,15 @@ class Targets:
             if only.allows(found.about)
             and (not only.selector or any(selects(only.selector, one) for one in labels))
         )
+        longest = max((target.window for target in self.configured), default=1)
+        return Answer(ranked, Observed(reader, WORKLOAD_DATASETS, only, Interval(moment - longest, moment)))
 
     def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
         started, is_present = time.monotonic(), moment == reader.now
-        expires, known_at, found = self._kept.get((target, is_present), (0, None, []))
+        expires, known_at, found = self._kept.get((reader.access, target, is_present), (0, None, []))
         if started >= expires or not (is_present or known_at == moment):
             found = _over_window(reader, target, target.filter, moment)
-            self._kept[target, is_present] = (
+            self._kept[reader.access, target, is_present] = (
                 started + _REUSE * (time.monotonic() - started),
                 moment,
                 found,

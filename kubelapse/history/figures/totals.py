@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import Selector, selects
 from kubelapse.history.figures.muted_time import Muted, MutedTime
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import Series, without_repeats
 from kubelapse.history.workloads.scaling import surroundings
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, scale_target
@@ -21,6 +21,7 @@ from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.finding import FINDINGS
 from kubelapse.model.datasets.placement import COVERAGE
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.arrays import Track
@@ -195,7 +196,7 @@ class Tallier:
         for dataset, all_fields in _FIELDS.items():
             fields = ("labels",) * (Extra.LABELS in self._extras)
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
-            for track, unseen in Timeline(self._reader, dataset, self._only).tracks(fields, span):
+            for track, unseen in RowHistory(self._reader, dataset, self._only).tracks(fields, span):
                 workload = track.workload
                 own = (one.get(workload, ()) for one in (findings, losses, bounds))
                 context = [(span.start, Context()), *_contexts(*own, muted.of(workload))]
@@ -228,7 +229,7 @@ class Tallier:
                     (state[0] for state in track.states[bisect_left(track.times, end) :] if state), "{}"
                 )
                 by_labels[labels].unknown += length
-        if Extra.SCALING in self._extras and not track.workload.is_daemonset:
+        if Extra.SCALING in self._extras and family_of(track.workload).can_scale:
             self._count_changes(track, window, by_labels)
         return by_labels
 
@@ -248,7 +249,7 @@ class Tallier:
             self._last[track.workload] = before, was_up
 
     def _findings(self, span: Interval) -> dict[Workload, Series[Counted]]:
-        tracks = Timeline(self._reader, FINDINGS, self._only).tracks(("wanted", "working", "ready"), span)
+        tracks = RowHistory(self._reader, FINDINGS, self._only).tracks(("wanted", "working", "ready"), span)
         return {
             track.workload: [
                 (time, (state[1], state[2], state[3]) if state else None) for time, state in _changes(track)
@@ -258,17 +259,17 @@ class Tallier:
 
     def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
         """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
-        timeline = Timeline(self._reader, COVERAGE, self._only).where_nonzero("lost")
+        history = RowHistory(self._reader, COVERAGE, self._only).where_nonzero("lost")
         return {
             track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
-            for track, _ in timeline.tracks(("lost",), span)
+            for track, _ in history.tracks(("lost",), span)
         }
 
     def _bounds(self, span: Interval) -> dict[Workload, Series[Bounds]]:
         """By the workload that it scales, an autoscaler's minimum and maximum."""
         reader, found = self._reader, defaultdict[Workload, list[tuple[int, Bounds | None]]](list)
         known = [source.resource for source in reader.sources.values()]
-        for track, _ in Timeline(reader, AUTOSCALERS, surroundings(self._only)).tracks(
+        for track, _ in RowHistory(reader, AUTOSCALERS, surroundings(self._only)).tracks(
             _AUTOSCALER_FIELDS, span, seldom_change=True
         ):
             points = _changes(track)
@@ -283,6 +284,13 @@ class Tallier:
         return {
             target: sorted(own, key=lambda point: (point[0], bool(point[1]))) for target, own in found.items()
         }
+
+
+def totals_of(reader: Reader, workload: Workload, span: Interval) -> Totals:
+    """The workload's time in the range, added up."""
+    span = Interval(span.start, min(span.end, reader.now))
+    tallier = Tallier(reader, Filter(workload=workload), Extra.NONE)
+    return Totals.of(tally.totals() for tally in (tallier.tallies([span]) if span.start < span.end else ()))
 
 
 def _contexts(*members: Series[Any]) -> Iterator[tuple[int, Context]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import ceil
 from typing import NamedTuple
 
-from kubelapse.base.times import SECOND, format_duration
+from kubelapse.base.times import format_duration
 from kubelapse.base.words import counted
 from kubelapse.model.replicas import WorkloadValues, counts
 from kubelapse.model.rows import Event, Row
@@ -40,15 +40,6 @@ class Waits(NamedTuple):
             f"{counted(self.unobserved, noun)} not observed throughout" * bool(self.unobserved),
         )
         return "; ".join(filter(None, parts))
-
-    def to_json(self) -> dict[str, object]:
-        seconds = {f"{name}Seconds": length and length / SECOND for name, length in self.figures.items()}
-        return {
-            "count": len(self.lengths),
-            **seconds,
-            "unfinished": self.unfinished,
-            "unobserved": self.unobserved,
-        }
 
 
 def scale_up_waits(rows: Iterable[Row[WorkloadValues]]) -> Waits:

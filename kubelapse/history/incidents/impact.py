@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
-from kubelapse.history.incidents.incident_history import IncidentRow
+from kubelapse.history.incidents.incident import IncidentRow
 from kubelapse.history.rows.series import Series, paired
 from kubelapse.incidents.rules import autoscaler_held
 from kubelapse.model.datasets.incident import IncidentValues

@@ -6,68 +6,28 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from operator import attrgetter
-from typing import NamedTuple
 
-from kubelapse.base.intervals import Interval, total_length, uncovered
-from kubelapse.base.json_text import from_json, names_from_json, to_json
-from kubelapse.base.times import FOREVER, SECOND, format_duration, format_time
-from kubelapse.base.words import listed
+from kubelapse.base.intervals import Interval, uncovered
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import FOREVER
+from kubelapse.history.incidents.incident import Incident, IncidentRow
 from kubelapse.history.incidents.muting import Mutes
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.endings import with_ending
+from kubelapse.incidents.parts import part_of
 from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.rules.collection_down import gap_incidents
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
-from kubelapse.model.datasets.daemonset import DAEMONSETS
-from kubelapse.model.datasets.fields import Kind, Values
 from kubelapse.model.datasets.incident import INCIDENTS, SEVERITY_RANK, IncidentValues, incident_id
-from kubelapse.model.datasets.node import NODES
-from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import EVERYTHING, Event, Filter, Row
-from kubelapse.model.workload import UNKNOWN_KIND, Workload
+from kubelapse.model.workload import Workload
 from kubelapse.store.gap_rules import read_gap_settings
 from kubelapse.store.reader import Reader
 
-IncidentRow = Row[IncidentValues]
 
-
-class Incident(NamedTuple):
-    id: str
-    cluster: str
-    values: IncidentValues
-
-    @property
-    def title(self) -> str:
-        values = self.values
-        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
-        return values.type.replace("_", " ") + (f" of {about}" if about else "") + f" in {self.cluster}"
-
-    @property
-    def searchable_text(self) -> str:
-        values = self.values
-        return (
-            f"{self.id} {values.type} {values.cause} {values.causes or ''} {values.workloads} {values.nodes}"
-        )
-
-    def to_json(self) -> dict[str, object]:
-        values = self.values
-        fields = INCIDENTS.as_dict(values)
-        del fields["labels"]
-        times = {name: getattr(values, name) for name in fields if INCIDENTS.fields[name].kind is Kind.TIME}
-        return (
-            {"id": self.id, "cluster": self.cluster}
-            | fields
-            | {name: time and format_time(time) for name, time in times.items()}
-            | {
-                name: names_from_json(getattr(values, name))
-                for name in ("namespaces", "workloads", "nodes", "apiGroups")
-            }
-            | {"causes": values.causes and from_json(values.causes, list[dict[str, str | None]])}
-        )
-
-
-class IncidentTimeline(Timeline[IncidentValues]):
-    """An incident passes a filter if one of its workloads does. One about no workload always passes."""
+class IncidentHistory(RowHistory[IncidentValues]):
+    """A filter's namespaces and labels narrow each incident to its part. Its other terms pick whole ones."""
 
     def __init__(self, reader: Reader, only: Filter = EVERYTHING) -> None:
         self._clusters = (only.workload.cluster,) if only.workload else only.clusters
@@ -82,11 +42,9 @@ class IncidentTimeline(Timeline[IncidentValues]):
         ]
 
     def open_at(self, moment: int) -> list[Incident]:
-        """The incidents that were open at the moment, worst first."""
         return self._ranked(self.state_at(moment), moment)
 
     def during(self, since: int, until: int) -> list[Incident]:
-        """Each that was open at some time in the range. Open ones first; closed ones summed up."""
         last = {row.object_id: row for row in self.rows(since, until)}
         return self._ranked(list(last.values()), min(until - 1, self._reader.now))
 
@@ -102,10 +60,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def rows_while_matching(self, since: int, until: int) -> list[IncidentRow]:
         """The rows, with no values in those where the incident has stopped matching the filter."""
-        rows = list(self.rows(since, until))
-        if self._wanted == EVERYTHING:
-            return rows
-        return [row if self._passes(row) else row._replace(values=None) for row in rows]
+        return [row if self._passes(row) else row._replace(values=None) for row in self.rows(since, until)]
 
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
@@ -126,37 +81,44 @@ class IncidentTimeline(Timeline[IncidentValues]):
         )
 
     def _selected(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
-        if self._wanted != EVERYTHING:
-            rows = (row for row in rows if self._passes(row))
-        return self._with_mutes(rows)
+        own = (row._replace(values=row.values and part_of(row.values, self._wanted)) for row in rows)
+        return self._with_mutes(filter(self._passes, own))
 
     def _selected_changes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         return self._with_mutes(self._followed(rows))
 
     def _followed(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         """Each incident's rows from when it first matches the filter to its closing, which is summed up."""
+        # By object id: its states so far. For one that opened before the range, they are read when needed.
         seen: dict[int, list[tuple[int, IncidentValues]]] = {}
-        # For those that opened before the range: the time before which their rows have not been read.
         unread: dict[int, int] = {}
         matched: set[int] = set()
 
         def past(number: int) -> list[tuple[int, IncidentValues]]:
             if before := unread.pop(number, None):
-                seen[number][:0] = (
-                    (row.time, row.values)
-                    for row in self._reader.earlier(INCIDENTS, number, before)
-                    if row.values
-                )
+                earlier = self._reader.earlier(INCIDENTS, number, before)
+                own = ((row.time, part_of(row.values, self._wanted)) for row in earlier if row.values)
+                seen[number][:0] = (state for state in own if state[1].has_parts)
             return seen[number]
 
         for row in rows:
-            if not (values := row.values):
+            if not row.values:
                 continue
-            number, is_first = row.object_id, row.object_id not in seen
+            number, is_first, values = (
+                row.object_id,
+                row.object_id not in seen,
+                part_of(row.values, self._wanted),
+            )
             if is_first:
                 seen[number] = []
-                if row.event is not Event.ADDED:
+                if row.event is not Event.ADDED and (values.has_parts or row.event is not Event.BASELINE):
                     unread[number] = row.time
+            if values is not row.values or not self._reader.access.has_all_namespaces:
+                if not (
+                    own := _as_part(row, values, past(number) if row.event is not Event.BASELINE else [])
+                ):
+                    continue
+                row, values = own, own.values or values
             if number not in matched and (
                 self._passes(row)
                 or (is_first and any(self._passes(row._replace(values=old)) for _, old in past(number)))
@@ -168,7 +130,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
                 )
             seen[number].append((row.time, values))
             if values.closed:
-                del seen[number]
+                del seen[number][:-1]
 
     def _with_mutes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         if not self._reader.mutes:
@@ -179,7 +141,7 @@ class IncidentTimeline(Timeline[IncidentValues]):
 
     def _passes(self, row: IncidentRow) -> bool:
         wanted, values = self._wanted, row.values
-        if values is None:
+        if not (values and values.has_parts):
             return False
         # Looking in the JSON saves decoding lists that can have thousands of members.
         if wanted.workload and to_json(wanted.workload) not in values.workloadRefs:
@@ -187,13 +149,8 @@ class IncidentTimeline(Timeline[IncidentValues]):
         if wanted.node and to_json(wanted.node) not in values.nodes:
             return False
         is_searched = wanted.search and values.type != collection_down.RULE.type
-        if is_searched and not wanted.finds(Incident(row.uid, row.workload.cluster, values).searchable_text):
-            return False
-        if not wanted.picks_workloads:
-            return True
-        return not values.affected or any(
-            wanted.allows_namespace(workload) and all(term.matches(labels) for term in wanted.selector)
-            for workload, labels in zip(values.affected, values.affected_labels, strict=True)
+        return not is_searched or wanted.finds(
+            Incident(row.uid, row.workload.cluster, values).searchable_text
         )
 
     def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
@@ -235,26 +192,37 @@ class IncidentTimeline(Timeline[IncidentValues]):
         return sorted(rows, key=attrgetter("time"))
 
 
-def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interval) -> list[Interval]:
-    """The parts of the span in which the incident's cause was seen. In a gap it may or may not have held."""
-    start, end = max(values.since, span.start), min(values.clearSince or reader.now, span.end)
-    if start >= end or values.type == collection_down.RULE.type:
-        return [Interval(start, end)] * (start < end)
-    if workload := next(iter(values.affected), None):
-        dataset = DAEMONSETS if workload.is_daemonset else SCALES
-        only = Filter((cluster,)) if workload.kind == UNKNOWN_KIND else Filter(workload=workload)
-        gaps = Timeline[Values](reader, dataset, only).unobserved(start, end)
-    else:
-        gaps = Timeline(reader, NODES, Filter((cluster,))).unobserved(start, end)
-    return uncovered(gaps, start, end)
+def open_incidents(reader: Reader, only: Filter, moment: int) -> Answer[Incident]:
+    """The incidents that were open at the moment, worst first."""
+    return Answer(IncidentHistory(reader, only).open_at(moment), Observed(reader, [INCIDENTS], only, moment))
 
 
-def length_in_words(reader: Reader, cluster: str, values: IncidentValues) -> str:
-    whole = (values.clearSince or reader.now) - values.since
-    seen = total_length(time_seen(reader, cluster, values, Interval(0, FOREVER)))
-    if whole - seen < SECOND:
-        return format_duration(whole)
-    return f"up to {format_duration(whole)}, of which {format_duration(seen)} was observed"
+def incidents_during(reader: Reader, only: Filter, span: Interval) -> Answer[Incident]:
+    """Each that was open at some time. Open ones come first, and closed ones are summed up."""
+    return Answer(IncidentHistory(reader, only).during(*span), Observed(reader, [INCIDENTS], only, span))
+
+
+def incident_rows(reader: Reader, only: Filter, span: Interval) -> Answer[IncidentRow]:
+    """Every change. A row has no values if its incident no longer matched the filter then."""
+    found = IncidentHistory(reader, only).rows_while_matching(*span)
+    return Answer(found, Observed(reader, [INCIDENTS], only, span))
+
+
+def _as_part(
+    row: IncidentRow, part: IncidentValues, earlier: Sequence[tuple[int, IncidentValues]]
+) -> IncidentRow | None:
+    """The row for whoever has only this part: it opens and closes with the part. None if nothing changes."""
+    last = earlier[-1][1] if earlier else None
+    if part.has_parts:
+        is_opening = row.event is Event.CHANGED and (not last or last.closed)
+        return (
+            None
+            if part == last
+            else row._replace(values=part, event=Event.ADDED if is_opening else row.event)
+        )
+    if not last or last.closed:
+        return None
+    return row._replace(values=last._replace(clearSince=last.clearSince or row.time, closed=row.time))
 
 
 def _summed_up(

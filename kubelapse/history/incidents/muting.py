@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kubelapse.base.patterns import is_named
+from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.planned_work import PlannedWork
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute, Origin, Part
+from kubelapse.model.datasets.node import NODES, NodeValues
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
-class Members(NamedTuple):
+class _Muted(NamedTuple):
     workloads: frozenset[Workload]
     nodes: frozenset[str]
 
@@ -18,16 +24,18 @@ class Mutes:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._work: dict[tuple[tuple[Mute, ...], str], PlannedWork] = {}
-        self._members: dict[Mute, Members | None] = {}
+        self._members: dict[Mute, _Muted | None] = {}
 
-    def unmuted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> Sequence[Part]:
+    def unmuted(self, incident: Incident, moment: int) -> Sequence[Part]:
         """An incident is muted only if this is empty, so that planned work hides no other failure."""
+        incident_id, cluster, values = incident
         if not (active := self._active(incident_id, moment)):
             return values.all_parts
         return [part for part in values.all_parts if not self._covers(active, cluster, values, part, moment)]
 
-    def covering(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> list[Mute]:
+    def covering(self, incident: Incident, moment: int) -> list[Mute]:
         """Of an incident that is muted: those that cover some part alone, or else all that apply to it."""
+        incident_id, cluster, values = incident
         active = self._active(incident_id, moment)
         alone = [
             one
@@ -55,12 +63,12 @@ class Mutes:
         new_nodes = tuple(node for node in part.nodes if node not in members.nodes)
         return part._replace(nodes=new_nodes) if new_nodes else None
 
-    def _members_at_start(self, mute: Mute, cluster: str) -> Members | None:
+    def _members_at_start(self, mute: Mute, cluster: str) -> _Muted | None:
         """None for an incident with no stored row then, such as a gap's, which is muted whole."""
         for source in self._reader.sources_of(INCIDENTS, (cluster,)):
             for row in self._reader.latest(source, mute.since + 1):
                 if row.uid == mute.incident and row.values:
-                    return Members(frozenset(row.values.affected), frozenset(row.values.node_names))
+                    return _Muted(frozenset(row.values.affected), frozenset(row.values.node_names))
         return None
 
     def _active(self, incident_id: str, moment: int) -> list[Mute]:
@@ -87,6 +95,15 @@ class Mutes:
         if part.origin is Origin.WAITING and part.workload:
             return work.explains_waiting(part.workload, moment)
         return bool(part.nodes) and all(work.is_worked_on(node, moment) for node in part.nodes)
+
+
+def muted_nodes(reader: Reader, mute: Mute) -> Answer[Row[NodeValues]]:
+    """The nodes that the mute matches at present."""
+    clusters = tuple(name for name in reader.clusters if is_named(name, mute.pattern.clusters))
+    only = Filter(clusters, selector=mute.node_selector)
+    nodes = RowHistory(reader, NODES, only).state_at(reader.now)
+    found = (row for row in nodes if is_named(row.workload.name, mute.pattern.nodes))
+    return Answer(found, Observed(reader, [NODES], only, reader.now))
 
 
 def _applies(mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:

@@ -12,7 +12,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import Selector, selects
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER, HOUR, MINUTE
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.causes.causes import STARTING_REASONS, TEMPLATE_REASONS, WAITING_REASONS
 from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.incident import Mute
@@ -35,8 +35,8 @@ def _history(
     reader: Reader, dataset: Dataset[StoredV], only: Filter, span: Interval
 ) -> Iterator[Row[StoredV]]:
     """The last known rows at the span's start, even in a gap, and then the changes."""
-    timeline = Timeline(reader, dataset, only)
-    return chain(timeline.last_known(span.start), timeline.changes(span))
+    history = RowHistory(reader, dataset, only)
+    return chain(history.last_known(span.start), history.changes(span))
 
 
 class PlannedWork:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Generic, NamedTuple
 
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.fields import StoredV
 from kubelapse.model.rows import Event, Row
 
@@ -16,16 +16,16 @@ class FieldChange(NamedTuple, Generic[StoredV]):
 
 
 def field_changes(
-    timeline: Timeline[StoredV], rows: Iterable[Row[StoredV]], name: str
+    history: RowHistory[StoredV], rows: Iterable[Row[StoredV]], name: str
 ) -> Iterator[FieldChange[StoredV]]:
     """Follows each name through gaps and deletions. Becoming empty is no change."""
     last: dict[object, tuple[object, int]] = {}
     for row in rows:
         # Rollouts and incidents share their names.
-        key = row.object_id if timeline.dataset.is_over else (row.workload, row.node)
+        key = row.object_id if history.dataset.is_over else (row.workload, row.node)
         if key not in last and (row.event is Event.RESUMED or row.event is Event.DELETED):
             # The range began in a gap, so its baseline was empty.
-            last[key] = getattr(timeline.values_before(row), name, None), row.object_id
+            last[key] = getattr(history.values_before(row), name, None), row.object_id
         if row.values is None:
             continue
         value = getattr(row.values, name)

@@ -8,17 +8,17 @@ from typing import NamedTuple, TypeVar
 
 from kubelapse.base.intervals import Interval, total_length, uncovered, united
 from kubelapse.base.patterns import is_named
-from kubelapse.base.times import FOREVER, format_time
+from kubelapse.base.times import FOREVER
 from kubelapse.base.words import listed, percent
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.daemonset import DAEMONSETS
-from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.fields import Dataset, Time
 from kubelapse.model.datasets.finding import FINDINGS
 from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.namespace import NAMESPACES
@@ -27,6 +27,7 @@ from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import WORKLOAD_DATASETS, family_of
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 from kubelapse.model.rows import Filter
 from kubelapse.store.decoding import Source
@@ -65,10 +66,24 @@ class ObservedResource(NamedTuple):
     is_refused: bool
 
 
+class Unobserved(NamedTuple):
+    """A resource that was not observed throughout the time from `start` to `end`."""
+
+    cluster: str
+    resource: str
+    observedShare: float
+    permitted: bool
+    start: Time
+    end: Time
+
+
 class Observed:
     """For one moment or one range. The store is read when a property is first used, so it must be open."""
 
-    def __init__(self, reader: Reader, datasets: Iterable[Dataset], only: Filter, span: Interval) -> None:
+    def __init__(
+        self, reader: Reader, datasets: Iterable[Dataset], only: Filter, when: int | Interval
+    ) -> None:
+        span = when if isinstance(when, Interval) else Interval(when, when + 1)
         self._reader = reader
         self._datasets = list(dict.fromkeys(chain.from_iterable(_INPUTS.get(one, [one]) for one in datasets)))
         self._only = only
@@ -147,24 +162,24 @@ class Observed:
         """Empty if all was observed."""
         return " ".join(filter(None, (self.missing_in_words, self.share_in_words)))
 
-    def to_json(self) -> list[dict[str, object]]:
-        """The resources that were not observed throughout."""
+    @property
+    def unobserved(self) -> list[Unobserved]:
         return [
-            {
-                "cluster": resource.cluster,
-                "resource": resource.name,
-                "observedShare": resource.share,
-                "permitted": not resource.is_refused,
-                "start": format_time(self.span.start),
-                "end": format_time(self.span.end),
-            }
+            Unobserved(resource.cluster, resource.name, resource.share, not resource.is_refused, *self.span)
             for resource in self.resources
             if resource.gaps
         ]
 
+    @property
+    def has_lost_time(self) -> bool:
+        """Whether some time, or all of a kind of workload, was not observed although it was permitted."""
+        beside = {name for dataset, (name, _) in _NEEDS.items() if dataset not in WORKLOAD_DATASETS}
+        return bool(self.gaps) or any(not (found.is_refused or found.name in beside) for found in self.missing)
+
     def _matters(self, dataset: Dataset) -> bool:
         if workload := self._only.workload:
-            return (dataset in (DAEMONSETS, COVERAGE, NODES)) == workload.is_daemonset
+            family = family_of(workload)
+            return dataset in (family.dataset, family.evidence, *family.surroundings)
         return self._only.node is None or dataset in (COVERAGE, NODES, PODS)
 
     def _of_dataset(self, cluster: str, dataset: Dataset) -> Iterator[ObservedResource]:
@@ -288,3 +303,18 @@ class Answer(list[T]):
 
     def where(self, is_wanted: Callable[[T], bool]) -> "Answer[T]":
         return Answer(filter(is_wanted, self), self.observed)
+
+
+def is_observed(reader: Reader, only: Filter, moment: int) -> bool:
+    """Whether there is a cluster, and some kind of workload was being observed in each."""
+    instant = Interval(moment, moment + 1)
+    return bool(reader.clusters) and not any(
+        workload_gaps(reader, Filter((cluster,), only.namespaces), instant)
+        for cluster in only.clusters or reader.clusters
+    )
+
+
+def workload_gaps(reader: Reader, only: Filter, span: Interval) -> list[Interval]:
+    """The times at which no kind of workload was being observed."""
+    gaps = (RowHistory(reader, dataset, only).unobserved(*span) for dataset in WORKLOAD_DATASETS)
+    return uncovered((seen for own in gaps for seen in uncovered(own, *span)), *span)

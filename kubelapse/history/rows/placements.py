@@ -1,24 +1,24 @@
 """Every placement, with those that are not stored worked out from a DaemonSet's rules and the nodes' labels.
 
-A plain `Timeline` of placements has only the stored ones. That is enough to find pods and faults.
+A plain `RowHistory` of placements has only the stored ones. That is enough to find pods and faults.
 """
 
 import heapq
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.json_text import from_json, labels_from_json
 from kubelapse.base.times import FOREVER
-from kubelapse.derive.eligibility import unselected
+from kubelapse.derive.eligibility import barrier_words, unselected
 from kubelapse.derive.placement import never_placed
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import LANE_BUCKETS, Series, T
-from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS, PlacementValues
 from kubelapse.model.records import ALL_NAMESPACES
@@ -26,7 +26,7 @@ from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ObjectFilter
-from kubelapse.store.reader import Reader
+from kubelapse.store.reader import HeldReason, Reader
 
 Placement = Row[PlacementValues]
 
@@ -98,6 +98,12 @@ class _Selection:
                     )
         return found
 
+    def could_say(self, words: Sequence[str]) -> bool:
+        """Whether a reason that its rules give could have the words. That saves trying every node."""
+        rules = (_rules(row.values.rules) for row in self._turns if row.values and row.values.rules)
+        text = " ".join(map(barrier_words, rules)).lower()
+        return all(word in text for word in words)
+
     def event_at(self, time: int) -> Event:
         """Of a row that is not its pair's first."""
         at = bisect_left(self._resumed, time)
@@ -159,6 +165,19 @@ class _Unselected:
                     (selection, turns) for turns in map(selection.turns, self._nodes.values()) if turns
                 )
 
+    def having(self, words: Sequence[str], span: Interval) -> Iterator[tuple[Placement, int]]:
+        """A row and a count of nodes for each reason in the span that may have the words."""
+        for selection in self._selections.values():
+            if not selection.could_say(words):
+                continue
+            nodes = defaultdict(list)
+            for turns in map(selection.turns, self._nodes.values()):
+                first = max(bisect_right(turns, span.start, key=_time) - 1, 0)
+                held = {row.values: row for row in turns[first:] if row.values and row.time < span.end}
+                for values, row in held.items():
+                    nodes[values.reason, values.detail].append(row)
+            yield from ((max(rows, key=_time), len(rows)) for rows in nodes.values())
+
     def continued(self, row: Placement) -> Placement:
         """A placement's first stored row is not its first, if the node was unselected before."""
         if row.event is Event.ADDED and self._selections:
@@ -169,7 +188,7 @@ class _Unselected:
         return row
 
 
-class PlacementTimeline(Timeline[PlacementValues]):
+class PlacementHistory(RowHistory[PlacementValues]):
     def __init__(self, reader: Reader, only: Filter) -> None:
         super().__init__(reader, PLACEMENTS, only)
         # The ids that are made up here do not say which of two with one name came first.
@@ -202,6 +221,15 @@ class PlacementTimeline(Timeline[PlacementValues]):
                     _, same = next(groupby(reversed(rows), lambda row: state_of(row.values)))
                     found.setdefault(rows[0].object_id, min(map(_time, same)))
         return found
+
+    def reasons(self, span: Interval, words: Sequence[str]) -> list[HeldReason]:
+        found = {held[:3]: held for held in super().reasons(span, words)}
+        for source in self.sources:
+            for row, nodes in self._unselected(source, span.start).having(words, span):
+                assert row.values and row.values.reason
+                key = row.workload, row.values.reason, row.values.detail
+                found[key] = HeldReason(*key, nodes + (found[key].nodes if key in found else 0), row.time)
+        return [held for held in found.values() if self._only.allows_namespace(held.daemonset)]
 
     def values_before(self, row: Placement) -> PlacementValues | None:
         [source] = self._reader.sources_of(PLACEMENTS, (row.workload.cluster,))
@@ -244,10 +272,3 @@ class PlacementTimeline(Timeline[PlacementValues]):
         )
         stored = (others[row.workload.cluster].continued(row) for row in super()._stored(since, until))
         return heapq.merge(stored, worked_out, key=_time)
-
-
-def timeline_of(reader: Reader, dataset: Dataset[StoredV], only: Filter) -> Timeline[StoredV]:
-    """Of any stored dataset, with every placement if it is that one."""
-    if dataset.name == PLACEMENTS.name:
-        return cast("Timeline[StoredV]", PlacementTimeline(reader, only))
-    return Timeline(reader, dataset, only)

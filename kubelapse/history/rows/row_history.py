@@ -17,6 +17,7 @@ from kubelapse.config.cadence import Cadence
 from kubelapse.history.rows.lanes import Lanes
 from kubelapse.history.rows.series import LANE_BUCKETS, Series, T
 from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.records import ALL_NAMESPACES
@@ -34,7 +35,7 @@ MOST_SAMPLES = 100_000_000
 _FIRST_LIST = 5
 
 
-class Timeline(Generic[StoredV]):
+class RowHistory(Generic[StoredV]):
     """One dataset, filtered. A range includes its start and excludes its end.
 
     Rows come in order of time, cluster and object.
@@ -55,21 +56,22 @@ class Timeline(Generic[StoredV]):
         self.sources = list(filter(self._wants, reader.sources_of(dataset)))
         if dataset.name == NODES.name:
             self._only = replace(only, namespaces=(), namespace_selector=())
-            self._among = ObjectFilter(names=() if only.node is None else (only.node,))
+            self._among = ObjectFilter(names=only.names if only.node is None else (only.node,))
+        elif dataset.name == NAMESPACES.name:
+            self._only = replace(only, namespaces=())
+            self._among = ObjectFilter(names=reader.expand(only.namespaces))
         elif only.workload:
             self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
         else:
-            self._among = ObjectFilter(
-                reader.expand(only.namespaces, self.sources), only.names, only.node, unless
-            )
+            self._among = ObjectFilter(reader.expand(only.namespaces), only.names, only.node, unless)
         self._among = self._among._replace(selector=only.selector)
         self._namespaces = self._among.namespaces
 
-    def where_nonzero(self, field: str) -> "Timeline[StoredV]":
+    def where_nonzero(self, field: str) -> "RowHistory[StoredV]":
         """One whose `series` and `tracks` leave out the objects in which the field stays zero."""
         return self._narrowed(self._among._replace(nonzero=field))
 
-    def _narrowed(self, among: ObjectFilter) -> "Timeline[StoredV]":
+    def _narrowed(self, among: ObjectFilter) -> "RowHistory[StoredV]":
         narrowed = copy(self)
         narrowed._among = among
         return narrowed
@@ -292,8 +294,8 @@ class Timeline(Generic[StoredV]):
 
     def workloads(self, since: int) -> list[Workload]:
         """The objects that have existed since then. The selector plays no part."""
-        found = (workload for source in self.sources for workload in self._reader.workloads(source, since))
-        return sorted(filter(self._only.allows_name, found))
+        found = (self._reader.workloads(source, since, self._among) for source in self.sources)
+        return sorted(workload for own in found for workload in own if self._only.allows_name(workload))
 
     def unobserved(self, since: int, until: int) -> list[Interval]:
         """The parts of the range in which none of this was being observed."""
@@ -308,7 +310,9 @@ class Timeline(Generic[StoredV]):
 
     def _wants(self, source: Source) -> bool:
         if workload := self._only.workload:
-            return source.workload(workload.namespace, workload.name) == workload
+            return source.workload(workload.namespace, workload.name) == workload and self._only.allows(
+                workload
+            )
         return not self._only.clusters or source.cluster in self._only.clusters
 
     def _selected(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:

@@ -9,9 +9,9 @@ from operator import itemgetter
 from kubelapse.base.intervals import Interval, united
 from kubelapse.base.times import MINUTE, SECOND, format_duration
 from kubelapse.base.words import listed
-from kubelapse.history.incidents.incident_history import IncidentRow, length_in_words
+from kubelapse.history.incidents.incident import IncidentRow, length_in_words
 from kubelapse.history.rows.observed import Observed
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import wording
 from kubelapse.history.story.folding import Happening, Topic
 from kubelapse.history.workloads.scaling import target_of
@@ -43,15 +43,15 @@ _ENDINGS: dict[str, str] = {
 Step = tuple[object, Row]
 
 
-def of_steps(reader: Reader, steps: Iterable[tuple[Timeline, Iterable[Step]]]) -> list[Happening]:
+def of_steps(reader: Reader, steps: Iterable[tuple[RowHistory, Iterable[Step]]]) -> list[Happening]:
     """The steps are of workloads, coverage, nodes or rollouts."""
     found: list[Happening] = []
-    for timeline, own in steps:
+    for history, own in steps:
         resumed: dict[int, int] = {}
         for before, row in own:
             if row.event is Event.RESUMED:
                 resumed[row.object_id] = row.time
-            for one in _of_row(timeline, before, row):
+            for one in _of_row(history, before, row):
                 # A line of counts says that they went from one to the next, which a gap would hide.
                 found.append(
                     one._replace(key=(one.key, resumed.get(row.object_id)))
@@ -67,7 +67,7 @@ def of_steps(reader: Reader, steps: Iterable[tuple[Timeline, Iterable[Step]]]) -
     return _with_autoscalers(reader, [one for one in found if not is_told_by_rollout(one)])
 
 
-def _of_row(timeline: Timeline, before: object, row: Row) -> Iterator[Happening]:
+def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening]:
     values, topic = row.values, Topic.NODE if row.workload.is_node else Topic.CHANGE
     late = _IN_A_GAP * (row.event is Event.RESUMED)
 
@@ -86,7 +86,7 @@ def _of_row(timeline: Timeline, before: object, row: Row) -> Iterator[Happening]
     elif values is None:
         if isinstance(before, WorkloadValues | NodeValues):
             gone = "left the cluster" if row.workload.is_node else "deleted"
-            yield happening(gone + _IN_A_GAP * timeline.follows_gap(row.time))
+            yield happening(gone + _IN_A_GAP * history.follows_gap(row.time))
     elif before is None:
         if row.event is Event.ADDED:
             yield happening(wording.first_sight(values), "first seen")
@@ -144,7 +144,7 @@ def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happen
     )
     span = Interval(min(one.time for one in scalings) - MINUTE, max(one.time for one in scalings) + MINUTE)
     asked = defaultdict(list)
-    for row in Timeline(reader, AUTOSCALERS, near).changes(span):
+    for row in RowHistory(reader, AUTOSCALERS, near).changes(span):
         # One that is off or unable reports a zero that it never asked for.
         if (values := row.values) and values.desiredReplicas >= values.minReplicas:
             why = ": ".join(filter(None, (row.workload.name, describe_readings(values.readings))))

@@ -1,27 +1,28 @@
 """Tells what happened to a workload, a node, an incident or everything: it chooses the rows to read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY
-from kubelapse.history.collecting import history_start
-from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline
-from kubelapse.history.rows.observed import ALL_INPUTS, Observed
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.collecting import history_start, past_part
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident_history import IncidentHistory
+from kubelapse.history.rows.observed import ALL_INPUTS, Answer, Observed
+from kubelapse.history.rows.pods import PodHistory
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import happenings
 from kubelapse.history.story.folding import QUIET, Happening, Topic, folded
 from kubelapse.history.story.pod_failures import pod_failures
-from kubelapse.history.workloads.pods import PodTimeline
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS, PlacementState
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
+from kubelapse.model.families import WORKLOAD_DATASETS, family_of
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -34,6 +35,16 @@ _ALL_ACROSS = tuple(Topic)
 _ROWS_AT_ONCE, _MOST_PAGES = 200, 5
 # An object with this many rows of one page is read no further, so that it crowds out no other.
 _BUSY = 20
+
+
+def timeline_of(reader: Reader, only: Filter, span: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
+    """Oldest first. If a workload or node changed more than `most_rows` times, the range starts later."""
+    span = past_part(reader, span)
+    busiest: Sequence[Dataset] = (PLACEMENTS, *WORKLOAD_DATASETS) if only.node is None else (PLACEMENTS,)
+    for dataset in busiest if most_rows else ():
+        if len(latest := RowHistory(reader, dataset, only).latest_changes(*span, most_rows)) == most_rows:
+            span = Interval(max(latest[-1].time - 1, span.start), span.end)
+    return Answer(narrate(reader, only, span), Observed(reader, INPUTS, only, span))
 
 
 def narrate(reader: Reader, only: Filter, span: Interval) -> Iterator[TimelineEntry]:
@@ -60,11 +71,15 @@ def narrate(reader: Reader, only: Filter, span: Interval) -> Iterator[TimelineEn
 
 def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list[TimelineEntry]:
     """Of every workload and node that it lists."""
-    affected, nodes, only = set(incident.values.affected), set(incident.values.node_names), among(incident)
+    affected, nodes, only = (
+        set(incident.values.affected),
+        set(incident.values.node_names),
+        filter_for(incident),
+    )
     found = [one for one in _of_workloads(reader, only, span) if one.about in affected] if affected else []
     related = (
         row
-        for row in IncidentTimeline(reader, Filter(only.clusters)).rows(*span)
+        for row in IncidentHistory(reader, Filter(only.clusters)).rows(*span)
         if row.uid == incident.id
         or (
             row.values
@@ -82,7 +97,7 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list
     )
 
 
-def among(incident: Incident) -> Filter:
+def filter_for(incident: Incident) -> Filter:
     """Allows the incident's workloads, and few others."""
     if len(affected := incident.values.affected) == 1:
         return Filter((incident.cluster,), workload=affected[0])
@@ -91,15 +106,15 @@ def among(incident: Incident) -> Filter:
 
 
 def _changes(reader: Reader, datasets: Iterable[Dataset], only: Filter, span: Interval) -> list[Happening]:
-    timelines = [Timeline(reader, dataset, only) for dataset in datasets]
-    return happenings.of_steps(reader, ((one, one.steps(one.changes(span), span.start)) for one in timelines))
+    histories = [RowHistory(reader, dataset, only) for dataset in datasets]
+    return happenings.of_steps(reader, ((one, one.steps(one.changes(span), span.start)) for one in histories))
 
 
 def _failures(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
-    placements = Timeline(reader, PLACEMENTS, only, unless=("state", [PlacementState.READY]))
+    placements = RowHistory(reader, PLACEMENTS, only, unless=("state", [PlacementState.READY]))
     yield from pod_failures(placements.rows(*span), span.end)
-    if not (only.workload and only.workload.is_daemonset):
-        found = pod_failures(PodTimeline(reader, only).rows(*span), span.end)
+    if not only.workload or family_of(only.workload).pods is PODS:
+        found = pod_failures(PodHistory(reader, only).rows(*span), span.end)
         yield from (one._replace(about=only.workload or one.about) for one in found)
 
 
@@ -114,7 +129,7 @@ def _of_node(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening
 
 
 def _around(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
-    yield from happenings.of_incidents(reader, IncidentTimeline(reader, only).rows(*span), "")
+    yield from happenings.of_incidents(reader, IncidentHistory(reader, only).rows(*span), "")
     yield from happenings.of_gaps(Observed(reader, INPUTS, only, span), span)
 
 
@@ -133,41 +148,38 @@ def _of_nodes_behind(
             yield one
 
 
-def latest_datasets(only: Filter) -> tuple[Dataset, ...]:
-    return (*_OF_WORKLOADS, COVERAGE, *[NODES] * only.allows_nodes)
-
-
-def latest(reader: Reader, only: Filter, span: Interval, limit: int) -> list[TimelineEntry]:
+def latest_lines(reader: Reader, only: Filter, span: Interval, limit: int) -> Answer[TimelineEntry]:
     """The lines that went on last, newest first. They leave out pods, incidents and gaps."""
-    timelines = [Timeline(reader, dataset, only) for dataset in latest_datasets(only)]
-    pages = [_recent_rows(timeline, span, limit) for timeline in timelines]
+    datasets = (*_OF_WORKLOADS, COVERAGE, *[NODES] * only.allows_nodes)
+    histories = [RowHistory(reader, dataset, only) for dataset in datasets]
+    pages = [_recent_rows(history, span, limit) for history in histories]
     # Before this, some dataset has rows that were not read.
     reached = max(start for _, start, _ in pages)
     steps, cuts = [], dict[Workload, int]()
-    for timeline, (rows, _, busy) in zip(timelines, pages, strict=True):
+    for history, (rows, _, busy) in zip(histories, pages, strict=True):
         by_start = defaultdict(list)
         for row in rows:
             if row.time >= reached:
                 by_start[max(busy.get(row.object_id, reached), reached)].append(row)
                 if row.object_id in busy:
                     cuts[row.workload] = max(cuts.get(row.workload, 0), busy[row.object_id])
-        steps += [(timeline, timeline.steps(own, start)) for start, own in by_start.items()]
+        steps += [(history, history.steps(own, start)) for start, own in by_start.items()]
     entries = folded(happenings.of_steps(reader, steps), _ALWAYS_ACROSS)
     shown = []
     for entry in sorted(entries, key=lambda entry: entry.end or entry.time)[-limit:]:
         cut = max(cuts.get(entry.about, reached), reached)
         is_partial = cut > span.start and entry.time < cut + QUIET and (entry.end or not entry.name)
         shown.append(entry._replace(text=entry.text + " (there may be more before)" * bool(is_partial)))
-    return sorted(shown, key=attrgetter("time"))[::-1]
+    return Answer(sorted(shown, key=attrgetter("time"))[::-1], Observed(reader, datasets, only, span))
 
 
-def _recent_rows(timeline: Timeline, span: Interval, objects: int) -> tuple[list[Row], int, dict[int, int]]:
+def _recent_rows(history: RowHistory, span: Interval, objects: int) -> tuple[list[Row], int, dict[int, int]]:
     """Rows of enough objects, oldest first, and since when they are whole: in general, and by busy object."""
     rows: dict[tuple[int, int], Row] = {}
     busy: dict[int, int] = {}
     reached = span.end - 1
     for _ in range(_MOST_PAGES):
-        page = timeline.latest_changes(span.start, reached + 1, _ROWS_AT_ONCE, busy.keys())
+        page = history.latest_changes(span.start, reached + 1, _ROWS_AT_ONCE, busy.keys())
         rows |= {(row.time, row.object_id): row for row in page}
         if len(page) < _ROWS_AT_ONCE:
             reached = span.start

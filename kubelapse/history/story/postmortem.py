@@ -1,5 +1,6 @@
 """All that the history knows of one incident."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from kubelapse.base.errors import KubelapseError, UsageError
@@ -8,9 +9,10 @@ from kubelapse.base.times import MINUTE, format_minutes
 from kubelapse.base.words import listed, percent
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
 from kubelapse.history.figures.totals import Extra, Tallier
-from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline, length_in_words
+from kubelapse.history.incidents.incident import Incident, length_in_words
+from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import Answer, Observed
-from kubelapse.history.story.narration import INPUTS, among, narrate_incident
+from kubelapse.history.story.narration import INPUTS, filter_for, narrate_incident
 from kubelapse.model.causes.sentences import cause_in_brief
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.summary import Summary
@@ -38,8 +40,8 @@ class Postmortem(NamedTuple):
 
 def find_incident(reader: Reader, incident_id: str, only: Filter) -> Incident:
     """With every workload and node that it has ever listed."""
-    timeline = IncidentTimeline(reader, Filter(only.clusters))
-    if found := timeline.whole(incident_id.strip().lower()):
+    history = IncidentHistory(reader, replace(only, search="", workload=None, node=None))
+    if found := history.whole(incident_id.strip().lower()):
         return found
     raise KubelapseError(
         f"There is no incident {incident_id!r} on record. 'kubelapse incidents --since 30d' lists them."
@@ -62,7 +64,7 @@ def _lasted(reader: Reader, incident: Incident) -> Interval:
 
 
 def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
-    only, affected, lasted = among(incident), set(incident.values.affected), _lasted(reader, incident)
+    only, affected, lasted = filter_for(incident), set(incident.values.affected), _lasted(reader, incident)
     tallies = (
         (
             one
@@ -77,10 +79,14 @@ def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
     return Answer(ranked, Observed(reader, INPUTS, only, lasted))
 
 
-def postmortem(reader: Reader, incident: Incident, since: int | None, until: int | None) -> Postmortem:
+def postmortem_of(
+    reader: Reader, incident_id: str, only: Filter, since: int | None = None, until: int | None = None
+) -> Postmortem:
+    """Raises if there is no such incident. `since` and `until` are those of its timeline."""
+    incident = find_incident(reader, incident_id, only)
     span = time_told(reader, incident, since, until)
     timeline = Answer(
-        narrate_incident(reader, incident, span), Observed(reader, INPUTS, among(incident), span)
+        narrate_incident(reader, incident, span), Observed(reader, INPUTS, filter_for(incident), span)
     )
     return Postmortem(
         incident,

@@ -204,9 +204,9 @@ def _requests(values: NodeValues) -> set[str]:
     return {f"{request['signer']} ({request['state']})" for request in values.waiting_certificates}
 
 
-def running_images(template: str | None, running: Counter[str]) -> str:
+def running_images(template: str | None, running: Counter[str] | None) -> str:
     """The template's images and, if some pods run others, how many run which. Each is a JSON list."""
-    if running.keys() <= {template}:
+    if not running or running.keys() <= {template}:
         return ", ".join(names_from_json(template))
     return "; ".join(
         f"{', '.join(names_from_json(images))} on {running[images]:,} of {counted(running.total(), 'pod')}"

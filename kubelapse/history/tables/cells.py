@@ -6,15 +6,12 @@ from operator import attrgetter
 from kubelapse.base.errors import UsageError, suggest
 from kubelapse.base.times import format_time
 from kubelapse.history.figures.targets import Targets
-from kubelapse.history.incidents.incident_history import IncidentTimeline
+from kubelapse.history.querying import history_of
+from kubelapse.history.resolver import check_filter
 from kubelapse.history.rows.field_changes import field_changes
-from kubelapse.history.rows.placements import timeline_of
-from kubelapse.history.rows.row_history import Timeline
 from kubelapse.history.tables.listings import LISTINGS
 from kubelapse.history.tables.selection import Selection
-from kubelapse.history.workloads.pods import PodTimeline
 from kubelapse.model.datasets.fields import Dataset
-from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.listings import TARGETS
 from kubelapse.model.datasets.pod import PODS, pod_name
 from kubelapse.model.rows import Event, Row
@@ -39,6 +36,8 @@ _IDENTITY: dict[str, Callable[[Row], str]] = {
 
 
 def read_cells(reader: Reader, selection: Selection, targets: Targets | None = None) -> Iterator[Cells]:
+    """The rows of an export. A bad question raises at once; the rows are then read as they are used."""
+    check_filter(reader, selection.only)
     selection.check()
     columns = [column.name for column in selection.dataset.columns]
     wanted = []
@@ -74,19 +73,11 @@ def _lines(reader: Reader, selection: Selection, targets: Targets) -> Iterator[C
         return iter(targets.attainments(reader, only, reader.now if at is None else at))
     if dataset in LISTINGS:
         return iter(LISTINGS[dataset](reader, selection))
-    timeline: Timeline = (
-        IncidentTimeline(reader, only)
-        if dataset is INCIDENTS
-        else PodTimeline(reader, only)
-        if dataset is PODS
-        else timeline_of(reader, dataset, only)
-    )
+    history = history_of(reader, dataset, only)
     if at is not None:
-        return cells(dataset, timeline.state_at(at))
-    rows = timeline.rows(selection.since, selection.until, selection.step)
-    return cells(
-        dataset, (found.row for found in field_changes(timeline, rows, changed)) if changed else rows
-    )
+        return cells(dataset, history.state_at(at))
+    rows = history.rows(selection.since, selection.until, selection.step)
+    return cells(dataset, (found.row for found in field_changes(history, rows, changed)) if changed else rows)
 
 
 def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:

@@ -4,31 +4,33 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval
-from kubelapse.base.json_text import to_json
 from kubelapse.base.times import FOREVER
 from kubelapse.history import search
-from kubelapse.history.collecting import history_start, observed_intervals
+from kubelapse.history.collecting import (
+    conditions_in,
+    history_start,
+    listed_problem,
+    observed_intervals,
+    past_part,
+)
 from kubelapse.history.comparison import differences
-from kubelapse.history.figures.audit import audit
+from kubelapse.history.figures.audit import audit_coverage
 from kubelapse.history.figures.summary import summaries
-from kubelapse.history.incidents.incident_history import Incident, IncidentTimeline
+from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.story import narration, postmortem
 from kubelapse.history.tables.selection import Selection
-from kubelapse.history.workloads import status
+from kubelapse.history.workloads.status import status_report
 from kubelapse.model.datasets import listings
 from kubelapse.model.datasets.fields import Dataset, Values
 from kubelapse.model.datasets.summary import SUMMARY, Summary
+from kubelapse.model.families import DAEMONSET_FAMILY, family_of
 from kubelapse.store.reader import Reader
 
 
 def _span(reader: Reader, selection: Selection) -> Interval:
-    since, until = (
-        selection.since or 0,
-        min(FOREVER if selection.until is None else selection.until, reader.now),
+    return past_part(
+        reader, Interval(selection.since or 0, FOREVER if selection.until is None else selection.until)
     )
-    if since >= until:
-        raise UsageError("Since must be before until, and in the past.")
-    return Interval(since, until)
 
 
 def _moment(reader: Reader, selection: Selection) -> int:
@@ -54,17 +56,15 @@ def _timeline(reader: Reader, selection: Selection) -> Iterable[listings.Timelin
 
 def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:
     daemonset = selection.only.workload
-    if not (daemonset and daemonset.is_daemonset):
+    if not (daemonset and family_of(daemonset) is DAEMONSET_FAMILY):
         raise UsageError("Only a DaemonSet can be audited. Name one.")
-    return audit(reader, daemonset, _span(reader, selection), selection.only.selector, selection.grace).gaps
+    return audit_coverage(
+        reader, daemonset, _span(reader, selection), selection.only.selector, selection.grace
+    ).gaps
 
 
 def _statuses(reader: Reader, selection: Selection) -> Iterator[listings.WorkloadStatus]:
-    moment = _moment(reader, selection)
-    incidents = IncidentTimeline(reader, selection.only).open_at(moment)
-    for found in status.with_causes(
-        reader, status.statuses(reader, moment, selection.only, incidents), moment
-    ):
+    for found in status_report(reader, selection.only, _moment(reader, selection), False).workloads:
         state, detail = found.health
         yield listings.WorkloadStatus(
             *found.row.workload, state.value, detail, found.row.time, found.is_muted
@@ -76,12 +76,6 @@ def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute
         is_coming = selection.at is None and reader.now < mute.since < mute.until
         if is_coming or mute.is_active(_moment(reader, selection)):
             yield listings.ListedMute(mute.id, mute.since, mute.until, mute.covers, mute.reason)
-
-
-def _problems(reader: Reader, selection: Selection) -> Iterator[listings.Problem]:
-    for one in status.conditions(reader, selection.only):
-        needs = to_json(list(map(str, one.needs)))
-        yield listings.Problem(one.cluster, str(one.subject), one.state.value, one.since, one.message, needs)
 
 
 def _match(match: search.Match) -> listings.ListedMatch:
@@ -102,7 +96,7 @@ LISTINGS: dict[Dataset, Callable[[Reader, Selection], Iterable[Values]]] = {
     listings.OBSERVED: lambda reader, asked: observed_intervals(reader, asked.only, _span(reader, asked)),
     listings.STATUSES: _statuses,
     listings.MUTES: _mutes,
-    listings.PROBLEMS: _problems,
+    listings.PROBLEMS: lambda reader, asked: map(listed_problem, conditions_in(reader, asked.only)),
     listings.MATCHES: lambda reader, asked: map(
         _match, search.search(reader, asked.only, _span(reader, asked))
     ),

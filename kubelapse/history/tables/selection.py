@@ -11,7 +11,6 @@ from kubelapse.history.page_url import PageUrl, stamp
 from kubelapse.model.datasets.catalog import NEEDED, OPTIONS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import DIFFERENCES
-from kubelapse.model.datasets.node import NODES
 from kubelapse.model.rows import EVERYTHING, Filter
 
 
@@ -76,7 +75,7 @@ class Selection(NamedTuple):
         times = {"since": self.since, "until": self.until, "at": self.at}
         return PageUrl(f"download/{self.dataset.name}.csv").changed(
             cluster=workload.cluster if workload else only.clusters,
-            namespace=None if self.dataset is NODES else only.namespaces,
+            namespace=only.namespaces if "namespace" in OPTIONS[self.dataset] else None,
             selector=format_selector(only.selector) * has_labels,
             namespace_selector=format_selector(only.namespace_selector)
             * ("namespace_selector" in OPTIONS[self.dataset]),

@@ -8,14 +8,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from kubelapse.base.chunks import chunks
-from kubelapse.history.incidents.incident_history import Incident
-from kubelapse.history.rows.row_history import Timeline
-from kubelapse.history.workloads.health import JUDGED_BY, UNTROUBLED, State, health_of, worsens
-from kubelapse.history.workloads.status import Status, judged, ranked, statuses
-from kubelapse.model.datasets.catalog import WORKLOAD_DATASETS
+from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.history.workloads.health import JUDGED_BY, UNTROUBLED, State, Status, health_of, worsens
+from kubelapse.history.workloads.status import judged, ranked, statuses
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.finding import FINDINGS
 from kubelapse.model.datasets.placement import COVERAGE, CoverageValues
+from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -33,15 +34,15 @@ _MESSAGES = ("progressingMessage", "replicaFailureMessage")
 class Census(NamedTuple):
     workloads: int
     # Worst first. At least those in trouble, the last to change, and the first that exist of those asked for.
-    of_note: list[Status]
+    of_note: Answer[Status]
 
 
 def census(
-    reader: Reader, moment: int, only: Filter, incidents: Sequence[Incident], asked_for: Sequence[Workload]
+    reader: Reader, only: Filter, moment: int, incidents: Sequence[Incident], asked_for: Sequence[Workload]
 ) -> Census:
     if only != Filter(only.clusters, only.namespaces):
-        found = statuses(reader, moment, only, incidents)
-        return Census(len(found), found)
+        every = statuses(reader, only, moment, incidents)
+        return Census(len(every), every)
     asked_for = list(islice(_existing(reader, moment, only, asked_for), _MOST_ASKED_FOR))
     total, filters = 0, []
     for cluster in sorted(set(only.clusters or reader.clusters)):
@@ -49,7 +50,7 @@ def census(
         count, object_ids = _of_note(reader, moment, here)
         total += count
         names = {one.name for one in asked_for if one.cluster == cluster}
-        names |= {row.workload.name for row in Timeline(reader, FINDINGS, here).last_known(moment + 1)}
+        names |= {row.workload.name for row in RowHistory(reader, FINDINGS, here).last_known(moment + 1)}
         if len(object_ids) + len(names) > _MOST_NAMES:
             filters.append(here)
         elif count:
@@ -60,7 +61,9 @@ def census(
         for here in filters
         for status in judged(reader, moment, here, dataset)
     ]
-    return Census(total, ranked(reader, moment, found, incidents))
+    return Census(
+        total, Answer(ranked(reader, moment, found, incidents), Observed(reader, _JUDGED, only, moment))
+    )
 
 
 def _existing(reader: Reader, moment: int, only: Filter, workloads: Sequence[Workload]) -> Iterator[Workload]:
@@ -68,8 +71,8 @@ def _existing(reader: Reader, moment: int, only: Filter, workloads: Sequence[Wor
         named = Filter(
             tuple({one.cluster for one in chunk}), only.namespaces, names=tuple(one.name for one in chunk)
         )
-        timelines = (Timeline(reader, dataset, named) for dataset in WORKLOAD_DATASETS)
-        found = {row.workload for timeline in timelines for row in timeline.last_known(moment + 1)}
+        histories = (RowHistory(reader, dataset, named) for dataset in WORKLOAD_DATASETS)
+        found = {row.workload for history in histories for row in history.last_known(moment + 1)}
         yield from filter(found.__contains__, chunk)
 
 
@@ -78,7 +81,7 @@ def _of_note(reader: Reader, moment: int, only: Filter) -> tuple[int, list[int]]
     count, object_ids = 0, list[int]()
     for dataset in _JUDGED:
         fields = tuple(name for name in dataset.fields if name in JUDGED_BY and name not in _MESSAGES)
-        for groups, is_observed in Timeline(reader, dataset, only).groups_at(moment, fields):
+        for groups, is_observed in RowHistory(reader, dataset, only).groups_at(moment, fields):
             by_state: dict[State, dict[int, int]] = defaultdict(dict)
             for values, times in groups.items():
                 by_state[_state(dataset.partly(fields, values)) if is_observed else State.UNOBSERVED] |= times

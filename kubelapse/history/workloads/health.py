@@ -1,5 +1,6 @@
 """Judges one workload from its reported values, and from what its pods show beyond those."""
 
+from collections import Counter
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.finding import FindingValues
 from kubelapse.model.datasets.placement import COUNTERS, CoverageValues, disagreements
 from kubelapse.model.datasets.scale import ScaleValues
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import Counts, WorkloadValues, counts
+from kubelapse.model.rows import Row
 
 
 class State(StrEnum):
@@ -50,6 +52,20 @@ JUDGED_BY = frozenset(
 class Health(NamedTuple):
     state: State
     detail: str
+
+
+class Status(NamedTuple):
+    row: Row[WorkloadValues]
+    health: Health
+    computed: CoverageValues | None = None
+    finding: FindingValues | None = None
+    is_muted: bool = False
+    # How many pods run each list of images, which is JSON. None unless it was asked for by name, and known.
+    images: Counter[str] | None = None
+
+    @property
+    def counts(self) -> Counts | None:
+        return counts(self.row.values, self.finding)
 
 
 @lru_cache(maxsize=20_000)

@@ -12,8 +12,13 @@ from numpy.typing import NDArray
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER
 from kubelapse.history.rows.lanes import Lanes
-from kubelapse.history.rows.series import Series, Shown
-from kubelapse.model.datasets.placement import FINE, SHOWN_ORDER, UNOBSERVED
+from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
+from kubelapse.history.workloads.node_states import SHOWN_FIELDS, shown_placement
+from kubelapse.model.datasets.placement import FINE, PLACEMENTS, SHOWN_ORDER, UNOBSERVED
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
+from kubelapse.store.reader import Reader
 
 _BUCKETS = 240
 _NO_FAULT = [SHOWN_ORDER.index(state) for state in (*FINE, UNOBSERVED)]
@@ -32,8 +37,11 @@ class _Stretches(NamedTuple):
         return _Stretches(*(column[is_wanted] for column in self))
 
 
-def least_settled(lanes: Lanes[Shown], span: Interval, most: int) -> dict[str, Series[Shown]]:
+def node_lanes(reader: Reader, daemonset: Workload, span: Interval, most: int) -> dict[str, Series[Shown]]:
     """A lane for each of the `most` nodes that had a fault for longest, and one for the worst of the rest."""
+    lanes = RowHistory(reader, PLACEMENTS, Filter(workload=daemonset)).lanes(
+        SHOWN_FIELDS, shown_placement, span, NOT_OBSERVED
+    )
     # The lane with no node is that of the DaemonSet's rules.
     if not (places := {node: place for place, node in enumerate(lanes.nodes) if node}):
         return {}

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import labels_from_json
-from kubelapse.history.rows.lanes import Lanes
-from kubelapse.history.rows.observed import Observed
-from kubelapse.history.rows.placements import PlacementTimeline
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.placements import PlacementHistory
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
 from kubelapse.model.datasets.node import NODES, NodeValues
 from kubelapse.model.datasets.placement import (
@@ -25,7 +24,7 @@ from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
-_SHOWN_FIELDS = ("state", "lostTo", "reason", "detail")
+SHOWN_FIELDS = ("state", "lostTo", "reason", "detail")
 
 
 class NodeHealth(NamedTuple):
@@ -43,17 +42,6 @@ class NodeHealth(NamedTuple):
         """The DaemonSets that should have a ready pod on it, and have none. None if that is unknown."""
         found = (one.path for one, state in self.faults.items() if state != PlacementState.MISSCHEDULED)
         return sorted(found) if self.is_observed else None
-
-    def to_json(self) -> dict[str, object]:
-        values = self.values
-        return {
-            "cluster": self.cluster,
-            "node": self.name,
-            "ready": values and values.ready,
-            "cordoned": values and values.is_cordoned,
-            "kubeletVersion": values and values.kubeletVersion,
-            "lacking": self.lacking,
-        }
 
     @property
     def has_problem(self) -> bool:
@@ -77,22 +65,22 @@ def node_condition(values: NodeValues | None) -> tuple[str, str]:
     return "ok", "ready" if values.taints == "[]" else "ready, tainted"
 
 
-def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter) -> list[NodeHealth]:
+def node_healths(reader: Reader, nodes: Filter, daemonsets: Filter, moment: int) -> Answer[NodeHealth]:
     """Each node with the faults of these DaemonSets on it, those with a problem first."""
     faults: dict[tuple[str, str], dict[Workload, str]] = defaultdict(dict)
-    coverage = Timeline(reader, COVERAGE, daemonsets).state_at(moment)
-    timelines = [
-        Timeline(reader, PLACEMENTS, daemonsets, unless=("state", FINE)),
+    coverage = RowHistory(reader, COVERAGE, daemonsets).state_at(moment)
+    histories = [
+        RowHistory(reader, PLACEMENTS, daemonsets, unless=("state", FINE)),
         # A node that has lost its pod is stored as excluded.
         *(
-            Timeline(
+            RowHistory(
                 reader, PLACEMENTS, Filter(workload=row.workload), unless=("state", [PlacementState.READY])
             )
             for row in coverage
             if row.values and row.values.lost
         ),
     ]
-    for row in chain.from_iterable(timeline.state_at(moment) for timeline in timelines):
+    for row in chain.from_iterable(history.state_at(moment) for history in histories):
         if row.values and row.values.shown_state not in FINE:
             faults[row.workload.cluster, row.node][row.workload] = row.values.shown_state
     blind = {row.workload.cluster for row in coverage if row.values is None}
@@ -109,11 +97,10 @@ def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter)
             is_observed=row.values is not None and about.cluster not in blind,
             values=row.values,
         )
-        for row in Timeline(reader, NODES, nodes).state_at(moment)
+        for row in RowHistory(reader, NODES, nodes).state_at(moment)
         for about in [row.workload]
     ]
-    return sorted(
-        found,
+    found.sort(
         key=lambda health: (
             health.condition[0] != "down",
             not health.has_problem,
@@ -121,19 +108,13 @@ def node_healths(reader: Reader, moment: int, nodes: Filter, daemonsets: Filter)
             min(map(SHOWN_ORDER.index, health.faults.values()), default=0),
         ),
     )
-
-
-def stored_lanes(reader: Reader, daemonset: Workload, span: Interval) -> Lanes[Shown]:
-    """The DaemonSet's state on each node. Of many nodes that it never selected, there is none."""
-    return Timeline(reader, PLACEMENTS, Filter(workload=daemonset)).lanes(
-        _SHOWN_FIELDS, _shown, span, NOT_OBSERVED
-    )
+    return Answer(found, Observed(reader, [NODES, COVERAGE], daemonsets, moment))
 
 
 def placement_lane(reader: Reader, daemonset: Workload, node: str, span: Interval) -> Series[Shown]:
-    timeline = PlacementTimeline(reader, Filter(workload=daemonset, node=node))
-    return timeline.series(_SHOWN_FIELDS, _shown, span, NOT_OBSERVED).get(node, [])
+    history = PlacementHistory(reader, Filter(workload=daemonset, node=node))
+    return history.series(SHOWN_FIELDS, shown_placement, span, NOT_OBSERVED).get(node, [])
 
 
-def _shown(state: str, lost_to: str | None, reason: str | None, detail: str | None) -> Shown:
+def shown_placement(state: str, lost_to: str | None, reason: str | None, detail: str | None) -> Shown:
     return Shown(shown_state(state, lost_to), ": ".join(filter(None, (reason, detail))))

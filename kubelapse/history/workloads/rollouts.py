@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.querying import rows_during, rows_of_note
+from kubelapse.history.rows.observed import Answer
 from kubelapse.model.causes.sentences import describe_rollout
-from kubelapse.model.datasets.daemonset import DAEMONSETS
-from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.rollout import ROLLOUTS, RolloutValues
-from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.families import family_of
 from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
@@ -50,14 +49,14 @@ class Rollout(NamedTuple):
         return f"rollback: {change}" if self.values.isRollback else change
 
 
-def rollouts(reader: Reader, workload: Workload, span: Interval) -> list[Rollout]:
+def rollouts_during(reader: Reader, workload: Workload, span: Interval) -> Answer[Rollout]:
     """Those that were under way in the span, oldest first."""
-    timeline = Timeline(reader, ROLLOUTS, Filter(workload=workload))
-    if not (steps := sorted(timeline.rows(*span), key=attrgetter("object_id"))):
-        return []
-    dataset: Dataset[WorkloadValues] = DAEMONSETS if workload.is_daemonset else SCALES
+    logged = rows_during(reader, ROLLOUTS, Filter(workload=workload), span)
+    if not (steps := sorted(logged, key=attrgetter("object_id"))):
+        return Answer([], logged.observed)
+    dataset = family_of(workload).dataset
     fields = tuple(name for name in _PROGRESS if name in dataset.fields)
-    found, rows = [], list(Timeline(reader, dataset, Filter(workload=workload)).rows_of_note(span, fields))
+    found, rows = [], rows_of_note(reader, dataset, workload, span, fields)
     for _, group in groupby(steps, attrgetter("object_id")):
         own = list(group)
         if values := own[-1].values:
@@ -66,7 +65,7 @@ def rollouts(reader: Reader, workload: Workload, span: Interval) -> list[Rollout
                 max(bisect_left(rows, seen.start, key=_time) - 1, 0) : bisect_right(rows, seen.end, key=_time)
             ]
             found.append(Rollout(values, seen, _progress(own[-1].uid, during)))
-    return sorted(found, key=attrgetter("seen"))
+    return Answer(sorted(found, key=attrgetter("seen")), logged.observed)
 
 
 def _progress(rollout_uid: str, rows: Sequence[Row[WorkloadValues]]) -> Progress | None:

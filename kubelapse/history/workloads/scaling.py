@@ -1,9 +1,10 @@
 """Joins autoscalers to the workloads that they scale."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from kubelapse.base.intervals import Interval
-from kubelapse.history.rows.row_history import Timeline
+from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.causes.causes import AutoscalerOff
 from kubelapse.model.causes.sentences import describe
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
@@ -27,16 +28,15 @@ def surroundings(only: Filter) -> Filter:
     return Filter(only.clusters, only.namespaces)
 
 
-def _nearby(reader: Reader, only: Filter) -> Timeline[AutoscalerValues]:
-    return Timeline(reader, AUTOSCALERS, surroundings(only))
+def _nearby(reader: Reader, only: Filter) -> RowHistory[AutoscalerValues]:
+    return RowHistory(reader, AUTOSCALERS, surroundings(only))
 
 
-def autoscalers_at(reader: Reader, moment: int, only: Filter) -> list[tuple[Workload, AutoscalerValues]]:
-    return [
-        (target_of(reader, row.workload, row.values), row.values)
-        for row in _nearby(reader, only).state_at(moment)
-        if row.values
-    ]
+def autoscalers_at(reader: Reader, only: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:
+    """Each with the workload that it scales."""
+    rows = _nearby(reader, only).state_at(moment)
+    found = ((target_of(reader, row.workload, row.values), row.values) for row in rows if row.values)
+    return Answer(found, Observed(reader, [AUTOSCALERS], only, moment))
 
 
 def autoscalers_left_off(reader: Reader, moment: int, idle: Sequence[Workload]) -> dict[Workload, str]:
@@ -54,15 +54,17 @@ def autoscalers_left_off(reader: Reader, moment: int, idle: Sequence[Workload]) 
 
 def autoscaler_rows(
     reader: Reader, target: Workload, span: Interval, more: tuple[str, ...] = (), buckets: int = 0
-) -> Iterable[Row[AutoscalerValues]]:
-    names = _nearby(reader, Filter(workload=target)).names_with("targetName", target.name)
-    if not names:
-        return
+) -> Answer[Row[AutoscalerValues]]:
+    """The rows that change the target's autoscaler, its bounds or state, or the fields in `more`."""
+    found = Answer[Row[AutoscalerValues]]([], Observed(reader, [AUTOSCALERS], Filter(workload=target), span))
+    if not (names := _nearby(reader, Filter(workload=target)).names_with("targetName", target.name)):
+        return found
     aimed_here = set()
     only = Filter((target.cluster,), (target.namespace,), names=names)
-    for row in Timeline(reader, AUTOSCALERS, only).rows_of_note(span, (*_OF_NOTE, *more), buckets):
+    for row in RowHistory(reader, AUTOSCALERS, only).rows_of_note(span, (*_OF_NOTE, *more), buckets):
         if row.values and target_of(reader, row.workload, row.values) == target:
             aimed_here.add(row.object_id)
-            yield row
+            found.append(row)
         elif row.object_id in aimed_here:
-            yield row._replace(values=None)
+            found.append(row._replace(values=None))
+    return found

@@ -11,7 +11,7 @@ from kubelapse.incidents.rule import Rule
 from kubelapse.model.causes.advice import advise
 from kubelapse.model.causes.causes import NothingRecorded
 from kubelapse.model.causes.sentences import describe
-from kubelapse.model.datasets.incident import GapSettings, IncidentValues, Severity
+from kubelapse.model.datasets.incident import GapSettings, IncidentValues, Origin, Part, Severity
 from kubelapse.model.pipeline.policy import IncidentPolicy
 
 RULE = Rule(
@@ -57,4 +57,5 @@ def gap_incidents(
 def _opened(cluster: str, since: int, opened: int) -> IncidentValues:
     cause = NothingRecorded(cluster)
     sentence = f"{describe(cause)}. {advise(cause, None)}"
-    return IncidentValues(opened, None, RULE.type, RULE.severity.value, sentence, "[]", "[]", "[]", since)
+    values = IncidentValues(opened, None, RULE.type, RULE.severity.value, sentence, "[]", "[]", "[]", since)
+    return values.with_members({}, [Part(None, values.type, values.severity, Origin.NODES, "", "", ())])

@@ -13,7 +13,7 @@ from kubelapse.model.causes.causes import Barrier, Cause, PlacementCause
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.datasets.autoscaler import Reading
 from kubelapse.model.datasets.daemonset import DAEMONSETS
-from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.model.datasets.incident import IncidentValues, ListedCause
 from kubelapse.model.datasets.placement import LostTo
 from kubelapse.model.datasets.rollout import RolloutValues, TemplateChange
 from kubelapse.model.datasets.scale import UNKNOWN_WRITER
@@ -225,9 +225,9 @@ def failure_phrase(reason: str, stored_detail: str | None = None) -> str:
 def cause_in_brief(incident: IncidentValues) -> str:
     """A few words that incidents with the same kind of cause share."""
     what = incident.type.replace("_", " ").capitalize()
-    if not (known := from_json(incident.causes or "[]", list[dict[str, str | None]])):
+    if not (known := from_json(incident.causes or "[]", list[ListedCause])):
         return what
-    reason = known[0]["reason"] or ""
+    reason = known[0]["reason"]
     if reason in _CAUSES_IN_BRIEF:
         return _CAUSES_IN_BRIEF[reason]
     return (

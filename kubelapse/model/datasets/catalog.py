@@ -24,7 +24,6 @@ from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.datasets.summary import SUMMARY
-from kubelapse.model.replicas import WorkloadValues
 
 _ALL: tuple[Dataset, ...] = (
     DAEMONSETS,
@@ -50,7 +49,6 @@ _ALL: tuple[Dataset, ...] = (
     TARGETS,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
-WORKLOAD_DATASETS: tuple[Dataset[WorkloadValues], ...] = (DAEMONSETS, SCALES)
 
 _WORKLOADS = "namespace namespace_selector selector search"
 _STORED = f"since until step at changed {_WORKLOADS}"
@@ -60,16 +58,16 @@ OPTIONS: dict[Dataset, list[str]] = {
     for options, datasets in (
         (f"{_STORED} workload", _ALL),
         (f"{_STORED} workload node", (PLACEMENTS, PODS, INCIDENTS)),
-        ("since until step at changed namespace selector search node", (NODES,)),
+        ("since until step at changed selector search node", (NODES,)),
         (_STORED, (AUTOSCALERS,)),
-        ("since until step at changed selector search", (NAMESPACES,)),
+        ("since until step at changed namespace selector search", (NAMESPACES,)),
         (f"since until step {_WORKLOADS} workload incident", (SUMMARY,)),
         (f"since until {_WORKLOADS} workload node incident", (TIMELINE,)),
         (f"since until {_WORKLOADS} workload", (DIFFERENCES,)),
         (f"since until {_WORKLOADS}", (MATCHES,)),
         ("since until namespace", (OBSERVED,)),
         (f"at {_WORKLOADS} workload", (STATUSES, TARGETS)),
-        ("since until workload selector grace", (AUDIT,)),
+        ("since until namespace workload selector grace", (AUDIT,)),
         ("at", (MUTES,)),
         ("", (PROBLEMS,)),
     )

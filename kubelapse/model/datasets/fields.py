@@ -6,7 +6,7 @@ The store's columns, the CSV header, the dashboard's labels and docs/datasets.md
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from operator import attrgetter
-from typing import Generic, NamedTuple, cast, get_args, get_type_hints
+from typing import Annotated, Any, Generic, NamedTuple, cast, get_args, get_type_hints
 
 from typing_extensions import TypeVar
 
@@ -31,6 +31,23 @@ class About(NamedTuple):
     is_internal: bool = False
     # Written only when another field changes: it changes all the time, or else only with an upgrade.
     is_drifting: bool = False
+    # Its type in JSON, if that is not as in CSV. A text that holds JSON is then given parsed.
+    in_json: Any = None
+
+
+Time = Annotated[int, About("", "", is_time=True)]
+
+
+class Members(NamedTuple):
+    """Annotates an answer's field that holds a named tuple: which members its JSON has, and where."""
+
+    # Whether they stand beside the answer's other fields, and not under this one's name.
+    inline: bool = False
+    just: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+
+
+INLINE = Members(inline=True)
 
 
 class Field(NamedTuple):
@@ -100,10 +117,6 @@ class Dataset(Generic[StoredV]):
     def differs(self, before: object, after: object) -> bool:
         """Whether the change is worth a row."""
         return before != after and (not self._steady or self._steady(before) != self._steady(after))
-
-    def as_dict(self, values: Values) -> dict[str, object]:
-        """The public fields of a row's values, by name."""
-        return {field.name: getattr(values, field.name) for field in self.public_fields}
 
     def partly(self, fields: Sequence[str], values: Sequence[object]) -> StoredV:
         """Values of which only some fields were read. The others are None, whatever their type."""

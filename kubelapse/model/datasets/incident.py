@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated as A
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypedDict
 
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import Selector, format_selector
@@ -107,15 +107,20 @@ def worst_severity(parts: Iterable[Part]) -> str:
     return min((part.severity for part in parts), key=SEVERITY_RANK.__getitem__)
 
 
+class ListedCause(TypedDict):
+    reason: str
+    detail: str | None
+
+
 class IncidentValues(NamedTuple):
     opened: A[int, About("Opened", "When its cause had lasted for the hold time.", is_time=True)]
     closed: A[int | None, About("Closed", "When it had stayed clear for long enough.", is_time=True)]
     type: A[str, About("Type", "Which rule raised it. Signals of other types can join it.")]
     severity: A[str, About("Severity", "critical, warning or info.")]
     cause: A[str, About("Cause", "What is wrong and why, as a sentence.")]
-    namespaces: A[str, About("Namespaces", "JSON array.")]
-    workloads: A[str, About("Workloads", "JSON array of `Kind namespace/name`.")]
-    nodes: A[str, About("Nodes", "JSON array.")]
+    namespaces: A[str, About("Namespaces", "JSON array.", in_json=list[str])]
+    workloads: A[str, About("Workloads", "JSON array of `Kind namespace/name`.", in_json=list[str])]
+    nodes: A[str, About("Nodes", "JSON array.", in_json=list[str])]
     since: A[int, About("Since", "When its cause was first seen.", is_time=True)]
     clearSince: A[int | None, About("Clear since", "When its cause was last seen to end.", is_time=True)] = (
         None
@@ -126,32 +131,34 @@ class IncidentValues(NamedTuple):
         str, About("Workloads", "JSON array of `Workload`, in the same order.", is_internal=True)
     ] = "[]"
     basis: A[str, About("Basis", "The dataset that its signals are read from.", is_internal=True)] = ""
-    apiGroups: A[str, About("API groups", "JSON array of each workload's API group, in the same order.")] = (
-        "[]"
-    )
+    apiGroups: A[
+        str,
+        About("API groups", "JSON array of each workload's API group, in the same order.", in_json=list[str]),
+    ] = "[]"
     causes: A[
-        str | None, About("Causes", "JSON array of each cause's reason and detail, commonest first.")
+        str | None,
+        About(
+            "Causes",
+            "JSON array of each cause's reason and detail, commonest first.",
+            in_json=list[ListedCause],
+        ),
     ] = None
     types: A[
         str | None, About("Types", "JSON array of its signals' types, if they differ.", is_internal=True)
     ] = None
-
-    parts: A[str | None, About("Parts", "JSON: what each workload has of it.", is_internal=True)] = None
+    parts: A[str, About("Parts", "JSON: what each workload has of it.", is_internal=True)] = "[]"
     ending: A[
         str | None, About("Ending", "If it closed without being mended: accepted, ignored or superseded.")
     ] = None
 
     @property
     def all_parts(self) -> Sequence[Part]:
-        if self.parts:
-            return _unpacked(self.parts, self.workloadRefs, self.nodes)
-        # A gap's incident and those of earlier releases have none, so each workload has all of it.
-        workloads: Sequence[Workload | None] = self.affected or [None]
-        return [
-            Part(workload, type, self.severity, Origin.NODES, "", "", tuple(self.node_names))
-            for workload in workloads
-            for type in (_names(self.types) if self.types else (self.type,))
-        ]
+        return _unpacked(self.parts, self.workloadRefs, self.nodes)
+
+    @property
+    def has_parts(self) -> bool:
+        """False only where it has been narrowed to nothing."""
+        return self.parts != "[]"
 
     @property
     def stage(self) -> str:

@@ -1,10 +1,10 @@
 """Datasets that hold the dashboard's lists. Like `summary`, they are worked out when asked for."""
 
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from typing import Annotated as A
 from typing import NamedTuple
 
-from kubelapse.base.times import MINUTE, SECOND, format_duration, format_time, to_datetime
+from kubelapse.base.times import MINUTE, SECOND, format_duration, to_datetime
 from kubelapse.model.datasets.fields import About, Dataset
 from kubelapse.model.workload import Workload
 
@@ -37,10 +37,6 @@ class TimelineEntry(NamedTuple):
         return (
             f"{self.text}, {start:%H:%M} to {end:{'%H:%M' if start.date() == end.date() else '%b %d %H:%M'}}"
         )
-
-    def to_json(self) -> dict[str, object]:
-        times = {"time": format_time(self.time), "end": self.end and format_time(self.end)}
-        return self._asdict() | times | {"text": self.sentence(UTC)}
 
     @property
     def about(self) -> Workload:
@@ -97,7 +93,7 @@ class Problem(NamedTuple):
     state: A[str, About("State", "failing, not permitted, polling only or at its limit.")]
     since: A[int, About("Since", "When it began.", is_time=True)]
     message: A[str, About("Message", "For people to read. The wording may change.")]
-    needs: A[str, About("Needs", "JSON array of the RBAC rules that would mend it.")]
+    needs: A[str, About("Needs", "JSON array of the RBAC rules that would mend it.", in_json=list[str])]
 
 
 class ListedMatch(NamedTuple):
@@ -157,9 +153,6 @@ class Attainment(NamedTuple):
     def about(self) -> Workload:
         namespace, _, name = self.workload.rpartition("/")
         return Workload(self.cluster, namespace, self.apiGroup, self.kind, name)
-
-    def to_json(self) -> dict[str, object]:
-        return self._asdict() | {"start": format_time(self.start), "end": format_time(self.end)}
 
 
 STATUSES = Dataset("statuses", "Each workload's health at one moment, worst first.", WorkloadStatus)

@@ -32,11 +32,6 @@ class NodeValues(NamedTuple):
     kubeletVersion: A[str | None, About("Kubelet", "The version that its kubelet reports.")] = None
 
     @property
-    def is_cordoned(self) -> bool:
-        """An earlier release recorded only the taint that Kubernetes adds for it."""
-        return "node.kubernetes.io/unschedulable" in self.taints if self.cordoned is None else self.cordoned
-
-    @property
     def waiting_certificates(self) -> list[WaitingCertificate]:
         return from_json(self.certificateRequests or "[]", list[WaitingCertificate])
 

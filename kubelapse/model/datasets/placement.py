@@ -70,7 +70,9 @@ class PlacementValues(NamedTuple):
         bool | None,
         About("Worked before", "True if no pod is ready here now, but one was.", is_internal=True),
     ] = None
-    images: A[str | None, About("Images", "JSON array of the images that the pod runs.")] = None
+    images: A[
+        str | None, About("Images", "JSON array of the images that the pod runs.", in_json=list[str])
+    ] = None
     misscheduledReady: A[bool | None, About("Ready", "Whether a pod that is misscheduled is Ready.")] = None
     rules: A[
         str | None,
@@ -113,7 +115,9 @@ class CoverageValues(NamedTuple):
     nodes: A[int, About("Nodes", "All of the cluster's nodes.")]
     lost: A[int, About("Lost", "Nodes that lately lost the pod to a template, a label or a rollout.")]
     stale: A[bool, About("Stale", "Whether the reported counters have differed from these for a while.")]
-    lastRefusal: A[int | None, About("Last refusal", "When a missing pod was last refused.", is_time=True)]
+    lastRefusal: A[
+        int | None, About("Last refusal", "When a missing pod was last refused.", is_time=True, in_json=int)
+    ]
     rules: A[str, About("Rules", "The template's node name, selector, affinity and tolerations.")]
     labels: A[str, About("Labels", "JSON object of the DaemonSet's labels.")]
     rulesDigest: A[

@@ -35,7 +35,10 @@ class PodValues(NamedTuple):
     detail: A[
         str | None, About("Detail", "The container, limit, image, volume, probe or scheduler's verdict.")
     ]
-    images: A[str | None, About("Images", "JSON array: its containers' images, then its init containers'.")]
+    images: A[
+        str | None,
+        About("Images", "JSON array: its containers' images, then its init containers'.", in_json=list[str]),
+    ]
     labels: A[str, About("Labels", "JSON object of the workload's labels.", is_internal=True)]
     # How the controller counts it. A StatefulSet's pod counts as ready even while it terminates.
     exists: A[bool, About("Exists", "Counts toward statusReplicas.", is_internal=True)] = False
@@ -48,6 +51,10 @@ class PodValues(NamedTuple):
     restarts: A[int | None, About("Restarts", "Of all the pod's containers together.")] = None
     lastExit: A[str | None, About("Last exit", "How the container that restarted last had ended.")] = None
     lastExitAt: A[int | None, About("Last exit at", "When, by its node's clock.", is_time=True)] = None
+
+    @property
+    def shown_state(self) -> str:
+        return self.state
 
 
 PODS = Dataset(

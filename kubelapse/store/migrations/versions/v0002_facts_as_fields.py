@@ -1,8 +1,4 @@
-"""Columns for the facts that format 0001 kept only inside text, or not at all.
-
-Rows from before stay empty there, and `store/format_0001.py` fills them in as they are read. So this is
-instant on any store, and a collector of the release before can go on writing until it is restarted.
-"""
+"""Columns for the facts that format 0001 kept only inside text, or not at all."""
 
 import sqlalchemy as sa
 from alembic import op

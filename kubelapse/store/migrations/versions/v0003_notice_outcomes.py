@@ -1,7 +1,4 @@
-"""Columns for what a notice told of its incident, and for how its delivery went.
-
-All may be empty, so that a process of an earlier release can go on writing notices until it is restarted.
-"""
+"""Columns for what a notice told of its incident, and for how its delivery went."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,7 +1,4 @@
-"""Columns for where a schedule writes, what it picks, and whether it is still in the settings.
-
-All may be empty, so that a process of an earlier release can go on running schedules until it is restarted.
-"""
+"""Columns for where a schedule writes, what it picks, and whether it is still in the settings."""
 
 import sqlalchemy as sa
 from alembic import op

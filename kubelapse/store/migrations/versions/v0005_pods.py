@@ -1,7 +1,4 @@
-"""The pods of scalable workloads, and columns for images, metrics, template changes and causes.
-
-The columns may be empty, so that a process of an earlier release can go on writing until it is restarted.
-"""
+"""The pods of scalable workloads, and columns for images, metrics, template changes and causes."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,0 +1,57 @@
+"""An incident as readers get it, and how much of it was seen."""
+
+from typing import Annotated, NamedTuple
+
+from kubelapse.base.intervals import Interval, total_length, uncovered
+from kubelapse.base.times import FOREVER, SECOND, format_duration
+from kubelapse.base.words import joined, listed
+from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.incidents.rules import collection_down
+from kubelapse.model.datasets.fields import Members
+from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.model.datasets.node import NODES
+from kubelapse.model.families import family_of
+from kubelapse.model.rows import Filter, Row
+from kubelapse.model.workload import UNKNOWN_KIND
+from kubelapse.store.reader import Reader
+
+IncidentRow = Row[IncidentValues]
+
+
+class Incident(NamedTuple):
+    id: str
+    cluster: str
+    values: Annotated[IncidentValues, Members(inline=True, without=("labels",))]
+
+    @property
+    def title(self) -> str:
+        values = self.values
+        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
+        return values.type.replace("_", " ") + (f" of {about}" if about else "") + f" in {self.cluster}"
+
+    @property
+    def searchable_text(self) -> str:
+        values = self.values
+        names = (*(workload.path for workload in values.affected), *values.node_names)
+        return joined(" ", self.id, values.type, values.cause, values.causes, *names)
+
+
+def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interval) -> list[Interval]:
+    """The parts of the span in which the incident's cause was seen. In a gap it may or may not have held."""
+    start, end = max(values.since, span.start), min(values.clearSince or reader.now, span.end)
+    if start >= end or values.type == collection_down.RULE.type:
+        return [Interval(start, end)] * (start < end)
+    if workload := next(iter(values.affected), None):
+        only = Filter((cluster,)) if workload.kind == UNKNOWN_KIND else Filter(workload=workload)
+        gaps = RowHistory(reader, family_of(workload).dataset, only).unobserved(start, end)
+    else:
+        gaps = RowHistory(reader, NODES, Filter((cluster,))).unobserved(start, end)
+    return uncovered(gaps, start, end)
+
+
+def length_in_words(reader: Reader, cluster: str, values: IncidentValues) -> str:
+    whole = (values.clearSince or reader.now) - values.since
+    seen = total_length(time_seen(reader, cluster, values, Interval(0, FOREVER)))
+    if whole - seen < SECOND:
+        return format_duration(whole)
+    return f"up to {format_duration(whole)}, of which {format_duration(seen)} was observed"
