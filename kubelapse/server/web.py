@@ -3,14 +3,11 @@
 import asyncio
 import logging
 import os
-import signal
 import threading
 import tomllib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from types import MethodType
-from typing import cast
 from urllib.parse import urlsplit
 
 import streamlit as st
@@ -19,7 +16,7 @@ from starlette.middleware import Middleware
 
 from kubelapse import dashboard
 from kubelapse.config.settings import Settings
-from kubelapse.dashboard import source
+from kubelapse.dashboard import internals, source
 from kubelapse.dashboard.routes import SCRIPT, routes
 from kubelapse.history.figures.targets import Targets
 from kubelapse.history.querier import queriers_of
@@ -53,7 +50,7 @@ def run_server(
 
         await asyncio.to_thread(warm_up)
         log.info("Dashboard: %s", settings.link_to_dashboard)
-        ending = asyncio.create_task(_end_together(_running_server(), stopping))
+        ending = asyncio.create_task(_end_together(internals.running_server(), stopping))
         yield
         ending.cancel()
 
@@ -81,11 +78,6 @@ def run_server(
     )
 
 
-def _running_server() -> uvicorn.Server:
-    """Streamlit does not hand out its server, but that server's method is the handler of SIGTERM."""
-    return cast("uvicorn.Server", cast("MethodType", signal.getsignal(signal.SIGTERM)).__self__)
-
-
 async def _end_together(server: uvicorn.Server, stopping: threading.Event) -> None:
     """Ends the server and the background work as soon as either is told to end."""
     while not (server.should_exit or stopping.is_set()):
@@ -94,8 +86,7 @@ async def _end_together(server: uvicorn.Server, stopping: threading.Event) -> No
     stopping.set()
     # The server would wait for ever for a download that nobody reads. A client sees the cut as an error.
     await asyncio.sleep(_GRACE_SECONDS)
-    for connection in list(server.server_state.connections):
-        connection.transport.abort()
+    internals.cut_connections(server)
 
 
 def _public(settings: Settings) -> dict[str, list[str]]:
