@@ -10,10 +10,13 @@ from email.utils import parsedate_to_datetime
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import urllib3
+from kubernetes.client import ApiException
+from kubernetes.config import ConfigException
 from urllib3.exceptions import HTTPError, ReadTimeoutError, SSLError
 
 from kubelapse.base.clock import elapsed
@@ -179,15 +182,16 @@ class Client:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (HTTPError, OSError) as error:
+        except (HTTPError, OSError, ApiException, ConfigException) as error:
             server = self.context.cluster["server"]
             if isinstance(connection := self._connection, Connection):
                 connection.is_suspect = True
                 server += f" through the proxy {connection.proxy}" if connection.proxy else ""
-            if isinstance(error, SSLError):
+            # The library raises an ApiException in place of an SSLError.
+            if isinstance(error, SSLError | ApiException):
                 raise ConnectionProblem(
-                    f"No secure connection to {server}: {error}. Check the cluster's certificate-authority "
-                    f"and the client certificate of context {self.context.name!r}."
+                    f"No secure connection to {server}: {_cause(error)}. Check the cluster's "
+                    f"certificate-authority and the client certificate of context {self.context.name!r}."
                 ) from None
             raise (Silence if isinstance(error, ReadTimeoutError) else ConnectionProblem)(
                 f"Cannot reach {server} ({_cause(error)}). Check that the cluster is up, "
@@ -197,15 +201,9 @@ class Client:
 
 def _send(connection: Connection, target: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
     def request() -> urllib3.BaseHTTPResponse:
-        return connection.pool.urlopen(
-            "GET",
-            connection.server + target,
-            headers=connection.headers | headers,
-            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=SILENCE_SECONDS),
-            retries=False,
-            redirect=False,
-            preload_content=False,
-        )
+        url, timeout = connection.server + target, (CONNECT_SECONDS, SILENCE_SECONDS)
+        answer = connection.api.call_api("GET", url, connection.headers | headers, _request_timeout=timeout)
+        return cast("urllib3.BaseHTTPResponse", answer.response)
 
     try:
         return request()

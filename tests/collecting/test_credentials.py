@@ -72,12 +72,15 @@ def test_a_certificate_file_that_is_missing_is_named(bare, tmp_path, key):
         reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
 
 
-def test_the_gcp_provider_of_older_kubeconfigs(bare, tmp_path):
-    credential = {"access_token": bare.tokens["admin"], "token_expiry": "2999-01-01T00:00:00Z"}
-    (tmp_path / "answer").write_text(json.dumps({"credential": credential}))
-    config = {"cmd-path": shutil.which("cat"), "cmd-args": str(tmp_path / "answer")}
-    credentials = {"auth-provider": {"name": "gcp", "config": config}}
-    assert reaches(bare, bare.write_kubeconfig(tmp_path / "config", credentials=credentials))
+@pytest.mark.parametrize(
+    ("provider", "successor"), [("gcp", "gke-gcloud-auth-plugin"), ("azure", "kubelogin")]
+)
+def test_a_provider_that_kubectl_dropped_names_the_plugin_to_use(provider, successor):
+    user = {"auth-provider": {"name": provider, "config": {"access-token": "hunter2"}}}
+    with pytest.raises(ConnectionProblem, match=f"'{provider}'.*Install {successor}") as raised:
+        connect(kubeconfig.Context("it", {"server": "https://127.0.0.1"}, user, "default"))
+
+    assert "hunter2" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -154,6 +157,7 @@ def test_certificates_are_verified_without_the_strictness_that_python_3_13_adds(
         return made
 
     monkeypatch.setattr(ssl, "create_default_context", as_in_3_13)
-    tls = connect(kubeconfig.find_context(bare.kubeconfig, None)).pool.connection_pool_kw["ssl_context"]
+    pool = connect(kubeconfig.find_context(bare.kubeconfig, None)).api.rest_client.pool_manager
+    tls = pool.connection_pool_kw["ssl_context"]
 
     assert (tls.verify_mode, tls.verify_flags & ssl.VERIFY_X509_STRICT) == (ssl.CERT_REQUIRED, 0)

@@ -48,7 +48,10 @@ def test_an_https_proxy_may_be_signed_by_the_clusters_authority(bare, product, s
     assert set(tunnel.hosts) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("url", ["http://me:hunter2@{}", "socks5://me:hunter2@{}", "ftp://me:hunter2@{}"])
+@pytest.mark.parametrize(
+    "url",
+    ["http://me:hunter2@{}", "socks5://me:hunter2@{}", "ftp://me:hunter2@{}", "socks5://me:hunter2@[{}"],
+)
 def test_a_proxy_that_cannot_be_used_is_named_without_its_password(bare, product, url):
     with serving(Tunnel(bare.port, "me:other")) as tunnel:
         product.use(

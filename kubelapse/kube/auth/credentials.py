@@ -11,6 +11,10 @@ from kubelapse.kube.auth.exec_plugin import run_plugin
 from kubelapse.kube.auth.kubeconfig import Context, Entry
 
 _TOKEN_FILE_SECONDS = 60
+_REMOVED_PROVIDERS = {
+    "gcp": "Install gke-gcloud-auth-plugin, and run 'gcloud container clusters get-credentials' again.",
+    "azure": "Install kubelogin, and run 'kubelogin convert-kubeconfig'.",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,41 +34,29 @@ def fetch_credentials(context: Context, last: Credentials | None) -> Credentials
     if last and time.time() < last.expires:
         return last
     user = dict(context.user)
-    if "tokenFile" in user:
-        if token := Path(user["tokenFile"]).read_text(encoding="utf-8-sig").strip():
+    # The library must see none of these, or it would act on them itself.
+    token_file, plugin = user.pop("tokenFile", None), user.pop("exec", None)
+    provider = user.pop("auth-provider", {}).get("name")
+    if provider in _REMOVED_PROVIDERS:
+        raise ConnectionProblem(
+            f"The context {context.name!r} uses the auth provider {provider!r}, "
+            f"which kubectl dropped in 1.26. {_REMOVED_PROVIDERS[provider]}"
+        )
+    if token_file:
+        if token := Path(token_file).read_text(encoding="utf-8-sig").strip():
             return Credentials(context, user | {"token": token}, time.time() + _TOKEN_FILE_SECONDS)
         # It is empty for a moment while it is rewritten. With no token we would be the anonymous user.
         if last:
             return last
         if "token" not in user:
             raise ConnectionProblem(
-                f"The token file {user['tokenFile']} of context {context.name!r} is empty. Put a token in it."
+                f"The token file {token_file} of context {context.name!r} is empty. Put a token in it."
             )
-    if user.pop("exec", None) and "token" not in user:
+    if plugin and "token" not in user:
         credential = run_plugin(context)
         expiry = credential.expirationTimestamp
         return Credentials(context, user | credential.as_user(), expiry.timestamp() if expiry else math.inf)
-    if (provider := user.get("auth-provider")) and provider.get("name") == "oidc":
-        del user["auth-provider"]
-        if "token" not in user:
-            text, expires = oidc.id_token(context)
-            return Credentials(context, user | {"token": text}, expires)
-    if provider and provider.get("name") == "gcp":
-        # It has no expiry, so the last one is used until the server refuses it.
-        return Credentials(context, user | {"token": _gcp_token(provider)})
+    if provider == "oidc" and "token" not in user:
+        text, expires = oidc.id_token(context)
+        return Credentials(context, user | {"token": text}, expires)
     return Credentials(context, user)
-
-
-def _gcp_token(provider: Entry) -> str:
-    # Importing these takes 9 MB and a tenth of a second, which few kubeconfigs call for.
-    from kubernetes.client import Configuration
-    from kubernetes.config.kube_config import KubeConfigLoader
-
-    single = {
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": {}}],
-        "users": [{"name": "it", "user": {"auth-provider": provider}}],
-    }
-    configuration = Configuration()
-    KubeConfigLoader(single, active_context="it").load_and_set(configuration)
-    return str(configuration.api_key["BearerToken"]).removeprefix("Bearer ")

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException
+from kubernetes.config.incluster_config import InClusterConfigLoader
+
 from kubelapse.base.errors import KubelapseError, suggest
 from kubelapse.base.yaml_text import YamlError, parse_yaml
 
@@ -129,18 +133,21 @@ def _anchored(entry: Entry, folder: Path) -> Entry:
     return entry
 
 
+def service_account() -> Configuration:
+    configuration = Configuration()
+    token, authority = str(SERVICE_ACCOUNT / "token"), str(SERVICE_ACCOUNT / "ca.crt")
+    InClusterConfigLoader(token, authority).load_and_set(configuration)
+    return configuration
+
+
 def _in_cluster() -> Context | None:
-    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
-    if not (host and port and (SERVICE_ACCOUNT / "token").exists()):
+    if not (os.environ.get("KUBERNETES_SERVICE_HOST") and (SERVICE_ACCOUNT / "token").exists()):
         return None
-    namespace = SERVICE_ACCOUNT / "namespace"
-    return Context(
-        "in-cluster",
-        {
-            "server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-            "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
-        },
-        {"tokenFile": str(SERVICE_ACCOUNT / "token")},
-        namespace.read_text().strip() if namespace.exists() else "default",
-        is_service_account=True,
-    )
+    try:
+        account = service_account()
+    except (ConfigException, OSError) as error:
+        raise KubeconfigError(f"Cannot use the pod's service account in {SERVICE_ACCOUNT}: {error}") from None
+    cluster = {"server": account.host, "certificate-authority": account.ssl_ca_cert}
+    file = SERVICE_ACCOUNT / "namespace"
+    namespace = file.read_text().strip() if file.exists() else "default"
+    return Context("in-cluster", cluster, {}, namespace, is_service_account=True)

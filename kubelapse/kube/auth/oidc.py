@@ -11,11 +11,12 @@ from urllib.parse import quote_plus, urlencode
 
 import msgspec
 import urllib3
+from kubernetes.client import Configuration
 
 from kubelapse.kube.api import ConnectionProblem
 from kubelapse.kube.auth.kubeconfig import Context, Entry
 from kubelapse.kube.auth.token_saving import editing_provider
-from kubelapse.kube.auth.transport import choose_proxy, make_pool, tls_context
+from kubelapse.kube.auth.transport import api_client, choose_proxy
 
 # Our clock may be a little behind the API server's.
 _EARLY_SECONDS = 10
@@ -136,7 +137,8 @@ def _exchange(endpoint: str, config: Entry) -> _Answer:
 
 def _pool(url: str, config: Entry) -> urllib3.PoolManager:
     if data := config.get("idp-certificate-authority-data"):
-        tls = tls_context(authority_text=base64.b64decode(data).decode())
+        configuration = Configuration(url, ca_cert_data=base64.b64decode(data).decode())
     else:
-        tls = tls_context(config.get("idp-certificate-authority") or None)
-    return make_pool(tls, choose_proxy(url))
+        configuration = Configuration(url, ssl_ca_cert=config.get("idp-certificate-authority") or None)
+    pool: urllib3.PoolManager = api_client(configuration, choose_proxy(url)).rest_client.pool_manager
+    return pool

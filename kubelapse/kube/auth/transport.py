@@ -1,15 +1,13 @@
-"""Makes connection pools that trust the certificates, and use the proxies, that kubectl would."""
+"""Makes the library's client trust the certificates, and use the proxies, that kubectl would."""
 
-import base64
 import os
 import ssl
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import urllib3
-from urllib3.contrib.socks import SOCKSProxyManager
+from kubernetes.client import ApiClient, Configuration
 
 from kubelapse.kube.api import ConnectionProblem
 
@@ -17,13 +15,48 @@ _POOL_SIZE = 32
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 
-def tls_context(authority_file: str | None = None, authority_text: str | None = None) -> ssl.SSLContext:
-    """Trusts the given authorities or, if there are none, the system's."""
-    tls = ssl.create_default_context(cafile=authority_file, cadata=authority_text)
+def api_client(configuration: Configuration, proxy: SplitResult | None) -> ApiClient:
+    """It reads the configuration's certificate files now, so they may then be deleted."""
+    configuration.connection_pool_maxsize = _POOL_SIZE
+    # Retries would multiply the timeouts. This also keeps redirects from being followed.
+    configuration.retries = False
+    configuration.proxy, configuration.no_proxy = None, ""
+    if proxy:
+        _set_proxy(configuration, proxy)
+    tls = _tls_context(configuration)
+    if configuration.cert_file:
+        tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+    configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
+    client = ApiClient(configuration)
+    client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
+    return client
+
+
+def _set_proxy(configuration: Configuration, proxy: SplitResult) -> None:
+    if proxy.scheme.startswith("socks"):
+        # With the h the proxy looks up the server's name, as it does for kubectl.
+        configuration.proxy = f"socks5h://{proxy.netloc}"
+        return
+    configuration.proxy = f"{proxy.scheme}://{address_of(proxy)}"
+    if proxy.username or proxy.password:
+        login = unquote(f"{proxy.username}:{proxy.password or ''}")
+        configuration.proxy_headers = urllib3.make_headers(
+            proxy_basic_auth=login, proxy_basic_auth_encoding="utf-8"
+        )
+    if proxy.scheme == "https":
+        configuration.proxy_ssl_context = _tls_context(configuration)
+        configuration.proxy_ssl_context.load_default_certs()
+
+
+def _tls_context(configuration: Configuration) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert, cadata=configuration.ca_cert_data)
     # Python 3.13 turns this on, and then rejects older cluster certificates that kubectl accepts.
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # An authority may be an intermediate certificate, which only Python 3.13 and later allow by themselves.
     tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if not configuration.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     return tls
 
 
@@ -34,10 +67,10 @@ def choose_proxy(url: str, proxy_url: str | None = None) -> SplitResult | None:
         proxy_url = _variable(f"{target.scheme}_proxy")
         if not proxy_url or _is_exempt(target):
             return None
-    # The errors of urlsplit would quote the password.
+    # The errors of both parsers would quote the password.
     with suppress(ValueError):
         proxy = urlsplit(proxy_url if "://" in proxy_url else f"http://{proxy_url}")
-        if proxy.scheme in _DEFAULT_PORTS and proxy.hostname and proxy.port != 0:
+        if proxy.scheme in _DEFAULT_PORTS and urllib3.util.parse_url(proxy.geturl()).host and proxy.port != 0:
             return proxy
     raise ConnectionProblem(
         f"The address of the proxy for {url} is not like http://HOST:PORT, https://HOST:PORT or "
@@ -50,38 +83,12 @@ def address_of(proxy: SplitResult) -> str:
     return proxy.netloc.rpartition("@")[2]
 
 
-def make_pool(
-    tls: ssl.SSLContext,
-    proxy: SplitResult | None,
-    server_name: str | None = None,
-    authority_file: str | None = None,
-) -> urllib3.PoolManager:
-    """`authority_file` is trusted for an https proxy, beside the system's authorities."""
-    options: dict[str, Any] = {"maxsize": _POOL_SIZE, "ssl_context": tls, "cert_reqs": tls.verify_mode}
-    if server_name:
-        options["server_hostname"] = server_name
-    if proxy is None:
-        return urllib3.PoolManager(**options)
-    user, password = unquote(proxy.username or ""), unquote(proxy.password or "")
-    if proxy.scheme.startswith("socks"):
-        # With the h the proxy looks up the server's name, as it does for kubectl.
-        return SOCKSProxyManager(f"socks5h://{address_of(proxy)}", user or None, password or None, **options)
-    if proxy.scheme == "https":
-        options["proxy_ssl_context"] = proxy_tls = tls_context()
-        proxy_tls.check_hostname, proxy_tls.verify_mode = tls.check_hostname, tls.verify_mode
-        if authority_file:
-            proxy_tls.load_verify_locations(authority_file)
-    login = base64.b64encode(f"{user}:{password}".encode()).decode()
-    headers = {"Proxy-Authorization": f"Basic {login}"} if user or password else None
-    return urllib3.ProxyManager(f"{proxy.scheme}://{address_of(proxy)}", proxy_headers=headers, **options)
-
-
 def _variable(name: str) -> str:
     return os.environ.get(name.upper()) or os.environ.get(name) or ""
 
 
 def _is_exempt(target: SplitResult) -> bool:
-    """Follows Go's rules for NO_PROXY. Python's know no networks, and do not exempt loopback."""
+    """Follows Go's rules for NO_PROXY. The library's do not exempt loopback, and match other names."""
     host, address = target.hostname or "", _address(target.hostname or "")
     if host == "localhost" or (address and address.is_loopback):
         return True

@@ -1,7 +1,6 @@
 """A template's images, and the CPU and memory that its pod requests, added up as the scheduler does."""
 
 import math
-import re
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,12 +10,6 @@ from msgspec import Raw, Struct, field
 from kubelapse.base.json_text import to_json
 from kubelapse.kube.api import decode
 
-# The `kubernetes` package can read quantities, but importing it would slow every command.
-_QUANTITY = re.compile(r"(\+?[\d.]+(?:[eE][+-]?\d{1,2})?)([a-zA-Z]*)")
-_SUFFIXES = {
-    **{name: Decimal(1000) ** power for power, name in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
-    **{f"{name}i": Decimal(1024) ** power for power, name in enumerate("KMGTPE", 1)},
-}
 _LARGEST = 2**62
 
 
@@ -56,10 +49,10 @@ def images_and_requests(template: Raw) -> tuple[str, Requests]:
     main, first = spec.containers or (), spec.initContainers or ()
     requests = _requests(
         bytes(spec.resources),
-        tuple([bytes(one.resources) for one in main]),
-        tuple([(bytes(one.resources), one.restartPolicy == "Always") for one in first]),
+        tuple([bytes(container.resources) for container in main]),
+        tuple([(bytes(container.resources), container.restartPolicy == "Always") for container in first]),
     )
-    return to_json([one.image for one in (*main, *first)]), requests
+    return to_json([container.image for container in (*main, *first)]), requests
 
 
 @lru_cache(maxsize=1024)
@@ -79,12 +72,20 @@ def _requests(of_pod: bytes, main: tuple[bytes, ...], first: tuple[tuple[bytes, 
         sidecars = while_starting = 0
         for text, is_sidecar in first:
             while_starting = max(while_starting, sidecars + of(text))
-            sidecars += of(text) * is_sidecar
+            if is_sidecar:
+                sidecars += of(text)
         return max(while_starting, sidecars + sum(map(of, main))) or of(of_pod)
 
     return Requests(min(total("cpu", 1000), _LARGEST), min(total("memory", 1), _LARGEST))
 
 
 def _amount(quantity: str, scale: int) -> int:
-    found = _QUANTITY.fullmatch(quantity)
-    return math.ceil(Decimal(found[1]) * _SUFFIXES[found[2]] * scale) if found else 0
+    # Commands that only read a store import this module, and must not wait for the library.
+    from kubernetes.utils import parse_quantity
+
+    try:
+        # Limited before it is rounded: 1e999999 would become an integer of a million digits.
+        amount: Decimal | int = min(max(parse_quantity(quantity), 0), _LARGEST)
+        return math.ceil(amount * scale)
+    except (ValueError, ArithmeticError):
+        return 0

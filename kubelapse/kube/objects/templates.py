@@ -130,9 +130,9 @@ def public_part(template: bytes) -> bytes:
 
 def compare(before: bytes, after: TemplateFacts, is_whole: bool) -> tuple[list[TemplateChange], str]:
     """The changes, and who made them. `is_whole` is false if `before` is only a `public_part`."""
-    shown = [dict(_fields(msgspec.json.decode(public_part(one)))) for one in (before, after.json)]
+    shown = [dict(_fields(msgspec.json.decode(public_part(text)))) for text in (before, after.json)]
     old, new = (
-        [dict(_fields(msgspec.json.decode(one))) for one in (before, after.json)] if is_whole else shown
+        [dict(_fields(msgspec.json.decode(text))) for text in (before, after.json)] if is_whole else shown
     )
     paths = [path for path in old | new if old.get(path, _ABSENT) != new.get(path, _ABSENT)]
     changes = [
