@@ -58,12 +58,10 @@ def differences(reader: Reader, before: int, after: int, only: Filter) -> list[D
 
 
 class _States:
-    """One dataset at two moments. Objects that are the same at both may be left out."""
+    """One dataset at two moments."""
 
     def __init__(self, reader: Reader, dataset: Dataset, only: Filter, before: int, after: int) -> None:
         self._reader, self._dataset, self._moments = reader, dataset, (before, after)
-        # Under such a filter, the names of all its workloads are needed to choose the autoscalers.
-        self._needs_all = _is_narrowed(only) and dataset is not AUTOSCALERS
         if dataset is AUTOSCALERS:
             # An autoscaler goes with its target, whose name and labels it need not share.
             only = surroundings(only)
@@ -75,9 +73,7 @@ class _States:
 
     def _states(self, only: Filter) -> Iterator[dict[Workload, Row]]:
         history = RowHistory(self._reader, self._dataset, only)
-        for moment, other in (self._moments, self._moments[::-1]):
-            rows = history.state_at(moment) if self._needs_all else history.state_unless_as_at(moment, other)
-            yield {row.workload: row for row in rows}
+        return ({row.workload: row for row in history.state_at(moment)} for moment in self._moments)
 
     def differences(self, names: Iterable[Workload]) -> Iterator[Difference]:
         for about in names:
@@ -102,10 +98,6 @@ class _States:
         )
 
 
-def _is_narrowed(only: Filter) -> bool:
-    return bool(only.selector or only.picks_names or only.workload)
-
-
 def _of_autoscalers(
     reader: Reader, states: _States, only: Filter, workloads: set[Workload]
 ) -> Iterator[Difference]:
@@ -116,7 +108,7 @@ def _of_autoscalers(
         for row in rows
         if isinstance(row.values, AutoscalerValues)
     }
-    is_narrowed = _is_narrowed(only)
+    is_narrowed = only.selector or only.picks_names or only.workload
     for found in states.differences(
         name for name in targets if not is_narrowed or targets[name] in workloads
     ):

@@ -1,7 +1,7 @@
 """The present as Prometheus metrics. What is not observed is left out, never frozen."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -14,7 +14,6 @@ from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.history.incidents.muting import Mutes
 from kubelapse.history.querying import state_at
 from kubelapse.history.rows.observed import is_observed
-from kubelapse.incidents.parts import by_namespace
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.incident import Severity, worst_severity

@@ -7,8 +7,6 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select, true
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.json_text import to_json
-from kubelapse.base.labels import Selector
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.rows import Event
@@ -32,12 +30,6 @@ class ObjectFilter(NamedTuple):
     unless: tuple[str, Sequence[str]] | None = None
     # If given, only the changes at these times are read.
     times: frozenset[int] | None = None
-    # Latest rows that it does not select may be skipped. The caller must still check those that come.
-    selector: Selector = ()
-    # Where a span is read as arrays, skips the objects in whose rows this field is never above zero.
-    nonzero: str = ""
-    # Latest rows are skipped if the object had the same values just before this time.
-    unless_as_before: int | None = None
 
     @property
     def is_narrow(self) -> bool:
@@ -104,11 +96,6 @@ def latest(source: Source, among: ObjectFilter) -> Statement:
         field, usual = among.unless
         numbers = select(texts.c.id).where(texts.c.digest.in_(digest(source.cluster, text) for text in usual))
         query = query.where(changes[dataset].c[field].not_in(numbers))
-    for _, operator, values in among.selector:
-        if operator in ("Equals", "In") and values:
-            mentions = (texts.c.text.contains(to_json(one), autoescape=True) for one in values)
-            labels = select(or_(*mentions)).where(texts.c.id == changes[dataset].c.labels)
-            query = query.where(labels.scalar_subquery())
     return query
 
 
@@ -151,19 +138,12 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
 
 def lives(source: Source, span: Interval, among: ObjectFilter) -> Statement:
     """The id, namespace, name and deletion of each object that was alive in the span, by name and age."""
-    query = (
+    return (
         select(*objects.c["id", "namespace", "name", "deleted"])
         .where(objects.c.added < span.end, *among.conditions(source))
         .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
         .order_by(*objects.c["namespace", "name", "added"])
     )
-    if among.nonzero:
-        table = changes[dataset := source.dataset.name]
-        rows = select(table).where(
-            table.c.object_id == objects.c.id, table.c[among.nonzero] > 0, *_in_span(dataset)
-        )
-        return query.where(rows.exists()).params(before=span.start, until=span.end)
-    return query
 
 
 def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:
@@ -182,25 +162,16 @@ def of_sources(sources: Sequence[Source], among: ObjectFilter) -> Statement:
     return query if among.times is None else query.where(one_of(changes[dataset].c.time + 0, among.times))
 
 
-def _differs(dataset: str, fields: tuple[str, ...], before: ColumnElement[int] | int) -> ColumnElement[bool]:
-    """Whether a row is not as its object's last one before a time. It is NULL if there is none."""
+@cache
+def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
+    """Whether a row is not as the one before it. It is NULL if there is none."""
     table = changes[dataset]
     older = table.alias()
     differs = or_(
         *(older.c[name].is_distinct_from(table.c[name]) for name in fields or DATASETS[dataset].fields)
     )
-    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < before)
+    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < table.c.time)
     return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
-
-
-@cache
-def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
-    return _differs(dataset, fields, changes[dataset].c.time)
-
-
-def differs_from_before(dataset: str, before: int) -> ColumnElement[bool]:
-    """Whether a row's object was different just before a time, or did not exist."""
-    return or_(objects.c.deleted < before, func.coalesce(_differs(dataset, (), before), true()))
 
 
 def histories(source: Source, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:

@@ -9,7 +9,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from operator import attrgetter
 from typing import cast
 
@@ -33,8 +32,6 @@ _MOST_LOOKUPS = 300_000
 _MOST_PASTS = 2
 # After this long, catching up may take longer than starting over.
 _PRESENT_KEEPS = 10 * MINUTE
-# If a selector leaves fewer rows than this, reading them each time is quicker than keeping all.
-_FEW_SELECTED = 1000
 
 Rows = list[Row]
 _NOTHING: tuple[int, dict[int, Row]] = (FOREVER, {})
@@ -72,14 +69,9 @@ class CachingReader(Reader):
         self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
         # Pods are too many to keep.
-        if among._replace(selector=()) != ALL or source.resource.dataset == PODS.name:
+        if among != ALL or source.resource.dataset == PODS.name:
             return super().latest(source, before, among)
         sealed = self.clusters[source.cluster].sealed
-        known_at, _ = self._cache.presents.get(source.id, _NOTHING)
-        if among.selector and not (before >= sealed and self._can_catch_up(source, known_at)):
-            selected = list(islice(super().latest(source, before, among), _FEW_SELECTED))
-            if len(selected) < _FEW_SELECTED:
-                return iter(selected)
         rows = self._past(source, before) if before < sealed else self._present(source, sealed).values()
         return cast("Iterator[Row[StoredV]]", iter(rows))
 

@@ -257,11 +257,7 @@ class Reader:
         by_name = among.namespaces or source.namespaces or dataset.name == PLACEMENTS.name
         leading = () if among.is_narrow else ("namespace", "name") if by_name else ("node",)
         key = objects.c[(*leading, "id")]
-        query = queries.latest(source, among)
-        if among.unless_as_before is not None:
-            other = min(among.unless_as_before, self.clusters[source.cluster].sealed)
-            query = query.where(queries.differs_from_before(dataset.name, other))
-        return self._pages(dataset, query, list(key), before, before=before)
+        return self._pages(dataset, queries.latest(source, among), list(key), before, before=before)
 
     def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
         """What `latest` would give, grouped by the database. That saves making a row for each object."""

@@ -1,13 +1,12 @@
 import threading
-from alembic.operations import Operations
-from alembic.migration import MigrationContext
-from kubelapse.store.migrations.versions import v0012_complete_old_rows
 from concurrent.futures import ThreadPoolExecutor
 from email import message_from_bytes, policy
 
 import pytest
 import urllib3
 from aiosmtpd.controller import Controller
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from playwright.sync_api import expect
 
 from kubelapse.base.intervals import Interval
@@ -19,6 +18,7 @@ from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.conditions import read_conditions
+from kubelapse.store.migrations.versions import v0012_complete_old_rows
 from kubelapse.store.mutes import add_mute
 from kubelapse.store.reader import Reader
 from kubelapse.store.schema import notices

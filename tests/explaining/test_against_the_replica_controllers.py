@@ -8,7 +8,6 @@ from hashlib import sha256
 from kubelapse.history.querying import state_at
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.access import FULL_ACCESS
-from kubelapse.model.datasets.placement import COUNTERS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.reader import Reader
@@ -17,7 +16,7 @@ from tests.waiting import wait_for
 
 SEED = int(os.environ.get("SEED") or random.randrange(10**6))
 RESOURCES = ("deployments", "statefulsets", "replicasets", "replicationcontrollers")
-# The API's name for each of COUNTERS.
+# The API's name for each of the computed counts.
 STATUS_FIELDS = ("replicas", "readyReplicas", "availableReplicas", "updatedReplicas")
 
 
@@ -55,9 +54,7 @@ def test_computed_replicas_equal_the_controllers(scene):
         reader, found = Reader(reader.store, FULL_ACCESS), {}
         for row in state_at(reader, SCALES, EVERYTHING, reader.now):
             explained = explain(reader, row.workload, reader.now)
-            found[row.workload.name] = explained.computed and [
-                count or 0 for count in explained.computed
-            ]
+            found[row.workload.name] = explained.computed and [count or 0 for count in explained.computed]
             seen.update(
                 word
                 for _, _, pod, *_ in explained.members

@@ -26,7 +26,7 @@ def test_an_autoscaler_is_shown_with_the_workload_that_it_means(stage, named, ki
     values = AutoscalerValues(named, kind, "web", 1, 5, 2, 2, "ok", None, None, "[]", "{}")
     stage.watch(Record("1", "ns", "hpa", values), scope=Scope(AUTOSCALER_RESOURCE))
 
-    found = dict(autoscalers_at(Reader(stage.store, FULL_ACCESS, stage.clock), stage.clock(), EVERYTHING))
+    found = dict(autoscalers_at(Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, stage.clock()))
 
     assert found == {Workload("prod", "ns", group, kind, "web"): values}
 

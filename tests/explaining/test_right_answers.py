@@ -175,7 +175,12 @@ def test_a_namespace_has_its_own_part_of_an_incident_and_that_closes_with_its_wo
 
     [own] = so_far(stage, namespaces=("system",))
 
-    assert (own.stage, own.severity, own.workloads, own.nodes) == ("closed", "critical", '["DaemonSet system/dns"]', '["a"]')
+    assert (own.stage, own.severity, own.workloads, own.nodes) == (
+        "closed",
+        "critical",
+        '["DaemonSet system/dns"]',
+        '["a"]',
+    )
     assert 15 * MINUTE <= own.closed - START < 16 * MINUTE
     assert "logs" not in str(own) and long not in str(own)
     assert so_far(stage, 20, namespaces=("system",)) == []

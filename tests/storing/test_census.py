@@ -12,14 +12,15 @@ from kubelapse.base.labels import parse_selector, selects
 from kubelapse.base.times import MINUTE, SECOND
 from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.history.querying import field_series, state_at
-from kubelapse.history.workloads import census
+from kubelapse.history.workloads import census as censuses
+from kubelapse.history.workloads.census import census
 from kubelapse.history.workloads.health import UNTROUBLED
 from kubelapse.history.workloads.status import statuses
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
-from kubelapse.store import read_cache, retention
+from kubelapse.store import retention
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 from tests.dashboard.reading import page
@@ -93,7 +94,9 @@ def test_it_has_every_workload_in_trouble_and_counts_the_rest(stage):
         assert count == len(every)
         assert troubled(of_note) == troubled(every)
         assert asked_for in of_note
-        times = [sorted(one.row.time for one in found)[-census.LAST_CHANGED :] for found in (of_note, every)]
+        times = [
+            sorted(one.row.time for one in found)[-censuses.LAST_CHANGED :] for found in (of_note, every)
+        ]
         assert times[0] == times[1]
         states |= {status.health.state for status in every}
         shares.append(len(of_note) / count)
@@ -117,11 +120,7 @@ def test_a_daemonset_that_only_its_computed_counters_show_to_be_down_is_of_note(
 
 
 @both_databases
-@pytest.mark.parametrize("few", [2, 1000])
-def test_a_selector_finds_the_same_whether_the_database_or_the_cache_narrows_the_rows(
-    stage, monkeypatch, few
-):
-    monkeypatch.setattr(read_cache, "_FEW_SELECTED", few)
+def test_a_selector_finds_the_same_through_the_cache(stage):
     labels = [
         {},
         {"team": ""},

@@ -46,7 +46,6 @@ def test_a_comparison_leaves_out_only_what_was_seen_to_be_the_same(stage):
     for _ in range(40):
         before, after = sorted(START + SECOND * one for one in chance.sample(range(-1, seconds), 2))
         found = compare(reader, EVERYTHING, before, after)
-        # With a search, every row is read.
         plain = compare(reader, Filter(search="ns/"), before, after)
         assert (found.differences, found.unknown) == (plain.differences, plain.unknown)
         texts |= {one.text for one in (*found.differences, *found.unknown)}

@@ -2,6 +2,7 @@ import pytest
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import parse_selector
+from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.pipeline.observations import Changed, Deleted, Listed, WatchStarted
 from kubelapse.model.records import Scope
 from kubelapse.model.rows import Filter

@@ -259,10 +259,10 @@ class Tallier:
 
     def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
         """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
-        history = RowHistory(self._reader, COVERAGE, self._only).where_nonzero("lost")
+        tracks = RowHistory(self._reader, COVERAGE, self._only).tracks(("lost",), span, seldom_change=True)
         return {
             track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
-            for track, _ in history.tracks(("lost",), span)
+            for track, _ in tracks
         }
 
     def _bounds(self, span: Interval) -> dict[Workload, Series[Bounds]]:

@@ -174,7 +174,9 @@ class Observed:
     def has_lost_time(self) -> bool:
         """Whether some time, or all of a kind of workload, was not observed although it was permitted."""
         beside = {name for dataset, (name, _) in _NEEDS.items() if dataset not in WORKLOAD_DATASETS}
-        return bool(self.gaps) or any(not (found.is_refused or found.name in beside) for found in self.missing)
+        return bool(self.gaps) or any(
+            not (found.is_refused or found.name in beside) for found in self.missing
+        )
 
     def _matters(self, dataset: Dataset) -> bool:
         if workload := self._only.workload:

@@ -64,17 +64,7 @@ class RowHistory(Generic[StoredV]):
             self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
         else:
             self._among = ObjectFilter(reader.expand(only.namespaces), only.names, only.node, unless)
-        self._among = self._among._replace(selector=only.selector)
         self._namespaces = self._among.namespaces
-
-    def where_nonzero(self, field: str) -> "RowHistory[StoredV]":
-        """One whose `series` and `tracks` leave out the objects in which the field stays zero."""
-        return self._narrowed(self._among._replace(nonzero=field))
-
-    def _narrowed(self, among: ObjectFilter) -> "RowHistory[StoredV]":
-        narrowed = copy(self)
-        narrowed._among = among
-        return narrowed
 
     def rows(
         self, since: int | None, until: int | None, step: Cadence | None = None
@@ -104,7 +94,9 @@ class RowHistory(Generic[StoredV]):
             self._reader.arrays.times_of_note(source, self._among, fields, span, buckets)
             for source in self.sources
         )
-        return self._narrowed(self._among._replace(times=frozenset().union(*times))).rows(*span)
+        narrowed = copy(self)
+        narrowed._among = self._among._replace(times=frozenset().union(*times))
+        return narrowed.rows(*span)
 
     def check_step(self, since: int | None, until: int | None, step: Cadence) -> None:
         end = min(FOREVER if until is None else until, self._reader.now)
@@ -121,31 +113,15 @@ class RowHistory(Generic[StoredV]):
             return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
 
-    def state_unless_as_at(self, moment: int, other: int) -> Iterator[Row[StoredV]]:
-        """Like `state_at`, but it may leave out objects that were seen the same at the other moment."""
-        for source in self.sources:
-            is_observed = all(self._is_all_observed(source, one) for one in (moment, other))
-            narrowed = self._narrowed(
-                self._among._replace(unless_as_before=other + 1 if is_observed else None)
-            )
-            narrowed.sources = [source]
-            yield from narrowed.state_at(moment)
-
-    def _is_all_observed(self, source: Source, moment: int) -> bool:
-        """Whether it was observed in all namespaces at once."""
-        intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
-        return moment >= self._horizon and any(interval.end > moment for interval in intervals)
-
     def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
         """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
 
         Only the filter's clusters and namespaces play a part.
         """
         for source in self.sources if moment >= self._horizon else ():
-            yield (
-                self._reader.groups(source, moment + 1, self._among, fields),
-                self._is_all_observed(source, moment),
-            )
+            everywhere = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
+            is_observed = any(interval.end > moment for interval in everywhere)
+            yield self._reader.groups(source, moment + 1, self._among, fields), is_observed
 
     def last_known(self, before: int) -> Iterator[Row[StoredV]]:
         """Each object's last stored row, whether or not it was still being observed."""
@@ -228,7 +204,7 @@ class RowHistory(Generic[StoredV]):
     ) -> list[Row[StoredV]]:
         """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
-        is_everything = self._among == ALL and not self._only.picks_names
+        is_everything = self._among == ALL and not (self._only.picks_names or self._only.selector)
         is_everywhere = reader.clusters.keys() <= set(self._only.clusters or reader.clusters)
         # With few objects in all, passing over the rows of `without` would go through the whole range.
         if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):

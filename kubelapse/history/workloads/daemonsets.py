@@ -113,7 +113,7 @@ def readiness(found: Explanation, status: Status) -> Readiness:
 
 def misscheduled_while_stale(reader: Reader, daemonset: Workload, span: Interval) -> Series[int]:
     """The computed count, at the times at which the controller had not recounted."""
-    history = RowHistory(reader, COVERAGE, Filter(workload=daemonset)).where_nonzero("stale")
+    history = RowHistory(reader, COVERAGE, Filter(workload=daemonset))
     found = history.series(
         ("numberMisscheduled", "stale"), lambda count, is_stale: count if is_stale else None, span
     )
