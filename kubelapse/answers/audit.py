@@ -10,6 +10,7 @@ from kubelapse.answers.reply import Reply
 from kubelapse.answers.request import Request
 from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import MINUTE, SECOND, format_minutes, parse_allowance
+from kubelapse.base.words import joined
 from kubelapse.exports.csv_format import csv_chunks
 from kubelapse.history.figures.audit import Audit, audit_coverage
 from kubelapse.history.resolver import find_workload
@@ -52,7 +53,7 @@ class AuditAnswer(NamedTuple):
 
 def answer(request: Request, question: AuditQuestion) -> Reply[AuditAnswer]:
     selector, allowance = parse_selector(question.nodes), parse_allowance(question.grace)
-    daemonset = find_workload(request.reader, question.name, "DaemonSet", request.only)
+    daemonset = find_workload(request.reader, question.name, "DaemonSet", request.filter)
     span = request.past_range(question.since, question.until)
     found = audit_coverage(request.reader, daemonset, span, selector, allowance)
     waits = found.waits
@@ -91,7 +92,7 @@ def _tables(request: Request, found: Audit) -> Iterator[str | Table]:
                 request.written(since),
                 request.written(until),
                 format_minutes(minutes),
-                ": ".join(filter(None, (reason, detail))),
+                joined(": ", reason, detail),
             ]
             for node, since, until, reason, detail, minutes in found.gaps
         ]

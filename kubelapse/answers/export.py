@@ -25,8 +25,8 @@ def answer(request: Request, question: ExportQuestion) -> Reply[Iterator[tuple[s
 
 
 def cells_of(request: Request, question: ExportQuestion) -> Iterator[Cells]:
-    dataset, only = dataset_named(question.dataset), replace(request.only, node=question.node)
-    if only.namespaces and "namespace" not in OPTIONS[dataset]:
+    dataset, filter = dataset_named(question.dataset), replace(request.filter, node=question.node)
+    if filter.namespaces and "namespace" not in OPTIONS[dataset]:
         raise UsageError(f"The rows of {dataset.name} have no namespace. Leave 'namespace' out.")
     if question.workload:
         # Where the dataset is a family's own, no other family's workload can be meant.
@@ -35,16 +35,16 @@ def cells_of(request: Request, question: ExportQuestion) -> Iterator[Cells]:
         ]
         try:
             workload = find_workload(
-                request.reader, question.workload, question.kind, only, None, own or WORKLOAD_DATASETS
+                request.reader, question.workload, question.kind, filter, None, own or WORKLOAD_DATASETS
             )
         except KubelapseError as error:
             raise UsageError(str(error)) from None
-        only = replace(only, workload=workload)
+        filter = replace(filter, workload=workload)
     elif question.kind:
         raise UsageError("'kind' says which workload is meant. Give 'workload' too.")
     selection = Selection(
         dataset,
-        only,
+        filter,
         request.time(question.since),
         request.time(question.until),
         None if question.step is None else parse_step(question.step, request.chosen_zone or UTC),

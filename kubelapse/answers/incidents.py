@@ -15,16 +15,16 @@ from kubelapse.model.datasets.incident import INCIDENTS
 
 
 def answer(request: Request, question: IncidentsQuestion) -> Reply[Answer[Incident]]:
-    reader, only, since, until = request.reader, request.only, question.since, question.until
+    reader, filter, since, until = request.reader, request.filter, question.since, question.until
     end = reader.now + 1 if (given := request.time(until)) is None else given
     if since is None and until is None:
-        found = open_incidents(reader, only, reader.now)
+        found = open_incidents(reader, filter, reader.now)
     else:
-        found = incidents_during(reader, only, Interval(request.past_moment(since) if since else 0, end))
+        found = incidents_during(reader, filter, Interval(request.past_moment(since) if since else 0, end))
     observed = found.observed
     if until and not since and observed.gaps and observed.gaps[0].end < observed.span.end:
         # The time before recording began is no gap.
-        found.observed = Observed(reader, [INCIDENTS], only, Interval(observed.gaps[0].end, end))
+        found.observed = Observed(reader, [INCIDENTS], filter, Interval(observed.gaps[0].end, end))
     if found:
         return Reply(
             found, [str(found.observed)], lambda: [incident_table(request, found, min(end, reader.now))]

@@ -35,16 +35,16 @@ class NodeAnswer(NamedTuple):
 
 def answer(request: Request, question: NodesQuestion) -> Reply[Answer[NodeAnswer]]:
     """The selector picks nodes, and the namespaces pick the DaemonSets."""
-    reader, only, moment = request.reader, request.only, request.past_moment(question.at)
-    daemonsets = replace(only, selector=())
-    healths = node_healths(reader, Filter(only.clusters, selector=only.selector), daemonsets, moment)
+    reader, filter, moment = request.reader, request.filter, request.past_moment(question.at)
+    daemonsets = replace(filter, selector=())
+    healths = node_healths(reader, Filter(filter.clusters, selector=filter.selector), daemonsets, moment)
     found = Answer(sorted(map(_node, healths), key=itemgetter(0, 1)), healths.observed)
     notes, failure = [str(found.observed)], _failure(found)
     if daemonsets.picks_workloads and not state_at(reader, DAEMONSETS, daemonsets, moment):
         notes.append("No DaemonSet matches.")
         failure = failure or "no DaemonSet matches"
-    everywhere = Observed(reader, [COVERAGE], Filter(only.clusters, (ALL_NAMESPACES,)), moment)
-    if found.observed.is_complete and not (only.namespaces or everywhere.is_complete):
+    everywhere = Observed(reader, [COVERAGE], Filter(filter.clusters, (ALL_NAMESPACES,)), moment)
+    if found.observed.is_complete and not (filter.namespaces or everywhere.is_complete):
         notes.append("Only some namespaces are on record. A node may lack the DaemonSets of others.")
     if not found:
         if_none = f"No node that matches was on record at {request.written(moment)}."

@@ -12,6 +12,6 @@ from kubelapse.reports.page import ReportPage
 
 def answer(request: Request, question: ReportQuestion) -> Reply[None]:
     span = request.past_range(question.since, question.until)
-    review = review_of(request.reader, request.only, span, targets=request.targets.configured)
+    review = review_of(request.reader, request.filter, span, targets=request.targets.configured)
     page = ReportPage(review, request.chosen_zone or UTC)
     return Reply(None, [joined(" ", page.verdict[1], review.history_note)], document=page.html)

@@ -23,8 +23,8 @@ class Request:
         self.zone = self.chosen_zone or zone
         self.has_many_clusters = len(reader.clusters) > 1
         terms = (getattr(question, name, "") for name in ("namespace_selector", "selector", "search"))
-        self.only = parse_filter(question.clusters, question.namespaces, *terms)
-        check_filter(reader, self.only)
+        self.filter = parse_filter(question.clusters, question.namespaces, *terms)
+        check_filter(reader, self.filter)
 
     def path_of(self, workload: Workload) -> str:
         return f"{workload.path} in {workload.cluster}" if self.has_many_clusters else workload.path

@@ -58,11 +58,11 @@ class StatusAnswer(NamedTuple):
 def answer(request: Request, question: StatusQuestion) -> Reply[StatusAnswer]:
     reader, moment, is_now = request.reader, request.past_moment(question.at), question.at is None
     if question.name is not None:
-        report = status_of_name(reader, question.name, question.kind, request.only, moment, is_now)
+        report = status_of_name(reader, question.name, question.kind, request.filter, moment, is_now)
     elif question.kind:
         raise UsageError("--kind says which workload is meant. Give NAMESPACE/NAME too.")
     else:
-        report = status_report(reader, request.only, moment, with_problems=is_now)
+        report = status_report(reader, request.filter, moment, with_problems=is_now)
 
     def tables() -> Iterator[str | Table]:
         if report.workloads:
@@ -111,14 +111,14 @@ def _failure(request: Request, report: StatusReport) -> str:
         faults.append(f"{counted(unobserved, 'workload') if unobserved else 'a cluster'} not observed")
     elif blind := report.observed.without_namespace_labels:
         faults.append(f"the namespaces' labels in {listed(blind)} not observed")
-    elif not report.workloads and request.only.picks_workloads:
+    elif not report.workloads and request.filter.picks_workloads:
         faults.append("no workload matches")
     return ", ".join(faults)
 
 
 def _table(request: Request, report: StatusReport, is_named: bool) -> Table:
-    def without_group(one: Workload) -> tuple[str, ...]:
-        return one.cluster, one.namespace, one.kind, one.name
+    def without_group(workload: Workload) -> tuple[str, ...]:
+        return workload.cluster, workload.namespace, workload.kind, workload.name
 
     uses = Counter(without_group(status.row.workload) for status in report.workloads)
     rows = [
@@ -130,7 +130,7 @@ def _table(request: Request, report: StatusReport, is_named: bool) -> Table:
             health.state.value,
             last_change(row, report.time),
             _images(row.values, images) if is_named else "",
-            health.detail + " (muted)" * is_muted,
+            health.detail + (" (muted)" if is_muted else ""),
         ]
         for row, health, _, _, is_muted, images in report.workloads
         for workload in [row.workload]
@@ -152,4 +152,6 @@ def _images(values: WorkloadValues | None, running: Counter[str] | None) -> str:
     if not running:
         return "no pods"
     is_uniform = running.keys() == {values.images}
-    return running_images(values.images, running) + f" on {counted(running.total(), 'pod')}" * is_uniform
+    return running_images(values.images, running) + (
+        f" on {counted(running.total(), 'pod')}" if is_uniform else ""
+    )

@@ -21,22 +21,22 @@ from kubelapse.reports.markdown import postmortem_markdown, timeline_markdown
 
 
 def answer(request: Request, question: TimelineQuestion) -> Reply[Answer[TimelineEntry]]:
-    reader, only, zone, postmortem = request.reader, request.only, request.zone, None
+    reader, filter, zone, postmortem = request.reader, request.filter, request.zone, None
     name, node, incident = question.name, question.node, question.incident
     if sum(given is not None for given in (name, node, incident)) > 1:
         raise UsageError("Give only one of a workload, --node and --incident.")
     if incident is not None:
         postmortem = postmortem_of(
-            reader, incident, only, request.time(question.since), request.time(question.until)
+            reader, incident, filter, request.time(question.since), request.time(question.until)
         )
         entries = postmortem.timeline
     else:
         span = request.past_range(question.since or "24h", question.until)
         if name is not None:
-            only = Filter(workload=find_workload(reader, name, question.kind, only))
+            filter = Filter(workload=find_workload(reader, name, question.kind, filter))
         elif node is not None:
-            only = replace(only, clusters=(find_node(reader, node, only).cluster,), node=node)
-        entries = timeline_of(reader, only, span)
+            filter = replace(filter, clusters=(find_node(reader, node, filter).cluster,), node=node)
+        entries = timeline_of(reader, filter, span)
 
     def tables() -> Iterator[Table]:
         if rows := [
@@ -57,7 +57,7 @@ def answer(request: Request, question: TimelineQuestion) -> Reply[Answer[Timelin
     )
     return Reply(
         Answer((entry._replace(text=entry.sentence(UTC)) for entry in entries), observed),
-        [joined(" ", history_note(reader, only, observed.span), str(observed))],
+        [joined(" ", history_note(reader, filter, observed.span), str(observed))],
         tables,
         markdown,
         "" if entries else if_none,

@@ -63,7 +63,9 @@ class WhyReplicas(NamedTuple):
 
 def answer(request: Request, question: WhyQuestion) -> Reply[WhyDaemonSet | WhyReplicas]:
     reader, moment = request.reader, request.past_moment(question.at)
-    found = explain(reader, find_workload(reader, question.name, question.kind, request.only, moment), moment)
+    found = explain(
+        reader, find_workload(reader, question.name, question.kind, request.filter, moment), moment
+    )
     typed = _TYPED[family_of(found.workload)](
         found, Why(found.notes, moment, found.workload, found.observed.unobserved)
     )

@@ -70,7 +70,7 @@ def format_duration(length: int) -> str:
     for (size, unit), (smaller, smaller_unit) in pairwise(units):
         if length >= size:
             rest = length % size // smaller
-            return f"{length // size} {unit}" + f" {rest} {smaller_unit}" * bool(rest)
+            return f"{length // size} {unit}" + (f" {rest} {smaller_unit}" if rest else "")
     return f"{max(length, 0) // SECOND} s"
 
 

@@ -54,12 +54,12 @@ def backup(
     settings, place, progress = settings_of(command), parse_store(target), _progress()
     with open_history(settings) as reader:
         # The setting `namespaces` is about recording, and must not thin out a backup.
-        only = Filter(tuple(clusters or ()), settings.namespaces if namespaces else ())
-        if namespaces and not only.namespaces:
+        filter = Filter(tuple(clusters or ()), settings.namespaces if namespaces else ())
+        if namespaces and not filter.namespaces:
             raise UsageError("A namespace is empty. Give a name, or leave -n out to copy all.")
-        span, source = _checked_span(reader, only, since, until), reader.store
+        span, source = _checked_span(reader, filter, since, until), reader.store
         is_whole = not (clusters or namespaces or since or until)
-        choose = None if is_whole else partial(Excerpt, only=only, span=span)
+        choose = None if is_whole else partial(Excerpt, filter=filter, span=span)
         source.check_pages()
         if isinstance(place, Url):
             with Store(place, create=True) as copy:
@@ -86,10 +86,10 @@ def backup(
     note(f"Copied {what} to {place if isinstance(place, Url) else target}.")
 
 
-def _checked_span(reader: "Reader", only: Filter, since: str | None, until: str | None) -> Interval:
-    check_filter(reader, only)
-    if only.namespaces and not any(is_named(name, only.namespaces) for name in reader.namespaces()):
-        raise UsageError(f"The store has no workload in {listed(only.namespaces)}. Check -n.")
+def _checked_span(reader: "Reader", filter: Filter, since: str | None, until: str | None) -> Interval:
+    check_filter(reader, filter)
+    if filter.namespaces and not any(is_named(name, filter.namespaces) for name in reader.namespaces()):
+        raise UsageError(f"The store has no workload in {listed(filter.namespaces)}. Check -n.")
     start = 0 if since is None else parse_time(since, reader.now)
     end = FOREVER if until is None else parse_time(until, reader.now)
     if start >= min(end, reader.now):

@@ -78,7 +78,7 @@ def run_checks(settings: Settings, file: Path | None) -> Iterator[CheckResult]:
     yield from map(_check_route, settings.notifications)
     if store and (reader := Reader(store, FULL_ACCESS)).clusters:
         yield from (_count_workloads(reader, route, settings) for route in settings.notifications)
-        yield from (_count_nodes(reader, one) for one in settings.maintenance)
+        yield from (_count_nodes(reader, maintenance) for maintenance in settings.maintenance)
     elif settings.notifications or settings.maintenance:
         text = "Nothing is recorded yet, so what they match is unknown. Run 'kubelapse collect --once' first."
         yield CheckResult(Verdict.WARN, "routes and maintenance", text)
@@ -243,7 +243,9 @@ def _check_cluster(client: Client, settings: Settings, store: Store | None) -> I
         )
     custom = catalog.discovered(client, discovery, namespaced_only=bool(settings.namespaces)).values()
     built_in = [
-        one for one in catalog.built_in(needs_labels=settings.selects_namespaces) if not one.is_optional
+        collector
+        for collector in catalog.built_in(needs_labels=settings.selects_namespaces)
+        if not collector.is_optional
     ]
     accesses = list(survey(client, [*built_in, *custom], settings.namespaces, context.namespace))
     yield from map(_judge_access, accesses)

@@ -129,12 +129,12 @@ def _list(reader: "Reader", maintenance: Sequence["Maintenance"]) -> None:
     now = reader.now
     if coming := [mute for mute in reader.mutes if mute.until > max(now, mute.since)]:
         rows = [
-            [str(one.id), local_time(one.since), local_time(one.until), one.covers, one.reason]
-            for one in coming
+            [str(mute.id), local_time(mute.since), local_time(mute.until), mute.covers, mute.reason]
+            for mute in coming
         ]
         table = Table(["NUMBER", "FROM", "UNTIL", "COVERS", "REASON"], rows)
         show(Printout([table.without("FROM", all(mute.since <= now for mute in coming))]))
     else:
         note("Nothing is muted.")
-    for one in maintenance:
-        note(f"The maintenance {one.name} is next at {local_time(one.cadence.after(now))}.")
+    for planned in maintenance:
+        note(f"The maintenance {planned.name} is next at {local_time(planned.cadence.after(now))}.")

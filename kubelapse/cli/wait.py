@@ -62,6 +62,6 @@ def wait(
         return
     note(
         f"{path} {'has failed' if found.has_failed else f'is not ready after {timeout}'}: {found.words}"
-        + "." * (found.words[-1] not in ".?")
+        + ("." if found.words[-1] not in ".?" else "")
     )
     raise Exit(CHECK_FAILED)

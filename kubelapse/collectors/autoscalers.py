@@ -41,7 +41,7 @@ class _Source(Struct):
 
     @property
     def full_name(self) -> str:
-        return (self.name or self.metric.name) + f" of {self.container}" * bool(self.container)
+        return (self.name or self.metric.name) + (f" of {self.container}" if self.container else "")
 
 
 class _Metric(Struct):

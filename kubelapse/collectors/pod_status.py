@@ -139,10 +139,12 @@ def restarts_of(
             exits.append((moment(ended.finishedAt) or 0, container.name, is_init, ended))
     if not exits:
         # The kubelet forgets an exit when it cleans up the dead container.
-        starts = (moment(one.state.running.startedAt) for one, _ in restarted if one.state.running)
+        starts = (
+            moment(container.state.running.startedAt) for container, _ in restarted if container.state.running
+        )
         started = max(filter(None, starts), default=0)
         return Restarts(count, recent_until=started and started + recent_for(count, started - created, 0))
-    finished, name, is_init, ended = max(exits, key=lambda one: one[:2])
+    finished, name, is_init, ended = max(exits, key=lambda exit: exit[:2])
     last = _exit(ended.reason or "Error", name, is_init, ended, memory_limit_of)
     if not finished or ended.reason in LOST_WITH_NODE:
         return Restarts(count, last, finished or None)
@@ -176,7 +178,9 @@ def _why_finished(status: PodStatus) -> PlacementCause | None:
     """What the pod as a whole says, which comes before how its containers ended."""
     if not status.reason or status.reason in _SHUTDOWN:
         return why_disrupted(status)
-    has_run = any(one.state.terminated or one.lastState.terminated for one, _ in status.containers)
+    has_run = any(
+        container.state.terminated or container.lastState.terminated for container, _ in status.containers
+    )
     if status.message.startswith("Pod was rejected") or not (has_run or status.reason in _AFTER_ADMISSION):
         return Rejected(status.reason, rejection(status.message))
     return Stated(status.reason, status.message[:_LONGEST_MESSAGE].strip() or None)

@@ -123,8 +123,13 @@ class _Spec(Struct):
         return [claim.claimName for claim in found if claim]
 
     def memory_limit_of(self, name: str) -> str | None:
-        named = (one for one in (*self.containers, *self.initContainers) if one.name == name)
-        return next(((decode(one.resources, _Resources).limits or {}).get("memory") for one in named), None)
+        named = (
+            container for container in (*self.containers, *self.initContainers) if container.name == name
+        )
+        return next(
+            ((decode(container.resources, _Resources).limits or {}).get("memory") for container in named),
+            None,
+        )
 
     @property
     def target(self) -> str | None:

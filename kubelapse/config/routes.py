@@ -55,7 +55,7 @@ class Route(Filtered):
     def takes(self, severity: str) -> bool:
         return not self.severities or severity in self.severities
 
-    def among(self, clusters: Iterable[str]) -> tuple[str, ...]:
+    def clusters_of(self, clusters: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in clusters if is_named(name, self.clusters))
 
     def __repr__(self) -> str:

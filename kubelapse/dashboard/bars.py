@@ -57,9 +57,9 @@ def of_marks(axis: TimeAxis, marks: Sequence[Mark], order: Sequence[str]) -> Ite
             following.append(max(bucket[1:], key=lambda mark: mark.span.end))
     for span, here in runs([bucket or None for bucket in buckets], axis.span):
         told = [
-            f"{axis.during(one.span)}\n{shortened(one.text, _LONGEST_REASON)}" for one in here[:_MOST_TOLD]
+            f"{axis.during(mark.span)}\n{shortened(mark.text, _LONGEST_REASON)}" for mark in here[:_MOST_TOLD]
         ]
-        more = [f"and {len(here) - _MOST_TOLD:,} more"] * (len(here) > _MOST_TOLD)
+        more = [f"and {len(here) - _MOST_TOLD:,} more"] if len(here) > _MOST_TOLD else []
         yield Mark(here[0].state, span, "\n".join((*told, *more)))
 
 

@@ -33,7 +33,7 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
             lasted,
             values.cause,
             markup.link(view.url.to_incident(incident.id), "Timeline"),
-            *links * view.is_live,
+            *(links if view.is_live else []),
         )
 
     return markup.joined(map(line, found))

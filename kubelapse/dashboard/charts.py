@@ -207,12 +207,12 @@ class Chart:
         )
 
     def figure(self, gaps: Sequence[Interval] = (), moment: int | None = None) -> FigureDict:
-        total = sum(height + _TITLE_HEIGHT * bool(title) for title, height, _ in self._panels)
+        total = sum(height + (_TITLE_HEIGHT if title else 0) for title, height, _ in self._panels)
         annotations: list[Options] = []
         layout: Options = {"annotations": annotations}
         top = total
         for number, (title, height, scale) in enumerate(self._panels, 1):
-            top -= _TITLE_HEIGHT * bool(title)
+            top -= _TITLE_HEIGHT if title else 0
             domain = [max(top - height, 0) / total, top / total]
             layout[f"yaxis{_suffix(number)}"] = scale | {
                 "domain": domain,
@@ -229,7 +229,9 @@ class Chart:
                 "y": domain[1],
                 "yanchor": "bottom",
             }
-            annotations += [position | {"text": f"<b>{literal(title)}</b>", "showarrow": False}] * bool(title)
+            annotations += (
+                [position | {"text": f"<b>{literal(title)}</b>", "showarrow": False}] if title else []
+            )
             top -= height
         widest = sorted(gaps, key=lambda gap: gap.start - gap.end)
         shapes = [

@@ -64,12 +64,11 @@ def freshness(view: View) -> Markup:
     zone = to_datetime(view.moment, view.zone).tzname()
     if not view.is_live:
         return markup.badge("past", f"Past · {zone}")
-    shown = view.url.all("in") or view.only.clusters or tuple(view.reader.clusters)
+    shown = view.url.all("in") or view.filter.clusters or tuple(view.reader.clusters)
     blind = [name for name in shown if not is_observed(view.reader, Filter((name,)), view.moment)]
     if blind or not shown:
-        return markup.badge(
-            "failing", f"Not recording{f' {listed(blind, 2)}' * view.has_many_clusters} · {zone}"
-        )
+        which = f" {listed(blind, 2)}" if view.has_many_clusters else ""
+        return markup.badge("failing", f"Not recording{which} · {zone}")
     return markup.badge("live", f"Live · {zone}")
 
 
@@ -78,7 +77,7 @@ def _notices(view: View) -> Iterator[Markup]:
         back = markup.link(view.url.changed(at=None, since=None, until=None), "Back to now")
         yield markup.notice("past", f"This is the cluster as it was on {view.clock(view.moment)}.", back)
     elif view.url.page != "collectors":
-        conditions = conditions_in(view.reader, view.only)
+        conditions = conditions_in(view.reader, view.filter)
         failing = [condition for condition in conditions if condition.state is ConditionState.FAILING]
         for problem in failing[:_MOST_NOTICES]:
             page = "exports" if problem.job_kind is JobKind.EXPORT else "collectors"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from markupsafe import Markup
 
-from kubelapse.base.words import listed, percent
+from kubelapse.base.words import joined, listed, percent
 from kubelapse.dashboard import cards, markup, sections, targets, workloads
 from kubelapse.dashboard.view import View
 from kubelapse.history.figures.totals import totals_of
@@ -27,7 +27,7 @@ def of_named(
     view: View, dataset: Dataset, name: str, noun: str, parts: Callable[[View, Workload], Iterable[Markup]]
 ) -> Iterable[Markup]:
     """The `parts` of the object that the URL names. Where several have the name, it asks which is meant."""
-    clusters = view.url.all("in") or view.only.clusters
+    clusters = view.url.all("in") or view.filter.clusters
     found = named(
         view.reader,
         name,
@@ -54,17 +54,17 @@ def absence(observed: Observed) -> tuple[Markup, str]:
 
 
 def status_of(view: View, workload: Workload) -> Status | None:
-    only = Filter(workload=workload)
-    incidents = open_incidents(view.reader, only, view.moment)
+    filter = Filter(workload=workload)
+    incidents = open_incidents(view.reader, filter, view.moment)
     return next(
-        iter(statuses(view.reader, only, view.moment, incidents, [family_of(workload).dataset])), None
+        iter(statuses(view.reader, filter, view.moment, incidents, [family_of(workload).dataset])), None
     )
 
 
 def _detail(view: View, status: Status) -> str:
     """The table below the heading has the causes."""
     restarts = restarts_in_words(filter(None, [status.finding]), view.moment)
-    return " — ".join(filter(None, (status.health.detail, restarts)))
+    return joined(" — ", status.health.detail, restarts)
 
 
 def heading(
@@ -73,16 +73,16 @@ def heading(
     status: Status | None,
     facts: dict[str, object],
 ) -> Markup:
-    only = Filter(workload=workload)
+    filter = Filter(workload=workload)
     badge, detail = (
         (workloads.state_badges(status), _detail(view, status))
         if status
-        else absence(Observed(view.reader, [family_of(workload).dataset], only, view.moment))
+        else absence(Observed(view.reader, [family_of(workload).dataset], filter, view.moment))
     )
-    incidents = open_incidents(view.reader, only, view.moment)
+    incidents = open_incidents(view.reader, filter, view.moment)
     totals = totals_of(view.reader, workload, view.span)
     if totals.observed:
-        observed = Observed(view.reader, [family_of(workload).dataset], only, view.span)
+        observed = Observed(view.reader, [family_of(workload).dataset], filter, view.span)
         facts = {
             "Fully available": f"{percent(totals.available / totals.observed)} of the observed time",
             "Capacity": totals.capacity is not None and f"{percent(totals.capacity)} of the replicas wanted",
@@ -92,7 +92,7 @@ def heading(
         "workload_heading.html",
         workload=workload,
         badge=badge,
-        where=workload.full_kind + f" in {workload.cluster}" * view.has_many_clusters,
+        where=workload.full_kind + (f" in {workload.cluster}" if view.has_many_clusters else ""),
         detail=detail,
         facts=markup.facts(facts | targets.facts(view, workload)),
         caveat=sections.caveat(view, incidents.observed),

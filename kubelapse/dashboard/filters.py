@@ -46,7 +46,7 @@ def bound(name: str, value: T, write: Callable[[T], None] | None = None) -> Bind
             write(st.session_state[key])
         else:
             # Choosing a cluster shows the same name there.
-            dropped = ("page", "found", *["in"] * (name == "cluster"))
+            dropped = ("page", "found", *(["in"] if name == "cluster" else []))
             go(**{name: st.session_state[key]}, **dict.fromkeys(dropped))
 
     return {"key": key, "on_change": on_change}

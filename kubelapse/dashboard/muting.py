@@ -34,7 +34,12 @@ def _close() -> None:
 def _mute(incident_id: str) -> None:
     reader = new_reader()
     incident = next(
-        (one for one in open_incidents(reader, EVERYTHING, reader.now) if one.id == incident_id), None
+        (
+            incident
+            for incident in open_incidents(reader, EVERYTHING, reader.now)
+            if incident.id == incident_id
+        ),
+        None,
     )
     if incident is None or incident.values.muted:
         st.text("This incident is already muted." if incident else "This incident is not open.")
@@ -53,7 +58,7 @@ def _mute(incident_id: str) -> None:
 @st.dialog("End this mute", on_dismiss=_close)
 def _unmute(view: View, number: str) -> None:
     reader = new_reader()
-    mute = next((one for one in reader.mutes if str(one.id) == number and one.until > reader.now), None)
+    mute = next((mute for mute in reader.mutes if str(mute.id) == number and mute.until > reader.now), None)
     if mute is None:
         st.text("This mute is not in force.")
         return

@@ -23,7 +23,7 @@ def matrix(
     view: View,
     nodes: Sequence[NodeHealth],
     daemonsets: Sequence[Workload],
-    only: Filter,
+    filter: Filter,
     note: Callable[[NodeHealth], str],
 ) -> Markup:
     """DaemonSets of one path share a column, since each row's node is in one cluster."""
@@ -31,10 +31,10 @@ def matrix(
     by_path = {daemonset.path: daemonset for daemonset in daemonsets}
     columns = sorted(by_path.values(), key=lambda daemonset: -faults[daemonset.path])[:_MOST_COLUMNS]
     shown, pages = page_of(view.url, nodes)
-    only = replace(only, names=tuple(daemonset.name for daemonset in columns))
+    filter = replace(filter, names=tuple(daemonset.name for daemonset in columns))
     rows = []
     for health in shown:
-        here = replace(only, clusters=(health.cluster,), node=health.name)
+        here = replace(filter, clusters=(health.cluster,), node=health.name)
         placed = {
             row.workload.path: row.values for row in state_at(view.reader, PLACEMENTS, here, view.moment)
         }
@@ -63,7 +63,7 @@ def matrix(
 def _headers(
     view: View, columns: Sequence[Workload], daemonsets: Sequence[Workload]
 ) -> Iterator[markup.Header]:
-    names = Counter(name for _, name in {(one.namespace, one.name) for one in daemonsets})
+    names = Counter(name for _, name in {(workload.namespace, workload.name) for workload in daemonsets})
     paths = Counter(daemonset.path for daemonset in daemonsets)
     for daemonset in columns:
         text = daemonset.name if names[daemonset.name] == 1 else daemonset.path

@@ -58,7 +58,7 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
         reader = new_reader()
         if filters.choices(reader) != choices:
             st.rerun()
-        states += [markup.badge("demo", "Demo: a replayed recording")] * reader.store.is_demo()
+        states += [markup.badge("demo", "Demo: a replayed recording")] if reader.store.is_demo() else []
         view = content.new_view(reader, url, zone, served().targets)
         states.append(content.freshness(view))
         body = content.body(view)

@@ -46,12 +46,12 @@ def history(view: View, chart: Chart, observed: Observed, downloads: sections.Do
     )
 
 
-def incident_marks(view: View, only: Filter) -> list[Mark]:
+def incident_marks(view: View, filter: Filter) -> list[Mark]:
     return [
         Mark(
             values.severity,
             Interval(values.since, values.clearSince or FOREVER),
             f"{values.severity}: {values.cause}",
         )
-        for _, _, values in incidents_during(view.reader, only, view.span)
+        for _, _, values in incidents_during(view.reader, filter, view.span)
     ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup
 
 from kubelapse.base.times import MINUTE, format_duration
-from kubelapse.base.words import shortened
+from kubelapse.base.words import joined, shortened
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.explanation import node_links
 from kubelapse.dashboard.listing import page_of
@@ -34,19 +34,22 @@ def lanes(histories: Sequence[ReasonHistory]) -> Mapping[str, Series[Shown]]:
         if history.reason and (history.reason not in ROUTINE_REASONS or history.length >= MINUTE)
     ][:_AT_ONCE]
     uses = Counter(history.reason for history in failing)
-    return {str(one.reason) + f", {one.state}" * (uses[one.reason] > 1): one.lane for one in failing}
+    return {
+        str(history.reason) + (f", {history.state}" if uses[history.reason] > 1 else ""): history.lane
+        for history in failing
+    }
 
 
 def through_time(view: View, workload: Workload, found: Answer[ReasonHistory]) -> Markup:
     def row(history: ReasonHistory) -> tuple[object, ...]:
         details = [shortened(text, 300) for text, _ in history.details.most_common(1)]
-        details += [f"(and {len(history.details) - 1:,} more)"] * (len(history.details) > 1)
+        details += [f"(and {len(history.details) - 1:,} more)"] if len(history.details) > 1 else []
         return (
             markup.badge(history.state),
             markup.joined((markup.strong(history.reason), markup.dim(" ".join(details))), " "),
             len(history.pods) or None,
             node_links(view, workload.cluster, sorted(history.nodes)),
-            view.time_link(history.first) + " or earlier" * (history.first == view.span.start),
+            view.time_link(history.first) + (" or earlier" if history.first == view.span.start else ""),
             view.time_link(history.last) if history.last else None,
             format_duration(history.length),
         )
@@ -66,8 +69,8 @@ def through_time(view: View, workload: Workload, found: Answer[ReasonHistory]) -
     )
 
 
-def on_node(view: View, only: Filter) -> Markup:
-    found = state_at(view.reader, PODS, only, view.moment)
+def on_node(view: View, filter: Filter) -> Markup:
+    found = state_at(view.reader, PODS, filter, view.moment)
     found.sort(key=lambda row: STATE_ORDER.index(row.values.state) if row.values else 0)
     shown, pages = page_of(view.url, found, parameter="pods")
     rows = (
@@ -86,10 +89,10 @@ def on_node(view: View, only: Filter) -> Markup:
         markup.table(("State", "Workload", "Why", "Pod"), rows),
         pages,
         if_none="There was none on this node",
-        download=view.at_moment(PODS, only),
+        download=view.at_moment(PODS, filter),
     )
 
 
 def why_of(pod: PodValues | PlacementValues, moment: int) -> Markup:
-    why = shortened(": ".join(filter(None, (pod.reason, pod.detail))))
+    why = shortened(joined(": ", pod.reason, pod.detail))
     return markup.with_restarts(why or None, restarts_in_words([pod], moment, pod.detail))

@@ -18,20 +18,20 @@ _AT_ONCE = 6
 
 
 def parts(view: View) -> Iterator[Markup]:
-    if not view.only.search.strip():
+    if not view.filter.search.strip():
         return
-    found = search(view.reader, view.only, view.span)
+    found = search(view.reader, view.filter, view.span)
     shown, pages = page_of(view.url, found, _AT_ONCE, "found")
     yield sections.listing(
         view,
-        f"Found for “{shortened(view.only.search, 60)}”",
+        f"Found for “{shortened(view.filter.search, 60)}”",
         found,
         markup.render("found.html", lines=[_line(view, match) for match in shown]),
         pages,
         if_none="Nothing in this range has these words",
         advice="Choose a longer one, or clear the other filters.",
         aside="In this range, gone or not",
-        download=view.over_range(MATCHES, view.only),
+        download=view.over_range(MATCHES, view.filter),
     )
 
 
@@ -49,5 +49,5 @@ def _line(view: View, match: Match) -> tuple[object, ...]:
         return link, f"{match.words}, as of {view.clock(match.time)}"
     if match.deleted is None:
         return (view.object_link(match.about),)
-    went = f"gone since {view.clock(match.deleted)}{' or earlier' * match.went_in_a_gap}"
+    went = f"gone since {view.clock(match.deleted)}{' or earlier' if match.went_in_a_gap else ''}"
     return view.object_link(match.about, at=stamp(match.deleted - 1)), markup.badge("deleted", went)

@@ -18,7 +18,7 @@ def section(view: View, at_once: int) -> Markup:
         standing, *figures = attainment_in_words(found)
         return markup.badge(_STATES[found.met], standing), view.object_link(found.about), found.name, *figures
 
-    found = view.targets.attainments(view.reader, view.only, view.moment)
+    found = view.targets.attainments(view.reader, view.filter, view.moment)
     shown, pages = page_of(view.url, found, at_once, "targets")
     return sections.listing(
         view,
@@ -28,7 +28,7 @@ def section(view: View, at_once: int) -> Markup:
         pages,
         if_none="No workload matches a target",
         aside="Each over its own window",
-        download=view.at_moment(TARGETS, view.only),
+        download=view.at_moment(TARGETS, view.filter),
     )
 
 
@@ -38,7 +38,7 @@ def facts(view: View, workload: Workload) -> dict[str, object]:
             (
                 markup.badge(_STATES[found.met], standing),
                 f"{bounds}, budget left: {left}",
-                f"(without planned work: {without})" * has_planned_work(found),
+                f"(without planned work: {without})" if has_planned_work(found) else "",
             ),
             " ",
         )

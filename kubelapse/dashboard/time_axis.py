@@ -40,5 +40,7 @@ class TimeAxis:
             return f"since {start}"
         if stretch.end == self.span.end:
             return f"{start} to {end} or later"
-        length = f" ({format_duration(stretch.end - stretch.start)})" * (stretch.start != self.span.start)
+        length = (
+            f" ({format_duration(stretch.end - stretch.start)})" if stretch.start != self.span.start else ""
+        )
         return f"{start} to {end}{length}"

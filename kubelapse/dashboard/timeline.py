@@ -18,7 +18,9 @@ _AT_ONCE = 12
 
 
 def table(view: View, entries: Sequence[TimelineEntry]) -> Markup:
-    rows = ((view.time_link(one.time), _subject(view, one), one.sentence(view.zone)) for one in entries)
+    rows = (
+        (view.time_link(entry.time), _subject(view, entry), entry.sentence(view.zone)) for entry in entries
+    )
     return markup.table(("Time", "About", "What happened"), rows)
 
 
@@ -30,12 +32,12 @@ def _subject(view: View, entry: TimelineEntry) -> object:
     return entry.subject if entry.subject == entry.cluster else view.in_cluster(entry.cluster, entry.subject)
 
 
-def of_one(view: View, only: Filter) -> Answer[TimelineEntry]:
+def of_one(view: View, filter: Filter) -> Answer[TimelineEntry]:
     """Of a workload or a node."""
-    return timeline_of(view.reader, only, view.past, _MOST_ROWS_READ)
+    return timeline_of(view.reader, filter, view.past, _MOST_ROWS_READ)
 
 
-def section(view: View, only: Filter, entries: Answer[TimelineEntry]) -> Markup:
+def section(view: View, filter: Filter, entries: Answer[TimelineEntry]) -> Markup:
     shown, pages = page_of(view.url, entries[::-1], _AT_ONCE, "happened")
     span = entries.observed.span
     return sections.listing(
@@ -49,5 +51,5 @@ def section(view: View, only: Filter, entries: Answer[TimelineEntry]) -> Markup:
         aside=f"Only since {view.clock(span.start)}. Zoom in for more."
         if span.start > view.past.start
         else None,
-        download=Selection(TIMELINE, only, *span),
+        download=Selection(TIMELINE, filter, *span),
     )

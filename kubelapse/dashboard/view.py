@@ -27,7 +27,7 @@ class View:
     reader: Reader
     targets: Targets
     url: PageUrl
-    only: Filter
+    filter: Filter
     span: Interval
     moment: int
     zone: tzinfo
@@ -52,7 +52,7 @@ class View:
 
     @cached_property
     def open_incidents(self) -> Answer[Incident]:
-        return open_incidents(self.reader, self.only, self.moment)
+        return open_incidents(self.reader, self.filter, self.moment)
 
     @cached_property
     def mutes(self) -> Mutes:
@@ -98,9 +98,9 @@ class View:
         zone = str(self.zone)
         return markup.download_link(selection.url(zone), text, f"The same as: {selection.command(zone)}")
 
-    def over_range(self, dataset: Dataset, only: Filter, changed: str = "") -> Selection:
-        return Selection(dataset, only, *self.span, changed=changed)
+    def over_range(self, dataset: Dataset, filter: Filter, changed: str = "") -> Selection:
+        return Selection(dataset, filter, *self.span, changed=changed)
 
-    def at_moment(self, dataset: Dataset, only: Filter, **where: object) -> Selection:
+    def at_moment(self, dataset: Dataset, filter: Filter, **where: object) -> Selection:
         terms = tuple(f"{name}={'' if value is None else value}" for name, value in where.items())
-        return Selection(dataset, only, at=self.moment, where=terms)
+        return Selection(dataset, filter, at=self.moment, where=terms)

@@ -35,8 +35,8 @@ def listing(
         sortable(view.url, columns, found),
         if_none=if_none,
         advice=advice,
-        aside=f"{len(found):,}" + ", worst first" * (not view.url.get("sort")),
-        download=view.at_moment(dataset, view.only),
+        aside=f"{len(found):,}" + ("" if view.url.get("sort") else ", worst first"),
+        download=view.at_moment(dataset, view.filter),
     )
 
 

@@ -159,7 +159,9 @@ class Assessor:
         has_failing_spare = found.failing and not found.is_short
         if not (self._differs(resource, workload, found) or found.restarted or has_failing_spare):
             return None
-        most = max((pod.restarts for pod in found.restarted), key=lambda one: one.count, default=None)
+        most = max(
+            (pod.restarts for pod in found.restarted), key=lambda restarts: restarts.count, default=None
+        )
         return FindingValues(
             found.wanted,
             found.working,

@@ -52,7 +52,7 @@ class ControllerWatcher:
                 if notes.lagging and after and _status(after) != _status(before):
                     notes.controller_acted = state.now
         self._due.update(
-            one.record.uid for each in (ASSESSMENTS, COVERAGE_RESOURCE) for one in changes.of(each)
+            change.record.uid for each in (ASSESSMENTS, COVERAGE_RESOURCE) for change in changes.of(each)
         )
         if CLOCK not in changes.by_dataset:
             return []

@@ -66,13 +66,17 @@ class GoneFinder:
             return []
         if self._has_new_deletions:
             self._weigh_deletions()
-        notes.deletions = [one for one in notes.deletions if state.now < self._forgotten_at(one)]
+        notes.deletions = [
+            deletion for deletion in notes.deletions if state.now < self._forgotten_at(deletion)
+        ]
         self._has_new_deletions = False
         self._next_look = min(map(self._forgotten_at, notes.deletions), default=FOREVER)
         gone = {
-            repr(one.workload): Gone(one.workload, one.labels, MassDeletion(*one.share), one.time)
-            for one in notes.deletions
-            if one.share
+            repr(deletion.workload): Gone(
+                deletion.workload, deletion.labels, MassDeletion(*deletion.share), deletion.time
+            )
+            for deletion in notes.deletions
+            if deletion.share
         }
         for rule in self._policy.required_workloads:
             if (unmet := self._unmet(rule)) and repr(unmet.workload) not in gone:
@@ -102,7 +106,7 @@ class GoneFinder:
             elif not change.before and notes.deletions:
                 back.add(state.workload(change.resource, change.record))
         if back:
-            notes.deletions = [one for one in notes.deletions if one.workload not in back]
+            notes.deletions = [deletion for deletion in notes.deletions if deletion.workload not in back]
             self._next_look = 0
 
     def _counts(self, resource: Resource, record: Record[WorkloadValues]) -> bool:
@@ -123,11 +127,13 @@ class GoneFinder:
 
     def _weigh_deletions(self) -> None:
         state = self._state
-        recent = [one for one in self._notes.deletions if state.now - one.time < _AT_ONCE]
+        recent = [deletion for deletion in self._notes.deletions if state.now - deletion.time < _AT_ONCE]
         if len(recent) < _FEWEST:
             return
         left = sum(
-            self._counts(kind, one) for kind in self._resources() for one in state.records(kind).values()
+            self._counts(kind, record)
+            for kind in self._resources()
+            for record in state.records(kind).values()
         )
         for deletion in recent if len(recent) > left else ():
             deletion.share = len(recent), len(recent) + left

@@ -71,11 +71,15 @@ class Owners:
         others = [pod.values.origin.owner] if direct and direct is not workload else []
         if workload.resource in BUILT_IN_KINDS and (self._custom.get(pod.namespace) or self._custom.get("")):
             above = [
-                one for one in self._customs(pod.namespace) if _name(one) == workload.record.values.owner
+                scalable
+                for scalable in self._customs(pod.namespace)
+                if _name(scalable) == workload.record.values.owner
             ]
             # An operator can own more than its replicas, such as an exporter.
             others += (
-                one.record.uid for one in above or self._selecting(pod) if _allows(one, pod) is not False
+                scalable.record.uid
+                for scalable in above or self._selecting(pod)
+                if _allows(scalable, pod) is not False
             )
         return Ownership(workload, link, tuple(others))
 

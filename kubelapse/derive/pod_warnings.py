@@ -93,7 +93,9 @@ def explained(
             better = _remembered(cause, Stated(stored.reason, stored.detail))
         values = replace(values, cause=better) if better else values
     if (restarts := values.restarts) and (last := restarts.last):
-        near = [one.cause for one in newest_first if abs(one.time - (restarts.exited or 0)) <= _LEAD]
+        near = [
+            warning.cause for warning in newest_first if abs(warning.time - (restarts.exited or 0)) <= _LEAD
+        ]
         killed = _from_warnings(last, near) or _remembered(last, Stated("", stored and stored.lastExit))
         if isinstance(killed, ContainerExited):
             values = replace(values, restarts=replace(restarts, last=killed))
@@ -111,21 +113,29 @@ def _has_same_last_exit(restarts: Restarts, stored: PodValues | PlacementValues)
 
 def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stated]) -> PlacementCause | None:
     if cause.reason in _STARTING:
-        return min((one for one in newest_first if isinstance(one, Stated)), key=_is_vague, default=None)
+        return min(
+            (cause for cause in newest_first if isinstance(cause, Stated)), key=_is_vague, default=None
+        )
     container = getattr(cause, "container", None)
-    probes = [one for one in newest_first if isinstance(one, ProbeFailing) and one.container == container]
+    probes = [
+        failing
+        for failing in newest_first
+        if isinstance(failing, ProbeFailing) and failing.container == container
+    ]
     if isinstance(cause, ContainerNotReady):
         return next(iter(probes), None)
     if isinstance(cause, ContainerExited) and cause.exit_reason != "OOMKilled":
         # A failing readiness probe kills nothing.
-        return next((replace(cause, probe=one.probe) for one in probes if one.probe != "readiness"), None)
+        return next(
+            (replace(cause, probe=failing.probe) for failing in probes if failing.probe != "readiness"), None
+        )
     return None
 
 
 def _remembered(cause: PlacementCause, stored: Stated) -> PlacementCause | None:
     if isinstance(cause, ContainerExited):
         killed = (replace(cause, probe=probe) for probe in ("liveness", "startup"))
-        return next((one for one in killed if detail(one) == stored.message), None)
+        return next((exited for exited in killed if detail(exited) == stored.message), None)
     if isinstance(cause, ContainerNotReady):
         return stored if stored.reason == "ProbeFailed" else None
     return stored if cause.reason in _STARTING and stored.reason in START_FAILURES else None

@@ -68,7 +68,10 @@ def _lists_behind_pods(workloads: Resource) -> tuple[Resource, ...]:
 def cannot_see_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
     """Whether a list that the pods of this kind need is refused or failing."""
     needed = _lists_behind_pods(workloads)
-    return any(state.has_answered(one, namespace) and not state.has_synced(one, namespace) for one in needed)
+    return any(
+        state.has_answered(resource, namespace) and not state.has_synced(resource, namespace)
+        for resource in needed
+    )
 
 
 def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool:
@@ -81,8 +84,8 @@ def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool
         return bool(findings or state.records(pods_of(workloads)))
     # A custom resource's counters can never say that its pods work again.
     return workloads not in BUILT_IN_KINDS and any(
-        one.namespace == namespace and (one.values.working or 0) < one.values.wanted
-        for one in findings.values()
+        finding.namespace == namespace and (finding.values.working or 0) < finding.values.wanted
+        for finding in findings.values()
     )
 
 
@@ -137,7 +140,9 @@ class PodTracker:
         for change in changes.of(SCALES):
             if not change.after:
                 self._notes.with_pods.discard(change.record.uid)
-                yield from (Remove(one, change.record.uid) for one in (pods_of(change.resource), POD_COUNTS))
+                yield from (
+                    Remove(resource, change.record.uid) for resource in (pods_of(change.resource), POD_COUNTS)
+                )
         if is_beginning or CLOCK in changes.by_dataset:
             workloads, self._to_sum_up = self._to_sum_up, set()
             for uid in workloads:

@@ -78,7 +78,9 @@ def why_rejected(
     if len(admitted) >= (workload.record.values.specReplicas or 0):
         return None
     since = max([now - _REJECTIONS_COUNT, *admitted])
-    rejected = [one for one in members if isinstance(one.cause, Rejected) and one.pod.created >= since]
+    rejected = [
+        member for member in members if isinstance(member.cause, Rejected) and member.pod.created >= since
+    ]
     newest = max(rejected, key=lambda member: (member.pod.created, member.name), default=None)
     causes = (newest and newest.cause, *(fault.cause for fault in before.faults))
     return next((cause for cause in causes if isinstance(cause, Rejected)), None)
@@ -129,8 +131,8 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
         absent = (workload.record.values.specReplicas or 0) - sum(member.values.exists for member in members)
         counts[PodFault(missing, is_failure=True)] = max(absent, 1)
     faults = (replace(fault, replicas=count) for fault, count in counts.items())
-    restarts = (one.pod.restarts for one in troubled if one.pod.restarts and _fails(one))
-    most = max(restarts, key=lambda one: one.count, default=None)
+    restarts = (member.pod.restarts for member in troubled if member.pod.restarts and _fails(member))
+    most = max(restarts, key=lambda restarts: restarts.count, default=None)
     outdated = (
         member.name
         for member in members
@@ -157,7 +159,9 @@ def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
     evicted = [
         member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
-    for member in sorted((one for one in members if one.values.exists), key=lambda member: member.name):
+    for member in sorted(
+        (member for member in members if member.values.exists), key=lambda member: member.name
+    ):
         values, cause = member.values, member.cause
         if not cause or (values.ready and not isinstance(cause, NodeNotReady)):
             continue
@@ -165,7 +169,7 @@ def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
             yield PodFault(cause, node=member.pod.node)
         elif isinstance(cause, FailingOnUnreadyNode):
             yield PodFault(cause.failure, is_failure=_fails(member))
-        elif gone := next((one for one in evicted if _is_stranded(member, one)), None):
+        elif gone := next((earlier for earlier in evicted if _is_stranded(member, earlier)), None):
             evicted.remove(gone)
             yield PodFault(gone.cause or cause, node=gone.pod.node)
         else:

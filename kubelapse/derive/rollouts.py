@@ -59,8 +59,8 @@ class RolloutTracker:
         alive = {
             uid
             for dataset in WORKLOAD_DATASETS
-            for one in state.resources(dataset)
-            for uid in state.records(one)
+            for resource in state.resources(dataset)
+            for uid in state.records(resource)
         }
         self._unwritten = [
             self._remember(str(row.workload), row.uid, row.values)

@@ -46,7 +46,9 @@ class TemplateIds:
             case Changed(_, scope, record) if scope.resource.dataset in _DATASETS:
                 return observation._replace(record=self._with_id(scope.resource, record))
             case Listed(_, scope, records) if scope.resource.dataset in _DATASETS:
-                return observation._replace(records=[self._with_id(scope.resource, one) for one in records])
+                return observation._replace(
+                    records=[self._with_id(scope.resource, record) for record in records]
+                )
         return observation
 
     def save(self) -> str:

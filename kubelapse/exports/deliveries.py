@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 Write = Callable[[Reader, Interval, TextIO], int]
 
 
-class Outcome(NamedTuple):
+class WindowResult(NamedTuple):
     """Of a window that the schedule is done with. `problem` is shown, but nothing is tried again."""
 
     is_delivered: bool = False
@@ -57,7 +57,7 @@ class Delivery(ABC):
         self.check_support()
 
     @abstractmethod
-    def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome | None:
+    def deliver(self, store: Store, window: Interval, clock: Clock) -> WindowResult | None:
         """Moves the watermark, or raises. Returns None if another process is busy with the window."""
 
 
@@ -82,7 +82,7 @@ class FileDelivery(Delivery):
     def rehearse(self) -> None:
         rehearse(self._folder, must_remove=bool(self.schedule.keep))
 
-    def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome:
+    def deliver(self, store: Store, window: Interval, clock: Clock) -> WindowResult:
         target = self._folder / file_name(self.schedule.name, window, self._ending)
         try:
             outcome = self._publish(store, window, target, clock)
@@ -90,11 +90,11 @@ class FileDelivery(Delivery):
         except OSError as error:
             # A replica that finished the window first has cleared away our unfinished file.
             if isinstance(error, FileNotFoundError) and progress.is_past(store, self.name, window):
-                return Outcome()
+                return WindowResult()
             raise KubelapseError(cannot_write(self._folder, error)) from None
         return outcome
 
-    def _publish(self, store: Store, window: Interval, target: Path | Url, clock: Clock) -> Outcome:
+    def _publish(self, store: Store, window: Interval, target: Path | Url, clock: Clock) -> WindowResult:
         reader = Reader(store, FULL_ACCESS, clock)
         check_filter(reader, self.schedule.filter)
         if isinstance(target, Path):
@@ -106,17 +106,17 @@ class FileDelivery(Delivery):
             was_too_early = progress.file_path(store, self.name, window.start) == str(target)
             if not was_too_early and atomic.would_overwrite():
                 atomic.remove_abandoned()
-                return Outcome(problem=self._pass_over(store, window, target))
+                return WindowResult(problem=self._pass_over(store, window, target))
             publish = atomic.publish
             if not isinstance(target, Path):
                 # An upload is too slow for a transaction. A replica that does it too sends the same bytes.
                 atomic.publish()
                 publish = atomic.finish
             if not progress.complete_window(store, self.name, window, str(target), count, clock(), publish):
-                return Outcome()
+                return WindowResult()
             atomic.remove_abandoned()
         log.info("export %s: wrote %s (%d rows)", self.name, target, count)
-        return Outcome(is_delivered=True)
+        return WindowResult(is_delivered=True)
 
     def _pass_over(self, store: Store, window: Interval, target: Path | Url) -> str:
         """Leaves the window to the file that is there. Returns the problem to show, if it is one."""
@@ -156,5 +156,5 @@ def csv_delivery(schedule: Schedule, name: str = "") -> FileDelivery:
         rows = read_cells(reader, Selection(schedule.dataset, schedule.filter, *window, step))
         return write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
 
-    ending = ".csv" + ".gz" * schedule.gzip
+    ending = ".csv" + (".gz" if schedule.gzip else "")
     return FileDelivery(schedule, name or schedule.name, schedule.dataset.name, schedule.to, ending, write)

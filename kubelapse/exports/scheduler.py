@@ -55,7 +55,10 @@ class Scheduler:
             self._window(delivery, self._clock())
         if not self._store.is_read_only:
             file = str(settings_file.absolute()) if settings_file else ""
-            wanted = {one.name: (one.place, str(one.schedule.filter)) for one in self._deliveries}
+            wanted = {
+                delivery.name: (delivery.place, str(delivery.schedule.filter))
+                for delivery in self._deliveries
+            }
             progress.note_settings(self._store, wanted, file, keeps_running, self._clock())
 
     def run_forever(self) -> None:

@@ -50,21 +50,23 @@ class ResourceStatus(NamedTuple):
     history: Series[Shown]
 
 
-def conditions_in(reader: Reader, only: Filter = EVERYTHING) -> list[CollectorCondition]:
+def conditions_in(reader: Reader, filter: Filter = EVERYTHING) -> list[CollectorCondition]:
     """What is wrong at present, in the chosen clusters or outside any."""
-    removed = [Job(JobKind.EXPORT, one.name) for one in read_schedules(reader.store) if one.is_removed]
+    removed = [
+        Job(JobKind.EXPORT, schedule.name) for schedule in read_schedules(reader.store) if schedule.is_removed
+    ]
     return [
         condition
         for condition in reader.conditions
         if condition.subject not in removed
-        if not only.clusters or condition.cluster in ("", *only.clusters)
+        if not filter.clusters or condition.cluster in ("", *filter.clusters)
     ]
 
 
-def problems_in(reader: Reader, only: Filter = EVERYTHING) -> list[CollectorCondition]:
+def problems_in(reader: Reader, filter: Filter = EVERYTHING) -> list[CollectorCondition]:
     """The conditions, with each cluster's missing permissions joined into one."""
     found, refused = [], defaultdict(list)
-    for condition in conditions_in(reader, only):
+    for condition in conditions_in(reader, filter):
         if condition.state is ConditionState.NOT_PERMITTED:
             refused[condition.cluster].append(condition)
         else:
@@ -87,11 +89,11 @@ def listed_problem(condition: CollectorCondition) -> Problem:
     return Problem(cluster, str(subject), state.value, since, message, to_json(list(map(str, needs))))
 
 
-def cluster_statuses(reader: Reader, only: Filter) -> list[ClusterStatus]:
+def cluster_statuses(reader: Reader, filter: Filter) -> list[ClusterStatus]:
     """At present."""
     unreachable = {condition.cluster for condition in reader.conditions if condition.subject == CONNECTION}
     found = []
-    for name in only.clusters or sorted({*reader.clusters, *unreachable}):
+    for name in filter.clusters or sorted({*reader.clusters, *unreachable}):
         cluster = reader.clusters.get(name)
         ends = (
             intervals[-1].end
@@ -109,10 +111,10 @@ def cluster_statuses(reader: Reader, only: Filter) -> list[ClusterStatus]:
     return found
 
 
-def resource_statuses(reader: Reader, only: Filter, moment: int, span: Interval) -> list[ResourceStatus]:
+def resource_statuses(reader: Reader, filter: Filter, moment: int, span: Interval) -> list[ResourceStatus]:
     """Whether each resource was being observed. Those that were not come first."""
     found = []
-    for source in _watched(reader, only.clusters):
+    for source in _watched(reader, filter.clusters):
         last = {
             namespace: past[-1] for namespace, past in reader.observed(source, -FOREVER, moment + 1).items()
         }
@@ -125,7 +127,7 @@ def resource_statuses(reader: Reader, only: Filter, moment: int, span: Interval)
                 source.cluster,
                 _name(source),
                 bool(current),
-                sorted(filter(None, current)),
+                sorted(current.keys() - {""}),
                 min(current.values()) if current else max((end for _, end in last.values()), default=None),
                 [point for point in history if point[0] < span.end],
             )
@@ -133,26 +135,26 @@ def resource_statuses(reader: Reader, only: Filter, moment: int, span: Interval)
     known = {(status.cluster, status.name) for status in found}
     found += (
         ResourceStatus(cluster, name, False, [], None, [(span.start, NOT_OBSERVED)])
-        for cluster, name, *_ in Observed(reader, ALL_INPUTS, Filter(only.clusters), span).missing
+        for cluster, name, *_ in Observed(reader, ALL_INPUTS, Filter(filter.clusters), span).missing
         if (cluster, name) not in known
     )
     return sorted(found, key=attrgetter("is_observed", "cluster", "name"))
 
 
-def observed_intervals(reader: Reader, only: Filter, span: Interval) -> list[ObservedInterval]:
+def observed_intervals(reader: Reader, filter: Filter, span: Interval) -> list[ObservedInterval]:
     return sorted(
         ObservedInterval(source.cluster, _name(source), namespace, max(start, span.start), min(end, span.end))
-        for source in _watched(reader, only.clusters)
+        for source in _watched(reader, filter.clusters)
         for namespace, intervals in reader.observed(source, *span).items()
-        if not namespace or is_named(namespace, only.namespaces)
+        if not namespace or is_named(namespace, filter.namespaces)
         for start, end in intervals
         if end > span.start
     )
 
 
-def history_start(reader: Reader, only: Filter) -> int:
+def history_start(reader: Reader, filter: Filter) -> int:
     """When the earliest of the clusters began to be recorded, or up to when it is pruned. Now if never."""
-    clusters = (only.workload.cluster,) if only.workload else only.clusters
+    clusters = (filter.workload.cluster,) if filter.workload else filter.clusters
     starts = (
         max(intervals[0].start, reader.horizon(source.dataset.name))
         for source in _watched(reader, clusters)
@@ -161,9 +163,9 @@ def history_start(reader: Reader, only: Filter) -> int:
     return min(starts, default=reader.now)
 
 
-def history_note(reader: Reader, only: Filter, span: Interval) -> str:
+def history_note(reader: Reader, filter: Filter, span: Interval) -> str:
     """Empty unless the range starts before the history does."""
-    if (start := history_start(reader, only)) <= span.start:
+    if (start := history_start(reader, filter)) <= span.start:
         return ""
     began = f"{to_datetime(start):%Y-%m-%d %H:%M} UTC"
     if start >= span.end:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.words import joined
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import wording
@@ -27,30 +28,30 @@ class Comparison(NamedTuple):
     observed: tuple[Observed, ...]
 
 
-def _datasets(only: Filter) -> tuple[Dataset, ...]:
-    return (*WORKLOAD_DATASETS, AUTOSCALERS, *[NODES] * only.allows_nodes)
+def _datasets(filter: Filter) -> tuple[Dataset, ...]:
+    return (*WORKLOAD_DATASETS, AUTOSCALERS, *([NODES] if filter.allows_nodes else []))
 
 
-def compare(reader: Reader, only: Filter, before: int, after: int) -> Comparison:
-    found = differences(reader, before, after, only)
+def compare(reader: Reader, filter: Filter, before: int, after: int) -> Comparison:
+    found = differences(reader, before, after, filter)
     return Comparison(
         [difference for difference in found if difference.known],
         [difference for difference in found if not difference.known],
         tuple(
-            Observed(reader, _datasets(only), only, Interval(moment, moment + 1))
+            Observed(reader, _datasets(filter), filter, Interval(moment, moment + 1))
             for moment in (before, after)
         ),
     )
 
 
-def differences(reader: Reader, before: int, after: int, only: Filter) -> list[Difference]:
+def differences(reader: Reader, before: int, after: int, filter: Filter) -> list[Difference]:
     """Workloads, then their autoscalers, then nodes."""
     found: list[Difference] = []
     workloads: set[Workload] = set()
-    for dataset in _datasets(only):
-        states = _States(reader, dataset, only, before, after)
+    for dataset in _datasets(filter):
+        states = _States(reader, dataset, filter, before, after)
         if dataset is AUTOSCALERS:
-            found += sorted(_of_autoscalers(reader, states, only, workloads))
+            found += sorted(_of_autoscalers(reader, states, filter, workloads))
         else:
             found += sorted(states.differences(states.names))
             workloads |= states.names
@@ -60,19 +61,19 @@ def differences(reader: Reader, before: int, after: int, only: Filter) -> list[D
 class _States:
     """One dataset at two moments."""
 
-    def __init__(self, reader: Reader, dataset: Dataset, only: Filter, before: int, after: int) -> None:
+    def __init__(self, reader: Reader, dataset: Dataset, filter: Filter, before: int, after: int) -> None:
         self._reader, self._dataset, self._moments = reader, dataset, (before, after)
         if dataset is AUTOSCALERS:
             # An autoscaler goes with its target, whose name and labels it need not share.
-            only = surroundings(only)
-        self.old, self.new = self._states(only)
+            filter = surroundings(filter)
+        self.old, self.new = self._states(filter)
         self.names = self.old.keys() | self.new.keys()
-        if only.selector:
+        if filter.selector:
             # One whose labels came to match, or stopped matching, is neither new nor gone.
-            self.old, self.new = self._states(replace(only, selector=()))
+            self.old, self.new = self._states(replace(filter, selector=()))
 
-    def _states(self, only: Filter) -> Iterator[dict[Workload, Row]]:
-        history = RowHistory(self._reader, self._dataset, only)
+    def _states(self, filter: Filter) -> Iterator[dict[Workload, Row]]:
+        history = RowHistory(self._reader, self._dataset, filter)
         return ({row.workload: row for row in history.state_at(moment)} for moment in self._moments)
 
     def differences(self, names: Iterable[Workload]) -> Iterator[Difference]:
@@ -99,7 +100,7 @@ class _States:
 
 
 def _of_autoscalers(
-    reader: Reader, states: _States, only: Filter, workloads: set[Workload]
+    reader: Reader, states: _States, filter: Filter, workloads: set[Workload]
 ) -> Iterator[Difference]:
     """Each is told as a difference of the workload that it scales."""
     rows = (*states.old.values(), *states.new.values())
@@ -108,7 +109,7 @@ def _of_autoscalers(
         for row in rows
         if isinstance(row.values, AutoscalerValues)
     }
-    is_narrowed = only.selector or only.picks_names or only.workload
+    is_narrowed = filter.selector or filter.picks_names or filter.workload
     for found in states.differences(
         name for name in targets if not is_narrowed or targets[name] in workloads
     ):
@@ -120,4 +121,4 @@ def _words(old: Row | None, new: Row | None) -> str:
     if not (old and old.values and new and new.values):
         return "new" if new else "gone"
     words = wording.any_difference(old.values, new.values)
-    return "; ".join(filter(None, ("deleted and made again" if old.uid != new.uid else "", words)))
+    return joined("; ", "deleted and made again" if old.uid != new.uid else "", words)

@@ -19,42 +19,44 @@ from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
-def history_of(reader: Reader, dataset: Dataset[StoredV], only: Filter) -> RowHistory[StoredV]:
+def history_of(reader: Reader, dataset: Dataset[StoredV], filter: Filter) -> RowHistory[StoredV]:
     """With the rows that are not stored but worked out, for the datasets that have such."""
     kinds = {INCIDENTS.name: IncidentHistory, PODS.name: PodHistory, PLACEMENTS.name: PlacementHistory}
     if dataset.name in kinds:
-        return cast("RowHistory[StoredV]", kinds[dataset.name](reader, only))
-    return RowHistory(reader, dataset, only)
+        return cast("RowHistory[StoredV]", kinds[dataset.name](reader, filter))
+    return RowHistory(reader, dataset, filter)
 
 
-def state_at(reader: Reader, dataset: Dataset[StoredV], only: Filter, moment: int) -> Answer[Row[StoredV]]:
+def state_at(reader: Reader, dataset: Dataset[StoredV], filter: Filter, moment: int) -> Answer[Row[StoredV]]:
     """Each object's row that was in force at the moment."""
     return Answer(
-        history_of(reader, dataset, only).state_at(moment), Observed(reader, [dataset], only, moment)
+        history_of(reader, dataset, filter).state_at(moment), Observed(reader, [dataset], filter, moment)
     )
 
 
 def rows_during(
-    reader: Reader, dataset: Dataset[StoredV], only: Filter, span: Interval
+    reader: Reader, dataset: Dataset[StoredV], filter: Filter, span: Interval
 ) -> Answer[Row[StoredV]]:
     """The state at the start, then every change."""
-    return Answer(history_of(reader, dataset, only).rows(*span), Observed(reader, [dataset], only, span))
+    return Answer(history_of(reader, dataset, filter).rows(*span), Observed(reader, [dataset], filter, span))
 
 
 def rows_of_note(
     reader: Reader, dataset: Dataset[StoredV], workload: Workload, span: Interval, fields: Iterable[str]
 ) -> Answer[Row[StoredV]]:
     """The workload's rows in which one of `fields` changed."""
-    only = Filter(workload=workload)
-    found = RowHistory(reader, dataset, only).rows_of_note(span, tuple(fields))
-    return Answer(found, Observed(reader, [dataset], only, span))
+    filter = Filter(workload=workload)
+    found = RowHistory(reader, dataset, filter).rows_of_note(span, tuple(fields))
+    return Answer(found, Observed(reader, [dataset], filter, span))
 
 
 def field_series(
     reader: Reader, dataset: Dataset, workload: Workload, span: Interval, fields: Sequence[str]
 ) -> Answer[Series[int]]:
     """Each field over time, with only as many points as a chart can show."""
-    only = Filter(workload=workload)
-    whole = RowHistory(reader, dataset, only).series(fields, lambda *values: values, span, None, LINE_BUCKETS)
+    filter = Filter(workload=workload)
+    whole = RowHistory(reader, dataset, filter).series(
+        fields, lambda *values: values, span, None, LINE_BUCKETS
+    )
     found = (member_series(whole.get("", []), index) for index in range(len(fields)))
-    return Answer(found, Observed(reader, [dataset], only, span))
+    return Answer(found, Observed(reader, [dataset], filter, span))

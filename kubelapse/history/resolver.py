@@ -20,17 +20,17 @@ from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
-def check_filter(reader: Reader, only: Filter) -> None:
+def check_filter(reader: Reader, filter: Filter) -> None:
     """Raises for a filter that could match nothing, where an empty answer would mislead."""
-    for name in only.clusters:
+    for name in filter.clusters:
         if name not in reader.clusters:
             raise UsageError(f"The store has no cluster {name!r}. {suggest(name, reader.clusters)}")
-    for name in only.namespaces:
+    for name in filter.namespaces:
         if not (is_pattern(name) or reader.access.allows_namespace(name)):
             raise UsageError(
                 f"The namespace {name!r} is not shown here, only {listed(reader.access.namespaces)}."
             )
-    if only.namespace_selector and reader.clusters and not reader.sources_of(NAMESPACES, only.clusters):
+    if filter.namespace_selector and reader.clusters and not reader.sources_of(NAMESPACES, filter.clusters):
         raise KubelapseError(
             "No namespace's labels are on record, so a namespace selector matches nothing. "
             f"Grant {LIST_NAMESPACES}."
@@ -41,7 +41,7 @@ def named(
     reader: Reader,
     text: str,
     kind: str,
-    only: Filter,
+    filter: Filter,
     moment: int | None = None,
     datasets: Sequence[Dataset] = WORKLOAD_DATASETS,
 ) -> list[Workload]:
@@ -50,7 +50,7 @@ def named(
     `kind` is KIND, KIND.GROUP or empty. The first dataset with the name wins, as does a built-in kind.
     """
     found: list[Workload] = []
-    for history in _histories(reader, text, only, datasets):
+    for history in _histories(reader, text, filter, datasets):
         existing = (
             history.workloads(0) if moment is None else [row.workload for row in history.state_at(moment)]
         )
@@ -70,16 +70,16 @@ def find_workload(
     reader: Reader,
     text: str,
     kind: str,
-    only: Filter,
+    filter: Filter,
     moment: int | None = None,
     datasets: Sequence[Dataset] = WORKLOAD_DATASETS,
 ) -> Workload:
     """As `named`, but it raises unless there is exactly one."""
-    match named(reader, text, kind, only, moment, datasets):
+    match named(reader, text, kind, filter, moment, datasets):
         case [workload]:
             return workload
         case []:
-            raise KubelapseError(_why_not_found(reader, text, kind, only, moment, datasets))
+            raise KubelapseError(_why_not_found(reader, text, kind, filter, moment, datasets))
         case several:
             choices = listed(f"the {found.full_kind} {found.path} in {found.cluster}" for found in several)
             raise UsageError(
@@ -87,21 +87,21 @@ def find_workload(
             )
 
 
-def find_node(reader: Reader, name: str, only: Filter) -> Workload:
-    match named(reader, name, "", Filter(only.clusters), datasets=[NODES]):
+def find_node(reader: Reader, name: str, filter: Filter) -> Workload:
+    match named(reader, name, "", Filter(filter.clusters), datasets=[NODES]):
         case [node]:
             return node
         case []:
-            unknown = Observed(reader, [NODES], only, reader.now)
+            unknown = Observed(reader, [NODES], filter, reader.now)
             raise KubelapseError(f"There is no node {name!r} on record. {unknown}".strip())
         case several:
             clusters = listed(node.cluster for node in several)
             raise UsageError(f"{clusters} each have a node {name!r}. Give --cluster.")
 
 
-def _histories(reader: Reader, text: str, only: Filter, datasets: Sequence[Dataset]) -> list[RowHistory]:
+def _histories(reader: Reader, text: str, filter: Filter, datasets: Sequence[Dataset]) -> list[RowHistory]:
     """The name alone picks. Labels and a search narrow lists, and hide nothing that is asked for by name."""
-    by_name = replace(only, names=(text.rpartition("/")[2],), selector=(), search="", node=None)
+    by_name = replace(filter, names=(text.rpartition("/")[2],), selector=(), search="", node=None)
     return [RowHistory(reader, dataset, by_name) for dataset in datasets]
 
 
@@ -110,17 +110,17 @@ def _is_meant(workload: Workload, text: str, kind: str) -> bool:
 
 
 def _why_not_found(
-    reader: Reader, text: str, kind: str, only: Filter, moment: int | None, datasets: Sequence[Dataset]
+    reader: Reader, text: str, kind: str, filter: Filter, moment: int | None, datasets: Sequence[Dataset]
 ) -> str:
-    if moment is not None and named(reader, text, kind, only, None, datasets):
+    if moment is not None and named(reader, text, kind, filter, None, datasets):
         deletions = [
             (row, history)
-            for history in _histories(reader, text, only, datasets)
+            for history in _histories(reader, text, filter, datasets)
             for row in history.deletions(Interval(0, moment + 1))
             if _is_meant(row.workload, text, kind)
         ]
         if not deletions:
-            unknown = Observed(reader, datasets, only, moment)
+            unknown = Observed(reader, datasets, filter, moment)
             absent = f"{text} was not on record at {format_time(moment)}. Choose another time with --at."
             return joined(" ", absent, str(unknown))
         row, history = max(deletions, key=lambda pair: pair[0].time)
@@ -131,11 +131,11 @@ def _why_not_found(
     known = [
         workload
         for dataset in WORKLOAD_DATASETS
-        for workload in RowHistory(reader, dataset, replace(only, search="", node=None)).workloads(0)
+        for workload in RowHistory(reader, dataset, replace(filter, search="", node=None)).workloads(0)
     ]
     if kinds := sorted({workload.full_kind for workload in known if _is_meant(workload, text, "")}):
         missing = f"{kind} {text!r}" if kind else f"workload {text!r} that this applies to"
         return f"There is no {missing} on record, only a {' and a '.join(kinds)}."
-    where = f" in {listed(only.namespaces)}" if only.namespaces else ""
+    where = f" in {listed(filter.namespaces)}" if filter.namespaces else ""
     paths = {workload.path for workload in known}
     return f"There is no workload {text!r} on record{where}. {suggest(text, paths)}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.words import counted, shortened
+from kubelapse.base.words import counted, joined, shortened
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import ALL_INPUTS, Answer, Observed
@@ -41,30 +41,30 @@ class ReasonMatch(NamedTuple):
 Match = NameMatch | Incident | ReasonMatch
 
 
-def search(reader: Reader, only: Filter, span: Interval) -> Answer[Match]:
+def search(reader: Reader, filter: Filter, span: Interval) -> Answer[Match]:
     """Names first, an exact one at the top, then incidents, then reasons."""
     span = Interval(min(span.start, reader.now), min(span.end, reader.now + 1))
-    wanted = only.search.strip().lower()
+    wanted = filter.search.strip().lower()
     names = sorted(
-        _names(reader, only, span), key=lambda found: wanted not in (found.about.name, found.about.path)
+        _names(reader, filter, span), key=lambda found: wanted not in (found.about.name, found.about.path)
     )
-    incidents = IncidentHistory(reader, only).during(*span)
+    incidents = IncidentHistory(reader, filter).during(*span)
     matches: list[Match] = [
         *names,
-        *(incident for incident in incidents if only.finds(incident.searchable_text)),
-        *(found for found in _of_pods(reader, only, span) if only.finds(found.words)),
+        *(incident for incident in incidents if filter.finds(incident.searchable_text)),
+        *(found for found in _of_pods(reader, filter, span) if filter.finds(found.words)),
         *(
             found
-            for found in _reasons(reader, replace(only, search=""), span, only.search)
-            if only.finds(found.words)
+            for found in _reasons(reader, replace(filter, search=""), span, filter.search)
+            if filter.finds(found.words)
         ),
     ]
-    return Answer(matches, Observed(reader, ALL_INPUTS, only, span))
+    return Answer(matches, Observed(reader, ALL_INPUTS, filter, span))
 
 
-def _names(reader: Reader, only: Filter, span: Interval) -> Iterator[NameMatch]:
+def _names(reader: Reader, filter: Filter, span: Interval) -> Iterator[NameMatch]:
     for dataset in (*WORKLOAD_DATASETS, NODES):
-        history = RowHistory(reader, dataset, replace(only, selector=()) if dataset is NODES else only)
+        history = RowHistory(reader, dataset, replace(filter, selector=()) if dataset is NODES else filter)
         present = dict.fromkeys(row.workload for row in history.state_at(span.end - 1))
         yield from map(NameMatch, present)
         gone = {row.workload: row.time for row in sorted(history.deletions(span), key=lambda row: row.time)}
@@ -73,45 +73,45 @@ def _names(reader: Reader, only: Filter, span: Interval) -> Iterator[NameMatch]:
                 yield NameMatch(about, time, history.follows_gap(time))
 
 
-def _of_pods(reader: Reader, only: Filter, span: Interval) -> Iterator[ReasonMatch]:
+def _of_pods(reader: Reader, filter: Filter, span: Interval) -> Iterator[ReasonMatch]:
     groups = defaultdict(list)
-    for row in RowHistory(reader, PODS, replace(only, search="")).pods_with(only.search.split(), span):
+    for row in RowHistory(reader, PODS, replace(filter, search="")).pods_with(filter.search.split(), span):
         if row.values and row.values.reason:
             groups[row.workload, row.values.reason, row.values.detail].append(row)
     for (workload, reason, detail), rows in groups.items():
-        words = ": ".join(filter(None, (reason, detail and shortened(detail))))
+        words = joined(": ", reason, detail and shortened(detail))
         count = counted(len({row.object_id for row in rows}), "pod")
         yield ReasonMatch(workload, f"{words}, in {count}", max(span.start, *(row.time for row in rows)))
 
 
-def _reasons(reader: Reader, only: Filter, span: Interval, wanted: str) -> Iterator[ReasonMatch]:
+def _reasons(reader: Reader, filter: Filter, span: Interval, wanted: str) -> Iterator[ReasonMatch]:
     """Those of placements at any time in the span, and the others at its end."""
     moment = span.end - 1
     chosen = (
         {
             row.workload
             for dataset in WORKLOAD_DATASETS
-            for row in RowHistory(reader, dataset, only).state_at(moment)
+            for row in RowHistory(reader, dataset, filter).state_at(moment)
         }
-        if only.selector or only.namespace_selector
+        if filter.selector or filter.namespace_selector
         else None
     )
     # The database narrows them by the words that cannot be part of the count of nodes which is added here.
     stored = [word for word in re.findall(r"[a-z]+", wanted.lower()) if word not in "on nodes"]
-    held = PlacementHistory(reader, only).reasons(span, stored)
+    held = PlacementHistory(reader, filter).reasons(span, stored)
     for daemonset, reason, detail, nodes, began in sorted(held, key=lambda found: -found.last_began):
         if chosen is None or daemonset in chosen:
-            words = ": ".join(filter(None, (reason, detail and shortened(detail))))
+            words = joined(": ", reason, detail and shortened(detail))
             yield ReasonMatch(daemonset, f"{words}, on {counted(nodes, 'node')}", max(began, span.start))
-    for row in RowHistory(reader, SCALES, only).state_at(moment):
+    for row in RowHistory(reader, SCALES, filter).state_at(moment):
         if (values := row.values) and (
             values.error or values.replicaFailure == "True" or values.progressing == "False"
         ):
             reason = values.replicaFailureReason or values.progressingReason or "Error"
             yield ReasonMatch(row.workload, f"{reason}: {health_of(values).detail}")
-    for target, autoscaler in autoscalers_at(reader, only, moment):
+    for target, autoscaler in autoscalers_at(reader, filter, moment):
         if autoscaler.reason and (chosen is None or target in chosen):
             yield ReasonMatch(target, f"{autoscaler.reason}: {shortened(autoscaler.message or '')}")
-    for node in RowHistory(reader, NODES, Filter(only.clusters)).state_at(moment):
+    for node in RowHistory(reader, NODES, Filter(filter.clusters)).state_at(moment):
         if node.values and node.values.readyReason:
             yield ReasonMatch(node.workload, f"not ready: {node.values.readyReason}")

@@ -55,7 +55,9 @@ class RuleEvaluator:
             for follower in self._following.get(dataset, ()):
                 for resource in self._state.resources(follower):
                     known = self._state.records(resource)
-                    self._due.update((resource, one.record.uid) for one in changed if one.record.uid in known)
+                    self._due.update(
+                        (resource, change.record.uid) for change in changed if change.record.uid in known
+                    )
         for listed in changes.resynced:
             self._check_all(self._consulting.get(listed, ()))
 

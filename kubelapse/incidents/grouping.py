@@ -87,7 +87,7 @@ class IncidentTracker:
         return self._pending.save(self._state.now, cache(partial(observed_interval, self._state)))
 
     def _placed(self, signal: Signal) -> Signal:
-        """An open incident with no causes on record keeps its signals, or they would be told a second time."""
+        """An open incident with no causes on record keeps its signals, or they would be told again."""
         if signal.shared and signal.shared not in self._open:
             own = replace(signal, shared="")
             if (

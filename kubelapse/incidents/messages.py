@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from kubelapse.base.json_text import to_json
 from kubelapse.base.times import MINUTE
-from kubelapse.base.words import counted, listed
+from kubelapse.base.words import counted, joined, listed
 from kubelapse.derive.rollouts import RECENT_ROLLOUTS
 from kubelapse.incidents.origins import origin
 from kubelapse.incidents.rule import Rule
@@ -38,7 +38,11 @@ def incident_values(
     signals: Sequence[Signal], state: ClusterView, before: IncidentValues | None
 ) -> IncidentValues:
     """The signals all have the same key. `before` is the incident so far, if it is open."""
-    by_type = {rule.type: own for rule in RULES if (own := [one for one in signals if one.type == rule.type])}
+    by_type = {
+        rule.type: own
+        for rule in RULES
+        if (own := [signal for signal in signals if signal.type == rule.type])
+    }
     first, nodes = next(iter(by_type.values()))[0], {signal.node for signal in signals if signal.node}
     parts = list(map(_part, signals))
     since = before.since if before else min(signal.since or state.now for signal in signals)
@@ -48,7 +52,7 @@ def incident_values(
         None,
         type,
         worst_severity(parts),
-        " ".join(filter(None, _sentences(by_type, signals, nodes, _near_rollout(signals, state, since)))),
+        joined(" ", *_sentences(by_type, signals, nodes, _near_rollout(signals, state, since))),
         "[]",
         "[]",
         "[]",
@@ -113,7 +117,11 @@ def _causes(signals: Sequence[Signal]) -> str:
 def _near_rollout(signals: Sequence[Signal], state: ClusterView, began: int) -> str:
     recent = state.records(RECENT_ROLLOUTS)
     for workload in sorted(
-        {one.workload for one in signals if one.workload and RULES_BY_TYPE[one.type].mentions_rollouts}
+        {
+            signal.workload
+            for signal in signals
+            if signal.workload and RULES_BY_TYPE[signal.type].mentions_rollouts
+        }
     ):
         for rollout in reversed(list(found.values.values()) if (found := recent.get(str(workload))) else []):
             end = rollout.ended if rollout.is_over else began
@@ -127,7 +135,7 @@ def _sentences(
 ) -> Iterator[str]:
     yield (opening := opening_sentence(by_type, nodes, _clauses(signals)))
     if restarts := [signal.restarts for signal in signals if signal.restarts]:
-        yield describe_restarts(max(restarts, key=lambda one: (one.count, repr(one))), opening)
+        yield describe_restarts(max(restarts, key=lambda restarts: (restarts.count, repr(restarts))), opening)
     causes = {signal.cause for signal in signals}
     if len(nodes) > 1 and (
         down := [root for cause in causes for root in roots(cause) if isinstance(root, NodeNotReady)]
@@ -153,7 +161,7 @@ def opening_sentence(
     headline = ", and ".join((first, *(other[0].lower() + other[1:] for other in others)))
     clauses = Counter(filter(None, reasons))
     commonest = sorted(clauses, key=lambda clause: (-clauses[clause], clause))
-    said = "; ".join(commonest[:MOST_SAID] + ["and more"] * (len(commonest) > MOST_SAID))
+    said = "; ".join(commonest[:MOST_SAID] + (["and more"] if len(commonest) > MOST_SAID else []))
     return f"{headline}: {said.rstrip('.')}." if said else f"{headline}."
 
 

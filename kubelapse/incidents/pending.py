@@ -93,7 +93,9 @@ class PendingSignals:
             for timed in list(known.values()):
                 self._drop(timed)
             return
-        present = {one.identity: one for one in signals if one.can_open or _is_firing(one, known)}
+        present = {
+            signal.identity: signal for signal in signals if signal.can_open or _is_firing(signal, known)
+        }
         given = [timed for timed in known.values() if timed.timer.stopped is None]
         stopping = [timed for timed in given if timed.signal.identity not in present]
         for name, signal in present.items():
@@ -129,7 +131,9 @@ class PendingSignals:
 
     def save(self, now: int, observed: Callable[[Dependency], Interval | None]) -> list[SavedTimer]:
         """The running timers, and the saved ones whose records this run could not see."""
-        timers = [one for saved in self._saved.values() for one in saved if not observed(one.dependency)]
+        timers = [
+            timer for saved in self._saved.values() for timer in saved if not observed(timer.dependency)
+        ]
         for timed in (timed for known in self._by_source.values() for timed in known.values()):
             interval, signal = observed(timed.dependency), timed.signal
             # A watch ends with this run.
@@ -176,7 +180,7 @@ class PendingSignals:
     def _own_firing_types(self, source: RecordId) -> set[str]:
         """Of the record's firing signals whose cause it does not share."""
         known = self._by_source.get(source, {}).values()
-        return {one.signal.type for one in known if one.timer.is_firing and not one.signal.shared}
+        return {signal.signal.type for signal in known if signal.timer.is_firing and not signal.signal.shared}
 
     def _tell_siblings(self, source: RecordId, type: str, is_shared: bool, key: str, now: int) -> None:
         """A signal has begun or ceased to fire. Others of its record may wait for that, or give way to it."""
@@ -206,7 +210,9 @@ class PendingSignals:
     ) -> None:
         """Starts a signal's timer, or ends its break. `given` were the record's signals until now."""
         if timed:
-            goes_on = signal.shares_hold and any(_share_a_hold(signal, one.signal) for one in given)
+            goes_on = signal.shares_hold and any(
+                _share_a_hold(signal, timed_signal.signal) for timed_signal in given
+            )
             self._resume(timed, signal, goes_on, now)
         else:
             since = min(signal.since or now, now)
@@ -215,13 +221,13 @@ class PendingSignals:
                 source, signal, Dependency.of(signal.basis, signal.workload), timer, now - since, now
             )
         replaced = [
-            one
-            for one in (stopping if signal.shares_hold else ())
-            if _share_a_hold(signal, one.signal) and not one.timer.is_firing
+            timed_signal
+            for timed_signal in (stopping if signal.shares_hold else ())
+            if _share_a_hold(signal, timed_signal.signal) and not timed_signal.timer.is_firing
         ]
         if replaced and not timed.timer.is_firing:
             # A shortage counts whatever its causes.
-            earlier = min(replaced, key=lambda one: one.timer.since)
+            earlier = min(replaced, key=lambda signal: signal.timer.since)
             timed.timer, timed.origin, timed.dependency = (
                 deepcopy(earlier.timer),
                 earlier.origin,
@@ -255,7 +261,7 @@ class PendingSignals:
         timer.spell.pause(age, self._patience(timed.signal))
         timer.note_outage(False, age, self._patience(timed.signal))
         # Another of the record's signals may have been firing only until this one would.
-        self._changed_keys.update(one.signal.key for one in self._by_source[timed.source].values())
+        self._changed_keys.update(signal.signal.key for signal in self._by_source[timed.source].values())
 
     def _renew(self, timed: _TimedSignal, signal: Signal, now: int, is_news: bool = False) -> None:
         if not is_news and replace(signal, since=timed.signal.since) == timed.signal:
@@ -318,7 +324,10 @@ def _is_firing(signal: Signal, known: Mapping[tuple[str, str, str], _TimedSignal
     """Whether the shortage that the signal belongs to is."""
     if not signal.shares_hold:
         return signal.identity in known and known[signal.identity].timer.is_firing
-    return any(one.timer.is_firing and _share_a_hold(signal, one.signal) for one in known.values())
+    return any(
+        timed_signal.timer.is_firing and _share_a_hold(signal, timed_signal.signal)
+        for timed_signal in known.values()
+    )
 
 
 def _share_a_hold(first: Signal, second: Signal) -> bool:

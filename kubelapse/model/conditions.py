@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from kubelapse.base.words import joined
 from kubelapse.model.records import Scope
 
 
@@ -74,4 +75,4 @@ class CollectorCondition(NamedTuple):
 
     def __str__(self) -> str:
         state = self.state if self.job_kind is JobKind.ACCESS else f"{self.subject} is {self.state}"
-        return ": ".join(filter(None, (self.cluster, state, self.message)))
+        return joined(": ", self.cluster, state, self.message)

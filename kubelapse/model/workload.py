@@ -50,7 +50,9 @@ def node_named(cluster: str, name: str) -> Workload:
 
 def distinct_names(workloads: Iterable[Workload], with_cluster: bool) -> dict[Workload, str]:
     """Each one's path, with its kind where another has the same."""
-    names = {workload: f"{workload.cluster}: " * with_cluster + workload.path for workload in workloads}
+    names = {
+        workload: (f"{workload.cluster}: " if with_cluster else "") + workload.path for workload in workloads
+    }
     uses = Counter(names.values())
     return {
         workload: name if uses[name] == 1 else f"{name} ({workload.full_kind})"

@@ -105,7 +105,8 @@ class AlertList:
 
     def _open_ids(self) -> set[str]:
         return {
-            one.id for one in open_incidents(self._reader, Filter(self._audience.clusters), self._reader.now)
+            incident.id
+            for incident in open_incidents(self._reader, Filter(self._audience.clusters), self._reader.now)
         }
 
     def _open_at(self, moment: int) -> dict[_Key, Incident]:
@@ -133,15 +134,15 @@ class AlertList:
             for key, own in self._split(incident, moment):
                 if str(key) not in dealt_with and self._audience.wants(own):
                     worst[key] = min(
-                        worst.get(key, own), own, key=lambda one: SEVERITY_RANK[one.values.severity]
+                        worst.get(key, own), own, key=lambda incident: SEVERITY_RANK[incident.values.severity]
                     )
         return worst
 
     def _with_endings(self, over: list[FiringAlert]) -> Iterator[FiringAlert]:
         now = self._reader.now
-        span, only = Interval(now - self._lasts, now + 1), Filter(self._audience.clusters)
+        span, filter = Interval(now - self._lasts, now + 1), Filter(self._audience.clusters)
         is_needed = any(frozenset(alert.labels.items()) not in self._by_labels for alert in over)
-        found = incidents_during(self._reader, only, span) if is_needed else ()
+        found = incidents_during(self._reader, filter, span) if is_needed else ()
         endings = {incident.id: incident.values.ending for incident in found}
         for alert in over:
             text = with_ending(

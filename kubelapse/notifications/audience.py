@@ -29,9 +29,9 @@ class Audience:
         self._mutes = Mutes(reader)
         self._ahead = [other for other in routes if route.fallback and not other.fallback]
         self._filters = {
-            one.name: reader.resolved(replace(one.filter, clusters=())) for one in (route, *self._ahead)
+            known.name: reader.resolved(replace(known.filter, clusters=())) for known in (route, *self._ahead)
         }
-        self.clusters = route.among(reader.clusters)
+        self.clusters = route.clusters_of(reader.clusters)
 
     def open_at(self, moment: int) -> Iterator[Incident]:
         """The route's part of each incident that it has one of."""
@@ -86,7 +86,9 @@ class Audience:
     def has_left(self, incident_id: str, since: int) -> bool:
         """Whether the route had no part of an incident then, and has none now."""
         return all(
-            one.id != incident_id for moment in (self._reader.now, since) for one in self.open_at(moment)
+            incident.id != incident_id
+            for moment in (self._reader.now, since)
+            for incident in self.open_at(moment)
         )
 
     def workloads(self) -> set[Workload]:
@@ -102,7 +104,9 @@ class Audience:
     def _workloads_of(self, route: Route) -> set[Workload]:
         reader = self._reader
         found = statuses(reader, self._filters[route.name], reader.now)
-        return {one.row.workload for one in found if is_named(one.row.workload.cluster, route.clusters)}
+        return {
+            status.row.workload for status in found if is_named(status.row.workload.cluster, route.clusters)
+        }
 
     def _matching(self, route: Route, incident: Incident) -> dict[Part, None]:
         is_here = is_named(incident.cluster, route.clusters)
@@ -123,7 +127,9 @@ class Audience:
     def _told_ahead(self) -> set[tuple[str, str]]:
         store = self._reader.store
         return {
-            (one.name, told.incident) for one in self._ahead for told in notices.read_notices(store, one.name)
+            (route.name, told.incident)
+            for route in self._ahead
+            for told in notices.read_notices(store, route.name)
         }
 
 

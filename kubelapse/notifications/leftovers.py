@@ -72,7 +72,8 @@ class Leftovers:
 
     def _wind_up(self, state: RouteState, live: Sequence[RouteState], now: int) -> None:
         still_open = {
-            one.id for one in open_incidents(Reader(self._store, FULL_ACCESS, self._clock), EVERYTHING, now)
+            incident.id
+            for incident in open_incidents(Reader(self._store, FULL_ACCESS, self._clock), EVERYTHING, now)
         }
         told = {other.name: unclosed(notices.read_notices(self._store, other.name)) for other in live}
         held = [(pager, number) for other in live for pager in other.pagers for number in told[other.name]]

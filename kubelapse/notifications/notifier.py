@@ -88,7 +88,9 @@ class Notifier:
                 self._queue_update(reader, incident, going_on[number])
             elif audience.wants(incident) and self._is_new(number, told.get(number, ())):
                 self._add(incident, OPENED, (), reader.now)
-        present = {number for number, one in heard.items() if one.values.muted or audience.wants(one)}
+        present = {
+            number for number, incident in heard.items() if incident.values.muted or audience.wants(incident)
+        }
         for number, (moment, incident) in _missed(audience, cursor, present | going_on.keys(), told).items():
             if self._is_new(number, told.get(number, ())):
                 going_on[number] = [self._add(incident, OPENED, (), moment)]

@@ -11,7 +11,7 @@ from kubelapse.base.times import DAY, MINUTE, SECOND, Clock, to_datetime
 from kubelapse.base.words import counted
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.datasets.incident import SEVERITY_RANK
-from kubelapse.notifications.outcomes import Outcome
+from kubelapse.notifications.outcomes import SendResult
 from kubelapse.notifications.pagers import Alert, alert_key
 from kubelapse.notifications.sender import Sender
 from kubelapse.store import notices
@@ -52,7 +52,7 @@ def open_alerts(found: Iterable[Notice]) -> dict[str, str]:
     return {
         number: told[0].title
         for number, told in by_incident(found).items()
-        if told[0].tries and not (told[-1].phase == CLOSED and told[-1].outcome == Outcome.SENT)
+        if told[0].tries and not (told[-1].phase == CLOSED and told[-1].outcome == SendResult.SENT)
     }
 
 
@@ -99,18 +99,18 @@ class Outbox:
                 continue
             # One that keeps failing is tried once in all the turns, so that they come to an end.
             is_due = notice.due <= (self._clock() if notice.tries < _FAIR_TRIES else began)
-            if is_due or (stuck and notice.outcome == Outcome.FAILED):
+            if is_due or (stuck and notice.outcome == SendResult.FAILED):
                 if not (tried := self._try(notice, stuck, told)):
                     return False
                 told[position] = notice = tried
                 self._has_tried = True
                 if notice.due is None:
                     continue
-                if notice.outcome == Outcome.FAILED and notice.tries >= _FAIR_TRIES:
+                if notice.outcome == SendResult.FAILED and notice.tries >= _FAIR_TRIES:
                     stuck.append(notice)
                     continue
             # With no outcome, another replica is sending it.
-            return notice.outcome not in (None, Outcome.UNAVAILABLE)
+            return notice.outcome not in (None, SendResult.UNAVAILABLE)
         return True
 
     def _try(self, notice: Notice, earlier: list[Notice], told: Sequence[Notice]) -> Notice | None:
@@ -148,7 +148,7 @@ class Outbox:
             link,
             notice.phase not in (OPENED, CLOSED),
             is_closing,
-            any(one.outcome == Outcome.SENT for one in told),
+            any(notice.outcome == SendResult.SENT for notice in told),
         )
         outcome, failure, reached = self._sender.send(
             notice.title, text, alert, names_from_json(notice.reached or "[]")
@@ -161,11 +161,11 @@ class Outbox:
             failure=failure,
             reached=to_json(sorted(reached)) if reached else None,
         )
-        if outcome is Outcome.SENT:
+        if outcome is SendResult.SENT:
             return tried
         if _is_hopeless(notice, outcome, _is_closed(told), now):
             return tried._replace(set_aside=now)
-        shortest = _SECONDS_AFTER_NO_ANSWER if outcome is Outcome.UNANSWERED else 0
+        shortest = _SECONDS_AFTER_NO_ANSWER if outcome is SendResult.UNANSWERED else 0
         return tried._replace(due=now + int(_RETRIES.pause_after(notice.tries, shortest) * SECOND))
 
     def _forget_finished(self, found: Mapping[str, Sequence[Notice]], now: int) -> None:
@@ -177,16 +177,16 @@ class Outbox:
                 notices.forget(self._store, self._job.name, incident, told[-1].created)
 
 
-def _is_hopeless(before: Notice, outcome: Outcome, is_closed: bool, now: int) -> bool:
+def _is_hopeless(before: Notice, outcome: SendResult, is_closed: bool, now: int) -> bool:
     """Whether to give up after a try with this outcome. `before` is the notice as it was before that try."""
     match outcome:
-        case Outcome.UNANSWERED:
-            return before.outcome == Outcome.UNANSWERED
-        case Outcome.FAILED:
+        case SendResult.UNANSWERED:
+            return before.outcome == SendResult.UNANSWERED
+        case SendResult.FAILED:
             is_old = before.tries >= _FAIR_TRIES and before.created + _TRIED_FOR < now
             # An open incident that nobody has heard of is worth telling however late.
-            return is_old and before.outcome == Outcome.FAILED and (is_closed or bool(before.reached))
-    return outcome is Outcome.REFUSED
+            return is_old and before.outcome == SendResult.FAILED and (is_closed or bool(before.reached))
+    return outcome is SendResult.REFUSED
 
 
 def _is_shown(notice: Notice, now: int) -> bool:

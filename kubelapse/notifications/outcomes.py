@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Outcome(StrEnum):
+class SendResult(StrEnum):
     """Where recipients differ, the first of these is the outcome of the whole try."""
 
     # The request went out and no answer came, so the message may have arrived.
@@ -21,19 +21,19 @@ class Outcome(StrEnum):
 
 
 class Failure(NamedTuple):
-    outcome: Outcome
+    outcome: SendResult
     # In our own words, because Apprise's can quote the URL.
     reason: str
 
 
-NO_ANSWER = Failure(Outcome.UNANSWERED, "the service did not answer in time, though it may have arrived")
-NO_CONNECTION = Failure(Outcome.UNAVAILABLE, "the service cannot be reached")
-_UNEXPLAINED = Failure(Outcome.FAILED, "it was not accepted")
+NO_ANSWER = Failure(SendResult.UNANSWERED, "the service did not answer in time, though it may have arrived")
+NO_CONNECTION = Failure(SendResult.UNAVAILABLE, "the service cannot be reached")
+_UNEXPLAINED = Failure(SendResult.FAILED, "it was not accepted")
 
 # 401, 403 and 404 are in neither: a new token or a finished deployment mends them.
 _BY_STATUS = {
-    **dict.fromkeys((408, 429, 502, 503, 504), Outcome.UNAVAILABLE),
-    **dict.fromkeys((400, 406, 410, 413, 414, 415, 422), Outcome.REFUSED),
+    **dict.fromkeys((408, 429, 502, 503, 504), SendResult.UNAVAILABLE),
+    **dict.fromkeys((400, 406, 410, 413, 414, 415, 422), SendResult.REFUSED),
 }
 # Slack's API answers 200, and names the error in JSON. Its webhooks answer with the bare name.
 _SLACK_ERROR = re.compile(r"""(?:"error":\s*"|\nb')([a-z]+(?:_[a-z]+)+|ratelimited)["']""")
@@ -41,7 +41,7 @@ _SLACK_REFUSALS = ("is_archived", "msg_too_long", "invalid_blocks", "invalid_att
 
 
 def failure_of_status(status: int) -> Failure:
-    return Failure(_BY_STATUS.get(status, Outcome.FAILED), f"the service answered {status}")
+    return Failure(_BY_STATUS.get(status, SendResult.FAILED), f"the service answered {status}")
 
 
 def failures_in(log: Sequence[tuple[str, str]], read_timeout: float) -> list[Failure]:
@@ -50,7 +50,7 @@ def failures_in(log: Sequence[tuple[str, str]], read_timeout: float) -> list[Fai
 
 
 def overall(failures: Iterable[Failure]) -> Failure:
-    return min(failures, key=lambda failure: list(Outcome).index(failure.outcome))
+    return min(failures, key=lambda failure: list(SendResult).index(failure.outcome))
 
 
 def _failures(log: Sequence[tuple[str, str]], read_timeout: float) -> Iterator[Failure]:
@@ -60,7 +60,7 @@ def _failures(log: Sequence[tuple[str, str]], read_timeout: float) -> Iterator[F
         elif level != "DEBUG" and (status := re.search(r"error=(\d{3})\b", text)):
             failure = failure_of_status(int(status[1]))
             if "Slack" in text and (error := _SLACK_ERROR.search(details)):
-                outcome = Outcome.REFUSED if error[1] in _SLACK_REFUSALS else failure.outcome
+                outcome = SendResult.REFUSED if error[1] in _SLACK_REFUSALS else failure.outcome
                 failure = Failure(outcome, f"the service answered {error[1]}")
             yield failure
 
@@ -70,7 +70,7 @@ def _socket_failure(text: str, read_timeout: float) -> Failure:
     if f"read timeout={read_timeout})" in text:
         return NO_ANSWER
     if "Connection aborted" in text:
-        return Failure(Outcome.FAILED, "the service closed the connection")
+        return Failure(SendResult.FAILED, "the service closed the connection")
     if reply := re.search(r"\(([45]\d\d), b['\"]", text):
-        return Failure(Outcome.FAILED, f"the mail server answered {reply[1]}")
+        return Failure(SendResult.FAILED, f"the mail server answered {reply[1]}")
     return NO_CONNECTION

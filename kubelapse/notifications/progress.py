@@ -50,7 +50,9 @@ class Progress:
     def save(self, state: RouteState, now: int, titles: Mapping[str, str] | None = None) -> None:
         """Writes if there is news, or the lease is half over. `titles` are those of the open alerts."""
         if titles is not None:
-            state = replace(state, pagers=tuple(replace(one, titles=dict(titles)) for one in state.pagers))
+            state = replace(
+                state, pagers=tuple(replace(alerts, titles=dict(titles)) for alerts in state.pagers)
+            )
         saved = self._saved
         if not (
             saved

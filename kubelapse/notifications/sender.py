@@ -15,7 +15,7 @@ from kubelapse.base.times import MINUTE
 from kubelapse.config.routes import Route
 from kubelapse.model.datasets.incident import Severity
 from kubelapse.notifications.markup import inert, message_for
-from kubelapse.notifications.outcomes import NO_ANSWER, Failure, Outcome, failures_in, overall
+from kubelapse.notifications.outcomes import NO_ANSWER, Failure, SendResult, failures_in, overall
 from kubelapse.notifications.pagers import Alert, PagerId, Service, pager_of
 
 _KINDS = {"critical": "failure", "warning": "warning"}
@@ -25,7 +25,7 @@ _ANSWER_SECONDS = 30.0
 
 
 class Receipt(NamedTuple):
-    outcome: Outcome
+    outcome: SendResult
     # Why it failed, if it did.
     failure: str | None
     # Digests that stand for the recipients that have the message by now.
@@ -118,12 +118,12 @@ class Sender:
                 reached.add("everyone")
             failures += own
         if not failures:
-            return Receipt(Outcome.SENT, None, frozenset(digests))
+            return Receipt(SendResult.SENT, None, frozenset(digests))
         outcome, reason = overall(failures)
         if digests:
             reason = f"it reached only some recipients, and for the others {reason}"
             # The recipients that work must not wait for the one that is down.
-            outcome = Outcome.FAILED if outcome is Outcome.UNAVAILABLE else outcome
+            outcome = SendResult.FAILED if outcome is SendResult.UNAVAILABLE else outcome
         return Receipt(outcome, reason, frozenset(digests))
 
     def _tell(self, service: Service, title: str, text: str, alert: Alert) -> list[Failure]:

@@ -77,7 +77,7 @@ class ClusterState:
     def named(self, resource: Resource[V, F], namespace: str, name: str) -> Record[V, F] | None:
         records = self.records(resource)
         if resource not in self._uids:
-            self._uids[resource] = {(one.namespace, one.name): uid for uid, one in records.items()}
+            self._uids[resource] = {(record.namespace, record.name): uid for uid, record in records.items()}
         return records.get(self._uids[resource].get((namespace, name), ""))
 
     def resources(self, dataset: Dataset[StoredV] | str) -> list[Resource[StoredV]]:

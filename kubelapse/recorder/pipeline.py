@@ -103,7 +103,9 @@ class Pipeline:
             adopter.adopt(policy)
         # The new derivers write again whatever still holds.
         outdated = [
-            Remove(one, uid) for one in (ABSENT_DAEMONSETS, REPLICA_CONFLICTS) for uid in state.records(one)
+            Remove(resource, uid)
+            for resource in (ABSENT_DAEMONSETS, REPLICA_CONFLICTS)
+            for uid in state.records(resource)
         ]
         self._rules.note(state.write(outdated))
         self._save_gap_settings(policy)
@@ -171,8 +173,12 @@ def _recent(reader: Reader, cluster: str, dataset: Dataset[StoredV], since: int)
 
 def _last_observed(reader: Reader, state: ClusterState) -> int:
     """Zero if no workload has been observed for a day."""
-    sources = (one for dataset in WORKLOAD_DATASETS for one in reader.sources_of(dataset, (state.cluster,)))
-    found = (own for one in sources for own in reader.observed(one, state.now - DAY, FOREVER).values())
+    sources = (
+        resource for dataset in WORKLOAD_DATASETS for resource in reader.sources_of(dataset, (state.cluster,))
+    )
+    found = (
+        own for resource in sources for own in reader.observed(resource, state.now - DAY, FOREVER).values()
+    )
     return max((min(own[-1].end, state.now) for own in found), default=0)
 
 

@@ -14,7 +14,7 @@ from kubelapse.config.schedules import ReportSchedule, Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.exports.deliveries import Delivery, FileDelivery, Outcome, csv_delivery, file_name
+from kubelapse.exports.deliveries import Delivery, FileDelivery, WindowResult, csv_delivery, file_name
 from kubelapse.history.figures.review import Review, review_of
 from kubelapse.history.resolver import check_filter
 from kubelapse.history.tables.cells import read_cells
@@ -73,7 +73,7 @@ class _MailDelivery(Delivery):
     def check_support(self) -> None:
         _ = self._sender
 
-    def deliver(self, store: Store, window: Interval, clock: Clock) -> Outcome | None:
+    def deliver(self, store: Store, window: Interval, clock: Clock) -> WindowResult | None:
         report, reader = self._report, Reader(store, FULL_ACCESS, clock)
         check_filter(reader, report.filter)
         review = _review(reader, report, self._targets, window)
@@ -85,11 +85,11 @@ class _MailDelivery(Delivery):
         if (reached := progress.claim_window(store, self.name, window, claim)) is None:
             return None
         receipt = self._sender.send_page(page.subject, html, files, reached)
-        failure = f"Cannot mail the report: {receipt.failure}." * bool(receipt.failure)
+        failure = f"Cannot mail the report: {receipt.failure}." if receipt.failure else ""
         # One address that no longer exists must not keep later reports from the others.
         if failure and not (receipt.reached and clock() >= report.cadence.after(window.end)):
             progress.release_window(store, self.name, window, receipt.reached)
             raise KubelapseError(f"{failure} Check its 'mail'.")
         progress.complete_window(store, self.name, window, "mail://sent", count, clock(), lambda: None)
         log.info("export %s: %s", self.name, f"{failure} Gave up on them." if failure else "sent")
-        return Outcome(is_delivered=True, problem=failure)
+        return WindowResult(is_delivered=True, problem=failure)

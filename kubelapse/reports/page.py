@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from kubelapse.base.intervals import Interval, total_length, united
 from kubelapse.base.times import DAY, MINUTE, format_duration, to_datetime
-from kubelapse.base.words import counted, listed, percent, printable
+from kubelapse.base.words import counted, joined, listed, percent, printable
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.tones import Tone
@@ -55,13 +55,13 @@ class ReportPage:
                 return Tone.NEUTRAL, "There was no workload to report on. Check the filters."
             return Tone.NEUTRAL, "Unknown: no workload was observed in this period."
         critical = sum(values.severity == Severity.CRITICAL for _, _, values in period.incidents)
-        missed = len({one.about for one in period.attainments if one.met is False})
+        missed = len({attainment.about for attainment in period.attainments if attainment.met is False})
         troubles = (
-            f"{counted(missed, 'workload')} missed a target" * bool(missed),
-            counted(critical, "critical incident") * bool(critical),
+            f"{counted(missed, 'workload')} missed a target" if missed else "",
+            counted(critical, "critical incident") if critical else "",
         )
         if any(troubles):
-            return Tone.BROKEN, f"Needs attention: {' and '.join(filter(None, troubles))}."
+            return Tone.BROKEN, f"Needs attention: {joined(' and ', *troubles)}."
         caveat = "" if period.observed.is_complete else ", as far as was observed"
         if period.incidents:
             return Tone.SHORT, f"{counted(len(period.incidents), 'incident')}, none critical{caveat}."
@@ -76,7 +76,7 @@ class ReportPage:
             title=self._title,
             dates=[self._dates(period.span) for period in periods],
             zone=self._zone,
-            scope="; ".join(filter(None, (listed(review.clusters), str(replace(review.only, clusters=()))))),
+            scope=joined("; ", listed(review.clusters), str(replace(review.filter, clusters=()))),
             verdict=self.verdict,
             caveats=list(self._caveats()),
             figures=[
@@ -100,7 +100,7 @@ class ReportPage:
 
     def _caveats(self) -> Iterator[str]:
         review = self._review
-        if said := " ".join(filter(None, (review.history_note, str(review.period.observed)))):
+        if said := joined(" ", review.history_note, str(review.period.observed)):
             yield f"{said} The figures count only observed time."
         if not review.can_compare:
             yield "Less than half of the period before was observed, so there is nothing to compare with."
@@ -110,8 +110,11 @@ class ReportPage:
 
 
 def _figures(period: Period, least: int, is_known: bool) -> Sequence[tuple[str, str]]:
-    totals, down = period.totals, sum((one.minutesDown or 0) * MINUTE >= least for one in period.summaries)
-    seen = sum(one.minutesDown is not None for one in period.summaries)
+    totals, down = (
+        period.totals,
+        sum((summary.minutesDown or 0) * MINUTE >= least for summary in period.summaries),
+    )
+    seen = sum(summary.minutesDown is not None for summary in period.summaries)
     figures = {
         "Capacity delivered": "none wanted" if totals.capacity is None else percent(totals.capacity, 3),
         "Incidents": f"{len(period.incidents):,}",
@@ -121,7 +124,8 @@ def _figures(period: Period, least: int, is_known: bool) -> Sequence[tuple[str, 
         *((title, text if is_known else UNKNOWN) for title, text in figures.items()),
         (
             "Time observed",
-            percent(period.observed_share) + ", in part" * bool(period.observed.missing and totals.observed),
+            percent(period.observed_share)
+            + (", in part" if period.observed.missing and totals.observed else ""),
         ),
     ]
 
@@ -130,12 +134,16 @@ def _columns(period: Period) -> Iterator[Column]:
     start, length = period.span.start, total_length([period.span])
     days = round(length / DAY)
     count = days if 7 <= days <= 31 else min(_COLUMNS, length)
-    lasted = [(span, one.values.severity) for one in period.incidents for span in period.times_seen[one.id]]
+    lasted = [
+        (span, incident.values.severity)
+        for incident in period.incidents
+        for span in period.times_seen[incident.id]
+    ]
     troubled = united((span for span, _ in lasted), period.span)
     critical = united((span for span, severity in lasted if severity == Severity.CRITICAL), period.span)
     for left, right in pairwise(start + length * edge // count for edge in range(count + 1)):
         troubled_time, critical_time, blind = (
-            sum(max(min(one.end, right) - max(one.start, left), 0) for one in spans)
+            sum(max(min(interval.end, right) - max(interval.start, left), 0) for interval in spans)
             for spans in (troubled, critical, period.observed.gaps)
         )
         yield Column(troubled_time, critical_time, not blind)

@@ -70,10 +70,10 @@ class Sections:
     def __init__(self, review: Review, zone: tzinfo) -> None:
         self._review, self._zone = review, zone
         self._now, self._before = review.period, review.before
-        self._earlier = {one.about: one for one in review.before.summaries if review.can_compare}
+        self._earlier = {summary.about: summary for summary in review.before.summaries if review.can_compare}
         about = [
-            *(one.about for one in self._now.summaries),
-            *(one.workload for one in self._now.failed_rollouts),
+            *(summary.about for summary in self._now.summaries),
+            *(rollout.workload for rollout in self._now.failed_rollouts),
         ]
         self._names = distinct_names(about, len(review.clusters) > 1)
 
@@ -106,7 +106,7 @@ class Sections:
                 groups[cause_in_brief(incident.values)].append(incident)
 
         def figure(group: Sequence[Incident], period: Period) -> tuple[int, str]:
-            length = total_length(span for one in group for span in period.times_seen[one.id])
+            length = total_length(span for incident in group for span in period.times_seen[incident.id])
             if period is self._before and not self._review.can_compare:
                 return 0, UNKNOWN
             return length, f"{len(group):,}, for {format_duration(length)}" if group else "none"
@@ -115,14 +115,17 @@ class Sections:
         for cause in sorted({*now, *(before if self._review.can_compare else ())}):
             length, text = figure(now[cause], self._now)
             earlier_length, earlier_text = figure(before[cause], self._before)
-            hit = listed((one.path for _, _, values in now[cause] for one in values.affected), 2)
+            hit = listed((workload.path for _, _, values in now[cause] for workload in values.affected), 2)
             is_critical = any(values.severity == Severity.CRITICAL for _, _, values in now[cause])
             tone = Tone.BROKEN if is_critical else Tone.SHORT
             lines.append(Line(cause, hit, text, earlier_text, (length, earlier_length), tone))
         lines.sort(
             key=lambda line: (line.tone is not Tone.BROKEN, not now[line.name], -line.bars[0], -line.bars[1])
         )
-        count, still = len(self._now.incidents), sum(not one.values.closed for one in self._now.incidents)
+        count, still = (
+            len(self._now.incidents),
+            sum(not incident.values.closed for incident in self._now.incidents),
+        )
         lead = (
             f"{counted(count, 'incident')}, {still:,} still open at the end." if count else self._none("None")
         )
@@ -134,66 +137,78 @@ class Sections:
     def _targets(self) -> Section:
         found, earlier = (
             self._now.attainments,
-            {(one.name, one.about): one for one in self._before.attainments if self._review.can_compare},
+            {
+                (attainment.name, attainment.about): attainment
+                for attainment in self._before.attainments
+                if self._review.can_compare
+            },
         )
 
-        imperfect = [one for one in found if not one.met or one.high < 1]
+        imperfect = [attainment for attainment in found if not attainment.met or attainment.high < 1]
 
-        def spent(one: Attainment | None) -> float:
-            return min((1 - one.high) / max(1 - one.target, 1e-6), 3) if one else 0
+        def spent(attainment: Attainment | None) -> float:
+            return min((1 - attainment.high) / max(1 - attainment.target, 1e-6), 3) if attainment else 0
 
-        def figure(one: Attainment | None) -> str:
-            if one is None:
+        def figure(attainment: Attainment | None) -> str:
+            if attainment is None:
                 return UNKNOWN
-            standing, _, _, bounds, _, without = attainment_in_words(one)
-            return f"{standing}: {bounds}" + f" (without planned work: {without})" * has_planned_work(one)
+            standing, _, _, bounds, _, without = attainment_in_words(attainment)
+            return f"{standing}: {bounds}" + (
+                f" (without planned work: {without})" if has_planned_work(attainment) else ""
+            )
 
         lines = [
             Line(
-                self._names[one.about],
-                f"{one.name}: {percent(one.target, 4)}",
-                figure(one),
+                self._names[attainment.about],
+                f"{attainment.name}: {percent(attainment.target, 4)}",
+                figure(attainment),
                 figure(before),
-                (spent(one), spent(before)),
-                _TONES[one.met],
+                (spent(attainment), spent(before)),
+                _TONES[attainment.met],
             )
-            for one in imperfect[:_MOST_ROWS]
-            for before in [earlier.get((one.name, one.about))]
+            for attainment in imperfect[:_MOST_ROWS]
+            for before in [earlier.get((attainment.name, attainment.about))]
         ]
-        counts = {words: sum(one.met is met for one in found) for met, words in STANDINGS.items()}
+        counts = {
+            words: sum(attainment.met is met for attainment in found) for met, words in STANDINGS.items()
+        }
         lead = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
         lead = f"Over this period, {lead}." if found else "None is set for these workloads."
-        lead += " A range of shares allows for the time that was not observed." * any(
-            one.low < one.high for one in found
+        lead += (
+            " A range of shares allows for the time that was not observed."
+            if any(attainment.low < attainment.high for attainment in found)
+            else ""
         )
         return self._section("Targets", lead, ("Allowed loss used", "Capacity"), lines, len(imperfect))
 
     def _by_loss(self, summaries: Sequence[Summary]) -> list[Line]:
-        def figure(one: Summary | None) -> str:
-            return UNKNOWN if not one or one.capacityShare is None else percent(one.capacityShare, 3)
+        def figure(summary: Summary | None) -> str:
+            return (
+                UNKNOWN if not summary or summary.capacityShare is None else percent(summary.capacityShare, 3)
+            )
 
         return [
             Line(
-                self._names[one.about],
-                f"short for {format_minutes(one.minutesDegraded)}"
-                + f", down for {format_minutes(one.minutesDown)}" * bool(one.minutesDown),
-                figure(one),
+                self._names[summary.about],
+                f"short for {format_minutes(summary.minutesDegraded)}"
+                + (f", down for {format_minutes(summary.minutesDown)}" if summary.minutesDown else ""),
+                figure(summary),
                 figure(before),
-                (_loss(one), _loss(before)),
-                Tone.BROKEN if one.minutesDown else Tone.SHORT,
+                (_loss(summary), _loss(before)),
+                Tone.BROKEN if summary.minutesDown else Tone.SHORT,
             )
-            for one in sorted(summaries, key=_loss, reverse=True)[:_MOST_ROWS]
-            for before in [self._earlier.get(one.about)]
+            for summary in sorted(summaries, key=_loss, reverse=True)[:_MOST_ROWS]
+            for before in [self._earlier.get(summary.about)]
         ]
 
     def _shortages(self, family: Family, title: str, words: str, titles: tuple[str, str]) -> Section:
         least = least_noted(self._now)
 
         def all_of(period: Period) -> list[Summary]:
-            return [one for one in period.summaries if family_of(one.about) is family]
+            return [summary for summary in period.summaries if family_of(summary.about) is family]
 
         def short(period: Period) -> list[Summary]:
-            return [one for one in all_of(period) if (one.minutesDegraded or 0) * MINUTE >= least]
+            return [summary for summary in all_of(period) if (summary.minutesDegraded or 0) * MINUTE >= least]
 
         found, words = short(self._now), f"{words} for {format_duration(least)} or more"
         lead = (
@@ -201,13 +216,18 @@ class Sections:
         )
         lead += " " + self._compared(lambda period: len(short(period)))
         if gone := [
-            self._names[one] for one in self._now.deleted if family_of(one) is family and one in self._names
+            self._names[workload]
+            for workload in self._now.deleted
+            if family_of(workload) is family and workload in self._names
         ]:
             lead += f" Deleted for part of the period, which counts in no figure: {listed(gone, 3)}."
         return self._section(title, lead, titles, self._by_loss(found), len(found))
 
     def _rollouts(self) -> Section:
-        failed, earlier = self._now.failed_rollouts, [one.workload for one in self._before.failed_rollouts]
+        failed, earlier = (
+            self._now.failed_rollouts,
+            [rollout.workload for rollout in self._before.failed_rollouts],
+        )
         lines = [
             Line(
                 self._names[workload],
@@ -223,7 +243,9 @@ class Sections:
         return self._section("Rollouts that failed", lead, ("", "Outcome"), lines, len(failed))
 
     def _autoscalers(self) -> Section:
-        ranked = sorted((*habit, one.about) for one in self._now.summaries if (habit := _habit(one)))
+        ranked = sorted(
+            (*habit, summary.about) for summary in self._now.summaries if (habit := _habit(summary))
+        )
         lines = []
         for _, _, words, workload in ranked:
             before = self._earlier.get(workload)
@@ -232,15 +254,17 @@ class Sections:
             lines.append(
                 Line(self._names[workload], "", words, habit[2] if habit else "neither" if known else UNKNOWN)
             )
-        count = sum(one.minutesAtMax is not None for one in self._now.summaries)
+        count = sum(summary.minutesAtMax is not None for summary in self._now.summaries)
         lead = (
             self._none(f"{len(lines):,} of {count:,} did")
             if count
             else self._none("No workload had an autoscaler")
         )
-        lead += " " + self._compared(
-            lambda period: sum(bool(_habit(one)) for one in period.summaries)
-        ) * bool(count)
+        lead += " " + (
+            (self._compared(lambda period: sum(bool(_habit(summary)) for summary in period.summaries)))
+            if count
+            else ""
+        )
         return self._section(
             "Autoscalers that flap or sit at a bound", lead, ("", "What it did"), lines, len(lines)
         )

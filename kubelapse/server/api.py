@@ -141,7 +141,7 @@ def _cursor(request: HttpRequest) -> _Cursor | None:
         return None
     with suppress(ValueError, msgspec.DecodeError):
         cursor = msgspec.json.decode(base64.urlsafe_b64decode(text), type=_Cursor)
-        if min([cursor.snapshot.now, *(one.sealed for one in cursor.snapshot.clusters)]) >= 0:
+        if min([cursor.snapshot.now, *(cluster.sealed for cluster in cursor.snapshot.clusters)]) >= 0:
             return cursor
     raise UsageError("That 'cursor' is not one of ours. Take it from the Link header.")
 

@@ -62,13 +62,13 @@ class Metrics:
         self._reader = reader
         self._configured = targets
         self._shows_all = clusters is None
-        self._only = Filter(tuple(reader.clusters) if clusters is None else clusters)
+        self._filter = Filter(tuple(reader.clusters) if clusters is None else clusters)
         self._with_reported = kube_state_metrics
         self._families: dict[str, GaugeMetricFamily] = {}
 
     def collect(self) -> Iterator[Metric]:
         self._own_health()
-        if self._only.clusters:
+        if self._filter.clusters:
             self._incidents()
             self._daemonsets()
             self._scales()
@@ -84,7 +84,7 @@ class Metrics:
     def _own_health(self) -> None:
         reader = self._reader
         self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
-        for name in self._only.clusters:
+        for name in self._filter.clusters:
             is_seen = is_observed(reader, Filter((name,)), reader.now)
             self._add(
                 "kubelapse_cluster_observed", "Whether the cluster is being observed.", is_seen, cluster=name
@@ -97,7 +97,7 @@ class Metrics:
                     cluster=name,
                 )
         for condition in conditions_in(reader):
-            if condition.cluster in ("", *self._only.clusters) or self._shows_all:
+            if condition.cluster in ("", *self._filter.clusters) or self._shows_all:
                 labels = {
                     "cluster": condition.cluster,
                     "subject": str(condition.subject),
@@ -113,9 +113,9 @@ class Metrics:
             )
 
     def _incidents(self) -> None:
-        found = open_incidents(self._reader, self._only, self._reader.now)
+        found = open_incidents(self._reader, self._filter, self._reader.now)
         unmuted = Counter((cluster, values.severity) for _, cluster, values in found if not values.muted)
-        for cluster in self._only.clusters:
+        for cluster in self._filter.clusters:
             for severity in Severity:
                 count = unmuted[cluster, severity]
                 self._add(
@@ -177,7 +177,7 @@ class Metrics:
             wanted.append((DAEMONSETS, "kube_daemonset_status_", (*COUNTERS, "observedGeneration")))
         for dataset, prefix, fields in wanted:
             names = {field: prefix + _snake(field) for field in fields}
-            for row in state_at(self._reader, dataset, self._only, self._reader.now):
+            for row in state_at(self._reader, dataset, self._filter, self._reader.now):
                 labels = {
                     "cluster": row.workload.cluster,
                     "namespace": row.workload.namespace,
@@ -187,7 +187,7 @@ class Metrics:
                     self._add(name, dataset.fields[field].help, getattr(row.values, field, None), **labels)
 
     def _scales(self) -> None:
-        for row in state_at(self._reader, SCALES, self._only, self._reader.now):
+        for row in state_at(self._reader, SCALES, self._filter, self._reader.now):
             cluster, namespace, group, kind, name = row.workload
             if group not in ("", "apps"):
                 names = {
@@ -208,7 +208,7 @@ class Metrics:
                 )
 
     def _targets(self) -> None:
-        for found in self._configured.attainments(self._reader, self._only, self._reader.now):
+        for found in self._configured.attainments(self._reader, self._filter, self._reader.now):
             cluster, namespace, group, kind, name = found.about
             labels = {"target": found.name, "cluster": cluster, "namespace": namespace}
             labels |= {"group": group, "kind": kind, "name": name}

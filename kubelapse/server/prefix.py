@@ -16,7 +16,7 @@ class PrefixMiddleware:
         if prefix and path == prefix and scope["type"] == "http":
             # The pages' links are relative, so they need the slash.
             query = scope["query_string"].decode("latin-1")
-            app = RedirectResponse(f"{prefix}/" + f"?{query}" * bool(query))
+            app = RedirectResponse(f"{prefix}/" + (f"?{query}" if query else ""))
         elif prefix and path.startswith(f"{prefix}/"):
             raw_path = scope["raw_path"].removeprefix(prefix.encode())
             scope = {**scope, "path": path.removeprefix(prefix), "raw_path": raw_path}

@@ -44,9 +44,14 @@ def work_of(store: Store, settings: Settings) -> Iterator[Work]:
         yield Work(
             f"export {delivery.name}", (delivery.schedule, settings.targets), scheduler.run_forever, stop
         )
-    for one in settings.maintenance:
+    for maintenance in settings.maintenance:
         stop = threading.Event()
-        yield Work(f"maintenance {one.name}", one, partial(keep_storing_windows, store, one, stop), stop)
+        yield Work(
+            f"maintenance {maintenance.name}",
+            maintenance,
+            partial(keep_storing_windows, store, maintenance, stop),
+            stop,
+        )
 
 
 def deliveries_of(settings: Settings) -> list["Delivery"]:

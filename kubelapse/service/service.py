@@ -142,8 +142,8 @@ class Service:
         Scheduler(store, deliveries_of(settings), self.stopping).register()
         for maintenance in settings.maintenance:
             store_windows(store, maintenance)
-        for digest in {one.digest for one in self.settings.maintenance} - {
-            one.digest for one in settings.maintenance
+        for digest in {maintenance.digest for maintenance in self.settings.maintenance} - {
+            maintenance.digest for maintenance in settings.maintenance
         }:
             end_windows(store, digest, wall_clock())
         for name, (work, thread) in list(self._work.items()):
@@ -152,8 +152,8 @@ class Service:
                 # One that is still busy is no danger: the store lets only one deliver each thing.
                 thread.join(_FLUSH_SECONDS)
                 del self._work[name]
-        for route in {one.name for one in self.settings.notifications} - {
-            one.name for one in settings.notifications
+        for route in {route.name for route in self.settings.notifications} - {
+            route.name for route in settings.notifications
         }:
             with store.writing() as connection:
                 put_condition(connection, CollectorCondition(Job(JobKind.ROUTE, route)), wall_clock())
@@ -165,7 +165,9 @@ class Service:
 
     def _run_on_time(self, work: Work) -> None:
         """By a clock that is far ahead, a schedule would close windows that have yet to begin."""
-        while self._is_clock_in_doubt and not any(one.has_tried.is_set() for one in self._recorders):
+        while self._is_clock_in_doubt and not any(
+            recorder.has_tried.is_set() for recorder in self._recorders
+        ):
             if work.stop.wait(_STORE_CHECK_SECONDS / 10):
                 return
         work.run()

@@ -66,23 +66,30 @@ class ArrayReader:
         self,
         connection: Connection,
         source: Source,
-        among: ObjectFilter,
+        object_filter: ObjectFilter,
         fields: tuple[str, ...],
         span: Interval,
     ) -> list[tuple[int, list[int], Columns]]:
         """In order of id, each object's id, its rows' times, and their events and fields as stored."""
         span = self._sealed(source, span)
-        ids = ",".join(str(life[0]) for life in fetch_rows(connection, queries.lives(source, span, among)))
+        ids = ",".join(
+            str(life[0]) for life in fetch_rows(connection, queries.lives(source, span, object_filter))
+        )
         query = queries.arrays(source.dataset.name, ("event", *fields), False)
         found = fetch_arrays(connection, query, before=span.start, until=span.end, ids=ids)
         return [(object_id, times, columns) for object_id, times, *columns in found]
 
     def times_of_note(
-        self, source: Source, among: ObjectFilter, fields: tuple[str, ...], span: Interval, buckets: int
+        self,
+        source: Source,
+        object_filter: ObjectFilter,
+        fields: tuple[str, ...],
+        span: Interval,
+        buckets: int,
     ) -> set[int]:
         """Of the rows that change the fields or, with `buckets`, only of those that a chart can show."""
         with self._store.reading() as connection:
-            found = self._arrays(connection, source, among, fields, span)
+            found = self._arrays(connection, source, object_filter, fields, span)
         return {
             times[at]
             for _, times, columns in found
@@ -92,7 +99,7 @@ class ArrayReader:
     def points(
         self,
         sources: Sequence[Source],
-        among: ObjectFilter,
+        object_filter: ObjectFilter,
         fields: tuple[str, ...],
         pick: Callable[..., T],
         span: Interval,
@@ -103,23 +110,28 @@ class ArrayReader:
         with self._store.reading() as connection:
             # A kind has several sources if its plural has changed. The ids put their objects in order.
             found = sorted(
-                chain.from_iterable(self._arrays(connection, one, among, fields, span) for one in sources),
+                chain.from_iterable(
+                    self._arrays(connection, resource, object_filter, fields, span) for resource in sources
+                ),
                 key=itemgetter(0),
             )
             for _, times, columns in found:
                 if len(kept := rows_for_chart(times, columns, span, buckets)) < len(times):
-                    times, columns = [times[at] for at in kept], [[one[at] for at in kept] for one in columns]
+                    times, columns = (
+                        [times[at] for at in kept],
+                        [[column[at] for at in kept] for column in columns],
+                    )
                 kept_times += times
                 lines += zip(*columns, strict=True)
                 ends.append(len(lines))
-            nodes = [node for _, _, node in self._decoder.objects(connection, [one[0] for one in found])]
+            nodes = [node for _, _, node in self._decoder.objects(connection, [life[0] for life in found])]
             values = list(self._decoder.picked(connection, sources[0].dataset, fields, pick, lines))
         return Points(nodes, ends, kept_times, values)
 
     def tracks(
         self,
         source: Source,
-        among: ObjectFilter,
+        object_filter: ObjectFilter,
         fields: tuple[str, ...],
         span: Interval,
         seldom_change: bool,
@@ -127,7 +139,7 @@ class ArrayReader:
         """Like `points`, for many workloads. Each starts with the row in force when the span does."""
         span = self._sealed(source, span)
         with self._store.reading() as connection:
-            lives = fetch_rows(connection, queries.lives(source, span, among))
+            lives = fetch_rows(connection, queries.lives(source, span, object_filter))
         pages = (
             self._lives(source, page, fields, span, seldom_change) for page in chunks(lives, _OBJECTS_AT_ONCE)
         )

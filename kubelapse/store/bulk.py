@@ -71,7 +71,7 @@ def one_of(column: ColumnElement[int], numbers: Iterable[object]) -> ColumnEleme
     return _OneOf(column, ",".join(map(str, numbers)))
 
 
-def among_ids(column: ColumnElement[int]) -> ColumnElement[bool]:
+def one_of_ids(column: ColumnElement[int]) -> ColumnElement[bool]:
     """Like `one_of`, for a statement that is kept. The numbers are its parameter `ids`."""
     return _OneOf(column, bindparam("ids", type_=Text))
 

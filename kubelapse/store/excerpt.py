@@ -47,9 +47,9 @@ class _Object(NamedTuple):
 class Excerpt:
     """A table that it does not know is left out. Ask for the tables in the order of `copying.TABLES`."""
 
-    def __init__(self, connection: Connection, only: Filter, span: Interval) -> None:
+    def __init__(self, connection: Connection, filter: Filter, span: Interval) -> None:
         self._connection = connection
-        self._only = only
+        self._filter = filter
         self._end = span.end
         # The state in force at the start is dated just before it, where readers look for it.
         self._start = span.start - 1
@@ -58,7 +58,7 @@ class Excerpt:
         }
         clusters = connection.execute(select(*schema.clusters.c["id", "name"])).tuples()
         self._clusters = {
-            number: name for number, name in clusters if name in only.clusters or not only.clusters
+            number: name for number, name in clusters if name in filter.clusters or not filter.clusters
         }
         self._sources: dict[int, Source] = {
             number: Source(number, self._clusters[cluster], Resource(*rest))
@@ -67,13 +67,13 @@ class Excerpt:
         }
         self._decoder = Decoder(self._sources, Lookups(), FULL_ACCESS)
         every = map(_Object._make, connection.execute(select(schema.objects)))
-        self._objects = {one.id: one for one in every if self._wants(one)}
+        self._objects = {stored.id: stored for stored in every if self._wants(stored)}
         # Which custom kinds the other namespaces have is theirs too.
-        used = {one.resource_id for one in self._objects.values()}
+        used = {stored.resource_id for stored in self._objects.values()}
         self._resources = {
             number
             for number, source in self._sources.items()
-            if number in used or not only.namespaces or source.resource.group in _BUILT_IN_GROUPS
+            if number in used or not filter.namespaces or source.resource.group in _BUILT_IN_GROUPS
         }
         self._texts: set[int] = set()
         self._new_texts: dict[bytes, tuple[int, str]] = {}
@@ -104,30 +104,34 @@ class Excerpt:
                 return chain((row for row in rows if row[0] in self._texts), new)
         return self._changes(table, rows) if table in schema.changes.values() else ()
 
-    def _wants(self, one: _Object) -> bool:
-        source = self._sources.get(one.resource_id)
-        if not source or one.added >= self._end or (one.deleted or FOREVER) <= self._start:
+    def _wants(self, stored: _Object) -> bool:
+        source = self._sources.get(stored.resource_id)
+        if not source or stored.added >= self._end or (stored.deleted or FOREVER) <= self._start:
             return False
         dataset = source.resource.dataset
         # Placements and audits need the nodes. An incident is judged by its rows.
         return dataset in (NODES.name, INCIDENTS.name) or self._allows(
-            one.name if dataset == NAMESPACES.name else one.namespace
+            stored.name if dataset == NAMESPACES.name else stored.namespace
         )
 
     def _allows(self, namespace: str) -> bool:
-        return not self._only.namespaces or (bool(namespace) and is_named(namespace, self._only.namespaces))
+        return not self._filter.namespaces or (
+            bool(namespace) and is_named(namespace, self._filter.namespaces)
+        )
 
-    def _clipped(self, one: _Object) -> _Object:
-        is_deleted = one.deleted is not None and one.deleted < self._end
-        return one._replace(added=max(one.added, self._start), deleted=one.deleted if is_deleted else None)
+    def _clipped(self, stored: _Object) -> _Object:
+        is_deleted = stored.deleted is not None and stored.deleted < self._end
+        return stored._replace(
+            added=max(stored.added, self._start), deleted=stored.deleted if is_deleted else None
+        )
 
     def _observed(self, rows: Iterator[RawRow]) -> Iterator[RawRow]:
         """The other namespaces must read as not observed, and not as empty."""
-        kept = {one.namespace for one in self._objects.values()} - {""}
+        kept = {stored.namespace for stored in self._objects.values()} - {""}
         for resource, namespace, since, until in rows:
             if resource not in self._resources or since >= self._end or (until or FOREVER) <= self._start:
                 continue
-            is_split = self._only.namespaces and self._sources[resource].resource.dataset not in (
+            is_split = self._filter.namespaces and self._sources[resource].resource.dataset not in (
                 NODES.name,
                 NAMESPACES.name,
             )
@@ -151,7 +155,7 @@ class Excerpt:
                 kept = [
                     (number, time, *row[2:]) for time, row in self._in_span([(row[1], row) for row in own])
                 ]
-                if dataset is INCIDENTS and self._only.namespaces:
+                if dataset is INCIDENTS and self._filter.namespaces:
                     kept = self._own_part(self._objects.pop(number), kept)
                 self._texts.update(row[at] for row in kept for at in places)
                 yield from kept
@@ -172,7 +176,7 @@ class Excerpt:
         for row in self._decoder.rows(self._connection, INCIDENTS, rows):
             values = row.values
             assert values
-            if own := own_parts(values, self._only):
+            if own := own_parts(values, self._filter):
                 kept.append((row.time, narrowed(values, own)))
             elif kept and not (last := kept[-1][1]).closed:
                 kept.append(
@@ -202,26 +206,26 @@ class Excerpt:
 
     def _mutes(self, rows: Iterator[RawRow]) -> Iterator[RawRow]:
         """Each pattern is replaced by the names in the copy that it matches. A reason could say anything."""
-        objects = [(self._sources[one.resource_id], one) for one in self._objects.values()]
+        objects = [(self._sources[stored.resource_id], stored) for stored in self._objects.values()]
         names = Pattern(
             clusters=tuple(self._clusters.values()),
-            namespaces=tuple({one.namespace for _, one in objects} - {""}),
+            namespaces=tuple({stored.namespace for _, stored in objects} - {""}),
             workloads=tuple(
                 {
                     name
-                    for source, one in objects
+                    for source, stored in objects
                     if source.dataset in WORKLOAD_DATASETS
-                    for name in (one.name, f"{one.namespace}/{one.name}")
+                    for name in (stored.name, f"{stored.namespace}/{stored.name}")
                 }
             ),
-            nodes=tuple({one.name for source, one in objects if source.dataset is NODES}),
+            nodes=tuple({stored.name for source, stored in objects if source.dataset is NODES}),
         )
-        incidents = {one.uid for source, one in objects if source.dataset is INCIDENTS}
+        incidents = {stored.uid for source, stored in objects if source.dataset is INCIDENTS}
         for number, since, until, incident, text, reason, selector, _ in rows:
             if since >= self._end or until <= self._start:
                 continue
             pattern = own = msgspec.json.decode(text, type=Pattern)
-            if self._only.clusters or self._only.namespaces:
+            if self._filter.clusters or self._filter.namespaces:
                 matched = (
                     tuple(sorted(name for name in known if wanted and is_named(name, wanted)))
                     for wanted, known in zip(pattern, names, strict=True)

@@ -29,7 +29,7 @@ class Notice(NamedTuple):
     # How many the incident had.
     nodes: int = 0
     workloads: int = 0
-    # How the last try ended, as an `Outcome` and in words. The outcome is None during a try.
+    # How the last try ended, as a `SendResult` and in words. The outcome is None during a try.
     outcome: str | None = None
     failure: str | None = None
     # JSON array of digests, which stand for the recipients that have it already.

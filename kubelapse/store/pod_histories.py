@@ -94,7 +94,7 @@ def append(
         if node and str(node) != indexed:
             nodes[object_id] = str(node)
     new = {object_id for object_id, row in zip(object_ids, rows, strict=True) if row.event is Event.ADDED}
-    insert_rows(connection, pod_histories, [(one, histories.pop(one)) for one in sorted(new)])
+    insert_rows(connection, pod_histories, [(added_id, histories.pop(added_id)) for added_id in sorted(new)])
     execute_for_each(
         connection,
         "UPDATE pod_histories SET history = history || ? WHERE object_id = ?",
@@ -127,22 +127,24 @@ class PodReader:
         self._check_horizon = check_horizon
 
     def _histories(
-        self, source: Source, span: Interval, among: ObjectFilter, *conditions: ColumnElement[bool]
+        self, source: Source, span: Interval, object_filter: ObjectFilter, *conditions: ColumnElement[bool]
     ) -> Iterator[tuple[int, list[Row[PodValues]]]]:
         """For each pod that lived in the span, in order: when it came, and its rows up to the span's end."""
         query = _PODS.where(
             objects.c.added < span.end,
             or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start),
-            *among._replace(node=None).conditions(source),
+            *object_filter._replace(node=None).conditions(source),
             *conditions,
         )
-        if among.node is not None:
-            number = select(as_type(texts.c.id, Text)).filter_by(digest=digest(source.cluster, among.node))
+        if object_filter.node is not None:
+            number = select(as_type(texts.c.id, Text)).filter_by(
+                digest=digest(source.cluster, object_filter.node)
+            )
             query = query.where(objects.c.node == number.scalar_subquery())
         with self._store.reading() as connection:
             ids = [
-                one
-                for (one,) in fetch_rows(
+                object_id
+                for (object_id,) in fetch_rows(
                     connection, query.with_only_columns(objects.c.id).order_by(objects.c.added)
                 )
             ]
@@ -162,13 +164,15 @@ class PodReader:
                     for entry in own
                     if added + entry.offset < span.end
                 ]
-                yield added, [row for row in rows if among.node in (None, row.node)]
+                yield added, [row for row in rows if object_filter.node in (None, row.node)]
 
-    def latest(self, source: Source, before: int, among: ObjectFilter) -> Iterator[Row[PodValues]]:
-        return (rows[-1] for _, rows in self._histories(source, Interval(before, before), among) if rows)
+    def latest(self, source: Source, before: int, object_filter: ObjectFilter) -> Iterator[Row[PodValues]]:
+        return (
+            rows[-1] for _, rows in self._histories(source, Interval(before, before), object_filter) if rows
+        )
 
     def with_words(
-        self, source: Source, span: Interval, among: ObjectFilter, words: Sequence[str]
+        self, source: Source, span: Interval, object_filter: ObjectFilter, words: Sequence[str]
     ) -> Iterator[Row[PodValues]]:
         """The rows in force during the span, of at least the pods whose reason has had the words."""
         # A reason is the fourth value, and the three before it are never text of the cluster's.
@@ -186,13 +190,15 @@ class PodReader:
             numbers = connection.scalars(matching.limit(_FEW_MATCHES + 1)).all()
         mentions = [pod_histories.c.history.contains(f",{number:x},") for number in numbers]
         is_candidate = or_(false(), *mentions) if len(numbers) <= _FEW_MATCHES else true()
-        for _, rows in self._histories(source, span, among, is_candidate):
+        for _, rows in self._histories(source, span, object_filter, is_candidate):
             yield from rows[max(sum(row.time <= span.start for row in rows) - 1, 0) :]
 
-    def changes(self, source: Source, span: Interval, among: ObjectFilter) -> Iterator[Row[PodValues]]:
+    def changes(
+        self, source: Source, span: Interval, object_filter: ObjectFilter
+    ) -> Iterator[Row[PodValues]]:
         """In time order. It holds the rows of the pods that are alive at the time that it has reached."""
         waiting: list[tuple[int, int, Row[PodValues]]] = []
-        for added, rows in self._histories(source, span, among):
+        for added, rows in self._histories(source, span, object_filter):
             while waiting and waiting[0][0] < added:
                 yield heapq.heappop(waiting)[2]
             for row in rows:

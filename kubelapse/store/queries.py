@@ -10,7 +10,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.rows import Event
-from kubelapse.store.bulk import JsonArray, JsonObject, Statement, among_ids, one_of
+from kubelapse.store.bulk import JsonArray, JsonObject, Statement, one_of, one_of_ids
 from kubelapse.store.decoding import Source
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
 from kubelapse.store.texts import digest
@@ -88,24 +88,24 @@ def _latest(dataset: str) -> Statement:
     )
 
 
-def latest(source: Source, among: ObjectFilter) -> Statement:
+def latest(source: Source, object_filter: ObjectFilter) -> Statement:
     """Each live object's last row before a time. Its parameter is `before`."""
     dataset = source.dataset.name
-    query = _latest(dataset).where(*among.conditions(source))
-    if among.unless:
-        field, usual = among.unless
+    query = _latest(dataset).where(*object_filter.conditions(source))
+    if object_filter.unless:
+        field, usual = object_filter.unless
         numbers = select(texts.c.id).where(texts.c.digest.in_(digest(source.cluster, text) for text in usual))
         query = query.where(changes[dataset].c[field].not_in(numbers))
     return query
 
 
-def groups(source: Source, fields: tuple[str, ...], among: ObjectFilter) -> Statement:
+def groups(source: Source, fields: tuple[str, ...], object_filter: ObjectFilter) -> Statement:
     """Like `latest`, grouped by the fields: the rows' times by object id as JSON, then the fields."""
     table = changes[source.dataset.name]
     query = _latest(source.dataset.name).with_only_columns(
         JsonObject(table.c.object_id, table.c.time), *table.c[fields]
     )
-    return query.where(*among.conditions(source)).group_by(*table.c[fields])
+    return query.where(*object_filter.conditions(source)).group_by(*table.c[fields])
 
 
 def _in_span(dataset: str) -> tuple[ColumnElement[bool], ...]:
@@ -123,11 +123,14 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
     """
     table = changes[dataset]
     columns = (table.c[tuple(field.split(" or "))] for field in ("time", *fields))
-    parts = [JsonArray(func.coalesce(*one) if len(one) > 1 else one[0], table.c.time) for one in columns]
+    parts = [
+        JsonArray(func.coalesce(*column) if len(column) > 1 else column[0], table.c.time)
+        for column in columns
+    ]
     each = (
         _joined(dataset)
         .with_only_columns(objects.c.id, *parts)
-        .where(among_ids(objects.c.id), *_in_span(dataset))
+        .where(one_of_ids(objects.c.id), *_in_span(dataset))
     )
     if seldom_change:
         # Looking up the row before costs less than fetching many fields.
@@ -136,11 +139,11 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
     return each.group_by(objects.c.id).order_by(objects.c.id)
 
 
-def lives(source: Source, span: Interval, among: ObjectFilter) -> Statement:
+def lives(source: Source, span: Interval, object_filter: ObjectFilter) -> Statement:
     """The id, namespace, name and deletion of each object that was alive in the span, by name and age."""
     return (
         select(*objects.c["id", "namespace", "name", "deleted"])
-        .where(objects.c.added < span.end, *among.conditions(source))
+        .where(objects.c.added < span.end, *object_filter.conditions(source))
         .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
         .order_by(*objects.c["namespace", "name", "added"])
     )
@@ -153,13 +156,17 @@ def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:
     )
 
 
-def of_sources(sources: Sequence[Source], among: ObjectFilter) -> Statement:
+def of_sources(sources: Sequence[Source], object_filter: ObjectFilter) -> Statement:
     dataset = sources[0].dataset.name
     # One object's changes are found through its name. For many, that index would have SQLite sort the whole
     # range again for every page.
-    query = _joined(dataset).where(*among.conditions(*sources, by_index=among.is_narrow))
+    query = _joined(dataset).where(*object_filter.conditions(*sources, by_index=object_filter.is_narrow))
     # A list gives thousands of rows one time, so those must not be found by their time either.
-    return query if among.times is None else query.where(one_of(changes[dataset].c.time + 0, among.times))
+    return (
+        query
+        if object_filter.times is None
+        else query.where(one_of(changes[dataset].c.time + 0, object_filter.times))
+    )
 
 
 @cache
@@ -174,20 +181,22 @@ def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> Column
     return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
 
 
-def histories(source: Source, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
+def histories(source: Source, object_filter: ObjectFilter, fields: tuple[str, ...]) -> Statement:
     """The rows of each object that is not gone at `before`, up to `until`.
 
     With `fields`, it leaves out the rows that have the same ones as the row before, unless they delete.
     """
     table = changes[dataset := source.dataset.name]
-    query = _joined(dataset).where(_NOT_GONE, table.c.time < bindparam("until"), *among.conditions(source))
+    query = _joined(dataset).where(
+        _NOT_GONE, table.c.time < bindparam("until"), *object_filter.conditions(source)
+    )
     if fields:
         is_edge = table.c.event.in_([STORED_EVENTS.index(event) for event in (Event.ADDED, Event.DELETED)])
         query = query.where(or_(is_edge, func.coalesce(_differs_from_previous(dataset, fields), true())))
     return query
 
 
-def unchanged_since(source: Source, among: ObjectFilter, fields: tuple[str, ...]) -> Statement:
+def unchanged_since(source: Source, object_filter: ObjectFilter, fields: tuple[str, ...]) -> Statement:
     """Each live object's id, and since when these fields have held. Its parameter is `before`."""
     table = changes[source.dataset.name]
     other, first = table.alias(), table.alias()
@@ -200,12 +209,12 @@ def unchanged_since(source: Source, among: ObjectFilter, fields: tuple[str, ...]
     since = select(func.min(first.c.time)).where(
         first.c.object_id == table.c.object_id, first.c.time > func.coalesce(after, 0)
     )
-    return latest(source, among).with_only_columns(
+    return latest(source, object_filter).with_only_columns(
         table.c.object_id, since.correlate(table).scalar_subquery()
     )
 
 
-def reasons(source: Source, among: ObjectFilter, words: Sequence[str]) -> Statement:
+def reasons(source: Source, object_filter: ObjectFilter, words: Sequence[str]) -> Statement:
     """For each name, reason and detail: on how many nodes it held, and when it last began.
 
     Each of the words must be in the reason or the detail. Its parameters are `before` and `until`.
@@ -218,7 +227,11 @@ def reasons(source: Source, among: ObjectFilter, words: Sequence[str]) -> Statem
         _joined(dataset)
         .with_only_columns(*keys, func.count(objects.c.node.distinct()), func.max(table.c.time))
         .where(
-            table.c.reason.is_not(None), *mentions, _NOT_GONE, *_in_span(dataset), *among.conditions(source)
+            table.c.reason.is_not(None),
+            *mentions,
+            _NOT_GONE,
+            *_in_span(dataset),
+            *object_filter.conditions(source),
         )
         .group_by(*keys)
         .subquery()
@@ -264,16 +277,16 @@ def last_changed(dataset: str, object_ids: Sequence[int], span: Interval) -> Sta
     return select(last).where(one_of(objects.c.id, object_ids)).order_by(last.desc().nulls_last())
 
 
-def names_with(source: Source, among: ObjectFilter, field: str, text: str) -> Statement:
+def names_with(source: Source, object_filter: ObjectFilter, field: str, text: str) -> Statement:
     table = changes[source.dataset.name]
     number = select(texts.c.id).filter_by(digest=digest(source.cluster, text)).scalar_subquery()
     has_had = select(table).where(table.c.object_id == objects.c.id, table.c[field] == number).exists()
-    return select(objects.c.name).where(*among.conditions(source), has_had)
+    return select(objects.c.name).where(*object_filter.conditions(source), has_had)
 
 
-def deletions(source: Source, span: Interval, among: ObjectFilter) -> Statement:
+def deletions(source: Source, span: Interval, object_filter: ObjectFilter) -> Statement:
     return _joined(dataset := source.dataset.name).where(
-        *among.conditions(source),
+        *object_filter.conditions(source),
         objects.c.deleted.between(span.start, span.end - 1),
         changes[dataset].c.time == objects.c.deleted,
     )

@@ -66,33 +66,35 @@ class CachingReader(Reader):
         super().__init__(store, access, clock)
 
     def latest(
-        self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
+        self, source: Source[StoredV], before: int, object_filter: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
         # Pods are too many to keep.
-        if among != ALL or source.resource.dataset == PODS.name:
-            return super().latest(source, before, among)
+        if object_filter != ALL or source.resource.dataset == PODS.name:
+            return super().latest(source, before, object_filter)
         sealed = self.clusters[source.cluster].sealed
         rows = self._past(source, before) if before < sealed else self._present(source, sealed).values()
         return cast("Iterator[Row[StoredV]]", iter(rows))
 
-    def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
+    def groups(
+        self, source: Source, before: int, object_filter: ObjectFilter, fields: tuple[str, ...]
+    ) -> Groups:
         sealed = self.clusters[source.cluster].sealed
-        if among != ALL or before < sealed:
-            return super().groups(source, before, among, fields)
+        if object_filter != ALL or before < sealed:
+            return super().groups(source, before, object_filter, fields)
         known_at, groups = self._cache.groups.get((source.id, fields), (FOREVER, {}))
         if self._can_catch_up(source, known_at):
             groups = _regrouped(groups, fields, super().changes([source], known_at, sealed))
         else:
-            groups = super().groups(source, sealed, among, fields)
+            groups = super().groups(source, sealed, object_filter, fields)
         self._cache.groups[source.id, fields] = (sealed, groups)
         return groups
 
     def changes(
-        self, sources: Sequence[Source[StoredV]], since: int, until: int, among: ObjectFilter = ALL
+        self, sources: Sequence[Source[StoredV]], since: int, until: int, object_filter: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
         # Nearly every view reads all of its range's incidents.
-        if among != ALL or any(source.dataset.name != INCIDENTS.name for source in sources):
-            return super().changes(sources, since, until, among)
+        if object_filter != ALL or any(source.dataset.name != INCIDENTS.name for source in sources):
+            return super().changes(sources, since, until, object_filter)
         rows = heapq.merge(*(self._incidents(source, since, until) for source in sources), key=_time)
         return cast("Iterator[Row[StoredV]]", rows)
 

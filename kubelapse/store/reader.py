@@ -90,11 +90,13 @@ class Reader:
         if snapshot:
             self.now = min(self.now, snapshot.now)
             self.clusters = {
-                one.name: one._replace(sealed=min(one.sealed, self.clusters[one.name].sealed))
-                for one in snapshot.clusters
-                if one.name in self.clusters
+                cluster.name: cluster._replace(sealed=min(cluster.sealed, self.clusters[cluster.name].sealed))
+                for cluster in snapshot.clusters
+                if cluster.name in self.clusters
             }
-            self.sources = {key: one for key, one in self.sources.items() if one.cluster in self.clusters}
+            self.sources = {
+                key: resource for key, resource in self.sources.items() if resource.cluster in self.clusters
+            }
         self.arrays = ArrayReader(store, self.clusters, self._decoder, self._check_horizon)
 
     @property
@@ -147,12 +149,12 @@ class Reader:
         rows.sort(key=lambda row: (row.values is not None, row.time))
         return {(row.workload.cluster, row.workload.name): row.labels for row in rows}
 
-    def resolved(self, only: Filter) -> Filter:
+    def resolved(self, filter: Filter) -> Filter:
         """The filter, with the namespaces that its namespace selector stands for."""
-        if not (selector := only.namespace_selector):
-            return only
+        if not (selector := filter.namespace_selector):
+            return filter
         selected = (name for name, labels in self.namespace_labels.items() if selects(selector, labels))
-        return replace(only, selected_namespaces=frozenset(selected))
+        return replace(filter, selected_namespaces=frozenset(selected))
 
     def _lookups(self, connection: Connection) -> Lookups:
         return Lookups()
@@ -189,22 +191,24 @@ class Reader:
             return namespaces
         return tuple({*namespaces, *(name for name in self._namespaces if is_named(name, namespaces))})
 
-    def workloads(self, source: Source, since: int, among: ObjectFilter = ALL) -> set[Workload]:
+    def workloads(self, source: Source, since: int, object_filter: ObjectFilter = ALL) -> set[Workload]:
         """The objects that have existed at any time from `since` on."""
-        query = select(objects.c.namespace, objects.c.name).where(*among.conditions(source))
+        query = select(objects.c.namespace, objects.c.name).where(*object_filter.conditions(source))
         query = query.where(or_(objects.c.deleted.is_(None), objects.c.deleted >= since))
         with self.store.reading() as connection:
             return {source.workload(namespace, name) for namespace, name in connection.execute(query)}
 
-    def names_with(self, source: Source, among: ObjectFilter, field: str, text: str) -> set[str]:
+    def names_with(self, source: Source, object_filter: ObjectFilter, field: str, text: str) -> set[str]:
         with self.store.reading() as connection:
-            return set(connection.scalars(queries.names_with(source, among, field, text)))
+            return set(connection.scalars(queries.names_with(source, object_filter, field, text)))
 
-    def time_lived(self, sources: Sequence[Source], since: int, until: int, among: ObjectFilter) -> int:
+    def time_lived(
+        self, sources: Sequence[Source], since: int, until: int, object_filter: ObjectFilter
+    ) -> int:
         """The objects' lifetimes within the range, added up."""
         start = case((objects.c.added > since, objects.c.added), else_=since)
         end = case((objects.c.deleted < until, objects.c.deleted), else_=until)
-        query = select(func.sum(end - start)).where(end > start, *among.conditions(*sources))
+        query = select(func.sum(end - start)).where(end > start, *object_filter.conditions(*sources))
         with self.store.reading() as connection:
             return int(connection.scalar(query) or 0)
 
@@ -247,24 +251,26 @@ class Reader:
         return until if until <= self.now else FOREVER
 
     def latest(
-        self, source: Source[StoredV], before: int, among: ObjectFilter = ALL
+        self, source: Source[StoredV], before: int, object_filter: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
         """The last change of each object that was alive just before `before`, observed then or not."""
         dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
         if source.resource.dataset == PODS.name:
-            return cast("Iterator[Row[StoredV]]", self._pods.latest(source, before, among))
+            return cast("Iterator[Row[StoredV]]", self._pods.latest(source, before, object_filter))
         # Each follows an index. In the order of their ids, the change rows lie next to each other.
-        by_name = among.namespaces or source.namespaces or dataset.name == PLACEMENTS.name
-        leading = () if among.is_narrow else ("namespace", "name") if by_name else ("node",)
+        by_name = object_filter.namespaces or source.namespaces or dataset.name == PLACEMENTS.name
+        leading = () if object_filter.is_narrow else ("namespace", "name") if by_name else ("node",)
         key = objects.c[(*leading, "id")]
-        return self._pages(dataset, queries.latest(source, among), list(key), before, before=before)
+        return self._pages(dataset, queries.latest(source, object_filter), list(key), before, before=before)
 
-    def groups(self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]) -> Groups:
+    def groups(
+        self, source: Source, before: int, object_filter: ObjectFilter, fields: tuple[str, ...]
+    ) -> Groups:
         """What `latest` would give, grouped by the database. That saves making a row for each object."""
         dataset, before = source.dataset, min(before, self.clusters[source.cluster].sealed)
         with self.store.looking_up() as connection:
             self._check_horizon(connection, dataset, before)
-            query = queries.groups(source, fields, among)
+            query = queries.groups(source, fields, object_filter)
             if not (found := fetch_rows(connection, query, before=before)):
                 return {}
             members, *columns = zip(*found, strict=True)
@@ -279,20 +285,20 @@ class Reader:
             return {workload.name for workload, _, _ in self._decoder.objects(connection, object_ids)}
 
     def histories(
-        self, source: Source[StoredV], since: int, among: ObjectFilter, fields: tuple[str, ...] = ()
+        self, source: Source[StoredV], since: int, object_filter: ObjectFilter, fields: tuple[str, ...] = ()
     ) -> list[list[Row[StoredV]]]:
         """For each object that has existed from `since` on, all its rows, or those that change the fields."""
         query, until = (
-            queries.histories(source, among, fields),
+            queries.histories(source, object_filter, fields),
             self.clusters[source.cluster].sealed,
         )
         rows = self._fetch(source.dataset, query, before=since, until=until)
         rows.sort(key=attrgetter("object_id", "time"))
         return [list(own) for _, own in groupby(rows, attrgetter("object_id"))]
 
-    def beginnings(self, source: Source, among: ObjectFilter) -> dict[str, tuple[int, int]]:
+    def beginnings(self, source: Source, object_filter: ObjectFilter) -> dict[str, tuple[int, int]]:
         """By uid, each object's id and the time of its first row."""
-        query = select(*objects.c["uid", "id", "added"]).where(*among.conditions(source))
+        query = select(*objects.c["uid", "id", "added"]).where(*object_filter.conditions(source))
         with self.store.reading() as connection:
             found = fetch_rows(
                 connection, query.where(objects.c.added < self.clusters[source.cluster].sealed)
@@ -300,41 +306,41 @@ class Reader:
         return {uid: (number, added) for uid, number, added in found}
 
     def unchanged_since(
-        self, source: Source, before: int, among: ObjectFilter, fields: tuple[str, ...]
+        self, source: Source, before: int, object_filter: ObjectFilter, fields: tuple[str, ...]
     ) -> dict[int, int]:
         """By object id, the time of the row since which these fields have had their latest values."""
-        query = queries.unchanged_since(source, among, fields)
+        query = queries.unchanged_since(source, object_filter, fields)
         before = min(before, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
             return dict(connection.execute(query, {"before": before}).all())
 
     def reasons(
-        self, source: Source, span: Interval, among: ObjectFilter, words: Sequence[str]
+        self, source: Source, span: Interval, object_filter: ObjectFilter, words: Sequence[str]
     ) -> list[HeldReason]:
         until = min(span.end, self.clusters[source.cluster].sealed)
         parameters = {"before": span.start, "until": until}
         with self.store.reading() as connection:
-            found = connection.execute(queries.reasons(source, among, words), parameters)
+            found = connection.execute(queries.reasons(source, object_filter, words), parameters)
             return [HeldReason(source.workload(namespace, name), *rest) for namespace, name, *rest in found]
 
     def pods_with(
-        self, source: Source[StoredV], span: Interval, among: ObjectFilter, words: Sequence[str]
+        self, source: Source[StoredV], span: Interval, object_filter: ObjectFilter, words: Sequence[str]
     ) -> Iterator[Row[StoredV]]:
         span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
-        return cast("Iterator[Row[StoredV]]", self._pods.with_words(source, span, among, words))
+        return cast("Iterator[Row[StoredV]]", self._pods.with_words(source, span, object_filter, words))
 
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""
         if dataset.name == PODS.name:
             [source] = (
-                one
-                for one in self.sources_of(dataset)
-                if one.workload(row.workload.namespace, row.workload.name) == row.workload
+                resource
+                for resource in self.sources_of(dataset)
+                if resource.workload(row.workload.namespace, row.workload.name) == row.workload
             )
             found = self.latest(
                 source, row.time, ObjectFilter((row.workload.namespace,), (row.workload.name,))
             )
-            return next((one for one in found if one.object_id == row.object_id), None)
+            return next((earlier for earlier in found if earlier.object_id == row.object_id), None)
         query = queries.earlier(dataset.name).limit(1)
         return next(iter(self._fetch(dataset, query, object_id=row.object_id, before=row.time)), None)
 
@@ -348,7 +354,7 @@ class Reader:
         return self._fetch(dataset, queries.last_before(dataset.name, object_ids), before=before)
 
     def changes(
-        self, sources: Sequence[Source[StoredV]], since: int, until: int, among: ObjectFilter = ALL
+        self, sources: Sequence[Source[StoredV]], since: int, until: int, object_filter: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
         """Stored changes in time order. The sources all feed one dataset."""
         if not sources:
@@ -357,12 +363,14 @@ class Reader:
         sealed = {source.cluster: self.clusters[source.cluster].sealed for source in sources}
         if dataset.name == PODS.name:
             each = (
-                self._pods.changes(one, Interval(since, min(until, sealed[one.cluster])), among)
-                for one in sources
+                self._pods.changes(
+                    resource, Interval(since, min(until, sealed[resource.cluster])), object_filter
+                )
+                for resource in sources
             )
             return cast("Iterator[Row[StoredV]]", heapq.merge(*each, key=attrgetter("time")))
         table = changes[dataset.name]
-        query = queries.of_sources(sources, among)
+        query = queries.of_sources(sources, object_filter)
         query = query.where(table.c.time < min(until, max(sealed.values())))
         rows = self._pages(dataset, query, [table.c.time, table.c.object_id], since, table.c.time >= since)
         return rows if len(sealed) == 1 else (row for row in rows if row.time < sealed[row.workload.cluster])
@@ -390,16 +398,20 @@ class Reader:
                 since = connection.scalar(query.offset(limit - 1).limit(1)) or since
         return self._fetch(dataset, queries.newest(ends, since, object_ids, without).limit(limit))
 
-    def object_ids(self, source: Source, span: Interval, among: ObjectFilter, most: int | None) -> list[int]:
+    def object_ids(
+        self, source: Source, span: Interval, object_filter: ObjectFilter, most: int | None
+    ) -> list[int]:
         """Of the objects that existed in the span, without those that hold a DaemonSet's rules."""
-        query = queries.lives(source, span, among).with_only_columns(objects.c.id)
+        query = queries.lives(source, span, object_filter).with_only_columns(objects.c.id)
         if source.dataset is PLACEMENTS:
             query = query.where(objects.c.node != "")
         with self.store.reading() as connection:
             return [number for (number,) in fetch_rows(connection, query.order_by(None).limit(most))]
 
-    def deletions(self, source: Source[StoredV], span: Interval, among: ObjectFilter) -> list[Row[StoredV]]:
-        return self._fetch(source.dataset, queries.deletions(source, span, among))
+    def deletions(
+        self, source: Source[StoredV], span: Interval, object_filter: ObjectFilter
+    ) -> list[Row[StoredV]]:
+        return self._fetch(source.dataset, queries.deletions(source, span, object_filter))
 
     def _fetch(self, dataset: Dataset[StoredV], query: Statement, **parameters: int) -> list[Row[StoredV]]:
         with self.store.reading() as connection:

@@ -26,7 +26,7 @@ def changing_rows(columns: Columns) -> list[int]:
 def _states(columns: Columns) -> list[RawRow]:
     """Without the fields that never change, which are most of them."""
     events, *fields = columns
-    return list(zip(events, *(one for one in fields if one.count(one[0]) < len(one)), strict=True))
+    return list(zip(events, *(field for field in fields if field.count(field[0]) < len(field)), strict=True))
 
 
 def _changes(states: Sequence[RawRow], gap_ends: list[int]) -> list[int]:

@@ -31,7 +31,7 @@ _LOST_POD = PodValues(None, PodState.MISSING.value, None, None, None, None, "{}"
 
 
 class Writer:
-    """Writes one cluster's batches. After a failed commit its ids are wrong, so make a new one."""
+    """Writes one cluster's batches. After a failed commit its ids are wrong, so make a new pod."""
 
     def __init__(self, store: Store, lease: leases.Lease, clock: Clock) -> None:
         self._store = store
@@ -56,8 +56,8 @@ class Writer:
                 records[record.uid], times[record.uid], ids[record.uid] = record, row.time, row.object_id
             with self._store.reading() as connection:
                 growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)
-                for one in connection.execute(growing):
-                    stored.intervals[Scope(resource, one.namespace)] = Interval(one.since, one.until)
+                for _, namespace, since, until in connection.execute(growing):
+                    stored.intervals[Scope(resource, namespace)] = Interval(since, until)
         return stored
 
     def commit(self, batch: Batch) -> None:

@@ -7,6 +7,8 @@ from datetime import UTC
 from html import unescape
 from urllib.parse import parse_qsl
 
+from plotly.graph_objects import Figure
+
 from kubelapse.base.times import wall_clock
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
@@ -28,6 +30,9 @@ class Page:
         )
         self.html = str(content.body(view))
         self.text = text_of(self.html)
+        # The dashboard builds figures as plain dictionaries, so only this checks them against Plotly's schema.
+        for figure in re.findall(r"data-figure='([^']*)'", self.html):
+            Figure(json.loads(figure))
 
     def section(self, title):
         [found] = [part for part in self.html.split("<section") if f"<h2>{title}" in part]

@@ -24,17 +24,21 @@ _STATES = {Recording.YES: "live", Recording.NO_COLLECTOR: "idle"}
 
 
 def parts(view: View) -> Iterator[Markup]:
-    found = resource_statuses(view.reader, view.only, view.moment, view.span)
-    problems = conditions_in(view.reader, view.only)
+    found = resource_statuses(view.reader, view.filter, view.moment, view.span)
+    problems = conditions_in(view.reader, view.filter)
     if problems and view.is_live:
         yield _problems(view, problems)
     yield _clusters(view)
     if found:
         yield _resources(view, found)
         chart = plots.new_chart(view)
-        lanes = {view.in_cluster(one.cluster, one.name): one.history for one in found[:_MOST_LANES]}
+        lanes = {
+            view.in_cluster(status.cluster, status.name): status.history for status in found[:_MOST_LANES]
+        }
         chart.states("", lanes, ["unobserved", "ok"])
-        aside = plots.hint(chart) + f" · the first {_MOST_LANES} resources" * (len(found) > _MOST_LANES)
+        aside = plots.hint(chart) + (
+            f" · the first {_MOST_LANES} resources" if len(found) > _MOST_LANES else ""
+        )
         yield markup.section("Observed time", plots.drawn(view, chart), aside=aside)
 
 
@@ -46,7 +50,7 @@ def _clusters(view: View) -> Markup:
             markup.badge(_STATES.get(recording, "failing"), recording),
             f"{format_duration(reader.now - last)} ago" if last else "never",
         )
-        for name, recording, last in cluster_statuses(reader, view.only)
+        for name, recording, last in cluster_statuses(reader, view.filter)
     ]
     table = (
         markup.table(("Cluster", "Now", "#Last observed"), rows)
@@ -63,12 +67,12 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
             if resource.is_observed
             else markup.badge("unobserved", "not observed"),
             view.in_cluster(resource.cluster, resource.name),
-            ", ".join(resource.namespaces) or "all" * resource.is_observed,
+            ", ".join(resource.namespaces) or ("all" if resource.is_observed else ""),
             view.time_link(resource.since) if resource.since else None,
         )
         for resource in found
     )
-    download = view.download_link(view.over_range(OBSERVED, Filter(view.only.clusters)), "CSV")
+    download = view.download_link(view.over_range(OBSERVED, Filter(view.filter.clusters)), "CSV")
     table = markup.table(("State", "Resource", "Namespaces", "Since"), rows)
     return markup.section("Resources", table, links=[download])
 
@@ -84,5 +88,5 @@ def _problems(view: View, problems: list[CollectorCondition]) -> Markup:
     return markup.section(
         "Problems",
         markup.table(("State", "Where", "What", "The RBAC rule that would mend it"), map(row, problems)),
-        links=[view.download_link(Selection(PROBLEMS, Filter(view.only.clusters)), "CSV")],
+        links=[view.download_link(Selection(PROBLEMS, Filter(view.filter.clusters)), "CSV")],
     )

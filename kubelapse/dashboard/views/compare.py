@@ -25,7 +25,7 @@ def draw_controls(view: View) -> None:
 def parts(view: View) -> Iterator[Markup]:
     other = view.url.time("with", view.reader.now, view.zone)
     before, after = sorted((min(view.span.start if other is None else other, view.reader.now), view.moment))
-    differences, unknown, observed = compare(view.reader, view.only, before, after)
+    differences, unknown, observed = compare(view.reader, view.filter, before, after)
     caveats = [
         markup.notice("unobserved", f"At {view.clock(moment)}:", str(seen))
         for moment, seen in zip((before, after), observed, strict=True)
@@ -36,9 +36,9 @@ def parts(view: View) -> Iterator[Markup]:
     elif any(seen.is_nothing for seen in observed):
         body = markup.empty("These moments cannot be compared", "Choose two that were observed.")
     else:
-        title = "Nothing that matches differs" + ", as far as was observed" * bool(caveats or unknown)
+        title = "Nothing that matches differs" + (", as far as was observed" if caveats or unknown else "")
         body = markup.empty(title, "Something may still have changed and changed back.")
-    download = view.download_link(Selection(DIFFERENCES, view.only, before, after), "CSV")
+    download = view.download_link(Selection(DIFFERENCES, view.filter, before, after), "CSV")
     yield markup.section(
         f"From {view.clock(before)} to {view.clock(after)}",
         *caveats,
@@ -47,7 +47,7 @@ def parts(view: View) -> Iterator[Markup]:
         if unknown
         else None,
         aside=counted(len(differences), "difference") if differences else None,
-        links=[download] * bool(differences or unknown) * (before < after),
+        links=[download] if (differences or unknown) and before < after else [],
     )
 
 

@@ -48,17 +48,18 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
         yield explanation.reasons(view, found)
     rolled = rollouts_during(view.reader, workload, view.span)
     yield _history(view, workload, rolled)
-    only = Filter(workload=workload)
-    yield timeline.section(view, only, timeline.of_one(view, only))
+    filter = Filter(workload=workload)
+    yield timeline.section(view, filter, timeline.of_one(view, filter))
     yield rollouts.table(view, workload, rolled)
     if found.reported:
         yield explanation.counters(found)
 
 
 def _history(view: View, workload: Workload, rolled: Answer[Rollout]) -> Markup:
-    only, chart = Filter(workload=workload), plots.new_chart(view)
+    filter, chart = Filter(workload=workload), plots.new_chart(view)
     chart.marks(
-        {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}, plots.MARK_ORDER
+        {"Incidents": plots.incident_marks(view, filter), "Rollouts": rollouts.marks(rolled)},
+        plots.MARK_ORDER,
     )
     counters = field_series(view.reader, DAEMONSETS, workload, view.span, (*_LINES, "numberMisscheduled"))
     chart.lines("Nodes", dict(zip(_LINES.values(), counters[:-1], strict=True)), 170)
@@ -72,7 +73,7 @@ def _history(view: View, workload: Workload, rolled: Answer[Rollout]) -> Markup:
     if lanes := node_lanes(view.reader, workload, view.span, _MOST_LANES):
         chart.states("State on each node", lanes, SHOWN_ORDER)
     downloads = {
-        "Counters CSV": view.over_range(DAEMONSETS, only),
-        "Placements CSV": view.over_range(PLACEMENTS, only),
+        "Counters CSV": view.over_range(DAEMONSETS, filter),
+        "Placements CSV": view.over_range(PLACEMENTS, filter),
     }
     return plots.history(view, chart, counters.observed, downloads)

@@ -17,7 +17,7 @@ from kubelapse.model.datasets.daemonset import DAEMONSETS
 def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("workload"):
         return details.of_named(view, DAEMONSETS, name, "DaemonSet", daemonset.parts)
-    found = statuses(view.reader, view.only, view.moment, view.open_incidents, [DAEMONSETS])
+    found = statuses(view.reader, view.filter, view.moment, view.open_incidents, [DAEMONSETS])
     misscheduled = workloads.number_column(DAEMONSETS, "numberMisscheduled")
     columns = [
         *workloads.leading_columns(view),

@@ -29,7 +29,7 @@ def parts(view: View) -> Iterator[Markup]:
     end = min(view.span.end, view.reader.now)
     rows = (
         (
-            view.download_link(view.over_range(dataset, view.only), f"{name}.csv"),
+            view.download_link(view.over_range(dataset, view.filter), f"{name}.csv"),
             dataset.help.replace("`", ""),
         )
         for name, dataset in OVER_TIME.items()

@@ -61,7 +61,10 @@ def _impact(view: View, found: Postmortem) -> Markup:
     values, times = found.incident.values, time_around(found.incident.values, view.moment)
     shown, pages = page_of(view.url, found.impact, _MOST_LANES, "impact")
     size = f"{counted(len(values.affected), 'workload')} and {counted(len(values.node_names), 'node')}"
-    rows = ((view.object_link(one.about, with_kind=True, **times), *impact_in_words(one)) for one in shown)
+    rows = (
+        (view.object_link(summary.about, with_kind=True, **times), *impact_in_words(summary))
+        for summary in shown
+    )
     return sections.listing(
         view,
         "Impact",
@@ -78,12 +81,12 @@ def _chart(view: View, found: Postmortem) -> Markup:
     chart, values = plots.new_chart(view), found.incident.values
     lasted = Mark(values.severity, Interval(values.since, values.clearSince or FOREVER), values.cause)
     chart.marks({"The incident": [lasted]}, plots.MARK_ORDER)
-    names = distinct_names((one.about for one in found.impact[:_MOST_LANES]), with_cluster=False)
+    names = distinct_names((summary.about for summary in found.impact[:_MOST_LANES]), with_cluster=False)
     if hardest_hit := next(iter(names), None):
         counted = counts_over_time(view.reader, hardest_hit, view.span)
         lines: dict[Line, Series[int]] = {
-            Line("Wanted", palette.NEUTRAL): [(time, one and one.wanted) for time, one in counted],
-            Line("Available", palette.WORKING): [(time, one and one.working) for time, one in counted],
+            Line("Wanted", palette.NEUTRAL): [(time, count and count.wanted) for time, count in counted],
+            Line("Available", palette.WORKING): [(time, count and count.working) for time, count in counted],
         }
         chart.lines(names[hardest_hit], lines, 150)
         lanes = {name: health_over_time(view.reader, workload, view.span) for workload, name in names.items()}

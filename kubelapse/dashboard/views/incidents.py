@@ -24,19 +24,19 @@ def parts(view: View) -> Iterator[Markup]:
         yield from incident.parts(view, named)
         return
     opened = view.open_incidents
-    unmuted = opened.where(lambda one: not one.values.muted)
+    unmuted = opened.where(lambda incident: not incident.values.muted)
     yield _cards(
         view,
         "Open",
         unmuted,
         "No incident that matches is open",
-        view.at_moment(INCIDENTS, view.only, muted="false"),
+        view.at_moment(INCIDENTS, view.filter, muted="false"),
     )
-    if muted := opened.where(lambda one: one.values.muted):
-        yield _cards(view, "Muted", muted, "", view.at_moment(INCIDENTS, view.only, muted="true"))
-    during = incidents_during(view.reader, view.only, view.so_far)
-    closings = Selection(INCIDENTS, view.only, *view.so_far, changed="closed")
-    past = during.where(lambda one: bool(one.values.closed))
+    if muted := opened.where(lambda incident: incident.values.muted):
+        yield _cards(view, "Muted", muted, "", view.at_moment(INCIDENTS, view.filter, muted="true"))
+    during = incidents_during(view.reader, view.filter, view.so_far)
+    closings = Selection(INCIDENTS, view.filter, *view.so_far, changed="closed")
+    past = during.where(lambda incident: bool(incident.values.closed))
     yield _cards(view, "Past", past, "None that matches closed in this range", closings)
     yield _mutes(view)
 
@@ -77,4 +77,4 @@ def _mutes(view: View) -> Markup:
     download = view.download_link(
         Selection(MUTES) if view.is_live else view.at_moment(MUTES, Filter()), "CSV"
     )
-    return markup.section("Mutes", table, aside=hint, links=[download] * bool(rows))
+    return markup.section("Mutes", table, aside=hint, links=[download] if rows else [])

@@ -34,42 +34,44 @@ Placed = tuple[Workload, Member | None]
 
 
 def parts(view: View, node: Workload) -> Iterator[Markup]:
-    reader, only = view.reader, Filter((node.cluster,), node=node.name)
-    current = state_at(reader, NODES, only, view.moment)
+    reader, filter = view.reader, Filter((node.cluster,), node=node.name)
+    current = state_at(reader, NODES, filter, view.moment)
     values = current[0].values if current else None
     state = markup.badge(*node_condition(values)) if current else details.absence(current.observed)[0]
     yield markup.heading(view.in_cluster(node.cluster, node.name), state)
     if values:
         yield _facts(view, values)
-    yield cards.briefly(view, open_incidents(reader, only, view.moment))
-    placed = placements_at(reader, only, view.moment)
+    yield cards.briefly(view, open_incidents(reader, filter, view.moment))
+    placed = placements_at(reader, filter, view.moment)
     placed.sort(key=lambda pair: SHOWN_ORDER.index(_state(pair)))
     if current or not current.observed.is_complete:
-        yield _daemonsets(view, only, placed)
-        yield pods.on_node(view, only)
-    story = timeline.of_one(view, only)
-    yield _history(view, only, placed, story)
-    yield timeline.section(view, only, story)
+        yield _daemonsets(view, filter, placed)
+        yield pods.on_node(view, filter)
+    story = timeline.of_one(view, filter)
+    yield _history(view, filter, placed, story)
+    yield timeline.section(view, filter, story)
 
 
-def _history(view: View, only: Filter, placed: Sequence[Placed], story: Sequence[TimelineEntry]) -> Markup:
-    rows = rows_during(view.reader, NODES, only, view.span)
+def _history(view: View, filter: Filter, placed: Sequence[Placed], story: Sequence[TimelineEntry]) -> Markup:
+    rows = rows_during(view.reader, NODES, filter, view.span)
     lanes = {"The node": series_of(rows, _shown, NOT_OBSERVED)}
     running = (
         daemonset for daemonset, state in placed if _state((daemonset, state)) != PlacementState.EXCLUDED
     )
     changed = (change.about for change in story if family_of(change.about) is DAEMONSET_FAMILY)
-    earlier = (row.workload for row in state_at(view.reader, PLACEMENTS, only, view.span.start))
+    earlier = (row.workload for row in state_at(view.reader, PLACEMENTS, filter, view.span.start))
     daemonsets = dict.fromkeys((*running, *changed, *(daemonset for daemonset, _ in placed), *earlier))
     for daemonset in list(daemonsets)[:_MOST_LANES]:
-        lanes[daemonset.path] = placement_lane(view.reader, daemonset, only.node or "", view.span)
+        lanes[daemonset.path] = placement_lane(view.reader, daemonset, filter.node or "", view.span)
     chart = plots.new_chart(view)
-    chart.marks({"Incidents": plots.incident_marks(view, only)}, plots.MARK_ORDER)
-    title = f"The first {_MOST_LANES} of {len(daemonsets):,} DaemonSets" * (len(daemonsets) > _MOST_LANES)
+    chart.marks({"Incidents": plots.incident_marks(view, filter)}, plots.MARK_ORDER)
+    title = (
+        f"The first {_MOST_LANES} of {len(daemonsets):,} DaemonSets" if len(daemonsets) > _MOST_LANES else ""
+    )
     chart.states(title, lanes, SHOWN_ORDER)
     downloads = {
-        "Node CSV": view.over_range(NODES, only),
-        "Placements CSV": view.over_range(PLACEMENTS, only),
+        "Node CSV": view.over_range(NODES, filter),
+        "Placements CSV": view.over_range(PLACEMENTS, filter),
     }
     return plots.history(view, chart, rows.observed, downloads)
 
@@ -102,7 +104,7 @@ def _facts(view: View, values: NodeValues) -> Markup:
     )
 
 
-def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
+def _daemonsets(view: View, filter: Filter, placed: Answer[Placed]) -> Markup:
     def row(pair: Placed) -> tuple[object, ...]:
         daemonset, state = pair
         return (
@@ -110,7 +112,7 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
             view.object_link(daemonset, with_kind=False),
             state and pods.why_of(state.values, view.moment),
             state and state.pod,
-            state and view.time_link(state.since) + " or earlier" * state.may_be_older,
+            state and view.time_link(state.since) + (" or earlier" if state.may_be_older else ""),
         )
 
     def table(pairs: Sequence[Placed], parameter: str) -> Markup:
@@ -128,5 +130,5 @@ def _daemonsets(view: View, only: Filter, placed: Answer[Placed]) -> Markup:
         if excluded
         else None,
         if_none="There is no DaemonSet",
-        download=view.at_moment(PLACEMENTS, only),
+        download=view.at_moment(PLACEMENTS, filter),
     )

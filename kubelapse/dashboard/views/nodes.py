@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from kubelapse.base.json_text import labels_from_json
 from kubelapse.base.labels import Requirement, format_selector
-from kubelapse.base.words import listed, shortened
+from kubelapse.base.words import joined, listed, shortened
 from kubelapse.dashboard import details, filters, markup, sections, workloads
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.node_matrix import matrix
@@ -75,7 +75,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
         members = {(daemonset.cluster, name) for daemonset, group in groups for name in group.nodes}
         nodes = nodes.where(lambda health: (health.cluster, health.name) in members)
         reasons = {shortened(reason, 120) for _, group in groups if (reason := group.detail or group.reason)}
-        where = f"where {path} is {state}" + f" ({listed(reasons)})" * bool(reasons)
+        where = f"where {path} is {state}" + (f" ({listed(reasons)})" if reasons else "")
         if_none, advice = f"There is no node {where}", markup.link(view.url.to("nodes"), "Show all")
         notes += [where, advice]
         if len(groups) == 1:
@@ -115,7 +115,7 @@ def _all_nodes(view: View) -> Iterator[Markup]:
 
 
 def _clusters(view: View) -> tuple[str, ...]:
-    return view.url.all("in") or view.only.clusters
+    return view.url.all("in") or view.filter.clusters
 
 
 def _label_keys(view: View) -> set[str]:
@@ -125,15 +125,15 @@ def _label_keys(view: View) -> set[str]:
 
 def _filters(view: View) -> tuple[Filter, Filter]:
     """For the nodes, and for the DaemonSets. A label that no node has is taken to be a DaemonSet's."""
-    only, clusters = view.only, _clusters(view)
-    keys = _label_keys(view) if only.selector else set()
+    filter, clusters = view.filter, _clusters(view)
+    keys = _label_keys(view) if filter.selector else set()
     return (
-        Filter(clusters, (), tuple(term for term in only.selector if term.key in keys), only.search),
+        Filter(clusters, (), tuple(term for term in filter.selector if term.key in keys), filter.search),
         Filter(
             clusters,
-            only.namespaces,
-            tuple(term for term in only.selector if term.key not in keys),
-            namespace_selector=only.namespace_selector,
+            filter.namespaces,
+            tuple(term for term in filter.selector if term.key not in keys),
+            namespace_selector=filter.namespace_selector,
         ),
     )
 
@@ -153,10 +153,9 @@ def _tally(nodes: Sequence[NodeHealth]) -> str:
         sum(health.is_unknown for health in nodes),
         sum(health.has_problem for health in nodes),
     )
-    counts = [f"{troubled:,} with a problem"] * bool(troubled or not unknown) + [
-        f"{unknown:,} unknown"
-    ] * bool(unknown)
-    return f"{len(nodes):,}, of which {' and '.join(counts)}"
+    with_problem = f"{troubled:,} with a problem" if troubled or not unknown else ""
+    counts = joined(" and ", with_problem, f"{unknown:,} unknown" if unknown else "")
+    return f"{len(nodes):,}, of which {counts}"
 
 
 def _value(health: NodeHealth, label: str) -> str:

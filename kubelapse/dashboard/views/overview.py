@@ -39,10 +39,10 @@ _SPARK_POINTS = 72
 
 
 def parts(view: View) -> Iterator[Markup]:
-    logged = incident_rows(view.reader, view.only, view.span)
+    logged = incident_rows(view.reader, view.filter, view.span)
     time_in = time_in_incidents(logged, view.moment)
     candidates = [workload for workload, _ in time_in.most_common()]
-    total, found = census(view.reader, view.only, view.moment, view.open_incidents, candidates)
+    total, found = census(view.reader, view.filter, view.moment, view.open_incidents, candidates)
     unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
     if not (found or unmuted):
         yield markup.joined(
@@ -78,7 +78,7 @@ def _verdict(view: View, total: int, unhealthy: list[Status], unmuted: Answer[In
         worst_one = unmuted[0].values
         word = worst_one.severity
         text = f"{counted(len(unmuted), 'open incident')}: {_tally(counts)}"
-        text += f", {'the worst ' * (len(unmuted) > 1)}since {view.clock(worst_one.since)}"
+        text += f", {'the worst ' if len(unmuted) > 1 else ''}since {view.clock(worst_one.since)}"
     elif unhealthy:
         states = Counter(status.health.state.value for status in unhealthy)
         word = unhealthy[0].health.state.value
@@ -103,13 +103,13 @@ def _figures(
     view: View, total: int, found: list[Status], unmuted: Answer[Incident], logged: Answer[IncidentRow]
 ) -> Markup:
     present = impact([(incident.cluster, incident.values) for incident in unmuted])
-    blind = workload_gaps(view.reader, Filter(view.only.clusters, view.only.namespaces), view.span)
+    blind = workload_gaps(view.reader, Filter(view.filter.clusters, view.filter.namespaces), view.span)
     history = impact_over_time(logged, view.span, blind)
 
     def counting(title: str, part: str, rest: str, observed: Observed) -> tuple[str, str, str, Markup]:
         count = attrgetter(part)
-        highest = worst(history, view.span, _SPARK_POINTS, lambda one: -count(one))
-        spark = markup.sparkline([one and count(one) for one in highest], palette.SHORT)
+        highest = worst(history, view.span, _SPARK_POINTS, lambda impact: -count(impact))
+        spark = markup.sparkline([impact and count(impact) for impact in highest], palette.SHORT)
         if observed.is_complete:
             return title, f"{count(present):,}", rest, spark
         if count(present):
@@ -120,13 +120,13 @@ def _figures(
         {status.row.workload.cluster: status.computed.nodes for status in found if status.computed}.values()
     )
     muted = len(view.open_incidents) - len(unmuted)
-    placements = Observed(view.reader, [PLACEMENTS], view.only, view.moment)
+    placements = Observed(view.reader, [PLACEMENTS], view.filter, view.moment)
     figures = (
         counting("Open incidents", "incidents", f"and {muted:,} muted" if muted else "", unmuted.observed),
         counting(
             "Workloads affected",
             "workloads",
-            f"of {total:,}" * (total >= present.workloads),
+            f"of {total:,}" if total >= present.workloads else "",
             unmuted.observed,
         ),
         counting("Nodes affected", "nodes", f"of {nodes:,}" if nodes else "", placements),
@@ -139,7 +139,7 @@ def _observed(view: View, observed: Observed) -> tuple[str, str, str, Markup]:
     edges = (point for gap in observed.gaps for point in ((gap.start, None), (gap.end, 1)))
     seen = worst([(view.span.start, 1), *edges], view.span, _SPARK_POINTS, int)
     missing = 0 if observed.is_nothing else len(observed.missing)
-    rest = "of range" + f", without {counted(missing, 'resource')}" * bool(missing)
+    rest = "of range" + (f", without {counted(missing, 'resource')}" if missing else "")
     return "Observed", percent(observed.share), rest, markup.sparkline(seen, palette.NEUTRAL, 3)
 
 
@@ -149,7 +149,7 @@ def _incidents(view: View, unmuted: list[Incident]) -> Markup:
         if len(unmuted) > _MOST_INCIDENTS
         else None
     )
-    download = view.download_link(view.at_moment(INCIDENTS, view.only, muted="false"), "CSV")
+    download = view.download_link(view.at_moment(INCIDENTS, view.filter, muted="false"), "CSV")
     return markup.section(
         "Open incidents", cards.incidents(view, unmuted[:_MOST_INCIDENTS]), aside=more, links=[download]
     )
@@ -171,7 +171,7 @@ def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
         "Needs a look",
         markup.table(("State", "Name", "Detail", "#Changed"), rows),
         aside=f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None,
-        links=[view.download_link(Selection(STATUSES, view.only, at=view.moment, where=left_out), "CSV")],
+        links=[view.download_link(Selection(STATUSES, view.filter, at=view.moment, where=left_out), "CSV")],
     )
 
 
@@ -195,7 +195,8 @@ def _lanes(view: View, shown: list[Workload]) -> Markup:
     chart = plots.new_chart(view)
     chart.states("", lanes, list(State))
     links = [
-        view.download_link(view.over_range(dataset, view.only), text) for text, dataset in _DOWNLOADS.items()
+        view.download_link(view.over_range(dataset, view.filter), text)
+        for text, dataset in _DOWNLOADS.items()
     ]
     return markup.section(
         "Least healthy workloads", plots.drawn(view, chart), aside=plots.hint(chart), links=links
@@ -203,7 +204,7 @@ def _lanes(view: View, shown: list[Workload]) -> Markup:
 
 
 def _changes(view: View) -> Markup:
-    changes = latest_lines(view.reader, view.only, view.so_far, _MOST_CHANGES)
+    changes = latest_lines(view.reader, view.filter, view.so_far, _MOST_CHANGES)
     return sections.listing(
         view,
         "Latest changes",
@@ -212,6 +213,6 @@ def _changes(view: View) -> Markup:
         if_none="Nothing changed in this range",
         advice="Choose a longer one.",
         download=Selection(
-            TIMELINE, view.only, *view.so_far, where=("type!=pods", "type!=incident", "type!=gap")
+            TIMELINE, view.filter, *view.so_far, where=("type!=pods", "type!=incident", "type!=gap")
         ),
     )

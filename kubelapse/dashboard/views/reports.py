@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import format_minutes, parse_allowance
+from kubelapse.base.words import joined
 from kubelapse.dashboard import details, filters, markup, sections, targets
 from kubelapse.dashboard.listing import PAGE_SIZE, page_of
 from kubelapse.dashboard.view import View
@@ -54,12 +55,12 @@ def _range(view: View) -> str:
 
 
 def _report(view: View) -> Markup:
-    summary = Selection(SUMMARY, view.only, *view.past)
+    summary = Selection(SUMMARY, view.filter, *view.past)
     page = replace(summary.url(str(view.zone)), page="download/report.html")
     return sections.section(
         view,
         "Reports",
-        Observed(view.reader, ALL_INPUTS, view.only, view.past),
+        Observed(view.reader, ALL_INPUTS, view.filter, view.past),
         markup.empty(
             "One page about this range, beside the period before",
             markup.download_link(page, "Download the report"),
@@ -71,7 +72,7 @@ def _report(view: View) -> Markup:
 
 
 def _audits(view: View) -> Markup:
-    found = state_at(view.reader, DAEMONSETS, view.only, view.moment)
+    found = state_at(view.reader, DAEMONSETS, view.filter, view.moment)
     shown, pages = page_of(view.url, found, _MOST_DAEMONSETS)
     links = [
         markup.link(
@@ -111,7 +112,7 @@ def _audit(view: View, daemonset: Workload) -> Iterator[Markup]:
             view.time_link(gap.start),
             view.time_link(gap.end),
             format_minutes(gap.minutes),
-            ": ".join(filter(None, (gap.reason, gap.detail))),
+            joined(": ", gap.reason, gap.detail),
         )
         for gap in shown
     )

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from kubelapse.base.intervals import Interval, total_length
 from kubelapse.base.times import format_duration
-from kubelapse.base.words import percent
+from kubelapse.base.words import joined, percent
 from kubelapse.dashboard import (
     details,
     explanation,
@@ -61,9 +61,9 @@ _WHY_UNKNOWN = (
 
 def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("workload"):
-        return details.of_named(view, SCALES, name, "scalable workload", _one)
-    found = statuses(view.reader, view.only, view.moment, view.open_incidents, [SCALES])
-    known = autoscalers_at(view.reader, view.only, view.moment)
+        return details.of_named(view, SCALES, name, "scalable workload", _workload)
+    found = statuses(view.reader, view.filter, view.moment, view.open_incidents, [SCALES])
+    known = autoscalers_at(view.reader, view.filter, view.moment)
     autoscalers = dict(known)
     blind = {resource.cluster for resource in known.observed.missing}
 
@@ -100,8 +100,8 @@ def _writer(name: str | None) -> Markup:
     return markup.tooltip(name, _WHY_UNKNOWN if name == UNKNOWN_WRITER else None)
 
 
-def _one(view: View, workload: Workload) -> Iterator[Markup]:
-    only, span = Filter(workload=workload), view.span
+def _workload(view: View, workload: Workload) -> Iterator[Markup]:
+    filter, span = Filter(workload=workload), view.span
     wanted = rows_of_note(view.reader, SCALES, workload, span, ["specReplicas"])
     scalings = Answer(field_changes(RowHistory(view.reader, SCALES), wanted, "specReplicas"), wanted.observed)
     autoscaling = autoscaler_rows(view.reader, workload, span, ("desiredReplicas",), LANE_BUCKETS)
@@ -113,7 +113,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
     held = [during for during, values in exact if values.state == Scaling.HELD]
     status = details.status_of(view, workload)
     found = explain(view.reader, workload, view.moment)
-    present = autoscalers_at(view.reader, only, view.moment)
+    present = autoscalers_at(view.reader, filter, view.moment)
     facts: dict[str, object] = {
         "Autoscaler": _bounds(dict(present).get(workload), present.observed.is_complete)
     }
@@ -135,7 +135,7 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
         yield explanation.reasons(view, found)
 
     rolled = rollouts_during(view.reader, workload, span)
-    lanes = {"Incidents": plots.incident_marks(view, only), "Rollouts": rollouts.marks(rolled)}
+    lanes = {"Incidents": plots.incident_marks(view, filter), "Rollouts": rollouts.marks(rolled)}
     if scaling:
         lanes["Autoscaler"] = list(_autoscaler_marks(scaling))
     chart = plots.new_chart(view)
@@ -148,15 +148,15 @@ def _one(view: View, workload: Workload) -> Iterator[Markup]:
         lines = {line: lines[line] for line in (_LINES["specReplicas"], _LINES["statusReplicas"])}
     if rows_of_note(view.reader, FINDINGS, workload, span, ["wanted"]):
         by_pods = counts_over_time(view.reader, workload, span)
-        lines[_WORKING] = [(time, one and one.working) for time, one in by_pods]
+        lines[_WORKING] = [(time, counted and counted.working) for time, counted in by_pods]
     chart.lines("Replicas", lines, 200, ("Autoscaler's range", bounds))
     histories = pods_through_time(view.reader, workload, span)
     if by_reason := pods.lanes(histories):
         chart.states("Pods that did not work, by reason", by_reason, STATE_ORDER)
-    yield plots.history(view, chart, replicas.observed, {"Replicas CSV": view.over_range(SCALES, only)})
-    yield timeline.section(view, only, timeline.of_one(view, only))
+    yield plots.history(view, chart, replicas.observed, {"Replicas CSV": view.over_range(SCALES, filter)})
+    yield timeline.section(view, filter, timeline.of_one(view, filter))
     yield pods.through_time(view, workload, histories)
-    yield _changes(view, only, scalings)
+    yield _changes(view, filter, scalings)
     if workload.apiGroup == "apps" and workload.kind != "ReplicaSet":
         yield rollouts.table(view, workload, rolled)
     if found.reported:
@@ -169,12 +169,10 @@ def _autoscaler_marks(scaling: Sequence[tuple[Interval, AutoscalerValues]]) -> I
         readings = describe_readings(values.readings)
         if values.state in (Scaling.HELD, Scaling.UNABLE):
             words = "held at its maximum" if values.state == Scaling.HELD else f"unable ({values.reason})"
-            yield Mark("held", during, ": ".join(filter(None, (words, readings))))
+            yield Mark("held", during, joined(": ", words, readings))
         elif values.desiredReplicas != before.desiredReplicas:
             words = f"asked for {values.desiredReplicas:,}"
-            yield Mark(
-                "updating", Interval(during.start, during.start), ": ".join(filter(None, (words, readings)))
-            )
+            yield Mark("updating", Interval(during.start, during.start), joined(": ", words, readings))
 
 
 def _time_held(length: int, observed: Observed) -> str:
@@ -186,7 +184,7 @@ def _time_held(length: int, observed: Observed) -> str:
     return f"{format_duration(length)}, in {seen}" if length else f"not in {seen}"
 
 
-def _changes(view: View, only: Filter, changes: Answer[FieldChange[ScaleValues]]) -> Markup:
+def _changes(view: View, filter: Filter, changes: Answer[FieldChange[ScaleValues]]) -> Markup:
     shown, pages = page_of(view.url, changes[::-1], 12)
     lines = (
         (
@@ -214,5 +212,5 @@ def _changes(view: View, only: Filter, changes: Answer[FieldChange[ScaleValues]]
         markup.notice("unknown", _WHY_UNKNOWN) if has_unknown else None,
         if_none="Nobody did in this range",
         advice="Choose a longer one.",
-        download={"These rows": view.over_range(SCALES, only, changed="specReplicas")},
+        download={"These rows": view.over_range(SCALES, filter, changed="specReplicas")},
     )

@@ -139,7 +139,9 @@ class _Auditor:
         edges = sorted({span.start, *(edge for gap in blind for edge in gap if edge < span.end)})
         ticks = (Row(time, self._daemonset, 0, "", Event.SAMPLE, "", None) for time in edges)
         starts, is_blind = {gap.start for gap in blind}, False
-        rows = heapq.merge(ticks, *(one.rows(*span) for one in self._histories), key=attrgetter("time"))
+        rows = heapq.merge(
+            ticks, *(history.rows(*span) for history in self._histories), key=attrgetter("time")
+        )
         for time, simultaneous in groupby(rows, attrgetter("time")):
             touched = set()
             for row in simultaneous:
@@ -234,11 +236,11 @@ def _of_placement(values: object) -> Standing:
 
 def audit_coverage(reader: Reader, daemonset: Workload, span: Interval, nodes: Selector, grace: int) -> Audit:
     span = past_part(reader, span)
-    auditor, only = _Auditor(reader, daemonset, nodes, grace), Filter(workload=daemonset)
+    auditor, filter = _Auditor(reader, daemonset, nodes, grace), Filter(workload=daemonset)
     auditor.run(span)
-    observed = Observed(reader, [DAEMONSETS, COVERAGE, NODES], only, span)
-    notes = list(_notes(auditor, history_note(reader, only, span), nodes, grace))
-    if (horizon := reader.horizon(PLACEMENTS.name)) > max(span.start, history_start(reader, only)):
+    observed = Observed(reader, [DAEMONSETS, COVERAGE, NODES], filter, span)
+    notes = list(_notes(auditor, history_note(reader, filter, span), nodes, grace))
+    if (horizon := reader.horizon(PLACEMENTS.name)) > max(span.start, history_start(reader, filter)):
         notes.append(f"Placements before {format_time(horizon)} have been dropped, so that time is unknown.")
     gaps = sorted(auditor.gaps, key=attrgetter("start", "node"))
     return Audit(daemonset, span, len(auditor.names), auditor.times, gaps, auditor.waits, notes, observed)

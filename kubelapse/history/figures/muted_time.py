@@ -31,7 +31,7 @@ class Muted(IntEnum):
 
 
 class MutedTime:
-    def __init__(self, reader: Reader, only: Filter, span: Interval) -> None:
+    def __init__(self, reader: Reader, filter: Filter, span: Interval) -> None:
         self._reader = reader
         self._by_pattern: list[tuple[Mute, Interval]] = []
         self._own: dict[Workload, list[tuple[Interval, Muted]]] = defaultdict(list)
@@ -48,9 +48,11 @@ class MutedTime:
                 self._by_pattern.append((mute, within))
         for mutes in of_nodes.values():
             # Those that overlap are one piece of work, as when a script mutes one node after another.
-            for start, end in united((Interval(one.since, one.until) for one in mutes), Interval(0, FOREVER)):
+            for start, end in united(
+                (Interval(mute.since, mute.until) for mute in mutes), Interval(0, FOREVER)
+            ):
                 within = Interval(max(start, span.start), min(end, span.end, reader.now))
-                self._note_nodes([one for one in mutes if start <= one.since < end], only, within)
+                self._note_nodes([mute for mute in mutes if start <= mute.since < end], filter, within)
 
     def of(self, workload: Workload) -> Series[Muted]:
         found = [
@@ -76,17 +78,21 @@ class MutedTime:
             if not row.values or row.values.closed:
                 continue
             left = {
-                one.workload for one in row.values.all_parts if mutes.left_by(mute, row.workload.cluster, one)
+                part.workload
+                for part in row.values.all_parts
+                if mutes.left_by(mute, row.workload.cluster, part)
             }
             for workload in set(row.values.affected) - left:
                 self._own[workload].append((Interval(row.time, end), Muted.INCIDENT))
 
-    def _note_nodes(self, mutes: list[Mute], only: Filter, within: Interval) -> None:
+    def _note_nodes(self, mutes: list[Mute], filter: Filter, within: Interval) -> None:
         mute = mutes[0]
-        for cluster in (only.workload.cluster,) if only.workload else only.clusters or self._reader.clusters:
+        for cluster in (
+            (filter.workload.cluster,) if filter.workload else filter.clusters or self._reader.clusters
+        ):
             if is_named(cluster, mute.pattern.clusters):
                 work = PlannedWork(self._reader, mutes, cluster)
-                for workload, times in work.shortages(replace(only, clusters=(cluster,)), within).items():
+                for workload, times in work.shortages(replace(filter, clusters=(cluster,)), within).items():
                     if _covers_shortage(mute, workload):
                         self._own[workload] += ((time, Muted.SHORTAGE) for time in times)
 

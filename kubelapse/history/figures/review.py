@@ -59,7 +59,7 @@ class Period(NamedTuple):
 
 
 class Review(NamedTuple):
-    only: Filter
+    filter: Filter
     clusters: list[str]
     targets: Sequence[Target]
     period: Period
@@ -75,7 +75,7 @@ class Review(NamedTuple):
 
 def review_of(
     reader: Reader,
-    only: Filter,
+    filter: Filter,
     span: Interval,
     before: Interval | None = None,
     targets: Sequence[Target] = (),
@@ -85,34 +85,36 @@ def review_of(
     before = before or Interval(2 * span.start - span.end, span.start)
     # The database's part can go on for one period while Python has the other.
     with ThreadPoolExecutor(2) as pool:
-        period, earlier = pool.map(lambda one: _period(reader, only, one, targets), (span, before))
-    clusters = sorted(only.clusters or reader.clusters)
-    return Review(only, clusters, targets, period, earlier, history_note(reader, only, span))
+        period, earlier = pool.map(
+            lambda interval: _period(reader, filter, interval, targets), (span, before)
+        )
+    clusters = sorted(filter.clusters or reader.clusters)
+    return Review(filter, clusters, targets, period, earlier, history_note(reader, filter, span))
 
 
-def _period(reader: Reader, only: Filter, span: Interval, targets: Sequence[Target]) -> Period:
+def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Target]) -> Period:
     extras = Extra.SCALING | (Extra.LABELS if any(target.selector for target in targets) else Extra.NONE)
-    tallies = list(Tallier(reader, only, extras).tallies([span]))
-    incidents = IncidentHistory(reader, only).during(*span)
+    tallies = list(Tallier(reader, filter, extras).tallies([span]))
+    incidents = IncidentHistory(reader, filter).during(*span)
     return Period(
         span,
-        list(summed_up(tallies, only.selector, IncidentCounter(reader, only, span).until(span.end))),
-        Totals.of(tally.totals(only.selector) for tally in tallies),
-        [tally.workload for tally in tallies if tally.totals(only.selector).absent],
+        list(summed_up(tallies, filter.selector, IncidentCounter(reader, filter, span).until(span.end))),
+        Totals.of(tally.totals(filter.selector) for tally in tallies),
+        [tally.workload for tally in tallies if tally.totals(filter.selector).absent],
         incidents,
         {number: time_seen(reader, cluster, values, span) for number, cluster, values in incidents},
         worst_first(
             found
             for target in targets
-            for found in judged(target, reader.resolved(target.filter), tallies, only.selector)
+            for found in judged(target, reader.resolved(target.filter), tallies, filter.selector)
         ),
-        *_rollouts(reader, only, span, incidents),
-        Observed(reader, ALL_INPUTS, only, span),
+        *_rollouts(reader, filter, span, incidents),
+        Observed(reader, ALL_INPUTS, filter, span),
     )
 
 
 def _rollouts(
-    reader: Reader, only: Filter, span: Interval, incidents: Sequence[Incident]
+    reader: Reader, filter: Filter, span: Interval, incidents: Sequence[Incident]
 ) -> tuple[int, list[FailedRollout]]:
     """How many began, and those that stalled, were rolled back or raised an incident."""
     stuck = defaultdict(list)
@@ -120,7 +122,7 @@ def _rollouts(
         for workload in {part.workload for part in values.all_parts if part.type == stuck_rollout.RULE.type}:
             stuck[workload].append(values.opened)
     begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
-    for row in RowHistory(reader, ROLLOUTS, only).rows(*span):
+    for row in RowHistory(reader, ROLLOUTS, filter).rows(*span):
         if not row.values:
             continue
         begun += row.event is Event.ADDED
@@ -130,8 +132,11 @@ def _rollouts(
         if row.values.outcome in (Outcome.STALLED, Outcome.ROLLED_BACK):
             failed.add(row.object_id)
     return begun, [
-        one
-        for number, one in seen.items()
+        rollout
+        for number, rollout in seen.items()
         if number in failed
-        or any(one.time <= opened < (one.values.ended or span.end) for opened in stuck.get(one.workload, ()))
+        or any(
+            rollout.time <= opened < (rollout.values.ended or span.end)
+            for opened in stuck.get(rollout.workload, ())
+        )
     ]

@@ -27,9 +27,9 @@ _GIB = 2**30
 
 
 def summaries(
-    reader: Reader, only: Filter, since: int | None, until: int | None, step: Cadence | None = None
+    reader: Reader, filter: Filter, since: int | None, until: int | None, step: Cadence | None = None
 ) -> Iterator[Summary]:
-    histories = [RowHistory(reader, dataset, replace(only, selector=())) for dataset in WORKLOAD_DATASETS]
+    histories = [RowHistory(reader, dataset, replace(filter, selector=())) for dataset in WORKLOAD_DATASETS]
     rows = [history.rows(since, until) for history in histories]
     start, end = since, min(FOREVER if until is None else until, reader.now)
     if step:
@@ -39,20 +39,20 @@ def summaries(
         first = min((row.time for own in rows for row in islice(own, 1)), default=end)
         start = first if start is None or not step else max(start, step.at_or_before(first))
     workloads = sum(len(history.workloads(start)) for history in histories) if step else 1
-    return _in_order(reader, only, Interval(start, end), step, max(_ROWS_AT_ONCE // max(workloads, 1), 1))
+    return _in_order(reader, filter, Interval(start, end), step, max(_ROWS_AT_ONCE // max(workloads, 1), 1))
 
 
 def _in_order(
-    reader: Reader, only: Filter, span: Interval, step: Cadence | None, windows_at_once: int
+    reader: Reader, filter: Filter, span: Interval, step: Cadence | None, windows_at_once: int
 ) -> Iterator[Summary]:
-    tallier, windows = Tallier(reader, only, Extra.SCALING | Extra.DETAILS), windows_of(span, step)
-    listings = IncidentCounter(reader, only, span)
+    tallier, windows = Tallier(reader, filter, Extra.SCALING | Extra.DETAILS), windows_of(span, step)
+    listings = IncidentCounter(reader, filter, span)
     for batch in chunks(windows, windows_at_once):
         tallies = defaultdict(list)
         for tally in tallier.tallies(batch):
             tallies[tally.window].append(tally)
         for window in batch:
-            yield from summed_up(tallies.pop(window, ()), only.selector, listings.until(window.end))
+            yield from summed_up(tallies.pop(window, ()), filter.selector, listings.until(window.end))
 
 
 def windows_of(span: Interval, step: Cadence | None) -> Iterator[Interval]:
@@ -114,8 +114,8 @@ def _summary(workload: Workload, window: Interval, totals: Totals, incidents: in
 class IncidentCounter:
     """Counts, window by window, the incidents that listed each workload."""
 
-    def __init__(self, reader: Reader, only: Filter, span: Interval) -> None:
-        history = IncidentHistory(reader, Filter(only.clusters))
+    def __init__(self, reader: Reader, filter: Filter, span: Interval) -> None:
+        history = IncidentHistory(reader, Filter(filter.clusters))
         self._rows = history.rows(*span) if span.start < span.end else iter(())
         self._upcoming = next(self._rows, None)
         self._open: dict[int, IncidentRow] = {}

@@ -40,22 +40,22 @@ class Targets:
     def configured(self) -> Sequence[Target]:
         return self._configured() if callable(self._configured) else self._configured
 
-    def attainments(self, reader: Reader, only: Filter, moment: int) -> Answer[Attainment]:
+    def attainments(self, reader: Reader, filter: Filter, moment: int) -> Answer[Attainment]:
         """Over each target's window up to the moment, worst first."""
-        only = reader.resolved(only)
+        filter = reader.resolved(filter)
         ranked = worst_first(
             found
             for target in self.configured
             for found, labels in (
-                _over_window(reader, target, only, moment)
-                if only.workload
+                _over_window(reader, target, filter, moment)
+                if filter.workload
                 else self._of_all(reader, target, moment)
             )
-            if only.allows(found.about)
-            and (not only.selector or any(selects(only.selector, one) for one in labels))
+            if filter.allows(found.about)
+            and (not filter.selector or any(selects(filter.selector, label) for label in labels))
         )
         longest = max((target.window for target in self.configured), default=1)
-        return Answer(ranked, Observed(reader, WORKLOAD_DATASETS, only, Interval(moment - longest, moment)))
+        return Answer(ranked, Observed(reader, WORKLOAD_DATASETS, filter, Interval(moment - longest, moment)))
 
     def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
         started, is_present = time.monotonic(), moment == reader.now
@@ -70,9 +70,9 @@ class Targets:
         return found
 
 
-def _over_window(reader: Reader, target: Target, only: Filter, end: int) -> _Found:
+def _over_window(reader: Reader, target: Target, filter: Filter, end: int) -> _Found:
     chosen = reader.resolved(target.filter)
-    tallies = Tallier(reader, replace(only, search=""), Extra.LABELS).tallies(
+    tallies = Tallier(reader, replace(filter, search=""), Extra.LABELS).tallies(
         [Interval(end - target.window, end)]
     )
     return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, chosen, [tally])]
@@ -80,17 +80,23 @@ def _over_window(reader: Reader, target: Target, only: Filter, end: int) -> _Fou
 
 def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
     return sorted(
-        found, key=lambda one: (list(STANDINGS).index(one.met), one.high - one.target, one.name, one.about)
+        found,
+        key=lambda attainment: (
+            list(STANDINGS).index(attainment.met),
+            attainment.high - attainment.target,
+            attainment.name,
+            attainment.about,
+        ),
     )
 
 
 def judged(
-    target: Target, only: Filter, tallies: Iterable[Tally], selector: Selector = ()
+    target: Target, filter: Filter, tallies: Iterable[Tally], selector: Selector = ()
 ) -> Iterator[Attainment]:
-    """The attainment of each workload that the target is about. `only` is the target's filter, resolved."""
+    """The attainment of each workload that the target is about. `filter` is the target's filter, resolved."""
     for tally in tallies:
         workload = tally.workload
-        if only.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
+        if filter.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
             low, high, met = _standing(totals, target)
             unplanned = totals.without_planned_work()
             left = (
@@ -146,11 +152,13 @@ def attainment_in_words(found: Attainment) -> tuple[str, ...]:
     )
     bounds = dict.fromkeys(percent(bound, 3) for bound in (found.low, found.high))
     left = dict.fromkeys(
-        "none allowed" if one is None else "overspent" if one < 0 else percent(one, 0)
-        for one in (found.budgetLeftLow, found.budgetLeftHigh)
+        "none allowed" if budget is None else "overspent" if budget < 0 else percent(budget, 0)
+        for budget in (found.budgetLeftLow, found.budgetLeftHigh)
     )
     wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"
-    unplanned = dict.fromkeys(percent(one, 3) for one in (found.lowWithoutPlanned, found.highWithoutPlanned))
+    unplanned = dict.fromkeys(
+        percent(bound, 3) for bound in (found.lowWithoutPlanned, found.highWithoutPlanned)
+    )
     without = (
         f"{' to '.join(unplanned)}, {STANDINGS[found.metWithoutPlanned]}"
         if has_planned_work(found)

@@ -134,8 +134,8 @@ class Totals:
             return
         needed = wanted + (lost or 0)
         self.observed += length
-        self.available += length * (working >= wanted and not lost)
-        self.down += length * (needed > 0 and not working)
+        self.available += length if working >= wanted and not lost else 0
+        self.down += length if needed > 0 and not working else 0
         self.wanted += length * wanted
         self.needed += length * needed
         self.working += length * min(working, wanted)
@@ -154,8 +154,8 @@ class Totals:
                 self.bytes += length * wanted * size
         if bounds:
             self.with_autoscaler += length
-            self.at_minimum += length * (wanted == bounds[0])
-            self.at_maximum += length * (wanted >= bounds[1])
+            self.at_minimum += length if wanted == bounds[0] else 0
+            self.at_maximum += length if wanted >= bounds[1] else 0
 
 
 _SUMMED = [name for name, kind in Totals.__annotations__.items() if kind is int]
@@ -174,17 +174,19 @@ class Tally(NamedTuple):
     by_labels: Mapping[str, Totals]
 
     def totals(self, selector: Selector = ()) -> Totals:
-        chosen = [one for labels, one in self.by_labels.items() if not selector or selects(selector, labels)]
+        chosen = [
+            totals for labels, totals in self.by_labels.items() if not selector or selects(selector, labels)
+        ]
         return chosen[0] if len(chosen) == 1 else Totals.of(chosen)
 
 
 class Tallier:
     """Ask it for windows in order of time: it remembers which way each workload was last scaled."""
 
-    def __init__(self, reader: Reader, only: Filter, extras: Extra) -> None:
+    def __init__(self, reader: Reader, filter: Filter, extras: Extra) -> None:
         self._reader = reader
-        self._extras = extras | Extra.LABELS if only.selector else extras
-        self._only = replace(only, selector=())
+        self._extras = extras | Extra.LABELS if filter.selector else extras
+        self._filter = replace(filter, selector=())
         # The wanted replicas, and whether the last change raised them.
         self._last: dict[Workload, tuple[int, bool | None]] = {}
 
@@ -192,13 +194,13 @@ class Tallier:
         """For windows that follow each other, a workload at a time. The selector plays no part."""
         span = Interval(windows[0].start, windows[-1].end)
         losses, bounds = self._losses(span), self._bounds(span) if Extra.SCALING in self._extras else {}
-        muted, findings = MutedTime(self._reader, self._only, span), self._findings(span)
+        muted, findings = MutedTime(self._reader, self._filter, span), self._findings(span)
         for dataset, all_fields in _FIELDS.items():
-            fields = ("labels",) * (Extra.LABELS in self._extras)
+            fields: tuple[str, ...] = ("labels",) if Extra.LABELS in self._extras else ()
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
-            for track, unseen in RowHistory(self._reader, dataset, self._only).tracks(fields, span):
+            for track, unseen in RowHistory(self._reader, dataset, self._filter).tracks(fields, span):
                 workload = track.workload
-                own = (one.get(workload, ()) for one in (findings, losses, bounds))
+                own = (by_workload.get(workload, ()) for by_workload in (findings, losses, bounds))
                 context = [(span.start, Context()), *_contexts(*own, muted.of(workload))]
                 for window in windows:
                     if by_labels := self._count(track, unseen, context, window):
@@ -249,7 +251,7 @@ class Tallier:
             self._last[track.workload] = before, was_up
 
     def _findings(self, span: Interval) -> dict[Workload, Series[Counted]]:
-        tracks = RowHistory(self._reader, FINDINGS, self._only).tracks(("wanted", "working", "ready"), span)
+        tracks = RowHistory(self._reader, FINDINGS, self._filter).tracks(("wanted", "working", "ready"), span)
         return {
             track.workload: [
                 (time, (state[1], state[2], state[3]) if state else None) for time, state in _changes(track)
@@ -259,7 +261,7 @@ class Tallier:
 
     def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
         """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
-        tracks = RowHistory(self._reader, COVERAGE, self._only).tracks(("lost",), span, seldom_change=True)
+        tracks = RowHistory(self._reader, COVERAGE, self._filter).tracks(("lost",), span, seldom_change=True)
         return {
             track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
             for track, _ in tracks
@@ -269,7 +271,7 @@ class Tallier:
         """By the workload that it scales, an autoscaler's minimum and maximum."""
         reader, found = self._reader, defaultdict[Workload, list[tuple[int, Bounds | None]]](list)
         known = [source.resource for source in reader.sources.values()]
-        for track, _ in RowHistory(reader, AUTOSCALERS, surroundings(self._only)).tracks(
+        for track, _ in RowHistory(reader, AUTOSCALERS, surroundings(self._filter)).tracks(
             _AUTOSCALER_FIELDS, span, seldom_change=True
         ):
             points = _changes(track)

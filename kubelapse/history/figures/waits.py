@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from kubelapse.base.times import format_duration
-from kubelapse.base.words import counted
+from kubelapse.base.words import counted, joined
 from kubelapse.model.replicas import WorkloadValues, counts
 from kubelapse.model.rows import Event, Row
 
@@ -35,11 +35,12 @@ class Waits(NamedTuple):
         median, p95, worst = (format_duration(round(length or 0)) for length in self.figures.values())
         parts = (
             f"median {median}, 95th percentile {p95}, worst {worst}, over {counted(len(self.lengths), noun)}"
-            * bool(self.lengths),
-            f"{counted(self.unfinished, noun)} did not get there" * bool(self.unfinished),
-            f"{counted(self.unobserved, noun)} not observed throughout" * bool(self.unobserved),
+            if self.lengths
+            else "",
+            f"{counted(self.unfinished, noun)} did not get there" if self.unfinished else "",
+            f"{counted(self.unobserved, noun)} not observed throughout" if self.unobserved else "",
         )
-        return "; ".join(filter(None, parts))
+        return joined("; ", *parts)
 
 
 def scale_up_waits(rows: Iterable[Row[WorkloadValues]]) -> Waits:
@@ -50,8 +51,8 @@ def scale_up_waits(rows: Iterable[Row[WorkloadValues]]) -> Waits:
     wanted, working = None, 0
     for row in rows:
         if not (replicas := counts(row.values)):
-            unfinished += len(waiting) * (row.event is Event.DELETED)
-            unobserved += len(waiting) * (row.event is not Event.DELETED)
+            unfinished += len(waiting) if row.event is Event.DELETED else 0
+            unobserved += len(waiting) if row.event is not Event.DELETED else 0
             waiting, wanted = [], None if row.event is Event.DELETED else wanted
             continue
         if wanted is not None and replicas.wanted > wanted:

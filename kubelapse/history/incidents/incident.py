@@ -40,10 +40,10 @@ def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interv
     """The parts of the span in which the incident's cause was seen. In a gap it may or may not have held."""
     start, end = max(values.since, span.start), min(values.clearSince or reader.now, span.end)
     if start >= end or values.type == collection_down.RULE.type:
-        return [Interval(start, end)] * (start < end)
+        return [Interval(start, end)] if start < end else []
     if workload := next(iter(values.affected), None):
-        only = Filter((cluster,)) if workload.kind == UNKNOWN_KIND else Filter(workload=workload)
-        gaps = RowHistory(reader, family_of(workload).dataset, only).unobserved(start, end)
+        filter = Filter((cluster,)) if workload.kind == UNKNOWN_KIND else Filter(workload=workload)
+        gaps = RowHistory(reader, family_of(workload).dataset, filter).unobserved(start, end)
     else:
         gaps = RowHistory(reader, NODES, Filter((cluster,))).unobserved(start, end)
     return uncovered(gaps, start, end)

@@ -29,10 +29,10 @@ from kubelapse.store.reader import Reader
 class IncidentHistory(RowHistory[IncidentValues]):
     """A filter's namespaces and labels narrow each incident to its part. Its other terms pick whole ones."""
 
-    def __init__(self, reader: Reader, only: Filter = EVERYTHING) -> None:
-        self._clusters = (only.workload.cluster,) if only.workload else only.clusters
+    def __init__(self, reader: Reader, filter: Filter = EVERYTHING) -> None:
+        self._clusters = (filter.workload.cluster,) if filter.workload else filter.clusters
         super().__init__(reader, INCIDENTS, Filter(self._clusters))
-        self._wanted = reader.resolved(only)
+        self._wanted = reader.resolved(filter)
         self._mutes = Mutes(reader)
 
     def state_at(self, moment: int) -> list[IncidentRow]:
@@ -192,20 +192,22 @@ class IncidentHistory(RowHistory[IncidentValues]):
         return sorted(rows, key=attrgetter("time"))
 
 
-def open_incidents(reader: Reader, only: Filter, moment: int) -> Answer[Incident]:
+def open_incidents(reader: Reader, filter: Filter, moment: int) -> Answer[Incident]:
     """The incidents that were open at the moment, worst first."""
-    return Answer(IncidentHistory(reader, only).open_at(moment), Observed(reader, [INCIDENTS], only, moment))
+    return Answer(
+        IncidentHistory(reader, filter).open_at(moment), Observed(reader, [INCIDENTS], filter, moment)
+    )
 
 
-def incidents_during(reader: Reader, only: Filter, span: Interval) -> Answer[Incident]:
+def incidents_during(reader: Reader, filter: Filter, span: Interval) -> Answer[Incident]:
     """Each that was open at some time. Open ones come first, and closed ones are summed up."""
-    return Answer(IncidentHistory(reader, only).during(*span), Observed(reader, [INCIDENTS], only, span))
+    return Answer(IncidentHistory(reader, filter).during(*span), Observed(reader, [INCIDENTS], filter, span))
 
 
-def incident_rows(reader: Reader, only: Filter, span: Interval) -> Answer[IncidentRow]:
+def incident_rows(reader: Reader, filter: Filter, span: Interval) -> Answer[IncidentRow]:
     """Every change. A row has no values if its incident no longer matched the filter then."""
-    found = IncidentHistory(reader, only).rows_while_matching(*span)
-    return Answer(found, Observed(reader, [INCIDENTS], only, span))
+    found = IncidentHistory(reader, filter).rows_while_matching(*span)
+    return Answer(found, Observed(reader, [INCIDENTS], filter, span))
 
 
 def _as_part(

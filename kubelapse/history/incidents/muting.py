@@ -38,12 +38,12 @@ class Mutes:
         incident_id, cluster, values = incident
         active = self._active(incident_id, moment)
         alone = [
-            one
-            for one in active
-            if any(self._covers([one], cluster, values, part, moment) for part in values.all_parts)
+            mute
+            for mute in active
+            if any(self._covers([mute], cluster, values, part, moment) for part in values.all_parts)
         ]
         return alone or [
-            one for one in active if any(_applies(one, cluster, values, part) for part in values.all_parts)
+            mute for mute in active if any(_applies(mute, cluster, values, part) for part in values.all_parts)
         ]
 
     def is_muted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> bool:
@@ -100,10 +100,10 @@ class Mutes:
 def muted_nodes(reader: Reader, mute: Mute) -> Answer[Row[NodeValues]]:
     """The nodes that the mute matches at present."""
     clusters = tuple(name for name in reader.clusters if is_named(name, mute.pattern.clusters))
-    only = Filter(clusters, selector=mute.node_selector)
-    nodes = RowHistory(reader, NODES, only).state_at(reader.now)
+    filter = Filter(clusters, selector=mute.node_selector)
+    nodes = RowHistory(reader, NODES, filter).state_at(reader.now)
     found = (row for row in nodes if is_named(row.workload.name, mute.pattern.nodes))
-    return Answer(found, Observed(reader, [NODES], only, reader.now))
+    return Answer(found, Observed(reader, [NODES], filter, reader.now))
 
 
 def _applies(mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:

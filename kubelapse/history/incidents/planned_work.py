@@ -32,10 +32,10 @@ _START_UP = 5 * MINUTE
 
 
 def _history(
-    reader: Reader, dataset: Dataset[StoredV], only: Filter, span: Interval
+    reader: Reader, dataset: Dataset[StoredV], filter: Filter, span: Interval
 ) -> Iterator[Row[StoredV]]:
     """The last known rows at the span's start, even in a gap, and then the changes."""
-    history = RowHistory(reader, dataset, only)
+    history = RowHistory(reader, dataset, filter)
     return chain(history.last_known(span.start), history.changes(span))
 
 
@@ -82,7 +82,7 @@ class PlannedWork:
             replicas.note(row)
         return replicas.explains_waiting(moment)
 
-    def shortages(self, only: Filter, span: Interval) -> dict[Workload, list[Interval]]:
+    def shortages(self, filter: Filter, span: Interval) -> dict[Workload, list[Interval]]:
         """For each workload, the times at which some pods did not work, and all of them because of this."""
         edges = {
             span.start,
@@ -96,7 +96,9 @@ class PlannedWork:
         found: dict[Workload, list[Interval]] = defaultdict(list)
         for dataset, follower in ((PODS, _Replicas), (PLACEMENTS, _Placements)):
             followers: dict[Workload, _Replicas | _Placements] = defaultdict(partial(follower, self))
-            rows: Iterator[Row] = _history(self._reader, dataset, only, Interval(self._span.start, span.end))
+            rows: Iterator[Row] = _history(
+                self._reader, dataset, filter, Interval(self._span.start, span.end)
+            )
             # At a mute's edge there is no row, and every workload is judged again.
             steps = heapq.merge(
                 ((max(row.time, span.start), row) for row in rows),

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from kubelapse.base.intervals import Interval, total_length, uncovered, united
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER
-from kubelapse.base.words import listed, percent
+from kubelapse.base.words import joined, listed, percent
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
@@ -81,25 +81,27 @@ class Observed:
     """For one moment or one range. The store is read when a property is first used, so it must be open."""
 
     def __init__(
-        self, reader: Reader, datasets: Iterable[Dataset], only: Filter, when: int | Interval
+        self, reader: Reader, datasets: Iterable[Dataset], filter: Filter, when: int | Interval
     ) -> None:
         span = when if isinstance(when, Interval) else Interval(when, when + 1)
         self._reader = reader
-        self._datasets = list(dict.fromkeys(chain.from_iterable(_INPUTS.get(one, [one]) for one in datasets)))
-        self._only = only
-        self._namespaces = (only.workload.namespace,) if only.workload else only.namespaces
+        self._datasets = list(
+            dict.fromkeys(chain.from_iterable(_INPUTS.get(dataset, [dataset]) for dataset in datasets))
+        )
+        self._filter = filter
+        self._namespaces = (filter.workload.namespace,) if filter.workload else filter.namespaces
         self.span = Interval(min(span.start, reader.now), min(span.end, reader.now + 1))
 
     @cached_property
     def resources(self) -> list[ObservedResource]:
-        reader, workload = self._reader, self._only.workload
+        reader, workload = self._reader, self._filter.workload
         # A cluster that was never reached is known only by its condition.
         known = sorted({*reader.clusters, *(condition.cluster for condition in reader.conditions)} - {""})
         found: list[ObservedResource] = []
-        for cluster in (workload.cluster,) if workload else self._only.clusters or known:
+        for cluster in (workload.cluster,) if workload else self._filter.clusters or known:
             for dataset in filter(self._matters, self._datasets):
                 found += self._of_dataset(cluster, dataset)
-            if self._only.namespace_selector:
+            if self._filter.namespace_selector:
                 found += self._unknown_namespaces(cluster)
         return found
 
@@ -119,14 +121,16 @@ class Observed:
     @property
     def without_namespace_labels(self) -> list[str]:
         """The clusters in which a namespace selector can have missed workloads."""
-        return [one.cluster for one in self.resources if one.name == NAMESPACE_LABELS]
+        return [resource.cluster for resource in self.resources if resource.name == NAMESPACE_LABELS]
 
     @cached_property
     def gaps(self) -> list[Interval]:
         """The times at which a resource that is not missing altogether was not observed."""
         if self.is_nothing:
             return [self.span]
-        return united(chain.from_iterable(one.gaps for one in self.resources if one.share), self.span)
+        return united(
+            chain.from_iterable(resource.gaps for resource in self.resources if resource.share), self.span
+        )
 
     @property
     def share(self) -> float:
@@ -136,7 +140,11 @@ class Observed:
     def missing_in_words(self) -> str:
         seen = {resource.cluster for resource in self.resources if resource.share}
         # Where nothing was observed, a missing permission is worth naming only if it explains all of that.
-        blind = {one.cluster for one in self.missing if one.cluster not in seen and not one.is_refused}
+        blind = {
+            resource.cluster
+            for resource in self.missing
+            if resource.cluster not in seen and not resource.is_refused
+        }
         clusters = {resource.cluster for resource in self.resources}
         if blind == clusters:
             return "Not observed, so this is unknown."
@@ -148,8 +156,8 @@ class Observed:
         has_many = len(clusters.union(self._reader.clusters)) > 1
         parts = [
             ("everything" if cluster in blind else listed(names, 3))
-            + f" in {cluster}" * has_many
-            + " (not permitted)" * is_refused
+            + (f" in {cluster}" if has_many else "")
+            + (" (not permitted)" if is_refused else "")
             for (cluster, is_refused), names in groups.items()
         ]
         return f"Not observed: {'; '.join(parts)}." if parts else ""
@@ -160,7 +168,7 @@ class Observed:
 
     def __str__(self) -> str:
         """Empty if all was observed."""
-        return " ".join(filter(None, (self.missing_in_words, self.share_in_words)))
+        return joined(" ", self.missing_in_words, self.share_in_words)
 
     @property
     def unobserved(self) -> list[Unobserved]:
@@ -179,10 +187,10 @@ class Observed:
         )
 
     def _matters(self, dataset: Dataset) -> bool:
-        if workload := self._only.workload:
+        if workload := self._filter.workload:
             family = family_of(workload)
             return dataset in (family.dataset, family.evidence, *family.surroundings)
-        return self._only.node is None or dataset in (COVERAGE, NODES, PODS)
+        return self._filter.node is None or dataset in (COVERAGE, NODES, PODS)
 
     def _of_dataset(self, cluster: str, dataset: Dataset) -> Iterator[ObservedResource]:
         name, needed = _NEEDS[dataset]
@@ -190,22 +198,26 @@ class Observed:
         refusals = list(self._refusals(cluster))
         if dataset is PODS:
             # Every kind's pods come from one list, so without a workload any kind stands for all.
-            workload = self._only.workload
+            workload = self._filter.workload
             sources = [
-                one
-                for one in sources
-                if not workload or one.workload(workload.namespace, workload.name) == workload
+                resource
+                for resource in sources
+                if not workload or resource.workload(workload.namespace, workload.name) == workload
             ]
             sources.sort(key=lambda source: source.resource.kind != "StatefulSet")
         if dataset is not SCALES:
-            own = [pair for pair in refusals if any(_is_same(pair[0].resource, one) for one in needed)]
+            own = [
+                pair for pair in refusals if any(_is_same(pair[0].resource, resource) for resource in needed)
+            ]
             yield from self._of_resource(cluster, name, next(iter(sources), None), own)
             return
         resources = {source.resource for source in sources}
         resources |= {scope.resource for scope, _ in refusals if scope.resource.dataset == SCALES.name}
-        if workload := self._only.workload:
+        if workload := self._filter.workload:
             resources = {
-                one for one in resources if (one.group, one.kind) == (workload.apiGroup, workload.kind)
+                resource
+                for resource in resources
+                if (resource.group, resource.kind) == (workload.apiGroup, workload.kind)
             }
         if not resources:
             yield from self._of_resource(cluster, name, None, [])
@@ -249,8 +261,8 @@ class Observed:
             return ObservedResource(cluster, name, share, gaps, is_refused and bool(gaps))
 
         wanted = ("*",) if not self._namespaces or name == str(NODE_OBJECTS) else self._namespaces
-        gaps = united(chain.from_iterable(self._gaps(source, intervals, one) for one in wanted), span)
-        if gaps and source and not (refusals or self._only.workload) and not _is_built_in(source.resource):
+        gaps = united(chain.from_iterable(self._gaps(source, intervals, pattern) for pattern in wanted), span)
+        if gaps and source and not (refusals or self._filter.workload) and not _is_built_in(source.resource):
             # Before a custom kind is installed, and after it is removed, there is nothing to observe.
             if not (served := self._time_served(source)):
                 return
@@ -259,7 +271,9 @@ class Observed:
         if gaps == [span] or self._namespaces:
             return
         # It is observed in some namespaces, but these are not among them.
-        for namespace, permitted in {(scope.namespace, one.permitted_in) for scope, one in refusals}:
+        for namespace, permitted in {
+            (scope.namespace, condition.permitted_in) for scope, condition in refusals
+        }:
             if gaps := self._gaps(source, intervals, namespace):
                 where = f"in {namespace}" if namespace else f"outside {listed(permitted, 3)}"
                 yield with_gaps(f"{name} {where}" if namespace or permitted else name, gaps)
@@ -307,16 +321,16 @@ class Answer(list[T]):
         return Answer(filter(is_wanted, self), self.observed)
 
 
-def is_observed(reader: Reader, only: Filter, moment: int) -> bool:
+def is_observed(reader: Reader, filter: Filter, moment: int) -> bool:
     """Whether there is a cluster, and some kind of workload was being observed in each."""
     instant = Interval(moment, moment + 1)
     return bool(reader.clusters) and not any(
-        workload_gaps(reader, Filter((cluster,), only.namespaces), instant)
-        for cluster in only.clusters or reader.clusters
+        workload_gaps(reader, Filter((cluster,), filter.namespaces), instant)
+        for cluster in filter.clusters or reader.clusters
     )
 
 
-def workload_gaps(reader: Reader, only: Filter, span: Interval) -> list[Interval]:
+def workload_gaps(reader: Reader, filter: Filter, span: Interval) -> list[Interval]:
     """The times at which no kind of workload was being observed."""
-    gaps = (RowHistory(reader, dataset, only).unobserved(*span) for dataset in WORKLOAD_DATASETS)
+    gaps = (RowHistory(reader, dataset, filter).unobserved(*span) for dataset in WORKLOAD_DATASETS)
     return uncovered((seen for own in gaps for seen in uncovered(own, *span)), *span)

@@ -84,7 +84,7 @@ class _Selection:
                 if found:
                     found.append(found[-1]._replace(time=time, event=Event.DELETED, values=None))
                 break
-            labels = node.labels[sum(one <= time for one in seen) - 1] or {}
+            labels = node.labels[sum(seen_at <= time for seen_at in seen) - 1] or {}
             if own.values.rules and (
                 barrier := unselected(_rules(own.values.rules), about.workload.name, labels)
             ):
@@ -140,18 +140,21 @@ class _Unselected:
     """One cluster's placements that are not stored, of whatever has existed from `since` on."""
 
     def __init__(
-        self, reader: Reader, source: Source[PlacementValues], among: ObjectFilter, since: int
+        self, reader: Reader, source: Source[PlacementValues], object_filter: ObjectFilter, since: int
     ) -> None:
         self.since = since
         self._selections: dict[str, _Selection] = {}
         self._nodes: dict[str, _Node] = {}
-        if not (histories := reader.histories(source, since, among._replace(node=""))):
+        if not (histories := reader.histories(source, since, object_filter._replace(node=""))):
             return
-        observed, stored = reader.observed(source, -FOREVER, FOREVER), reader.beginnings(source, among)
+        observed, stored = (
+            reader.observed(source, -FOREVER, FOREVER),
+            reader.beginnings(source, object_filter),
+        )
         for rows in histories:
             own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(rows[0].workload.namespace, ()))
             self._selections[rows[0].uid] = _Selection(rows, uncovered(own, 0, FOREVER), stored)
-        names = ObjectFilter(names=() if among.node is None else (among.node,))
+        names = ObjectFilter(names=() if object_filter.node is None else (object_filter.node,))
         for nodes in reader.sources_of(NODES, (source.cluster,)):
             for turns in reader.histories(nodes, since, names, ("labels",)):
                 self._nodes[turns[0].uid] = _Node(
@@ -189,8 +192,8 @@ class _Unselected:
 
 
 class PlacementHistory(RowHistory[PlacementValues]):
-    def __init__(self, reader: Reader, only: Filter) -> None:
-        super().__init__(reader, PLACEMENTS, only)
+    def __init__(self, reader: Reader, filter: Filter) -> None:
+        super().__init__(reader, PLACEMENTS, filter)
         # The ids that are made up here do not say which of two with one name came first.
         self._order = lambda row: (row.workload, row.node, row.event is not Event.DELETED)
         self._by_cluster: dict[str, _Unselected] = {}
@@ -229,32 +232,34 @@ class PlacementHistory(RowHistory[PlacementValues]):
                 assert row.values and row.values.reason
                 key = row.workload, row.values.reason, row.values.detail
                 found[key] = HeldReason(*key, nodes + (found[key].nodes if key in found else 0), row.time)
-        return [held for held in found.values() if self._only.allows_namespace(held.daemonset)]
+        return [held for held in found.values() if self._filter.allows_namespace(held.daemonset)]
 
     def values_before(self, row: Placement) -> PlacementValues | None:
         [source] = self._reader.sources_of(PLACEMENTS, (row.workload.cluster,))
-        among = ObjectFilter((row.workload.namespace,), (row.workload.name,), row.node)
-        earlier = _Unselected(self._reader, source, among, row.time)
+        object_filter = ObjectFilter((row.workload.namespace,), (row.workload.name,), row.node)
+        earlier = _Unselected(self._reader, source, object_filter, row.time)
         found = (
             selection.latest(turns, row.time)
             for selection, turns in earlier.pairs()
             if turns[0].uid == row.uid
         )
-        return next((one.values for one in found if one), None) or super().values_before(row)
+        return next((row.values for row in found if row), None) or super().values_before(row)
 
     def _unselected(self, source: Source[PlacementValues], since: int) -> _Unselected:
         if source.cluster not in self._by_cluster or since < self._by_cluster[source.cluster].since:
-            self._by_cluster[source.cluster] = _Unselected(self._reader, source, self._among, since)
+            self._by_cluster[source.cluster] = _Unselected(self._reader, source, self._object_filter, since)
         return self._by_cluster[source.cluster]
 
     def _latest(
-        self, source: Source[PlacementValues], before: int, among: ObjectFilter
+        self, source: Source[PlacementValues], before: int, object_filter: ObjectFilter
     ) -> Iterator[Placement]:
         before = min(before, self._reader.clusters[source.cluster].sealed)
         others = self._unselected(source, before)
-        worked_out = (selection.latest(turns, before) for selection, turns in others.pairs(among.namespaces))
+        worked_out = (
+            selection.latest(turns, before) for selection, turns in others.pairs(object_filter.namespaces)
+        )
         for row in chain(
-            map(others.continued, super()._latest(source, before, among)), filter(None, worked_out)
+            map(others.continued, super()._latest(source, before, object_filter)), filter(None, worked_out)
         ):
             # What came before it has been pruned, and with that whether it was the first.
             yield row._replace(event=Event.BASELINE) if row.time < self._horizon else row

@@ -16,16 +16,16 @@ from kubelapse.store.reader import Reader
 class PodHistory(RowHistory[PodValues]):
     """A ReplicaSet's or custom resource's pods can be kept under another workload of its namespace."""
 
-    def __init__(self, reader: Reader, only: Filter) -> None:
-        owner = only.workload
+    def __init__(self, reader: Reader, filter: Filter) -> None:
+        owner = filter.workload
         is_direct = not owner or (is_built_in(owner) and owner.kind != REPLICASETS.kind)
         self._owner, self._owner_uids = None if is_direct else owner, set[str]()
         if owner := self._owner:
-            for source in RowHistory(reader, SCALES, only).sources:
+            for source in RowHistory(reader, SCALES, filter).sources:
                 self._owner_uids |= reader.uids(source, owner.namespace, owner.name)
             namespaces = (owner.namespace,) if owner.namespace else ()
-            only = replace(only, clusters=(owner.cluster,), namespaces=namespaces, workload=None)
-        super().__init__(reader, PODS, only)
+            filter = replace(filter, clusters=(owner.cluster,), namespaces=namespaces, workload=None)
+        super().__init__(reader, PODS, filter)
 
     def _selected(self, rows: Iterator[Row[PodValues]]) -> Iterator[Row[PodValues]]:
         return super()._selected(self._of_owner(rows) if self._owner else rows)

@@ -45,26 +45,30 @@ class RowHistory(Generic[StoredV]):
         self,
         reader: Reader,
         dataset: Dataset[StoredV],
-        only: Filter = EVERYTHING,
+        filter: Filter = EVERYTHING,
         unless: tuple[str, Sequence[str]] | None = None,
     ) -> None:
         self._reader = reader
-        self._only = reader.resolved(only)
+        self._filter = reader.resolved(filter)
         self._order: Callable[[Row], tuple[object, ...]] = BY_OBJECT
         self._horizon = reader.horizon(dataset.name)
         self.dataset = dataset
-        self.sources = list(filter(self._wants, reader.sources_of(dataset)))
+        self.sources = [source for source in reader.sources_of(dataset) if self._wants(source)]
         if dataset.name == NODES.name:
-            self._only = replace(only, namespaces=(), namespace_selector=())
-            self._among = ObjectFilter(names=only.names if only.node is None else (only.node,))
+            self._filter = replace(filter, namespaces=(), namespace_selector=())
+            self._object_filter = ObjectFilter(names=filter.names if filter.node is None else (filter.node,))
         elif dataset.name == NAMESPACES.name:
-            self._only = replace(only, namespaces=())
-            self._among = ObjectFilter(names=reader.expand(only.namespaces))
-        elif only.workload:
-            self._among = ObjectFilter((only.workload.namespace,), (only.workload.name,), only.node, unless)
+            self._filter = replace(filter, namespaces=())
+            self._object_filter = ObjectFilter(names=reader.expand(filter.namespaces))
+        elif filter.workload:
+            self._object_filter = ObjectFilter(
+                (filter.workload.namespace,), (filter.workload.name,), filter.node, unless
+            )
         else:
-            self._among = ObjectFilter(reader.expand(only.namespaces), only.names, only.node, unless)
-        self._namespaces = self._among.namespaces
+            self._object_filter = ObjectFilter(
+                reader.expand(filter.namespaces), filter.names, filter.node, unless
+            )
+        self._namespaces = self._object_filter.namespaces
 
     def rows(
         self, since: int | None, until: int | None, step: Cadence | None = None
@@ -91,16 +95,18 @@ class RowHistory(Generic[StoredV]):
     ) -> Iterator[Row[StoredV]]:
         """Like `rows`, without those that change none of the fields. `buckets` thins them for a chart."""
         times = (
-            self._reader.arrays.times_of_note(source, self._among, fields, span, buckets)
+            self._reader.arrays.times_of_note(source, self._object_filter, fields, span, buckets)
             for source in self.sources
         )
         narrowed = copy(self)
-        narrowed._among = self._among._replace(times=frozenset().union(*times))
+        narrowed._object_filter = self._object_filter._replace(times=frozenset().union(*times))
         return narrowed.rows(*span)
 
     def check_step(self, since: int | None, until: int | None, step: Cadence) -> None:
         end = min(FOREVER if until is None else until, self._reader.now)
-        lived = self._reader.time_lived(self.sources, -FOREVER if since is None else since, end, self._among)
+        lived = self._reader.time_lived(
+            self.sources, -FOREVER if since is None else since, end, self._object_filter
+        )
         if (samples := lived // (step.after(step.after(end)) - step.after(end))) > MOST_SAMPLES:
             raise UsageError(
                 f"That step would make about {samples:,} rows; the limit is {MOST_SAMPLES:,}. "
@@ -121,12 +127,14 @@ class RowHistory(Generic[StoredV]):
         for source in self.sources if moment >= self._horizon else ():
             everywhere = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
             is_observed = any(interval.end > moment for interval in everywhere)
-            yield self._reader.groups(source, moment + 1, self._among, fields), is_observed
+            yield self._reader.groups(source, moment + 1, self._object_filter, fields), is_observed
 
     def last_known(self, before: int) -> Iterator[Row[StoredV]]:
         """Each object's last stored row, whether or not it was still being observed."""
         before = max(before, self._horizon)
-        found = (row for source in self.sources for row in self._reader.latest(source, before, self._among))
+        found = (
+            row for source in self.sources for row in self._reader.latest(source, before, self._object_filter)
+        )
         return self._selected(found)
 
     def series(
@@ -152,7 +160,9 @@ class RowHistory(Generic[StoredV]):
         """What `series` is made from."""
         span, points = Interval(max(span.start, self._horizon), span.end), Points[T]([], [], [], [])
         if self.sources and span.start < span.end:
-            points = self._reader.arrays.points(self.sources, self._among, tuple(fields), pick, span, buckets)
+            points = self._reader.arrays.points(
+                self.sources, self._object_filter, tuple(fields), pick, span, buckets
+            )
         gaps = () if self.dataset.is_over else self.unobserved(*span)
         return Lanes(points, span, [gap.start for gap in gaps], unobserved)
 
@@ -167,14 +177,16 @@ class RowHistory(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            for track in self._reader.arrays.tracks(source, self._among, fields, kept, seldom_change):
-                if self._only.picks_names and not self._only.allows_name(track.workload):
+            for track in self._reader.arrays.tracks(source, self._object_filter, fields, kept, seldom_change):
+                if self._filter.picks_names and not self._filter.allows_name(track.workload):
                     continue
                 if self.dataset.is_over:
                     gaps[track.workload.namespace] = []
                 if (namespace := track.workload.namespace) not in gaps:
                     own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
-                    gaps[namespace] = uncovered((one for one in own if one.start < kept.end), *kept)
+                    gaps[namespace] = uncovered(
+                        (interval for interval in own if interval.start < kept.end), *kept
+                    )
                 unseen = _mark_gaps(track, gaps[namespace], (None,) * len(set(fields) - {"labels"}))
                 if span.start < kept.start and (
                     track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
@@ -204,12 +216,12 @@ class RowHistory(Generic[StoredV]):
     ) -> list[Row[StoredV]]:
         """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
         reader, span = self._reader, Interval(max(since, self._horizon), until)
-        is_everything = self._among == ALL and not (self._only.picks_names or self._only.selector)
-        is_everywhere = reader.clusters.keys() <= set(self._only.clusters or reader.clusters)
+        is_everything = self._object_filter == ALL and not (self._filter.picks_names or self._filter.selector)
+        is_everywhere = reader.clusters.keys() <= set(self._filter.clusters or reader.clusters)
         # With few objects in all, passing over the rows of `without` would go through the whole range.
         if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
             return reader.newest(self.sources, span, limit, None, without)
-        if self._only.selector or self._only.picks_names:
+        if self._filter.selector or self._filter.picks_names:
             chosen = {
                 row.object_id for row in self._selected(self._last_rows(span)) if row.time >= span.start
             }
@@ -219,12 +231,14 @@ class RowHistory(Generic[StoredV]):
 
     def _object_ids(self, span: Interval, most: int | None = None) -> set[int]:
         """Of those that existed in the span. `most` is for each source."""
-        return set().union(*(self._reader.object_ids(one, span, self._among, most) for one in self.sources))
+        return set().union(
+            *(self._reader.object_ids(resource, span, self._object_filter, most) for resource in self.sources)
+        )
 
     def _last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
         for source in self.sources:
-            yield from self._reader.latest(source, span.end, self._among)
-            yield from self._reader.deletions(source, span, self._among)
+            yield from self._reader.latest(source, span.end, self._object_filter)
+            yield from self._reader.deletions(source, span, self._object_filter)
 
     def values_before(self, row: Row[StoredV]) -> StoredV | None:
         """The object's last known state ahead of this row, unless that has been pruned."""
@@ -232,14 +246,18 @@ class RowHistory(Generic[StoredV]):
         return previous.values if previous else None
 
     def deletions(self, span: Interval) -> list[Row[StoredV]]:
-        found = (row for source in self.sources for row in self._reader.deletions(source, span, self._among))
+        found = (
+            row
+            for source in self.sources
+            for row in self._reader.deletions(source, span, self._object_filter)
+        )
         return list(self._selected(found))
 
     def unchanged_since(self, fields: tuple[str, ...], moment: int) -> dict[int, int]:
         """By object id, since when the fields have been seen with the values that they have at the moment."""
         found: dict[int, int] = {}
         for source in self.sources:
-            found |= self._reader.unchanged_since(source, moment + 1, self._among, fields)
+            found |= self._reader.unchanged_since(source, moment + 1, self._object_filter, fields)
         return found
 
     def reasons(self, span: Interval, words: Sequence[str]) -> list[HeldReason]:
@@ -248,15 +266,17 @@ class RowHistory(Generic[StoredV]):
         held = (
             found
             for source in self.sources
-            for found in self._reader.reasons(source, span, self._among, words)
+            for found in self._reader.reasons(source, span, self._object_filter, words)
         )
-        return [found for found in held if self._only.allows_namespace(found.daemonset)]
+        return [found for found in held if self._filter.allows_namespace(found.daemonset)]
 
     def pods_with(self, words: Sequence[str], span: Interval) -> Iterator[Row[StoredV]]:
         """Of pods: at least the rows whose reason or detail has all the words."""
         span = Interval(max(span.start, self._horizon), span.end)
         return self._selected(
-            row for source in self.sources for row in self._reader.pods_with(source, span, self._among, words)
+            row
+            for source in self.sources
+            for row in self._reader.pods_with(source, span, self._object_filter, words)
         )
 
     def follows_gap(self, moment: int) -> bool:
@@ -265,13 +285,13 @@ class RowHistory(Generic[StoredV]):
 
     def names_with(self, field: str, text: str) -> tuple[str, ...]:
         """The names of the objects whose field has ever held the text. The selector plays no part."""
-        found = (self._reader.names_with(source, self._among, field, text) for source in self.sources)
+        found = (self._reader.names_with(source, self._object_filter, field, text) for source in self.sources)
         return tuple(set().union(*found))
 
     def workloads(self, since: int) -> list[Workload]:
         """The objects that have existed since then. The selector plays no part."""
-        found = (self._reader.workloads(source, since, self._among) for source in self.sources)
-        return sorted(workload for own in found for workload in own if self._only.allows_name(workload))
+        found = (self._reader.workloads(source, since, self._object_filter) for source in self.sources)
+        return sorted(workload for own in found for workload in own if self._filter.allows_name(workload))
 
     def unobserved(self, since: int, until: int) -> list[Interval]:
         """The parts of the range in which none of this was being observed."""
@@ -285,20 +305,20 @@ class RowHistory(Generic[StoredV]):
         return uncovered(kept, since, until)
 
     def _wants(self, source: Source) -> bool:
-        if workload := self._only.workload:
-            return source.workload(workload.namespace, workload.name) == workload and self._only.allows(
+        if workload := self._filter.workload:
+            return source.workload(workload.namespace, workload.name) == workload and self._filter.allows(
                 workload
             )
-        return not self._only.clusters or source.cluster in self._only.clusters
+        return not self._filter.clusters or source.cluster in self._filter.clusters
 
     def _selected(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
         if self.dataset.name == PLACEMENTS.name:
             # One with no node holds a DaemonSet's rules. See `placements.py`.
             rows = (row for row in rows if row.node)
-        if selector := self._only.selector:
+        if selector := self._filter.selector:
             rows = (row for row in rows if selects(selector, row.labels))
-        if self._only.picks_names:
-            rows = (row for row in rows if self._only.allows_name(row.workload))
+        if self._filter.picks_names:
+            rows = (row for row in rows if self._filter.allows_name(row.workload))
         return rows
 
     def _selected_changes(self, rows: Iterator[Row[StoredV]]) -> Iterator[Row[StoredV]]:
@@ -310,15 +330,17 @@ class RowHistory(Generic[StoredV]):
         found = self._reader.observed(source, since, until)
         return {name: found[name] for name in found.keys() & wanted} if self._namespaces else found
 
-    def _latest(self, source: Source[StoredV], before: int, among: ObjectFilter) -> Iterator[Row[StoredV]]:
-        return self._reader.latest(source, before, among)
+    def _latest(
+        self, source: Source[StoredV], before: int, object_filter: ObjectFilter
+    ) -> Iterator[Row[StoredV]]:
+        return self._reader.latest(source, before, object_filter)
 
     def _in_force(self, before: int, explain_gaps: bool = False) -> Iterator[Row[StoredV]]:
         """Each object's state in the last millisecond before `before`."""
         for source in self.sources:
             intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
             ends = {namespace: found[-1].end for namespace, found in intervals.items()}
-            rows = self._latest(source, before, self._among)
+            rows = self._latest(source, before, self._object_filter)
             if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
                 yield from rows
                 continue
@@ -331,12 +353,14 @@ class RowHistory(Generic[StoredV]):
         observed = self._observed(source, since, until)
         for end, namespace in sorted((end, name) for name, found in observed.items() for _, end in found):
             if since <= end < until:
-                among = self._among._replace(namespaces=(namespace,) if namespace else self._namespaces)
-                for row in self._latest(source, end, among):
+                object_filter = self._object_filter._replace(
+                    namespaces=(namespace,) if namespace else self._namespaces
+                )
+                for row in self._latest(source, end, object_filter):
                     yield _unobserved(row, end)
 
     def _stored(self, since: int, until: int) -> Iterator[Row[StoredV]]:
-        return self._reader.changes(self.sources, since, until, self._among)
+        return self._reader.changes(self.sources, since, until, self._object_filter)
 
     def _events(self, since: int, until: int) -> Iterator[Row[StoredV]]:
         stored = self._stored(since, until)

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.base.times import MINUTE, format_duration
-from kubelapse.base.words import counted, listed, shortened
+from kubelapse.base.words import counted, joined, listed, shortened
 from kubelapse.history.story import wording
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.replicas import WorkloadValues, counts
@@ -65,12 +65,21 @@ def folded(happenings: Iterable[Happening], across: Container[Topic]) -> list[Ti
     """Oldest first. For the topics in `across`, many subjects may share a line."""
     lines: list[tuple[Happening, TimelineEntry]] = []
     ordered = sorted(happenings, key=attrgetter("time"))
-    for together in _episodes(ordered, lambda one: (one.about.cluster, one.topic, one.shared, one.noun)):
+    for together in _episodes(
+        ordered,
+        lambda happening: (happening.about.cluster, happening.topic, happening.shared, happening.noun),
+    ):
         first = together[0]
-        if first.shared and first.topic in across and len({one.about for one in together}) >= _MANY:
+        if (
+            first.shared
+            and first.topic in across
+            and len({happening.about for happening in together}) >= _MANY
+        ):
             lines.append((first, _of_many(together)))
             continue
-        for repeats in _episodes(together, lambda one: (one.about, one.key or one.text)):
+        for repeats in _episodes(
+            together, lambda happening: (happening.about, happening.key or happening.text)
+        ):
             lines += ((repeats[0], entry) for entry in _of_one(repeats))
     # Of rollouts, only the endings have a key, and one ends before the next begins.
     lines.sort(key=lambda line: (line[1].time, _RANKS[line[0].topic], line[1].about, not line[0].key))
@@ -80,20 +89,20 @@ def folded(happenings: Iterable[Happening], across: Container[Topic]) -> list[Ti
 def _episodes(ordered: Group, key: Callable[[Happening], Hashable]) -> Iterator[Group]:
     """Those with the same key, cut wherever it was quiet."""
     alike = defaultdict(list)
-    for one in ordered:
-        alike[key(one)].append(one)
+    for happening in ordered:
+        alike[key(happening)].append(happening)
     for group in alike.values():
         first, reached = 0, group[0].time
-        for index, one in enumerate(group):
-            if one.time > reached + QUIET:
+        for index, happening in enumerate(group):
+            if happening.time > reached + QUIET:
                 yield group[first:index]
                 first = index
-            reached = max(reached, one.end or one.time)
+            reached = max(reached, happening.end or happening.time)
         yield group[first:]
 
 
 def _entry(group: Group, about: Workload, subject: str, text: str) -> TimelineEntry:
-    first, end = group[0], max(one.end or one.time for one in group)
+    first, end = group[0], max(happening.end or happening.time for happening in group)
     return TimelineEntry(
         first.time, end if end > first.time else None, first.topic.value, *about, subject, text
     )
@@ -105,11 +114,11 @@ def _of_one(group: Group) -> Iterator[TimelineEntry]:
     if group[0].noun:
         yield _entry(group, about, subject, _of_pods(group))
     elif topic is Topic.COUNTS and group[0].states and len(group) > 1:
-        states = [group[0].states[0], *(one.states[1] for one in group)]
+        states = [group[0].states[0], *(happening.states[1] for happening in group)]
         text = wording.count_story(states)
         yield _entry(group, about, subject, text + _dips(states))
     elif len(group) < _REPEATS:
-        yield from (_entry([one], about, subject, one.text) for one in group)
+        yield from (_entry([happening], about, subject, happening.text) for happening in group)
     else:
         yield _entry(group, about, subject, _repeated(group))
 
@@ -122,64 +131,78 @@ def _dips(states: Sequence[WorkloadValues]) -> str:
         if before.working != after.working
     ]
     dips = sum(is_falling for is_falling, _ in groupby(falls))
-    return f", falling {dips:,} times" * (dips > 1)
+    return f", falling {dips:,} times" if dips > 1 else ""
 
 
 def _repeated(group: Group) -> str:
     last, times = group[-1], f"{len(group):,} times"
     if last.topic is Topic.SCALING:
-        wanted = [replicas.wanted for one in group for state in one.states if (replicas := counts(state))]
+        wanted = [
+            replicas.wanted
+            for happening in group
+            for state in happening.states
+            if (replicas := counts(state))
+        ]
         return f"scaled {times}, between {min(wanted):,} and {max(wanted):,} replicas; last {last.text}"
     if last.topic is Topic.GAP:
-        length = format_duration(sum((one.end or one.time) - one.time for one in group))
+        length = format_duration(
+            sum((happening.end or happening.time) - happening.time for happening in group)
+        )
         return f"{last.key}, {times} and for {length} in all"
     return (
-        f"{last.text} ({times})" if len({one.text for one in group}) == 1 else f"{times}; last: {last.text}"
+        f"{last.text} ({times})"
+        if len({happening.text for happening in group}) == 1
+        else f"{times}; last: {last.text}"
     )
 
 
 def _of_pods(group: Group, whose: str = "") -> str:
-    first, members = group[0], {(one.about, one.member) for one in group}
+    first, members = group[0], {(happening.about, happening.member) for happening in group}
     count = counted(len(members), first.noun) if first.member else f"{first.noun}s"
     details: Counter[str] = Counter()
-    for one in group:
-        if one.detail:
-            details[one.detail] += (one.end or one.time) - one.time
+    for happening in group:
+        if happening.detail:
+            details[happening.detail] += (happening.end or happening.time) - happening.time
     said = "".join(f": {shortened(text, 300)}" for text, _ in details.most_common(1))
-    said += f" (and {counted(len(details) - 1, 'other message')})" * (len(details) > 1)
-    if ongoing := len({(one.about, one.member) for one in group if one.is_ongoing}):
+    said += f" (and {counted(len(details) - 1, 'other message')})" if len(details) > 1 else ""
+    if ongoing := len({(happening.about, happening.member) for happening in group if happening.is_ongoing}):
         said += "; not over yet" if ongoing == len(members) else f"; not over yet for {ongoing:,}"
     return f"{count}{whose} {first.text}{said}"
 
 
 def _of_many(group: Group) -> TimelineEntry:
-    first, subjects = group[0], {one.about for one in group}
+    first, subjects = group[0], {happening.about for happening in group}
     noun = {Topic.NODE: "node", Topic.INCIDENT: "incident"}.get(first.topic, "workload")
     count = counted(len(subjects), noun)
     if first.topic is Topic.PODS:
         text = _of_pods(group, f" of {count}")
     else:
-        is_alike = first.topic in (Topic.NODE, Topic.CHANGE) and len({one.text for one in group}) == 1
+        is_alike = (
+            first.topic in (Topic.NODE, Topic.CHANGE) and len({happening.text for happening in group}) == 1
+        )
         text = f"{count} {first.text if is_alike else first.shared}"
         if first.topic is Topic.COUNTS and first.states:
             text += _of_shortages(group)
     return _entry(
-        group, Workload(first.about.cluster, "", "", "", ""), listed((one.path for one in subjects), 2), text
+        group,
+        Workload(first.about.cluster, "", "", "", ""),
+        listed((workload.path for workload in subjects), 2),
+        text,
     )
 
 
 def _of_shortages(group: Group) -> str:
     moves = [
-        (one.about, old, new)
-        for one in group
-        if (old := counts(one.states[0])) and (new := counts(one.states[1]))
+        (happening.about, old, new)
+        for happening in group
+        if (old := counts(happening.states[0])) and (new := counts(happening.states[1]))
     ]
     fell = {about for about, old, new in moves if new.working < min(old.working, new.wanted)}
     down = {about for about, _, new in moves if about in fell and not new.working}
     left = sum({about: new.working < new.wanted for about, _, new in moves}.values())
     parts = (
-        f"{len(fell):,} lost replicas" * bool(fell),
-        f"{len(down):,} had none left" * bool(down),
+        f"{len(fell):,} lost replicas" if fell else "",
+        f"{len(down):,} had none left" if down else "",
         f"{left:,} stayed short" if left else "all ended with what they wanted",
     )
-    return f": {', '.join(filter(None, parts))}"
+    return f": {joined(', ', *parts)}"

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from kubelapse.base.intervals import Interval, united
 from kubelapse.base.times import MINUTE, SECOND, format_duration
-from kubelapse.base.words import listed
+from kubelapse.base.words import joined, listed
 from kubelapse.history.incidents.incident import IncidentRow, length_in_words
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
@@ -51,25 +51,29 @@ def of_steps(reader: Reader, steps: Iterable[tuple[RowHistory, Iterable[Step]]])
         for before, row in own:
             if row.event is Event.RESUMED:
                 resumed[row.object_id] = row.time
-            for one in _of_row(history, before, row):
+            for happening in _of_row(history, before, row):
                 # A line of counts says that they went from one to the next, which a gap would hide.
                 found.append(
-                    one._replace(key=(one.key, resumed.get(row.object_id)))
-                    if one.topic is Topic.COUNTS
-                    else one
+                    happening._replace(key=(happening.key, resumed.get(row.object_id)))
+                    if happening.topic is Topic.COUNTS
+                    else happening
                 )
-    rollouts = {(one.about, one.time // SECOND) for one in found if one.topic is Topic.ROLLOUT}
+    rollouts = {
+        (happening.about, happening.time // SECOND) for happening in found if happening.topic is Topic.ROLLOUT
+    }
 
-    def is_told_by_rollout(one: Happening) -> bool:
-        second = one.time // SECOND
-        return one.key == _TEMPLATE and any((one.about, second + by) in rollouts for by in (-1, 0, 1))
+    def is_told_by_rollout(happening: Happening) -> bool:
+        second = happening.time // SECOND
+        return happening.key == _TEMPLATE and any(
+            (happening.about, second + by) in rollouts for by in (-1, 0, 1)
+        )
 
-    return _with_autoscalers(reader, [one for one in found if not is_told_by_rollout(one)])
+    return _with_autoscalers(reader, [happening for happening in found if not is_told_by_rollout(happening)])
 
 
 def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening]:
     values, topic = row.values, Topic.NODE if row.workload.is_node else Topic.CHANGE
-    late = _IN_A_GAP * (row.event is Event.RESUMED)
+    late = _IN_A_GAP if row.event is Event.RESUMED else ""
 
     def happening(text: str, shared: str = "") -> Happening:
         return Happening(row.time, row.workload, topic, text + late, shared=(shared or text) + late)
@@ -86,7 +90,7 @@ def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening
     elif values is None:
         if isinstance(before, WorkloadValues | NodeValues):
             gone = "left the cluster" if row.workload.is_node else "deleted"
-            yield happening(gone + _IN_A_GAP * history.follows_gap(row.time))
+            yield happening(gone + (_IN_A_GAP if history.follows_gap(row.time) else ""))
     elif before is None:
         if row.event is Event.ADDED:
             yield happening(wording.first_sight(values), "first seen")
@@ -133,33 +137,39 @@ def _of_rollout(before: object, after: RolloutValues, row: Row) -> Iterator[Happ
 def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happening]:
     """Says why, where an autoscaler asked for just those replicas at about that time."""
 
-    def may_be_automatic(one: Happening) -> bool:
-        writers = getattr(one.states[1], "scaledBy", "") if one.topic is Topic.SCALING else ""
+    def may_be_automatic(happening: Happening) -> bool:
+        writers = getattr(happening.states[1], "scaledBy", "") if happening.topic is Topic.SCALING else ""
         return AUTOSCALER_WRITER in (writers or "") or writers == UNKNOWN_WRITER
 
     if not (scalings := list(filter(may_be_automatic, found))):
         return list(found)
     near = Filter(
-        tuple({one.about.cluster for one in scalings}), tuple({one.about.namespace for one in scalings})
+        tuple({happening.about.cluster for happening in scalings}),
+        tuple({happening.about.namespace for happening in scalings}),
     )
-    span = Interval(min(one.time for one in scalings) - MINUTE, max(one.time for one in scalings) + MINUTE)
+    span = Interval(
+        min(happening.time for happening in scalings) - MINUTE,
+        max(happening.time for happening in scalings) + MINUTE,
+    )
     asked = defaultdict(list)
     for row in RowHistory(reader, AUTOSCALERS, near).changes(span):
         # One that is off or unable reports a zero that it never asked for.
         if (values := row.values) and values.desiredReplicas >= values.minReplicas:
-            why = ": ".join(filter(None, (row.workload.name, describe_readings(values.readings))))
+            why = joined(": ", row.workload.name, describe_readings(values.readings))
             asked[target_of(reader, row.workload, values), values.desiredReplicas].append((row.time, why))
 
-    def explained(one: Happening) -> Happening:
-        before, after = (getattr(state, "specReplicas", 0) for state in one.states)
-        rows = asked[one.about, after]
+    def explained(happening: Happening) -> Happening:
+        before, after = (getattr(state, "specReplicas", 0) for state in happening.states)
+        rows = asked[happening.about, after]
         # It writes its status just after it scales, but the two watches can arrive in either order.
-        index = bisect_left(rows, one.time - 5 * SECOND, key=itemgetter(0))
-        if index == len(rows) or rows[index][0] > one.time + MINUTE:
-            return one
-        return one._replace(text=f"scaled from {before:,} to {after:,} by its autoscaler {rows[index][1]}")
+        index = bisect_left(rows, happening.time - 5 * SECOND, key=itemgetter(0))
+        if index == len(rows) or rows[index][0] > happening.time + MINUTE:
+            return happening
+        return happening._replace(
+            text=f"scaled from {before:,} to {after:,} by its autoscaler {rows[index][1]}"
+        )
 
-    return [explained(one) if may_be_automatic(one) else one for one in found]
+    return [explained(happening) if may_be_automatic(happening) else happening for happening in found]
 
 
 def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:
@@ -181,7 +191,7 @@ def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iter
             continue
         about = Workload(row.workload.cluster, "", "", "Incident", row.uid)
         yield Happening(
-            row.time, about, Topic.INCIDENT, f"incident {text}", shared, shared * (row.uid != main)
+            row.time, about, Topic.INCIDENT, f"incident {text}", shared, shared if row.uid != main else ""
         )
 
 
@@ -192,11 +202,11 @@ def of_gaps(observed: Observed, span: Interval) -> Iterator[Happening]:
         if resource.share or observed.is_nothing:
             by_cluster[resource.cluster].append(resource)
     for cluster, resources in by_cluster.items():
-        for gap in united(chain.from_iterable(one.gaps for one in resources), span):
+        for gap in united(chain.from_iterable(resource.gaps for resource in resources), span):
             blind = [
-                one.name
-                for one in resources
-                if any(start < gap.end and gap.start < end for start, end in one.gaps)
+                resource.name
+                for resource in resources
+                if any(start < gap.end and gap.start < end for start, end in resource.gaps)
             ]
             what = (
                 "nothing was observed" if len(blind) == len(resources) else f"{listed(blind, 3)} not observed"

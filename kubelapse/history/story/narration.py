@@ -37,49 +37,53 @@ _ROWS_AT_ONCE, _MOST_PAGES = 200, 5
 _BUSY = 20
 
 
-def timeline_of(reader: Reader, only: Filter, span: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
+def timeline_of(reader: Reader, filter: Filter, span: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
     """Oldest first. If a workload or node changed more than `most_rows` times, the range starts later."""
     span = past_part(reader, span)
-    busiest: Sequence[Dataset] = (PLACEMENTS, *WORKLOAD_DATASETS) if only.node is None else (PLACEMENTS,)
+    busiest: Sequence[Dataset] = (PLACEMENTS, *WORKLOAD_DATASETS) if filter.node is None else (PLACEMENTS,)
     for dataset in busiest if most_rows else ():
-        if len(latest := RowHistory(reader, dataset, only).latest_changes(*span, most_rows)) == most_rows:
+        if len(latest := RowHistory(reader, dataset, filter).latest_changes(*span, most_rows)) == most_rows:
             span = Interval(max(latest[-1].time - 1, span.start), span.end)
-    return Answer(narrate(reader, only, span), Observed(reader, INPUTS, only, span))
+    return Answer(narrate(reader, filter, span), Observed(reader, INPUTS, filter, span))
 
 
-def narrate(reader: Reader, only: Filter, span: Interval) -> Iterator[TimelineEntry]:
+def narrate(reader: Reader, filter: Filter, span: Interval) -> Iterator[TimelineEntry]:
     """Oldest first. With no workload or node it reads a day or two at a time, and no line folds more."""
-    if only.node is not None:
-        yield from folded(_of_node(reader, only, span), _ALL_ACROSS)
-    elif only.workload:
-        found = _of_workloads(reader, only, span)
+    if filter.node is not None:
+        yield from folded(_of_node(reader, filter, span), _ALL_ACROSS)
+    elif filter.workload:
+        found = _of_workloads(reader, filter, span)
         yield from folded(
-            (*found, *_of_nodes_behind(reader, found, span), *_around(reader, only, span)), _ALL_ACROSS
+            (*found, *_of_nodes_behind(reader, found, span), *_around(reader, filter, span)), _ALL_ACROSS
         )
     else:
-        start = min(max(span.start, history_start(reader, only)), span.end)
+        start = min(max(span.start, history_start(reader, filter)), span.end)
         days = max((span.end - start) // DAY, 1)
         edges = [span.start, *range(start + DAY, start + days * DAY, DAY), span.end]
         for day in map(Interval._make, pairwise(edges)):
-            nodes = _changes(reader, [NODES] * only.allows_nodes + [COVERAGE], only, day)
+            nodes = _changes(reader, ([NODES] if filter.allows_nodes else []) + [COVERAGE], filter, day)
             found = [
-                one._replace(is_ongoing=one.is_ongoing and day.end == span.end)
-                for one in _of_workloads(reader, only, day)
+                happening._replace(is_ongoing=happening.is_ongoing and day.end == span.end)
+                for happening in _of_workloads(reader, filter, day)
             ]
-            yield from folded((*found, *nodes, *_around(reader, only, day)), _ALWAYS_ACROSS)
+            yield from folded((*found, *nodes, *_around(reader, filter, day)), _ALWAYS_ACROSS)
 
 
 def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list[TimelineEntry]:
     """Of every workload and node that it lists."""
-    affected, nodes, only = (
+    affected, nodes, filter = (
         set(incident.values.affected),
         set(incident.values.node_names),
         filter_for(incident),
     )
-    found = [one for one in _of_workloads(reader, only, span) if one.about in affected] if affected else []
+    found = (
+        [happening for happening in _of_workloads(reader, filter, span) if happening.about in affected]
+        if affected
+        else []
+    )
     related = (
         row
-        for row in IncidentHistory(reader, Filter(only.clusters)).rows(*span)
+        for row in IncidentHistory(reader, Filter(filter.clusters)).rows(*span)
         if row.uid == incident.id
         or (
             row.values
@@ -91,7 +95,7 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list
             *found,
             *_of_nodes_behind(reader, found, span, (incident.cluster, nodes)),
             *happenings.of_incidents(reader, related, incident.id),
-            *happenings.of_gaps(Observed(reader, INPUTS, only, span), span),
+            *happenings.of_gaps(Observed(reader, INPUTS, filter, span), span),
         ),
         _ALL_ACROSS,
     )
@@ -101,36 +105,41 @@ def filter_for(incident: Incident) -> Filter:
     """Allows the incident's workloads, and few others."""
     if len(affected := incident.values.affected) == 1:
         return Filter((incident.cluster,), workload=affected[0])
-    namespaces, names = {one.namespace for one in affected}, {one.name for one in affected}
+    namespaces, names = (
+        {workload.namespace for workload in affected},
+        {workload.name for workload in affected},
+    )
     return Filter((incident.cluster,), () if "" in namespaces else tuple(namespaces), names=tuple(names))
 
 
-def _changes(reader: Reader, datasets: Iterable[Dataset], only: Filter, span: Interval) -> list[Happening]:
-    histories = [RowHistory(reader, dataset, only) for dataset in datasets]
-    return happenings.of_steps(reader, ((one, one.steps(one.changes(span), span.start)) for one in histories))
+def _changes(reader: Reader, datasets: Iterable[Dataset], filter: Filter, span: Interval) -> list[Happening]:
+    histories = [RowHistory(reader, dataset, filter) for dataset in datasets]
+    return happenings.of_steps(
+        reader, ((history, history.steps(history.changes(span), span.start)) for history in histories)
+    )
 
 
-def _failures(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
-    placements = RowHistory(reader, PLACEMENTS, only, unless=("state", [PlacementState.READY]))
+def _failures(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
+    placements = RowHistory(reader, PLACEMENTS, filter, unless=("state", [PlacementState.READY]))
     yield from pod_failures(placements.rows(*span), span.end)
-    if not only.workload or family_of(only.workload).pods is PODS:
-        found = pod_failures(PodHistory(reader, only).rows(*span), span.end)
-        yield from (one._replace(about=only.workload or one.about) for one in found)
+    if not filter.workload or family_of(filter.workload).pods is PODS:
+        found = pod_failures(PodHistory(reader, filter).rows(*span), span.end)
+        yield from (happening._replace(about=filter.workload or happening.about) for happening in found)
 
 
-def _of_workloads(reader: Reader, only: Filter, span: Interval) -> list[Happening]:
-    return [*_changes(reader, _OF_WORKLOADS, only, span), *_failures(reader, only, span)]
+def _of_workloads(reader: Reader, filter: Filter, span: Interval) -> list[Happening]:
+    return [*_changes(reader, _OF_WORKLOADS, filter, span), *_failures(reader, filter, span)]
 
 
-def _of_node(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
-    yield from _changes(reader, [NODES], Filter(only.clusters, node=only.node), span)
-    yield from _failures(reader, only, span)
-    yield from _around(reader, only, span)
+def _of_node(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
+    yield from _changes(reader, [NODES], Filter(filter.clusters, node=filter.node), span)
+    yield from _failures(reader, filter, span)
+    yield from _around(reader, filter, span)
 
 
-def _around(reader: Reader, only: Filter, span: Interval) -> Iterator[Happening]:
-    yield from happenings.of_incidents(reader, IncidentHistory(reader, only).rows(*span), "")
-    yield from happenings.of_gaps(Observed(reader, INPUTS, only, span), span)
+def _around(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
+    yield from happenings.of_incidents(reader, IncidentHistory(reader, filter).rows(*span), "")
+    yield from happenings.of_gaps(Observed(reader, INPUTS, filter, span), span)
 
 
 def _of_nodes_behind(
@@ -139,19 +148,21 @@ def _of_nodes_behind(
     """What happened to the `listed` nodes of a cluster, and to others about when a pod failed on them."""
     cluster, names = listed
     times = defaultdict(list, {name: [span] for name in names})
-    for one in found:
-        if one.node:
-            cluster = one.about.cluster
-            times[one.node].append(Interval(one.time - QUIET, (one.end or one.time) + QUIET))
-    for one in _changes(reader, [NODES], Filter((cluster,)), span) if times else ():
-        if any(start <= one.time < end for start, end in times.get(one.about.name, ())):
-            yield one
+    for happening in found:
+        if happening.node:
+            cluster = happening.about.cluster
+            times[happening.node].append(
+                Interval(happening.time - QUIET, (happening.end or happening.time) + QUIET)
+            )
+    for happening in _changes(reader, [NODES], Filter((cluster,)), span) if times else ():
+        if any(start <= happening.time < end for start, end in times.get(happening.about.name, ())):
+            yield happening
 
 
-def latest_lines(reader: Reader, only: Filter, span: Interval, limit: int) -> Answer[TimelineEntry]:
+def latest_lines(reader: Reader, filter: Filter, span: Interval, limit: int) -> Answer[TimelineEntry]:
     """The lines that went on last, newest first. They leave out pods, incidents and gaps."""
-    datasets = (*_OF_WORKLOADS, COVERAGE, *[NODES] * only.allows_nodes)
-    histories = [RowHistory(reader, dataset, only) for dataset in datasets]
+    datasets = (*_OF_WORKLOADS, COVERAGE, *([NODES] if filter.allows_nodes else []))
+    histories = [RowHistory(reader, dataset, filter) for dataset in datasets]
     pages = [_recent_rows(history, span, limit) for history in histories]
     # Before this, some dataset has rows that were not read.
     reached = max(start for _, start, _ in pages)
@@ -169,8 +180,8 @@ def latest_lines(reader: Reader, only: Filter, span: Interval, limit: int) -> An
     for entry in sorted(entries, key=lambda entry: entry.end or entry.time)[-limit:]:
         cut = max(cuts.get(entry.about, reached), reached)
         is_partial = cut > span.start and entry.time < cut + QUIET and (entry.end or not entry.name)
-        shown.append(entry._replace(text=entry.text + " (there may be more before)" * bool(is_partial)))
-    return Answer(sorted(shown, key=attrgetter("time"))[::-1], Observed(reader, datasets, only, span))
+        shown.append(entry._replace(text=entry.text + (" (there may be more before)" if is_partial else "")))
+    return Answer(sorted(shown, key=attrgetter("time"))[::-1], Observed(reader, datasets, filter, span))
 
 
 def _recent_rows(history: RowHistory, span: Interval, objects: int) -> tuple[list[Row], int, dict[int, int]]:
@@ -186,7 +197,9 @@ def _recent_rows(history: RowHistory, span: Interval, objects: int) -> tuple[lis
             break
         reached = page[-1].time
         busy |= {
-            one: reached for one, count in Counter(row.object_id for row in page).items() if count >= _BUSY
+            object_id: reached
+            for object_id, count in Counter(row.object_id for row in page).items()
+            if count >= _BUSY
         }
         if len({object_id for _, object_id in rows}) >= objects:
             break

@@ -38,9 +38,9 @@ class Postmortem(NamedTuple):
         return f"{cause_in_brief(values)}: {about or self.incident.cluster}"
 
 
-def find_incident(reader: Reader, incident_id: str, only: Filter) -> Incident:
+def find_incident(reader: Reader, incident_id: str, filter: Filter) -> Incident:
     """With every workload and node that it has ever listed."""
-    history = IncidentHistory(reader, replace(only, search="", workload=None, node=None))
+    history = IncidentHistory(reader, replace(filter, search="", workload=None, node=None))
     if found := history.whole(incident_id.strip().lower()):
         return found
     raise KubelapseError(
@@ -64,26 +64,26 @@ def _lasted(reader: Reader, incident: Incident) -> Interval:
 
 
 def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
-    only, affected, lasted = filter_for(incident), set(incident.values.affected), _lasted(reader, incident)
+    filter, affected, lasted = filter_for(incident), set(incident.values.affected), _lasted(reader, incident)
     tallies = (
         (
-            one
-            for one in Tallier(reader, only, Extra.SCALING | Extra.DETAILS).tallies([lasted])
-            if one.workload in affected
+            tally
+            for tally in Tallier(reader, filter, Extra.SCALING | Extra.DETAILS).tallies([lasted])
+            if tally.workload in affected
         )
         if affected
         else ()
     )
-    found = summed_up(tallies, (), IncidentCounter(reader, only, lasted).until(lasted.end))
-    ranked = sorted(found, key=lambda one: 1 if one.capacityShare is None else one.capacityShare)
-    return Answer(ranked, Observed(reader, INPUTS, only, lasted))
+    found = summed_up(tallies, (), IncidentCounter(reader, filter, lasted).until(lasted.end))
+    ranked = sorted(found, key=lambda summary: 1 if summary.capacityShare is None else summary.capacityShare)
+    return Answer(ranked, Observed(reader, INPUTS, filter, lasted))
 
 
 def postmortem_of(
-    reader: Reader, incident_id: str, only: Filter, since: int | None = None, until: int | None = None
+    reader: Reader, incident_id: str, filter: Filter, since: int | None = None, until: int | None = None
 ) -> Postmortem:
     """Raises if there is no such incident. `since` and `until` are those of its timeline."""
-    incident = find_incident(reader, incident_id, only)
+    incident = find_incident(reader, incident_id, filter)
     span = time_told(reader, incident, since, until)
     timeline = Answer(
         narrate_incident(reader, incident, span), Observed(reader, INPUTS, filter_for(incident), span)
@@ -104,5 +104,5 @@ def impact_in_words(summary: Summary) -> tuple[str, str, str, str]:
     capacity = "none wanted" if summary.capacityShare is None else percent(summary.capacityShare)
     ready = "unknown" if summary.lowestReady is None else f"{summary.lowestReady:,}"
     # The controller takes a node that a taint rules out off what it wants, so that shows as no shortage.
-    ready += f", and {summary.peakMisscheduled or 0:,} misscheduled" * bool(summary.peakMisscheduled)
+    ready += f", and {summary.peakMisscheduled or 0:,} misscheduled" if summary.peakMisscheduled else ""
     return capacity, ready, short, down

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from kubelapse.base.json_text import labels_from_json, names_from_json
 from kubelapse.base.times import format_duration
-from kubelapse.base.words import counted, listed, shortened
+from kubelapse.base.words import counted, joined, listed, shortened
 from kubelapse.model.datasets.autoscaler import AutoscalerValues
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.daemonset import DaemonSetValues
@@ -48,7 +48,7 @@ def difference(before: object, after: object) -> str:
             return "; ".join((*bounds, *_gained_and_lost("label", _labels(old_scaler), _labels(scaler))))
     if isinstance(before, WorkloadValues) and isinstance(after, WorkloadValues):
         asked = template_change(before, after), scaling(before, after), *setting_changes(before, after)
-        return "; ".join(filter(None, (*asked, counter_changes([before, after]))))
+        return joined("; ", *asked, counter_changes([before, after]))
     return ""
 
 
@@ -64,8 +64,8 @@ def first_sight(values: Values) -> str:
     taints = names_from_json(values.taints)
     return (
         "first seen in the cluster"
-        + ", not ready" * (not values.ready)
-        + f", with taint {listed(taints)}" * bool(taints)
+        + ("" if values.ready else ", not ready")
+        + (f", with taint {listed(taints)}" if taints else "")
     )
 
 
@@ -78,12 +78,12 @@ def last_change(row: Row, moment: int) -> str:
 
 
 def placement(values: PlacementValues) -> str:
-    return ": ".join(filter(None, (values.shown_state, values.reason, values.detail)))
+    return joined(": ", values.shown_state, values.reason, values.detail)
 
 
 def template_change(before: WorkloadValues, after: WorkloadValues) -> str:
     if before.images == after.images or not after.images:
-        return "new template" * (before.template != after.template)
+        return "new template" if before.template != after.template else ""
     old, new = (set(names_from_json(values.images)) for values in (before, after))
     if not new - old:
         return "new template"
@@ -133,14 +133,14 @@ def count_story(states: Sequence[WorkloadValues]) -> str:
     known = list(filter(None, map(counts, states)))
     if isinstance(last := states[-1], DaemonSetValues):
         paths = {
-            "the nodes that it should run on": [one.wanted for one in known],
-            "available pods": [one.working for one in known],
-            "misscheduled pods": [one.misscheduled or 0 for one in known],
+            "the nodes that it should run on": [counted.wanted for counted in known],
+            "available pods": [counted.working for counted in known],
+            "misscheduled pods": [counted.misscheduled or 0 for counted in known],
         }
     else:
         paths = {
             "replicas" if last.availableReplicas is None else "available replicas": [
-                one.working for one in known
+                counted.working for counted in known
             ]
         }
     said: dict[tuple[int, ...], str] = {}
@@ -171,7 +171,7 @@ def node_changes(before: NodeValues, after: NodeValues) -> Iterator[tuple[str, s
     """Each change, and what it has in common with those of other nodes."""
     if before.ready != after.ready:
         text = "became ready" if after.ready else "stopped being ready"
-        yield text + f" ({after.readyReason})" * bool(after.readyReason), text
+        yield text + (f" ({after.readyReason})" if after.readyReason else ""), text
     if after.terminating and not before.terminating:
         yield "began terminating", "began terminating"
     if before.cordoned is not None and before.cordoned != after.cordoned:
@@ -210,6 +210,6 @@ def running_images(template: str | None, running: Counter[str] | None) -> str:
         return ", ".join(names_from_json(template))
     return "; ".join(
         f"{', '.join(names_from_json(images))} on {running[images]:,} of {counted(running.total(), 'pod')}"
-        + " (the template)" * (images == template)
+        + (" (the template)" if images == template else "")
         for images in dict.fromkeys(filter(None, (template, *sorted(running))))
     )

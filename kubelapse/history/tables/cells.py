@@ -37,7 +37,7 @@ _IDENTITY: dict[str, Callable[[Row], str]] = {
 
 def read_cells(reader: Reader, selection: Selection, targets: Targets | None = None) -> Iterator[Cells]:
     """The rows of an export. A bad question raises at once; the rows are then read as they are used."""
-    check_filter(reader, selection.only)
+    check_filter(reader, selection.filter)
     selection.check()
     columns = [column.name for column in selection.dataset.columns]
     wanted = []
@@ -66,14 +66,14 @@ def _text(cell: object) -> str:
 
 
 def _lines(reader: Reader, selection: Selection, targets: Targets) -> Iterator[Cells]:
-    dataset, only, at, changed = selection.dataset, selection.only, selection.at, selection.changed
+    dataset, filter, at, changed = selection.dataset, selection.filter, selection.at, selection.changed
     if at is not None and at > reader.now:
         raise UsageError(f"{format_time(at)} is in the future. Give a past time.")
     if dataset is TARGETS:
-        return iter(targets.attainments(reader, only, reader.now if at is None else at))
+        return iter(targets.attainments(reader, filter, reader.now if at is None else at))
     if dataset in LISTINGS:
         return iter(LISTINGS[dataset](reader, selection))
-    history = history_of(reader, dataset, only)
+    history = history_of(reader, dataset, filter)
     if at is not None:
         return cells(dataset, history.state_at(at))
     rows = history.rows(selection.since, selection.until, selection.step)

@@ -39,32 +39,32 @@ def _moment(reader: Reader, selection: Selection) -> int:
 
 def _summary(reader: Reader, selection: Selection) -> Iterable[Summary]:
     if not selection.incident:
-        return summaries(reader, selection.only, selection.since, selection.until, selection.step)
+        return summaries(reader, selection.filter, selection.since, selection.until, selection.step)
     if (selection.since, selection.until, selection.step) != (None, None, None):
         raise UsageError("An incident's summary is of the time that it lasted. Give no range or step.")
-    return postmortem.impact(reader, postmortem.find_incident(reader, selection.incident, selection.only))
+    return postmortem.impact(reader, postmortem.find_incident(reader, selection.incident, selection.filter))
 
 
 def _timeline(reader: Reader, selection: Selection) -> Iterable[listings.TimelineEntry]:
-    only, since, until = selection.only, selection.since, selection.until
+    filter, since, until = selection.filter, selection.since, selection.until
     if not selection.incident:
-        start = min(history_start(reader, only), reader.now - 1) if since is None else since
-        return narration.narrate(reader, only, _span(reader, selection._replace(since=start)))
-    incident = postmortem.find_incident(reader, selection.incident, only)
+        start = min(history_start(reader, filter), reader.now - 1) if since is None else since
+        return narration.narrate(reader, filter, _span(reader, selection._replace(since=start)))
+    incident = postmortem.find_incident(reader, selection.incident, filter)
     return narration.narrate_incident(reader, incident, postmortem.time_told(reader, incident, since, until))
 
 
 def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:
-    daemonset = selection.only.workload
+    daemonset = selection.filter.workload
     if not (daemonset and family_of(daemonset) is DAEMONSET_FAMILY):
         raise UsageError("Only a DaemonSet can be audited. Name one.")
     return audit_coverage(
-        reader, daemonset, _span(reader, selection), selection.only.selector, selection.grace
+        reader, daemonset, _span(reader, selection), selection.filter.selector, selection.grace
     ).gaps
 
 
 def _statuses(reader: Reader, selection: Selection) -> Iterator[listings.WorkloadStatus]:
-    for found in status_report(reader, selection.only, _moment(reader, selection), False).workloads:
+    for found in status_report(reader, selection.filter, _moment(reader, selection), False).workloads:
         state, detail = found.health
         yield listings.WorkloadStatus(
             *found.row.workload, state.value, detail, found.row.time, found.is_muted
@@ -84,7 +84,7 @@ def _match(match: search.Match) -> listings.ListedMatch:
         return listings.ListedMatch(match.cluster, "", "", "Incident", match.id, values.since, values.cause)
     if isinstance(match, search.ReasonMatch):
         return listings.ListedMatch(*match.about, match.time, match.words)
-    gone = "gone, perhaps earlier" if match.went_in_a_gap else "gone" * (match.deleted is not None)
+    gone = "gone, perhaps earlier" if match.went_in_a_gap else ("gone" if match.deleted is not None else "")
     return listings.ListedMatch(*match.about, match.deleted, gone)
 
 
@@ -92,12 +92,12 @@ LISTINGS: dict[Dataset, Callable[[Reader, Selection], Iterable[Values]]] = {
     SUMMARY: _summary,
     listings.TIMELINE: _timeline,
     listings.AUDIT: _audit,
-    listings.DIFFERENCES: lambda reader, asked: differences(reader, *_span(reader, asked), asked.only),
-    listings.OBSERVED: lambda reader, asked: observed_intervals(reader, asked.only, _span(reader, asked)),
+    listings.DIFFERENCES: lambda reader, asked: differences(reader, *_span(reader, asked), asked.filter),
+    listings.OBSERVED: lambda reader, asked: observed_intervals(reader, asked.filter, _span(reader, asked)),
     listings.STATUSES: _statuses,
     listings.MUTES: _mutes,
-    listings.PROBLEMS: lambda reader, asked: map(listed_problem, conditions_in(reader, asked.only)),
+    listings.PROBLEMS: lambda reader, asked: map(listed_problem, conditions_in(reader, asked.filter)),
     listings.MATCHES: lambda reader, asked: map(
-        _match, search.search(reader, asked.only, _span(reader, asked))
+        _match, search.search(reader, asked.filter, _span(reader, asked))
     ),
 }

@@ -16,7 +16,7 @@ from kubelapse.model.rows import EVERYTHING, Filter
 
 class Selection(NamedTuple):
     dataset: Dataset
-    only: Filter = EVERYTHING
+    filter: Filter = EVERYTHING
     since: int | None = None
     until: int | None = None
     step: Cadence | None = None
@@ -33,7 +33,7 @@ class Selection(NamedTuple):
 
     def check(self) -> None:
         """Raises for a choice that would have no effect, since the file would then mislead."""
-        dataset, only = self.dataset, self.only
+        dataset, filter = self.dataset, self.filter
         if self.at is not None and (self.since, self.until, self.step, self.changed) != (
             None,
             None,
@@ -47,13 +47,13 @@ class Selection(NamedTuple):
             "at": self.at is not None,
             "changed": self.changed,
             "step": self.step,
-            "workload": only.workload,
-            "node": only.node,
+            "workload": filter.workload,
+            "node": filter.node,
             "incident": self.incident,
             "grace": self.grace,
-            "selector": only.selector,
-            "namespace_selector": only.namespace_selector,
-            "search": only.search.strip(),
+            "selector": filter.selector,
+            "namespace_selector": filter.namespace_selector,
+            "search": filter.search.strip(),
         }
         for name, is_given in given.items():
             if is_given and name not in OPTIONS[dataset]:
@@ -70,19 +70,20 @@ class Selection(NamedTuple):
 
     def url(self, timezone: str) -> PageUrl:
         """Its download. Each parameter is named like the option of `kubelapse export`."""
-        only, workload = self.only, self.only.workload
+        filter, workload = self.filter, self.filter.workload
         has_labels = "selector" in OPTIONS[self.dataset]
         times = {"since": self.since, "until": self.until, "at": self.at}
         return PageUrl(f"download/{self.dataset.name}.csv").changed(
-            cluster=workload.cluster if workload else only.clusters,
-            namespace=only.namespaces if "namespace" in OPTIONS[self.dataset] else None,
-            selector=format_selector(only.selector) * has_labels,
-            namespace_selector=format_selector(only.namespace_selector)
-            * ("namespace_selector" in OPTIONS[self.dataset]),
-            search=only.search * has_labels,
+            cluster=workload.cluster if workload else filter.clusters,
+            namespace=filter.namespaces if "namespace" in OPTIONS[self.dataset] else None,
+            selector=format_selector(filter.selector) if has_labels else "",
+            namespace_selector=format_selector(filter.namespace_selector)
+            if "namespace_selector" in OPTIONS[self.dataset]
+            else "",
+            search=filter.search if has_labels else "",
             workload=workload.path if workload else None,
             kind=workload.full_kind if workload else None,
-            node=only.node,
+            node=filter.node,
             **{name: stamp(time) for name, time in times.items() if time is not None},
             changed=self.changed,
             where=self.where,

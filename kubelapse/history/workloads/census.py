@@ -38,18 +38,18 @@ class Census(NamedTuple):
 
 
 def census(
-    reader: Reader, only: Filter, moment: int, incidents: Sequence[Incident], asked_for: Sequence[Workload]
+    reader: Reader, filter: Filter, moment: int, incidents: Sequence[Incident], asked_for: Sequence[Workload]
 ) -> Census:
-    if only != Filter(only.clusters, only.namespaces):
-        every = statuses(reader, only, moment, incidents)
+    if filter != Filter(filter.clusters, filter.namespaces):
+        every = statuses(reader, filter, moment, incidents)
         return Census(len(every), every)
-    asked_for = list(islice(_existing(reader, moment, only, asked_for), _MOST_ASKED_FOR))
+    asked_for = list(islice(_existing(reader, moment, filter, asked_for), _MOST_ASKED_FOR))
     total, filters = 0, []
-    for cluster in sorted(set(only.clusters or reader.clusters)):
-        here = replace(only, clusters=(cluster,))
+    for cluster in sorted(set(filter.clusters or reader.clusters)):
+        here = replace(filter, clusters=(cluster,))
         count, object_ids = _of_note(reader, moment, here)
         total += count
-        names = {one.name for one in asked_for if one.cluster == cluster}
+        names = {workload.name for workload in asked_for if workload.cluster == cluster}
         names |= {row.workload.name for row in RowHistory(reader, FINDINGS, here).last_known(moment + 1)}
         if len(object_ids) + len(names) > _MOST_NAMES:
             filters.append(here)
@@ -62,31 +62,35 @@ def census(
         for status in judged(reader, moment, here, dataset)
     ]
     return Census(
-        total, Answer(ranked(reader, moment, found, incidents), Observed(reader, _JUDGED, only, moment))
+        total, Answer(ranked(reader, moment, found, incidents), Observed(reader, _JUDGED, filter, moment))
     )
 
 
-def _existing(reader: Reader, moment: int, only: Filter, workloads: Sequence[Workload]) -> Iterator[Workload]:
+def _existing(
+    reader: Reader, moment: int, filter: Filter, workloads: Sequence[Workload]
+) -> Iterator[Workload]:
     for chunk in chunks(workloads, 2 * _MOST_ASKED_FOR):
         named = Filter(
-            tuple({one.cluster for one in chunk}), only.namespaces, names=tuple(one.name for one in chunk)
+            tuple({workload.cluster for workload in chunk}),
+            filter.namespaces,
+            names=tuple(workload.name for workload in chunk),
         )
         histories = (RowHistory(reader, dataset, named) for dataset in WORKLOAD_DATASETS)
         found = {row.workload for history in histories for row in history.last_known(moment + 1)}
-        yield from filter(found.__contains__, chunk)
+        yield from (workload for workload in chunk if workload in found)
 
 
-def _of_note(reader: Reader, moment: int, only: Filter) -> tuple[int, list[int]]:
+def _of_note(reader: Reader, moment: int, filter: Filter) -> tuple[int, list[int]]:
     """How many workloads there are, and the ids of the objects of note."""
     count, object_ids = 0, list[int]()
     for dataset in _JUDGED:
         fields = tuple(name for name in dataset.fields if name in JUDGED_BY and name not in _MESSAGES)
-        for groups, is_observed in RowHistory(reader, dataset, only).groups_at(moment, fields):
+        for groups, is_observed in RowHistory(reader, dataset, filter).groups_at(moment, fields):
             by_state: dict[State, dict[int, int]] = defaultdict(dict)
             for values, times in groups.items():
                 by_state[_state(dataset.partly(fields, values)) if is_observed else State.UNOBSERVED] |= times
             for state, times in by_state.items():
-                count += len(times) * (dataset is not COVERAGE)
+                count += len(times) if dataset is not COVERAGE else 0
                 is_untroubled = state in UNTROUBLED
                 object_ids += (
                     heapq.nlargest(LAST_CHANGED, sorted(times), times.__getitem__) if is_untroubled else times

@@ -45,12 +45,12 @@ _MOST_GROUPS = 3
 
 
 def explain(reader: Reader, workload: Workload, moment: int) -> Explanation:
-    only = Filter(workload=workload)
-    reported = next((row.values for row in RowHistory(reader, DAEMONSETS, only).state_at(moment)), None)
-    computed = next((row.values for row in RowHistory(reader, COVERAGE, only).state_at(moment)), None)
-    members = [member for _, member in placements_at(reader, only, moment) if member] if computed else []
+    filter = Filter(workload=workload)
+    reported = next((row.values for row in RowHistory(reader, DAEMONSETS, filter).state_at(moment)), None)
+    computed = next((row.values for row in RowHistory(reader, COVERAGE, filter).state_at(moment)), None)
+    members = [member for _, member in placements_at(reader, filter, moment) if member] if computed else []
     members.sort(key=lambda member: WORST_FIRST.index(member.values.state))
-    observed = Observed(reader, [DAEMONSETS, COVERAGE], only, moment)
+    observed = Observed(reader, [DAEMONSETS, COVERAGE], filter, moment)
     notes = list(missing_benefits(reader, workload, _HELPFUL))
     if not (reported and computed):
         notes = [_why_unknown(reader, workload) if reported else "The DaemonSet was not being observed."]
@@ -64,9 +64,9 @@ def _why_unknown(reader: Reader, workload: Workload) -> str:
     return "Nodes or pods were not being observed, so only the reported counters are known."
 
 
-def placements_at(reader: Reader, only: Filter, moment: int) -> Answer[tuple[Workload, Member | None]]:
+def placements_at(reader: Reader, filter: Filter, moment: int) -> Answer[tuple[Workload, Member | None]]:
     """Those of one DaemonSet or one node. There is no member where it was not observed."""
-    history = PlacementHistory(reader, only)
+    history = PlacementHistory(reader, filter)
     since, follows_gap = history.unchanged_since(_SAME_STATE, moment), cache(history.follows_gap)
     found = (
         (
@@ -76,7 +76,7 @@ def placements_at(reader: Reader, only: Filter, moment: int) -> Answer[tuple[Wor
         for row in history.state_at(moment)
         for began in [since.get(row.object_id, row.time)]
     )
-    return Answer(found, Observed(reader, [PLACEMENTS], only, moment))
+    return Answer(found, Observed(reader, [PLACEMENTS], filter, moment))
 
 
 def faults(reader: Reader, status: Status, moment: int) -> str:

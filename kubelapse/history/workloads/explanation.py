@@ -200,4 +200,4 @@ def why_held(values: WorkloadValues) -> str:
         return ""
     if values.updateStrategy == "OnDelete":
         return "its strategy is OnDelete, so old pods stay until someone deletes them"
-    return "its rollout is paused" * bool(isinstance(values, ScaleValues) and values.paused)
+    return "its rollout is paused" if isinstance(values, ScaleValues) and values.paused else ""

@@ -36,7 +36,12 @@ def health_over_time(reader: Reader, workload: Workload, span: Interval) -> Seri
         (time, both) for time, *both in paired(computed, _over_time(reader, FINDINGS, workload, span))
     ]
     return [
-        (time, None if reported is None else _shown(reported or None, *(one or None for one in both or ())))
+        (
+            time,
+            None
+            if reported is None
+            else _shown(reported or None, *(values or None for values in both or ())),
+        )
         for time, reported, both in paired(_over_time(reader, dataset, workload, span), amendments)
     ]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import labels_from_json
+from kubelapse.base.words import joined
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.rows.placements import PlacementHistory
 from kubelapse.history.rows.row_history import RowHistory
@@ -40,7 +41,9 @@ class NodeHealth(NamedTuple):
     @property
     def lacking(self) -> list[str] | None:
         """The DaemonSets that should have a ready pod on it, and have none. None if that is unknown."""
-        found = (one.path for one, state in self.faults.items() if state != PlacementState.MISSCHEDULED)
+        found = (
+            workload.path for workload, state in self.faults.items() if state != PlacementState.MISSCHEDULED
+        )
         return sorted(found) if self.is_observed else None
 
     @property
@@ -85,7 +88,8 @@ def node_healths(reader: Reader, nodes: Filter, daemonsets: Filter, moment: int)
             faults[row.workload.cluster, row.node][row.workload] = row.values.shown_state
     blind = {row.workload.cluster for row in coverage if row.values is None}
     blind |= {
-        one.cluster for one in Observed(reader, [COVERAGE], daemonsets, Interval(moment, moment + 1)).missing
+        resource.cluster
+        for resource in Observed(reader, [COVERAGE], daemonsets, Interval(moment, moment + 1)).missing
     }
     found = [
         NodeHealth(
@@ -117,4 +121,4 @@ def placement_lane(reader: Reader, daemonset: Workload, node: str, span: Interva
 
 
 def shown_placement(state: str, lost_to: str | None, reason: str | None, detail: str | None) -> Shown:
-    return Shown(shown_state(state, lost_to), ": ".join(filter(None, (reason, detail))))
+    return Shown(shown_state(state, lost_to), joined(": ", reason, detail))

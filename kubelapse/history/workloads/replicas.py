@@ -42,14 +42,14 @@ _HELPFUL: dict[Resource, str] = {
 
 
 def explain(reader: Reader, workload: Workload, moment: int) -> Explanation:
-    only = Filter(workload=workload)
-    reported = next((row.values for row in RowHistory(reader, SCALES, only).state_at(moment)), None)
-    found = Explanation(workload, moment, Observed(reader, [SCALES, PODS], only, moment), reported, [])
+    filter = Filter(workload=workload)
+    reported = next((row.values for row in RowHistory(reader, SCALES, filter).state_at(moment)), None)
+    found = Explanation(workload, moment, Observed(reader, [SCALES, PODS], filter, moment), reported, [])
     if not reported:
         return found._replace(notes=[f"The {workload.kind} was not being observed."])
     if not found.observed.is_complete:
         return found._replace(notes=[_why_unknown(reader, workload, moment)])
-    rows = PodHistory(reader, only).state_at(moment)
+    rows = PodHistory(reader, filter).state_at(moment)
     if any(row.event is Event.UNOBSERVED for row in rows):
         return found._replace(
             notes=["The store has lost some of its pods of this time. 'kubelapse doctor' says more."]
@@ -59,7 +59,7 @@ def explain(reader: Reader, workload: Workload, moment: int) -> Explanation:
     if not (wanted := reported.specReplicas):
         left_off = autoscalers_left_off(reader, moment, [workload]).values()
         notes += (f"{words[0].upper()}{words[1:]}." for words in left_off)
-    elif not (is_built_in(workload) or known or RowHistory(reader, FINDINGS, only).state_at(moment)):
+    elif not (is_built_in(workload) or known or RowHistory(reader, FINDINGS, filter).state_at(moment)):
         return found._replace(
             notes=[*notes, "No pod's controller references lead to it, and its scale selects none."]
         )
@@ -94,7 +94,7 @@ def _why_unknown(reader: Reader, workload: Workload, moment: int) -> str:
     needed = (POD_OBJECTS, REPLICASETS) if workload.kind == DEPLOYMENTS.kind else (POD_OBJECTS,)
     refused = refused_resources(reader, workload)
     if missing := [resource for resource in needed if resource.group_and_plural in refused]:
-        rules = " and ".join(str(PolicyRule(one.group, (one.plural,))) for one in missing)
+        rules = " and ".join(str(PolicyRule(resource.group, (resource.plural,))) for resource in missing)
         return f"Pods were not recorded. Not permitted to list {listed(map(str, missing))}: grant {rules}."
     return "Pods were not recorded at this time, so only the reported counters are known."
 

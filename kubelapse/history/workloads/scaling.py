@@ -21,27 +21,29 @@ def target_of(reader: Reader, autoscaler: Workload, values: AutoscalerValues) ->
     return values.target(cluster, autoscaler.namespace, known)
 
 
-def surroundings(only: Filter) -> Filter:
+def surroundings(filter: Filter) -> Filter:
     """The clusters and namespaces in which the autoscalers of these workloads are."""
-    if workload := only.workload:
+    if workload := filter.workload:
         return Filter((workload.cluster,), (workload.namespace,))
-    return Filter(only.clusters, only.namespaces)
+    return Filter(filter.clusters, filter.namespaces)
 
 
-def _nearby(reader: Reader, only: Filter) -> RowHistory[AutoscalerValues]:
-    return RowHistory(reader, AUTOSCALERS, surroundings(only))
+def _nearby(reader: Reader, filter: Filter) -> RowHistory[AutoscalerValues]:
+    return RowHistory(reader, AUTOSCALERS, surroundings(filter))
 
 
-def autoscalers_at(reader: Reader, only: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:
+def autoscalers_at(reader: Reader, filter: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:
     """Each with the workload that it scales."""
-    rows = _nearby(reader, only).state_at(moment)
+    rows = _nearby(reader, filter).state_at(moment)
     found = ((target_of(reader, row.workload, row.values), row.values) for row in rows if row.values)
-    return Answer(found, Observed(reader, [AUTOSCALERS], only, moment))
+    return Answer(found, Observed(reader, [AUTOSCALERS], filter, moment))
 
 
 def autoscalers_left_off(reader: Reader, moment: int, idle: Sequence[Workload]) -> dict[Workload, str]:
     """In words, for each of these workloads at zero whose autoscaler will not wake it."""
-    near = Filter(tuple({one.cluster for one in idle}), tuple({one.namespace for one in idle}))
+    near = Filter(
+        tuple({workload.cluster for workload in idle}), tuple({workload.namespace for workload in idle})
+    )
     found = {
         target_of(reader, row.workload, values): describe(
             AutoscalerOff(row.workload.name, values.minReplicas)
@@ -60,8 +62,8 @@ def autoscaler_rows(
     if not (names := _nearby(reader, Filter(workload=target)).names_with("targetName", target.name)):
         return found
     aimed_here = set()
-    only = Filter((target.cluster,), (target.namespace,), names=names)
-    for row in RowHistory(reader, AUTOSCALERS, only).rows_of_note(span, (*_OF_NOTE, *more), buckets):
+    filter = Filter((target.cluster,), (target.namespace,), names=names)
+    for row in RowHistory(reader, AUTOSCALERS, filter).rows_of_note(span, (*_OF_NOTE, *more), buckets):
         if row.values and target_of(reader, row.workload, row.values) == target:
             aimed_here.add(row.object_id)
             found.append(row)

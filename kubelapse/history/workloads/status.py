@@ -5,6 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
+from kubelapse.base.words import joined
 from kubelapse.history.collecting import problems_in
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.incident_history import open_incidents
@@ -40,30 +41,30 @@ class StatusReport(NamedTuple):
     elsewhere: dict[str, bool] | None = None
 
 
-def status_report(reader: Reader, only: Filter, moment: int, with_problems: bool) -> StatusReport:
+def status_report(reader: Reader, filter: Filter, moment: int, with_problems: bool) -> StatusReport:
     """The answer of `kubelapse status`. Problems are known only for the present."""
-    incidents = open_incidents(reader, only, moment)
-    workloads = with_causes(reader, statuses(reader, only, moment, incidents), moment)
-    problems = problems_in(reader, only) if with_problems else []
+    incidents = open_incidents(reader, filter, moment)
+    workloads = with_causes(reader, statuses(reader, filter, moment, incidents), moment)
+    problems = problems_in(reader, filter) if with_problems else []
     return StatusReport(
-        moment, workloads, incidents, problems, is_observed(reader, only, moment), incidents.observed
+        moment, workloads, incidents, problems, is_observed(reader, filter, moment), incidents.observed
     )
 
 
 def status_of_name(
-    reader: Reader, text: str, kind: str, only: Filter, moment: int, with_problems: bool
+    reader: Reader, text: str, kind: str, filter: Filter, moment: int, with_problems: bool
 ) -> StatusReport:
     """The workload of this name in each cluster. Raises if none has it."""
-    having = {workload.cluster for workload in named(reader, text, kind, only, moment)}
-    filters = [replace(only, clusters=(cluster,)) for cluster in sorted(having)] or [only]
+    having = {workload.cluster for workload in named(reader, text, kind, filter, moment)}
+    filters = [replace(filter, clusters=(cluster,)) for cluster in sorted(having)] or [filter]
     workloads = [find_workload(reader, text, kind, here, moment) for here in filters]
     reports = [status_report(reader, Filter(workload=workload), moment, False) for workload in workloads]
     elsewhere = {
-        cluster: Observed(reader, WORKLOAD_DATASETS, replace(only, clusters=(cluster,)), moment).is_complete
-        for cluster in only.clusters or sorted(reader.clusters)
+        cluster: Observed(reader, WORKLOAD_DATASETS, replace(filter, clusters=(cluster,)), moment).is_complete
+        for cluster in filter.clusters or sorted(reader.clusters)
         if cluster not in having
     }
-    only = replace(only, namespaces=tuple({workload.namespace for workload in workloads} - {""}))
+    filter = replace(filter, namespaces=tuple({workload.namespace for workload in workloads} - {""}))
     return StatusReport(
         moment,
         [
@@ -72,32 +73,32 @@ def status_of_name(
             for status in report.workloads
         ],
         [incident for report in reports for incident in report.incidents],
-        problems_in(reader, only) if with_problems else [],
-        is_observed(reader, only, moment),
-        Observed(reader, [*WORKLOAD_DATASETS, COVERAGE], only, moment),
+        problems_in(reader, filter) if with_problems else [],
+        is_observed(reader, filter, moment),
+        Observed(reader, [*WORKLOAD_DATASETS, COVERAGE], filter, moment),
         elsewhere,
     )
 
 
 def statuses(
     reader: Reader,
-    only: Filter,
+    filter: Filter,
     moment: int,
     incidents: Sequence[Incident] = (),
     datasets: Sequence[Dataset[WorkloadValues]] = WORKLOAD_DATASETS,
 ) -> Answer[Status]:
     """Each workload's health, worst first. Those in a critical incident come before all others."""
-    found = [status for dataset in datasets for status in judged(reader, moment, only, dataset)]
+    found = [status for dataset in datasets for status in judged(reader, moment, filter, dataset)]
     inputs: Sequence[Dataset] = [*datasets, COVERAGE] if DAEMONSETS in datasets else datasets
-    return Answer(ranked(reader, moment, found, incidents), Observed(reader, inputs, only, moment))
+    return Answer(ranked(reader, moment, found, incidents), Observed(reader, inputs, filter, moment))
 
 
-def judged(reader: Reader, moment: int, only: Filter, dataset: Dataset[WorkloadValues]) -> Iterable[Status]:
-    rows = RowHistory(reader, dataset, only).state_at(moment)
+def judged(reader: Reader, moment: int, filter: Filter, dataset: Dataset[WorkloadValues]) -> Iterable[Status]:
+    rows = RowHistory(reader, dataset, filter).state_at(moment)
     computed = _beside(
-        rows, RowHistory(reader, COVERAGE, only).state_at(moment) if dataset is DAEMONSETS else ()
+        rows, RowHistory(reader, COVERAGE, filter).state_at(moment) if dataset is DAEMONSETS else ()
     )
-    findings = _beside(rows, RowHistory(reader, FINDINGS, only).state_at(moment))
+    findings = _beside(rows, RowHistory(reader, FINDINGS, filter).state_at(moment))
     return map(
         Status, rows, map(health_of, map(attrgetter("values"), rows), computed, findings), computed, findings
     )
@@ -120,7 +121,7 @@ def _with_mutes(
 
     def is_muted(workload: Workload) -> bool:
         return workload in in_muted or any(
-            one.matches(workload.cluster, "", workload, None) for one in patterns
+            pattern.matches(workload.cluster, "", workload, None) for pattern in patterns
         )
 
     return [
@@ -167,7 +168,7 @@ def with_causes(reader: Reader, found: Sequence[Status], moment: int) -> list[St
             reader, status, moment
         )
         restarts = restarts_in_words(filter(None, [status.finding]), moment, faults)
-        if not (words := "; ".join(filter(None, (faults, restarts)))):
+        if not (words := joined("; ", faults, restarts)):
             return status
         return status._replace(health=status.health._replace(detail=f"{status.health.detail} — {words}"))
 

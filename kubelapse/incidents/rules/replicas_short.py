@@ -58,7 +58,7 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
 def _has_recorded_owner(record: Record[ScaleValues], state: ClusterView) -> bool:
     kind, _, name = (record.values.owner or "").partition("/")
     owners = (resource for resource in state.resources(SCALES) if resource.kind == kind)
-    return kind == "Deployment" or any(state.named(one, record.namespace, name) for one in owners)
+    return kind == "Deployment" or any(state.named(resource, record.namespace, name) for resource in owners)
 
 
 def _group(uid: str, state: ClusterView) -> str | None:

@@ -104,7 +104,11 @@ def advise(cause: Cause, workload: Workload | None) -> str:
         ):
             return advise(behind, workload)
         case causes.OutdatedPodBlocks(pod, is_inferred):
-            which = f"that is not ready, {'probably ' * is_inferred}{pod}" if pod else "that is not ready"
+            which = (
+                f"that is not ready, {'probably ' if is_inferred else ''}{pod}"
+                if pod
+                else "that is not ready"
+            )
             return f"Delete the pod {which}. A StatefulSet does not replace a broken pod by itself."
         case causes.ReplicaRolloutStalled(faults=(fault, *_)) if not fault.node:
             return f"{advise(fault, workload)} Or roll back."

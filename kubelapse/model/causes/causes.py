@@ -265,7 +265,7 @@ class RequiredButIdle(Cause, frozen=True):
 class MassDeletion(Cause, frozen=True):
     deleted: int
     # The workloads that had worked.
-    among: int
+    object_filter: int
 
 
 class RunsDespite(Cause, frozen=True):

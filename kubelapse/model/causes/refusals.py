@@ -6,7 +6,7 @@ for and taken out. What is not known to be safe is left out.
 
 import re
 
-from kubelapse.base.words import shortened
+from kubelapse.base.words import joined, shortened
 from kubelapse.model.causes.causes import Refused
 
 UNKNOWN = "the API server refused it"
@@ -60,7 +60,7 @@ def refusal(message: str) -> Refused:
     said = _PREAMBLE.sub("", message[:_LONGEST_READ], count=1)
     if level := _POD_SECURITY.match(said):
         checks = dict.fromkeys(_CHECKS.findall(said))
-        return Refused("AdmissionDenied", ": ".join(filter(None, (level[0], ", ".join(checks)))))
+        return Refused("AdmissionDenied", joined(": ", level[0], ", ".join(checks)))
     for reason, patterns in _SAFE.items():
         if found := next(filter(None, (re.match(pattern, said) for pattern in patterns)), None):
             return Refused(reason, shortened(found[0].removeprefix("[")))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from kubelapse.base.json_text import from_json, names_from_json
 from kubelapse.base.labels import format_selector
 from kubelapse.base.times import SECOND, format_duration, to_datetime
-from kubelapse.base.words import counted, listed, shortened
+from kubelapse.base.words import counted, joined, listed, shortened
 from kubelapse.model.causes import causes
 from kubelapse.model.causes.causes import Barrier, Cause, PlacementCause
 from kubelapse.model.causes.restarts import Restarts
@@ -90,29 +90,29 @@ def detail(cause: PlacementCause) -> str | None:
             # The cluster's own words. Add none: a stored refusal is read back once its event has expired.
             return message
         case causes.Rejected(_, message):
-            return ": ".join(filter(None, ("the kubelet rejected the pod", message)))
+            return joined(": ", "the kubelet rejected the pod", message)
         case causes.Barrier(_, rule, unmet):
             return f"{rule} {unmet}"
         case causes.ContainerExited(_, name, code, reason, is_init, limit, probe):
             return (
                 f"{_container(name, is_init)} exited with code {code}{_in_brackets(reason)}"
-                + f", at its memory limit of {limit}" * bool(limit)
-                + f", after its {probe} probe failed" * bool(probe)
+                + (f", at its memory limit of {limit}" if limit else "")
+                + (f", after its {probe} probe failed" if probe else "")
             )
         case causes.ContainerWaiting(_, name, image, message, is_init):
             return f"{_container(name, is_init)}, image {image}" + (f": {message}" if message else "")
         case causes.ContainerNotReady(_, name, is_init):
             return f"{_container(name, is_init)} {'has not finished' if is_init else 'is not ready'}"
         case causes.ProbeFailing(_, name, probe, status):
-            return f"the {probe} probe of container {name} fails" + f" with HTTP {status}" * bool(status)
+            return f"the {probe} probe of container {name} fails" + (f" with HTTP {status}" if status else "")
         case causes.WaitingForOrdinal(_, pod):
             return f"the StatefulSet waits for {pod} to be available"
         case causes.Surging(_, replacement):
             return f"its replacement is not ready: {describe(replacement)}"
         case causes.NodeNotReady(_, reason, message):
-            return "the node is not ready" + _in_brackets(": ".join(filter(None, (reason, message))))
+            return "the node is not ready" + _in_brackets(joined(": ", reason, message))
         case causes.FailingOnUnreadyNode(_, failure, node):
-            return "; ".join(filter(None, (detail(failure), detail(node))))
+            return joined("; ", detail(failure), detail(node))
         case causes.NodeBeingRemoved():
             return "the node is being removed"
     return _AWAITED[cause]
@@ -121,7 +121,7 @@ def detail(cause: PlacementCause) -> str | None:
 @lru_cache(maxsize=_CACHED)
 def barrier_detail(barrier: Barrier, node: PlacementCause | None, lost_to: str | None) -> str:
     """The `detail` of a placement that is ruled out, with the node's own state and how the pod was lost."""
-    return "; ".join(filter(None, (detail(barrier), detail(node) if node else None, _LOSSES.get(lost_to))))
+    return joined("; ", detail(barrier), detail(node) if node else None, _LOSSES.get(lost_to))
 
 
 @lru_cache(maxsize=_CACHED)
@@ -135,7 +135,7 @@ def describe(cause: Cause) -> str:
         case causes.PodFault(inner, replicas=0):
             return str(detail(inner))
         case causes.PlacementCause():
-            return ": ".join(filter(None, (cause.reason, detail(cause))))
+            return joined(": ", cause.reason, detail(cause))
         case causes.PodLacking(inner) | causes.NewPodFailing(inner):
             return describe(inner)
         case causes.RunsDespite(barrier) | causes.LostToRollout(barrier):
@@ -173,8 +173,8 @@ def describe(cause: Cause) -> str:
             return f"the settings require it, but {why}"
         case causes.RequiredButIdle():
             return "the settings require it, but it wants 0 pods"
-        case causes.MassDeletion(deleted, among):
-            return f"{deleted:,} of the cluster's {among:,} working workloads were deleted"
+        case causes.MassDeletion(deleted, candidates):
+            return f"{deleted:,} of the cluster's {candidates:,} working workloads were deleted"
         case causes.AutoscalerOff(autoscaler, minimum):
             return (
                 f"its autoscaler {autoscaler}, whose minimum is {minimum:,}, "
@@ -280,8 +280,10 @@ def describe_rollout(rollout: RolloutValues, most: int = _MOST_CHANGES) -> str:
         return f"image {before} to {after}" if before != after else "the template changed"
     containers = {found[1] for change in changes if (found := _CONTAINER_FIELD.fullmatch(change.path))}
     said = list(dict.fromkeys(_change(change, len(containers) > 1) for change in changes))
-    said[most:] = [f"and {len(said) - most:,} more"] * (len(said) > most)
-    return ", ".join(said + [f"by {rollout.changedBy}"] * (rollout.changedBy not in (None, UNKNOWN_WRITER)))
+    said[most:] = [f"and {len(said) - most:,} more"] if len(said) > most else []
+    return ", ".join(
+        said + ([f"by {rollout.changedBy}"] if rollout.changedBy not in (None, UNKNOWN_WRITER) else [])
+    )
 
 
 def _change(change: TemplateChange, names_container: bool) -> str:
@@ -292,7 +294,7 @@ def _change(change: TemplateChange, names_container: bool) -> str:
             for pattern, words in _FIELD_NAMES.items()
             if (field := re.fullmatch(pattern, found[2]))
         )
-        name = next(named, found[2]) + f" of {found[1]}" * names_container
+        name = next(named, found[2]) + (f" of {found[1]}" if names_container else "")
     if change.before is None and change.after is None:
         return f"{name} changed"
     return f"{name} {shortened(change.before or 'none', 120)} to {shortened(change.after or 'none', 120)}"

@@ -76,7 +76,11 @@ OPTIONS: dict[Dataset, list[str]] = {
 # The option that a dataset cannot do without.
 NEEDED: dict[Dataset, str] = {MATCHES: "search", AUDIT: "workload"}
 # Those that a range alone chooses. A schedule and `History` can give them.
-OVER_TIME = {name: one for name, one in DATASETS.items() if "since" in OPTIONS[one] and one not in NEEDED}
+OVER_TIME = {
+    name: dataset
+    for name, dataset in DATASETS.items()
+    if "since" in OPTIONS[dataset] and dataset not in NEEDED
+}
 
 
 def dataset_named(name: str) -> Dataset:

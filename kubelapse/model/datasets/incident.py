@@ -11,6 +11,7 @@ from typing import NamedTuple, Self, TypedDict
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import Selector, format_selector
 from kubelapse.base.patterns import is_named
+from kubelapse.base.words import joined
 from kubelapse.model.datasets.fields import About, Dataset
 from kubelapse.model.records import Resource
 from kubelapse.model.workload import Workload
@@ -255,9 +256,7 @@ class Mute(NamedTuple):
     @property
     def covers(self) -> str:
         labels = format_selector(self.node_selector)
-        return self.incident or "; ".join(
-            filter(None, (str(self.pattern), labels and f"nodes with {labels}"))
-        )
+        return self.incident or joined("; ", str(self.pattern), labels and f"nodes with {labels}")
 
     @property
     def picks_nodes(self) -> bool:
