@@ -17,6 +17,7 @@ from benchmarks import (
     reports,
     views,
 )
+from benchmarks.measuring import IS_TRIAL
 from kubelapse.cli.tuning import tune
 
 BENCHMARKS = {
@@ -37,7 +38,7 @@ if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
 for name in sys.argv[1:] or BENCHMARKS:
-    for share in map(float, os.environ.get("SHARES", "0.1 1").split()):
+    for share in map(float, os.environ.get("SHARES", "0.01" if IS_TRIAL else "0.1 1").split()):
         # KEEP names a folder in which the stores stay, to look at or to profile.
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(os.environ.get("KEEP", temporary)) / f"{name}-{share:g}"

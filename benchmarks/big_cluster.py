@@ -8,14 +8,14 @@ import psutil
 from sqlalchemy import text
 
 from benchmarks import manifests, pages
-from benchmarks.measuring import memory
+from benchmarks.measuring import IS_TRIAL, ROUNDS, memory
 from benchmarks.replaying import ReplayingServer
 from kubelapse.base.times import wall_clock
 from kubelapse.store.database import Store
 from tests.waiting import wait_for
 
-DAEMONSETS, REPLICAS, POLLS = 10, 10, 3
-TURNOVERS = int(os.environ.get("TURNOVERS", "10"))
+DAEMONSETS, REPLICAS, POLLS = 10, 10, ROUNDS
+TURNOVERS = int(os.environ.get("TURNOVERS", "2" if IS_TRIAL else "10"))
 
 
 class _Cluster:
@@ -78,9 +78,8 @@ def _count(product, query):
 def run(folder, share):
     cluster = _Cluster(share)
     with cluster.server.serving(folder) as product:
-        product.configure(
-            incidents={"hold": {"nodes_lacking": "20s", "replicas_short": "20s"}}, max_size="20GB"
-        )
+        hold = dict.fromkeys(("nodes_lacking", "replicas_short"), "1s" if IS_TRIAL else "20s")
+        product.configure(incidents={"hold": hold}, max_size="20GB")
         running = product.start("collect")
         yield from _turnovers(cluster, product, running)
         yield _failure(cluster, product, running)
@@ -90,7 +89,7 @@ def run(folder, share):
                 "daemonsets?workload=system/agent-3": ["Counters", True],
                 "scale?kind=Deployment&workload=team-3/service-3": ["Who changed", True],
                 "nodes?group=pool": ["Nodes", False],
-                f"nodes?node={manifests.node_name(119)}": ["What happened", True],
+                f"nodes?node={manifests.node_name(19)}": ["What happened", True],
             }
             yield from pages.measure(store, product, urls)
         if warnings := [line for line in running.log.splitlines() if " INFO " not in line]:

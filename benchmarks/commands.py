@@ -1,7 +1,7 @@
 """Each reading command as a whole process, on 4,400 workloads with three days of history."""
 
 from benchmarks.histories import Fleet
-from benchmarks.measuring import cost, median, timed
+from benchmarks.measuring import ROUNDS, cost, median, timed
 from kubelapse.base.times import DAY, wall_clock
 from kubelapse.store.database import Store
 from tests.product import Product
@@ -30,6 +30,6 @@ def run(folder, share):
         stage = Stage(store, Clock(wall_clock() - 3 * DAY))
         fleet = Fleet(stage, int(440 * share), int(3960 * share)).start().run(3)
         for command in COMMANDS:
-            costs = [cost([*product.program, *command.split()], product.env) for _ in range(3)]
+            costs = [cost([*product.program, *command.split()], product.env) for _ in range(ROUNDS)]
             yield f"{command}: {median(costs)}"
         yield f"every autoscaler is held at once: judged in {timed(fleet.hold_autoscalers):.3f} s"

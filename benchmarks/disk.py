@@ -11,6 +11,7 @@ from sqlalchemy import text
 
 from benchmarks import manifests
 from benchmarks.histories import Fleet
+from benchmarks.measuring import IS_TRIAL
 from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND
 from kubelapse.collectors.pods import Ending
 from kubelapse.model.causes.causes import NOT_SCHEDULED, ContainerWaiting
@@ -22,7 +23,7 @@ from tests.stage import Stage
 from tests.tools import debian_program
 from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, watch_replicas
 
-DAYS, IN_PROMETHEUS, POD_TURNS = 10, 50, 20
+DAYS, IN_PROMETHEUS, POD_TURNS = 1 if IS_TRIAL else 10, 50, 20
 FIELDS = (*COUNTERS, "observedGeneration")
 # In a pod's life: when, what it becomes, and the replicas that its workload then wants and has ready.
 _STEPS = (

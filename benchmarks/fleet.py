@@ -7,7 +7,7 @@ import time
 
 from benchmarks import pages
 from benchmarks.histories import Fleet
-from benchmarks.measuring import timed
+from benchmarks.measuring import IS_TRIAL, timed
 from kubelapse.base.locations import Url
 from kubelapse.base.times import wall_clock
 from kubelapse.store.database import Store
@@ -15,7 +15,7 @@ from kubelapse.store.read_cache import ReadCache
 from tests.postgres import Postgres
 from tests.stage import Clock, Stage
 
-CLUSTERS, SECONDS, CHANGES_A_SECOND = 20, 20, 20
+CLUSTERS, SECONDS, CHANGES_A_SECOND = (2, 2, 20) if IS_TRIAL else (20, 20, 20)
 
 
 def _record(url, name, share, barrier, results):

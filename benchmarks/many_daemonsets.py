@@ -34,6 +34,6 @@ def run(folder, share):
                 "": ["Latest changes", True],
                 "daemonsets?workload=system/agent-3": ["Counters", True],
                 "nodes?group=pool": ["Nodes", False],
-                f"nodes?node={manifests.node_name(119)}": ["What happened", True],
+                f"nodes?node={manifests.node_name(19)}": ["What happened", True],
             }
             yield from pages.measure(store, product, urls)

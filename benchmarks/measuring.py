@@ -1,10 +1,15 @@
 """Time and memory of whole processes."""
 
+import os
 import statistics
 import subprocess
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+# A trial only shows that a benchmark still runs, so it is tiny and brief.
+IS_TRIAL = bool(os.environ.get("TRIAL"))
+ROUNDS = 1 if IS_TRIAL else 3
 
 
 class Cost(NamedTuple):

@@ -10,14 +10,14 @@ from functools import partial
 from itertools import cycle
 from urllib.parse import parse_qsl
 
-from benchmarks.measuring import timed
+from benchmarks.measuring import IS_TRIAL, ROUNDS, timed
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from tests import browser as browsers
 
-_HOURS_AGO = cycle(range(24, 700, 7))
+_HOURS_AGO = cycle(range(1, 20) if IS_TRIAL else range(24, 700, 7))
 _IS_DRAWN = """([heading, hasChart]) =>
     [...document.querySelectorAll('.kl h2')].some(one => one.textContent.startsWith(heading))
     && (!hasChart || document.querySelector('.js-plotly-plot .trace'))"""
@@ -43,8 +43,10 @@ def _uncached(store, url):
 def data_seconds(store, url, cache):
     """In a running dashboard, and with nothing kept."""
     draw(store, _varied(url), cache)
-    running = statistics.median(timed(partial(draw, store, _varied(url), cache)) for _ in range(7))
-    return running, statistics.median(_uncached(store, _varied(url)) for _ in range(3))
+    running = statistics.median(
+        timed(partial(draw, store, _varied(url), cache)) for _ in range(2 * ROUNDS + 1)
+    )
+    return running, statistics.median(_uncached(store, _varied(url)) for _ in range(ROUNDS))
 
 
 def _peak_bytes(store, url):
@@ -61,7 +63,7 @@ def measure(store, product, pages):
     """`pages` has, for each URL, the last heading that it draws and whether it has a chart."""
     logging.disable(logging.WARNING)
     data, cache = {}, ReadCache()
-    for url in pages:
+    for url in list(pages)[: 1 if IS_TRIAL else None]:
         running, fresh = data_seconds(store, url, cache)
         peak = _peak_bytes(store, url) / 1e6
         data[url] = f"{1000 * running:.0f} ms ({1000 * fresh:.0f} ms and {peak:.1f} MB with nothing kept)"
@@ -71,10 +73,10 @@ def measure(store, product, pages):
         page.goto(f"{server.url}/exports")
         for url, signs in pages.items():
             drawn = []
-            for _ in range(3):
+            for _ in range(ROUNDS):
                 _follow(page, "exports", ["Download", False])
                 drawn.append(_follow(page, _varied(url), signs))
-            yield f"/{url}: data in {data[url]}, drawn in {statistics.median(drawn):.2f} s"
+            yield f"/{url}: data in {data.get(url)}, drawn in {statistics.median(drawn):.2f} s"
     server.stop()
 
 

@@ -1,7 +1,6 @@
 """1,000 DaemonSets and 9,000 Deployments on the real API server: one pass, a quiet minute, and a flood."""
 
 import statistics
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ from itertools import count
 
 import psutil
 
-from benchmarks.measuring import cost, median
+from benchmarks.measuring import IS_TRIAL, ROUNDS, cost, median
 from kubelapse.base.times import wall_clock
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.daemonset import DAEMONSETS
@@ -19,21 +18,7 @@ from tests.product import Product
 from tests.tools import installed_programs
 from tests.waiting import wait_for
 
-QUIET_SECONDS, FLOOD_SECONDS = 65, 10
-# What a single pass cannot do without: the libraries, and then the pages, none of which is decoded here.
-_IMPORTING = """
-from kubelapse.cli.tuning import tune
-tune()
-import msgspec, pydantic.main, sqlalchemy.dialects.sqlite, typer, urllib3, yaml
-"""
-_FETCHING = """
-from kubelapse.kube.client import Client
-from kubelapse.kube.listing import pages
-client = Client(None, None)
-for plural in ("daemonsets", "deployments"):
-    for page in pages(client, f"/apis/apps/v1/{plural}", {}):
-        pass
-"""
+QUIET_SECONDS, FLOOD_SECONDS = (1, 1) if IS_TRIAL else (65, 10)
 
 
 def run(folder, share):
@@ -49,17 +34,14 @@ def run(folder, share):
         deployments = [(namespace, f"app-{number}") for namespace in namespaces for number in range(90)]
         list(pool.map(lambda place: objects.add_workload(admin, "deployments", *place), deployments))
 
-        peer, fresh, known, importing, fetching = [], [], [], [], []
-        for number in range(3):
+        peer, fresh, known = [], [], []
+        for number in range(ROUNDS):
             once = [*product.program, "collect", "--once", "--store", folder / f"once-{number}.db"]
             peer.append(cost([kubectl, "get", "ds,deploy", "-A", "-o", "json"], product.env))
             fresh.append(cost(once, product.env))
             known.append(cost(once, product.env))
-            importing.append(cost([sys.executable, "-c", _IMPORTING], product.env))
-            fetching.append(cost([sys.executable, "-c", _IMPORTING + _FETCHING], product.env))
-        peer, fresh, known, importing, fetching = map(median, (peer, fresh, known, importing, fetching))
+        peer, fresh, known = map(median, (peer, fresh, known))
         yield f"kubectl: {peer}"
-        yield f"only importing the libraries: {importing}; and then only fetching the pages: {fetching}"
         for name, ours in (("a new store", fresh), ("the store of the pass before", known)):
             seconds, size = ours.seconds / peer.seconds, ours.megabytes / peer.megabytes
             yield f"collect --once into {name}: {ours}; {seconds:.2f} of its time, {size:.2f} of its memory"
@@ -67,7 +49,7 @@ def run(folder, share):
         process = psutil.Process(product.start("collect").process.pid)
         try:
             wait_for(lambda: product.rows("coverage"))
-            product.wait_until_recorded(5)
+            product.wait_until_recorded(1 if IS_TRIAL else 5)
             yield _quiet(plane, user, product, process)
             yield _flood(admin, product, daemonsets, pool)
         finally:

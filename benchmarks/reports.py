@@ -3,7 +3,7 @@
 import random
 
 from benchmarks.histories import Fleet
-from benchmarks.measuring import cost, median
+from benchmarks.measuring import IS_TRIAL, ROUNDS, cost, median
 from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, wall_clock
 from kubelapse.model.pipeline.observations import Changed, Deleted
 from kubelapse.store.database import Store
@@ -11,6 +11,7 @@ from tests.product import Product
 from tests.stage import Clock, Stage, daemonset
 from tests.world import NODES, POD_SCOPE, lose_all, node, pod, watch_all
 
+DAYS = 1 if IS_TRIAL else 30
 # In each hour, of all nodes: the share that is replaced, and the share whose pod fails for a while.
 REPLACED, FAILING = 0.002, 0.002
 
@@ -21,19 +22,19 @@ def run(folder, share):
     fleet, nodes = folder / "fleet.db", folder / "nodes.db"
     if not fleet.exists():
         with Store(fleet, create=True) as store:
-            stage = Stage(store, Clock(wall_clock() - 60 * DAY))
-            Fleet(stage, int(1000 * share), int(9000 * share)).start().run(60)
+            stage = Stage(store, Clock(wall_clock() - 2 * DAYS * DAY))
+            Fleet(stage, int(1000 * share), int(9000 * share)).start().run(2 * DAYS)
             stage.stop()
     if not nodes.exists():
         with Store(nodes, create=True) as store:
-            _record_nodes(Stage(store, Clock(wall_clock() - 30 * DAY)), int(5000 * share))
+            _record_nodes(Stage(store, Clock(wall_clock() - DAYS * DAY)), int(5000 * share))
     for store, arguments in (
         (fleet, ("report", "--since", "30d", "--to", folder / "report.html")),
         (fleet, ("targets", "-o", "json")),
         (nodes, ("audit", "ns/agent", "--since", "30d", "-o", "json")),
     ):
         command = [*product.program, *arguments, "--store", store]
-        yield f"{arguments[0]}: {median([cost(command, product.env) for _ in range(3)])}"
+        yield f"{arguments[0]}: {median([cost(command, product.env) for _ in range(ROUNDS)])}"
 
 
 def _record_nodes(stage, count):
@@ -55,7 +56,7 @@ def _record_nodes(stage, count):
         return [(Changed, POD_SCOPE, pod("agent", name, failure)) for name in hosts]
 
     watch()
-    for hour in range(30 * 24):
+    for hour in range(DAYS * 24):
         stage.at(hour * HOUR)
         places = chance.sample(range(count), max(int(count * REPLACED), 1))
         old, new = (
@@ -79,4 +80,4 @@ def _record_nodes(stage, count):
             lose_all(stage).clock.now += 10 * MINUTE
             watch()
         stage.apply()
-    stage.at(30 * DAY).stop()
+    stage.at(DAYS * DAY).stop()

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from benchmarks import pages
 from benchmarks.histories import Fleet
-from benchmarks.measuring import cost, timed
+from benchmarks.measuring import IS_TRIAL, cost, timed
 from kubelapse.base.times import DAY, format_time, wall_clock
 from kubelapse.store.database import Store
 from tests.product import Product
@@ -34,7 +34,7 @@ PAGES = {
 
 def _record(path, share, is_live, stop):
     # Writing the 30 days takes most of the time, so a store that was kept is used again.
-    days = 0 if path.exists() else 30
+    days = 0 if path.exists() else 1 if IS_TRIAL else 30
     with Store(path, create=True) as store:
         stage = Stage(store, Clock(wall_clock() - days * DAY))
         fleet = Fleet(stage, int(1000 * share), int(9000 * share)).start().run(days)
@@ -65,7 +65,7 @@ def run(folder, share):
         stop.set()
         recorder.join()
         product.close(quietly=True)
-    yield _export(product, int(1_000_000 * share))
+    yield _export(product, 100 if IS_TRIAL else int(1_000_000 * share))
 
 
 def _export(product, rows):

@@ -1,4 +1,6 @@
+import inspect
 import os
+import re
 import threading
 import uuid
 
@@ -21,7 +23,20 @@ from tests.product import Product
 from tests.stage import Clock, Stage
 
 # Fixtures that start a server.
-_SERVERS = {"bare", "live", "postgres", "browser", "s3", "alertmanager", "served", "server"}
+_SERVERS = {
+    "bare",
+    "live",
+    "postgres",
+    "full_scene",
+    "receiver",
+    "browser",
+    "s3",
+    "alertmanager",
+    "served",
+    "server",
+    "restored",
+}
+_STARTS_ONE = re.compile(r"\.serve\(|serve_five_hours|ControlPlane\(|Postgres\(")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -43,7 +58,8 @@ def pytest_collection_modifyitems(items):
         if {"bare", "live"} & set(item.fixturenames):
             item.add_marker("cluster")
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        if _SERVERS & set(item.fixturenames) or "postgresql" in map(str, parameters):
+        has_server = _SERVERS & set(item.fixturenames) or "postgresql" in map(str, parameters)
+        if has_server or _STARTS_ONE.search(inspect.getsource(item.function)):
             item.add_marker("server")
 
 

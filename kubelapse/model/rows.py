@@ -66,6 +66,13 @@ class Filter:
         return bool(self.namespaces or self.selector or self.namespace_selector)
 
     @property
+    def of_team(self) -> "Filter":
+        """Without the terms that pick by name."""
+        return Filter(
+            self.clusters, self.namespaces, self.selector, namespace_selector=self.namespace_selector
+        )
+
+    @property
     def picks_names(self) -> bool:
         """Whether `allows_name` leaves out more than a query by namespace does."""
         return bool(self.search or self.namespace_selector)

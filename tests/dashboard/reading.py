@@ -30,7 +30,7 @@ class Page:
         )
         self.html = str(content.body(view))
         self.text = text_of(self.html)
-        # The dashboard builds figures as plain dictionaries, so only this checks them against Plotly's schema.
+        # The dashboard builds figures as plain dictionaries, which only this checks against Plotly.
         for figure in re.findall(r"data-figure='([^']*)'", self.html):
             Figure(json.loads(figure))
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kubelapse.answers.questions import QUESTIONS
 from kubelapse.base.json_text import to_json
-from kubelapse.base.times import FOREVER, HOUR, MINUTE, wall_clock
+from kubelapse.base.times import HOUR, MINUTE, wall_clock
 from kubelapse.collectors.namespaces import NAMESPACE_RESOURCE
 from kubelapse.config.targets import Target
 from kubelapse.dashboard import content
@@ -58,8 +58,7 @@ def team(namespace, name):
 def two_teams(store):
     """All that is not the shop's has the word "hidden" in it."""
     start = wall_clock() - 30 * MINUTE
-    for cluster in (f"{HIDDEN}-cluster", "prod"):
-        stage = Stage(store, Clock(start), cluster)
+    for stage in [Stage(store, Clock(start), cluster) for cluster in (f"{HIDDEN}-cluster", "prod")]:
         (ours, our_pods, agent), (theirs, their_pods, other) = team("shop", "own"), team(HIDDEN, HIDDEN)
         nodes = [node("dead", ready=False), node("fine")]
         watch_replicas(stage, ours + theirs, our_pods + their_pods, daemonsets=[agent, other], nodes=nodes)
@@ -74,7 +73,7 @@ def two_teams(store):
         ("", Pattern(namespaces=(HIDDEN,))),
         ("", Pattern(workloads=(f"{HIDDEN}/*",))),
     ):
-        add_mute(store, stage.clock(), FOREVER, incident, pattern, HIDDEN)
+        add_mute(store, stage.clock(), stage.clock() + HOUR, incident, pattern, HIDDEN)
     return stage
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
@@ -69,8 +70,8 @@ def narrate(reader: Reader, filter: Filter, span: Interval) -> Iterator[Timeline
             yield from folded((*found, *nodes, *_around(reader, filter, day)), _ALWAYS_ACROSS)
 
 
-def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list[TimelineEntry]:
-    """Of every workload and node that it lists."""
+def narrate_incident(reader: Reader, incident: Incident, span: Interval, team: Filter) -> list[TimelineEntry]:
+    """Of every workload and node that it lists. Incidents are told as far as they are the `team`'s."""
     affected, nodes, filter = (
         set(incident.values.affected),
         set(incident.values.node_names),
@@ -83,7 +84,7 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval) -> list
     )
     related = (
         row
-        for row in IncidentHistory(reader, Filter(filter.clusters)).rows(*span)
+        for row in IncidentHistory(reader, replace(team.of_team, clusters=filter.clusters)).rows(*span)
         if row.uid == incident.id
         or (
             row.values

@@ -1,6 +1,5 @@
 """All that the history knows of one incident."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from kubelapse.base.errors import KubelapseError, UsageError
@@ -40,7 +39,7 @@ class Postmortem(NamedTuple):
 
 def find_incident(reader: Reader, incident_id: str, filter: Filter) -> Incident:
     """With every workload and node that it has ever listed."""
-    history = IncidentHistory(reader, replace(filter, search="", workload=None, node=None))
+    history = IncidentHistory(reader, filter.of_team)
     if found := history.whole(incident_id.strip().lower()):
         return found
     raise KubelapseError(
@@ -86,7 +85,7 @@ def postmortem_of(
     incident = find_incident(reader, incident_id, filter)
     span = time_told(reader, incident, since, until)
     timeline = Answer(
-        narrate_incident(reader, incident, span), Observed(reader, INPUTS, filter_for(incident), span)
+        narrate_incident(reader, incident, span, filter), Observed(reader, INPUTS, filter_for(incident), span)
     )
     return Postmortem(
         incident,

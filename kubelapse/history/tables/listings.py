@@ -51,7 +51,9 @@ def _timeline(reader: Reader, selection: Selection) -> Iterable[listings.Timelin
         start = min(history_start(reader, filter), reader.now - 1) if since is None else since
         return narration.narrate(reader, filter, _span(reader, selection._replace(since=start)))
     incident = postmortem.find_incident(reader, selection.incident, filter)
-    return narration.narrate_incident(reader, incident, postmortem.time_told(reader, incident, since, until))
+    return narration.narrate_incident(
+        reader, incident, postmortem.time_told(reader, incident, since, until), filter
+    )
 
 
 def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:
