@@ -1,17 +1,18 @@
 """The answer of `kubelapse incidents`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kubelapse.answers.printout import Table
 from kubelapse.answers.questions import IncidentsQuestion
 from kubelapse.answers.reply import Reply
 from kubelapse.answers.request import Request
 from kubelapse.base.intervals import Interval
-from kubelapse.base.times import format_duration
-from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import incidents_during, open_incidents
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.model.datasets.incident import INCIDENTS
+
+_MOST_IN_FULL = 10
 
 
 def answer(request: Request, question: IncidentsQuestion) -> Reply[Answer[Incident]]:
@@ -27,7 +28,7 @@ def answer(request: Request, question: IncidentsQuestion) -> Reply[Answer[Incide
         found.observed = Observed(reader, [INCIDENTS], filter, Interval(observed.gaps[0].end, end))
     if found:
         return Reply(
-            found, [str(found.observed)], lambda: [incident_table(request, found, min(end, reader.now))]
+            found, [str(found.observed)], lambda: incident_blocks(request, found, min(end, reader.now))
         )
     if_none = "There was no incident in that range." if since or until else "No incident is open."
     return Reply(
@@ -37,18 +38,22 @@ def answer(request: Request, question: IncidentsQuestion) -> Reply[Answer[Incide
     )
 
 
-def incident_table(request: Request, found: Sequence[Incident], moment: int) -> Table:
+def incident_blocks(request: Request, found: Sequence[Incident], moment: int) -> Iterator[str | Table]:
+    """A line for each, and then the parts of the worst that are going on."""
     rows = [
         [
-            cluster,
-            number,
-            values.severity,
-            values.stage,
-            request.written(values.since),
-            format_duration((values.clearSince or moment) - values.since),
-            values.cause,
+            incident.id,
+            incident.values.severity,
+            incident.values.stage,
+            request.written(incident.values.since),
+            length_in_words(request.reader, incident.cluster, incident.values, moment),
+            incident.title,
         ]
-        for number, cluster, values in found
+        for incident in found
     ]
-    table = Table(["CLUSTER", "ID", "SEVERITY", "STATE", "SINCE", "FOR", "CAUSE"], rows, "SEVERITY")
-    return table.without("CLUSTER", not request.has_many_clusters)
+    yield Table(["ID", "SEVERITY", "STATE", "SINCE", "FOR", "TITLE"], rows, "SEVERITY")
+    going_on = [incident for incident in found if not incident.values.is_over]
+    for incident in going_on[:_MOST_IN_FULL]:
+        yield from ("", f"{incident.id}: {incident.title}", *(f"  {line}" for line in incident.lines))
+    if len(found) > len(going_on[:_MOST_IN_FULL]):
+        yield from ("", "For all that is known of one: kubelapse timeline --incident ID -o markdown")

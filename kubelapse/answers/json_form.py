@@ -25,10 +25,21 @@ class _Key(NamedTuple):
     members: Members
 
 
+def _hints(shape: type) -> dict[str, Any]:
+    """Of its fields, and of the properties whose type is annotated like a field's."""
+    properties = {
+        name: get_type_hints(member.fget, include_extras=True)["return"]
+        for name, member in vars(shape).items()
+        if isinstance(member, property)
+    }
+    annotated = {name: hint for name, hint in properties.items() if get_origin(hint) is Annotated}
+    return get_type_hints(shape, include_extras=True) | annotated
+
+
 @cache
 def _keys(shape: type, chosen: Members) -> list[_Key]:
     keys = []
-    for name, hint in get_type_hints(shape, include_extras=True).items():
+    for name, hint in _hints(shape).items():
         hint, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         about = next((note for note in notes if isinstance(note, About)), _PLAIN)
         members = next((note for note in notes if isinstance(note, Members)), _ALL)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated as A
 from typing import NamedTuple
 
-from kubelapse.answers.incidents import incident_table
+from kubelapse.answers.incidents import incident_blocks
 from kubelapse.answers.printout import Table
 from kubelapse.answers.questions import StatusQuestion
 from kubelapse.answers.reply import Reply
@@ -68,7 +68,7 @@ def answer(request: Request, question: StatusQuestion) -> Reply[StatusAnswer]:
         if report.workloads:
             yield _table(request, report, is_named=question.name is not None)
         if report.incidents:
-            yield from ("", incident_table(request, report.incidents, moment))
+            yield from ("", *incident_blocks(request, report.incidents, moment))
 
     found = StatusAnswer(
         moment,

@@ -16,7 +16,6 @@ from kubelapse.history.rows.observed import Answer
 from kubelapse.history.story.narration import timeline_of
 from kubelapse.history.story.postmortem import postmortem_of
 from kubelapse.model.datasets.listings import TimelineEntry
-from kubelapse.model.rows import Filter
 from kubelapse.reports.markdown import postmortem_markdown, timeline_markdown
 
 
@@ -25,6 +24,8 @@ def answer(request: Request, question: TimelineQuestion) -> Reply[Answer[Timelin
     name, node, incident = question.name, question.node, question.incident
     if sum(given is not None for given in (name, node, incident)) > 1:
         raise UsageError("Give only one of a workload, --node and --incident.")
+    if question.kind and name is None:
+        raise UsageError("--kind says which workload is meant. Give NAMESPACE/NAME too.")
     if incident is not None:
         postmortem = postmortem_of(
             reader, incident, filter, request.time(question.since), request.time(question.until)
@@ -33,7 +34,7 @@ def answer(request: Request, question: TimelineQuestion) -> Reply[Answer[Timelin
     else:
         span = request.past_range(question.since or "24h", question.until)
         if name is not None:
-            filter = Filter(workload=find_workload(reader, name, question.kind, filter))
+            filter = replace(filter.of_team, workload=find_workload(reader, name, question.kind, filter))
         elif node is not None:
             filter = replace(filter, clusters=(find_node(reader, node, filter).cluster,), node=node)
         entries = timeline_of(reader, filter, span)

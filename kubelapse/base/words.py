@@ -7,9 +7,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def listed(names: Iterable[str], most: int = 4) -> str:
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def listed(names: Iterable[str], most: int = 4, keep_order: bool = False) -> str:
     """The names sorted and joined: `a, b and c`, or `a, b, c, d and 9 more`."""
-    shown = sorted(set(names))
+    shown = list(names) if keep_order else sorted(set(names))
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most:,} more"]
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -26,9 +26,8 @@ from kubelapse.kube.discovery import discover
 from kubelapse.kube.listing import fingerprint
 from kubelapse.kube.permissions import Access, survey
 from kubelapse.kube.watching.namespace_patterns import LIST_NAMESPACES
-from kubelapse.kube.watching.namespaces import outside
 from kubelapse.model.access import FULL_ACCESS
-from kubelapse.model.conditions import ConditionState
+from kubelapse.model.conditions import ConditionState, outside
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.audience import Audience

@@ -70,7 +70,6 @@ def _pieces(question: ExportQuestion, settings: "Settings") -> Iterator[Iterator
         with Remote(settings.server, settings).csv(question) as pieces:
             yield pieces
         return
-    pass
     from kubelapse.answers.export import answer
 
     with local_request(question, settings) as request:

@@ -6,8 +6,9 @@ from markupsafe import Markup
 
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.page_url import time_around
+from kubelapse.incidents.wording import worst_hit_first
 from kubelapse.model.datasets.incident import Mute
 
 _MOST_LINKS = 6
@@ -23,20 +24,25 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
     def line(incident: Incident) -> Markup:
         values = incident.values
         state = "muted" if values.muted else values.severity
-        lasted = markup.strong(f"{state.capitalize()} incident for {view.age(values.since)}.")
+        title = markup.strong(f"{incident.title}.")
         links = [
             markup.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
             for mute in _mutes(view, incident)
         ] or [markup.link(view.url.changed(mute=incident.id), "Mute", class_="in-place")]
         return markup.notice(
             state,
-            lasted,
+            title,
+            f"{state.capitalize()} incident for {_length(view, incident)}.",
             values.cause,
             markup.link(view.url.to_incident(incident.id), "Timeline"),
             *(links if view.is_live else []),
         )
 
     return markup.joined(map(line, found))
+
+
+def _length(view: View, incident: Incident) -> str:
+    return length_in_words(view.reader, incident.cluster, incident.values, view.moment)
 
 
 def _mutes(view: View, incident: Incident) -> list[Mute]:
@@ -47,7 +53,7 @@ def _mutes(view: View, incident: Incident) -> list[Mute]:
 def _card(view: View, incident: Incident) -> Markup:
     _, cluster, values = incident
     moved = time_around(values, view.moment) if values.closed else {}
-    workloads, nodes = values.affected, values.node_names
+    workloads, nodes = worst_hit_first(values), values.node_names
     members = (
         (
             "Workloads",
@@ -65,6 +71,7 @@ def _card(view: View, incident: Incident) -> Markup:
         view=view,
         incident=incident,
         values=values,
+        length=_length(view, incident),
         chart=chart,
         members=members,
     )

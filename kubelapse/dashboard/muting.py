@@ -7,7 +7,7 @@ import streamlit as st
 
 from kubelapse.base.errors import KubelapseError
 from kubelapse.base.times import parse_duration
-from kubelapse.base.words import shortened, storable
+from kubelapse.base.words import storable
 from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.source import new_reader
 from kubelapse.dashboard.view import View
@@ -44,7 +44,7 @@ def _mute(incident_id: str) -> None:
     if incident is None or incident.values.muted:
         st.text("This incident is already muted." if incident else "This incident is not open.")
         return
-    st.text(shortened(incident.values.cause))
+    st.text(incident.title)
     with st.form("mute", border=False):
         length = st.text_input("For how long", "2h", help="Such as 30m, 2h or 3d")
         reason = st.text_input("Reason", placeholder="For whoever sees the mute", max_chars=_LONGEST_REASON)

@@ -12,6 +12,7 @@ from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Chart
 from kubelapse.dashboard.time_axis import TimeAxis
 from kubelapse.dashboard.view import View
+from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.rows.observed import Observed
 from kubelapse.model.datasets.incident import Severity
@@ -47,11 +48,10 @@ def history(view: View, chart: Chart, observed: Observed, downloads: sections.Do
 
 
 def incident_marks(view: View, filter: Filter) -> list[Mark]:
-    return [
-        Mark(
-            values.severity,
-            Interval(values.since, values.clearSince or FOREVER),
-            f"{values.severity}: {values.cause}",
-        )
-        for _, _, values in incidents_during(view.reader, filter, view.span)
-    ]
+    return [incident_mark(incident) for incident in incidents_during(view.reader, filter, view.span)]
+
+
+def incident_mark(incident: Incident) -> Mark:
+    values = incident.values
+    lasted = Interval(values.since, values.clearSince or FOREVER)
+    return Mark(values.severity, lasted, f"{values.severity}: {incident.title}")

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from kubelapse.base.times import format_duration
 from kubelapse.base.words import shortened
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.page_url import stamp
 from kubelapse.history.search import Match, NameMatch, search
 from kubelapse.model.datasets.listings import MATCHES
@@ -40,8 +39,13 @@ def _line(view: View, match: Match) -> tuple[object, ...]:
         number, cluster, values = match
         link = view.incident_link(cluster, number)
         state = markup.badge(values.severity if values.stage == "open" else values.stage)
-        lasted = format_duration((values.clearSince or view.reader.now) - values.since)
-        return link, state, f"began {view.clock(values.since)}, for {lasted}:", shortened(values.cause)
+        lasted = length_in_words(view.reader, cluster, values)
+        return (
+            link,
+            state,
+            f"began {view.clock(values.since)}, for {lasted}:",
+            shortened(f"{match.title}. {values.cause}"),
+        )
     if not isinstance(match, NameMatch):
         if match.time is None:
             return view.object_link(match.about), match.words

@@ -126,11 +126,12 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
     if isinstance(missing, Rejected):
         members = [member for member in members if _is_admitted(member)]
     troubled = [member for member in members if member.cause]
-    counts = Counter(_faults(troubled))
+    found = list(_faults(troubled))
+    counts, pods = Counter(fault for fault, _ in found), dict(reversed(found))
     if isinstance(missing, Refused | Rejected):
         absent = (workload.record.values.specReplicas or 0) - sum(member.values.exists for member in members)
         counts[PodFault(missing, is_failure=True)] = max(absent, 1)
-    faults = (replace(fault, replicas=count) for fault, count in counts.items())
+    faults = (replace(fault, replicas=count, pod=pods.get(fault, "")) for fault, count in counts.items())
     restarts = (member.pod.restarts for member in troubled if member.pod.restarts and _fails(member))
     most = max(restarts, key=lambda restarts: restarts.count, default=None)
     outdated = (
@@ -155,7 +156,8 @@ def _commonest_first(fault: PodFault) -> tuple[int, str, str]:
     return -fault.replicas, fault.node, repr(fault.cause)
 
 
-def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
+def _faults(members: Sequence[Member]) -> Iterator[tuple[PodFault, str]]:
+    """Each with its pod's name, unless a node is to blame."""
     evicted = [
         member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
@@ -166,15 +168,15 @@ def _faults(members: Sequence[Member]) -> Iterator[PodFault]:
         if not cause or (values.ready and not isinstance(cause, NodeNotReady)):
             continue
         if isinstance(cause, NodeNotReady):
-            yield PodFault(cause, node=member.pod.node)
+            yield PodFault(cause, node=member.pod.node), ""
         elif isinstance(cause, FailingOnUnreadyNode):
-            yield PodFault(cause.failure, is_failure=_fails(member))
+            yield PodFault(cause.failure, is_failure=_fails(member)), member.name
         elif gone := next((earlier for earlier in evicted if _is_stranded(member, earlier)), None):
             evicted.remove(gone)
-            yield PodFault(gone.cause or cause, node=gone.pod.node)
+            yield PodFault(gone.cause or cause, node=gone.pod.node), ""
         else:
             blocked_by = obstacle(cause) if values.state == PodState.PENDING else None
-            yield PodFault(cause, obstacle=blocked_by, is_failure=_fails(member))
+            yield PodFault(cause, obstacle=blocked_by, is_failure=_fails(member)), member.name
 
 
 def _is_stranded(member: Member, evicted: Member) -> bool:

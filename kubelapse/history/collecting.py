@@ -60,6 +60,7 @@ def conditions_in(reader: Reader, filter: Filter = EVERYTHING) -> list[Collector
         for condition in reader.conditions
         if condition.subject not in removed
         if not filter.clusters or condition.cluster in ("", *filter.clusters)
+        if not condition.namespace or is_named(condition.namespace, filter.namespaces)
     ]
 
 

@@ -3,7 +3,7 @@
 from kubelapse.derive.diagnoses import Diagnosis
 from kubelapse.derive.faults import Fault
 from kubelapse.incidents.signal import Signal
-from kubelapse.model.causes.causes import Cause
+from kubelapse.model.causes.causes import Barrier, Cause, NodeNotReady
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.workload import Workload
@@ -36,6 +36,7 @@ def node_signal(
         group,
         is_critical,
         restarts=fault.restarts,
+        pod="" if isinstance(fault.cause, NodeNotReady | Barrier) else fault.placement.pod or "",
         basis=PLACEMENTS.name,
         since=fault.since,
     )

@@ -4,7 +4,8 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.incidents.rules import coverage_dropped, misscheduled, workloads_gone
-from kubelapse.model.datasets.incident import Ending, IncidentValues, Origin, Part
+from kubelapse.model.datasets.incident import Ending, IncidentValues
+from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.policy import IncidentPolicy

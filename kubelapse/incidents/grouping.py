@@ -10,8 +10,8 @@ from kubelapse.base.times import FOREVER, SECOND
 from kubelapse.derive.gone import GONE, workloads_observed
 from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
+from kubelapse.incidents.assembly import incident_values, is_listed_in, widened
 from kubelapse.incidents.endings import ending_of
-from kubelapse.incidents.messages import incident_values, is_listed_in, widened
 from kubelapse.incidents.pending import PendingSignals
 from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal

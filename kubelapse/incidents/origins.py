@@ -3,7 +3,7 @@
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes import causes
 from kubelapse.model.causes.sentences import roots
-from kubelapse.model.datasets.incident import Origin
+from kubelapse.model.datasets.incident_parts import Origin
 
 _OF_THE_TEMPLATE = (causes.RuledOutByTemplate, causes.NewPodFailing, causes.LostToRollout)
 

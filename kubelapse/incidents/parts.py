@@ -1,15 +1,17 @@
 """A team's part of an incident. Access, filters, routes and partial backups all narrow an incident here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import selects
-from kubelapse.base.words import counted, joined
+from kubelapse.base.patterns import is_named
+from kubelapse.base.words import capitalised, counted, joined
 from kubelapse.incidents.endings import with_ending
-from kubelapse.incidents.messages import MOST_SAID, opening_sentence
 from kubelapse.incidents.rules import RULES
-from kubelapse.model.datasets.incident import IncidentValues, ListedCause, Part, worst_severity
+from kubelapse.incidents.wording import MOST_SAID
+from kubelapse.model.datasets.incident import IncidentValues, ListedCause, worst_severity
+from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
@@ -34,9 +36,27 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
 
 def part_of(incident: IncidentValues, filter: Filter) -> IncidentValues:
     """What someone who looks through the filter sees. One that is about no workload is everyone's."""
-    if not (filter.picks_workloads and incident.affected):
+    if not filter.picks_workloads:
         return incident
-    return narrowed(incident, own_parts(incident, filter))
+    parts = own_parts(incident, filter) if incident.affected else incident.all_parts
+    return with_own_times(narrowed(incident, [_naming_no_others(part, filter) for part in parts]))
+
+
+def _naming_no_others(part: Part, filter: Filter) -> Part:
+    """What holds up a node's drain is in some namespace."""
+    named = ("",) if part.mentions is None else part.mentions
+    if part.workload or all(is_named(name, filter.namespaces) for name in named):
+        return part
+    reason = "the details are left out, since they may name other namespaces"
+    return part._replace(reason=reason, advice="", command="", mentions=())
+
+
+def with_own_times(own: IncidentValues) -> IncidentValues:
+    """A team's part begins when its own trouble does, however long the others have had theirs."""
+    parts = [part for part in own.all_parts if part.workload]
+    since = max(own.since, min((part.since for part in parts), default=0))
+    opened = max(own.opened, min((part.joined for part in parts), default=0))
+    return own if (since, opened) == (own.since, own.opened) else own._replace(since=since, opened=opened)
 
 
 def by_namespace(parts: Iterable[Part]) -> dict[str, list[Part]]:
@@ -49,28 +69,30 @@ def by_namespace(parts: Iterable[Part]) -> dict[str, list[Part]]:
 
 def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
     """The incident with only these parts, in words that name no other workload. With none, it is blank."""
-    if len(parts) == len(whole.all_parts):
+    if len(parts) == len(whole.all_parts) and set(parts) == set(whole.all_parts):
         return whole
     if not parts:
         return whole._replace(cause="", causes=None).with_members({}, parts)
     workloads = {part.workload for part in parts}
     labels = {workload: text for workload, text in whole.labels_by_workload.items() if workload in workloads}
-    by_type = {
-        rule.type: own for rule in RULES if (own := [part for part in parts if part.type == rule.type])
-    }
-    reasons, others = [part.reason for part in parts], len(whole.affected) - len(labels)
-    cause = joined(
-        " ",
-        opening_sentence(by_type, {node for part in parts for node in part.nodes}, reasons),
-        f"The same cause also hits {counted(others, 'other workload')}." if others else "",
-        *sorted({part.advice for part in parts} - {""})[:MOST_SAID],
-    )
+    types, others = {part.type for part in parts}, len(whole.affected) - len(labels)
+    also = f"The same cause also hits {counted(others, 'other workload')}." if others else ""
     return whole._replace(
-        type=whole.type if whole.type in by_type else next(iter(by_type)),
+        type=whole.type if whole.type in types else next(rule.type for rule in RULES if rule.type in types),
         severity=worst_severity(parts),
-        cause=with_ending(cause, whole.ending),
-        causes=whole.causes and _own_causes(whole.causes, " ".join(set(reasons))),
+        cause=with_ending(joined(" ", cause_of(parts), also), whole.ending),
+        causes=whole.causes and _own_causes(whole.causes, " ".join({part.reason for part in parts})),
     ).with_members(labels, parts)
+
+
+def cause_of(parts: Iterable[Part]) -> str:
+    """The commonest of their reasons, as a sentence."""
+    weights = Counter[str]()
+    for part in parts:
+        weights[part.reason] += len(part.nodes) or 1
+    commonest = sorted(filter(None, weights), key=lambda reason: (-weights[reason], reason))
+    said = "; ".join(commonest[:MOST_SAID] + (["and more"] if len(commonest) > MOST_SAID else []))
+    return said and f"{capitalised(said.rstrip('.'))}."
 
 
 def _own_causes(causes: str, reasons: str) -> str:

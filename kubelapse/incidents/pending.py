@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER
-from kubelapse.incidents.messages import is_listed_in
+from kubelapse.incidents.assembly import is_listed_in
 from kubelapse.incidents.rules import RULES_BY_TYPE
 from kubelapse.incidents.saved_timers import SavedTimer, in_words
 from kubelapse.incidents.signal import Dependency, RecordId, Signal

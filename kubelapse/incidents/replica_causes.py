@@ -61,6 +61,7 @@ def by_cause(
             signal,
             cause=told,
             node=node,
+            pod=own[0].pod,
             shared=key,
             slot=slot,
             is_outage=signal.is_outage and is_failure,

@@ -57,8 +57,10 @@ class Rule:
     hold: int
     # An incident is critical instead if one of its signals says so.
     severity: Severity
-    # Starts the incident's sentence. It may use {workloads}, {namespaces}, {nodes} and {on_nodes}.
-    headline: str
+    # What is said of its workloads. It may use {nodes}, {on_nodes} and the verbs in `wording.py`.
+    predicate: str
+    # Its cause in a few words, where no better ones are known.
+    brief: str
     # For the table in docs/incidents.md.
     raised_when: str
     one_for_each: str
@@ -73,3 +75,7 @@ class Rule:
     hold_is_window: bool = False
     # Whether a rollout could cause it, so that one at about the same time is worth a mention.
     mentions_rollouts: bool = False
+    # Whether it is about missing pods, so that a workload for which it is critical is down.
+    is_shortage: bool = False
+    # Whether the predicate is said of its nodes, or of the cluster if it has none.
+    is_about_place: bool = False

@@ -12,7 +12,8 @@ from kubelapse.base.sharing import Sharing
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Timer
 from kubelapse.model.causes.advice import advise
-from kubelapse.model.causes.causes import Cause, Recalled, Stated
+from kubelapse.model.causes.causes import Cause, Recalled, Stated, count_of
+from kubelapse.model.causes.commands import arguments_for
 from kubelapse.model.causes.sentences import describe, detail, roots
 
 
@@ -59,6 +60,8 @@ def in_words(signal: Signal) -> Recalled:
     if isinstance(signal.cause, Recalled):
         return signal.cause
     found = tuple(Stated(root.reason, detail(root)) for root in roots(signal.cause))
+    cause, workload = signal.cause, signal.workload
+    arguments = arguments_for(cause, workload, signal.pod, signal.node)
     return Recalled(
-        describe(signal.cause), advise(signal.cause, signal.workload), type(signal.cause).__name__, found
+        describe(cause), advise(cause, workload), type(cause).__name__, found, count_of(cause), arguments
     )

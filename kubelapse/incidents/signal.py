@@ -47,6 +47,8 @@ class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
     slot: str = ""
     # The key of an incident that signals of any type share. It takes the place of `group`.
     shared: str = ""
+    # The pod to look at, if one is to blame.
+    pod: str = ""
     # The evaluator fills in the rest, where the rule leaves it out.
     # The dataset that must be observed for this to be known. By default, the one that the check reads.
     basis: str = ""

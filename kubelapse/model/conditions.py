@@ -1,5 +1,6 @@
 """What keeps kubelapse itself from recording, exporting or notifying. Users see these as "problems"."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -56,6 +57,11 @@ class PolicyRule(NamedTuple):
         return f'{{apiGroups: ["{self.group}"], resources: [{resources}],{names} verbs: [{verbs}]}}'
 
 
+def outside(refusal: str, permitted_in: Sequence[str]) -> str:
+    """Adds the namespaces that are exempt to the words for a refusal."""
+    return f"{refusal} outside {', '.join(permitted_in)}" if permitted_in else refusal
+
+
 class CollectorCondition(NamedTuple):
     """How one scope or job is doing. The state OK clears the condition that it had before."""
 
@@ -68,6 +74,11 @@ class CollectorCondition(NamedTuple):
     # Empty for a job that belongs to no cluster, such as an export.
     cluster: str = ""
     since: int = 0
+
+    @property
+    def namespace(self) -> str:
+        """Empty unless it is about one."""
+        return self.subject.namespace if isinstance(self.subject, Scope) else ""
 
     @property
     def job_kind(self) -> JobKind | None:

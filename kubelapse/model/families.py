@@ -1,4 +1,4 @@
-"""The families of workloads. Code that treats them differently asks the family, and never the kind."""
+"""The families of workloads: which datasets, incident and page each has."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from kubelapse.model.workload import Workload
 
 
 class Family(NamedTuple):
-    noun: str
     # Its reported values, and those of them that can also be counted from its pods.
     dataset: Dataset[WorkloadValues]
     counters: tuple[str, ...]
@@ -34,7 +33,6 @@ class Family(NamedTuple):
 
 
 DAEMONSET_FAMILY = Family(
-    noun="DaemonSet",
     dataset=DAEMONSETS,
     counters=COUNTERS,
     pods=PLACEMENTS,
@@ -46,7 +44,6 @@ DAEMONSET_FAMILY = Family(
     kinds=(("apps", "DaemonSet"),),
 )
 SCALABLE_FAMILY = Family(
-    noun="scalable workload",
     dataset=SCALES,
     counters=("statusReplicas", "readyReplicas", "availableReplicas", "updatedReplicas"),
     pods=PODS,

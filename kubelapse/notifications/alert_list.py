@@ -152,7 +152,7 @@ class AlertList:
 
     def _fire(self, key: _Key, own: Incident, labels: dict[str, str], is_late: bool = False) -> None:
         now = self._reader.now
-        notes = {"summary": inert(own.title), "description": inert(own.values.cause)}
+        notes = {"summary": inert(own.title), "description": inert("\n".join(own.lines))}
         if is_late:
             told_late = f"This is told late, and its incident may have closed. {notes['description']}"
             notes |= {"description": told_late, _LATE: "true"}

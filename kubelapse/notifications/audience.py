@@ -12,8 +12,9 @@ from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.incident_history import incident_rows, open_incidents
 from kubelapse.history.incidents.muting import Mutes
 from kubelapse.history.workloads.status import statuses
-from kubelapse.incidents.parts import by_namespace, narrowed, own_parts
-from kubelapse.model.datasets.incident import Part, worst_severity
+from kubelapse.incidents.parts import by_namespace, narrowed, own_parts, with_own_times
+from kubelapse.model.datasets.incident import worst_severity
+from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store import notices
@@ -60,16 +61,24 @@ class Audience:
     def part_of(self, incident: Incident, moment: int) -> Incident | None:
         """It is muted if all of the route's parts are. Otherwise the muted ones do not raise its severity."""
         own = self._own_parts(incident, moment)
-        return _narrowed(incident, own, self._unmuted(incident, own, moment)) if own else None
+        return self._narrowed(incident, own, self._unmuted(incident, own, moment)) if own else None
 
     def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
         """As `part_of`, for each namespace."""
         own = self._own_parts(incident, moment)
         unmuted = set(self._unmuted(incident, own, moment))
         return {
-            name: _narrowed(incident, parts, [part for part in parts if part in unmuted])
+            name: self._narrowed(incident, parts, [part for part in parts if part in unmuted])
             for name, parts in by_namespace(own).items()
         }
+
+    def _narrowed(self, incident: Incident, own: Sequence[Part], unmuted: Sequence[Part]) -> Incident:
+        values = narrowed(incident.values, own)
+        if self._route.filter.picks_workloads:
+            values = with_own_times(values)
+        return incident._replace(
+            values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
+        )
 
     def _own_parts(self, incident: Incident, moment: int) -> list[Part]:
         own = list(self._matching(self._route, incident))
@@ -131,13 +140,6 @@ class Audience:
             for route in self._ahead
             for told in notices.read_notices(store, route.name)
         }
-
-
-def _narrowed(incident: Incident, own: Sequence[Part], unmuted: Sequence[Part]) -> Incident:
-    values = narrowed(incident.values, own)
-    return incident._replace(
-        values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
-    )
 
 
 def _has_all(first: Sequence[str], second: Sequence[str]) -> bool:

@@ -26,8 +26,10 @@ from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.progress import Progress, caught_up
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
+from kubelapse.store.notices import OPENED
 from kubelapse.store.reader import Reader
 from kubelapse.store.routes import RouteState
+from kubelapse.store.sent import Sent, add_sent
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +106,10 @@ class AlertmanagerNotifier:
         wanted.add_heartbeats(observed)
         if not self._ask_peers(lambda peer: peer.post(wanted.alerts), failures):
             return state
+        if news := {key.partition(" ")[0] for key in wanted.sent - state.sent}:
+            with self._store.writing() as connection:
+                for incident in news:
+                    add_sent(connection, Sent(incident, reader.now, self._route.name, OPENED))
         return replace(caught_up(state, reader.now), sent=frozenset(wanted.sent))
 
     def _ask_peers(self, request: Callable[[Alertmanager], T], failures: dict[str, str]) -> list[T]:

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Mapping, Sequence, Set
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.times import MINUTE, Clock, format_duration, to_datetime, wall_clock
-from kubelapse.base.words import printable
+from kubelapse.base.times import MINUTE, Clock, to_datetime, wall_clock
 from kubelapse.config.routes import Route
-from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import IncidentHistory, incidents_during, open_incidents
 from kubelapse.history.page_url import incident_link
+from kubelapse.incidents.endings import with_ending
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.datasets.incident import SEVERITY_RANK
@@ -87,13 +87,13 @@ class Notifier:
             if number in going_on:
                 self._queue_update(reader, incident, going_on[number])
             elif audience.wants(incident) and self._is_new(number, told.get(number, ())):
-                self._add(incident, OPENED, (), reader.now)
+                self._add(reader, incident, OPENED, (), reader.now)
         present = {
             number for number, incident in heard.items() if incident.values.muted or audience.wants(incident)
         }
         for number, (moment, incident) in _missed(audience, cursor, present | going_on.keys(), told).items():
             if self._is_new(number, told.get(number, ())):
-                going_on[number] = [self._add(incident, OPENED, (), moment)]
+                going_on[number] = [self._add(reader, incident, OPENED, (), moment)]
         if audience.clusters and (ended := {number: going_on[number] for number in going_on.keys() - heard}):
             self._queue_closings(reader, audience, ended)
 
@@ -112,7 +112,7 @@ class Notifier:
         )
         if update := update_for(self._route, incident.values, told, reader.now, has_outgrown_mute):
             # Replicas that see the same notices choose the same number, so only one of them adds it.
-            self._add(incident, notices.update_phase(len(told)), told, reader.now, update)
+            self._add(reader, incident, notices.update_phase(len(told)), told, reader.now, update)
 
     def _queue_closings(
         self, reader: Reader, audience: Audience, ended: Mapping[str, Sequence[Notice]]
@@ -127,6 +127,7 @@ class Notifier:
                 continue
             if incident.values.closed:
                 self._add(
+                    reader,
                     audience.part_of(incident, now) or _without_members(incident),
                     CLOSED,
                     ended[incident.id],
@@ -137,10 +138,16 @@ class Notifier:
                 incident.id, max(now - self._clear_after, ended[incident.id][-1].created)
             ) and (own := audience.part_of(IncidentHistory(reader).whole(incident.id) or incident, now)):
                 over = own.values._replace(closed=now, clearSince=now - self._clear_after)
-                self._add(own._replace(values=over), CLOSED, ended[incident.id], now)
+                self._add(reader, own._replace(values=over), CLOSED, ended[incident.id], now)
 
     def _add(
-        self, incident: Incident, phase: str, told: Sequence[Notice], now: int, update: Update | None = None
+        self,
+        reader: Reader,
+        incident: Incident,
+        phase: str,
+        told: Sequence[Notice],
+        now: int,
+        update: Update | None = None,
     ) -> Notice:
         values = incident.values
         heading = update.heading if update else values.severity.capitalize()
@@ -152,7 +159,7 @@ class Notifier:
             phase,
             values.severity,
             title=f"{heading}: {incident.title}",
-            body=(f"{update.news}\n" if update else "") + self._body(incident),
+            body=(f"{update.news}\n" if update else "") + self._body(reader, incident),
             # An incident's notices stay in order even if this replica's clock is behind.
             created=max(now, told[-1].created + 1) if told else now,
             due=0,
@@ -162,14 +169,15 @@ class Notifier:
         notices.add_notice(self._store, notice)
         return notice
 
-    def _body(self, incident: Incident) -> str:
-        number, _, values = incident
-        when = f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
+    def _body(self, reader: Reader, incident: Incident) -> str:
+        number, cluster, values = incident
+        lines, when = incident.lines, f"Since {to_datetime(values.since):%Y-%m-%d %H:%M:%S} UTC"
         if values.closed:
-            lasted = format_duration((values.clearSince or values.closed) - values.since)
+            # The cause was told when it opened, in the present tense.
+            lines = [with_ending(incident.words.impact, values.ending) if values.has_parts else values.cause]
+            lasted = length_in_words(reader, cluster, values)
             when = f"{'Closed' if values.ending else 'Over'} after {lasted}"
-        link = incident_link(self._dashboard, number)
-        return f"{printable(values.cause)}\n{when}. Incident {number}.\n{link}"
+        return "\n".join((*lines, f"{when}. Incident {number}.", incident_link(self._dashboard, number)))
 
 
 def _missed(

@@ -18,6 +18,7 @@ from kubelapse.store import notices
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.notices import CLOSED, OPENED, Notice
+from kubelapse.store.sent import Sent, add_sent
 
 log = logging.getLogger(__name__)
 
@@ -129,6 +130,8 @@ class Outbox:
         with self._store.writing() as connection:
             for saved in changed:
                 notices.save_delivery(connection, saved)
+            if tried.reached and not notice.reached:
+                add_sent(connection, Sent(notice.incident, now, notice.route, notice.phase))
             condition, expires = _condition(self._job, notices.notices_of(connection, notice.route), now)
             put_condition(connection, condition, now, expires)
         for saved in changed:

@@ -48,8 +48,8 @@ from kubelapse.recorder.sync_status import SyncStatus
 class ClusterState:
     """`apply` and `write` change it, and return what changed. The rest is `ClusterView`, documented there."""
 
-    def __init__(self, cluster: str, sealed: int, stored: StoredState) -> None:
-        self.cluster = cluster
+    def __init__(self, cluster: str, context: str, sealed: int, stored: StoredState) -> None:
+        self.cluster, self.context = cluster, context
         self._records = defaultdict(dict, stored.records)
         # By name, for the resources that are asked about so. One that gains an object is indexed again.
         self._uids: dict[Resource, dict[tuple[str, str], str]] = {}

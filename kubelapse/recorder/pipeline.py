@@ -59,12 +59,22 @@ class Pipeline:
     """The pipeline of one cluster, for as long as one lease lasts. After a failed commit, make a new one."""
 
     def __init__(
-        self, store: Store, lease: Lease, clock: Clock, settings: IncidentSettings, key: bytes | None = None
+        self,
+        store: Store,
+        lease: Lease,
+        clock: Clock,
+        settings: IncidentSettings,
+        key: bytes | None = None,
+        context: str | None = None,
     ) -> None:
-        """`key` is for the ids of templates. Only a recording that holds no secret can do without."""
+        """`key` is for the ids of templates. Only a recording that holds no secret can do without.
+
+        `context` is for the commands in incidents, and is by default the cluster's name.
+        """
         policy, reader = settings.policy(lease.cluster), Reader(store, FULL_ACCESS, clock)
         self._writer = Writer(store, lease, clock)
-        self._state = ClusterState(lease.cluster, lease.sealed, self._writer.load(reader))
+        context = lease.cluster if context is None else context
+        self._state = ClusterState(lease.cluster, context, lease.sealed, self._writer.load(reader))
         with store.reading() as connection:
             self._templates = Templates(properties.templates(connection, lease.cluster))
             self._saved_notes, self._notes_due = properties.notes(connection, lease.cluster), 0

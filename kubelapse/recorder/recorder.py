@@ -51,6 +51,8 @@ class Recorder:
         self._store = store
         self._api, context = api, api.context
         self._home_namespace = context.namespace
+        # In a pod there is no context, and people most often call theirs what they call the cluster.
+        self._context = (settings.cluster_name or "") if context.is_service_account else context.name
         self._settings = settings
         self._stop = stop
         self._clock = clock
@@ -124,7 +126,9 @@ class Recorder:
             self._backoff.reset()
             with heartbeat(self._store, lease, self._clock):
                 hide_checksums(store, lease, template_key())
-                pipeline = Pipeline(store, lease, self._clock, self.incident_settings, template_key())
+                pipeline = Pipeline(
+                    store, lease, self._clock, self.incident_settings, template_key(), self._context
+                )
                 self._pipeline, self._shown = pipeline, {}
                 self._show_own_conditions()
                 session = Session(pipeline, self._stop, self._clock, lambda: self.incident_settings)

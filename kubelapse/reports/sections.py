@@ -12,7 +12,8 @@ from kubelapse.base.words import counted, listed, percent, shortened
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, has_planned_work
 from kubelapse.history.incidents.incident import Incident
-from kubelapse.model.causes.sentences import cause_in_brief, describe_rollout
+from kubelapse.incidents.wording import cause_in_brief
+from kubelapse.model.causes.sentences import describe_rollout
 from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import Outcome

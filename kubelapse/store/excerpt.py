@@ -12,7 +12,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER
-from kubelapse.incidents.parts import narrowed, own_parts
+from kubelapse.incidents.parts import part_of
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Kind
@@ -176,8 +176,8 @@ class Excerpt:
         for row in self._decoder.rows(self._connection, INCIDENTS, rows):
             values = row.values
             assert values
-            if own := own_parts(values, self._filter):
-                kept.append((row.time, narrowed(values, own)))
+            if values.affected and (own := part_of(values, self._filter)).has_parts:
+                kept.append((row.time, own))
             elif kept and not (last := kept[-1][1]).closed:
                 kept.append(
                     (row.time, last._replace(clearSince=last.clearSince or row.time, closed=values.closed))

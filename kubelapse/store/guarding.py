@@ -1,17 +1,17 @@
 """What an `Access` allows of the store. `Reader` applies this to all that it gives out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from sqlalchemy import Connection, select, union
 
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.model.access import Access
-from kubelapse.model.conditions import CollectorCondition
-from kubelapse.model.datasets.incident import INCIDENTS, Pattern
+from kubelapse.model.conditions import CollectorCondition, outside
+from kubelapse.model.datasets.incident import INCIDENTS, Mute, Pattern
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import FAMILIES
-from kubelapse.model.records import Resource, Scope
+from kubelapse.model.records import Resource
 from kubelapse.store.decoding import Source
 from kubelapse.store.schema import clusters, objects, observed, resources
 
@@ -51,11 +51,29 @@ def allowed_namespaces(connection: Connection, access: Access) -> list[str]:
     return [name for name in connection.scalars(known) if name and access.allows_namespace(name)]
 
 
-def allows_condition(access: Access, condition: CollectorCondition) -> bool:
-    namespace = condition.subject.namespace if isinstance(condition.subject, Scope) else ""
-    return (not condition.cluster or access.allows_cluster(condition.cluster)) and (
-        not namespace or access.allows_namespace(namespace)
+def allowed_conditions(access: Access, found: Iterable[CollectorCondition]) -> Iterator[CollectorCondition]:
+    for condition in found:
+        if condition.cluster and not access.allows_cluster(condition.cluster):
+            continue
+        if not condition.namespace or access.allows_namespace(condition.namespace):
+            permitted = tuple(filter(access.allows_namespace, condition.permitted_in))
+            message = outside(condition.message.removesuffix(outside("", condition.permitted_in)), permitted)
+            yield condition._replace(message=message, permitted_in=permitted)
+
+
+def allowed_of(mute: Mute, namespaces: Collection[str]) -> Mute:
+    """Without the names that are other namespaces'. If it has any, its reason may be about them too."""
+
+    def is_allowed(pattern: str) -> bool:
+        return any(is_named(name, [pattern]) for name in namespaces)
+
+    own = mute.pattern._replace(
+        namespaces=tuple(filter(is_allowed, mute.pattern.namespaces)),
+        workloads=tuple(
+            name for name in mute.pattern.workloads if "/" not in name or is_allowed(name.partition("/")[0])
+        ),
     )
+    return mute if own == mute.pattern else mute._replace(pattern=own, reason="")
 
 
 def could_match(pattern: Pattern, clusters: Iterable[str], namespaces: Iterable[str]) -> bool:

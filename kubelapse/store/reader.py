@@ -33,12 +33,19 @@ from kubelapse.store.conditions import read_conditions
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
-from kubelapse.store.guarding import allowed_namespaces, allows_condition, could_match, read_sources
+from kubelapse.store.guarding import (
+    allowed_conditions,
+    allowed_namespaces,
+    allowed_of,
+    could_match,
+    read_sources,
+)
 from kubelapse.store.lease import live_holder
 from kubelapse.store.mutes import read_mutes
 from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects, observed
+from kubelapse.store.sent import Sent, read_sent
 from kubelapse.store.snapshot import Cluster, Snapshot
 
 _PAGE = 5000
@@ -95,7 +102,7 @@ class Reader:
                 if cluster.name in self.clusters
             }
             self.sources = {
-                key: resource for key, resource in self.sources.items() if resource.cluster in self.clusters
+                key: source for key, source in self.sources.items() if source.cluster in self.clusters
             }
         self.arrays = ArrayReader(store, self.clusters, self._decoder, self._check_horizon)
 
@@ -106,13 +113,18 @@ class Reader:
 
     @cached_property
     def conditions(self) -> list[CollectorCondition]:
-        return [
-            found for found in read_conditions(self.store, self.now) if allows_condition(self.access, found)
-        ]
+        return list(allowed_conditions(self.access, read_conditions(self.store, self.now)))
 
     @cached_property
     def mutes(self) -> list[Mute]:
-        return [mute for mute in read_mutes(self.store) if self.access == FULL_ACCESS or self._may_see(mute)]
+        found = read_mutes(self.store)
+        if self.access == FULL_ACCESS:
+            return found
+        return [allowed_of(mute, self._namespaces) for mute in found if self._may_see(mute)]
+
+    def sent_of(self, incident_id: str) -> list[Sent] | None:
+        """None if the caller may not know, as a route's name can be another team's."""
+        return read_sent(self.store, incident_id) if self.sees_everything else None
 
     def _may_see(self, mute: Mute) -> bool:
         if not mute.incident:
@@ -333,9 +345,9 @@ class Reader:
         """The stored row before a change, unless it has been pruned."""
         if dataset.name == PODS.name:
             [source] = (
-                resource
-                for resource in self.sources_of(dataset)
-                if resource.workload(row.workload.namespace, row.workload.name) == row.workload
+                source
+                for source in self.sources_of(dataset)
+                if source.workload(row.workload.namespace, row.workload.name) == row.workload
             )
             found = self.latest(
                 source, row.time, ObjectFilter((row.workload.namespace,), (row.workload.name,))
@@ -363,10 +375,8 @@ class Reader:
         sealed = {source.cluster: self.clusters[source.cluster].sealed for source in sources}
         if dataset.name == PODS.name:
             each = (
-                self._pods.changes(
-                    resource, Interval(since, min(until, sealed[resource.cluster])), object_filter
-                )
-                for resource in sources
+                self._pods.changes(source, Interval(since, min(until, sealed[source.cluster])), object_filter)
+                for source in sources
             )
             return cast("Iterator[Row[StoredV]]", heapq.merge(*each, key=attrgetter("time")))
         table = changes[dataset.name]

@@ -23,6 +23,7 @@ from kubelapse.store.schema import (
     observed,
     pod_histories,
     resources,
+    sent,
     texts,
 )
 
@@ -137,6 +138,8 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
         )
         if dataset == INCIDENTS.name:
             connection.execute(delete(mutes).where(mutes.c.until < cut))
+            kept = select(objects.c.uid).where(objects.c.resource_id.in_(_sources(dataset)))
+            connection.execute(delete(sent).where(sent.c.time < cut, sent.c.incident.not_in(kept)))
     yield
 
 

@@ -205,6 +205,14 @@ notices = Table(
     Column("reached", Text),
 )
 
+sent = Table(
+    "sent",
+    metadata,
+    Column("incident", Text, primary_key=True),
+    Column("time", BigInteger, primary_key=True),
+    Column("route", Text, primary_key=True),
+    Column("phase", Text, primary_key=True),
+)
 
 # A pod's changes, packed into one row. See `pod_histories.py`.
 pod_histories = Table(

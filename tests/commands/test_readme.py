@@ -25,16 +25,16 @@ def test_each_console_example_prints_what_the_readme_shows(demo_store, product):
 def test_the_demo_tells_each_story(demo_store, product):
     product.env["KUBELAPSE_STORE"] = str(demo_store.location)
 
-    causes = " ".join(incident["cause"] for incident in product.json("incidents", "--since", "7d"))
+    found = product.json("incidents", "--since", "7d")
+    said = " ".join(incident[part] for incident in found for part in ("title", "cause", "change"))
 
     for words in (
         "at its memory limit of 256Mi",
         "memory limit 512Mi to 256Mi, by argocd-controller",
-        "on general-15, and too few replicas of",
-        "shop/ledger: the node is not ready",
-        "Too few replicas of shop/cart: 0 of 1 available",
+        "general-15 was not ready in",
+        "shop/cart was down (0 of 1)",
         "PodDisruptionBudget security/vault allows no disruption",
         "of an 80% target",
-        "The rollout of logging/fluent-bit is stuck",
+        "logging/fluent-bit is stuck in a rollout",
     ):
-        assert words in causes
+        assert words in said

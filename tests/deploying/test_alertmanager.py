@@ -76,7 +76,7 @@ def test_alertmanager_fires_while_an_incident_is_open_across_restarts_of_both(st
     [alert] = [alert for alert in alertmanager.alerts() if "incident" in alert["labels"]]
     assert alert["generatorURL"] == f"{DASHBOARD}/incidents?incident={alert['labels']['incident']}"
     assert alert["labels"]["namespace"] == "ns"
-    assert "1 of 3 available" in alert["annotations"]["description"]
+    assert "is short (1 of 3)" in alert["annotations"]["description"]
     assert product.problems() == []
     stage.change(deployment("web", 0), scope=DEPLOYMENTS)
     assert firing_after(17) == [HEARTBEAT, (SHORT, "web", "critical")]

@@ -132,6 +132,6 @@ def test_an_incident_that_a_wrong_clock_recorded_is_withdrawn_and_the_route_goes
     notify(run_to(stage, 30), hook)
     told = [title for _, title, _ in hook.received if "replicas" in title]
     assert sorted(told[1:]) == [
-        "Closed, not mended: replicas short of ns/web in prod",
-        "Critical: replicas short of ns/api in prod",
+        "Closed, not mended: ns/web was down (0 of 3) in prod",
+        "Critical: ns/api is down (0 of 3) in prod",
     ]

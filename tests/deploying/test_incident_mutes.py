@@ -36,7 +36,9 @@ def test_the_next_node_that_dies_is_not_muted_and_is_told_once(one_dead, hook):
     assert muted(lose_node(one_dead, "b", 23)) == {"agent": False}
 
     notify(one_dead, hook)
-    assert notify(run_to(one_dead, 30), hook)[1:] == ["Warning, spreading: nodes lacking of ns/agent in prod"]
+    assert notify(run_to(one_dead, 30), hook)[1:] == [
+        "Warning, spreading: a and b are not ready in prod: ns/agent is short"
+    ]
     assert muted(run_to(one_dead.change(node("b"), scope=NODES), 40)) == {"agent": True}
 
 

@@ -27,8 +27,8 @@ from tests.stage import daemonset
 from tests.waiting import free_port, wait_for
 from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
 
-OPENING, CLOSING = "Critical: replicas short of ns/web in prod", "Closed: replicas short of ns/web in prod"
-LATER = "Critical: replicas short of ns/api in prod"
+OPENING, CLOSING = "Critical: ns/web is down (0 of 3) in prod", "Closed: ns/web was down (0 of 3) in prod"
+LATER = "Critical: ns/api is down (0 of 3) in prod"
 SLACK_WEBHOOK, SLACK_BOT = "slack://T1/B2/C3/#good/#old", "slack://xoxb-1234-abcd/#good/#old"
 FLEET = [node(f"n{number}") for number in range(40)]
 
@@ -81,7 +81,7 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
 
     hook.status = 200
 
-    both = ["Critical: replicas short of ns/web in prod", "Closed: replicas short of ns/web in prod"]
+    both = ["Critical: ns/web is down (0 of 3) in prod", "Closed: ns/web was down (0 of 3) in prod"]
     assert (
         notify(stage, hook)
         == notify(stage, hook)
@@ -258,7 +258,10 @@ def test_an_escalation_is_told_once_and_opens_the_incident_for_a_pager(stage, ho
         routes = {"all": (), "mild": "warning", "pager": "critical"}
         return [notify(stage, hook, name, severities=wanted) for name, wanted in routes.items()]
 
-    warning, update = (f"{word}: replicas short of ns/web in prod" for word in ("Warning", "Now critical"))
+    warning, update = (
+        "Warning: ns/web is short (1 of 3) in prod",
+        "Now critical: ns/web is down (0 of 3) in prod",
+    )
     run_to(watch_all(stage, deployments=[deployment("web", 1)]), 11)
     assert tell() == [[warning], [warning], []]
 
@@ -276,7 +279,7 @@ def test_growth_is_told_when_it_is_marked_and_not_at_every_step(stage, hook):
 
     assert counts == [1, 1, 1, 2, 2, 2, 2]
     _, title, body = hook.received[1]
-    assert title == "Warning, spreading: nodes lacking of ns/a in prod"
+    assert title == "Warning, spreading: ns/a has no working pod on 30 nodes in prod: crash loop"
     assert body.startswith("It has spread from 1 node to 30.\n")
 
 

@@ -39,13 +39,15 @@ def test_a_route_takes_its_severity_and_words_from_its_own_workloads(stage, hook
 
     assert heard == {
         "logs-pager": [],
-        "logs": ["Warning: replicas short of logging/store in prod"],
-        "pay": ["Critical: replicas short of pay/api in prod"],
+        "logs": ["Warning: blue is not ready in prod: logging/store is short"],
+        "pay": ["Critical: blue is not ready in prod: pay/api is down"],
         "drains": [],
-        "platform": ["Warning: replicas short of misc/tool in prod"],
+        "platform": ["Warning: blue is not ready in prod: misc/tool is short"],
     }
     [body] = [body for place, _, body in hook.received if place == "logs"]
-    assert body.startswith("Too few replicas of logging/store on blue: the node is not ready")
+    assert body.startswith(
+        "Impact: blue is not ready. logging/store is short (1 of 2).\nCause: The node is not"
+    )
     assert ("also hits 2 other workloads" in body, "pay" in body) == (True, False)
 
 
@@ -57,12 +59,15 @@ def test_a_team_hears_when_its_part_is_over_and_when_it_is_hit_again(stage, hook
     stage.change(deployment("api", 1, 1, "pay"), scope=DEPLOYMENTS)
     assert len(route_all(run_to(stage, 12), hook, routes)["pay"]) == 1
     heard = route_all(run_to(stage, 14), hook, routes)
-    assert (heard["pay"][1:], len(heard["all"])) == (["Closed: replicas short of pay/api in prod"], 1)
+    assert (heard["pay"][1:], len(heard["all"])) == (
+        ["Closed: blue was not ready in prod: pay/api was down"],
+        1,
+    )
 
     stage.change(node("green", ready=False, pool="green"), scope=NODES)
     stage.change(deployment("api", 0, 1, "pay"), scope=DEPLOYMENTS)
     assert route_all(run_to(stage, 25), hook, routes)["pay"][2:] == [
-        "Critical: replicas short of pay/api in prod"
+        "Critical: green is not ready in prod: pay/api is down"
     ]
 
 
@@ -73,8 +78,8 @@ def test_the_fallback_gets_a_severity_that_its_team_does_not_take_but_not_one_th
     stage.change(deployment("down", 1), scope=DEPLOYMENTS)
 
     assert route_all(run_to(stage, 12), hook, routes) == {
-        "pager": ["Critical: replicas short of ns/down in prod"],
-        "rest": ["Warning: replicas short of ns/short in prod"],
+        "pager": ["Critical: ns/down is down (0 of 3) in prod"],
+        "rest": ["Warning: ns/short is short (1 of 3) in prod"],
     }
 
 
@@ -142,7 +147,7 @@ def test_a_team_that_has_lost_its_namespace_hears_the_end_and_nothing_of_others(
     assert len(route_all(run_to(stage, 15), hook, routes)["pay"]) == 1
 
     assert route_all(run_to(three_teams(stage, owner="others"), 20), hook, routes)["pay"][1:] == [
-        "Closed: replicas short in prod"
+        "Closed: an incident in prod"
     ]
 
 

@@ -58,6 +58,11 @@ def test_kubectl_drain_that_a_budget_holds_is_stuck_and_a_mere_cordon_is_not(sce
     [incident] = scene.product.incidents()
     assert incident["nodes"] == [drained]
     assert f"PodDisruptionBudget {scene.namespace}/vault allows no disruption" in incident["cause"]
+    assert incident["title"].startswith(f"{drained} cannot drain in ")
+    assert incident["title"].endswith(": blocked by a disruption budget")
+    assert f"-n {scene.namespace} describe poddisruptionbudget vault" in incident["commands"]
+    for namespace in (scene.namespace, "default"):
+        assert ("vault" in str(scene.product.json("incidents", "-n", namespace))) == (namespace != "default")
     scene.admin.patch("nodes", None, drained, {"spec": {"unschedulable": None}})
     scene.product.wait_for_incident(lambda found: found["closed"])
 
@@ -73,9 +78,9 @@ def test_a_pod_that_two_budgets_select_is_named_before_the_finalizer(scene):
     with pytest.raises(ApiError, match="more than one PodDisruptionBudget"):
         evict(scene, "web")
 
-    cause = scene.product.wait_for_incident(type="stuck_drain")["cause"]
-    assert f"{scene.namespace}/ours and {scene.namespace}/theirs each select pod web-" in cause
-    assert "so that only one has the pod" in cause
+    incident = scene.product.wait_for_incident(type="stuck_drain")
+    assert f"{scene.namespace}/ours and {scene.namespace}/theirs each select pod web-" in incident["cause"]
+    assert "so that only one has the pod" in incident["advice"]
 
 
 def test_a_jobs_pod_that_may_not_be_disrupted_is_named_before_the_finalizer(scene):
@@ -90,9 +95,11 @@ def test_a_jobs_pod_that_may_not_be_disrupted_is_named_before_the_finalizer(scen
 
     scene.admin.delete("nodes", None, node)
 
-    cause = scene.product.wait_for_incident(type="stuck_drain")["cause"]
-    assert f"pod {scene.namespace}/backup-1 has the annotation karpenter.sh/do-not-disrupt" in cause
-    assert ("remove the annotation" in cause, scene.product.rows("pods")) == (True, [])
+    incident = scene.product.wait_for_incident(type="stuck_drain")
+    assert (
+        f"pod {scene.namespace}/backup-1 has the annotation karpenter.sh/do-not-disrupt" in incident["cause"]
+    )
+    assert ("remove the annotation" in incident["advice"], scene.product.rows("pods")) == (True, [])
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_a_dead_node_under_twelve_daemonsets_is_one_incident_even_across_a_resta
 
     incident = product.wait_for_incident(lambda found: found["workloads"] == scene.subjects(*names))
     assert (incident["type"], incident["nodes"]) == ("nodes_lacking", [dead])
-    assert "the node is not ready (NodeStatusUnknown)" in incident["cause"]
+    assert "The node is not ready (NodeStatusUnknown)" in incident["cause"]
     scene.running.process.kill()
     scene.running.process.wait()
     scene.record()
@@ -129,7 +129,7 @@ def test_a_controller_that_does_not_recount_is_marked_stale_with_both_numbers(li
     with live.controllers_paused():
         objects.set_taints(scene.admin, nodes[0])
         incident = product.wait_for_incident(type="stale_status", severity="info")
-    assert "misscheduled 1 should be 0" in incident["cause"]
+    assert "misscheduled 1 should be 0" in incident["cause"].lower()
 
 
 def test_nodes_that_a_taint_always_excluded_are_named_and_raise_nothing(scene, product):
@@ -302,7 +302,7 @@ def test_a_network_agent_that_keeps_a_new_node_from_being_ready_is_blamed_itself
         (scene.subjects("cni", "logs"), [new])
     ]
     assert said in incident["cause"]
-    assert "Check the kubelet" not in incident["cause"]
+    assert "Check the kubelet" not in incident["advice"]
     placed = scene.placed("cni", new)
     assert placed["reason"] == "CrashLoopBackOff"
     assert placed["detail"].startswith(
@@ -311,7 +311,7 @@ def test_a_network_agent_that_keeps_a_new_node_from_being_ready_is_blamed_itself
     assert said in placed["detail"]
 
     objects.set_ready(scene.admin, new, False)
-    silent = product.wait_for_incident(lambda found: "Check the kubelet" in found["cause"])
+    silent = product.wait_for_incident(lambda found: "Check the kubelet" in found["advice"])
     assert "CrashLoopBackOff" not in silent["cause"]
 
 
@@ -369,7 +369,7 @@ def test_a_rollout_that_waits_behind_a_dead_node_is_part_of_that_nodes_incident(
     scene.admin.set_status("pods", scene.namespace, stranded["metadata"]["name"], conditions=not_ready)
     scene.wait_for_status("agent", numberReady=4)
     incident = product.wait_for_incident(type="nodes_lacking")
-    assert "rollout" not in incident["cause"]
+    assert "rollout" not in incident["cause"] + incident["change"]
 
     objects.set_image(scene.admin, "daemonsets", scene.namespace, "agent", "app:2")
 
@@ -394,6 +394,6 @@ def test_a_host_port_clash_and_a_scheduling_gate_are_two_incidents_with_their_ow
     scene.record()
 
     for name, advice in (("second", "Change the hostPort"), ("gated", "remove the scheduling gate")):
-        incident = product.wait_for_incident(lambda found, advice=advice: advice in found["cause"])
+        incident = product.wait_for_incident(lambda found, advice=advice: advice in found["advice"])
         assert incident["workloads"] == scene.subjects(name)
-        assert "Make room" not in incident["cause"]
+        assert "Make room" not in incident["advice"]

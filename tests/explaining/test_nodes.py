@@ -79,7 +79,7 @@ def test_without_permission_the_counters_are_recorded_and_why_names_what_is_miss
     bare.admin.set_status("daemonsets", bare.namespace, "agent", desiredNumberScheduled=3, numberAvailable=2)
     product.start("collect")
 
-    assert "2 of 3 available" in product.wait_for_incident(type="nodes_lacking")["cause"]
+    assert "is short (2 of 3)" in product.wait_for_incident(type="nodes_lacking")["impact"]
     done = product.run("why", "agent", "-o", "json")
 
     why = json.loads(done.stdout)

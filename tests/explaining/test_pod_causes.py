@@ -61,8 +61,8 @@ def test_each_failure_that_a_status_names_also_long_after_and_for_daemonsets(sce
         [(state, found, detail)] = told(scene, name, "--at", then)
         assert (state, found, words in detail) == ("unready", reason, True), detail
         assert scene.placed(f"{name}-ds", "node-0", "--at", then)["detail"] == detail
-    assert "0 of 1 available (1 replica: CrashLoopBackOff" in incident["cause"]
-    assert "Raise the memory limit" in incident["cause"]
+    assert ("is down (0 of 1)" in incident["impact"], incident["cause"][:16]) == (True, "CrashLoopBackOff")
+    assert "Raise the memory limit" in incident["advice"]
     assert [cause["reason"] for cause in json.loads(incident["causes"])] == ["CrashLoopBackOff"]
     shown = product.read(
         lambda reader: Page(reader.store, f"scale?workload={scene.namespace}/memory&at={then}")
@@ -302,7 +302,7 @@ def test_without_permission_to_list_pods_or_budgets_the_counters_still_raise_an_
     product.configure(incidents={"hold": {"replicas_short": "1s"}})
     product.start("collect")
 
-    assert "0 of 2 available." in product.wait_for_incident()["cause"]
+    assert "is down (0 of 2)." in product.wait_for_incident()["impact"]
     wait_for(lambda: "poddisruptionbudgets" in str(product.problems()) and "pods;" in str(product.problems()))
     found = scene.why("web")
     assert (found["computed"], found["pods"]) == (None, [])

@@ -15,6 +15,7 @@ from kubelapse.history.resolver import named
 from kubelapse.history.rows.observed import workload_gaps
 from kubelapse.history.workloads.scaling import autoscalers_at
 from kubelapse.history.workloads.status import statuses
+from kubelapse.incidents.wording import words_for
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.causes.causes import NOT_SCHEDULED, Refused, Stated
 from kubelapse.model.datasets.autoscaler import AutoscalerValues
@@ -167,7 +168,7 @@ def test_a_closed_incident_is_closed_under_any_filter_and_lists_all_that_it_hit(
     [values] = so_far(stage, since, **only)
     assert (values.stage, values.severity, values.node_names) == ("closed", "critical", ("a", long))
     assert [workload.name for workload in values.affected] == ["logs", "dns"]
-    assert "system/dns" in values.cause
+    assert "system/dns was down" in words_for("prod", values).title
 
 
 def test_a_namespace_has_its_own_part_of_an_incident_and_that_closes_with_its_workloads(outage):
@@ -203,7 +204,7 @@ def test_the_demos_dead_node_is_closed_in_every_namespace(demo_store, product):
 def test_a_selector_that_has_the_word_taint_in_it_gets_no_advice_about_taints(stage):
     watch_all(stage, daemonsets=[selecting("pool=untainted", 0)], nodes=[node("a")], pods=[pod("agent", "a")])
     [values] = open_now(run_to(stage, 16))
-    assert values.cause.endswith("nodeSelector pool=untainted.")
+    assert ("nodeSelector pool=untainted" in values.cause, words_for("prod", values).advice) == (True, "")
 
 
 @pytest.mark.parametrize(
@@ -224,7 +225,7 @@ def test_a_selector_that_has_the_word_taint_in_it_gets_no_advice_about_taints(st
 def test_advice_and_grouping_follow_from_why_a_pod_does_not_start(stage, cause, advice, is_shared):
     pods = [pod(name, "a", "Pending", is_bound=False, cause=cause) for name in "xy"]
     watch_all(stage, daemonsets=[daemonset(name, 0, 1) for name in "xy"], nodes=[node("a")], pods=pods)
-    causes = [values.cause for values in open_now(run_to(stage, 11))]
+    causes = [words_for("prod", values).advice for values in open_now(run_to(stage, 11))]
     assert [advice in text for text in causes] == [True] * (1 if is_shared else 2)
     assert any("Make room" in text for text in causes) == (advice == "Make room")
 

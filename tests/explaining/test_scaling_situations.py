@@ -139,7 +139,7 @@ def test_replicas_short_carries_the_workloads_own_message(bare, bare_scene, prod
     scene.record()
 
     incident = product.wait_for_incident(type="replicas_short", severity="critical")
-    assert "0 of 3 available (exceeded quota: tight)" in incident["cause"]
+    assert ("(0 of 3)" in incident["impact"], "exceeded quota: tight" in incident["cause"]) == (True, True)
 
     scene.admin.set_status(
         "deployments", scene.namespace, "web", replicas=1, readyReplicas=1, availableReplicas=1
@@ -158,14 +158,14 @@ def test_a_statefulset_that_is_rolled_back_is_one_incident_which_then_says_to_de
     scene.record()
     objects.set_image(admin, "statefulsets", namespace, "db", "app:typo")
     incident = product.wait_for_incident(lambda found: "1 of 3 updated" in found["cause"])
-    assert "roll back" in incident["cause"]
+    assert "roll back" in incident["advice"]
 
     objects.set_image(admin, "statefulsets", namespace, "db", "app:1")
 
-    after = product.wait_for_incident(lambda found: "Delete the pod" in found["cause"], id=incident["id"])
+    after = product.wait_for_incident(lambda found: "Delete the pod" in found["advice"], id=incident["id"])
     scene.outlast_the_holds()
-    assert "db-2" in after["cause"]
-    assert "roll back" not in after["cause"]
+    assert "db-2" in after["advice"]
+    assert "roll back" not in after["advice"]
     assert {(row["id"], row["clearSince"]) for row in product.rows("incidents")} == {(incident["id"], "")}
     admin.delete("pods", namespace, "db-2")
     product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
@@ -189,7 +189,7 @@ def test_a_missing_request_and_a_dead_metrics_server_are_two_incidents(bare_scen
     fail("cart", "missing request for cpu in container main of Pod cart-7d9f-x2x7q")
     scene.record()
     first = product.wait_for_incident()
-    assert first["cause"].endswith("Give every container a cpu request.")
+    assert first["advice"].endswith("Give every container a cpu request.")
 
     for name in ("cart", "web"):
         fail(
@@ -198,5 +198,5 @@ def test_a_missing_request_and_a_dead_metrics_server_are_two_incidents(bare_scen
 
     second = product.wait_for_incident(lambda found: len(found["workloads"]) == 2)
     scene.outlast_the_holds()
-    assert second["cause"].endswith("Check the metrics source.")
+    assert second["advice"].endswith("Check the metrics source.")
     assert product.incidents() == [first, second]

@@ -366,4 +366,4 @@ def test_a_workload_made_again_does_not_inherit_a_rollout_and_its_replicasets_ra
 
     [incident] = opened(run_to(stage, 20))
 
-    assert ("rollout" in incident.values.cause, len(incident.values.affected)) == (False, 1)
+    assert ("rollout" in str(incident.lines), len(incident.values.affected)) == (False, 1)

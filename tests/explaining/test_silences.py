@@ -45,7 +45,7 @@ def test_controllers_that_have_stopped_are_one_incident(scene, live):
     assert incident["workloads"] == scene.subjects("agent") + scene.subjects(
         "edited", "emptied", kind="Deployment"
     )
-    assert (incident["severity"], "kube-controller-manager" in incident["cause"]) == ("critical", True)
+    assert (incident["severity"], "kube-controller-manager" in incident["advice"]) == ("critical", True)
     scene.product.wait_for_incident(lambda found: found["closed"], id=incident["id"])
     [summary] = [row for row in scene.product.export("summary") if row["name"] == "emptied"]
     assert (float(summary["minutesDown"]) > 0.1, summary["lowestReady"]) == (True, "0")
@@ -73,7 +73,7 @@ def test_deleting_most_workloads_is_one_incident_and_a_preview_is_none(scene, li
 
     scene.product.wait_for_incident(lambda found: len(found["workloads"]) >= 6, type="workloads_gone")
     [incident] = open_incidents(scene)
-    assert (incident["severity"], first in incident["cause"], second in incident["cause"]) == (
+    assert (incident["severity"], first in incident["impact"], second in incident["impact"]) == (
         "critical",
         True,
         True,

@@ -100,14 +100,15 @@ def test_an_incident_that_began_during_a_rollout_says_so_and_another_does_not(sc
 
     change(scene, "deployments", "argocd", {"spec": {"containers": limited("256Mi")}})
 
-    def cause_of(name):
+    def incident_of(name):
         subject = scene.subjects(name, kind="Deployment")
-        return scene.product.wait_for_incident(lambda found: found["workloads"] == subject)["cause"]
+        return scene.product.wait_for_incident(lambda found: found["workloads"] == subject)
 
-    words = f"during a rollout of {scene.namespace}/web (memory limit 512Mi to 256Mi, by argocd)"
-    assert words in cause_of("web")
-    assert "at its memory limit of 256Mi" in cause_of("web")
-    assert "rollout" not in cause_of("other")
+    web = incident_of("web")
+    assert web["change"].startswith(f"A rollout of {scene.namespace}/web started ")
+    assert web["change"].endswith("the trouble began: memory limit 512Mi to 256Mi, by argocd.")
+    assert "at its memory limit of 256Mi" in web["cause"]
+    assert incident_of("other")["change"] == ""
 
 
 def test_a_changed_name_is_listed_beside_a_changed_sibling():

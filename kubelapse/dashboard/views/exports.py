@@ -19,13 +19,9 @@ _OVERDUE_AFTER = 60_000
 
 
 def parts(view: View) -> Iterator[Markup]:
-    failures = {condition.subject: condition.message for condition in conditions_in(view.reader)}
-    schedules = read_schedules(view.reader.store)
-    for schedule in schedules:
-        yield _schedule(view, schedule, failures.get(Job(JobKind.EXPORT, schedule.name)))
-    if not schedules:
-        advice = markup.joined(("Add one under ", markup.code("exports:"), " in the settings file."))
-        yield markup.section("Schedules", markup.empty("There is no schedule", advice))
+    # A schedule's filters and destination can be another team's.
+    if view.reader.sees_everything:
+        yield from _schedules(view)
     end = min(view.span.end, view.reader.now)
     rows = (
         (
@@ -36,6 +32,16 @@ def parts(view: View) -> Iterator[Markup]:
     )
     aside = f"With the current filters, from {view.clock(view.span.start)} to {view.clock(end)}"
     yield markup.section("Download", markup.table(("Dataset", "Holds"), rows), aside=aside)
+
+
+def _schedules(view: View) -> Iterator[Markup]:
+    failures = {condition.subject: condition.message for condition in conditions_in(view.reader)}
+    schedules = read_schedules(view.reader.store)
+    for schedule in schedules:
+        yield _schedule(view, schedule, failures.get(Job(JobKind.EXPORT, schedule.name)))
+    if not schedules:
+        advice = markup.joined(("Add one under ", markup.code("exports:"), " in the settings file."))
+        yield markup.section("Schedules", markup.empty("There is no schedule", advice))
 
 
 def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Markup:
@@ -75,7 +81,7 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
 
 def _file_link(view: View, schedule: ScheduleProgress, file: ExportFile) -> object:
     name = Path(file.path).name
-    if "://" in file.path or not view.reader.sees_everything:
+    if "://" in file.path:
         return name
     return markup.download_link(
         PageUrl("download/file").changed(schedule=schedule.name, since=file.since), name

@@ -6,10 +6,9 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.times import FOREVER, MINUTE
+from kubelapse.base.times import MINUTE
 from kubelapse.base.words import counted
 from kubelapse.dashboard import cards, markup, palette, plots, sections, timeline
-from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
@@ -35,14 +34,20 @@ def parts(view: View, incident_id: str) -> Iterator[Markup]:
     # Rounded, so that an open incident's chart is not drawn again with every refresh.
     shown = replace(view, span=Interval(start, end + -end % MINUTE), moment=view.reader.now)
     draft = PageUrl("download/postmortem.md").changed(incident=incident.id, timezone=str(view.zone))
-    yield markup.heading(found.title, markup.dim(found.length))
+    yield markup.heading(incident.title, markup.dim(found.length))
     yield markup.section(
-        "Cause",
+        "Summary",
         cards.incidents(shown, [incident]),
         links=[markup.download_link(draft, "Download as Markdown")],
     )
     yield _impact(shown, found)
     yield _chart(shown, found)
+    if found.sent is not None:
+        told = [(view.clock(time), route, news) for time, route, news in found.told]
+        table = markup.table(("When", "Route", "Was told"), told)
+        yield markup.section(
+            "Who was told", table if told else markup.dim("No message about it is on record.")
+        )
     # Its times lead to the overview, since this page looks the same at any moment.
     lines, pages = page_of(view.url, found.timeline, _LINES_AT_ONCE)
     yield sections.listing(
@@ -78,9 +83,8 @@ def _impact(view: View, found: Postmortem) -> Markup:
 
 
 def _chart(view: View, found: Postmortem) -> Markup:
-    chart, values = plots.new_chart(view), found.incident.values
-    lasted = Mark(values.severity, Interval(values.since, values.clearSince or FOREVER), values.cause)
-    chart.marks({"The incident": [lasted]}, plots.MARK_ORDER)
+    chart = plots.new_chart(view)
+    chart.marks({"The incident": [plots.incident_mark(found.incident)]}, plots.MARK_ORDER)
     names = distinct_names((summary.about for summary in found.impact[:_MOST_LANES]), with_cluster=False)
     if hardest_hit := next(iter(names), None):
         counted = counts_over_time(view.reader, hardest_hit, view.span)

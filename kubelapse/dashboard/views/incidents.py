@@ -1,17 +1,22 @@
 """Open, muted and past incidents."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from kubelapse.dashboard import cards, markup, sections
+from kubelapse.base.words import joined, listed
+from kubelapse.dashboard import cards, markup, plots, sections
+from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import incident
-from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import incidents_during
+from kubelapse.history.incidents.recurring import recurrences
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.tables.selection import Selection
+from kubelapse.incidents.wording import worst_hit_first
 from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.listings import MUTES
 from kubelapse.model.rows import Filter
@@ -37,7 +42,7 @@ def parts(view: View) -> Iterator[Markup]:
     during = incidents_during(view.reader, view.filter, view.so_far)
     closings = Selection(INCIDENTS, view.filter, *view.so_far, changed="closed")
     past = during.where(lambda incident: bool(incident.values.closed))
-    yield _cards(view, "Past", past, "None that matches closed in this range", closings)
+    yield _past(view, past, closings)
     yield _mutes(view)
 
 
@@ -52,6 +57,53 @@ def _cards(view: View, title: str, found: Answer[Incident], if_none: str, downlo
         if_none=if_none,
         aside=f"{len(found):,}",
         download=download,
+    )
+
+
+def _past(view: View, found: Answer[Incident], download: Selection) -> Markup:
+    shown, pages = page_of(view.url, recurrences(found), _AT_ONCE, "past")
+    chart, lanes = plots.new_chart(view), defaultdict[str, list[Mark]](list)
+    for alike in shown:
+        lanes[_subject(view, alike[0])] += map(plots.incident_mark, alike)
+    chart.marks(lanes, plots.MARK_ORDER)
+    rows = (_past_row(view, alike) for alike in shown)
+    return sections.listing(
+        view,
+        "Past",
+        found,
+        plots.drawn(view, chart, found.observed.gaps),
+        markup.table(("What happened", "Severity", "Began", "Lasted", "How often"), rows),
+        pages,
+        if_none="None that matches closed in this range",
+        aside=f"{len(found):,}",
+        download=download,
+    )
+
+
+def _subject(view: View, incident: Incident) -> str:
+    names = [workload.path for workload in worst_hit_first(incident.values)] or incident.values.node_names
+    cluster = incident.cluster if view.has_many_clusters or not names else ""
+    return joined(": ", cluster, listed(names, 1, keep_order=True))
+
+
+def _past_row(view: View, alike: Sequence[Incident]) -> tuple[object, ...]:
+    """The latest, with links to the times before."""
+    latest, *earlier = alike
+    links = [
+        markup.link(view.url.to_incident(other.id), view.clock(other.values.since))
+        for other in earlier[:_AT_ONCE]
+    ]
+    often = markup.folded(f"{len(alike):,} times in this range", markup.first_few(links, len(earlier)))
+    values = latest.values
+    return (
+        markup.link(
+            view.url.to_incident(latest.id),
+            joined(". ", latest.title, values.ending and "Closed, not mended"),
+        ),
+        markup.badge(values.severity),
+        view.time_link(values.since),
+        length_in_words(view.reader, latest.cluster, values),
+        often if earlier else "once",
     )
 
 

@@ -4,11 +4,12 @@ from typing import Annotated, NamedTuple
 
 from kubelapse.base.intervals import Interval, total_length, uncovered
 from kubelapse.base.times import FOREVER, SECOND, format_duration
-from kubelapse.base.words import joined, listed
+from kubelapse.base.words import joined, printable
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.rules import collection_down
-from kubelapse.model.datasets.fields import Members
-from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.incidents.wording import words_for
+from kubelapse.model.datasets.fields import INLINE, Members
+from kubelapse.model.datasets.incident import IncidentValues, IncidentWords
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter, Row
@@ -24,16 +25,38 @@ class Incident(NamedTuple):
     values: Annotated[IncidentValues, Members(inline=True, without=("labels",))]
 
     @property
+    def words(self) -> Annotated[IncidentWords, INLINE]:
+        return words_for(self.cluster, self.values)
+
+    @property
     def title(self) -> str:
-        values = self.values
-        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
-        return values.type.replace("_", " ") + (f" of {about}" if about else "") + f" in {self.cluster}"
+        return self.words.title
+
+    @property
+    def paragraphs(self) -> dict[str, str]:
+        """By heading, what there is to say of it. Its commands follow the last."""
+        words = self.words
+        said = {
+            "Impact": words.impact,
+            "Cause": self.values.cause,
+            "What changed": words.change,
+            "What to do": words.advice,
+        }
+        return {heading: text for heading, text in said.items() if text}
+
+    @property
+    def lines(self) -> list[str]:
+        """Its paragraphs and commands, for plain text."""
+        paragraphs = (f"{heading}: {text}" for heading, text in self.paragraphs.items())
+        return list(map(printable, (*paragraphs, *self.words.command_lines)))
 
     @property
     def searchable_text(self) -> str:
         values = self.values
         names = (*(workload.path for workload in values.affected), *values.node_names)
-        return joined(" ", self.id, values.type, values.cause, values.causes, *names)
+        return joined(
+            " ", self.id, values.type, self.title, values.cause, self.words.change, values.causes, *names
+        )
 
 
 def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interval) -> list[Interval]:
@@ -49,9 +72,10 @@ def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interv
     return uncovered(gaps, start, end)
 
 
-def length_in_words(reader: Reader, cluster: str, values: IncidentValues) -> str:
-    whole = (values.clearSince or reader.now) - values.since
-    seen = total_length(time_seen(reader, cluster, values, Interval(0, FOREVER)))
+def length_in_words(reader: Reader, cluster: str, values: IncidentValues, moment: int = FOREVER) -> str:
+    """How long it had lasted at the moment, which is by default the present."""
+    end = min(values.clearSince or reader.now, moment)
+    whole, seen = end - values.since, total_length(time_seen(reader, cluster, values, Interval(0, end)))
     if whole - seen < SECOND:
         return format_duration(whole)
     return f"up to {format_duration(whole)}, of which {format_duration(seen)} was observed"

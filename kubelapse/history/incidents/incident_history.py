@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from operator import attrgetter
 
 from kubelapse.base.intervals import Interval, uncovered
@@ -45,8 +45,13 @@ class IncidentHistory(RowHistory[IncidentValues]):
         return self._ranked(self.state_at(moment), moment)
 
     def during(self, since: int, until: int) -> list[Incident]:
-        last = {row.object_id: row for row in self.rows(since, until)}
-        return self._ranked(list(last.values()), min(until - 1, self._reader.now))
+        """A team that was hit twice by one incident has it twice."""
+        closed, last = [], {}
+        for row in self.rows(since, until):
+            last[row.object_id] = row
+            if row.values and row.values.closed:
+                closed.append(last.pop(row.object_id))
+        return self._ranked([*closed, *last.values()], min(until - 1, self._reader.now))
 
     def whole(self, incident_id: str) -> Incident | None:
         """The incident, summed up even if it is still open."""
@@ -54,7 +59,8 @@ class IncidentHistory(RowHistory[IncidentValues]):
         rows = [row for row in self.rows(None, now + 1) if row.uid == incident_id and row.values]
         if not rows or not (last := rows[-1].values):
             return None
-        earlier = [(row.time, row.values) for row in rows if row.values]
+        joined = max((at for at, row in enumerate(rows) if row.event is Event.ADDED), default=0)
+        earlier = [(row.time, row.values) for row in rows[joined:] if row.values]
         summed = last if last.closed else _summed_up(last, now, earlier)
         return self._ranked([rows[-1]._replace(values=summed)], now)[0]
 
@@ -97,8 +103,9 @@ class IncidentHistory(RowHistory[IncidentValues]):
         def past(number: int) -> list[tuple[int, IncidentValues]]:
             if before := unread.pop(number, None):
                 earlier = self._reader.earlier(INCIDENTS, number, before)
-                own = ((row.time, part_of(row.values, self._wanted)) for row in earlier if row.values)
-                seen[number][:0] = (state for state in own if state[1].has_parts)
+                own = [(row.time, part_of(row.values, self._wanted)) for row in earlier if row.values]
+                # Only those since the team last joined it.
+                seen[number][:0] = reversed(list(takewhile(lambda state: state[1].has_parts, reversed(own))))
             return seen[number]
 
         for row in rows:
@@ -119,6 +126,8 @@ class IncidentHistory(RowHistory[IncidentValues]):
                 ):
                     continue
                 row, values = own, own.values or values
+            if row.event is Event.ADDED:
+                seen[number].clear()
             if number not in matched and (
                 self._passes(row)
                 or (is_first and any(self._passes(row._replace(values=old)) for _, old in past(number)))
@@ -182,7 +191,7 @@ class IncidentHistory(RowHistory[IncidentValues]):
                 continue
             gaps = uncovered(intervals, min(intervals).start, FOREVER)
             about = Workload(cluster, "", "", "Incident", collection_down.RULE.type)
-            for time, values in gap_incidents(cluster, gaps, read_gap_settings(reader.store, cluster)):
+            for time, values in gap_incidents(gaps, read_gap_settings(reader.store, cluster)):
                 uid = incident_id(cluster, about.name, values.opened)
                 event = Event.CHANGED if uid in object_ids else Event.ADDED
                 # Stored objects are numbered upwards from one.
@@ -253,5 +262,8 @@ def _summed_up(
     labels = {workload: text for state in states for workload, text in state.labels_by_workload.items()}
     parts = {part for state in states for part in state.all_parts}
     cause = with_ending(worst.cause, closing.ending)
-    summed = closing._replace(severity=worst.severity, cause=cause, causes=worst.causes)
+    since, opened = min((state.since, state.opened) for state in lengths)
+    summed = closing._replace(
+        since=since, opened=opened, severity=worst.severity, cause=cause, causes=worst.causes
+    )
     return summed.with_members(labels, list(parts))

@@ -8,7 +8,8 @@ from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.planned_work import PlannedWork
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.rows.row_history import RowHistory
-from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute, Origin, Part
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute
+from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.datasets.node import NODES, NodeValues
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload

@@ -232,7 +232,7 @@ class RowHistory(Generic[StoredV]):
     def _object_ids(self, span: Interval, most: int | None = None) -> set[int]:
         """Of those that existed in the span. `most` is for each source."""
         return set().union(
-            *(self._reader.object_ids(resource, span, self._object_filter, most) for resource in self.sources)
+            *(self._reader.object_ids(source, span, self._object_filter, most) for source in self.sources)
         )
 
     def _last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:

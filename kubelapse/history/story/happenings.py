@@ -15,6 +15,7 @@ from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import wording
 from kubelapse.history.story.folding import Happening, Topic
 from kubelapse.history.workloads.scaling import target_of
+from kubelapse.incidents.wording import words_for
 from kubelapse.model.causes.sentences import AUTOSCALER_WRITER, describe_readings, describe_rollout
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS
 from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues
@@ -41,6 +42,8 @@ _ENDINGS: dict[str, str] = {
 
 # A row, and its object's values before it.
 Step = tuple[object, Row]
+
+FIRST_SEEN = "first seen"
 
 
 def of_steps(reader: Reader, steps: Iterable[tuple[RowHistory, Iterable[Step]]]) -> list[Happening]:
@@ -93,7 +96,7 @@ def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening
             yield happening(gone + (_IN_A_GAP if history.follows_gap(row.time) else ""))
     elif before is None:
         if row.event is Event.ADDED:
-            yield happening(wording.first_sight(values), "first seen")
+            yield happening(wording.first_sight(values), FIRST_SEEN)
     elif isinstance(before, NodeValues) and isinstance(values, NodeValues):
         yield from (happening(text, shared) for text, shared in wording.node_changes(before, values))
     elif isinstance(before, WorkloadValues) and isinstance(values, WorkloadValues):
@@ -180,19 +183,24 @@ def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iter
             continue
         before, last[row.object_id] = last.get(row.object_id), values
         if row.event is Event.ADDED:
-            text, shared = f"opened as {values.severity}: {values.cause}", "opened"
+            text, shared = f"opened as {values.severity}: {_title(row, values)}", "opened"
         elif values.closed:
             lasted = length_in_words(reader, row.workload.cluster, values)
             shared = f"closed as {values.ending}, not mended" if values.ending else "closed"
             text = f"{shared}: it had lasted {lasted}"
         elif before and SEVERITY_RANK[values.severity] < SEVERITY_RANK[before.severity]:
-            text, shared = f"became {values.severity}: {values.cause}", f"became {values.severity}"
+            text, shared = f"became {values.severity}: {_title(row, values)}", f"became {values.severity}"
         else:
             continue
         about = Workload(row.workload.cluster, "", "", "Incident", row.uid)
         yield Happening(
             row.time, about, Topic.INCIDENT, f"incident {text}", shared, shared if row.uid != main else ""
         )
+
+
+def _title(row: IncidentRow, values: IncidentValues) -> str:
+    """In the past tense, like every line of a timeline."""
+    return words_for(row.workload.cluster, values._replace(clearSince=row.time)).title
 
 
 def of_gaps(observed: Observed, span: Interval) -> Iterator[Happening]:

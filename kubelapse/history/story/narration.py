@@ -91,10 +91,10 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval, team: F
             and (affected.intersection(row.values.affected) or nodes.intersection(row.values.node_names))
         )
     )
+    found += list(_of_nodes_behind(reader, found, span, (incident.cluster, nodes)))
     return folded(
         (
-            *found,
-            *_of_nodes_behind(reader, found, span, (incident.cluster, nodes)),
+            *(happening for happening in found if happening.shared != happenings.FIRST_SEEN),
             *happenings.of_incidents(reader, related, incident.id),
             *happenings.of_gaps(Observed(reader, INPUTS, filter, span), span),
         ),

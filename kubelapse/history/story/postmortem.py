@@ -5,18 +5,19 @@ from typing import NamedTuple
 from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE, format_minutes
-from kubelapse.base.words import listed, percent
+from kubelapse.base.words import percent
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
 from kubelapse.history.figures.totals import Extra, Tallier
 from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.story.narration import INPUTS, filter_for, narrate_incident
-from kubelapse.model.causes.sentences import cause_in_brief
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.rows import Filter
+from kubelapse.store.notices import CLOSED, OPENED
 from kubelapse.store.reader import Reader
+from kubelapse.store.sent import Sent
 
 # Long enough to show the rollout or the node event that came before it.
 _LEAD = 30 * MINUTE
@@ -29,12 +30,17 @@ class Postmortem(NamedTuple):
     # Each workload that it listed, over that time. The hardest hit come first.
     impact: Answer[Summary]
     timeline: Answer[TimelineEntry]
+    # None if the caller may not know.
+    sent: list[Sent] | None
 
     @property
-    def title(self) -> str:
-        values = self.incident.values
-        about = listed([workload.path for workload in values.affected] or values.node_names, 2)
-        return f"{cause_in_brief(values)}: {about or self.incident.cluster}"
+    def told(self) -> list[tuple[int, str, str]]:
+        """When which route was told what."""
+        news = {OPENED: "that it had opened", CLOSED: "that it had closed"}
+        return [
+            (time, route, news.get(phase, "that it had got worse"))
+            for _, time, route, phase in self.sent or ()
+        ]
 
 
 def find_incident(reader: Reader, incident_id: str, filter: Filter) -> Incident:
@@ -92,6 +98,7 @@ def postmortem_of(
         length_in_words(reader, incident.cluster, incident.values),
         impact(reader, incident),
         timeline,
+        reader.sent_of(incident.id),
     )
 
 

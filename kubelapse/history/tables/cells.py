@@ -11,7 +11,9 @@ from kubelapse.history.resolver import check_filter
 from kubelapse.history.rows.field_changes import field_changes
 from kubelapse.history.tables.listings import LISTINGS
 from kubelapse.history.tables.selection import Selection
+from kubelapse.incidents.wording import words_for
 from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.listings import TARGETS
 from kubelapse.model.datasets.pod import PODS, pod_name
 from kubelapse.model.rows import Event, Row
@@ -101,4 +103,5 @@ def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
             _EVENTS[event],
             *identity,
             *(unknown if values is None else public(values) if public else values),
+            *(words_for(row.workload.cluster, values) if dataset is INCIDENTS else ()),
         )

@@ -83,7 +83,9 @@ def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute
 def _match(match: search.Match) -> listings.ListedMatch:
     if isinstance(match, Incident):
         values = match.values
-        return listings.ListedMatch(match.cluster, "", "", "Incident", match.id, values.since, values.cause)
+        return listings.ListedMatch(
+            match.cluster, "", "", "Incident", match.id, values.since, f"{match.title}. {values.cause}"
+        )
     if isinstance(match, search.ReasonMatch):
         return listings.ListedMatch(*match.about, match.time, match.words)
     gone = "gone, perhaps earlier" if match.went_in_a_gap else ("gone" if match.deleted is not None else "")

@@ -58,7 +58,10 @@ def status_of_name(
     having = {workload.cluster for workload in named(reader, text, kind, filter, moment)}
     filters = [replace(filter, clusters=(cluster,)) for cluster in sorted(having)] or [filter]
     workloads = [find_workload(reader, text, kind, here, moment) for here in filters]
-    reports = [status_report(reader, Filter(workload=workload), moment, False) for workload in workloads]
+    reports = [
+        status_report(reader, replace(filter.of_team, workload=workload), moment, False)
+        for workload in workloads
+    ]
     elsewhere = {
         cluster: Observed(reader, WORKLOAD_DATASETS, replace(filter, clusters=(cluster,)), moment).is_complete
         for cluster in filter.clusters or sorted(reader.clusters)

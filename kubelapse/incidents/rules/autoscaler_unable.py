@@ -57,7 +57,8 @@ RULE = Rule(
     type="autoscaler_unable",
     hold=15 * MINUTE,
     severity=Severity.WARNING,
-    headline="Autoscaling of {workloads} does not work",
+    predicate="{cannot} be autoscaled",
+    brief="autoscaler not working",
     raised_when="An autoscaler cannot read its metrics or cannot scale, its pods have no request, "
     "or its workload is left at zero. Never for KEDA at rest",
     one_for_each="Scaled workload. Those that cannot read the same kind of metric share one",

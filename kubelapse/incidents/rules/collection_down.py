@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER, MINUTE
 from kubelapse.incidents.rule import Rule
-from kubelapse.model.causes.advice import advise
-from kubelapse.model.causes.causes import NothingRecorded
-from kubelapse.model.causes.sentences import describe
-from kubelapse.model.datasets.incident import GapSettings, IncidentValues, Origin, Part, Severity
+from kubelapse.model.datasets.incident import GapSettings, IncidentValues, Severity
+from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.pipeline.policy import IncidentPolicy
 
 RULE = Rule(
     type="collection_down",
     hold=2 * MINUTE,
     severity=Severity.WARNING,
-    headline="",
+    predicate="{is} not being recorded",
+    brief="cluster not recorded",
+    is_about_place=True,
     raised_when="No workload of a cluster is being observed",
     one_for_each="Cluster",
     checks=(),
@@ -32,7 +32,7 @@ def gap_settings(cluster: str, policy: IncidentPolicy, since: int) -> GapSetting
 
 
 def gap_incidents(
-    cluster: str, gaps: Sequence[Interval], settings: Sequence[GapSettings]
+    gaps: Sequence[Interval], settings: Sequence[GapSettings]
 ) -> Iterator[tuple[int, IncidentValues]]:
     """Each opening, change and closing of an incident, with its time. The last time may be in the future."""
     current: IncidentValues | None = None
@@ -45,7 +45,7 @@ def gap_incidents(
         if current:
             yield gap.start, current._replace(clearSince=None)
         elif gap.start + in_force.hold < gap.end:
-            current = _opened(cluster, gap.start, gap.start + in_force.hold)
+            current = _opened(gap.start, gap.start + in_force.hold)
             yield current.opened, current
         if current:
             current, closes = current._replace(clearSince=gap.end), gap.end + in_force.clear_after
@@ -54,8 +54,21 @@ def gap_incidents(
         yield closes, current._replace(closed=closes)
 
 
-def _opened(cluster: str, since: int, opened: int) -> IncidentValues:
-    cause = NothingRecorded(cluster)
-    sentence = f"{describe(cause)}. {advise(cause, None)}"
-    values = IncidentValues(opened, None, RULE.type, RULE.severity.value, sentence, "[]", "[]", "[]", since)
-    return values.with_members({}, [Part(None, values.type, values.severity, Origin.NODES, "", "", ())])
+def _opened(since: int, opened: int) -> IncidentValues:
+    cause, advice = (
+        "No collector observes its workloads.",
+        "Start 'kubelapse collect', or find what stops it.",
+    )
+    values = IncidentValues(opened, None, RULE.type, RULE.severity.value, cause, "[]", "[]", "[]", since)
+    part = Part(
+        None,
+        RULE.type,
+        values.severity,
+        Origin.NODES,
+        "",
+        advice,
+        (),
+        command="kubelapse doctor",
+        mentions=(),
+    )
+    return values.with_members({}, [part])

@@ -32,7 +32,8 @@ RULE = Rule(
     type="controller_down",
     hold=5 * MINUTE,
     severity=Severity.WARNING,
-    headline="The controllers have stopped, which holds up {workloads}",
+    predicate="{is} held up",
+    brief="controllers stopped",
     raised_when="A change of a workload or of its pods is not acted on, and no controller acts on anything "
     "else. Critical if several workloads wait",
     one_for_each="Cluster",

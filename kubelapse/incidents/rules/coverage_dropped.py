@@ -53,7 +53,9 @@ RULE = Rule(
     type="coverage_dropped",
     hold=2 * MINUTE,
     severity=Severity.WARNING,
-    headline="{workloads} is off {nodes}",
+    predicate="{is} off {nodes}",
+    brief="nodes ruled out",
+    is_shortage=True,
     raised_when="A change of the template or of node labels rules out nodes where the pod worked, "
     "or a required DaemonSet is absent or ruled out. "
     "Critical if no node is left",

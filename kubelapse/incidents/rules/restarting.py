@@ -27,6 +27,7 @@ def _restarting(found: Assessment | None, workload: Workload, labels: str, now: 
                 workload,
                 labels,
                 slot=name,
+                pod=name,
                 restarts=restarts.rounded(),
                 occurrence=restarts.count,
                 basis=SCALES.name,
@@ -46,7 +47,8 @@ RULE = Rule(
     type="restarting",
     hold=15 * MINUTE,
     severity=Severity.WARNING,
-    headline="Containers of {workloads} keep restarting",
+    predicate="{keeps} restarting",
+    brief="restarts",
     raised_when="One pod keeps restarting, and does so again after the hold. It gives way to the incident "
     "of a shortage",
     one_for_each="Workload",

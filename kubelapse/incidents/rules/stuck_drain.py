@@ -48,7 +48,9 @@ RULE = Rule(
     type="stuck_drain",
     hold=30 * MINUTE,
     severity=Severity.WARNING,
-    headline="The drain of {nodes} does not finish",
+    predicate="{cannot} drain",
+    brief="drain not finished",
+    is_about_place=True,
     raised_when="A node is deleted or tainted for removal, and is still there. Or it is cordoned and "
     "drained but for pods that cannot be evicted",
     one_for_each="Cluster",

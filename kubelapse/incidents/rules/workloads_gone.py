@@ -23,7 +23,8 @@ RULE = Rule(
     type=TYPE,
     hold=2 * MINUTE,
     severity=Severity.CRITICAL,
-    headline="Workloads are gone from {namespaces} ({workloads})",
+    predicate="{is} gone",
+    brief="workloads gone",
     raised_when="A required workload is absent or at zero. Or most of the workloads that had worked, and at "
     "least 3, are deleted within 10 minutes",
     one_for_each="Required workload. Deleted ones share one",

@@ -1,7 +1,6 @@
 """Collects a resource in all namespaces or, where that is forbidden, in each namespace that allows it."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
 
 from kubelapse.base.patterns import is_named
@@ -13,7 +12,7 @@ from kubelapse.kube.watching.list_watch import ListWatch
 from kubelapse.kube.watching.namespace_patterns import NamespaceMatcher
 from kubelapse.kube.watching.reflector import Reflector
 from kubelapse.kube.watching.task import Task
-from kubelapse.model.conditions import CollectorCondition
+from kubelapse.model.conditions import CollectorCondition, outside
 from kubelapse.model.pipeline.observations import Listed, Reported, WatchEnded
 from kubelapse.model.records import ALL_NAMESPACES, Scope
 
@@ -60,11 +59,6 @@ def _emit_gone(cluster: ClusterConnection, scope: Scope, task: Task) -> None:
     task.emit(Listed(cluster.clock(), scope, (), cluster.poll_valid_for))
     task.emit(WatchEnded(cluster.clock(), scope))
     task.emit(Reported(cluster.clock(), CollectorCondition(scope)))
-
-
-def outside(refusal: str, permitted_in: Sequence[str]) -> str:
-    """Adds the namespaces that are exempt to the words for a refusal."""
-    return f"{refusal} outside {', '.join(permitted_in)}" if permitted_in else refusal
 
 
 def _reflect_in(cluster: ClusterConnection, collector: Collector, namespace: str, task: Task) -> None:

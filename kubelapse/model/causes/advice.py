@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-from kubelapse.base.words import counted
 from kubelapse.model.causes import causes
 from kubelapse.model.causes.causes import Cause, PlacementCause
 from kubelapse.model.workload import Workload
@@ -52,7 +51,7 @@ def advise(cause: Cause, workload: Workload | None) -> str:
         case causes.NewPodFailing():
             return "Mend the template, or roll back."
         case causes.DrainUnfinished(has_lost_pod=True):
-            return f"It has already lost the pod of {path}."
+            return f"Do not keep the node in use: it has already lost the pod of {path}."
         case causes.DrainUnfinished(holds=(causes.BudgetHolds(), *_)):
             return "Add a replica that works, or relax the budget."
         case causes.DrainUnfinished(holds=(causes.BudgetsOverlap(), *_)):
@@ -70,9 +69,8 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return "Let kubelapse list poddisruptionbudgets to see if one holds it."
         case causes.DrainUnfinished(holds=()):
             return "Look for a pod that cannot be evicted, and check what removes the node."
-        case causes.RuledOutByTemplate(_, before, left):
-            dropped = f"Coverage dropped from {counted(before, 'node')} to {left or 'none'}."
-            return f"{dropped} Roll back unless that was meant."
+        case causes.RuledOutByTemplate():
+            return "Roll back unless that was meant."
         case causes.RuledOutByLabel():
             return "Restore the label unless that was meant."
         case causes.RequiredButRuledOut():
@@ -91,13 +89,13 @@ def advise(cause: Cause, workload: Workload | None) -> str:
                 "Tolerate the taint, or finish with the nodes."
             )
         case causes.LostToRollout():
-            return f"{path} has lost its pod there, probably to a rollout, and no new one may start."
+            return "Let the pod start there again, or finish with the nodes."
         case causes.ReportedUnavailable() | causes.ReportedMisscheduled():
             return "Let kubelapse list nodes and pods to learn which."
         case causes.StaleCounters():
             return "Annotate the DaemonSet to force a recount; if that fails, check kube-controller-manager."
         case causes.DaemonSetRolloutStalled(has_misscheduled=True):
-            return "An unavailable pod on a misscheduled node uses up maxUnavailable."
+            return "Look for an unavailable pod on a misscheduled node: it uses up maxUnavailable."
         case (
             causes.ReplicaRolloutStalled(behind=Cause() as behind)
             | causes.TooFewReplicas(behind=Cause() as behind)
@@ -128,8 +126,6 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return f"Give every container a {resource or 'resource'} request."
         case causes.ConflictingWriters():
             return "Leave replicas to one of them."
-        case causes.NothingRecorded():
-            return "Start 'kubelapse collect', or run 'kubelapse doctor'."
     return ""
 
 

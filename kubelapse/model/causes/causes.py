@@ -225,6 +225,13 @@ class FinalizerHolds(Cause, frozen=True):
 Hold = BudgetHolds | BudgetsOverlap | AnnotationHolds | FinalizerHolds
 
 
+def path_of(hold: Hold) -> str | None:
+    """The namespace and name of the budget or pod that holds the node. None for the node's own finalizer."""
+    if isinstance(hold, BudgetsOverlap):
+        return hold.budgets[0]
+    return hold.budget if isinstance(hold, BudgetHolds) else hold.pod
+
+
 class DrainUnfinished(Cause, frozen=True):
     # None if the node is only cordoned, as by `kubectl drain`.
     removal: NodeBeingRemoved | None
@@ -232,6 +239,10 @@ class DrainUnfinished(Cause, frozen=True):
     # None if the signal is a DaemonSet's, which leaves this to the node's own.
     holds: tuple[Hold, ...] | None = None
     knows_budgets: bool = True
+
+
+def holds_of(cause: Cause) -> tuple[Hold, ...]:
+    return (cause.holds or ()) if isinstance(cause, DrainUnfinished) else ()
 
 
 class RuledOutByTemplate(Cause, frozen=True):
@@ -264,8 +275,7 @@ class RequiredButIdle(Cause, frozen=True):
 
 class MassDeletion(Cause, frozen=True):
     deleted: int
-    # The workloads that had worked.
-    object_filter: int
+    had_worked: int
 
 
 class RunsDespite(Cause, frozen=True):
@@ -321,6 +331,8 @@ class PodFault(Cause, frozen=True):
     # If a node is to blame.
     node: str = ""
     is_failure: bool = False
+    # One of the pods, to look at.
+    pod: str = ""
 
 
 class ReplicaRolloutStalled(Cause, frozen=True):
@@ -375,10 +387,6 @@ class ConflictingWriters(Cause, frozen=True):
     writers: frozenset[str]
 
 
-class NothingRecorded(Cause, frozen=True):
-    cluster: str
-
-
 class Recalled(Cause, frozen=True):
     """A cause as an earlier run put it into words."""
 
@@ -387,3 +395,16 @@ class Recalled(Cause, frozen=True):
     # That of its class.
     name: str
     roots: tuple[Stated, ...]
+    count: tuple[int, int] | None = None
+    # Those of its kubectl command.
+    arguments: tuple[str, ...] = ()
+
+
+def count_of(cause: Cause) -> tuple[int, int] | None:
+    """How many pods work and how many are wanted, if the cause is a shortage that is counted."""
+    match cause:
+        case TooFewReplicas(working, wanted) | ReportedUnavailable(working, wanted):
+            return working, wanted
+        case Recalled(count=count):
+            return count
+    return None

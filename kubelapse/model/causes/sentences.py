@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from kubelapse.base.json_text import from_json, names_from_json
+from kubelapse.base.json_text import names_from_json
 from kubelapse.base.labels import format_selector
 from kubelapse.base.times import SECOND, format_duration, to_datetime
 from kubelapse.base.words import counted, joined, listed, shortened
 from kubelapse.model.causes import causes
+from kubelapse.model.causes.briefs import exact_reason
 from kubelapse.model.causes.causes import Barrier, Cause, PlacementCause
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.datasets.autoscaler import Reading
 from kubelapse.model.datasets.daemonset import DAEMONSETS
-from kubelapse.model.datasets.incident import IncidentValues, ListedCause
 from kubelapse.model.datasets.placement import LostTo
 from kubelapse.model.datasets.rollout import RolloutValues, TemplateChange
 from kubelapse.model.datasets.scale import UNKNOWN_WRITER
@@ -55,20 +55,6 @@ _FAILURES = {
         "took long to stop": "Terminating StuckTerminating",
     }.items()
     for reason in reasons.split()
-}
-_CAUSES_IN_BRIEF = {
-    "NodeNotReady": "A node was not ready",
-    "NodeBeingRemoved": "A node's removal did not finish",
-    "AutoscalerAtMaximum": "An autoscaler reached its maximum",
-    "AdmissionDenied": "A policy refused pods",
-    "QuotaExceeded": "A quota refused pods",
-    "UntoleratedTaint": "A taint ruled nodes out",
-    "TooFewReplicas": "Too few replicas, for a reason not recorded",
-    "NotTakenUp": "The controllers had stopped",
-    "NotCounted": "The controllers had stopped",
-    "MassDeletion": "Most workloads were deleted",
-    "AutoscalerOff": "An autoscaler was off, with its workload at zero",
-    "NodeSelector": "A node selector ruled nodes out",
 }
 _MOST_COUNTERS = 3
 _MOST_FAULTS = 2
@@ -126,7 +112,7 @@ def barrier_detail(barrier: Barrier, node: PlacementCause | None, lost_to: str |
 
 @lru_cache(maxsize=_CACHED)
 def describe(cause: Cause) -> str:
-    """What is wrong, as a clause that follows an incident's headline and a colon."""
+    """Why something is wrong, as a clause. It starts with no name, so it can be given a capital letter."""
     match cause:
         case causes.NodeNotReady() | causes.Barrier() | causes.NOT_TAKEN_UP | causes.NOT_COUNTED:
             return str(detail(cause))
@@ -138,8 +124,10 @@ def describe(cause: Cause) -> str:
             return joined(": ", cause.reason, detail(cause))
         case causes.PodLacking(inner) | causes.NewPodFailing(inner):
             return describe(inner)
-        case causes.RunsDespite(barrier) | causes.LostToRollout(barrier):
-            return describe(barrier)
+        case causes.RunsDespite(barrier):
+            return f"pods still run there, but {describe(barrier)} lets no new one start"
+        case causes.LostToRollout(barrier):
+            return f"a pod is lost, probably to a rollout, and {describe(barrier)} lets no new one start"
         case causes.PodFault(inner, replicas):
             return f"{counted(replicas, 'replica')}: {describe(inner)}"
         case causes.DrainUnfinished(removal, _, holds):
@@ -147,7 +135,7 @@ def describe(cause: Cause) -> str:
             return (
                 ""
                 if holds is None
-                else ", and ".join((_leaving(removal), *map(describe, holds[:_MOST_FAULTS])))
+                else ", and ".join((f"the node is {_leaving(removal)}", *map(describe, holds[:_MOST_FAULTS])))
             )
         case causes.BudgetHolds(budget, pod, workload):
             return f"the PodDisruptionBudget {budget} allows no disruption of {_pod_of(pod, workload)}"
@@ -160,8 +148,9 @@ def describe(cause: Cause) -> str:
             return f"pod {pod} has the annotation karpenter.sh/do-not-disrupt"
         case causes.FinalizerHolds(finalizer, pod):
             return f"the finalizer {finalizer} holds {f'pod {pod}' if pod else 'the node'}"
-        case causes.RuledOutByTemplate(barrier):
-            return f"a template change rules them out by {describe(barrier)}"
+        case causes.RuledOutByTemplate(barrier, before, left):
+            dropped = f"coverage dropped from {counted(before, 'node')} to {left or 'none'}"
+            return f"a template change rules nodes out by {describe(barrier)}, so {dropped}"
         case causes.RuledOutByLabel(barrier):
             return f"after a change of node labels, {describe(barrier)} no longer matches"
         case causes.RequiredButRuledOut(barrier):
@@ -180,10 +169,10 @@ def describe(cause: Cause) -> str:
                 f"its autoscaler {autoscaler}, whose minimum is {minimum:,}, "
                 "is off until someone scales it up from zero"
             )
-        case causes.ReportedUnavailable(available, desired):
-            return f"{available} of {desired} available"
+        case causes.ReportedUnavailable():
+            return "not known, since its pods are not observed"
         case causes.ReportedMisscheduled(count):
-            return f"{count} misscheduled"
+            return f"the controller reports {count} misscheduled"
         case causes.StaleCounters(differences):
             return ", ".join(
                 f"{DAEMONSETS.fields[name].label.lower()} {reported} should be {computed}"
@@ -192,14 +181,15 @@ def describe(cause: Cause) -> str:
         case causes.DaemonSetRolloutStalled(updated, desired):
             return f"{updated} of {desired} updated, and no progress"
         case causes.ReplicaRolloutStalled(None, wanted, available, message, _, faults):
-            return (
-                f"{available} of {wanted} available, but its further pods are not{_behind(message, faults)}"
-            )
+            stalled = f"{available} of {wanted} available, but its further pods are not"
+            return joined("; ", stalled, _behind(message, faults))
         case causes.ReplicaRolloutStalled(updated, wanted, available, message, _, faults):
-            return f"{updated} of {wanted} updated, {available} available{_behind(message, faults)}"
-        case causes.TooFewReplicas(working, wanted, knows_availability, message, _, faults):
-            state = "available" if knows_availability else "exist"
-            return f"{working} of {wanted} {state}{_behind(message, faults)}"
+            return joined(
+                "; ", f"{updated} of {wanted} updated, {available} available", _behind(message, faults)
+            )
+        case causes.TooFewReplicas(_, _, knows_availability, message, _, faults):
+            what = "are not available" if knows_availability else "do not exist"
+            return _behind(message, faults) or f"nothing that is observed says why some replicas {what}"
         case causes.AutoscalerAtMaximum(autoscaler, maximum, readings):
             wants = f"its autoscaler {autoscaler} wants more than the maximum of {maximum}"
             return wants + _in_brackets(describe_readings(readings))
@@ -209,30 +199,13 @@ def describe(cause: Cause) -> str:
             return f"its pods have no {resource or 'resource'} request, which autoscaler {autoscaler} needs"
         case causes.ConflictingWriters(writers):
             named = (f"{name} (an autoscaler)" if name == AUTOSCALER_WRITER else name for name in writers)
-            return f"{listed(named)} keep undoing each other"
-        case causes.NothingRecorded(cluster):
-            return f"Nothing of {cluster} is being recorded"
+            return f"the writers {listed(named)} keep undoing each other"
     raise NotImplementedError(f"{type(cause).__name__} needs a case in describe()")
 
 
 def failure_phrase(reason: str, stored_detail: str | None = None) -> str:
     """What pods with this reason did, to follow their count."""
-    # In a crash loop the kubelet's word for the exit is stored only in the detail.
-    is_out_of_memory = reason == "CrashLoopBackOff" and "OOMKilled" in (stored_detail or "")
-    return _FAILURES.get("OOMKilled" if is_out_of_memory else reason, f"did not work ({reason})")
-
-
-def cause_in_brief(incident: IncidentValues) -> str:
-    """A few words that incidents with the same kind of cause share."""
-    what = incident.type.replace("_", " ").capitalize()
-    if not (known := from_json(incident.causes or "[]", list[ListedCause])):
-        return what
-    reason = known[0]["reason"]
-    if reason in _CAUSES_IN_BRIEF:
-        return _CAUSES_IN_BRIEF[reason]
-    return (
-        f"Pods {failure_phrase(reason, known[0]['detail'])}" if reason in _FAILURES else f"{what}: {reason}"
-    )
+    return _FAILURES.get(exact_reason(reason, stored_detail), f"did not work ({reason})")
 
 
 def roots(cause: Cause) -> tuple[PlacementCause, ...]:
@@ -302,13 +275,13 @@ def _change(change: TemplateChange, names_container: bool) -> str:
 
 def near_rollout(workload: Workload, rollout: RolloutValues, began: int) -> str:
     """The sentence for an incident that began while this rollout went on, or soon after."""
-    when = (
-        f"{format_duration(began - rollout.ended)} after"
-        if rollout.ended and rollout.ended + SECOND <= began
-        else "during"
-    )
-    change = describe_rollout(rollout)
-    return f"It began {when} a rollout of {workload.path} ({change}), which need not be the cause."
+    if rollout.ended and rollout.ended + SECOND <= began:
+        when = f"ended {format_duration(began - rollout.ended)} before"
+    elif rollout.started and rollout.started + SECOND <= began:
+        when = f"started {format_duration(began - rollout.started)} before"
+    else:
+        when = "started when"
+    return f"A rollout of {workload.path} {when} the trouble began: {describe_rollout(rollout)}."
 
 
 def last_exit(restarts: Restarts) -> str | None:
@@ -320,13 +293,15 @@ def describe_restarts(restarts: Restarts, already_said: str) -> str:
     times = "once" if restarts.count == 1 else f"{restarts.count:,} times"
     last = last_exit(restarts) or ""
     sentence = f"A pod has restarted {'at least ' if restarts.count > 9 else ''}{times}."
-    return sentence if last in already_said else f"{sentence} The last time, {last}."
+    return sentence if last.lower() in already_said.lower() else f"{sentence} The last time, {last}."
 
 
 def shared_places(found: Sequence[causes.NodeNotReady]) -> str:
     """The sentence for failed nodes that are all of one zone or pool."""
     places = [place for place in found[0].places if all(place in other.places for other in found)]
-    return f"They are all in {' and '.join(f'{kind} {name}' for kind, name in places)}." if places else ""
+    return (
+        f"The nodes are all in {' and '.join(f'{kind} {name}' for kind, name in places)}." if places else ""
+    )
 
 
 def blocked_rollouts(workloads: Iterable[Workload], nodes: int) -> str:
@@ -351,7 +326,11 @@ def describe_rules(rules: SchedulingRules) -> str:
 
 
 def _behind(message: str | None, faults: Sequence[causes.PodFault]) -> str:
-    return _in_brackets("; ".join(map(describe, faults[:_MOST_FAULTS])) or message)
+    if len(faults) == 1:
+        return describe(faults[0].cause)
+    return "; ".join(map(describe, faults[:_MOST_FAULTS])) or (
+        f"the controller says: {message}" if message else ""
+    )
 
 
 def _leaving(removal: causes.NodeBeingRemoved | None) -> str:

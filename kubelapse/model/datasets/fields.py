@@ -86,6 +86,8 @@ class Dataset(Generic[StoredV]):
 
     `is_over` is for things with an end of their own, such as rollouts. It says whether a row is the last
     one. Such a dataset has no gaps of its own, and so no `unobserved` rows.
+
+    `words_type` has further columns, which are not stored but put into words as each row is read.
     """
 
     def __init__(
@@ -95,6 +97,7 @@ class Dataset(Generic[StoredV]):
         values_type: type[StoredV],
         identity: Sequence[str] = (),
         is_over: Callable[[StoredV], bool] | None = None,
+        words_type: type[Values] = tuple,
     ) -> None:
         self.name = name
         # A resource names its dataset this way too, so either can say where to look.
@@ -103,16 +106,17 @@ class Dataset(Generic[StoredV]):
         self.values_type = values_type
         self.identity = tuple(identity)
         self.is_over = cast("Callable[[object], bool] | None", is_over)
-        self.fields = {
-            name: _field(name, *get_args(annotation))
-            for name, annotation in get_type_hints(values_type, include_extras=True).items()
-        }
+        self.fields = _fields(values_type)
         hints = get_type_hints(values_type, include_extras=True)
         steady = [name for name, hint in hints.items() if not get_args(hint)[1].is_drifting]
         self._steady = attrgetter(*steady) if len(steady) < len(hints) else None
         leading = ("time", "event", *identity) if identity else ()
         self.public_fields = [field for field in self.fields.values() if not field.is_internal]
-        self.columns = (*(_ROW_FIELDS[name] for name in leading), *self.public_fields)
+        self.columns = (
+            *(_ROW_FIELDS[name] for name in leading),
+            *self.public_fields,
+            *_fields(words_type).values(),
+        )
 
     def differs(self, before: object, after: object) -> bool:
         """Whether the change is worth a row."""
@@ -124,6 +128,11 @@ class Dataset(Generic[StoredV]):
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r})"
+
+
+def _fields(values_type: type) -> dict[str, Field]:
+    hints = get_type_hints(values_type, include_extras=True)
+    return {name: _field(name, *get_args(hint)) for name, hint in hints.items()}
 
 
 def _field(name: str, value_type: object, about: About) -> Field:

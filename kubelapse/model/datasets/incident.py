@@ -1,6 +1,5 @@
 """What is recorded of an incident, and the patterns that pick some out."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
@@ -13,6 +12,7 @@ from kubelapse.base.labels import Selector, format_selector
 from kubelapse.base.patterns import is_named
 from kubelapse.base.words import joined
 from kubelapse.model.datasets.fields import About, Dataset
+from kubelapse.model.datasets.incident_parts import Part, packed, unpacked
 from kubelapse.model.records import Resource
 from kubelapse.model.workload import Workload
 
@@ -38,15 +38,6 @@ def _names(text: str) -> tuple[str, ...]:
     return from_json(text, tuple[str, ...])
 
 
-class Origin(StrEnum):
-    """Where a failure comes from. That decides whether work on nodes can explain it."""
-
-    NODES = "nodes"
-    # Replicas that wait for a node, a volume or their start. They may replace some that a drain evicted.
-    WAITING = "waiting"
-    WORKLOAD = "workload"
-
-
 class Ending(StrEnum):
     """Why an incident closed although its cause was not seen to end."""
 
@@ -55,53 +46,9 @@ class Ending(StrEnum):
     SUPERSEDED = "superseded"
 
 
-class Part(NamedTuple):
-    """What one workload, or the nodes themselves, have of an incident for one reason."""
-
-    workload: Workload | None
-    type: str
-    severity: str
-    origin: Origin
-    reason: str
-    advice: str
-    nodes: tuple[str, ...]
-
-
-# The fields that parts have in common, then each one's positions in `affected` and in `node_names`.
-_Packed = list[tuple[str, str, Origin, str, str, list[tuple[int | None, list[int]]]]]
-
-
-def _packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence[str]) -> str:
-    """A failed zone gives thousands of parts that say the same, so each sentence and name is stored once."""
-    workload_at: dict[Workload | None, int] = {workload: at for at, workload in enumerate(workloads)}
-    node_at = {node: at for at, node in enumerate(nodes)}
-    grouped: dict[tuple[str, ...], dict[int | None, set[int]]] = defaultdict(lambda: defaultdict(set))
-    for part in parts:
-        grouped[part[1:-1]][workload_at.get(part.workload)].update(node_at[node] for node in part.nodes)
-    return to_json(
-        [
-            (*shared, [(at, sorted(members[at])) for at in sorted(members, key=str)])
-            for shared, members in sorted(grouped.items())
-        ]
-    )
-
-
 @lru_cache(maxsize=256)
-def _unpacked(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
-    affected, names = _workloads(workloads), _names(nodes)
-    return tuple(
-        Part(
-            None if at is None else affected[at],
-            type,
-            severity,
-            origin,
-            reason,
-            advice,
-            tuple(names[node] for node in own),
-        )
-        for type, severity, origin, reason, advice, members in from_json(text, _Packed)
-        for at, own in members
-    )
+def _parts(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
+    return unpacked(text, _workloads(workloads), _names(nodes))
 
 
 def worst_severity(parts: Iterable[Part]) -> str:
@@ -118,7 +65,7 @@ class IncidentValues(NamedTuple):
     closed: A[int | None, About("Closed", "When it had stayed clear for long enough.", is_time=True)]
     type: A[str, About("Type", "Which rule raised it. Signals of other types can join it.")]
     severity: A[str, About("Severity", "critical, warning or info.")]
-    cause: A[str, About("Cause", "What is wrong and why, as a sentence.")]
+    cause: A[str, About("Cause", "Why it is so, in sentences.")]
     namespaces: A[str, About("Namespaces", "JSON array.", in_json=list[str])]
     workloads: A[str, About("Workloads", "JSON array of `Kind namespace/name`.", in_json=list[str])]
     nodes: A[str, About("Nodes", "JSON array.", in_json=list[str])]
@@ -154,12 +101,17 @@ class IncidentValues(NamedTuple):
 
     @property
     def all_parts(self) -> Sequence[Part]:
-        return _unpacked(self.parts, self.workloadRefs, self.nodes)
+        return _parts(self.parts, self.workloadRefs, self.nodes)
 
     @property
     def has_parts(self) -> bool:
         """False only where it has been narrowed to nothing."""
         return self.parts != "[]"
+
+    @property
+    def is_over(self) -> bool:
+        """Whether its cause has ended. It stays open for a while longer, in case that comes back."""
+        return bool(self.clearSince or self.closed)
 
     @property
     def stage(self) -> str:
@@ -186,7 +138,7 @@ class IncidentValues(NamedTuple):
             workloadRefs=to_json(workloads),
             apiGroups=to_json([workload.apiGroup for workload in workloads]),
             nodes=to_json(nodes),
-            parts=_packed(parts, workloads, nodes),
+            parts=packed(parts, workloads, nodes),
             labels=f"[{','.join(labels[workload] for workload in workloads)}]",
         )
 
@@ -199,6 +151,23 @@ class IncidentValues(NamedTuple):
         return _names(self.nodes)
 
 
+class IncidentWords(NamedTuple):
+    title: A[
+        str, About("Title", "The incident in one line. It is in the past tense once the cause has ended.")
+    ]
+    impact: A[str, About("Impact", "What is hit and how badly, the worst first.")]
+    change: A[str, About("What changed", "Rollouts that were under way when it began, or had just ended.")]
+    advice: A[str, About("What to do", "Empty once the cause has ended.")]
+    commands: A[
+        str,
+        About("Commands", "JSON array of commands that show more, quoted for a shell.", in_json=list[str]),
+    ]
+
+    @property
+    def command_lines(self) -> Sequence[str]:
+        return _names(self.commands)
+
+
 INCIDENTS = Dataset(
     "incidents",
     "A row for each incident's opening, change and closing. The closing row sums it up: it has the worst "
@@ -206,6 +175,7 @@ INCIDENTS = Dataset(
     IncidentValues,
     identity=("cluster", "id"),
     is_over=lambda values: values.closed is not None,
+    words_type=IncidentWords,
 )
 
 

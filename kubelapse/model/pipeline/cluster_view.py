@@ -15,6 +15,10 @@ class ClusterView(Protocol):
         """The cluster's name in the store."""
 
     @property
+    def context(self) -> str:
+        """What to give kubectl as its context. Empty if that is not known."""
+
+    @property
     def now(self) -> int:
         """The time of the latest observation. It never runs backwards, whatever the clock does."""
 

@@ -1,4 +1,4 @@
-"""Fills in the fields that older rows lack, from what those rows say in words. Nothing is guessed."""
+"""Adds the record of who was told, and fills in what older rows lack from their words. Nothing is guessed."""
 
 import hashlib
 import json
@@ -26,6 +26,13 @@ _INCIDENTS = """
 
 
 def upgrade() -> None:
+    op.create_table(
+        "sent",
+        sa.Column("incident", sa.Text, primary_key=True),
+        sa.Column("time", sa.BigInteger, primary_key=True),
+        sa.Column("route", sa.Text, primary_key=True),
+        sa.Column("phase", sa.Text, primary_key=True),
+    )
     _complete_incidents()
     for row in _run("SELECT * FROM problems WHERE facts IS NULL"):
         facts = json.dumps(_facts(row.subject, row.state, row.message))
@@ -76,10 +83,10 @@ def _complete_incidents() -> None:
                 kind,
                 name,
             ]
-            for kind, _, path in (text.partition(" ") for text in json.loads(row.workloads))
+            for kind, _, path in (text.partition(" ") for text in json.loads(row.workloads or "[]"))
             for namespace, _, name in [path.rpartition("/")]
         ]
-        nodes = list(range(len(json.loads(row.nodes))))
+        nodes = list(range(len(json.loads(row.nodes or "[]"))))
         members = [(at if workloads else None, nodes) for at in range(len(workloads) or 1)]
         types = json.loads(row.types or "[]") or [row.type]
         completed = {
@@ -134,7 +141,7 @@ def _count_members(notice: Mapping[str, object]) -> None:
         notice,
         lost=_LOST,
     )
-    nodes, workloads = (len(json.loads(text)) for text in found[0]) if found else (0, 0)
+    nodes, workloads = (len(json.loads(text or "[]")) for text in found[0]) if found else (0, 0)
     _run(
         "UPDATE notices SET nodes = :nodes, workloads = :workloads "
         "WHERE route = :route AND incident = :incident AND phase = :phase",

@@ -1,0 +1,165 @@
+"""Makes one incident's row out of its signals: the cause, the severity, and each workload's part."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import MINUTE
+from kubelapse.base.words import joined
+from kubelapse.derive.rollouts import RECENT_ROLLOUTS
+from kubelapse.incidents.origins import origin
+from kubelapse.incidents.parts import cause_of
+from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes.advice import advise
+from kubelapse.model.causes.causes import NodeNotReady, PodLacking, Recalled, count_of, holds_of, path_of
+from kubelapse.model.causes.commands import arguments_for, kubectl
+from kubelapse.model.causes.sentences import (
+    blocked_rollouts,
+    describe,
+    describe_restarts,
+    detail,
+    near_rollout,
+    roots,
+    shared_places,
+)
+from kubelapse.model.datasets.incident import IncidentValues, Severity, worst_severity
+from kubelapse.model.datasets.incident_parts import Part
+from kubelapse.model.pipeline.cluster_view import ClusterView
+from kubelapse.model.workload import Workload
+
+_MOST_CAUSES = 10
+_JUST_AFTER = 10 * MINUTE
+
+
+def incident_values(
+    signals: Sequence[Signal], state: ClusterView, before: IncidentValues | None
+) -> IncidentValues:
+    """The signals all have the same key. `before` is the incident so far, if it is open."""
+    present = {signal.type for signal in signals}
+    types = [rule.type for rule in RULES if rule.type in present]
+    since = before.since if before else min(signal.since or state.now for signal in signals)
+    parts = list(_parts(signals, state, before, since))
+    type, cause = before.type if before else types[0], cause_of(parts)
+    values = IncidentValues(
+        before.opened if before else state.now,
+        None,
+        type,
+        worst_severity(parts),
+        joined(" ", cause, *_remarks(signals, cause)),
+        "[]",
+        "[]",
+        "[]",
+        since,
+        basis=next(signal.basis for signal in signals if signal.type == types[0]),
+        causes=None if before and before.causes is None else _causes(signals),
+        types=None if types == [type] else to_json(types),
+    )
+    return values.with_members(_labels_of(signals), parts)
+
+
+def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterView) -> IncidentValues:
+    """The incident with the signals' workloads and nodes added, and none of its own taken away."""
+    if all(is_listed_in(before, signal) for signal in signals):
+        return before
+    seen = incident_values(signals, state, before)
+    parts = (*before.all_parts, *seen.all_parts)
+    return seen.with_members(before.labels_by_workload | _labels_of(signals), parts)
+
+
+def is_listed_in(incident: IncidentValues, signal: Signal) -> bool:
+    workloads, nodes = _members(incident)
+    return (not signal.workload or signal.workload in workloads) and (
+        signal.node in nodes if signal.node else not nodes or bool(signal.shared)
+    )
+
+
+@lru_cache(maxsize=64)
+def _members(incident: IncidentValues) -> tuple[frozenset[Workload], frozenset[str]]:
+    return frozenset(incident.affected), frozenset(incident.node_names)
+
+
+def _labels_of(signals: Sequence[Signal]) -> dict[Workload, str]:
+    return {signal.workload: signal.labels for signal in signals if signal.workload}
+
+
+def _parts(
+    signals: Sequence[Signal], state: ClusterView, before: IncidentValues | None, began: int
+) -> Iterator[Part]:
+    earlier = before.all_parts if before else ()
+    # A rollout is forgotten long before some incidents end.
+    changes = {part.workload: part.change for part in earlier if part.change}
+    times = {_namespace(part): (part.since, part.joined) for part in earlier}
+    alike = defaultdict(list)
+    for signal in sorted(signals, key=lambda signal: signal.since or state.now):
+        alike[signal.workload, signal.type, signal.is_critical, signal.cause].append(signal)
+    for same in alike.values():
+        since = same[0].since or state.now
+        signal = min(same, key=lambda signal: (signal.node, signal.pod))
+        cause, workload, rule = signal.cause, signal.workload, RULES_BY_TYPE[signal.type]
+        own = times.setdefault(
+            _namespace(signal), (since if since > began else 0, state.now if before else 0)
+        )
+        # One workload's count of replicas would read as that of all who share the cause.
+        reason = "; ".join(map(describe, roots(cause))) if signal.shared else ""
+        named = {path.partition("/")[0] for hold in holds_of(cause) if (path := path_of(hold))}
+        yield Part(
+            workload,
+            signal.type,
+            (Severity.CRITICAL if signal.is_critical else rule.severity).value,
+            origin(signal),
+            reason or describe(cause),
+            advise(cause, workload),
+            tuple(other.node for other in same if other.node),
+            count_of(cause),
+            kubectl(state.context, arguments_for(cause, workload, signal.pod, signal.node)),
+            changes.get(workload) or _change(signal, state, own[0] or began),
+            *own,
+            None if workload else tuple(sorted(named)),
+        )
+
+
+def _namespace(member: Signal | Part) -> str | None:
+    return member.workload.namespace if member.workload else None
+
+
+def _change(signal: Signal, state: ClusterView, began: int) -> str:
+    if not (signal.workload and RULES_BY_TYPE[signal.type].mentions_rollouts):
+        return ""
+    found = state.records(RECENT_ROLLOUTS).get(str(signal.workload))
+    for rollout in reversed(list(found.values.values()) if found else []):
+        end = rollout.ended if rollout.is_over else began
+        if rollout.started and end and rollout.started <= began <= end + _JUST_AFTER:
+            return near_rollout(signal.workload, rollout, began)
+    return ""
+
+
+def _causes(signals: Sequence[Signal]) -> str:
+    found: Counter[tuple[str, str | None]] = Counter()
+    for cause, times in Counter(signal.cause for signal in signals).items():
+        pairs = [(root.reason, detail(root)) for root in roots(cause)] or [
+            (own.name if isinstance(own, Recalled) else type(own).__name__, describe(own))
+            for own in (cause, *holds_of(cause)[:1])
+        ]
+        found.update({pair: times for pair in pairs if pair[1] != ""})
+    commonest = sorted(found, key=lambda pair: (-found[pair], str(pair)))[:_MOST_CAUSES]
+    return to_json([{"reason": reason, "detail": words} for reason, words in commonest])
+
+
+def _remarks(signals: Sequence[Signal], already_said: str) -> Iterator[str]:
+    """What is known of the cause as a whole."""
+    if restarts := [signal.restarts for signal in signals if signal.restarts]:
+        most = max(restarts, key=lambda restarts: (restarts.count, repr(restarts)))
+        yield describe_restarts(most, already_said)
+    causes, nodes = {signal.cause for signal in signals}, {signal.node for signal in signals if signal.node}
+    if len(nodes) > 1 and (
+        down := [root for cause in causes for root in roots(cause) if isinstance(root, NodeNotReady)]
+    ):
+        yield shared_places(down)
+    if blocked := [
+        signal.workload
+        for signal in signals
+        if signal.workload and isinstance(signal.cause, PodLacking) and signal.cause.blocks_rollout
+    ]:
+        yield blocked_rollouts(blocked, len(nodes))

@@ -1,0 +1,65 @@
+"""Each cause in a few words that have no tense, for titles and for counting incidents by cause."""
+
+from kubelapse.base.json_text import from_json
+from kubelapse.model.datasets.incident import IncidentValues, ListedCause
+
+_BRIEFS = {
+    reason: brief
+    for brief, reasons in {
+        "out of memory": "OOMKilled",
+        "crash loop": "CrashLoopBackOff Error Completed",
+        "container start failure": "StartError ContainerCannotRun RunContainerError CreateContainerError "
+        "PostStartHookError",
+        "image pull failure": "ErrImagePull ImagePullBackOff InvalidImageName ErrImageNeverPull",
+        "missing configuration": "CreateContainerConfigError",
+        "no suitable node": "Unschedulable",
+        "scheduling gate": "SchedulingGated",
+        "no answer from the scheduler": "NotScheduled",
+        "volume failure": "FailedMount FailedAttachVolume",
+        "pod sandbox failure": "FailedCreatePodSandBox",
+        "failing probe": "ProbeFailed",
+        "pods not ready": "NotReady ReadinessGatesNotReady Surging",
+        "pods not started": "NotStarted ContainerCreating PodInitializing",
+        "pods not created": "NotCreated",
+        "pods slow to stop": "Terminating StuckTerminating",
+        "pods evicted": "Evicted",
+        "pods preempted": "Preempted",
+        "pods refused": "FailedCreate",
+        "pods refused by a policy": "AdmissionDenied",
+        "quota exceeded": "QuotaExceeded",
+        "node shut down": "NodeShutdown",
+        "node not ready": "NodeNotReady",
+        "node being removed": "NodeBeingRemoved",
+        "taint not tolerated": "UntoleratedTaint",
+        "node selector not matched": "NodeSelector",
+        "node affinity not matched": "NodeAffinity",
+        "controllers stopped": "NotTakenUp NotCounted",
+        "blocked by a disruption budget": "BudgetHolds",
+        "blocked by overlapping disruption budgets": "BudgetsOverlap",
+        "blocked by a do-not-disrupt annotation": "AnnotationHolds",
+        "blocked by a finalizer": "FinalizerHolds",
+        "mass deletion": "MassDeletion",
+        "required, but absent": "RequiredButAbsent RequiredButGone",
+        "required, but at zero replicas": "RequiredButIdle",
+        "autoscaler at its maximum": "AutoscalerAtMaximum",
+        "autoscaler off at zero replicas": "AutoscalerOff",
+        "no resource request": "RequestMissing",
+        "no metrics": "FailedGetResourceMetric FailedGetExternalMetric FailedGetPodsMetric "
+        "FailedGetObjectMetric FailedGetContainerResourceMetric",
+        "conflicting writers": "ConflictingWriters",
+    }.items()
+    for reason in reasons.split()
+}
+NODE_NOT_READY = _BRIEFS["NodeNotReady"]
+
+
+def exact_reason(reason: str, stored_detail: str | None) -> str:
+    """In a crash loop, the kubelet's word for running out of memory is stored only in the detail."""
+    return "OOMKilled" if reason == "CrashLoopBackOff" and "OOMKilled" in (stored_detail or "") else reason
+
+
+def briefs_of(incident: IncidentValues) -> list[str]:
+    """Of those of its causes that have one, commonest first."""
+    listed = from_json(incident.causes or "[]", list[ListedCause])
+    reasons = (exact_reason(cause["reason"], cause["detail"]) for cause in listed)
+    return [_BRIEFS[reason] for reason in reasons if reason in _BRIEFS]

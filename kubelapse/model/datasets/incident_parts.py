@@ -1,0 +1,106 @@
+"""What each workload has of an incident, and how all of that is packed into one text."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from kubelapse.base.json_text import from_json, to_json
+from kubelapse.model.workload import Workload
+
+
+class Origin(StrEnum):
+    """Where a failure comes from. That decides whether work on nodes can explain it."""
+
+    NODES = "nodes"
+    # Replicas that wait for a node, a volume or their start. They may replace some that a drain evicted.
+    WAITING = "waiting"
+    WORKLOAD = "workload"
+
+
+class Part(NamedTuple):
+    """What one workload, or the nodes themselves, have of an incident for one reason."""
+
+    workload: Workload | None
+    type: str
+    severity: str
+    origin: Origin
+    reason: str
+    advice: str
+    nodes: tuple[str, ...]
+    # How many pods work, and how many are wanted.
+    pods: tuple[int, int] | None = None
+    command: str = ""
+    change: str = ""
+    # When its namespace's trouble began, and when that joined the incident. Zero for the incident's own.
+    since: int = 0
+    joined: int = 0
+    # For a part without a workload: the namespaces whose objects its words name. None if that is not known.
+    mentions: tuple[str, ...] | None = None
+
+
+class _Member(NamedTuple):
+    # Positions in the incident's lists of workloads and nodes.
+    workload: int | None
+    nodes: list[int]
+    pods: tuple[int, int] | None = None
+    command: str = ""
+    change: str = ""
+    since: int = 0
+    joined: int = 0
+
+
+class _Group(NamedTuple):
+    type: str
+    severity: str
+    origin: Origin
+    reason: str
+    advice: str
+    members: list[_Member]
+    mentions: tuple[str, ...] | None = None
+
+
+def packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence[str]) -> str:
+    """A failed zone gives thousands of parts that say the same, so each sentence and name is stored once."""
+    workload_at: dict[Workload | None, int] = {workload: at for at, workload in enumerate(workloads)}
+    node_at = {node: at for at, node in enumerate(nodes)}
+    grouped: dict[tuple[str, ...], dict[int | None, list[Part]]] = defaultdict(lambda: defaultdict(list))
+    for part in parts:
+        grouped[part[1:6]][workload_at.get(part.workload)].append(part)
+
+    def member(at: int | None, same: list[Part]) -> _Member:
+        worst = min(same, key=lambda part: (part.pods or (), part.command))
+        return _Member(
+            at,
+            sorted({node_at[node] for part in same for node in part.nodes}),
+            worst.pods,
+            worst.command,
+            max(part.change for part in same),
+            # A namespace that was hit twice is dated by the second time.
+            *max((part.since, part.joined) for part in same),
+        )
+
+    return to_json(
+        [
+            (
+                *shared,
+                [member(at, own[at]) for at in sorted(own, key=str)],
+                own[None][0].mentions if None in own else None,
+            )
+            for shared, own in sorted(grouped.items())
+        ]
+    )
+
+
+def unpacked(text: str, workloads: Sequence[Workload], nodes: Sequence[str]) -> tuple[Part, ...]:
+    return tuple(
+        Part(
+            None if member.workload is None else workloads[member.workload],
+            *group[:5],
+            tuple(nodes[at] for at in member.nodes),
+            *member[2:],
+            group.mentions,
+        )
+        for group in from_json(text, list[_Group])
+        for member in group.members
+    )
