@@ -135,8 +135,9 @@ def _tables(request: Request, found: Explanation) -> Iterator[str | Table]:
 
 def _counters(found: Explanation) -> Table:
     family, is_stale = family_of(found.workload), found.coverage and found.coverage.stale
-    lines = {"reported (stale)" if is_stale else "reported": found.reported, "computed": found.computed}
-    return Table(
+    computed = found.computed if found.differing else None
+    lines = {"reported (stale)" if is_stale else "reported": found.reported, "computed": computed}
+    table = Table(
         ["", *(family.dataset.fields[name].label.upper() for name in family.counters)],
         [
             [
@@ -150,3 +151,5 @@ def _counters(found: Explanation) -> Table:
             if values
         ],
     )
+    # Counts that the pods bear out need no label.
+    return table.without("", bool(found.computed) and not computed)

@@ -198,7 +198,7 @@ def _missed(
 
 def _withdrawal(last: Notice, now: int) -> Notice:
     """Closes an incident that the store no longer has, as when it was recorded by a clock that was ahead."""
-    title = f"Closed, not mended: {last.title.partition(': ')[2]}"
+    title = f'Closed, not mended: "{last.title.partition(": ")[2]}" was withdrawn'
     body = f"The history no longer has incident {last.incident}. If the trouble goes on, a new one opens."
     created = max(now, last.created + 1)
     return Notice(

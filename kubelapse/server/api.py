@@ -124,7 +124,8 @@ def _page(answer: object, members: slice) -> tuple[object, list[object]]:
     if isinstance(answer, list):
         return answer[members], answer
     assert isinstance(answer, dict)
-    name = next(name for name in _LISTS if name in answer)
+    if not (name := next((name for name in _LISTS if name in answer), None)):
+        return answer, []
     return answer | {name: answer[name][members]}, answer[name]
 
 

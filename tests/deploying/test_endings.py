@@ -130,8 +130,8 @@ def test_an_incident_that_a_wrong_clock_recorded_is_withdrawn_and_the_route_goes
 
     watch_all(stage.at(19 * MINUTE).restart(), deployments=[deployment("web", 3), deployment("api", 0)])
     notify(run_to(stage, 30), hook)
-    told = [title for _, title, _ in hook.received if "replicas" in title]
+    told = [title for _, title, _ in hook.received if "ns/" in title]
     assert sorted(told[1:]) == [
-        "Closed, not mended: ns/web was down (0 of 3) in prod",
+        'Closed, not mended: "ns/web is down (0 of 3) in prod" was withdrawn',
         "Critical: ns/api is down (0 of 3) in prod",
     ]

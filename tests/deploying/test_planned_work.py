@@ -83,7 +83,10 @@ def test_a_node_that_fails_beside_planned_work_pages_only_those_it_hurts(stage, 
         run_to(stage, 11), hook, {"pay": {"namespaces": "pay"}, "logs": {"namespaces": "logging"}}
     )
 
-    assert heard == {"pay": [], "logs": ["Critical: logging/store is down (0 of 2) in prod"]}
+    assert heard == {
+        "pay": [],
+        "logs": ["Critical: blue and green are not ready in prod: logging/store is down"],
+    }
 
 
 def test_a_mute_by_label_is_about_each_clusters_own_nodes(stage):

@@ -54,7 +54,7 @@ def test_the_title_leads_with_the_node_and_then_the_only_workload_that_is_down(s
     assert incident.lines == [
         "Impact: blue is not ready. pay/api is down (0 of 1). "
         "logging/store (1 of 2) and misc/tool (1 of 2) are short.",
-        "Cause: The node is not ready (NodeStatusUnknown).",
+        "Cause: The node is not ready.",
         "What to do: Check the kubelet, or replace the node.",
         "kubectl --context=prod describe node blue",
     ]
@@ -91,7 +91,7 @@ def test_a_context_stays_text_in_a_shell(store, tmp_path):
 @pytest.mark.every_store
 def test_a_closing_is_in_the_past_and_the_postmortem_says_who_was_told(stage, hook):
     notify(break_web(stage), hook, "on-call")
-    notify(mend_web(stage), hook, "on-call")
+    notify(run_to(mend_web(stage), 20), hook, "on-call")
 
     (_, _, opening), (_, title, closing) = hook.received
     assert "What to do: " in opening and "\nkubectl --context=prod -n ns describe deployment/web\n" in opening
@@ -113,9 +113,9 @@ def test_time_that_was_not_observed_is_not_counted_as_outage(stage):
 
 def test_an_incident_that_keeps_coming_back_is_folded(stage):
     watch_all(stage, deployments=[deployment("web", 3)])
-    for start in (0, 20, 40):
+    for start in (0, 60, 120):
         run_to(stage.change(deployment("web", 0), scope=DEPLOYMENTS), start + 12)
-        run_to(stage.change(deployment("web", 3), scope=DEPLOYMENTS), start + 20)
+        run_to(stage.change(deployment("web", 3), scope=DEPLOYMENTS), start + 60)
 
     [row] = page(stage, "incidents").rows("Past")
     assert "ns/web was down (0 of 3) in prod" in row

@@ -71,7 +71,7 @@ def _past(view: View, found: Answer[Incident], download: Selection) -> Markup:
         view,
         "Past",
         found,
-        plots.drawn(view, chart, found.observed.gaps),
+        plots.drawn(view, chart, found.observed.gaps) if lanes else None,
         markup.table(("What happened", "Severity", "Began", "Lasted", "How often"), rows),
         pages,
         if_none="None that matches closed in this range",
