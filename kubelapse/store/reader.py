@@ -122,13 +122,22 @@ class Reader:
             return found
         return [allowed_of(mute, self._namespaces) for mute in found if self._may_see(mute)]
 
+    def may_lift(self, mute_id: int) -> bool:
+        """Whether the mute silences nothing that the caller cannot see."""
+        stored = (mute.pattern.namespaces for mute in read_mutes(self.store) if mute.id == mute_id)
+        namespaces = next(stored, ())
+        return self.sees_everything or (
+            bool(namespaces) and all(map(self.access.allows_namespace, namespaces))
+        )
+
     def sent_of(self, incident_id: str) -> list[Sent] | None:
         """None if the caller may not know, as a route's name can be another team's."""
         return read_sent(self.store, incident_id) if self.sees_everything else None
 
     def _may_see(self, mute: Mute) -> bool:
-        if not mute.incident:
-            return could_match(mute.pattern, self.clusters, self._namespaces)
+        is_near = could_match(mute.pattern, self.clusters, self._namespaces)
+        if not (mute.incident and is_near):
+            return is_near
         with self.store.reading() as connection:
             is_stored = ALL.conditions(*self.sources_of(INCIDENTS))
             numbers = connection.scalars(

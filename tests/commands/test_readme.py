@@ -32,7 +32,7 @@ def test_the_demo_tells_each_story(demo_store, product):
         "at its memory limit of 256Mi",
         "memory limit 512Mi to 256Mi, by argocd-controller",
         "general-15 was not ready in",
-        "shop/cart was down (0 of 1)",
+        "shop/cart is down (0 of 1)",
         "PodDisruptionBudget security/vault allows no disruption",
         "of an 80% target",
         "logging/fluent-bit is stuck in a rollout",

@@ -28,13 +28,13 @@ from kubelapse.model.datasets.namespace import NamespaceValues
 from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
-from kubelapse.store.mutes import add_mute
+from kubelapse.store.mutes import add_mute, lift_mute
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from kubelapse.store.reader import Reader
 from tests.stage import Clock, Stage, daemonset
 from tests.world import AUTOSCALERS, autoscaler, deployment, node, pod, replica, run_to, watch_replicas
 
-HIDDEN = "hidden"
+HIDDEN = "hush"
 SHOP = Access(("prod",), ("sh*p",))
 
 
@@ -56,7 +56,7 @@ def team(namespace, name):
 
 @pytest.fixture
 def two_teams(store):
-    """All that is not the shop's has the word "hidden" in it."""
+    """All that is not the shop's has the word "hush" in it."""
     start = wall_clock() - 30 * MINUTE
     for stage in [Stage(store, Clock(start), cluster) for cluster in (f"{HIDDEN}-cluster", "prod")]:
         (ours, our_pods, agent), (theirs, their_pods, other) = team("shop", "own"), team(HIDDEN, HIDDEN)
@@ -117,7 +117,7 @@ def test_no_dataset_or_page_has_what_is_hidden_even_after_another_reader_has_cac
 def test_a_filter_cannot_widen_it_and_an_empty_access_has_nothing(two_teams, store):
     reader, theirs = (
         Reader(store, SHOP, two_teams.clock),
-        Workload("prod", HIDDEN, "apps", "Deployment", "hidden-web"),
+        Workload("prod", HIDDEN, "apps", "Deployment", "hush-web"),
     )
 
     for filter in (Filter(workload=theirs), Filter(namespaces=("h*",)), Filter((f"{HIDDEN}-cluster",))):
@@ -139,10 +139,10 @@ def test_a_server_shows_only_the_namespaces_of_its_settings(two_teams, product):
 
     for path in (*paths, "download/pods.csv", "download/report.html"):
         answer = requests.get(f"{url}/{path}", {"cluster": "prod"}, timeout=30)
-        assert (answer.status_code, HIDDEN in answer.text.replace("overflow:hidden", "")) == (200, False), (
+        assert (answer.status_code, HIDDEN in answer.text) == (200, False), (
             path
         )
-    assert 'namespace="hidden"' not in requests.get(f"{url}/metrics", timeout=30).text
+    assert 'namespace="hush"' not in requests.get(f"{url}/metrics", timeout=30).text
     refused = requests.get(f"{url}/api/v1/status?namespace={HIDDEN}", timeout=30)
     assert (refused.status_code, "not shown here, only shop" in refused.text) == (400, True)
 
@@ -156,7 +156,30 @@ def test_incidents_of_a_namespace_name_no_other_namespaces_workloads(two_teams, 
         "status",
         "timeline",
         "export incidents",
+        "status shop/own-web",
+        "timeline shop/own-web",
         f"timeline --incident {shared['id']}",
     ):
         printed = product.run(*command.split(), "-n", "shop", "--cluster", "prod").stdout
         assert ("own-web" in printed, HIDDEN in printed) == (True, False), command
+
+
+def test_a_team_mutes_and_unmutes_only_its_own_part(two_teams, store):
+    now = two_teams.clock()
+
+    def shared(access):
+        [found] = open_incidents(Reader(store, access, two_teams.clock), Filter(("prod",), node="dead"), now)
+        return found
+
+    for mute in Reader(store, FULL_ACCESS).mutes:
+        lift_mute(store, mute.id, now)
+    add_mute(store, now, now + HOUR, shared(SHOP).id, Pattern(namespaces=SHOP.namespaces), "")
+    theirs = Access(("prod",), (HIDDEN,))
+    assert [shared(access).values.muted for access in (SHOP, theirs, FULL_ACCESS)] == [True, False, False]
+
+    add_mute(store, now, now + HOUR, "", Pattern(workloads=("shop/a", f"{HIDDEN}/b")), HIDDEN)
+    reader = Reader(store, SHOP, two_teams.clock)
+    assert [(HIDDEN in str(mute), reader.may_lift(mute.id)) for mute in reader.mutes] == [
+        (False, True),
+        (False, False),
+    ]

@@ -54,7 +54,9 @@ class Mutes:
         )
 
     def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
-        """What a mute of an incident leaves of a part: whatever has joined since the mute began."""
+        """What a mute of an incident leaves of a part: whatever has joined since, or is another team's."""
+        if part.workload and not is_named(part.workload.namespace, mute.pattern.namespaces):
+            return part
         if mute not in self._members:
             self._members[mute] = self._members_at_start(mute, cluster)
         if not (members := self._members[mute]):
