@@ -4,6 +4,8 @@ from msgspec import Struct
 
 # The API sends a `Printout` to a client that accepts this.
 MEDIA_TYPE = "application/vnd.kubelapse.printout+json"
+# And an export's cells, as lines of JSON, to one that accepts this.
+CELLS_MEDIA_TYPE = "application/vnd.kubelapse.cells+jsonl"
 # The time zone of the machine that asks.
 ZONE_HEADER = "Kubelapse-Zone"
 

@@ -3,19 +3,20 @@
 import os
 from collections.abc import Sequence
 from datetime import UTC, date, timedelta
-from pathlib import Path
 
 import pandas as pd
 
-from kubelapse.answers.export import cells_of
+from kubelapse.answers.export import cells_of, table_of
 from kubelapse.answers.questions import ExportQuestion, parse_question
+from kubelapse.answers.remote import Remote
 from kubelapse.answers.request import Request
-from kubelapse.base.locations import Url
+from kubelapse.base.times import parse_zone
 from kubelapse.config.load import load_settings
+from kubelapse.config.settings import Settings
 from kubelapse.history.figures.targets import Targets
 from kubelapse.history.tables.frames import to_frame
 from kubelapse.model.access import FULL_ACCESS
-from kubelapse.model.datasets.catalog import DATASETS, OVER_TIME
+from kubelapse.model.datasets.catalog import OVER_TIME
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
 
@@ -25,8 +26,8 @@ Moment = str | date | timedelta | None
 class Frames:
     """Call it for one dataset's rows."""
 
-    def __init__(self, store: Path | Url, dataset: str) -> None:
-        self._store = store
+    def __init__(self, settings: Settings, dataset: str) -> None:
+        self._settings = settings
         self._dataset = dataset
 
     def __call__(
@@ -40,24 +41,30 @@ class Frames:
         selector: str = "",
         namespace_selector: str = "",
         timezone: str | None = None,
+        labels: str | Sequence[str] = (),
     ) -> pd.DataFrame:
         """`since` and `until` take what the command line takes, a datetime, or a timedelta ago."""
         given = {
             "dataset": self._dataset,
             **{name: _text(value) for name, value in (("since", since), ("until", until), ("step", step))},
             **{"cluster": clusters, "namespace": namespaces, "timezone": timezone},
-            **{"selector": selector, "namespace_selector": namespace_selector},
+            **{"selector": selector, "namespace_selector": namespace_selector, "label": labels},
         }
         question = parse_question(ExportQuestion, given.items())
-        with Store(self._store) as store:
+        table, zone = table_of(question), parse_zone(question.timezone) if question.timezone else UTC
+        if server := self._settings.server:
+            columns = [column.name for column in table.columns]
+            return to_frame(table, Remote(server, self._settings).cells(question, columns), zone)
+        with Store(self._settings.store) as store:
             request = Request(Reader(store, FULL_ACCESS), question, None, Targets())
-            return to_frame(DATASETS[self._dataset], cells_of(request, question), request.chosen_zone or UTC)
+            return to_frame(table, cells_of(request, question), zone)
 
 
 class History:
     """The recorded history as pandas frames, with the rows and columns of `kubelapse export`.
 
-    `store` defaults to the one that the commands use.
+    `store` is a store, or the address of a running kubelapse, which can also be given as `server`.
+    The default, and a server's password, are those that the commands use.
     """
 
     daemonsets: Frames
@@ -76,11 +83,15 @@ class History:
     differences: Frames
     observed: Frames
 
-    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
-        location = load_settings(store=store and os.fspath(store)).store
-        Store(location).close()
+    def __init__(self, store: str | os.PathLike[str] | None = None, *, server: str | None = None) -> None:
+        location = os.fspath(store) if store else None
+        if location and not server and location.startswith(("http://", "https://")):
+            location, server = None, location
+        settings = load_settings(store=location, server=server)
+        if not settings.server:
+            Store(settings.store).close()
         for name in OVER_TIME:
-            setattr(self, name, Frames(location, name))
+            setattr(self, name, Frames(settings, name))
 
 
 def _text(value: Moment) -> str | None:

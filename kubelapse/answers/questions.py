@@ -178,6 +178,10 @@ class ExportQuestion(_Filtered):
     node: A[str | None, _about("Only this node.", "NAME")] = None
     incident: A[str, _about("The timeline of this incident.", "ID")] = ""
     grace: Grace = ""
+    labels: A[
+        list[str],
+        _about("In summary, a column for this label of the workload or its namespace. Repeatable.", "KEY"),
+    ] = field(default_factory=list, name="label")
     excel: A[bool, _about("Semicolons, decimal commas and a byte order mark.")] = False
 
 

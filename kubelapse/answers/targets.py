@@ -8,7 +8,7 @@ from kubelapse.answers.reply import Reply
 from kubelapse.answers.request import Request
 from kubelapse.base.words import joined, listed
 from kubelapse.history.collecting import history_note
-from kubelapse.history.figures.targets import COLUMNS, attainment_in_words
+from kubelapse.history.figures.targets import attainment_in_words
 from kubelapse.history.rows.observed import Answer
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.workload import distinct_names
@@ -29,9 +29,11 @@ def answer(request: Request, question: TargetsQuestion) -> Reply[Answer[Attainme
     def tables() -> Iterator[Table]:
         names = distinct_names((attainment.about for attainment in found), request.has_many_clusters)
         if rows := [
-            [attainment.name, names[attainment.about], *attainment_in_words(attainment)]
+            [standing, figure, names[attainment.about], attainment.name, wanted, budget, note]
             for attainment in found
+            for standing, figure, wanted, budget, note in [attainment_in_words(attainment)]
         ]:
-            yield Table(["TARGET", "WORKLOAD", *map(str.upper, COLUMNS)], rows)
+            table = Table(["STATE", "ATTAINED", "WORKLOAD", "TARGET", "WANTED", "BUDGET LEFT", "NOTE"], rows)
+            yield table.without("NOTE", not any(row[-1] for row in rows))
 
     return Reply(found, notes, tables)

@@ -64,6 +64,14 @@ def selects(selector: Selector, labels: str) -> bool:
     return all(term.matches(decoded) for term in selector)
 
 
+def label_keys(keys: Iterable[str]) -> tuple[str, ...]:
+    """Each once. Raises for one that no label can have."""
+    for key in (keys := tuple(dict.fromkeys(keys))):
+        if not re.fullmatch(_KEY, key):
+            raise UsageError(f"{key!r} is not a label's key. Write one such as team, with no value.")
+    return keys
+
+
 def equalities(labels: Mapping[str, str]) -> Selector:
     return tuple(Requirement(key, "Equals", (value,)) for key, value in labels.items())
 

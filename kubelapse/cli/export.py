@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,7 +65,7 @@ def export(
 @contextmanager
 def _pieces(question: ExportQuestion, settings: "Settings") -> Iterator[Iterator[tuple[str, int]]]:
     if settings.server:
-        from kubelapse.cli.remote import Remote
+        from kubelapse.answers.remote import Remote
 
         with Remote(settings.server, settings).csv(question) as pieces:
             yield pieces
@@ -82,8 +82,12 @@ def _run_due(settings: "Settings", config: Path | None) -> None:
     from kubelapse.exports.scheduler import Scheduler
     from kubelapse.reports.deliveries import all_deliveries
     from kubelapse.store.database import Store
+    from kubelapse.store.errors import NoStoreError
 
     if not (deliveries := list(all_deliveries(settings))):
+        # The last one may just have been removed.
+        with suppress(NoStoreError), Store(settings.store, migrate=True) as store:
+            Scheduler(store, [], threading.Event()).register(settings_path(config), keeps_running=False)
         raise UsageError(
             "There are no schedules. Add 'exports:' or 'reports:' to a settings file, and give --config."
         )
@@ -92,7 +96,7 @@ def _run_due(settings: "Settings", config: Path | None) -> None:
         scheduler.register(settings_path(config), keeps_running=False)
         scheduler.run_once()
     scheduler.check()
-    if not scheduler.written:
+    if not (scheduler.written or scheduler.skipped):
         note("Nothing is due.")
 
 

@@ -103,7 +103,7 @@ def local_request(question: Question, settings: "Settings") -> Iterator["Request
 
 def ask(question: Question, settings: "Settings") -> Printout:
     if settings.server:
-        from kubelapse.cli.remote import Remote
+        from kubelapse.answers.remote import Remote
 
         return Remote(settings.server, settings).printout(question)
     from kubelapse.answers.reply import printout_of

@@ -8,12 +8,14 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from kubelapse.base.errors import UsageError
+from kubelapse.base.labels import label_keys
 from kubelapse.base.locations import Url
-from kubelapse.base.times import SECOND, parse_duration, parse_zone
+from kubelapse.base.times import SECOND, parse_allowance, parse_duration, parse_zone
 from kubelapse.config.cadence import Cadence, Cron, Every, parse_cron, parse_step
-from kubelapse.config.values import Filtered, Folder, OptionalFolder, parsed
-from kubelapse.model.datasets.catalog import OVER_TIME, dataset_named
+from kubelapse.config.values import Filtered, Folder, Names, OptionalFolder, parsed
+from kubelapse.model.datasets.catalog import OPTIONS, OVER_TIME, SCHEDULED, dataset_named
 from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.listings import AUDIT
 
 
 def _schedule_name(name: str) -> str:
@@ -24,8 +26,8 @@ def _schedule_name(name: str) -> str:
 
 
 def _scheduled_dataset(name: str) -> Dataset:
-    if (dataset := dataset_named(name)).name not in OVER_TIME:
-        raise UsageError(f"A schedule cannot export {dataset.name}. Choose from {', '.join(OVER_TIME)}.")
+    if (dataset := dataset_named(name)).name not in SCHEDULED:
+        raise UsageError(f"A schedule cannot export {dataset.name}. Choose from {', '.join(SCHEDULED)}.")
     return dataset
 
 
@@ -47,6 +49,7 @@ class Scheduled(Filtered):
     timezone: Annotated[tzinfo, parsed(parse_zone)] = UTC
     excel: bool = False
     keep: int | None = Field(default=None, ge=1)
+    labels: Annotated[Names, AfterValidator(label_keys)] = ()
 
     @model_validator(mode="after")
     def _has_one_cadence(self) -> Self:
@@ -64,6 +67,26 @@ class Schedule(Scheduled):
     to: Folder
     step: Annotated[str | None, parsed(_step)] = None
     gzip: bool = False
+    # These two are for an audit.
+    workload: str = ""
+    grace: Annotated[int, parsed(parse_allowance)] = 0
+
+    @model_validator(mode="after")
+    def _suits_its_dataset(self) -> Self:
+        dataset = self.dataset
+        if dataset is AUDIT and not self.workload:
+            raise ValueError(f"The schedule {self.name!r} needs 'workload', as NAMESPACE/DAEMONSET.")
+        applies = {
+            "workload": dataset is AUDIT,
+            "grace": dataset is AUDIT,
+            "labels": "label" in OPTIONS[dataset],
+        }
+        if dataset.name not in OVER_TIME:
+            applies |= {key: key in OPTIONS[dataset] for key in ("step", "namespace_selector")}
+        for key, is_allowed in applies.items():
+            if getattr(self, key) and not is_allowed:
+                raise ValueError(f"{key!r} does not apply to a schedule of {dataset.name}. Leave it out.")
+        return self
 
 
 class ReportSchedule(Scheduled):

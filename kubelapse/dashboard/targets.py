@@ -5,26 +5,30 @@ from markupsafe import Markup
 from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
-from kubelapse.history.figures.targets import COLUMNS, attainment_in_words, has_planned_work
+from kubelapse.history.figures.targets import attainment_in_words
 from kubelapse.model.datasets.listings import TARGETS, Attainment
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
-_STATES = {False: "critical", None: "unknown", True: "ok"}
+_STATES = {"missed": "critical", "not proven": "unknown", "met": "ok", "deleted": "deleted"}
+# A phone labels only the columns of numbers.
+_COLUMNS = ("State", "#Attained", "Name", "Target", "#Wanted", "#Budget left", "Note")
 
 
 def section(view: View, at_once: int) -> Markup:
     def row(found: Attainment) -> tuple[object, ...]:
-        standing, *figures = attainment_in_words(found)
-        return markup.badge(_STATES[found.met], standing), view.object_link(found.about), found.name, *figures
+        standing, figure, *others = attainment_in_words(found)
+        badge = markup.badge(_STATES[standing], standing)
+        return badge, markup.strong(figure), view.object_link(found.about), found.name, *others
 
     found = view.targets.attainments(view.reader, view.filter, view.moment)
     shown, pages = page_of(view.url, found, at_once, "targets")
+    columns = _COLUMNS if any(attainment_in_words(found).note for found in shown) else _COLUMNS[:-1]
     return sections.listing(
         view,
         "Targets",
         found,
-        markup.table((COLUMNS[0], "Name", "Target", *COLUMNS[1:]), map(row, shown)),
+        markup.table(columns, (row(found)[: len(columns)] for found in shown)),
         pages,
         if_none="No workload matches a target",
         aside="Each over its own window",
@@ -36,12 +40,12 @@ def facts(view: View, workload: Workload) -> dict[str, object]:
     return {
         f"Target {found.name}: {wanted}": markup.joined(
             (
-                markup.badge(_STATES[found.met], standing),
-                f"{bounds}, budget left: {left}",
-                f"(without planned work: {without})" if has_planned_work(found) else "",
+                markup.badge(_STATES[standing], standing),
+                f"{figure}, budget left: {budget}",
+                f"({note})" if note else None,
             ),
             " ",
         )
         for found in view.targets.attainments(view.reader, Filter(workload=workload), view.moment)
-        for standing, wanted, _, bounds, left, without in [attainment_in_words(found)]
+        for standing, figure, wanted, budget, note in [attainment_in_words(found)]
     }

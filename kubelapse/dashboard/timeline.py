@@ -13,7 +13,7 @@ from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.listings import TIMELINE, TimelineEntry
 from kubelapse.model.rows import Filter
 
-_MOST_ROWS_READ = 400
+_MOST_ROWS_READ = 3000
 _AT_ONCE = 12
 
 
@@ -48,8 +48,5 @@ def section(view: View, filter: Filter, entries: Answer[TimelineEntry]) -> Marku
         pages,
         if_none="Nothing changed in this range",
         advice="Choose a longer one.",
-        aside=f"Only since {view.clock(span.start)}. Zoom in for more."
-        if span.start > view.past.start
-        else None,
         download=Selection(TIMELINE, filter, *span),
     )

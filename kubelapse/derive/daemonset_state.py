@@ -9,7 +9,7 @@ from kubelapse.collectors.pods import Pod
 from kubelapse.collectors.revisions import Revision
 from kubelapse.derive.assessment import Assessment, RestartedPod
 from kubelapse.derive.coverage import PlacementCounts, was_counted_by
-from kubelapse.derive.faults import Fault
+from kubelapse.derive.faults import Fault, is_stranded
 from kubelapse.derive.placement import Placement, PlacementInputs
 from kubelapse.model.causes.causes import Rejected, is_silent
 from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS
@@ -83,7 +83,7 @@ class DaemonSetState:
             differing & {"desiredNumberScheduled", "numberMisscheduled"} or daemonset.facts.is_deleting
         )
         return Assessment(
-            wanted=computed.desiredNumberScheduled,
+            wanted=computed.desiredNumberScheduled + sum(map(is_stranded, faults)),
             working=computed.numberAvailable - on_silent_nodes,
             ready=computed.numberReady,
             failing=sum(fault.is_failure for fault in faults),

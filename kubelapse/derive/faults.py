@@ -16,6 +16,7 @@ from kubelapse.model.causes.causes import (
     PlacementCause,
     Refused,
     Surging,
+    is_silent,
 )
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.datasets.daemonset import DaemonSetValues
@@ -94,6 +95,14 @@ def _of_pod(values: PlacementValues, cause: PlacementCause) -> FaultKind | None:
     if isinstance(cause, Refused):
         return FaultKind.REFUSED
     return FaultKind.PENDING if values.state == PlacementState.PENDING else FaultKind.POD_FAILING
+
+
+def is_stranded(fault: Fault) -> bool:
+    """Whether the node lacks a working pod, but is no longer desired because it is tainted as not ready."""
+    values = fault.placement
+    is_misscheduled = values.state == PlacementState.MISSCHEDULED and not values.lostTo
+    works = values.misscheduledReady and not is_silent(fault.cause)
+    return fault.kind is FaultKind.NODE_NOT_READY and is_misscheduled and not works
 
 
 def nodes_blocking_rollout(reported: DaemonSetValues, faults: Mapping[str, Fault]) -> set[str]:

@@ -110,7 +110,11 @@ class RolloutTracker:
         if not rollouts:
             return forgotten
         last = rollouts[-1]
-        if after and last.values.outcome == Outcome.PROGRESSING and self._is_blocked(after, current):
+        if (
+            after
+            and last.values.outcome == Outcome.PROGRESSING
+            and self._is_blocked(after, None if begun else current)
+        ):
             last = rollouts[-1] = replace(last, values=last.values._replace(outcome=Outcome.STALLED.value))
         writes: list[Write] = [Put(resource._replace(dataset=ROLLOUTS.name), rollout) for rollout in rollouts]
         writes += (
@@ -167,25 +171,39 @@ def _advance(
             after.labels,
             ending is Outcome.ROLLED_BACK,
         )
-        return current and current._replace(outcome=ending.value, ended=now), _judged(kind, new, after, now)
+        return current and current._replace(outcome=ending.value, ended=now), _judged(
+            kind, new, before, after, now
+        )
     if current:
-        return _judged(kind, current, after, now), None
+        return _judged(kind, current, before, after, now), None
     if before is None and _has_old_pods(after):
         return None, _judged(
-            kind, RolloutValues(None, None, None, after.images, "", None, after.labels), after, now
+            kind, RolloutValues(None, None, None, after.images, "", None, after.labels), None, after, now
         )
     return None, None
 
 
-def _judged(kind: str, rollout: RolloutValues, values: WorkloadValues, now: int | None) -> RolloutValues:
+def _judged(
+    kind: str, rollout: RolloutValues, before: WorkloadValues | None, values: WorkloadValues, now: int | None
+) -> RolloutValues:
     if is_done(kind, values):
         return rollout._replace(outcome=Outcome.COMPLETE.value, ended=now)
     outcome = Outcome.PROGRESSING
     if values.updateStrategy == "OnDelete" or (isinstance(values, ScaleValues) and values.paused):
         outcome = Outcome.WAITING
-    elif isinstance(values, ScaleValues) and values.progressing == "False" and is_seen(values):
+    elif _timeout(values) and (
+        # A new rollout inherits the condition from the one before it, until it has made progress.
+        rollout.outcome == Outcome.STALLED or (is_seen(values) and _timeout(values) != _timeout(before))
+    ):
         outcome = Outcome.STALLED
     return rollout._replace(outcome=outcome.value)
+
+
+def _timeout(values: WorkloadValues | None) -> tuple[str | None, ...]:
+    """What tells one missed progress deadline from another. Empty if it has missed none."""
+    if isinstance(values, ScaleValues) and values.progressing == "False":
+        return values.progressingReason, values.progressingMessage
+    return ()
 
 
 def is_seen(values: WorkloadValues) -> bool:

@@ -2,24 +2,26 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from kubelapse.base.errors import KubelapseError
+from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.intervals import Interval
 from kubelapse.base.locations import Url
-from kubelapse.base.times import Clock, format_time, to_datetime
-from kubelapse.config.cadence import parse_step
+from kubelapse.base.times import Clock, to_datetime
 from kubelapse.config.schedules import Schedule, Scheduled
+from kubelapse.config.targets import Target
+from kubelapse.exports.contents import command_for, selection_of, write_verdict
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.rehearsal import cannot_write, rehearse
 from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
+from kubelapse.history.figures.targets import Targets
 from kubelapse.history.resolver import check_filter
 from kubelapse.history.tables.cells import read_cells
-from kubelapse.history.tables.selection import Selection
 from kubelapse.model.access import FULL_ACCESS
-from kubelapse.model.datasets.catalog import DATASETS
+from kubelapse.model.datasets.listings import AUDIT, TARGETS
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
@@ -106,7 +108,7 @@ class FileDelivery(Delivery):
             was_too_early = progress.file_path(store, self.name, window.start) == str(target)
             if not was_too_early and atomic.would_overwrite():
                 atomic.remove_abandoned()
-                return WindowResult(problem=self._pass_over(store, window, target))
+                return WindowResult(problem=self._pass_over(store, window, target, clock()))
             publish = atomic.publish
             if not isinstance(target, Path):
                 # An upload is too slow for a transaction. A replica that does it too sends the same bytes.
@@ -118,20 +120,19 @@ class FileDelivery(Delivery):
         log.info("export %s: wrote %s (%d rows)", self.name, target, count)
         return WindowResult(is_delivered=True)
 
-    def _pass_over(self, store: Store, window: Interval, target: Path | Url) -> str:
+    def _pass_over(self, store: Store, window: Interval, target: Path | Url, now: int) -> str:
         """Leaves the window to the file that is there. Returns the problem to show, if it is one."""
-        if not progress.skip_window(store, self.name, window):
+        # A restored store observed nothing after its backup. The file is from the store that did.
+        is_loss = progress.was_observing(store, window.end)
+        if not progress.skip_window(store, self.name, window, now if is_loss else None):
             return ""
         kept = f"{target} already exists with other content, and was kept."
-        # A restored store observed nothing after its backup. The file is from the store that did.
-        if not progress.was_observing(store, window.end):
+        if not is_loss:
             log.info("export %s: %s That is usual after a restore.", self.name, kept)
             return ""
-        command = f"export {self.content}" if self.content in DATASETS else self.content
         problem = (
-            f"{kept} If another store writes there too, give each schedule a 'name' or a 'to' of its own. "
-            f"This store's rows are in 'kubelapse {command} "
-            f"--since {format_time(window.start)} --until {format_time(window.end)}'."
+            f"{kept} The window is skipped for good. If another store writes there too, give each schedule "
+            f"a 'name' or a 'to' of its own. For this store's rows, run: {command_for(self.schedule, window)}"
         )
         log.warning("export %s: %s", self.name, problem)
         return problem
@@ -149,12 +150,22 @@ class FileDelivery(Delivery):
             progress.forget_file(store, self.name, path)
 
 
-def csv_delivery(schedule: Schedule, name: str = "") -> FileDelivery:
-    step = parse_step(schedule.step, schedule.timezone) if schedule.step else None
-
+def csv_delivery(schedule: Schedule, name: str = "", targets: Sequence[Target] = ()) -> FileDelivery:
     def write(reader: Reader, window: Interval, text: TextIO) -> int:
-        rows = read_cells(reader, Selection(schedule.dataset, schedule.filter, *window, step))
-        return write_csv(text, schedule.dataset, rows, schedule.timezone, schedule.excel)
+        selection = selection_of(reader, schedule, window)
+        rows = read_cells(reader, selection, Targets(targets))
+        return write_csv(text, selection.table, rows, schedule.timezone, schedule.excel)
 
     ending = ".csv" + (".gz" if schedule.gzip else "")
     return FileDelivery(schedule, name or schedule.name, schedule.dataset.name, schedule.to, ending, write)
+
+
+def export_deliveries(schedule: Schedule, targets: Sequence[Target]) -> Iterator[Delivery]:
+    if schedule.dataset is TARGETS and not targets:
+        raise UsageError(
+            f"The schedule {schedule.name!r} exports targets, but there are none. Add 'targets:'."
+        )
+    yield csv_delivery(schedule, targets=targets)
+    if schedule.dataset is AUDIT:
+        write = partial(write_verdict, schedule)
+        yield FileDelivery(schedule, f"{schedule.name} (verdict)", AUDIT.name, schedule.to, ".txt", write)

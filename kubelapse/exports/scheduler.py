@@ -47,6 +47,7 @@ class Scheduler:
         self._untried = {delivery.name: delivery for delivery in deliveries}
         self.failures: dict[str, str] = {}
         self.written: int = 0
+        self.skipped: int = 0
 
     def register(self, settings_file: Path | None = None, keeps_running: bool = True) -> None:
         """Notes new schedules before recording starts, so that their first window holds its first rows."""
@@ -134,6 +135,7 @@ class Scheduler:
         if (outcome := delivery.deliver(self._store, window, self._clock)) is None:
             return False
         self.written += outcome.is_delivered
+        self.skipped += bool(outcome.problem and not outcome.is_delivered)
         self._note_success(delivery, outcome.problem, now)
         return True
 
@@ -151,7 +153,7 @@ class Scheduler:
         if self.failures.get(delivery.name) != message:
             log.error("export %s: %s It will be tried again.", delivery.name, message)
         self.failures[delivery.name] = message
-        self._show(delivery, ConditionState.FAILING, message, now)
+        self._show(delivery, ConditionState.FAILING, f"{message} It will be tried again.", now)
 
     def _show(self, delivery: Delivery, state: ConditionState, message: str, now: int) -> None:
         try:

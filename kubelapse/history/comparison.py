@@ -1,23 +1,32 @@
 """What differs between two moments."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
+from kubelapse.base.times import SECOND
 from kubelapse.base.words import joined
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import wording
 from kubelapse.history.workloads.scaling import surroundings, target_of
+from kubelapse.model.causes.sentences import describe_rollout
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import Difference
 from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.rollout import ROLLOUTS, RolloutValues, TemplateChange
 from kubelapse.model.families import WORKLOAD_DATASETS
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+
+_MOST_CHANGES = 12
 
 
 class Comparison(NamedTuple):
@@ -63,6 +72,7 @@ class _States:
 
     def __init__(self, reader: Reader, dataset: Dataset, filter: Filter, before: int, after: int) -> None:
         self._reader, self._dataset, self._moments = reader, dataset, (before, after)
+        self._filter = filter
         if dataset is AUTOSCALERS:
             # An autoscaler goes with its target, whose name and labels it need not share.
             filter = surroundings(filter)
@@ -87,8 +97,44 @@ class _States:
             if not (first and second):
                 when = "the second moment" if first else "the first moment" if second else "either moment"
                 yield Difference(*self._moments, *about, f"not observed at {when}", known=False)
-            elif words := _words(old, new):
+            elif words := self._words(old, new):
                 yield Difference(*self._moments, *about, words, known=True)
+
+    def _words(self, old: Row | None, new: Row | None) -> str:
+        if not (old and old.values and new and new.values):
+            return "new" if new else "gone"
+        if old.uid != new.uid:
+            return joined("; ", "deleted and made again", wording.any_difference(old.values, new.values))
+        rollout = ""
+        if isinstance(old.values, WorkloadValues) and isinstance(new.values, WorkloadValues):
+            rollout = self._rolled_out(new, old.values, new.values)
+        return wording.any_difference(old.values, new.values, rollout)
+
+    def _rolled_out(self, row: Row, old: WorkloadValues, new: WorkloadValues) -> str:
+        """The fields in which two templates differ. Empty unless every rollout between them says."""
+        if old.template == new.template:
+            return ""
+        generations = range((old.generation or 0) + 1, (new.generation or 0) + 1)
+        between = [
+            rollout
+            for generation, rollout in self._rollouts[row.workload.cluster, row.uid]
+            if generation in generations
+        ]
+        if not (between and between[0].templateBefore == old.template):
+            return ""
+        return _together(between) if all(rollout.changes for rollout in between) else ""
+
+    @cached_property
+    def _rollouts(self) -> dict[tuple[str, str], list[tuple[int, RolloutValues]]]:
+        """By the workload's cluster and uid, with the generation at which each began."""
+        found = defaultdict(list)
+        history = RowHistory(self._reader, ROLLOUTS, replace(self._filter, selector=()))
+        # A rollout's row can be stamped a moment apart from its workload's.
+        for row in history.changes(Interval(self._moments[0] - SECOND, self._moments[1] + SECOND)):
+            if row.event is Event.ADDED and row.values:
+                uid, _, generation = row.uid.partition("/")
+                found[row.workload.cluster, uid].append((int(generation), row.values))
+        return found
 
     def _is_known(self, about: Workload, row: Row | None, moment: int) -> bool:
         """Whether its state, or else its absence, was observed."""
@@ -117,8 +163,17 @@ def _of_autoscalers(
         yield Difference(found.before, found.after, *targets[found.about], text, found.known)
 
 
-def _words(old: Row | None, new: Row | None) -> str:
-    if not (old and old.values and new and new.values):
-        return "new" if new else "gone"
-    words = wording.any_difference(old.values, new.values)
-    return joined("; ", "deleted and made again" if old.uid != new.uid else "", words)
+def _together(rollouts: Sequence[RolloutValues]) -> str:
+    """Rollouts that followed each other, in words, as if they were one."""
+    changes: dict[str, TemplateChange] = {}
+    for change in (change for rollout in rollouts for change in rollout.field_changes):
+        first = changes.get(change.path, change)
+        changes[change.path] = TemplateChange(change.path, first.before, change.after)
+        # A field that could hold a secret has no values, so it is not known to be back as it was.
+        if first.before == change.after and change.before != change.after:
+            del changes[change.path]
+    writers = {rollout.changedBy for rollout in rollouts}
+    whole = rollouts[-1]._replace(
+        changes=to_json(list(changes.values())), changedBy=writers.pop() if len(writers) == 1 else None
+    )
+    return describe_rollout(whole, _MOST_CHANGES) if changes else ""

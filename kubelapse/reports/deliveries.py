@@ -14,7 +14,14 @@ from kubelapse.config.schedules import ReportSchedule, Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.config.targets import Target
 from kubelapse.exports.csv_format import write_csv
-from kubelapse.exports.deliveries import Delivery, FileDelivery, WindowResult, csv_delivery, file_name
+from kubelapse.exports.deliveries import (
+    Delivery,
+    FileDelivery,
+    WindowResult,
+    csv_delivery,
+    export_deliveries,
+    file_name,
+)
 from kubelapse.history.figures.review import Review, review_of
 from kubelapse.history.resolver import check_filter
 from kubelapse.history.tables.cells import read_cells
@@ -33,7 +40,8 @@ _REPORT = "report"
 
 
 def all_deliveries(settings: Settings) -> Iterator[Delivery]:
-    yield from map(csv_delivery, settings.exports)
+    for schedule in settings.exports:
+        yield from export_deliveries(schedule, settings.targets)
     for report in settings.reports:
         yield from _of_report(report, settings.targets)
 
@@ -78,8 +86,8 @@ class _MailDelivery(Delivery):
         check_filter(reader, report.filter)
         review = _review(reader, report, self._targets, window)
         page, table = ReportPage(review, report.timezone, report.name), io.StringIO(newline="")
-        rows = read_cells(reader, Selection(SUMMARY, report.filter, *window))
-        count = write_csv(table, SUMMARY, rows, report.timezone, report.excel)
+        summary = Selection(SUMMARY, report.filter, *window, labels=report.labels)
+        count = write_csv(table, summary.table, read_cells(reader, summary), report.timezone, report.excel)
         html, files = page.html(), {file_name(report.name, window, ".csv"): table.getvalue().encode()}
         claim = Interval(clock(), clock() + self._sender.longest_try)
         if (reached := progress.claim_window(store, self.name, window, claim)) is None:
@@ -91,5 +99,6 @@ class _MailDelivery(Delivery):
             progress.release_window(store, self.name, window, receipt.reached)
             raise KubelapseError(f"{failure} Check its 'mail'.")
         progress.complete_window(store, self.name, window, "mail://sent", count, clock(), lambda: None)
-        log.info("export %s: %s", self.name, f"{failure} Gave up on them." if failure else "sent")
-        return WindowResult(is_delivered=True, problem=failure)
+        problem = f"{failure} Gave up on them." if failure else ""
+        log.info("export %s: %s", self.name, problem or "sent")
+        return WindowResult(is_delivered=True, problem=problem)

@@ -1,6 +1,6 @@
 """The report's tables. Each shows its few worst rows, beside their figures for the period before."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from itertools import islice
@@ -10,7 +10,7 @@ from kubelapse.base.intervals import total_length
 from kubelapse.base.times import DAY, MINUTE, SECOND, format_duration, format_minutes, to_datetime
 from kubelapse.base.words import counted, listed, percent, shortened
 from kubelapse.history.figures.review import Period, Review
-from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, has_planned_work
+from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, standing_of
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.model.causes.sentences import cause_in_brief, describe_rollout
 from kubelapse.model.datasets.incident import Severity
@@ -74,6 +74,7 @@ class Sections:
         about = [
             *(summary.about for summary in self._now.summaries),
             *(rollout.workload for rollout in self._now.failed_rollouts),
+            *(workload for incident in self._now.incidents for workload in incident.values.affected),
         ]
         self._names = distinct_names(about, len(review.clusters) > 1)
 
@@ -115,7 +116,9 @@ class Sections:
         for cause in sorted({*now, *(before if self._review.can_compare else ())}):
             length, text = figure(now[cause], self._now)
             earlier_length, earlier_text = figure(before[cause], self._before)
-            hit = listed((workload.path for _, _, values in now[cause] for workload in values.affected), 2)
+            hit = listed(
+                (self._names[workload] for _, _, values in now[cause] for workload in values.affected), 2
+            )
             is_critical = any(values.severity == Severity.CRITICAL for _, _, values in now[cause])
             tone = Tone.BROKEN if is_critical else Tone.SHORT
             lines.append(Line(cause, hit, text, earlier_text, (length, earlier_length), tone))
@@ -124,11 +127,10 @@ class Sections:
         )
         count, still = (
             len(self._now.incidents),
-            sum(not incident.values.closed for incident in self._now.incidents),
+            sum(not incident.values.clearSince for incident in self._now.incidents),
         )
-        lead = (
-            f"{counted(count, 'incident')}, {still:,} still open at the end." if count else self._none("None")
-        )
+        ending = f"{still:,} still open at the end" if still else "over by the end"
+        lead = f"{counted(count, 'incident')}, {ending}." if count else self._none("None")
         lead += " " + self._compared(lambda period: len(period.incidents))
         # Causes that only the period before had fill any room that is left.
         causes = sum(map(bool, now.values()))
@@ -152,10 +154,8 @@ class Sections:
         def figure(attainment: Attainment | None) -> str:
             if attainment is None:
                 return UNKNOWN
-            standing, _, _, bounds, _, without = attainment_in_words(attainment)
-            return f"{standing}: {bounds}" + (
-                f" (without planned work: {without})" if has_planned_work(attainment) else ""
-            )
+            words = attainment_in_words(attainment)
+            return f"{words.standing}: {words.figure}" + (f" ({words.note})" if words.note else "")
 
         lines = [
             Line(
@@ -169,16 +169,9 @@ class Sections:
             for attainment in imperfect[:_MOST_ROWS]
             for before in [earlier.get((attainment.name, attainment.about))]
         ]
-        counts = {
-            words: sum(attainment.met is met for attainment in found) for met, words in STANDINGS.items()
-        }
-        lead = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+        counts = Counter(standing_of(attainment.met, attainment.deleted) for attainment in found)
+        lead = ", ".join(f"{counts[words]:,} {words}" for words in STANDINGS if counts[words])
         lead = f"Over this period, {lead}." if found else "None is set for these workloads."
-        lead += (
-            " A range of shares allows for the time that was not observed."
-            if any(attainment.low < attainment.high for attainment in found)
-            else ""
-        )
         return self._section("Targets", lead, ("Allowed loss used", "Capacity"), lines, len(imperfect))
 
     def _by_loss(self, summaries: Sequence[Summary]) -> list[Line]:
@@ -220,7 +213,7 @@ class Sections:
             for workload in self._now.deleted
             if family_of(workload) is family and workload in self._names
         ]:
-            lead += f" Deleted for part of the period, which counts in no figure: {listed(gone, 3)}."
+            lead += f" Deleted, and in no figure from then on: {listed(gone, 3)}."
         return self._section(title, lead, titles, self._by_loss(found), len(found))
 
     def _rollouts(self) -> Section:

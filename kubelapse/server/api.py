@@ -16,7 +16,8 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from kubelapse.answers.export import answer as export
-from kubelapse.answers.printout import MEDIA_TYPE, ZONE_HEADER
+from kubelapse.answers.export import cells_as_json
+from kubelapse.answers.printout import CELLS_MEDIA_TYPE, MEDIA_TYPE, ZONE_HEADER
 from kubelapse.answers.questions import QUESTIONS, ExportQuestion, Question, parse_question
 from kubelapse.answers.reply import printout_of, status_of
 from kubelapse.answers.request import Request
@@ -81,6 +82,10 @@ def _respond(kind: type[Question], request: HttpRequest, served: Served, public_
     # The dashboard's remembered targets are a minute old, and would differ from page to page.
     asked = Request(reader, question, _zone(request), Targets(served.targets.configured))
     if isinstance(question, ExportQuestion):
+        if CELLS_MEDIA_TYPE in request.headers.get("accept", ""):
+            return StreamingResponse(
+                cells_as_json(asked, question), headers=_HEADERS, media_type=CELLS_MEDIA_TYPE
+            )
         pieces = export(asked, question).answer
         return StreamingResponse((text for text, _ in pieces), headers=_HEADERS, media_type="text/csv")
     is_for_command, output = MEDIA_TYPE in request.headers.get("accept", ""), getattr(question, "output", "")

@@ -104,7 +104,7 @@ class Metrics:
                     "state": condition.state,
                 }
                 self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
-        for schedule in read_schedules(reader.store):
+        for schedule in (found for found in read_schedules(reader.store) if not found.is_removed):
             self._add(
                 "kubelapse_export_due_timestamp_seconds",
                 "When the next file is due.",

@@ -60,6 +60,7 @@ class Service:
         self.stopping = threading.Event()
         self._store = store
         self.settings = settings
+        self._settings_file: Path | None = None
         self.served = Served(store, access_to(settings.namespaces), Targets(lambda: self.settings.targets))
         self._recorders = [Recorder(store, client, settings, self.stopping) for client in clients]
         self._pruner = Pruner(store, settings, self.stopping)
@@ -108,6 +109,7 @@ class Service:
         from kubelapse.notifications.leftovers import Leftovers
         from kubelapse.notifications.routing import keep_notifying
 
+        self._settings_file = settings_file
         self._start_work(self.settings)
         if not self._store.is_read_only:
             self._leftovers = Leftovers(self._store, self.settings.notifications)
@@ -139,7 +141,6 @@ class Service:
     def _start_work(self, settings: Settings) -> None:
         """Starts what is new or edited, and stops what is gone. Bad settings raise first."""
         store, wanted = self._store, {work.name: work for work in work_of(self._store, settings)}
-        Scheduler(store, deliveries_of(settings), self.stopping).register()
         for maintenance in settings.maintenance:
             store_windows(store, maintenance)
         for digest in {maintenance.digest for maintenance in self.settings.maintenance} - {
@@ -152,6 +153,8 @@ class Service:
                 # One that is still busy is no danger: the store lets only one deliver each thing.
                 thread.join(_FLUSH_SECONDS)
                 del self._work[name]
+        # Only now, since a schedule's thread takes back the mark that says it was removed.
+        Scheduler(store, deliveries_of(settings), self.stopping).register(self._settings_file)
         for route in {route.name for route in self.settings.notifications} - {
             route.name for route in settings.notifications
         }:

@@ -13,6 +13,11 @@ from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
 from kubelapse.store.schema import export_files, observed, schedules
 
+# Before the settings file of a process that keeps running.
+_RUNNING = "running:"
+# In place of the path of a file that was not written.
+_SKIPPED = ""
+
 
 class ScheduleProgress(NamedTuple):
     """How far a schedule has come. Its next window is from `watermark` to `due`."""
@@ -73,9 +78,9 @@ def note_settings(
     known = {schedule.name for schedule in read_schedules(store) if not schedule.is_removed}
     if not known:
         return
-    should_have = or_(
-        schedules.c.settings_file == file, and_(schedules.c.settings_file.is_(None), literal(keeps_running))
-    )
+    origin = schedules.c.settings_file
+    was_running = or_(origin.is_(None), origin.startswith(_RUNNING))
+    should_have = or_(origin.in_((file, _RUNNING + file)), and_(was_running, literal(keeps_running)))
     absent = schedules.c.name.in_(known - wanted.keys())
     with store.writing() as connection:
         connection.execute(update(schedules).where(absent, should_have).values(removed=now))
@@ -86,7 +91,7 @@ def note_settings(
                 .values(
                     place=place,
                     filters=filters,
-                    settings_file=None if keeps_running else file,
+                    settings_file=_RUNNING + file if keeps_running else file,
                 )
             )
             connection.execute(described)
@@ -123,8 +128,15 @@ def _is_done(name: str) -> ColumnElement[bool]:
     return and_(export_files.c.schedule == name, export_files.c.since < watermark)
 
 
+def skipped_windows(store: Store, name: str) -> list[Interval]:
+    """Those that have no file, since another was in the way. Newest first."""
+    query = select(*export_files.c["since", "until"]).where(_is_done(name), export_files.c.path == _SKIPPED)
+    with store.reading() as connection:
+        return [Interval(*row) for row in connection.execute(query.order_by(export_files.c.since.desc()))]
+
+
 def latest_files(store: Store, name: str, limit: int) -> list[ExportFile]:
-    query = select(*(export_files.c[field] for field in ExportFile._fields)).where(_is_done(name))
+    query = select(*export_files.c[ExportFile._fields]).where(_is_done(name), export_files.c.path != _SKIPPED)
     with store.reading() as connection:
         return [
             ExportFile(*row)
@@ -147,20 +159,22 @@ def complete_window(
     with store.writing() as connection:
         if not _move_past(connection, name, window):
             return False
-        connection.execute(delete(export_files).filter_by(schedule=name, since=window.start))
-        connection.execute(
-            insert(export_files).values(
-                schedule=name, since=window.start, until=window.end, path=path, rows=rows, written=now
-            )
-        )
+        _note_file(connection, name, ExportFile(*window, path, rows, now))
         publish()
         return True
 
 
-def skip_window(store: Store, name: str, window: Interval) -> bool:
+def skip_window(store: Store, name: str, window: Interval, noted_at: int | None) -> bool:
     """Moves the watermark with no file of the schedule's own, unless another process got there first."""
     with store.writing() as connection:
-        return _move_past(connection, name, window)
+        if (has_moved := _move_past(connection, name, window)) and noted_at is not None:
+            _note_file(connection, name, ExportFile(*window, _SKIPPED, 0, noted_at))
+        return has_moved
+
+
+def _note_file(connection: Connection, name: str, file: ExportFile) -> None:
+    connection.execute(delete(export_files).filter_by(schedule=name, since=file.since))
+    connection.execute(insert(export_files).values(schedule=name, **file._asdict()))
 
 
 def is_past(store: Store, name: str, window: Interval) -> bool:
@@ -212,7 +226,9 @@ def is_watching(store: Store) -> bool:
 
 def files_beyond(store: Store, name: str, keep: int, before: int) -> list[str]:
     """The paths of the schedule's files that begin before that time, except for the newest `keep`."""
-    query = select(export_files.c.path).where(_is_done(name), export_files.c.since < before)
+    query = select(export_files.c.path).where(
+        _is_done(name), export_files.c.since < before, export_files.c.path != _SKIPPED
+    )
     with store.reading() as connection:
         return list(connection.scalars(query.order_by(export_files.c.since.desc()).offset(keep)))
 

@@ -142,7 +142,7 @@ schedules = Table(
     Column("dataset", Text),
     Column("place", Text),
     Column("filters", Text),
-    # Set if single runs, as from cron, have the schedule. No process is then there to say that it is wanted.
+    # The settings file that last had the schedule, and whether in a process that keeps running.
     Column("settings_file", Text),
     # When a process started that should have had the schedule, and did not.
     Column("removed", BigInteger),

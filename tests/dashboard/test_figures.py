@@ -100,6 +100,7 @@ def test_latest_changes_reach_past_rows_that_have_nothing_to_tell(stage):
 
 def test_compare_names_a_change_of_any_setting(bare, product):
     admin, namespace = bare.admin, bare.namespace
+    limited = {"name": "main", "image": "app:1", "resources": {"limits": {"memory": "256Mi"}}}
     changes = {
         "paused": ({"spec": {"paused": True}}, "rollouts paused"),
         "recreate": (
@@ -107,9 +108,12 @@ def test_compare_names_a_change_of_any_setting(bare, product):
             "RollingUpdate → Recreate",
         ),
         "labelled": ({"metadata": {"labels": {"team": "shop"}}}, "gained label team=shop"),
-        "slow": ({"spec": {"minReadySeconds": 9}}, "generation 1 → 2"),
+        "limited": (
+            {"spec": {"template": {"spec": {"containers": [limited]}}}},
+            "memory limit none to 256Mi, by tests",
+        ),
     }
-    for name in (*changes, "scaled"):
+    for name in (*changes, "scaled", "touched"):
         objects.add_workload(admin, "deployments", namespace, name)
     objects.add_autoscaler(admin, namespace, "scaled", 1, 5)
     product.run("collect", "--once")
@@ -117,6 +121,8 @@ def test_compare_names_a_change_of_any_setting(bare, product):
     for name, (patch, _) in changes.items():
         admin.patch("deployments", namespace, name, patch)
     admin.patch("horizontalpodautoscalers", namespace, "scaled", {"spec": {"maxReplicas": 9}})
+    # This changes only its generation.
+    admin.patch("deployments", namespace, "touched", {"metadata": {"annotations": {"note": "x"}}})
     product.run("collect", "--once")
 
     rows = shown(product, f"compare?with={before}").rows("From")

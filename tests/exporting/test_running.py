@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sqlite3
+import urllib.request
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -11,8 +12,11 @@ import pytest
 
 from kubelapse.base.times import DAY, wall_clock
 from kubelapse.config.schedules import Schedule
+from kubelapse.config.settings import Settings
 from kubelapse.exports.deliveries import file_name
-from kubelapse.store.schedules import next_window
+from kubelapse.exports.scheduler import Scheduler
+from kubelapse.service.service import Service
+from kubelapse.store.schedules import next_window, read_schedules
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for
 
@@ -88,3 +92,47 @@ def test_serve_ends_at_sigterm_and_frees_the_lease_while_a_download_is_open(long
     assert "Traceback" not in running.log
     with closing(sqlite3.connect(product.store)) as connection:
         assert connection.execute("SELECT DISTINCT lease_holder FROM clusters").fetchall() == [(None,)]
+
+
+def removed(store):
+    return [schedule.name for schedule in read_schedules(store) if schedule.is_removed]
+
+
+def daily(*names):
+    return [{"name": name, "dataset": "scales", "every": "1d", "to": "out"} for name in names]
+
+
+def test_a_schedule_is_seen_to_be_removed_whoever_ran_it_last(stage, store, product):
+    stage.watch(daemonset("agent")).stop()
+    product.configure(exports=daily("a", "b", "c"))
+    product.run("export", "--due")
+
+    product.configure(exports=daily("b", "c"))
+    server = product.serve("--no-collect")
+    assert removed(store) == ["a"]
+    assert 'schedule="a"' not in urllib.request.urlopen(f"{server.url}/metrics").read().decode()
+    server.stop()
+
+    product.configure(exports=daily("c"))
+    product.run("export", "--due")
+    assert removed(store) == ["a", "b"]
+
+    product.configure()
+    product.run("export", "--due", status=2)
+    assert removed(store) == ["a", "b", "c"]
+
+
+def test_a_schedules_last_turn_does_not_take_back_its_removal(stage, store, tmp_path, monkeypatch):
+    def run_forever(scheduler):
+        # As if the edit came just as it began a turn.
+        scheduler._stop.wait(30)
+        scheduler._window(*scheduler._deliveries, wall_clock())
+
+    monkeypatch.setattr(Scheduler, "run_forever", run_forever)
+    service = Service(store, Settings(exports=[daily("a")[0] | {"to": tmp_path}]), [])
+    service.start(None, Settings)
+
+    service._adopt(Settings())
+    service.close()
+
+    assert removed(store) == ["a"]

@@ -12,6 +12,7 @@ from kubelapse.exports.deliveries import csv_delivery
 from kubelapse.model.pipeline.observations import WatchEnded
 from kubelapse.recorder import timekeeping
 from kubelapse.store.conditions import read_conditions
+from tests.dashboard.reading import page
 from tests.product import parse_csv
 from tests.stage import SCOPE, Clock, Stage, daemonset
 
@@ -238,3 +239,19 @@ def test_a_long_window_waits_until_a_silent_connection_would_have_shown(stage, f
     running.run_due()
 
     assert [row["event"] for row in joined(folder)] == ["added", "unobserved"]
+
+
+def test_a_skipped_window_is_promised_no_other_try_and_stays_on_show(stage, folder):
+    running = scheduler(stage, folder, every="1m", keep=1)
+    folder.mkdir()
+    (folder / "all_20260301T000000Z_20260301T000100Z.csv").write_text("someone else's")
+    stage.watch(daemonset("a")).at(MINUTE).apply()
+
+    running.run_due()
+    assert "tried again" not in page(stage, "exports").text
+
+    stage.at(4 * MINUTE).apply()
+    running.run_due()
+    text = page(stage, "exports").text
+    assert "Schedule all skipped 1 window" in text
+    assert "another file had the name Mar 01 00:00:00 to Mar 01 00:01:00" in text

@@ -129,12 +129,16 @@ def test_the_summary_and_a_target(stage, seed, monkeypatch):
             )
 
     [found] = Targets([target]).attainments(reader, EVERYTHING, START + LENGTH * SECOND)
-    seen = [state for state in seconds if isinstance(state, tuple)]
+    seen, last_alive = [], max(second for second, state in enumerate(seconds) if state)
+    for state in seconds[: last_alive + 1]:
+        if state != "gap":
+            # Between two lives it is down, and wants what it last wanted.
+            seen.append(state or (seen[-1][0], 0))
     working, wanted = sum(min(state[:2]) for state in seen), sum(state[0] for state in seen)
-    unknown = seconds.count("gap") * wanted / len(seen)
-    low, high = working / (wanted + unknown), (working + unknown) / (wanted + unknown)
+    whole, unknown = (count * wanted / len(seen) for count in (LENGTH, seconds.count("gap")))
+    low, high = 1 - (wanted - working + unknown) / whole, 1 - (wanted - working) / whole
     assert (found.attained, found.low, found.high) == pytest.approx((working / wanted, low, high), **CLOSE)
-    assert found.met == (True if low >= 0.7 else False if high < 0.7 else None)
+    assert found.met == (False if high < 0.7 else True if low >= 0.7 and seconds[-1] else None)
     assert found.budgetLeftHigh == pytest.approx(1 - (1 - high) / 0.3, abs=0.01)
 
 

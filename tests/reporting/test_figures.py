@@ -21,6 +21,7 @@ from tests.stage import START, Clock, Stage, daemonset
 from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, pod, poll_all, watch_all
 
 HOUR_ONE = ("--since", stamp(START), "--until", stamp(START + HOUR))
+HOURLY = {"name": "a", "every": "1h", "to": "out"}
 
 
 def test_new_nodes_waits_and_their_grace(stage, product):
@@ -190,7 +191,11 @@ def test_targets_show_in_the_metrics_and_on_the_dashboard(targeted, product, vis
         ({"targets": [{"name": "a", "availabilty": 99}]}, "Did you mean 'availability'"),
         ({"reports": [{"name": "a", "every": "1h"}]}, "'to', 'mail' or both"),
         ({"reports": [{"name": "a", "to": "out"}]}, "'cron' or 'every'"),
-        ({"exports": [{"name": "a", "dataset": "audit", "every": "1h", "to": "out"}]}, "cannot export audit"),
+        ({"exports": [HOURLY | {"dataset": "mutes"}]}, "cannot export mutes"),
+        ({"exports": [HOURLY | {"dataset": "audit"}]}, "needs 'workload'"),
+        ({"exports": [HOURLY | {"dataset": "targets", "step": "1m"}]}, "'step' does not apply"),
+        ({"exports": [HOURLY | {"dataset": "nodes", "labels": "team"}]}, "'labels' does not apply"),
+        ({"exports": [HOURLY | {"dataset": "summary", "labels": "team=pay"}]}, "not a label's key"),
         (
             {
                 "reports": [{"name": "a", "every": "1h", "to": "out"}],

@@ -232,5 +232,5 @@ def test_a_deleted_agent_and_a_briefly_observed_autoscaler_are_named(stage, prod
 
     text = hour_two(product)
 
-    assert "Deleted for part of the period, which counts in no figure: ns/agent." in text
+    assert "Deleted, and in no figure from then on: ns/agent." in text
     assert "1 of 1 did, as far as was observed" in text

@@ -294,3 +294,98 @@ def test_a_failure_that_runs_into_the_next_day_is_over_when_it_ends(stage):
     assert [text.partition(",")[0] for text in told(stage.at(72 * HOUR).apply(), EVERYTHING, "pods")] == [
         "1 pod crashed"
     ] * 2
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [
+        ((0, 3, 0, 3), "from 0 up to 3, down to 0 and up to 3"),
+        ((3, 0, 3, 0), "from 3 down to 0, up to 3 and down to 0"),
+        ((0, 3, 1, 3), "from 0 up to 3, down to 1 and up to 3"),
+        ((0, 1, 0, 2, 1, 3), "from 0 up to 1, down to 0 and up to 3"),
+        ((0, 1, 2, 3), "from 0 up to 3"),
+        ((3, 1, 2, 0, 3), "from 3 down to 0 and up to 3"),
+    ],
+)
+def test_folded_counts_hide_no_turn(stage, counts, words):
+    watch_all(stage, deployments=[deployment("web", counts[0])])
+    for minute, available in enumerate(counts[1:], 1):
+        stage.at(minute * MINUTE).change(deployment("web", available), scope=DEPLOYMENTS)
+
+    [line] = told(stage.at(HOUR).apply(), WEB, "counts")
+
+    assert re.sub(r", (falling|00:01).*", "", line) == f"available replicas went {words}"
+
+
+def asking(name, current, desired, **more):
+    record = autoscaler(name, "web", current)
+    return replace(record, values=record.values._replace(desiredReplicas=desired, **more))
+
+
+@pytest.mark.parametrize(
+    ("writer", "statuses", "credited"),
+    [
+        ("unknown", [asking("hpa", 6, 6)], ""),
+        ("unknown", [asking("hpa", 3, 6)], " by its autoscaler hpa"),
+        ("kube-controller-manager", [asking("other", 6, 6), asking("hpa", 3, 6)], " by its autoscaler hpa"),
+        (
+            "kube-controller-manager",
+            [asking("other", 6, 6), asking("hpa", 6, 6)],
+            " by kube-controller-manager",
+        ),
+        ("kube-controller-manager", [asking("hpa", 6, 6, state="unable")], " by kube-controller-manager"),
+        ("kube-controller-manager", [asking("made-later", 6, 6)], " by kube-controller-manager"),
+        ("helm, kube-controller-manager", [asking("hpa", 6, 6)], " by helm, kube-controller-manager"),
+    ],
+)
+def test_an_autoscaler_that_only_follows_a_scaling_is_not_credited(stage, writer, statuses, credited):
+    watch_all(stage, deployments=[deployment("web", 3)])
+    stage.watch(asking("hpa", 3, 3), asking("other", 3, 3), scope=AUTOSCALERS)
+    stage.at(10 * MINUTE).change(deployment("web", 3, 6, scaledBy=writer), scope=DEPLOYMENTS)
+    for second, status in enumerate(statuses, 1):
+        stage.at(10 * MINUTE + second * SECOND).change(status, scope=AUTOSCALERS)
+
+    assert told(stage.at(HOUR).apply(), WEB, "scaling") == [f"scaled from 3 to 6{credited}"]
+
+
+def test_a_timeline_that_is_cut_gives_no_wrong_start_or_length(stage):
+    watch_replicas(stage, [deployment("web", 3)], [replica("web", "a", "n1")]).watch(scope=AUTOSCALERS)
+    stage.at(MINUTE).change(replica("web", "a", "n1", "Error"), scope=POD_SCOPE)
+    stage.at(2 * MINUTE).lose_watch(AUTOSCALERS)
+    for minute in range(3, 30):
+        stage.at(minute * MINUTE).change(deployment("web", 2 + minute % 2), scope=DEPLOYMENTS)
+    stage.at(30 * MINUTE).change(replica("web", "a", "n1"), scope=POD_SCOPE).watch(scope=AUTOSCALERS)
+    for minute, available in ((60, 1), (61, 3)):
+        stage.at(minute * MINUTE).change(deployment("web", available), scope=DEPLOYMENTS)
+    reader, span = (
+        Reader(stage.store, FULL_ACCESS, stage.at(2 * HOUR).apply().clock),
+        Interval(START, stage.clock()),
+    )
+
+    whole, cut = (set(timeline_of(reader, WEB, span, most_rows)) for most_rows in (0, 10))
+
+    assert {entry.type for entry in whole & cut} >= {"gap", "counts"}
+    others = sorted(cut - whole)
+    assert [((entry.time - START) // MINUTE, entry.end, entry.type) for entry in others] == [
+        (22, None, "gap"),
+        (29, None, "counts"),
+        (30, None, "pods"),
+    ]
+    assert others[-1].text == "1 pod crashed (up to this time; its start is in the CSV)"
+
+
+def test_a_rollout_on_a_hundred_nodes_is_told_whole_on_the_page(stage):
+    names = [f"n{number}" for number in range(100)]
+    pods = [pod("agent", name) for name in names]
+    watch_all(stage, daemonsets=[daemonset("agent", 100, 100)], nodes=map(node, names), pods=pods)
+    for minute, failure in enumerate(("Terminating", "NotStarted", "ContainerCreating", "Error", None), 1):
+        stage.at(minute * 2 * MINUTE).change(
+            *(pod("agent", name, failure) for name in names), scope=POD_SCOPE
+        )
+
+    shown = page(stage.at(HOUR).apply(), f"daemonsets?workload=ns/agent&since={stamp(START + SECOND)}")
+
+    assert any(
+        re.match("Mar 01 00:02:00 .* 100 pods took long to stop", row) for row in shown.rows("What happened")
+    )
+    assert "in the CSV" not in shown.text

@@ -6,13 +6,21 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from kubelapse.base.words import counted
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.view import View
 from kubelapse.history.collecting import conditions_in
 from kubelapse.history.page_url import PageUrl
 from kubelapse.model.conditions import Job, JobKind
 from kubelapse.model.datasets.catalog import OVER_TIME
-from kubelapse.store.schedules import ExportFile, ScheduleProgress, latest_files, read_schedules
+from kubelapse.model.datasets.scale import SCALES
+from kubelapse.store.schedules import (
+    ExportFile,
+    ScheduleProgress,
+    latest_files,
+    read_schedules,
+    skipped_windows,
+)
 
 _MOST_FILES = 5
 _OVERDUE_AFTER = 60_000
@@ -40,6 +48,9 @@ def parts(view: View) -> Iterator[Markup]:
 
 def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Markup:
     files = latest_files(view.reader.store, schedule.name, _MOST_FILES)
+    # Once its rows have left the history, nothing can be done about one.
+    horizon = view.reader.horizon(SCALES.name)
+    skipped = [span for span in skipped_windows(view.reader.store, schedule.name) if span.end > horizon]
     is_overdue = schedule.due + _OVERDUE_AFTER < view.reader.now
     if schedule.is_removed:
         state = markup.badge("idle", "removed from the settings")
@@ -47,6 +58,8 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
         state = markup.badge("failing")
     elif is_overdue:
         state = markup.badge("warning", "overdue")
+    elif skipped:
+        state = markup.badge("warning", f"skipped {counted(len(skipped), 'window')}")
     else:
         state = markup.badge("ok") if files else markup.badge("waiting", "has not run yet")
     forget = markup.code(f"kubelapse export --forget {shlex.quote(schedule.name)}")
@@ -55,6 +68,9 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
         "To": schedule.place,
         "Filters": schedule.filters is not None and (schedule.filters or "none"),
         "Last run": view.clock(files[0].written) if files else "none yet",
+        "Skipped, since another file had the name": "; ".join(
+            " to ".join(map(view.clock, span)) for span in skipped[:_MOST_FILES]
+        ),
     }
     if schedule.is_removed:
         facts["To take it off this page"] = forget
@@ -67,7 +83,7 @@ def _schedule(view: View, schedule: ScheduleProgress, failure: str | None) -> Ma
     )
     return markup.section(
         markup.joined((f"Schedule {schedule.name} ", state)),
-        markup.notice("failing", failure, "It will be tried again.") if failure else None,
+        markup.notice("failing", failure) if failure else None,
         markup.facts(facts),
         markup.table(("Latest files", "From", "To", "#Rows"), rows) if files else None,
     )

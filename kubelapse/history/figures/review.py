@@ -15,6 +15,7 @@ from kubelapse.history.incidents.incident import Incident, time_seen
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import ALL_INPUTS, Observed
 from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.history.workloads.rollout_outcomes import in_hindsight
 from kubelapse.incidents.rules import stuck_rollout
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
@@ -40,7 +41,7 @@ class Period(NamedTuple):
     summaries: list[Summary]
     # Of all workloads together.
     totals: Totals
-    # Those that were deleted for some of the period.
+    # Those that were gone at its end.
     deleted: list[Workload]
     incidents: list[Incident]
     # By incident id, when in the period its cause was seen.
@@ -93,14 +94,14 @@ def review_of(
 
 
 def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Target]) -> Period:
-    extras = Extra.SCALING | (Extra.LABELS if any(target.selector for target in targets) else Extra.NONE)
-    tallies = list(Tallier(reader, filter, extras).tallies([span]))
-    incidents = IncidentHistory(reader, filter).during(*span)
+    labels = Extra.LABELS if any(target.selector for target in targets) else Extra.NONE
+    tallies = list(Tallier(reader, filter, Extra.SCALING | Extra.VERDICT | labels).tallies([span]))
+    incidents = IncidentHistory(reader, filter).during(*span, at_worst=True)
     return Period(
         span,
         list(summed_up(tallies, filter.selector, IncidentCounter(reader, filter, span).until(span.end))),
         Totals.of(tally.totals(filter.selector) for tally in tallies),
-        [tally.workload for tally in tallies if tally.totals(filter.selector).absent],
+        [tally.workload for tally in tallies if tally.deleted and tally.totals(filter.selector).has_existed],
         incidents,
         {number: time_seen(reader, cluster, values, span) for number, cluster, values in incidents},
         worst_first(
@@ -122,7 +123,7 @@ def _rollouts(
         for workload in {part.workload for part in values.all_parts if part.type == stuck_rollout.RULE.type}:
             stuck[workload].append(values.opened)
     begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
-    for row in RowHistory(reader, ROLLOUTS, filter).rows(*span):
+    for row in in_hindsight(reader, RowHistory(reader, ROLLOUTS, filter).rows(*span), span.start):
         if not row.values:
             continue
         begun += row.event is Event.ADDED

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import Selector, selects
 from kubelapse.base.times import format_duration
-from kubelapse.base.words import percent
+from kubelapse.base.words import joined, percent
 from kubelapse.config.targets import Target
 from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
 from kubelapse.history.rows.observed import Answer, Observed
@@ -20,8 +21,7 @@ from kubelapse.store.reader import Reader
 # An answer serves again until it is this many times as old as it took to work out.
 _REUSE = 20
 # Worst first.
-STANDINGS = {False: "missed", None: "not proven", True: "met"}
-COLUMNS = ("State", "Wanted", "Attained", "Low to high", "Budget left", "Without planned work")
+STANDINGS = ("missed", "not proven", "met", "deleted")
 
 # Each with the labels that its workload had in the window.
 _Found = list[tuple[Attainment, tuple[str, ...]]]
@@ -72,7 +72,7 @@ class Targets:
 
 def _over_window(reader: Reader, target: Target, filter: Filter, end: int) -> _Found:
     chosen = reader.resolved(target.filter)
-    tallies = Tallier(reader, replace(filter, search=""), Extra.LABELS).tallies(
+    tallies = Tallier(reader, replace(filter, search=""), Extra.LABELS | Extra.VERDICT).tallies(
         [Interval(end - target.window, end)]
     )
     return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, chosen, [tally])]
@@ -82,7 +82,7 @@ def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
     return sorted(
         found,
         key=lambda attainment: (
-            list(STANDINGS).index(attainment.met),
+            STANDINGS.index(standing_of(attainment.met, attainment.deleted)),
             attainment.high - attainment.target,
             attainment.name,
             attainment.about,
@@ -97,7 +97,8 @@ def judged(
     for tally in tallies:
         workload = tally.workload
         if filter.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
-            low, high, met = _standing(totals, target)
+            length = tally.window.end - tally.window.start
+            low, high, met = _standing(totals, length, target, tally.deleted)
             unplanned = totals.without_planned_work()
             left = (
                 round((bound - target.share) / (1 - target.share), 4) if target.share < 1 else None
@@ -119,49 +120,69 @@ def judged(
                 tally.window.start,
                 tally.window.end,
                 unplanned.capacity,
-                *_standing(unplanned, target),
+                *_standing(unplanned, length - totals.planned, target, tally.deleted),
+                tally.deleted,
             )
 
 
-def _standing(totals: Totals, target: Target) -> tuple[float, float, bool | None]:
-    low, high = _bounds(totals)
-    return low, high, True if low >= target.share else False if high < target.share else None
+def _standing(
+    totals: Totals, length: int, target: Target, deleted: int | None
+) -> tuple[float, float, bool | None]:
+    low, high = _bounds(totals, max(length, totals.observed + totals.unknown, 1))
+    return low, high, False if high < target.share else True if low >= target.share and not deleted else None
 
 
-def _bounds(totals: Totals) -> tuple[float, float]:
-    """While it was not observed, it is taken to have wanted as many replicas as it did on average."""
+def _bounds(totals: Totals, length: int) -> tuple[float, float]:
+    """Its losses as a share of the whole window, in all of which it is taken to have wanted its average."""
     if not totals.needed:
-        return (0.0 if totals.unknown else 1.0), 1.0
-    working, unknown = totals.working * totals.observed, totals.needed * totals.unknown
-    whole = totals.needed * totals.observed + unknown
-    return share(working, whole), share(working + unknown, whole)
+        return share(length - totals.unknown, length), 1.0
+    whole, lost = totals.needed * length, (totals.needed - totals.working) * totals.observed
+    return share(whole - lost - totals.needed * totals.unknown, whole), share(whole - lost, whole)
 
 
-def has_planned_work(found: Attainment) -> bool:
-    return (found.low, found.high) != (found.lowWithoutPlanned, found.highWithoutPlanned)
+def standing_of(met: bool | None, deleted: int | None) -> str:
+    return "missed" if met is False else "deleted" if deleted else "met" if met else "not proven"
 
 
-def attainment_in_words(found: Attainment) -> tuple[str, ...]:
-    """One for each of `COLUMNS`."""
-    attained = (
-        percent(found.attained, 3)
-        if found.attained is not None
-        else "unknown"
-        if found.low < found.high
-        else "none wanted"
-    )
-    bounds = dict.fromkeys(percent(bound, 3) for bound in (found.low, found.high))
-    left = dict.fromkeys(
-        "none allowed" if budget is None else "overspent" if budget < 0 else percent(budget, 0)
-        for budget in (found.budgetLeftLow, found.budgetLeftHigh)
+class AttainmentWords(NamedTuple):
+    standing: str
+    figure: str
+    wanted: str
+    budget: str
+    # What else bears on the verdict. Mostly empty.
+    note: str
+
+
+def attainment_in_words(found: Attainment) -> AttainmentWords:
+    standing = standing_of(found.met, found.deleted)
+    without = found.attainedWithoutPlanned, found.lowWithoutPlanned, found.highWithoutPlanned
+    note = joined(
+        "; ",
+        f"{percent(found.low, 3)} to {percent(found.high, 3)} with the time that was not observed"
+        if standing == "not proven"
+        else "",
+        f"without planned work: {_figure(*without)}, {standing_of(found.metWithoutPlanned, found.deleted)}"
+        if (found.low, found.high) != without[1:]
+        else "",
+        "since deleted" if found.deleted and standing != "deleted" else "",
     )
     wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"
-    unplanned = dict.fromkeys(
-        percent(bound, 3) for bound in (found.lowWithoutPlanned, found.highWithoutPlanned)
+    return AttainmentWords(
+        standing, _figure(found.attained, found.low, found.high), wanted, _budget(found), note
     )
-    without = (
-        f"{' to '.join(unplanned)}, {STANDINGS[found.metWithoutPlanned]}"
-        if has_planned_work(found)
-        else "the same"
-    )
-    return STANDINGS[found.met], wanted, attained, " to ".join(bounds), " to ".join(left), without
+
+
+def _figure(attained: float | None, low: float, high: float) -> str:
+    if attained is None:
+        return "unknown" if low < high else "none wanted"
+    # A young workload is judged by the whole window, and its figure must not contradict that.
+    return percent(max(attained, low), 3)
+
+
+def _budget(found: Attainment) -> str:
+    if found.budgetLeftLow is None or found.budgetLeftHigh is None:
+        return "none allowed"
+    if found.budgetLeftHigh < 0:
+        return "overspent"
+    least, most = percent(found.budgetLeftLow, 0), percent(found.budgetLeftHigh, 0)
+    return most if least == most else f"at least {least}" if found.budgetLeftLow >= 0 else f"at most {most}"

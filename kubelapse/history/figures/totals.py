@@ -1,7 +1,7 @@
 """Adds up each workload's time: how long it was observed, available, down or at a bound."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import Selector, selects
+from kubelapse.history.figures.lives import down_between_lives, first_start
 from kubelapse.history.figures.muted_time import Muted, MutedTime
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import Series, without_repeats
@@ -54,6 +55,7 @@ class Context(NamedTuple):
     lost: int | None = None
     bounds: Bounds | None = None
     muted: Muted | None = None
+    is_starting: bool | None = None
 
 
 class Extra(Flag):
@@ -65,6 +67,12 @@ class Extra(Flag):
     SCALING = auto()
     # Ready and misscheduled pods, and requests.
     DETAILS = auto()
+    # A workload that was deleted and made again was down in between.
+    LIVES = auto()
+    # A new workload's first start costs nothing.
+    STARTS = auto()
+    # What a target or a report is judged by.
+    VERDICT = LIVES | STARTS
 
 
 @dataclass(slots=True)
@@ -73,8 +81,6 @@ class Totals:
 
     observed: int = 0
     unknown: int = 0
-    # After a deletion.
-    absent: int = 0
     # With all that it wanted, and with none.
     available: int = 0
     down: int = 0
@@ -125,13 +131,14 @@ class Totals:
 
     def add(self, state: RawRow, length: int, context: Context) -> None:
         _, wanted, working, *details = state
-        counted, lost, bounds, muted = context
+        counted, lost, bounds, muted, is_starting = context
         self.has_existed = True
         if counted and wanted is not None:
             wanted, working, _ = counted
         if wanted is None or working is None:
             self.unknown += length
             return
+        working = wanted if is_starting else working
         needed = wanted + (lost or 0)
         self.observed += length
         self.available += length if working >= wanted and not lost else 0
@@ -172,6 +179,8 @@ class Tally(NamedTuple):
     workload: Workload
     window: Interval
     by_labels: Mapping[str, Totals]
+    # When it was deleted, if it was gone at the end of the last window.
+    deleted: int | None
 
     def totals(self, selector: Selector = ()) -> Totals:
         chosen = [
@@ -199,12 +208,33 @@ class Tallier:
             fields: tuple[str, ...] = ("labels",) if Extra.LABELS in self._extras else ()
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
             for track, unseen in RowHistory(self._reader, dataset, self._filter).tracks(fields, span):
-                workload = track.workload
-                own = (by_workload.get(workload, ()) for by_workload in (findings, losses, bounds))
-                context = [(span.start, Context()), *_contexts(*own, muted.of(workload))]
+                workload, first_seen = track.workload, track.times[0]
+                own = [by_workload.get(workload, ()) for by_workload in (findings, losses, bounds)]
+                starting: Series[bool] = ()
+                if Extra.STARTS in self._extras and self._was_seen_made(track, unseen, span):
+                    starting = list(
+                        zip(first_start(track, findings.get(workload, ())), (True, None), strict=True)
+                    )
+                if Extra.LIVES in self._extras and None in track.states[:-1]:
+                    track = down_between_lives(track, self._history_of(workload).unobserved)
+                    # The track now has the later gaps.
+                    unseen = [gap for gap in unseen if gap.start < first_seen]
+                context = [(span.start, Context()), *_contexts(*own, muted.of(workload), starting)]
                 for window in windows:
                     if by_labels := self._count(track, unseen, context, window):
-                        yield Tally(workload, window, by_labels)
+                        yield Tally(
+                            workload, window, by_labels, None if track.states[-1] else track.times[-1]
+                        )
+
+    def _history_of(self, workload: Workload) -> RowHistory:
+        return RowHistory(self._reader, family_of(workload).dataset, Filter(workload=workload))
+
+    def _was_seen_made(self, track: Track, unseen: Sequence[Interval], span: Interval) -> bool:
+        first_seen = track.times[0]
+        if first_seen <= span.start or any(gap.start < first_seen for gap in unseen):
+            return False
+        # The first list can be stamped a moment after a span that starts with it.
+        return not self._history_of(track.workload).follows_gap(first_seen)
 
     def _count(
         self,
@@ -223,8 +253,6 @@ class Tallier:
             for state, length in _lengths(track, start, end).items():
                 if state and length:
                     by_labels[state[0]].add(state, length, beside)
-                elif length:
-                    by_labels[next(filter(None, track.states), ["{}"])[0]].absent += length
         for start, end in unseen:
             if (length := min(end, window.end) - max(start, window.start)) > 0:
                 labels = next(
@@ -269,7 +297,7 @@ class Tallier:
 
     def _bounds(self, span: Interval) -> dict[Workload, Series[Bounds]]:
         """By the workload that it scales, an autoscaler's minimum and maximum."""
-        reader, found = self._reader, defaultdict[Workload, list[tuple[int, Bounds | None]]](list)
+        reader, found = self._reader, defaultdict[Workload, list[tuple[Interval, Bounds]]](list)
         known = [source.resource for source in reader.sources.values()]
         for track, _ in RowHistory(reader, AUTOSCALERS, surroundings(self._filter)).tracks(
             _AUTOSCALER_FIELDS, span, seldom_change=True
@@ -281,17 +309,28 @@ class Tallier:
                     target = scale_target(
                         track.workload._replace(apiGroup=group, kind=kind, name=name), known
                     )
-                    found[target] += [(start, (bounds[0], bounds[1])), (end, None)]
-        # Where one autoscaler follows another, the end of the first must come before the start of the second.
-        return {
-            target: sorted(own, key=lambda point: (point[0], bool(point[1]))) for target, own in found.items()
-        }
+                    found[target].append((Interval(start, end), (bounds[0], bounds[1])))
+        return {target: list(_tightest(own)) for target, own in found.items()}
+
+
+def _tightest(stretches: Sequence[tuple[Interval, Bounds]]) -> Iterator[tuple[int, Bounds | None]]:
+    """A workload can have several autoscalers at once, as while one replaces another."""
+    holding: Counter[Bounds] = Counter()
+    edges = (edge for (start, end), bounds in stretches for edge in ((start, bounds, 1), (end, bounds, -1)))
+    for time, same in groupby(sorted(edges), itemgetter(0)):
+        for _, bounds, step in same:
+            holding[bounds] += step
+        holding = +holding
+        yield (
+            time,
+            (max(least for least, _ in holding), min(most for _, most in holding)) if holding else None,
+        )
 
 
 def totals_of(reader: Reader, workload: Workload, span: Interval) -> Totals:
     """The workload's time in the range, added up."""
     span = Interval(span.start, min(span.end, reader.now))
-    tallier = Tallier(reader, Filter(workload=workload), Extra.NONE)
+    tallier = Tallier(reader, Filter(workload=workload), Extra.LIVES)
     return Totals.of(tally.totals() for tally in (tallier.tallies([span]) if span.start < span.end else ()))
 
 

@@ -1,7 +1,7 @@
 """Incidents: the recorded ones, those that gaps amount to, and which of them are muted."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
@@ -44,9 +44,16 @@ class IncidentHistory(RowHistory[IncidentValues]):
     def open_at(self, moment: int) -> list[Incident]:
         return self._ranked(self.state_at(moment), moment)
 
-    def during(self, since: int, until: int) -> list[Incident]:
-        last = {row.object_id: row for row in self.rows(since, until)}
-        return self._ranked(list(last.values()), min(until - 1, self._reader.now))
+    def during(self, since: int, until: int, at_worst: bool = False) -> list[Incident]:
+        """Those that have cleared are summed up, and with `at_worst` those that go on as well."""
+        end, rows = min(until - 1, self._reader.now), defaultdict[int, list[IncidentRow]](list)
+        for row in self.rows(since, until):
+            rows[row.object_id].append(row)
+        for own in rows.values():
+            if (last := own[-1].values) and not last.closed and (at_worst or last.clearSince):
+                states = [(row.time, row.values) for row in own if row.values]
+                own[-1] = own[-1]._replace(values=_summed_up(last, end, states))
+        return self._ranked([own[-1] for own in rows.values()], end)
 
     def whole(self, incident_id: str) -> Incident | None:
         """The incident, summed up even if it is still open."""

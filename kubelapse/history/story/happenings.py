@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter
 
 from kubelapse.base.intervals import Interval, united
 from kubelapse.base.times import MINUTE, SECOND, format_duration
@@ -16,7 +16,7 @@ from kubelapse.history.story import wording
 from kubelapse.history.story.folding import Happening, Topic
 from kubelapse.history.workloads.scaling import target_of
 from kubelapse.model.causes.sentences import AUTOSCALER_WRITER, describe_readings, describe_rollout
-from kubelapse.model.datasets.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
 from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues
 from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.datasets.placement import CoverageValues
@@ -122,16 +122,23 @@ def _of_workload(before: WorkloadValues, after: WorkloadValues, row: Row, late: 
 
 
 def _of_rollout(before: object, after: RolloutValues, row: Row) -> Iterator[Happening]:
+    noun = "rollback" if after.isRollback else "rollout"
     if row.event is Event.ADDED:
         began = "began" if after.started else "was found under way"
-        noun = "rollback" if after.isRollback else "rollout"
         text = f"a {noun} {began}: {describe_rollout(after, _MOST_CHANGES)}"
         yield Happening(row.time, row.workload, Topic.ROLLOUT, text, shared="began a rollout")
     outcome = before.outcome if isinstance(before, RolloutValues) else Outcome.PROGRESSING
     if after.outcome != outcome and (ending := _ENDINGS.get(after.outcome)):
-        took = f" after {format_duration(row.time - after.started)}" if after.started else ""
-        text = f"the rollout {ending}{_IN_A_GAP if after.is_over and not after.ended else took}"
+        text = f"the {noun} {ending}{_time_taken(outcome, after, row.time)}"
         yield Happening(row.time, row.workload, Topic.ROLLOUT, text, ending, f"had a rollout that {ending}")
+
+
+def _time_taken(outcome_before: str, rollout: RolloutValues, time: int) -> str:
+    if outcome_before == Outcome.COMPLETE:
+        return f" {format_duration(time - rollout.ended)} after it finished" if rollout.ended else ""
+    if rollout.is_over and not rollout.ended:
+        return _IN_A_GAP
+    return f" after {format_duration(time - rollout.started)}" if rollout.started else ""
 
 
 def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happening]:
@@ -155,21 +162,37 @@ def _with_autoscalers(reader: Reader, found: Sequence[Happening]) -> list[Happen
     for row in RowHistory(reader, AUTOSCALERS, near).changes(span):
         # One that is off or unable reports a zero that it never asked for.
         if (values := row.values) and values.desiredReplicas >= values.minReplicas:
-            why = joined(": ", row.workload.name, describe_readings(values.readings))
-            asked[target_of(reader, row.workload, values), values.desiredReplicas].append((row.time, why))
+            asked[target_of(reader, row.workload, values), values.desiredReplicas].append(row)
 
     def explained(happening: Happening) -> Happening:
         before, after = (getattr(state, "specReplicas", 0) for state in happening.states)
         rows = asked[happening.about, after]
         # It writes its status just after it scales, but the two watches can arrive in either order.
-        index = bisect_left(rows, happening.time - 5 * SECOND, key=itemgetter(0))
-        if index == len(rows) or rows[index][0] > happening.time + MINUTE:
-            return happening
-        return happening._replace(
-            text=f"scaled from {before:,} to {after:,} by its autoscaler {rows[index][1]}"
+        first, last = (
+            bisect_left(rows, happening.time + by, key=attrgetter("time")) for by in (-5 * SECOND, MINUTE)
         )
+        is_by_one = getattr(happening.states[1], "scaledBy", "") == AUTOSCALER_WRITER
+        if not ((row := _author(rows[first:last], before, is_by_one)) and row.values):
+            return happening
+        why = joined(": ", row.workload.name, describe_readings(row.values.readings))
+        late = _IN_A_GAP if happening.text.endswith(_IN_A_GAP) else ""
+        return happening._replace(text=f"scaled from {before:,} to {after:,} by its autoscaler {why}{late}")
 
     return [explained(happening) if may_be_automatic(happening) else happening for happening in found]
+
+
+def _author(
+    rows: Sequence[Row[AutoscalerValues]], before: int, is_by_an_autoscaler: bool
+) -> Row[AutoscalerValues] | None:
+    """The row of the autoscaler that scaled. One that only follows also comes to desire the new number."""
+    if own := next((row for row in rows if row.values and row.values.currentReplicas == before), None):
+        return own
+    # A poll misses that status. The writer then has to do, if only one autoscaler can have been it.
+    new = {row.object_id for row in rows if row.event is Event.ADDED}
+    able = [
+        row for row in rows if row.object_id not in new and row.values and row.values.state != Scaling.UNABLE
+    ]
+    return able[0] if is_by_an_autoscaler and len({row.object_id for row in able}) == 1 else None
 
 
 def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
+from typing import cast
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY
@@ -17,6 +18,7 @@ from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import happenings
 from kubelapse.history.story.folding import QUIET, Happening, Topic, folded
 from kubelapse.history.story.pod_failures import pod_failures
+from kubelapse.history.workloads.rollout_outcomes import RolloutRow, in_hindsight
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.node import NODES
@@ -33,29 +35,51 @@ _OF_WORKLOADS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, ROLLOUTS)
 # Among unrelated workloads, scalings, rollouts and counts at the same time have nothing in common.
 _ALWAYS_ACROSS = (Topic.NODE, Topic.CHANGE, Topic.PODS)
 _ALL_ACROSS = tuple(Topic)
+_NEVER_CUT = (Topic.ROLLOUT, Topic.INCIDENT, Topic.GAP)
 _ROWS_AT_ONCE, _MOST_PAGES = 200, 5
 # An object with this many rows of one page is read no further, so that it crowds out no other.
 _BUSY = 20
 
 
 def timeline_of(reader: Reader, filter: Filter, span: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
-    """Oldest first. If a workload or node changed more than `most_rows` times, the range starts later."""
+    """Oldest first. It reads only the last `most_rows` changes of a workload or node."""
     span = past_part(reader, span)
     busiest: Sequence[Dataset] = (PLACEMENTS, *WORKLOAD_DATASETS) if filter.node is None else (PLACEMENTS,)
+    cut = span.start
     for dataset in busiest if most_rows else ():
-        if len(latest := RowHistory(reader, dataset, filter).latest_changes(*span, most_rows)) == most_rows:
-            span = Interval(max(latest[-1].time - 1, span.start), span.end)
-    return Answer(narrate(reader, filter, span), Observed(reader, INPUTS, filter, span))
+        latest = RowHistory(reader, dataset, filter).latest_changes(cut, span.end, most_rows)
+        cut = latest[-1].time if len(latest) == most_rows else cut
+    entries = narrate(reader, filter, span, cut)
+    if cut > span.start:
+        cluster = filter.workload.cluster if filter.workload else next(iter(filter.clusters), "")
+        text = "of the time before this, only rollouts, incidents and gaps are listed; the rest is in the CSV"
+        notice = TimelineEntry(cut, None, Topic.GAP.value, cluster, "", "", "", "", cluster, text)
+        entries = iter(
+            sorted((notice, *(_from_cut(entry, cut) for entry in entries)), key=attrgetter("time"))
+        )
+    return Answer(entries, Observed(reader, INPUTS, filter, span))
 
 
-def narrate(reader: Reader, filter: Filter, span: Interval) -> Iterator[TimelineEntry]:
-    """Oldest first. With no workload or node it reads a day or two at a time, and no line folds more."""
+def _from_cut(entry: TimelineEntry, cut: int) -> TimelineEntry:
+    """A line that may have begun before the cut has no known start, and so no length."""
+    if entry.end and entry.time < cut + QUIET and entry.type not in _NEVER_CUT:
+        text = f"{entry.text} (up to this time; its start is in the CSV)"
+        return entry._replace(time=entry.end, end=None, text=text)
+    return entry
+
+
+def narrate(reader: Reader, filter: Filter, span: Interval, cut: int = 0) -> Iterator[TimelineEntry]:
+    """Oldest first. With no workload or node it reads a day or two at a time, and no line folds more.
+
+    Of one workload or node, it reads only rollouts, incidents and gaps before `cut`.
+    """
+    recent = Interval(max(span.start, cut), span.end)
     if filter.node is not None:
-        yield from folded(_of_node(reader, filter, span), _ALL_ACROSS)
+        yield from folded((*_of_node(reader, filter, recent), *_around(reader, filter, span)), _ALL_ACROSS)
     elif filter.workload:
-        found = _of_workloads(reader, filter, span)
+        found = _of_workloads(reader, filter, span, cut)
         yield from folded(
-            (*found, *_of_nodes_behind(reader, found, span), *_around(reader, filter, span)), _ALL_ACROSS
+            (*found, *_of_nodes_behind(reader, found, recent), *_around(reader, filter, span)), _ALL_ACROSS
         )
     else:
         start = min(max(span.start, history_start(reader, filter)), span.end)
@@ -113,11 +137,21 @@ def filter_for(incident: Incident) -> Filter:
     return Filter((incident.cluster,), () if "" in namespaces else tuple(namespaces), names=tuple(names))
 
 
-def _changes(reader: Reader, datasets: Iterable[Dataset], filter: Filter, span: Interval) -> list[Happening]:
-    histories = [RowHistory(reader, dataset, filter) for dataset in datasets]
-    return happenings.of_steps(
-        reader, ((history, history.steps(history.changes(span), span.start)) for history in histories)
-    )
+def _changes(
+    reader: Reader, datasets: Iterable[Dataset], filter: Filter, span: Interval, cut: int = 0
+) -> list[Happening]:
+    steps = []
+    for dataset in datasets:
+        history = RowHistory(reader, dataset, filter)
+        start = span.start if dataset is ROLLOUTS else max(span.start, cut)
+        steps.append((history, _steps(reader, history, history.changes(Interval(start, span.end)), start)))
+    return happenings.of_steps(reader, steps)
+
+
+def _steps(reader: Reader, history: RowHistory, rows: Iterable[Row], since: int) -> Iterator[happenings.Step]:
+    if history.dataset is ROLLOUTS:
+        rows = in_hindsight(reader, cast("Iterable[RolloutRow]", rows), since)
+    return history.steps(rows, since)
 
 
 def _failures(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
@@ -128,14 +162,14 @@ def _failures(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happen
         yield from (happening._replace(about=filter.workload or happening.about) for happening in found)
 
 
-def _of_workloads(reader: Reader, filter: Filter, span: Interval) -> list[Happening]:
-    return [*_changes(reader, _OF_WORKLOADS, filter, span), *_failures(reader, filter, span)]
+def _of_workloads(reader: Reader, filter: Filter, span: Interval, cut: int = 0) -> list[Happening]:
+    recent = Interval(max(span.start, cut), span.end)
+    return [*_changes(reader, _OF_WORKLOADS, filter, span, cut), *_failures(reader, filter, recent)]
 
 
 def _of_node(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
     yield from _changes(reader, [NODES], Filter(filter.clusters, node=filter.node), span)
     yield from _failures(reader, filter, span)
-    yield from _around(reader, filter, span)
 
 
 def _around(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
@@ -175,7 +209,7 @@ def latest_lines(reader: Reader, filter: Filter, span: Interval, limit: int) -> 
                 by_start[max(busy.get(row.object_id, reached), reached)].append(row)
                 if row.object_id in busy:
                     cuts[row.workload] = max(cuts.get(row.workload, 0), busy[row.object_id])
-        steps += [(history, history.steps(own, start)) for start, own in by_start.items()]
+        steps += [(history, _steps(reader, history, own, start)) for start, own in by_start.items()]
     entries = folded(happenings.of_steps(reader, steps), _ALWAYS_ACROSS)
     shown = []
     for entry in sorted(entries, key=lambda entry: entry.end or entry.time)[-limit:]:

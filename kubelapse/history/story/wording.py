@@ -31,13 +31,14 @@ _AUTOSCALER_FIELDS = ("minReplicas", "maxReplicas", "targetKind", "targetName", 
 _FIELDS = {dataset.values_type: dataset.fields for dataset in DATASETS.values()}
 # These only repeat what other fields say.
 _FOLLOWERS = (
-    *("observedGeneration", "numberUnavailable", "currentReplicas", "desiredReplicas", "metrics"),
+    *("generation", "observedGeneration", "collisionCount", "numberUnavailable"),
+    *("currentReplicas", "desiredReplicas", "metrics"),
     *("cpuRequest", "memoryRequest", "cordoned", "kubeletVersion"),
 )
 
 
-def difference(before: object, after: object) -> str:
-    """How two values of one dataset differ. Empty if it is not worth saying."""
+def difference(before: object, after: object, rollout: str = "") -> str:
+    """How two values of one dataset differ, if that is worth saying. `rollout` is how templates do."""
     match before, after:
         case NodeValues() as old_node, NodeValues() as node:
             return "; ".join(text for text, _ in node_changes(old_node, node))
@@ -47,15 +48,16 @@ def difference(before: object, after: object) -> str:
             bounds = _of_fields(old_scaler, scaler, _AUTOSCALER_FIELDS)
             return "; ".join((*bounds, *_gained_and_lost("label", _labels(old_scaler), _labels(scaler))))
     if isinstance(before, WorkloadValues) and isinstance(after, WorkloadValues):
-        asked = template_change(before, after), scaling(before, after), *setting_changes(before, after)
+        template = rollout or template_change(before, after)
+        asked = template, scaling(before, after), *setting_changes(before, after)
         return joined("; ", *asked, counter_changes([before, after]))
     return ""
 
 
-def any_difference(before: Values, after: Values) -> str:
+def any_difference(before: Values, after: Values, rollout: str = "") -> str:
     """Like `difference`, but where that is empty it names the lesser fields that differ."""
     names = [name for name in _FIELDS[type(after)] if name not in _FOLLOWERS]
-    return difference(before, after) or "; ".join(_of_fields(before, after, names))
+    return difference(before, after, rollout) or "; ".join(_of_fields(before, after, names))
 
 
 def first_sight(values: Values) -> str:
@@ -146,17 +148,34 @@ def count_story(states: Sequence[WorkloadValues]) -> str:
     said: dict[tuple[int, ...], str] = {}
     for noun, values in paths.items():
         if len(path := _path(values)) > 1:
-            moves = [f"{'up' if after > before else 'down'} to {after:,}" for before, after in pairwise(path)]
-            said.setdefault(tuple(path), f"{noun} went from {path[0]:,} {' and '.join(moves)}")
+            *moves, final = (f"{'up' if new > old else 'down'} to {new:,}" for old, new in pairwise(path))
+            way = joined(" and ", ", ".join(moves), final)
+            said.setdefault(tuple(path), f"{noun} went from {path[0]:,} {way}")
     return "; ".join(said.values())
 
 
 def _path(values: Sequence[int | None]) -> list[int]:
-    if not (known := [count for count in values if count is not None]):
-        return []
-    ends = known[0], known[-1]
-    extremes = sorted({min(known), max(known)} - {*ends}, key=known.index)
-    return [count for count, _ in groupby((ends[0], *extremes, ends[1]))]
+    """The first and the last value, and between them the lowest and the highest at which it turned."""
+    turns = _turns([count for count in values if count is not None])
+    if len(turns) <= 2:
+        return turns
+    first, *inner, last = turns
+    path = _turns([first, *sorted({min(inner), max(inner)}, key=inner.index), last])
+    if len(path) > 2:
+        return path
+    # Those lie on its way, so it takes the largest step back to show that it turned at all.
+    back = max(pairwise(turns), key=lambda step: (step[0] - step[1]) * (last - first))
+    return _turns([first, *back, last])
+
+
+def _turns(values: Sequence[int]) -> list[int]:
+    """The ends, and each value at which the direction changes."""
+    path: list[int] = []
+    for count, _ in groupby(values):
+        if len(path) > 1 and (path[-2] < path[-1]) == (path[-1] < count):
+            path.pop()
+        path.append(count)
+    return path
 
 
 def _of_fields(before: Values, after: Values, names: Iterable[str]) -> Iterator[str]:

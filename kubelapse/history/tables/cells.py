@@ -39,7 +39,7 @@ def read_cells(reader: Reader, selection: Selection, targets: Targets | None = N
     """The rows of an export. A bad question raises at once; the rows are then read as they are used."""
     check_filter(reader, selection.filter)
     selection.check()
-    columns = [column.name for column in selection.dataset.columns]
+    columns = [column.name for column in selection.table.columns]
     wanted = []
     for term in selection.where:
         left, equals, value = term.partition("=")

@@ -15,6 +15,7 @@ from kubelapse.history.collecting import (
 )
 from kubelapse.history.comparison import differences
 from kubelapse.history.figures.audit import audit_coverage
+from kubelapse.history.figures.label_cells import with_label_cells
 from kubelapse.history.figures.summary import summaries
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.story import narration, postmortem
@@ -43,6 +44,13 @@ def _summary(reader: Reader, selection: Selection) -> Iterable[Summary]:
     if (selection.since, selection.until, selection.step) != (None, None, None):
         raise UsageError("An incident's summary is of the time that it lasted. Give no range or step.")
     return postmortem.impact(reader, postmortem.find_incident(reader, selection.incident, selection.filter))
+
+
+def _labelled_summary(reader: Reader, selection: Selection) -> Iterable[Values]:
+    rows, span = _summary(reader, selection), Interval(selection.since or 0, selection.until or FOREVER)
+    return (
+        with_label_cells(reader, selection.filter, span, rows, selection.labels) if selection.labels else rows
+    )
 
 
 def _timeline(reader: Reader, selection: Selection) -> Iterable[listings.TimelineEntry]:
@@ -91,7 +99,7 @@ def _match(match: search.Match) -> listings.ListedMatch:
 
 
 LISTINGS: dict[Dataset, Callable[[Reader, Selection], Iterable[Values]]] = {
-    SUMMARY: _summary,
+    SUMMARY: _labelled_summary,
     listings.TIMELINE: _timeline,
     listings.AUDIT: _audit,
     listings.DIFFERENCES: lambda reader, asked: differences(reader, *_span(reader, asked), asked.filter),

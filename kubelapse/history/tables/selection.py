@@ -11,6 +11,7 @@ from kubelapse.history.page_url import PageUrl, stamp
 from kubelapse.model.datasets.catalog import NEEDED, OPTIONS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import DIFFERENCES
+from kubelapse.model.datasets.summary import with_label_columns
 from kubelapse.model.rows import EVERYTHING, Filter
 
 
@@ -30,6 +31,13 @@ class Selection(NamedTuple):
     incident: str = ""
     # Of an audit: how long a new node may be without the pod.
     grace: int = 0
+    # Of the summary: the keys of the labels that get a column.
+    labels: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> Dataset:
+        """The dataset, with all the columns that these rows have."""
+        return with_label_columns(self.dataset, self.labels)
 
     def check(self) -> None:
         """Raises for a choice that would have no effect, since the file would then mislead."""
@@ -51,6 +59,7 @@ class Selection(NamedTuple):
             "node": filter.node,
             "incident": self.incident,
             "grace": self.grace,
+            "label": self.labels,
             "selector": filter.selector,
             "namespace_selector": filter.namespace_selector,
             "search": filter.search.strip(),
@@ -89,6 +98,7 @@ class Selection(NamedTuple):
             where=self.where,
             incident=self.incident,
             grace=exact_duration(self.grace) if self.grace else None,
+            label=self.labels,
             timezone=timezone,
         )
 

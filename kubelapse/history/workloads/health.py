@@ -118,7 +118,14 @@ def _corrected(
             **{name: getattr(computed, name) for name in disagreements(values, computed)}
         )
     if finding:
-        values = values._replace(desiredNumberScheduled=finding.wanted, numberAvailable=finding.working or 0)
+        # The controller counts a dead node as misscheduled, and so neither as desired nor as updated.
+        dead = min(max(finding.wanted - values.desiredNumberScheduled, 0), values.numberMisscheduled)
+        values = values._replace(
+            desiredNumberScheduled=finding.wanted,
+            numberAvailable=finding.working or 0,
+            numberMisscheduled=values.numberMisscheduled - dead,
+            updatedNumberScheduled=values.updatedNumberScheduled + dead,
+        )
     return values
 
 

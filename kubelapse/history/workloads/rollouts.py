@@ -7,9 +7,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.times import FOREVER
+from kubelapse.base.times import FOREVER, SECOND
 from kubelapse.history.querying import rows_during, rows_of_note
 from kubelapse.history.rows.observed import Answer
+from kubelapse.history.workloads.rollout_outcomes import in_hindsight
 from kubelapse.model.causes.sentences import describe_rollout
 from kubelapse.model.datasets.rollout import ROLLOUTS, RolloutValues
 from kubelapse.model.families import family_of
@@ -52,15 +53,17 @@ class Rollout(NamedTuple):
 def rollouts_during(reader: Reader, workload: Workload, span: Interval) -> Answer[Rollout]:
     """Those that were under way in the span, oldest first."""
     logged = rows_during(reader, ROLLOUTS, Filter(workload=workload), span)
-    if not (steps := sorted(logged, key=attrgetter("object_id"))):
+    if not (steps := sorted(in_hindsight(reader, logged, span.start), key=attrgetter("object_id"))):
         return Answer([], logged.observed)
     dataset = family_of(workload).dataset
     fields = tuple(name for name in _PROGRESS if name in dataset.fields)
     found, rows = [], rows_of_note(reader, dataset, workload, span, fields)
     for _, group in groupby(steps, attrgetter("object_id")):
         own = list(group)
-        if values := own[-1].values:
-            seen = Interval(values.started or own[0].time, own[-1].time if values.is_over else FOREVER)
+        # One that finished before the span can be undone in it.
+        if (values := own[-1].values) and (values.ended or FOREVER) + SECOND > span.start:
+            end = next((row.time for row in own if row.values and row.values.is_over), FOREVER)
+            seen = Interval(values.started or own[0].time, end)
             during = rows[
                 max(bisect_left(rows, seen.start, key=_time) - 1, 0) : bisect_right(rows, seen.end, key=_time)
             ]

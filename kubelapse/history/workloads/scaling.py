@@ -7,7 +7,7 @@ from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.causes.causes import AutoscalerOff
 from kubelapse.model.causes.sentences import describe
-from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -33,8 +33,8 @@ def _nearby(reader: Reader, filter: Filter) -> RowHistory[AutoscalerValues]:
 
 
 def autoscalers_at(reader: Reader, filter: Filter, moment: int) -> Answer[tuple[Workload, AutoscalerValues]]:
-    """Each with the workload that it scales."""
-    rows = _nearby(reader, filter).state_at(moment)
+    """Each with the workload that it scales. Of several for one workload, the one to show comes last."""
+    rows = sorted(_nearby(reader, filter).state_at(moment), key=_precedence, reverse=True)
     found = ((target_of(reader, row.workload, row.values), row.values) for row in rows if row.values)
     return Answer(found, Observed(reader, [AUTOSCALERS], filter, moment))
 
@@ -61,12 +61,20 @@ def autoscaler_rows(
     found = Answer[Row[AutoscalerValues]]([], Observed(reader, [AUTOSCALERS], Filter(workload=target), span))
     if not (names := _nearby(reader, Filter(workload=target)).names_with("targetName", target.name)):
         return found
-    aimed_here = set()
+    # By object id, the latest row of each one that has scaled the target.
+    latest: dict[int, Row[AutoscalerValues]] = {}
     filter = Filter((target.cluster,), (target.namespace,), names=names)
     for row in RowHistory(reader, AUTOSCALERS, filter).rows_of_note(span, (*_OF_NOTE, *more), buckets):
         if row.values and target_of(reader, row.workload, row.values) == target:
-            aimed_here.add(row.object_id)
-            found.append(row)
-        elif row.object_id in aimed_here:
-            found.append(row._replace(values=None))
+            latest[row.object_id] = row
+        elif not latest.pop(row.object_id, None):
+            continue
+        shown = min(latest.values(), key=_precedence, default=row._replace(values=None))
+        if not found or (shown.object_id, shown.values) != (found[-1].object_id, found[-1].values):
+            found.append(shown._replace(time=row.time))
     return found
+
+
+def _precedence(row: Row[AutoscalerValues]) -> tuple[bool, int]:
+    """Of several autoscalers of one workload, one that is held comes first, and then the oldest."""
+    return not (row.values and row.values.state == Scaling.HELD), row.object_id

@@ -61,7 +61,7 @@ OPTIONS: dict[Dataset, list[str]] = {
         ("since until step at changed selector search node", (NODES,)),
         (_STORED, (AUTOSCALERS,)),
         ("since until step at changed namespace selector search", (NAMESPACES,)),
-        (f"since until step {_WORKLOADS} workload incident", (SUMMARY,)),
+        (f"since until step {_WORKLOADS} workload incident label", (SUMMARY,)),
         (f"since until {_WORKLOADS} workload node incident", (TIMELINE,)),
         (f"since until {_WORKLOADS} workload", (DIFFERENCES,)),
         (f"since until {_WORKLOADS}", (MATCHES,)),
@@ -75,12 +75,13 @@ OPTIONS: dict[Dataset, list[str]] = {
 }
 # The option that a dataset cannot do without.
 NEEDED: dict[Dataset, str] = {MATCHES: "search", AUDIT: "workload"}
-# Those that a range alone chooses. A schedule and `History` can give them.
+# Those that a range alone chooses. `History` can give them.
 OVER_TIME = {
     name: dataset
     for name, dataset in DATASETS.items()
     if "since" in OPTIONS[dataset] and dataset not in NEEDED
 }
+SCHEDULED = (*OVER_TIME, AUDIT.name, TARGETS.name)
 
 
 def dataset_named(name: str) -> Dataset:

@@ -7,7 +7,10 @@ from kubelapse.model.datasets.fields import About, Dataset
 
 
 class FindingValues(NamedTuple):
-    wanted: A[int, About("Wanted", "The replicas asked for, or the nodes that should run the pod.")]
+    wanted: A[
+        int,
+        About("Wanted", "The replicas asked for, or the nodes that should run the pod, dead ones included."),
+    ]
     working: A[
         int | None,
         About(

@@ -126,10 +126,15 @@ class Attainment(NamedTuple):
     name: A[str, About("Target", "The target's name.")]
     workload: A[str, About("Workload", "NAMESPACE/NAME.")]
     target: A[float, About("Wanted", "The `capacityShare` to reach, from 0 to 1.")]
-    low: A[float, About("Low", "The share if it was down whenever it was not observed.")]
-    high: A[float, About("High", "The share if it was whole then.")]
-    met: A[bool | None, About("Met", "Empty if the target lies between the two.")]
-    attained: A[float | None, About("Attained", "The share in the time that was observed.")]
+    low: A[float, About("Low", "Its share of the whole window, if it was down whenever it was not observed.")]
+    high: A[float, About("High", "The same, if it was whole then.")]
+    met: A[
+        bool | None,
+        About("Met", "Empty if the target lies between the two, or if it was deleted and had not missed it."),
+    ]
+    attained: A[
+        float | None, About("Attained", "The share in the time that was observed, since it was made.")
+    ]
     budgetLeftLow: A[
         float | None,
         About("Budget, low", "The share of the allowed loss that `low` leaves. Negative if overspent."),
@@ -148,6 +153,7 @@ class Attainment(NamedTuple):
     lowWithoutPlanned: A[float, About("Low, without planned work", "Likewise for `low`.")]
     highWithoutPlanned: A[float, About("High, without planned work", "Likewise for `high`.")]
     metWithoutPlanned: A[bool | None, About("Met, without planned work", "Likewise for `met`.")]
+    deleted: A[int | None, About("Deleted", "When, if it no longer existed at the end.", is_time=True)]
 
     @property
     def about(self) -> Workload:

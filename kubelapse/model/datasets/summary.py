@@ -1,9 +1,11 @@
 """The report of how each workload fared over a range."""
 
+from collections.abc import Sequence
+from copy import copy
 from typing import Annotated as A
 from typing import NamedTuple
 
-from kubelapse.model.datasets.fields import About, Dataset
+from kubelapse.model.datasets.fields import About, Dataset, Field
 from kubelapse.model.workload import Workload
 
 
@@ -67,3 +69,10 @@ class Summary(NamedTuple):
 
 
 SUMMARY = Dataset("summary", "A row for each workload, for the range or for each `--step`.", Summary)
+
+
+def with_label_columns(dataset: Dataset, keys: Sequence[str]) -> Dataset:
+    """For writing its rows with a cell for each of these labels."""
+    wider = copy(dataset)
+    wider.columns = (*dataset.columns, *(Field(f"label:{key}", key, "A chosen label.") for key in keys))
+    return wider

@@ -1,7 +1,7 @@
 """Asks a running kubelapse over its API."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from urllib.parse import quote
@@ -12,7 +12,7 @@ import requests
 import tzlocal
 from requests.auth import HTTPBasicAuth
 
-from kubelapse.answers.printout import MEDIA_TYPE, ZONE_HEADER, Printout
+from kubelapse.answers.printout import CELLS_MEDIA_TYPE, MEDIA_TYPE, ZONE_HEADER, Printout
 from kubelapse.answers.questions import Question
 from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.locations import Url
@@ -20,6 +20,7 @@ from kubelapse.config.settings import Settings
 
 # To connect, and between two pieces of an answer.
 _TIMEOUT_SECONDS = (10, 300)
+_PIECE_BYTES = 2**20
 
 
 class _Refusal(msgspec.Struct):
@@ -41,6 +42,16 @@ class Remote:
         """The text in pieces, each with its number of rows."""
         with self._get(question, "text/csv") as response:
             yield _with_rows(self._text_of(response))
+
+    def cells(self, question: Question, columns: Sequence[str]) -> Iterator[tuple[object, ...]]:
+        """An export's rows, with these columns. A server of another release can have more, or fewer."""
+        with self._get(question, CELLS_MEDIA_TYPE) as response:
+            lines = response.iter_lines(_PIECE_BYTES)
+            names = msgspec.json.decode(next(lines, b""), type=list[str])
+            places = [names.index(name) if name in names else None for name in columns]
+            for line in lines:
+                for row in msgspec.json.decode(line, type=list[list[object]]):
+                    yield tuple(None if at is None else row[at] for at in places)
 
     def _text_of(self, response: requests.Response) -> Iterator[str]:
         # Its errors are OSErrors, which whoever writes the file would take for their own.
