@@ -8,12 +8,11 @@ from kubelapse.dashboard import markup, sections
 from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.rows.observed import Answer
-from kubelapse.history.story.narration import timeline_of
+from kubelapse.history.story.narration import rows_for_a_page, timeline_of
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.datasets.listings import TIMELINE, TimelineEntry
 from kubelapse.model.rows import Filter
 
-_MOST_ROWS_READ = 3000
 _AT_ONCE = 12
 
 
@@ -34,7 +33,7 @@ def _subject(view: View, entry: TimelineEntry) -> object:
 
 def of_one(view: View, filter: Filter) -> Answer[TimelineEntry]:
     """Of a workload or a node."""
-    return timeline_of(view.reader, filter, view.past, _MOST_ROWS_READ)
+    return timeline_of(view.reader, filter, view.past, rows_for_a_page(view.reader, filter, view.past.end))
 
 
 def section(view: View, filter: Filter, entries: Answer[TimelineEntry]) -> Markup:

@@ -151,18 +151,20 @@ class Sections:
         def spent(attainment: Attainment | None) -> float:
             return min((1 - attainment.high) / max(1 - attainment.target, 1e-6), 3) if attainment else 0
 
-        def figure(attainment: Attainment | None) -> str:
+        def figure(attainment: Attainment | None, with_note: bool) -> str:
             if attainment is None:
                 return UNKNOWN
             words = attainment_in_words(attainment)
-            return f"{words.standing}: {words.figure}" + (f" ({words.note})" if words.note else "")
+            return f"{words.standing}: {words.figure}" + (
+                f" ({words.note})" if with_note and words.note else ""
+            )
 
         lines = [
             Line(
                 self._names[attainment.about],
                 f"{attainment.name}: {percent(attainment.target, 4)}",
-                figure(attainment),
-                figure(before),
+                figure(attainment, with_note=True),
+                figure(before, with_note=False),
                 (spent(attainment), spent(before)),
                 _TONES[attainment.met],
             )

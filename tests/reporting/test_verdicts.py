@@ -6,12 +6,14 @@ from msgspec.structs import replace
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND
 from kubelapse.config.targets import Target
+from kubelapse.history.figures.lives import first_start
 from kubelapse.history.figures.targets import Targets
 from kubelapse.history.page_url import stamp
 from kubelapse.history.workloads.health_series import health_over_time
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.workload import Workload
+from kubelapse.store.arrays import Track
 from kubelapse.store.reader import Reader
 from tests.dashboard.reading import page, text_of
 from tests.stage import SCOPE, START, Stage, daemonset
@@ -120,6 +122,14 @@ def test_a_first_start_costs_nothing_and_the_budget_is_the_whole_windows(stage, 
         stage.at(minute * MINUTE).change(record, scope=scope)
     [found] = attainments(stage.at(HOUR).apply())
     assert (found.met, found.budgetLeftHigh) == (True, pytest.approx(1 - 10 / 43.2, abs=0.002))
+
+
+def test_a_custom_resources_start_lasts_until_its_pods_work_and_not_just_exist():
+    track = Track(
+        Workload("prod", "ns", "example.com", "Pool", "web"), [0, 100], [("{}", 3, 0), ("{}", 3, 3)]
+    )
+
+    assert first_start(track, [(2100, (3, 0, 0)), (MINUTE, None)]) == (0, MINUTE)
 
 
 def test_a_start_that_never_ends_is_free_for_ten_minutes(stage):

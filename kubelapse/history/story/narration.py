@@ -26,6 +26,7 @@ from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS, PlacementSt
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.families import WORKLOAD_DATASETS, family_of
+from kubelapse.model.replicas import wanted_replicas
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -39,6 +40,7 @@ _NEVER_CUT = (Topic.ROLLOUT, Topic.INCIDENT, Topic.GAP)
 _ROWS_AT_ONCE, _MOST_PAGES = 200, 5
 # An object with this many rows of one page is read no further, so that it crowds out no other.
 _BUSY = 20
+_FEWEST_READ, _READ_FOR_A_POD, _MOST_READ = 400, 15, 4000
 
 
 def timeline_of(reader: Reader, filter: Filter, span: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
@@ -58,6 +60,14 @@ def timeline_of(reader: Reader, filter: Filter, span: Interval, most_rows: int =
             sorted((notice, *(_from_cut(entry, cut) for entry in entries)), key=attrgetter("time"))
         )
     return Answer(entries, Observed(reader, INPUTS, filter, span))
+
+
+def rows_for_a_page(reader: Reader, filter: Filter, moment: int) -> int:
+    """How many of a workload's changes to read. A rollout makes several for each of its pods."""
+    workload = filter.workload
+    rows = RowHistory(reader, family_of(workload).dataset, filter).last_known(moment) if workload else ()
+    pods = sum(wanted_replicas(row.values) or 0 for row in rows if row.values)
+    return min(_FEWEST_READ + _READ_FOR_A_POD * pods, _MOST_READ)
 
 
 def _from_cut(entry: TimelineEntry, cut: int) -> TimelineEntry:
