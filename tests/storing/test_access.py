@@ -139,9 +139,7 @@ def test_a_server_shows_only_the_namespaces_of_its_settings(two_teams, product):
 
     for path in (*paths, "download/pods.csv", "download/report.html"):
         answer = requests.get(f"{url}/{path}", {"cluster": "prod"}, timeout=30)
-        assert (answer.status_code, HIDDEN in answer.text) == (200, False), (
-            path
-        )
+        assert (answer.status_code, HIDDEN in answer.text) == (200, False), path
     assert 'namespace="hush"' not in requests.get(f"{url}/metrics", timeout=30).text
     refused = requests.get(f"{url}/api/v1/status?namespace={HIDDEN}", timeout=30)
     assert (refused.status_code, "not shown here, only shop" in refused.text) == (400, True)

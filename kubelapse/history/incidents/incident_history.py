@@ -1,7 +1,7 @@
 """Incidents: the recorded ones, those that gaps amount to, and which of them are muted."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise, takewhile
@@ -44,14 +44,24 @@ class IncidentHistory(RowHistory[IncidentValues]):
     def open_at(self, moment: int) -> list[Incident]:
         return self._ranked(self.state_at(moment), moment)
 
-    def during(self, since: int, until: int) -> list[Incident]:
-        """A team that was hit twice by one incident has it twice."""
-        closed, last = [], {}
+    def during(self, since: int, until: int, at_worst: bool = False) -> list[Incident]:
+        """Those that have cleared are summed up, and with `at_worst` those that go on as well.
+
+        A team that was hit twice by one incident has it twice.
+        """
+        end, found = min(until - 1, self._reader.now), []
+        still_open = defaultdict[int, list[IncidentRow]](list)
         for row in self.rows(since, until):
-            last[row.object_id] = row
             if row.values and row.values.closed:
-                closed.append(last.pop(row.object_id))
-        return self._ranked([*closed, *last.values()], min(until - 1, self._reader.now))
+                found.append(row)
+                still_open.pop(row.object_id, None)
+            else:
+                still_open[row.object_id].append(row)
+        for rows in still_open.values():
+            if (last := rows[-1].values) and (at_worst or last.clearSince):
+                last = _summed_up(last, end, [(row.time, row.values) for row in rows if row.values])
+            found.append(rows[-1]._replace(values=last))
+        return self._ranked(found, end)
 
     def whole(self, incident_id: str) -> Incident | None:
         """The incident, summed up even if it is still open."""
