@@ -83,7 +83,7 @@ def find_workload(
         case several:
             choices = listed(f"the {found.full_kind} {found.path} in {found.cluster}" for found in several)
             raise UsageError(
-                f"{text!r} could be {choices}. Write NAMESPACE/NAME, and give --kind or --cluster."
+                f"{text!r} names several workloads: {choices}. Write NAMESPACE/NAME, and give --kind or --cluster."
             )
 
 
@@ -101,7 +101,7 @@ def find_node(reader: Reader, name: str, filter: Filter) -> Workload:
 
 def _histories(reader: Reader, text: str, filter: Filter, datasets: Sequence[Dataset]) -> list[RowHistory]:
     """The name alone picks. Labels and a search narrow lists, and hide nothing that is asked for by name."""
-    by_name = replace(filter, names=(text.rpartition("/")[2],), selector=(), search="", node=None)
+    by_name = replace(filter, names=(text, text.rpartition("/")[2]), selector=(), search="", node=None)
     return [RowHistory(reader, dataset, by_name) for dataset in datasets]
 
 

@@ -89,9 +89,11 @@ class Admin:
         for item in listed["items"]:
             on_event("ADDED", item)
         version = listed["metadata"]["resourceVersion"]
+        # The server would end it after half an hour or so.
+        query = f"watch=true&resourceVersion={version}&timeoutSeconds=86400"
         response = self.pool.request(
             "GET",
-            f"{self.server}{path_of(resource, namespace)}?watch=true&resourceVersion={version}",
+            f"{self.server}{path_of(resource, namespace)}?{query}",
             headers=self.headers,
             preload_content=False,
         )

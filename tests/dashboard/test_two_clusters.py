@@ -37,7 +37,7 @@ def test_every_name_carries_its_cluster(bare, live, product, visit):
     assert shown("nodes?node=node-0").rows("Which") == ["prod: node-0 Node", "staging: node-0 Node"]
     assert "staging" in product.run("why", "agent", "--cluster", "staging").stdout
     assert (
-        "the Deployment in staging"
+        f"the Deployment {namespace}/web in staging"
         in product.run("export", "scales", "--workload", f"{namespace}/web", status=2).stderr
     )
 

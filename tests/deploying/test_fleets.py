@@ -125,5 +125,6 @@ def test_a_database_without_an_encoding_and_a_question_with_nul(bare, postgres, 
         return answer.status, [row.get("cluster") for row in parse_csv(answer.data.decode())]
 
     assert download("daemonsets.csv") == (200, ["zürich"])
-    assert download("daemonsets.csv?namespace=%00") == (200, [])
+    assert download("daemonsets.csv?namespace=%00") == (400, [])
+    assert download("daemonsets.csv?search=%00") == (200, [])
     assert download("file?schedule=%00&since=1") == (404, [])

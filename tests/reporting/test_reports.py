@@ -35,7 +35,7 @@ def test_the_demos_report_has_every_part_and_needs_nothing_else(demo_store, prod
     text = text_of(html.replace("<div", " <div"))
     for words in (
         "Needs attention: 2 workloads missed a target",
-        "Pods crashed shop/cart 1, for 39 min",
+        "Crash loop shop/cart 1, for 39 min",
         "A taint ruled nodes out logging/fluent-bit and security/falco 1, for",
         "shop/checkout shop: 99.5% missed: 99.3",
         "shop/checkout short for 1 h 30 min",

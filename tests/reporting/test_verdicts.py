@@ -231,7 +231,7 @@ def test_a_report_just_after_a_recovery_has_the_incident_at_its_worst(stage, pro
 
     text = report(stage, product)
 
-    assert ("1 critical incident" in text, "Pods ran out of memory ns/web" in text) == (True, True), text
+    assert ("1 critical incident" in text, "Out of memory ns/web" in text) == (True, True), text
     assert "still open" not in text
 
 
