@@ -83,7 +83,7 @@ def find_workload(
         case several:
             choices = listed(f"the {found.full_kind} {found.path} in {found.cluster}" for found in several)
             raise UsageError(
-                f"{text!r} names several workloads: {choices}. Write NAMESPACE/NAME, and give --kind or --cluster."
+                f"{text!r} names several: {choices}. Write NAMESPACE/NAME, and give --kind or --cluster."
             )
 
 

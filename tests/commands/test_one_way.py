@@ -91,7 +91,7 @@ def test_a_name_means_the_same_workload_to_every_command(three_teams, product, n
 def test_a_familys_own_dataset_means_its_own_workload(three_teams, product):
     assert [row["kind"] for row in product.export("scales", "--workload", "both")] == ["Deployment"]
     for command in (("export", "scales", "--workload"), ("timeline",), ("why",), ("status",)):
-        assert "could be the Deployment a/api" in product.run(*command, "api", status=2).stderr
+        assert "names several: the Deployment a/api" in product.run(*command, "api", status=2).stderr
 
 
 def found_by(stage, **filter):
