@@ -13,6 +13,7 @@ from kubelapse.dashboard import bars, palette
 from kubelapse.dashboard.bars import Mark
 from kubelapse.dashboard.time_axis import TimeAxis
 from kubelapse.history.rows.series import Series, Shown, thinned
+from kubelapse.model.datasets.incident import Severity
 
 _MOST_TICKS = 4
 _LINE_BUCKETS = 600
@@ -24,6 +25,13 @@ _LONGEST_LABEL = 26
 # The space between two marks is about one part in this many of the axis.
 _PARTINGS = 700
 _QUIET_STATES = ("ok", "ready", "excluded", "idle", "unobserved")
+# The legend's words for the states whose name does not say what they colour.
+_LABELS = {
+    **{severity.value: f"{severity} incident" for severity in Severity},
+    "stalled": "stalled or rolled back",
+    "held": "held or unable",
+    "unobserved": "not observed",
+}
 
 # A low and a high value for each stretch of time.
 Band = Sequence[tuple[Interval, int, int]]
@@ -52,6 +60,17 @@ class Line(NamedTuple):
     dash: str = "solid"
 
 
+class Key(NamedTuple):
+    """An entry of the legend. `shape` is a line's dash, or `bar`. `name` is that of the traces it hides."""
+
+    label: str
+    color: str
+    shape: str = "bar"
+    name: str = ""
+    opacity: float = 1
+    hatching: str = ""
+
+
 def steps(series: Series[int], end: int) -> tuple[list[int], list[int | None]]:
     """Points for a step line that runs up to a gap or a deletion, and stops there."""
     times: list[int] = []
@@ -75,7 +94,7 @@ class Chart:
         self.axis = axis
         self._traces: list[Options] = []
         self._panels: list[tuple[str, int, Options]] = []
-        self._named: set[str] = set()
+        self._keys: dict[str, Key] = {}
 
     def lines(
         self, title: str, lines: dict[Line, Series[int]], height: int, band: tuple[str, Band] = ("", ())
@@ -97,6 +116,7 @@ class Chart:
                     "dash": line.dash,
                     "simplify": False,
                 }
+                self._keys[line.name] = Key(line.name, line.color, line.dash, line.name)
                 self._add(
                     "scatter",
                     line.name,
@@ -126,6 +146,7 @@ class Chart:
             times += [span.start, span.start, span.end, span.end, span.start, span.start]
             values += [low, high, high, low, low, None]
         if times:
+            self._keys[name] = Key(name, palette.VALUE_RANGE, name=name)
             self._add(
                 "scatter",
                 name,
@@ -141,7 +162,7 @@ class Chart:
     def states(self, title: str, lanes: Mapping[str, Series[Shown]], order: Sequence[str]) -> None:
         """A lane of states for each name. Where several share a pixel, the first in `order` shows."""
         marks = {name: list(bars.of_states(self.axis, series, order)) for name, series in lanes.items()}
-        self._lanes(title, marks, order, in_legend=True)
+        self._lanes(title, marks, order)
 
     def marks(self, lanes: Mapping[str, Sequence[Mark]], order: Sequence[str]) -> None:
         """A lane of separate things for each name. Where they overlap, the first in `order` shows."""
@@ -153,11 +174,9 @@ class Chart:
             ]
             for name, own in lanes.items()
         }
-        self._lanes("", marks, order, in_legend=False)
+        self._lanes("", marks, order)
 
-    def _lanes(
-        self, title: str, lanes: Mapping[str, Sequence[Mark]], order: Sequence[str], in_legend: bool
-    ) -> None:
+    def _lanes(self, title: str, lanes: Mapping[str, Sequence[Mark]], order: Sequence[str]) -> None:
         placed = [
             (place, mark._replace(text=f"{name}: {mark.text}".strip()))
             for place, (name, marks) in enumerate(lanes.items())
@@ -165,13 +184,15 @@ class Chart:
         ]
         for state in order:
             if alike := [(place, mark) for place, mark in placed if mark.state == state]:
-                look = palette.LOOKS[state]
+                look, opacity = palette.LOOKS[state], 0.42 if state in _QUIET_STATES else 1
                 marker: Options = {
                     "color": look.color,
-                    "opacity": 0.42 if state in _QUIET_STATES else 1,
+                    "opacity": opacity,
                     "pattern": {"shape": look.hatching, "fillmode": "overlay", "size": 5, "fgopacity": 0.45},
                 }
-                self._bars(state, alike, 0.78, marker, in_legend)
+                label = _LABELS.get(state, state)
+                self._keys[state] = Key(label, look.color, "bar", state, opacity, look.hatching)
+                self._bars(state, alike, 0.78, marker)
         if not placed:
             # Plotly leaves out an axis that nothing is drawn on, and with it the names of the lanes.
             self._bars("", [], 0.78, {})
@@ -183,18 +204,10 @@ class Chart:
         }
         self._panels.append((title, _BAND_HEIGHT * len(lanes), scale))
 
-    def _bars(
-        self,
-        name: str,
-        placed: Sequence[tuple[float, Mark]],
-        width: float,
-        marker: Options,
-        in_legend: bool = False,
-    ) -> None:
+    def _bars(self, name: str, placed: Sequence[tuple[float, Mark]], width: float, marker: Options) -> None:
         self._add(
             "bar",
             name,
-            in_legend,
             orientation="h",
             base=self.axis.at([mark.span.start for _, mark in placed]),
             x=[mark.span.end - mark.span.start for _, mark in placed],
@@ -205,6 +218,15 @@ class Chart:
             hoverinfo="none",
             marker=marker | {"line": {"width": 0}},
         )
+
+    def legend(self, gaps: Sequence[Interval] = (), moment: int | None = None) -> list[Key]:
+        """The page shows it below the figure. Plotly's own would cover the time axis once it wraps."""
+        keys = list(self._keys.values())
+        if gaps and "unobserved" not in self._keys:
+            keys.append(Key(_LABELS["unobserved"], palette.UNOBSERVED))
+        if moment is not None:
+            keys.append(Key("the chosen moment", palette.CHANGING, "dot"))
+        return keys
 
     def figure(self, gaps: Sequence[Interval] = (), moment: int | None = None) -> FigureDict:
         total = sum(height + (_TITLE_HEIGHT if title else 0) for title, height, _ in self._panels)
@@ -234,34 +256,21 @@ class Chart:
             )
             top -= height
         widest = sorted(gaps, key=lambda gap: gap.start - gap.end)
-        shapes = [
-            self._shade(gap, gap is widest[0] and "unobserved" not in self._named)
-            for gap in widest[:_MOST_GAPS]
-        ]
+        shapes = [self._shade(gap) for gap in widest[:_MOST_GAPS]]
         if moment is not None:
             shapes.append(
                 self._across(Interval(moment, moment))
                 | {"type": "line", "line": {"color": palette.CHANGING, "dash": "dot"}}
             )
         layout |= {
-            "height": total + 76,
-            "margin": {"l": 8, "r": 8, "t": 4, "b": 72},
+            "height": total + 44,
+            "margin": {"l": 8, "r": 8, "t": 4, "b": 40},
             "barmode": "overlay",
             "dragmode": "zoom",
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
-            # Keeps the lines that the reader has hidden.
-            "uirevision": "kept",
             "hovermode": "closest",
-            "legend": {
-                "orientation": "h",
-                "x": 0,
-                "yref": "container",
-                "y": 0,
-                "yanchor": "bottom",
-                "traceorder": "normal",
-            },
-            "showlegend": True,
+            "showlegend": False,
             "shapes": shapes,
             "xaxis": {
                 "type": "date",
@@ -269,26 +278,25 @@ class Chart:
                 "anchor": f"y{_suffix(len(self._panels))}",
                 "showgrid": True,
                 "gridcolor": palette.GRID,
+                "automargin": True,
                 "uirevision": str(self.axis.span),
             },
         }
         return {"data": self._traces, "layout": layout}
 
-    def _add(self, type: str, name: str, in_legend: bool = True, **trace: object) -> None:
+    def _add(self, type: str, name: str, **trace: object) -> None:
         panel = len(self._panels) + 1
-        shown = {"name": name, "showlegend": in_legend and name not in self._named}
-        shown["uid"] = f"p{panel}-{re.sub('[^A-Za-z]', '', name)}"
-        self._named |= {name} if in_legend else set()
+        shown = {"name": name, "uid": f"p{panel}-{re.sub('[^A-Za-z]', '', name)}"}
         self._traces.append({"type": type, "yaxis": f"y{_suffix(panel)}"} | shown | trace)
 
     def _across(self, span: Interval) -> Options:
         x0, x1 = self.axis.at(span)
         return {"x0": x0, "x1": x1, "yref": "paper", "y0": 0, "y1": 1}
 
-    def _shade(self, gap: Interval, in_legend: bool) -> Options:
+    def _shade(self, gap: Interval) -> Options:
         # The outline keeps a gap of a second visible in a week.
         style = {"fillcolor": palette.UNOBSERVED, "line": {"width": 1, "color": palette.UNOBSERVED}}
-        return self._across(gap) | style | {"type": "rect", "name": "Not observed", "showlegend": in_legend}
+        return self._across(gap) | style | {"type": "rect"}
 
 
 def _short_labels(labels: Sequence[str]) -> list[str]:

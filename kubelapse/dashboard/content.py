@@ -11,6 +11,7 @@ from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.times import DAY, to_datetime
 from kubelapse.base.words import listed
 from kubelapse.dashboard import markup, search
+from kubelapse.dashboard.background import Background
 from kubelapse.dashboard.view import View
 from kubelapse.history.collecting import conditions_in
 from kubelapse.history.figures.targets import Targets
@@ -36,13 +37,21 @@ def default_range(reader: Reader) -> str:
     return "7d" if reader.store.is_demo() else "6h"
 
 
-def new_view(reader: Reader, url: PageUrl, zone: tzinfo, targets: Targets | None = None) -> View:
+def new_view(
+    reader: Reader,
+    url: PageUrl,
+    zone: tzinfo,
+    targets: Targets | None = None,
+    background: Background | None = None,
+) -> View:
+    """Without a `background`, the page waits for its slow parts."""
     check_filter(reader, Filter((*url.all("cluster"), *url.all("in")), url.filter.namespaces))
     for name in ("at", "with", "since", "until"):
         if not 0 <= (url.time(name, reader.now, zone) or 0) < reader.now + _FURTHEST_AHEAD:
             raise UsageError(f"{url.get(name)!r} is too far from now to be shown.")
     span = url.span(reader.now, zone, default_range(reader))
-    return View(reader, targets or Targets(), url, url.filter, span, url.moment(reader.now, zone), zone)
+    moment, background = url.moment(reader.now, zone), background or Background(patience=None)
+    return View(reader, targets or Targets(), url, url.filter, span, moment, zone, background)
 
 
 def body(view: View) -> Markup:

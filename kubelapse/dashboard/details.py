@@ -38,12 +38,19 @@ def of_named(
     if len(found) == 1:
         return parts(view, found[0])
     if found:
-        lines = [(view.object_link(about),) for about in found]
+        lines = [(_choice(view, about), markup.dim(about.full_kind)) for about in found]
         return [markup.section(f"Which {name} do you mean?", markup.render("found.html", lines=lines))]
     where = f" in {listed(clusters)}" if clusters and view.has_many_clusters else ""
     advice = "It may be misspelt, not observed, or gone for longer than history is kept."
     everyone = markup.link(view.url.to(view.url.page), f"See every {noun}")
     return [markup.empty(f"{name} is not on record{where}", advice, everyone)]
+
+
+def _choice(view: View, about: Workload) -> Markup:
+    """A link to the same view, about this one."""
+    name = {} if about.is_node else {"workload": about.path, "kind": about.full_kind}
+    url = view.url.changed(in_=about.cluster if view.has_many_clusters else None, **name)
+    return markup.link(url, view.in_cluster(about.cluster, about.path), class_="name")
 
 
 def absence(observed: Observed) -> tuple[Markup, str]:

@@ -40,7 +40,10 @@ def reasons(view: View, found: Explanation) -> Markup:
 
     shown, pages = page_of(view.url, found.groups, _AT_ONCE, "page" if is_of_nodes else "pods")
     columns = ("State", "Why", *(("Nodes", "Since") if is_of_nodes else ("Pods", "Nodes")))
-    download = view.download_link(view.at_moment(family.pods, Filter(workload=found.workload)), "CSV")
+    download = view.download_link(
+        view.at_moment(family.pods, Filter(workload=found.workload)),
+        "Each node CSV" if is_of_nodes else "Each pod CSV",
+    )
     return markup.section(
         "Nodes, and why" if is_of_nodes else "Pods, and why",
         *(markup.notice("unobserved", note) for note in found.notes),

@@ -1,8 +1,9 @@
 """The filter bar. Each widget shows what the URL says, and a change of it only changes the URL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import tzinfo
 from typing import TypedDict, TypeVar
+from uuid import uuid4
 
 import streamlit as st
 
@@ -17,6 +18,15 @@ T = TypeVar("T")
 Choices = dict[str, list[str]]
 
 _RANGES = ("1h", "6h", "24h", "7d", "30d")
+# Each of these takes the place of a length that is chosen.
+_EDGES = ("since", "until", "with")
+_OF_WORKLOADS = ("namespace", "namespace_selector", "selector")
+# By URL parameter, the label and the placeholder.
+_BOXES = {
+    "namespace_selector": ("Namespace selector", "Namespace labels"),
+    "selector": ("Label selector", "Labels, such as app=web"),
+    "search": ("Search", "Search"),
+}
 
 
 def current_url(page: str = "") -> PageUrl:
@@ -24,9 +34,12 @@ def current_url(page: str = "") -> PageUrl:
     return PageUrl(page, tuple((name, value) for name in query for value in query.get_all(name)))
 
 
-def go(**changes: Value) -> None:
-    url = current_url().changed(**changes)
+def show(url: PageUrl) -> None:
     st.query_params.from_dict({name: list(url.all(name)) for name, _ in url.parameters})
+
+
+def go(**changes: Value) -> None:
+    show(current_url().on_first_pages.changed(**changes))
 
 
 class Binding(TypedDict):
@@ -35,21 +48,55 @@ class Binding(TypedDict):
 
 
 def bound(name: str, value: T, write: Callable[[T], None] | None = None) -> Binding:
-    """The options that tie a widget to one URL parameter."""
-    key = f"widget {name}"
-    # Setting it when it is right already would wipe what the visitor is typing.
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+    """The options that tie a widget to one URL parameter. The widget's default must be `value`.
+
+    When a link changes the value, a new widget takes the old one's place. One in a closed popover would not
+    hear of the change, and would send its old value back as if the visitor had chosen it.
+    """
+    state, slot = st.session_state, f"widget {name}"
+    key = state.get(slot, slot)
+    if key == slot or key not in state or state[key] != value:
+        key = state[slot] = f"{slot} {uuid4()}"
 
     def on_change() -> None:
+        if state[slot] != key:
+            return
         if write:
-            write(st.session_state[key])
+            write(state[key])
         else:
             # Choosing a cluster shows the same name there.
-            dropped = ("page", "found", *(["in"] if name == "cluster" else []))
-            go(**{name: st.session_state[key]}, **dict.fromkeys(dropped))
+            go(**{name: state[key]}, **({"in": None} if name == "cluster" else {}))
 
     return {"key": key, "on_change": on_change}
+
+
+def text_input(label: str, name: str, url: PageUrl, placeholder: str, width: int | None = None) -> None:
+    """A box with a width stands on a line of its own, and so has room for its label."""
+    st.text_input(
+        label,
+        url.get(name),
+        placeholder=placeholder,
+        width=width or "stretch",
+        label_visibility="visible" if width else "collapsed",
+        # With type="search", Escape would empty the box and leave the filter.
+        icon=":material/search:" if name == "search" else None,
+        **bound(name, url.get(name)),
+    )
+
+
+def selectbox(
+    label: str, options: Iterable[str], chosen: str, if_none: str, write: Callable[[str], None]
+) -> None:
+    """`if_none` is the text of the first option, for which `write` is given an empty one."""
+    listed = sorted({"", chosen, *options})
+    st.selectbox(
+        label,
+        listed,
+        listed.index(chosen),
+        lambda text: text or if_none,
+        width=320,
+        **bound(label, chosen, write),
+    )
 
 
 def _meant(name: str, typed: int) -> int:
@@ -84,10 +131,10 @@ def time_input(
         shown = "" if moment is None else f"{to_datetime(moment, zone):%Y-%m-%d %H:%M:%S}"
     except (UsageError, OverflowError):
         shown = url.get(name)
-    # What was typed stays. A box that closes at once would miss a new text, and later send its own again.
+    # What was typed stays, since a new text would mean a new box, without the focus.
     shown = st.session_state.get(last_typed, {}).get((url.get(name), zone), shown)
     st.text_input(
-        label, placeholder=placeholder, width=width or "stretch", **bound(key or name, shown, write)
+        label, shown, placeholder=placeholder, width=width or "stretch", **bound(key or name, shown, write)
     )
 
 
@@ -96,52 +143,59 @@ def choices(reader: Reader) -> Choices:
     return clusters | {"namespace": reader.namespaces()}
 
 
+def _without_effect(url: PageUrl) -> set[str]:
+    """The parameters that change nothing on the page. Their controls are left out."""
+    unused = {"at"} if url.page == "exports" else set()
+    if url.get("search").strip():
+        # What it finds is listed above any view, and goes by the range and every filter.
+        return unused
+    if url.get("incident"):
+        unused |= {"cluster", *_OF_WORKLOADS}
+    elif url.page == "nodes" and not url.get("node"):
+        unused |= {"range", "since", *(("namespace", "namespace_selector") if url.get("workload") else ())}
+    elif url.get("with"):
+        unused.add("since")
+    elif url.page == "collectors" or url.get("workload") or url.get("node"):
+        unused |= set(_OF_WORKLOADS)
+    return unused
+
+
 def draw(url: PageUrl, options: Choices, zone: tzinfo, default_range: str) -> None:
-    chosen = None if url.get("since") or url.get("until") else url.get("range", default_range)
+    unused = _without_effect(url)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.segmented_control(
-            "Time range",
-            _RANGES,
-            label_visibility="collapsed",
-            **bound(
-                "range",
-                chosen if chosen in _RANGES else None,
-                lambda length: go(range=length, since=None, until=None),
-            ),
-        )
-        with st.popover("Time travel", icon=":material/history:"):
-            time_input("Show the cluster as of", "at", url, zone)
-            time_input("Charts since", "since", url, zone)
+        if "range" not in unused:
+            _range(url, default_range)
+        with st.popover("Time travel", icon=":material/history:", key="time travel"):
+            if "at" not in unused:
+                time_input("Show the cluster as of", "at", url, zone)
+            if "since" not in unused:
+                time_input("Charts since", "since", url, zone)
             time_input("Charts until", "until", url, zone, placeholder="now")
-            st.toggle(
-                "Times in UTC", **bound("utc", bool(url.get("utc")), lambda on: go(utc="1" if on else None))
-            )
+            is_utc = bool(url.get("utc"))
+            st.toggle("Times in UTC", is_utc, **bound("utc", is_utc, lambda on: go(utc="1" if on else None)))
         for name, known in options.items():
-            selected = list(url.all(name))
-            st.multiselect(
-                name.title(),
-                sorted({*known, *selected}),
-                placeholder=f"All {name}s",
-                label_visibility="collapsed",
-                **bound(name, selected),
-            )
-        st.text_input(
-            "Namespace selector",
-            placeholder="Namespace labels",
-            label_visibility="collapsed",
-            **bound("namespace_selector", url.get("namespace_selector")),
-        )
-        st.text_input(
-            "Label selector",
-            placeholder="Labels, such as app=web",
-            label_visibility="collapsed",
-            **bound("selector", url.get("selector")),
-        )
-        st.text_input(
-            "Search",
-            placeholder="Search",
-            # With type="search", Escape would empty the box and leave the filter.
-            icon=":material/search:",
-            label_visibility="collapsed",
-            **bound("search", url.get("search")),
-        )
+            if name not in unused:
+                selected = list(url.all(name))
+                st.multiselect(
+                    name.title(),
+                    sorted({*known, *selected}),
+                    selected,
+                    placeholder=f"All {name}s",
+                    label_visibility="collapsed",
+                    **bound(name, selected),
+                )
+        for name, (label, placeholder) in _BOXES.items():
+            if name not in unused:
+                text_input(label, name, url, placeholder)
+
+
+def _range(url: PageUrl, default: str) -> None:
+    length = url.get("range", default)
+    chosen = length if length in _RANGES and not any(map(url.get, _EDGES)) else None
+    st.segmented_control(
+        "Time range",
+        _RANGES,
+        default=chosen,
+        label_visibility="collapsed",
+        **bound("range", chosen, lambda length: go(range=length, **dict.fromkeys(_EDGES))),
+    )

@@ -12,22 +12,39 @@ from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.source import new_reader
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.page_url import PageUrl
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.mutes import add_mute, lift_mute
 
 _LONGEST_REASON = 500
+_ASKED = "dialog"
+
+
+def take_request(url: PageUrl) -> PageUrl:
+    """Moves a link's request for a dialog out of the URL, and returns the URL without it.
+
+    So Back never comes to a dialog, and closing one leaves the URL to whatever link is followed next.
+    """
+    rest = url.changed(mute=None, unmute=None)
+    if rest != url:
+        st.session_state[_ASKED] = url
+        filters.show(rest)
+    return rest
 
 
 def open_dialog(view: View) -> None:
-    if wanted := view.url.get("mute"):
+    asked: PageUrl | None = st.session_state.get(_ASKED)
+    if asked is None or asked.changed(mute=None, unmute=None) != view.url:
+        _close()
+    elif wanted := asked.get("mute"):
         _mute(wanted)
-    elif wanted := view.url.get("unmute"):
+    elif wanted := asked.get("unmute"):
         _unmute(view, wanted)
 
 
 def _close() -> None:
-    filters.go(mute=None, unmute=None)
+    st.session_state.pop(_ASKED, None)
 
 
 @st.dialog("Mute this incident", on_dismiss=_close)

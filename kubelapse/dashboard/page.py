@@ -4,6 +4,7 @@ Widgets are drawn when the URL changes, and never by a refresh, so a refresh can
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, tzinfo
 from pathlib import Path
 
@@ -13,19 +14,23 @@ from streamlit.delta_generator import DeltaGenerator
 from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.times import parse_zone, wall_clock
 from kubelapse.dashboard import content, filters, internals, markup, muting, regions
+from kubelapse.dashboard.background import Background
 from kubelapse.dashboard.source import new_reader, served
+from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PAGES, PageUrl
+from kubelapse.store.reader import Reader
 
 _HERE = Path(__file__).parent
 _STYLE = internals.STYLE + (_HERE / "style.css").read_text()
 _ICON = (_HERE / "icon.svg").read_text()
 _REFRESH_SECONDS = 4
+_BACKGROUND = Background()
 
 
 def draw_page() -> None:
     st.set_page_config(page_title="kubelapse", page_icon=_ICON, layout="wide")
     st.html(str(markup.render("assets.html", style=_STYLE)))
-    url = filters.current_url(_chosen_path())
+    url = muting.take_request(filters.current_url(_chosen_path()))
     zone = UTC if url.get("utc") else _browser_zone()
     top, widgets = st.container(), st.container()
     choices = None
@@ -34,11 +39,19 @@ def draw_page() -> None:
         reader = new_reader()
         choices = filters.choices(reader)
         filters.draw(url, choices, zone, content.default_range(reader))
-        view = content.new_view(reader, url, zone, served().targets)
+        view = _view_for_controls(reader, url, zone)
         if draw_controls := getattr(content.module_of(url.page), "draw_controls", None):
             draw_controls(view)
         muting.open_dialog(view)
     _refresh(url, zone, top, choices)
+
+
+def _view_for_controls(reader: Reader, url: PageUrl, zone: tzinfo) -> View:
+    """With a typo in the URL, the controls are needed all the more: to mend it."""
+    try:
+        return content.new_view(reader, url, zone)
+    except KubelapseError:
+        return replace(content.new_view(reader, PageUrl(url.page), zone), url=url)
 
 
 def _chosen_path() -> str:
@@ -59,7 +72,7 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
         if filters.choices(reader) != choices:
             st.rerun()
         states += [markup.badge("demo", "Demo: a replayed recording")] if reader.store.is_demo() else []
-        view = content.new_view(reader, url, zone, served().targets)
+        view = content.new_view(reader, url, zone, served().targets, _BACKGROUND)
         states.append(content.freshness(view))
         body = content.body(view)
     except KubelapseError as error:

@@ -26,12 +26,15 @@ def new_chart(view: View) -> Chart:
 
 
 def drawn(view: View, chart: Chart, gaps: Sequence[Interval] = ()) -> Markup:
+    moment = view.moment if view.url.get("at") else None
     return markup.render(
         "chart.html",
         # What the reader hid in the legend stays hidden for as long as this stays the same.
         key=[view.url.page, *map(view.url.get, ("workload", "kind", "node", "incident"))],
         offset=chart.axis.offset.utcoffset(None) // timedelta(milliseconds=1),
-        figure=chart.figure(gaps, view.moment if view.url.get("at") else None),
+        figure=chart.figure(gaps, moment),
+        legend=chart.legend(gaps, moment),
+        zoomed=view.url.on_first_pages.changed(at=None, since=None, until=None),
     )
 
 

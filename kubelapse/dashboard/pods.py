@@ -65,7 +65,7 @@ def through_time(view: View, workload: Workload, found: Answer[ReasonHistory]) -
         ),
         pages,
         if_none="No pod started, stopped or failed in this range",
-        download=view.over_range(PODS, Filter(workload=workload)),
+        download={"Pod changes CSV": view.over_range(PODS, Filter(workload=workload))},
     )
 
 

@@ -46,7 +46,7 @@ def table(view: View, workload: Workload, found: Answer[Rollout]) -> Markup:
         markup.table(columns, (_row(view, rollout) for rollout in shown)),
         pages,
         if_none="There was none in this range",
-        download=view.over_range(ROLLOUTS, Filter(workload=workload)),
+        download={"Rollout changes CSV": view.over_range(ROLLOUTS, Filter(workload=workload))},
     )
 
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import format_clock, format_duration, to_datetime
 from kubelapse.dashboard import markup
+from kubelapse.dashboard.background import Background
 from kubelapse.history.figures.targets import Targets
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.incident_history import open_incidents
@@ -31,6 +32,7 @@ class View:
     span: Interval
     moment: int
     zone: tzinfo
+    background: Background
 
     @property
     def is_live(self) -> bool:

@@ -14,6 +14,7 @@ from kubelapse.history.story.wording import last_change
 from kubelapse.history.workloads.health import RANK, Status
 from kubelapse.history.workloads.health_series import counts_over_time
 from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.listings import STATUSES
 from kubelapse.model.workload import Workload
 
 _SPARK_POINTS = 48
@@ -36,7 +37,10 @@ def listing(
         if_none=if_none,
         advice=advice,
         aside=f"{len(found):,}" + ("" if view.url.get("sort") else ", worst first"),
-        download=view.at_moment(dataset, view.filter),
+        download={
+            "CSV": view.at_moment(STATUSES, view.filter)._replace(where=(f"dataset={dataset.name}",)),
+            "Reported fields CSV": view.at_moment(dataset, view.filter),
+        },
     )
 
 

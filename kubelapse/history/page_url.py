@@ -32,6 +32,12 @@ PAGES = {
 FILTER_PARAMETERS = ("cluster", "namespace", "namespace_selector", "selector", "search")
 # These follow the visitor from page to page. Any other parameter belongs to one page.
 _SHARED = ("range", "since", "until", "at", *FILTER_PARAMETERS, "utc")
+# What a visitor can choose. Any other parameter says which page of a list is shown.
+_CHOICES = (
+    *_SHARED,
+    *("workload", "kind", "node", "in", "incident", "with", "sort"),
+    *("group", "value", "state", "why", "nodes", "grace"),
+)
 # A live range moves in steps of about a pixel, so that a chart is not drawn again for nothing.
 _STEPS = 1000
 
@@ -64,6 +70,11 @@ class PageUrl:
             **changes
         )
 
+    @property
+    def on_first_pages(self) -> Self:
+        """With every list on its first page, where it belongs after a choice has changed its rows."""
+        return type(self)(self.page, tuple(pair for pair in self.parameters if pair[0] in _CHOICES))
+
     def to_workload(self, workload: Workload, with_cluster: bool, **changes: Value) -> Self:
         family = family_of(workload)
         return self.to(
@@ -77,7 +88,7 @@ class PageUrl:
 
     def to_audit(self, daemonset: Workload, with_cluster: bool) -> Self:
         cluster = daemonset.cluster if with_cluster else None
-        return self.to("reports", workload=daemonset.path, in_=cluster, search=None, selector=None)
+        return self.to("reports", workload=daemonset.path, in_=cluster, search=None)
 
     def to_node(self, cluster: str, name: str, with_cluster: bool, **changes: Value) -> Self:
         return self.to("nodes", node=name, in_=cluster if with_cluster else None, search=None, **changes)

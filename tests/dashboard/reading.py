@@ -43,14 +43,17 @@ class Page:
         found = re.findall(r"<tr>.*?</tr>|<li>.*?</li>", self.section(title), re.DOTALL)
         return [text_of(row) for row in found if "<th" not in row]
 
-    def follow(self, text):
+    def address_of(self, text):
         links = re.findall(r'<a href="([^"]*)"[^>]*>(.*?)</a>', self.html)
-        address = next(unescape(address) for address, label in links if text_of(label) == text)
-        return Page(self._store, address, self._clock)
+        return next(unescape(address) for address, label in links if text_of(label) == text)
 
-    def download(self, title):
-        """The rows behind the section's link, as `kubelapse export` arguments."""
-        return shlex.split(unescape(re.search(r'title="The same as: ([^"]*)"', self.section(title))[1]))[2:]
+    def follow(self, text):
+        return Page(self._store, self.address_of(text), self._clock)
+
+    def download(self, title, link=""):
+        """The rows behind the section's first link, or the one with that text, as `export` arguments."""
+        found = re.search(f'title="The same as: ([^"]*)"[^>]*>{link}', self.section(title))
+        return shlex.split(unescape(found[1]))[2:]
 
     @property
     def figure(self):

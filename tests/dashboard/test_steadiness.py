@@ -61,7 +61,7 @@ def test_focus_and_selected_text_stay_while_rows_come_and_go(server, visit):
 def test_a_hidden_line_a_hover_and_a_slow_drag_outlast_refreshes(server, visit):
     page = visit(f"{server.url}/scale?workload=ns/busy&range=1h")
     lines = wait_for(lambda: chart_lines(page))
-    page.locator(".legend .traces", has_text="Wanted").locator(".legendtoggle").click()
+    page.get_by_role("checkbox", name="Wanted").uncheck()
     hidden = "chart._fullData.filter(one => one.visible === 'legendonly').map(one => one.name)"
     wait_for(lambda: chart(page, hidden) == ["Wanted"])
     tooltip = page.get_by_role("tooltip")
@@ -168,10 +168,6 @@ def test_an_incident_is_muted_and_unmuted_with_a_reason_and_a_duration(server, p
         if found["name"] == "agent"
     ] == [True]
 
-    page.go_back()
-    expect(dialog).to_contain_text("already muted")
-    page.keyboard.press("Escape")
-    page.wait_for_url(lambda url: "mute=" not in url)
     page.get_by_role("article").get_by_role("link", name="Unmute").click()
     dialog.get_by_role("button", name="Unmute").click()
 

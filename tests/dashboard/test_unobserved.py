@@ -42,12 +42,23 @@ def gap(stage):
     return stage.at(40 * MINUTE).apply()
 
 
-# Exports has no answer about a cluster.
-@pytest.mark.parametrize("path", [path for path in PAGES if path != "exports"])
+# Exports has no answer about a cluster, and the report is about a range.
+@pytest.mark.parametrize("path", [path for path in PAGES if path not in ("exports", "reports")])
 def test_every_view_says_when_its_moment_was_not_observed_and_only_then(gap, path):
     since = f"since={stamp(START + 25 * MINUTE)}"
     assert "not observed" in page(gap, f"{path}?{IN_THE_GAP}").text.lower()
     assert "not observed" not in page(gap, f"{path}?{since}").text.lower()
+
+
+def test_the_report_says_how_much_of_its_range_was_observed(gap):
+    def report(address):
+        return text_of(page(gap, address).section("Reports"))
+
+    assert "75% of the range was observed" in report(f"reports?since={stamp(START)}")
+    assert "50% of the range was observed" in report(
+        f"reports?since={stamp(START + 5 * MINUTE)}&{IN_THE_GAP}"
+    )
+    assert "of the range was observed" not in report(f"reports?since={stamp(START + 25 * MINUTE)}")
 
 
 def test_nodes_in_a_gap_are_neither_fine_nor_troubled(gap):

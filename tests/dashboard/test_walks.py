@@ -166,6 +166,39 @@ def test_every_page_says_that_it_is_the_demo_and_fits_a_phone(demo, visit):
         assert page.locator(".stMain").evaluate("main => main.scrollWidth") <= 390
 
 
+def test_on_a_phone_the_legend_is_clear_of_the_time_axis_and_a_targets_figures_are_labelled(demo, visit):
+    page = visit(f"{demo}/daemonsets?workload=logging/fluent-bit", viewport={"width": 390, "height": 800})
+    wait_for(lambda: chart_lines(page))
+
+    overlap = """() => {
+        const boxes = (name) => [...document.querySelectorAll(name)].map(at => at.getBoundingClientRect());
+        return Math.max(...boxes(".xtick").map(box => box.bottom)) - boxes(".legend")[0].top;
+    }"""
+    assert -100 < page.evaluate(overlap) <= 0
+    link(page, "Overview").click()
+    cell = page.locator('td[data-label="Budget left"]').first
+    assert "Budget left" in cell.evaluate("cell => getComputedStyle(cell, '::before').content")
+
+
+def test_the_report_shows_in_the_colours_of_the_dark_theme(demo, visit):
+    page = visit(f"{demo}/reports", color_scheme="dark")
+    expect(heading(page, "Needs attention")).to_be_visible()
+
+    # A colour that the report's template gains, and the style sheet does not know, shows here.
+    misfits = """report => {
+        const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+        const lightness = (color) => {
+            for (pen.fillStyle of ["black", color]) pen.fillRect(0, 0, 1, 1);
+            return Math.max(...pen.getImageData(0, 0, 1, 1).data.slice(0, 3));
+        };
+        return [...report.querySelectorAll("*")].filter(part => {
+            const { color, backgroundColor } = getComputedStyle(part);
+            return part.textContent.trim() && (lightness(color) < 150 || lightness(backgroundColor) > 60);
+        }).map(part => part.cloneNode().outerHTML);
+    }"""
+    assert page.locator(".report").evaluate(misfits) == []
+
+
 def test_a_printed_time_can_be_typed_and_shows_what_happened_then(demo, visit):
     page = visit(f"{demo}/daemonsets?workload=logging/fluent-bit", timezone_id="Asia/Tokyo")
     printed = row(page, "OOMKilled").locator(".time").inner_text()

@@ -16,18 +16,21 @@ function loadPlotly(path) {
 
 async function drawChart(chart, plotlyPath) {
   await loadPlotly(plotlyPath);
+  const legend = chart.nextElementSibling;
+  const hidden = [...legend.querySelectorAll("input:not(:checked)")].map((box) => box.value);
+  const wanted = chart.dataset.figure + hidden;
   // Plotly would cancel a drag. The next refresh catches up.
-  if (chart.isDragged || chart.drawn === chart.dataset.figure || !chart.isConnected) return;
+  if (chart.isDragged || chart.drawn === wanted || !chart.isConnected) return;
   const isNew = !chart.drawn;
-  chart.drawn = chart.dataset.figure;
+  chart.drawn = wanted;
+  legend.onchange = () => drawChart(chart, plotlyPath);
   const plot = chart.firstElementChild;
   const config = { displayModeBar: false, doubleClick: false, showTips: false, responsive: true };
-  const { data, layout } = JSON.parse(chart.drawn);
-  // A finger must be able to scroll the page, and a narrow legend takes more lines.
+  const { data, layout } = JSON.parse(chart.dataset.figure);
+  for (const trace of data) trace.visible = hidden.includes(trace.name) ? "legendonly" : true;
+  // A finger must be able to scroll the page, and the lanes' names must leave room for the lanes.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
-  const room = chart.clientWidth < 700 ? 70 : 0;
-  layout.height += room;
-  layout.margin.b += room;
+  if (chart.clientWidth < 700) layout.font = { size: 10 };
   await window.Plotly.react(plot, { data, layout, config });
   if (isNew) {
     zoomOnDrag(chart, plot);
@@ -46,14 +49,13 @@ function zoomOnDrag(chart, plot) {
   });
   plot.on("plotly_relayout", (change) => {
     if (!("xaxis.range[0]" in change || "xaxis.range[1]" in change)) return;
-    const url = new URL(location.href);
+    const url = new URL(chart.dataset.zoomed, location.href);
     for (const [index, text] of plot.layout.xaxis.range.entries()) {
       // Plotly leaves off the parts of a time that are zero.
       const local = text.replace(" ", "T").slice(0, 19) + "0000-01-01T00:00:00".slice(text.length);
       const moment = Date.parse(`${local}Z`) - Number(chart.dataset.offset) + index * 1000;
       url.searchParams.set(["since", "until"][index], new Date(moment).toISOString().replace(".000", ""));
     }
-    for (const name of ["at", "page"]) url.searchParams.delete(name);
     goTo(url);
   });
 }

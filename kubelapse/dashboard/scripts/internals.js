@@ -1,6 +1,9 @@
 // Follows the dashboard's own links without loading the page again. Streamlit reruns on popstate.
 function goTo(url) {
-  history.pushState(null, "", url);
+  // A dialog is no step for Back. The server takes the request for one out of the URL, and since it
+  // answers a popstate, Streamlit then replaces the address too.
+  const isDialog = url.searchParams.has("mute") || url.searchParams.has("unmute");
+  history[isDialog ? "replaceState" : "pushState"](null, "", url);
   window.dispatchEvent(new PopStateEvent("popstate"));
 }
 

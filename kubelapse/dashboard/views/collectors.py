@@ -72,7 +72,9 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
         )
         for resource in found
     )
-    download = view.download_link(view.over_range(OBSERVED, Filter(view.filter.clusters)), "CSV")
+    download = view.download_link(
+        view.over_range(OBSERVED, Filter(view.filter.clusters)), "Observed times CSV"
+    )
     table = markup.table(("State", "Resource", "Namespaces", "Since"), rows)
     return markup.section("Resources", table, links=[download])
 

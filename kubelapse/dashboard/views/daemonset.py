@@ -7,6 +7,7 @@ from markupsafe import Markup
 from kubelapse.dashboard import details, explanation, markup, palette, plots, rollouts, timeline
 from kubelapse.dashboard.charts import Line
 from kubelapse.dashboard.view import View
+from kubelapse.history.page_url import stamp
 from kubelapse.history.querying import field_series
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.story.wording import running_images
@@ -40,9 +41,11 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
             "Owner": values.owner,
             "Scheduling rules": found.coverage and found.coverage.rules,
         }
-    facts["Was it on every node?"] = markup.link(
-        view.url.to_audit(workload, view.has_many_clusters), "Audit this range"
-    )
+    audit = view.url.to_audit(workload, view.has_many_clusters)
+    if audit.get("at"):
+        # The audit would end at that moment.
+        audit = audit.changed(at=None, since=stamp(view.span.start), until=stamp(view.span.end))
+    facts["Was it on every node?"] = markup.link(audit, "Audit this range")
     yield details.heading(view, workload, status, facts)
     if status:
         yield explanation.reasons(view, found)

@@ -14,7 +14,7 @@ from kubelapse.history.rows.observed import Answer
 from kubelapse.history.rows.series import NOT_OBSERVED, Shown, series_of
 from kubelapse.history.workloads.daemonsets import placements_at
 from kubelapse.history.workloads.explanation import Member
-from kubelapse.history.workloads.node_states import node_condition, placement_lane
+from kubelapse.history.workloads.node_states import node_condition, placed_daemonsets, placement_lane
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.node import NODES, NodeValues
 from kubelapse.model.datasets.placement import (
@@ -59,10 +59,11 @@ def _history(view: View, filter: Filter, placed: Sequence[Placed], story: Sequen
         daemonset for daemonset, state in placed if _state((daemonset, state)) != PlacementState.EXCLUDED
     )
     changed = (change.about for change in story if family_of(change.about) is DAEMONSET_FAMILY)
-    earlier = (row.workload for row in state_at(view.reader, PLACEMENTS, filter, view.span.start))
-    daemonsets = dict.fromkeys((*running, *changed, *(daemonset for daemonset, _ in placed), *earlier))
+    earlier = placed_daemonsets(view.reader, filter, view.span)
+    daemonsets = dict.fromkeys((*running, *changed, *earlier, *(daemonset for daemonset, _ in placed)))
     for daemonset in list(daemonsets)[:_MOST_LANES]:
-        lanes[daemonset.path] = placement_lane(view.reader, daemonset, filter.node or "", view.span)
+        if lane := placement_lane(view.reader, daemonset, filter.node or "", view.span):
+            lanes[daemonset.path] = lane
     chart = plots.new_chart(view)
     chart.marks({"Incidents": plots.incident_marks(view, filter)}, plots.MARK_ORDER)
     title = (

@@ -7,7 +7,6 @@ from dataclasses import replace
 import streamlit as st
 from markupsafe import Markup
 
-from kubelapse.base.json_text import labels_from_json
 from kubelapse.base.labels import Requirement, format_selector
 from kubelapse.base.words import joined, listed, shortened
 from kubelapse.dashboard import details, filters, markup, sections, workloads
@@ -17,12 +16,13 @@ from kubelapse.dashboard.view import View
 from kubelapse.dashboard.views import node
 from kubelapse.history.querying import state_at
 from kubelapse.history.rows.observed import Answer
+from kubelapse.history.tables.selection import Selection
 from kubelapse.history.workloads.explanation import Group
-from kubelapse.history.workloads.node_states import NodeHealth, node_healths
+from kubelapse.history.workloads.node_states import NodeHealth, label_keys, list_nodes
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.listings import NODE_STATUSES
 from kubelapse.model.datasets.node import NODES
-from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
@@ -34,62 +34,63 @@ _NO_LABEL, _EMPTY_VALUE = "(none)", "(empty)"
 def draw_controls(view: View) -> None:
     if view.url.get("node"):
         return
-    label = view.url.get("group")
-    st.selectbox(
-        "Group by label",
-        sorted(_label_keys(view) | ({label} - {""})),
-        placeholder="Group by a node label",
-        label_visibility="collapsed",
-        width=380,
-        index=None,
-        **filters.bound("group", label or None, lambda key: filters.go(group=key, value=None, page=None)),
-    )
+    rows = state_at(view.reader, DAEMONSETS, replace(view.filter.of_team, selector=()), view.moment)
+    by_text = {view.in_cluster(row.workload.cluster, row.workload.path): row.workload for row in rows}
+    path, cluster = view.url.get("workload"), view.url.get("in")
+
+    def narrow(text: str) -> None:
+        chosen = by_text.get(text)
+        filters.go(
+            workload=chosen.path if chosen else None,
+            in_=chosen.cluster if chosen and view.has_many_clusters else None,
+            **dict.fromkeys(("state", "why")),
+        )
+
+    with st.container(horizontal=True):
+        filters.selectbox(
+            "Group by label",
+            label_keys(view.reader, _clusters(view), view.moment),
+            view.url.get("group"),
+            "Not grouped",
+            lambda key: filters.go(group=key, value=None),
+        )
+        shown = view.in_cluster(cluster, path) if cluster and path else path
+        filters.selectbox("Only one DaemonSet", by_text, shown, "All DaemonSets", narrow)
 
 
 def parts(view: View) -> Iterable[Markup]:
     if name := view.url.get("node"):
         return details.of_named(view, NODES, name, "node", node.parts)
+    if name := view.url.get("workload"):
+        return details.of_named(view, DAEMONSETS, name, "DaemonSet", _all_nodes)
     return _all_nodes(view)
 
 
-def _all_nodes(view: View) -> Iterator[Markup]:
-    of_nodes, of_daemonsets = _filters(view)
-    path, state = view.url.get("workload"), view.url.get("state")
-    if path and state:
-        namespace, _, name = path.rpartition("/")
-        of_daemonsets = Filter(of_daemonsets.clusters, (namespace,), names=(name,))
-    nodes = node_healths(view.reader, of_nodes, of_daemonsets, view.moment)
-    daemonsets = [row.workload for row in state_at(view.reader, DAEMONSETS, of_daemonsets, view.moment)]
-    if_none, advice = workloads.no_match(view, "node")
+def _all_nodes(view: View, daemonset: Workload | None = None) -> Iterator[Markup]:
+    filter = replace(view.filter, clusters=_clusters(view))
+    if daemonset:
+        filter = Filter(selector=filter.selector, search=filter.search, workload=daemonset)
+    found = list_nodes(view.reader, filter, view.moment)
+    nodes, daemonsets, of_daemonsets = found
+    download = view.at_moment(NODE_STATUSES, filter)
+    if_none, advice = workloads.no_match(view, "node or DaemonSet" if found.matches_no_daemonset else "node")
     notes: list[object] = []
     if of_daemonsets.selector:
         notes.append(
             f"No node has such a label, so {format_selector(of_daemonsets.selector)} picks DaemonSets"
         )
-    if not daemonsets and of_daemonsets.picks_workloads:
-        # With no DaemonSet to judge them by, every node would look fine.
-        nodes, (if_none, advice) = nodes.where(lambda _: False), workloads.no_match(view, "node or DaemonSet")
-    download = view.at_moment(NODES, of_nodes)
-    if path and state:
-        groups = _groups_linked_to(view, daemonsets, state)
-        members = {(daemonset.cluster, name) for daemonset, group in groups for name in group.nodes}
-        nodes = nodes.where(lambda health: (health.cluster, health.name) in members)
-        reasons = {shortened(reason, 120) for _, group in groups if (reason := group.detail or group.reason)}
-        where = f"where {path} is {state}" + (f" ({listed(reasons)})" if reasons else "")
-        if_none, advice = f"There is no node {where}", markup.link(view.url.to("nodes"), "Show all")
+    if daemonset and (state := view.url.get("state")):
+        groups = _groups_linked_to(view, daemonset, state)
+        members = {name for group in groups for name in group.nodes}
+        nodes = nodes.where(lambda health: health.name in members)
+        reasons = {shortened(reason, 120) for group in groups if (reason := group.detail or group.reason)}
+        where = f"where {daemonset.path} is {state}" + (f" ({listed(reasons)})" if reasons else "")
+        everyone = view.url.on_first_pages.changed(state=None, why=None)
+        if_none, advice = f"There is no node {where}", markup.link(everyone, "Show all")
         notes += [where, advice]
-        if len(groups) == 1:
-            [(daemonset, group)] = groups
-            values = group.members[0].values
-            download = view.at_moment(
-                PLACEMENTS,
-                Filter(workload=daemonset),
-                state=values.state,
-                reason=values.reason,
-                detail=values.detail,
-            )
+        download = view.at_moment(NODE_STATUSES, filter, state=state, **_columns_of(groups))
     if (label := view.url.get("group")) and nodes:
-        yield _groups(view, nodes, label)
+        yield _groups(view, nodes, label, download)
         nodes.sort(key=lambda health: (not health.has_problem, _value(health, label)))
         if value := view.url.get("value"):
             nodes = nodes.where(lambda health: _value(health, label) == value)
@@ -98,10 +99,8 @@ def _all_nodes(view: View) -> Iterator[Markup]:
                 markup.link(view.url.changed(value=None, page=None), "Show all"),
             )
             notes += [f"with {label}={value}", advice]
-            if download.dataset is NODES:
-                download = view.at_moment(
-                    NODES, replace(of_nodes, selector=(*of_nodes.selector, _term(label, value)))
-                )
+            selector = (*filter.selector, _term(label, value))
+            download = download._replace(filter=replace(filter, selector=selector))
     yield sections.listing(
         view,
         "Nodes",
@@ -118,34 +117,18 @@ def _clusters(view: View) -> tuple[str, ...]:
     return view.url.all("in") or view.filter.clusters
 
 
-def _label_keys(view: View) -> set[str]:
-    rows = state_at(view.reader, NODES, Filter(_clusters(view)), view.moment)
-    return {key for labels in {row.labels for row in rows} for key in labels_from_json(labels)}
-
-
-def _filters(view: View) -> tuple[Filter, Filter]:
-    """For the nodes, and for the DaemonSets. A label that no node has is taken to be a DaemonSet's."""
-    filter, clusters = view.filter, _clusters(view)
-    keys = _label_keys(view) if filter.selector else set()
-    return (
-        Filter(clusters, (), tuple(term for term in filter.selector if term.key in keys), filter.search),
-        Filter(
-            clusters,
-            filter.namespaces,
-            tuple(term for term in filter.selector if term.key not in keys),
-            namespace_selector=filter.namespace_selector,
-        ),
-    )
-
-
-def _groups_linked_to(view: View, daemonsets: Sequence[Workload], state: str) -> list[tuple[Workload, Group]]:
+def _groups_linked_to(view: View, daemonset: Workload, state: str) -> list[Group]:
     """The rows of "Nodes, and why" that the URL names."""
-    return [
-        (daemonset, group)
-        for daemonset in daemonsets
-        for group in explain(view.reader, daemonset, view.moment).groups
-        if group.state == state and view.url.get("why") in ("", group.key)
-    ]
+    groups = explain(view.reader, daemonset, view.moment).groups
+    return [group for group in groups if group.state == state and view.url.get("why") in ("", group.key)]
+
+
+def _columns_of(groups: Sequence[Group]) -> dict[str, object]:
+    """What tells one such row's nodes from the others of their state, in the download."""
+    if len(groups) != 1:
+        return {}
+    [group] = groups
+    return {"reason": group.reason, "detail": group.detail, "restarted": str(group.has_restarted).lower()}
 
 
 def _tally(nodes: Sequence[NodeHealth]) -> str:
@@ -168,7 +151,7 @@ def _term(label: str, value: str) -> Requirement:
     return Requirement(label, "Equals", ("" if value == _EMPTY_VALUE else value,))
 
 
-def _groups(view: View, nodes: Answer[NodeHealth], label: str) -> Markup:
+def _groups(view: View, nodes: Answer[NodeHealth], label: str, download: Selection) -> Markup:
     groups = defaultdict(list)
     for health in nodes:
         groups[_value(health, label)].append(health)
@@ -178,7 +161,10 @@ def _groups(view: View, nodes: Answer[NodeHealth], label: str) -> Markup:
     shown, pages = page_of(view.url, ranked, _GROUPS_AT_ONCE, "groups")
     rows = (_group(view, value, members) for value, members in shown)
     return markup.section(
-        f"By {label}", markup.table(("Value", "Nodes without a problem", "Pods"), rows), pages
+        f"By {label}",
+        markup.table(("Value", "Nodes without a problem", "Pods"), rows),
+        pages,
+        links=[view.download_link(download, "Each node CSV")],
     )
 
 

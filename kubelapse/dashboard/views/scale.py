@@ -31,6 +31,7 @@ from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import LANE_BUCKETS, stretches
 from kubelapse.history.story.wording import running_images
+from kubelapse.history.tables.selection import Selection
 from kubelapse.history.workloads.explanation import STATE_ORDER
 from kubelapse.history.workloads.health import Status
 from kubelapse.history.workloads.health_series import counts_over_time
@@ -40,10 +41,10 @@ from kubelapse.history.workloads.scaling import autoscaler_rows, autoscalers_at
 from kubelapse.history.workloads.status import statuses
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.causes.sentences import describe_readings
-from kubelapse.model.datasets.autoscaler import AutoscalerValues, Scaling
+from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
 from kubelapse.model.datasets.finding import FINDINGS
 from kubelapse.model.datasets.scale import SCALES, UNKNOWN_WRITER, ScaleValues
-from kubelapse.model.rows import Event, Filter
+from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.workload import Workload
 
 _LINES = {
@@ -153,7 +154,8 @@ def _workload(view: View, workload: Workload) -> Iterator[Markup]:
     histories = pods_through_time(view.reader, workload, span)
     if by_reason := pods.lanes(histories):
         chart.states("Pods that did not work, by reason", by_reason, STATE_ORDER)
-    yield plots.history(view, chart, replicas.observed, {"Replicas CSV": view.over_range(SCALES, filter)})
+    downloads = {"Replicas CSV": view.over_range(SCALES, filter)} | _autoscaler_downloads(view, autoscaling)
+    yield plots.history(view, chart, replicas.observed, downloads)
     yield timeline.section(view, filter, timeline.of_one(view, filter))
     yield pods.through_time(view, workload, histories)
     yield _changes(view, filter, scalings)
@@ -161,6 +163,20 @@ def _workload(view: View, workload: Workload) -> Iterator[Markup]:
         yield rollouts.table(view, workload, rolled)
     if found.reported:
         yield explanation.counters(found)
+
+
+def _autoscaler_downloads(view: View, rows: Iterable[Row[AutoscalerValues]]) -> dict[str, Selection]:
+    """By name, since a row that tells of a gap or a deletion has no target."""
+    found = sorted({row.workload for row in rows})
+    return {
+        f"Autoscaler {about.name} CSV" if len(found) > 1 else "Autoscaler CSV": Selection(
+            AUTOSCALERS,
+            Filter((about.cluster,), (about.namespace,)),
+            *view.span,
+            where=(f"name={about.name}",),
+        )
+        for about in found
+    }
 
 
 def _autoscaler_marks(scaling: Sequence[tuple[Interval, AutoscalerValues]]) -> Iterator[Mark]:

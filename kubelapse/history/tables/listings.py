@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
 from kubelapse.base.times import FOREVER
 from kubelapse.history import search
 from kubelapse.history.collecting import (
@@ -17,13 +18,18 @@ from kubelapse.history.comparison import differences
 from kubelapse.history.figures.audit import audit_coverage
 from kubelapse.history.figures.summary import summaries
 from kubelapse.history.incidents.incident import Incident
+from kubelapse.history.rows.placements import PlacementHistory
 from kubelapse.history.story import narration, postmortem
 from kubelapse.history.tables.selection import Selection
+from kubelapse.history.workloads.node_states import NodeHealth, list_nodes
+from kubelapse.history.workloads.scaling import autoscalers_at
 from kubelapse.history.workloads.status import status_report
 from kubelapse.model.datasets import listings
 from kubelapse.model.datasets.fields import Dataset, Values
+from kubelapse.model.datasets.placement import PlacementValues
 from kubelapse.model.datasets.summary import SUMMARY, Summary
 from kubelapse.model.families import DAEMONSET_FAMILY, family_of
+from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
 
 
@@ -66,11 +72,61 @@ def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:
 
 
 def _statuses(reader: Reader, selection: Selection) -> Iterator[listings.WorkloadStatus]:
-    for found in status_report(reader, selection.filter, _moment(reader, selection), False).workloads:
-        state, detail = found.health
-        yield listings.WorkloadStatus(
-            *found.row.workload, state.value, detail, found.row.time, found.is_muted
+    moment = _moment(reader, selection)
+    autoscalers = dict(autoscalers_at(reader, selection.filter, moment))
+    for found in status_report(reader, selection.filter, moment, False).workloads:
+        workload, values, counts, computed = (
+            found.row.workload,
+            found.row.values,
+            found.counts,
+            found.computed,
         )
+        autoscaler = autoscalers.get(workload)
+        yield listings.WorkloadStatus(
+            *workload,
+            state=found.health.state.value,
+            detail=found.health.detail,
+            changed=found.row.time,
+            muted=found.is_muted,
+            dataset=family_of(workload).dataset.name,
+            wanted=counts.wanted if counts else None,
+            available=counts.working if counts else None,
+            updated=getattr(values, "updatedNumberScheduled", None),
+            misscheduled=getattr(values, "numberMisscheduled", None),
+            meantFor=computed.desiredNumberScheduled if computed else None,
+            nodes=computed.nodes if computed else None,
+            actual=getattr(values, "statusReplicas", None),
+            scaledBy=getattr(values, "scaledBy", None),
+            autoscalerMin=autoscaler.minReplicas if autoscaler else None,
+            autoscalerMax=autoscaler.maxReplicas if autoscaler else None,
+            autoscalerState=autoscaler.state if autoscaler else None,
+        )
+
+
+def _node_statuses(reader: Reader, selection: Selection) -> list[listings.NodeStatus]:
+    moment, daemonset = _moment(reader, selection), selection.filter.workload
+    if daemonset and family_of(daemonset) is not DAEMONSET_FAMILY:
+        raise UsageError("Nodes are judged only by DaemonSets. Name one.")
+    rows = PlacementHistory(reader, Filter(workload=daemonset)).state_at(moment) if daemonset else ()
+    placed = {row.node: row.values for row in rows}
+    nodes = list_nodes(reader, selection.filter, moment).nodes
+    return [_node_status(health, placed.get(health.name)) for health in nodes]
+
+
+def _node_status(health: NodeHealth, placed: PlacementValues | None) -> listings.NodeStatus:
+    faults = {daemonset.path: state for daemonset, state in health.faults.items()}
+    return listings.NodeStatus(
+        health.cluster,
+        health.name,
+        condition=health.condition[1],
+        problem=None if health.is_unknown else health.has_problem,
+        faults=to_json(faults) if health.is_observed or faults else None,
+        labels=to_json(health.labels),
+        state=placed.shown_state if placed else None,
+        reason=placed.reason if placed else None,
+        detail=placed.detail if placed else None,
+        restarted=bool(placed.restarts) if placed else None,
+    )
 
 
 def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute]:
@@ -97,6 +153,7 @@ LISTINGS: dict[Dataset, Callable[[Reader, Selection], Iterable[Values]]] = {
     listings.DIFFERENCES: lambda reader, asked: differences(reader, *_span(reader, asked), asked.filter),
     listings.OBSERVED: lambda reader, asked: observed_intervals(reader, asked.filter, _span(reader, asked)),
     listings.STATUSES: _statuses,
+    listings.NODE_STATUSES: _node_statuses,
     listings.MUTES: _mutes,
     listings.PROBLEMS: lambda reader, asked: map(listed_problem, conditions_in(reader, asked.filter)),
     listings.MATCHES: lambda reader, asked: map(

@@ -1,6 +1,7 @@
 """Placements, seen from the nodes' side."""
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.rows.placements import PlacementHistory
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
+from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.node import NODES, NodeValues
 from kubelapse.model.datasets.placement import (
     COVERAGE,
@@ -113,6 +115,51 @@ def node_healths(reader: Reader, nodes: Filter, daemonsets: Filter, moment: int)
         ),
     )
     return Answer(found, Observed(reader, [NODES, COVERAGE], daemonsets, moment))
+
+
+class NodeList(NamedTuple):
+    nodes: Answer[NodeHealth]
+    # Those that the nodes are judged by, and the filter that picks them.
+    daemonsets: list[Workload]
+    of_daemonsets: Filter
+
+    @property
+    def matches_no_daemonset(self) -> bool:
+        return not self.daemonsets and not self.of_daemonsets.allows_nodes
+
+
+def list_nodes(reader: Reader, filter: Filter, moment: int) -> NodeList:
+    """The search and the labels pick nodes. A label that no node has, and all else, picks DaemonSets."""
+    clusters = (filter.workload.cluster,) if filter.workload else filter.clusters
+    keys = label_keys(reader, clusters, moment) if filter.selector else set()
+    of_nodes = Filter(
+        clusters, (), tuple(term for term in filter.selector if term.key in keys), filter.search
+    )
+    others = tuple(term for term in filter.selector if term.key not in keys)
+    of_daemonsets = replace(filter, clusters=clusters, selector=others, search="")
+    found = NodeList(
+        node_healths(reader, of_nodes, of_daemonsets, moment),
+        [row.workload for row in RowHistory(reader, DAEMONSETS, of_daemonsets).state_at(moment)],
+        of_daemonsets,
+    )
+    if found.matches_no_daemonset:
+        # With no DaemonSet to judge them by, every node would look fine.
+        found.nodes.clear()
+    return found
+
+
+def label_keys(reader: Reader, clusters: tuple[str, ...], moment: int) -> set[str]:
+    rows = RowHistory(reader, NODES, Filter(clusters)).state_at(moment)
+    return {key for labels in {row.labels for row in rows} for key in labels_from_json(labels)}
+
+
+def placed_daemonsets(reader: Reader, node: Filter, span: Interval) -> list[Workload]:
+    """Those with a state on the node at some time since the span began, even if either has gone."""
+    history, nodes = PlacementHistory(reader, node), RowHistory(reader, NODES, node)
+    # One that never selected the node is not stored, and shows only in the state at a moment.
+    moments = (span.start, *(row.time - 1 for row in nodes.deletions(span)))
+    unselected = (row.workload for moment in moments for row in history.state_at(moment))
+    return list(dict.fromkeys((*history.workloads(span.start), *unselected)))
 
 
 def placement_lane(reader: Reader, daemonset: Workload, node: str, span: Interval) -> Series[Shown]:

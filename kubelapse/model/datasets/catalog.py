@@ -11,6 +11,7 @@ from kubelapse.model.datasets.listings import (
     DIFFERENCES,
     MATCHES,
     MUTES,
+    NODE_STATUSES,
     OBSERVED,
     PROBLEMS,
     STATUSES,
@@ -47,6 +48,7 @@ _ALL: tuple[Dataset, ...] = (
     MATCHES,
     AUDIT,
     TARGETS,
+    NODE_STATUSES,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 
@@ -66,7 +68,7 @@ OPTIONS: dict[Dataset, list[str]] = {
         (f"since until {_WORKLOADS} workload", (DIFFERENCES,)),
         (f"since until {_WORKLOADS}", (MATCHES,)),
         ("since until namespace", (OBSERVED,)),
-        (f"at {_WORKLOADS} workload", (STATUSES, TARGETS)),
+        (f"at {_WORKLOADS} workload", (STATUSES, TARGETS, NODE_STATUSES)),
         ("since until namespace workload selector grace", (AUDIT,)),
         ("at", (MUTES,)),
         ("", (PROBLEMS,)),

@@ -77,6 +77,38 @@ class WorkloadStatus(NamedTuple):
     detail: A[str, About("Detail", "For people to read. The wording may change.")]
     changed: A[int, About("Changed", "When its status last changed, or a gap began or ended.", is_time=True)]
     muted: A[bool, About("Muted", "Whether a mute covers it.")]
+    dataset: A[str, About("Dataset", "daemonsets or scales: the one that has its reported values.")]
+    wanted: A[int | None, About("Wanted", "The replicas or nodes that it asks for.")]
+    available: A[int | None, About("Available", "Those of them that work, by its pods where they are known.")]
+    updated: A[int | None, About("Updated", "Of a DaemonSet: its `updatedNumberScheduled`.")]
+    misscheduled: A[int | None, About("Misscheduled", "Of a DaemonSet: its `numberMisscheduled`.")]
+    meantFor: A[int | None, About("Meant for", "Of a DaemonSet: the nodes that its rules allow.")]
+    nodes: A[int | None, About("Nodes", "Of a DaemonSet: all of the cluster's nodes.")]
+    actual: A[int | None, About("Actual", "Of a scalable workload: its `statusReplicas`.")]
+    scaledBy: A[str | None, About("Scaled by", "Of a scalable workload: as in scales.")]
+    autoscalerMin: A[int | None, About("Minimum", "Of its autoscaler. Empty if none was seen.")]
+    autoscalerMax: A[int | None, About("Maximum", "Likewise.")]
+    autoscalerState: A[str | None, About("Autoscaler", "Its `state` in autoscalers.")]
+
+
+class NodeStatus(NamedTuple):
+    cluster: A[str, _CLUSTER]
+    name: A[str, About("Name", "The node's name.")]
+    condition: A[str, About("Condition", "In words, such as `not ready`. The wording may change.")]
+    problem: A[bool | None, About("Problem", "Whether its condition is bad, or it has a fault.")]
+    faults: A[
+        str | None,
+        About(
+            "Faults",
+            "JSON object: the state of each DaemonSet that is neither ready nor excluded here.",
+            in_json=dict[str, str],
+        ),
+    ]
+    labels: A[str, About("Labels", "JSON object of the node's labels.", in_json=dict[str, str])]
+    state: A[str | None, About("State", "With `--workload`: that DaemonSet's state here, or uncovered.")]
+    reason: A[str | None, About("Reason", "Of that state, as in placements.")]
+    detail: A[str | None, About("Detail", "Of that reason.")]
+    restarted: A[bool | None, About("Restarted", "Whether that DaemonSet's pod has restarted.")]
 
 
 class ListedMute(NamedTuple):
@@ -156,6 +188,9 @@ class Attainment(NamedTuple):
 
 
 STATUSES = Dataset("statuses", "Each workload's health at one moment, worst first.", WorkloadStatus)
+NODE_STATUSES = Dataset(
+    "node_statuses", "Each node's condition and faults at one moment, those with a problem first.", NodeStatus
+)
 MUTES = Dataset(
     "mutes", "The mutes in force at one moment. For the present, also those that start later.", ListedMute
 )
