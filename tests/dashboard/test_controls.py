@@ -59,7 +59,7 @@ def test_after_time_travel_was_closed_a_zoom_a_link_and_back_all_stay(served, vi
     page = visit(f"{served}/daemonsets?workload=ns/agent&range=1h&utc=1")
     travel, as_of = (
         page.get_by_role("button", name="Time travel"),
-        page.get_by_label("Show the cluster as of"),
+        page.get_by_role("textbox", name="Show the cluster as of"),
     )
     past, present = page.get_by_text(PAST), page.get_by_text("Live ·")
     wait_for(lambda: chart_lines(page))
@@ -115,6 +115,8 @@ def test_a_dialog_is_no_step_of_back_and_loses_no_link_that_follows_it(served, v
     link(page, "Mute").click()
     expect(dialog).to_contain_text("For how long")
 
+    # Closing it then changes no URL, and so cannot overwrite that of the next link.
+    assert page.url == f"{served}/incidents"
     # In one go, so that the server cannot answer in between.
     dialog.evaluate(
         """dialog => {
@@ -136,10 +138,10 @@ def test_nodes_are_regrouped_from_the_first_page_and_narrowed_to_a_daemonset(ser
     page = visit(f"{served}/nodes?group=rack&groups=2")
     expect(page.get_by_text("13 to 14 of 14")).to_be_visible()
 
-    page.get_by_label("Group by label").click()
+    page.get_by_role("combobox", name="Group by label").click()
     page.get_by_role("option", name="row", exact=True).click()
     expect(page.get_by_text("1 to 12 of 14")).to_be_visible()
-    page.get_by_label("Only one DaemonSet").click()
+    page.get_by_role("combobox", name="Only one DaemonSet").click()
     page.get_by_role("option", name="ns/other").click()
 
     stays(page, page.get_by_text("14, of which 0 with a problem"))
@@ -148,13 +150,13 @@ def test_nodes_are_regrouped_from_the_first_page_and_narrowed_to_a_daemonset(ser
 
 def test_a_view_shows_only_the_controls_that_change_it(served, visit):
     page = visit(f"{served}/reports")
-    labels = page.get_by_label("Label selector")
+    labels = page.get_by_role("textbox", name="Label selector")
     expect(labels).to_be_visible()
 
     link(page, "ns/agent").click()
 
-    expect(page.get_by_label("Only nodes with")).to_be_visible()
+    expect(page.get_by_role("textbox", name="Only nodes with")).to_be_visible()
     expect(labels).to_have_count(0)
     # It narrows what the search finds.
-    enter(page.get_by_placeholder("Search"), "agent")
+    enter(page.get_by_role("textbox", name="Search"), "agent")
     expect(labels).to_be_visible()

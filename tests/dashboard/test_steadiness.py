@@ -88,7 +88,7 @@ def test_a_hidden_line_a_hover_and_a_slow_drag_outlast_refreshes(server, visit):
 
 def test_the_filter_bar_keeps_its_values_across_pages_and_typing_across_refreshes(server, visit):
     page = visit(f"{server.url}/?search=agent&namespace=ns")
-    search = page.get_by_placeholder("Search")
+    search = page.get_by_role("textbox", name="Search")
     expect(search).to_have_value("agent")
     search.evaluate("box => { window.firstBox = box }")
 
