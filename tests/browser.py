@@ -50,6 +50,11 @@ class Visitor:
             self.faults.append(f"request to {url}")
 
 
+def control(page, label):
+    """A box or a menu. Until its run ends, Streamlit also keeps the one that this replaced."""
+    return page.locator(f'.stElementContainer:not([data-retained]) input[aria-label="{label}"]')
+
+
 def chart(page, question):
     """`question` is JavaScript about the page's Plotly element, `chart`."""
     return page.evaluate(

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from kubelapse.base.times import HOUR, wall_clock
 from kubelapse.store.database import Store
-from tests.browser import chart_lines, drag_over_chart, wait_for_refresh
+from tests.browser import chart_lines, control, drag_over_chart, wait_for_refresh
 from tests.product import Product
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for
@@ -59,7 +59,7 @@ def test_after_time_travel_was_closed_a_zoom_a_link_and_back_all_stay(served, vi
     page = visit(f"{served}/daemonsets?workload=ns/agent&range=1h&utc=1")
     travel, as_of = (
         page.get_by_role("button", name="Time travel"),
-        page.get_by_role("textbox", name="Show the cluster as of"),
+        control(page, "Show the cluster as of"),
     )
     past, present = page.get_by_text(PAST), page.get_by_text("Live ·")
     wait_for(lambda: chart_lines(page))
@@ -91,12 +91,12 @@ def test_after_time_travel_was_closed_a_zoom_a_link_and_back_all_stay(served, vi
 
 def test_a_typo_in_compare_can_be_mended_and_a_range_takes_the_first_moments_place(served, visit):
     page = visit(f"{served}/compare")
-    first = page.get_by_role("textbox", name="Compare")
+    first = control(page, "Compare")
 
     enter(first, "yesterdya")
 
     stays(page, page.get_by_text("'yesterdya' is not"))
-    expect(page.get_by_role("textbox", name="Against")).to_be_visible()
+    expect(control(page, "Against")).to_be_visible()
     expect(first).to_have_value("yesterdya")
     enter(first, "10m")
     expect(page.get_by_role("heading", name="From ")).to_be_visible()
@@ -138,10 +138,10 @@ def test_nodes_are_regrouped_from_the_first_page_and_narrowed_to_a_daemonset(ser
     page = visit(f"{served}/nodes?group=rack&groups=2")
     expect(page.get_by_text("13 to 14 of 14")).to_be_visible()
 
-    page.get_by_role("combobox", name="Group by label").click()
+    control(page, "Group by label").click()
     page.get_by_role("option", name="row", exact=True).click()
     expect(page.get_by_text("1 to 12 of 14")).to_be_visible()
-    page.get_by_role("combobox", name="Only one DaemonSet").click()
+    control(page, "Only one DaemonSet").click()
     page.get_by_role("option", name="ns/other").click()
 
     stays(page, page.get_by_text("14, of which 0 with a problem"))
@@ -150,13 +150,13 @@ def test_nodes_are_regrouped_from_the_first_page_and_narrowed_to_a_daemonset(ser
 
 def test_a_view_shows_only_the_controls_that_change_it(served, visit):
     page = visit(f"{served}/reports")
-    labels = page.get_by_role("textbox", name="Label selector")
+    labels = control(page, "Label selector")
     expect(labels).to_be_visible()
 
     link(page, "ns/agent").click()
 
-    expect(page.get_by_role("textbox", name="Only nodes with")).to_be_visible()
+    expect(control(page, "Only nodes with")).to_be_visible()
     expect(labels).to_have_count(0)
     # It narrows what the search finds.
-    enter(page.get_by_role("textbox", name="Search"), "agent")
+    enter(control(page, "Search"), "agent")
     expect(labels).to_be_visible()

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kubelapse.base.times import HOUR, MINUTE, parse_time, wall_clock
-from tests.browser import Visitor, chart, chart_lines, point_at, wait_for_refresh
+from tests.browser import Visitor, chart, chart_lines, control, point_at, wait_for_refresh
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for
 from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
@@ -88,7 +88,7 @@ def test_a_hidden_line_a_hover_and_a_slow_drag_outlast_refreshes(server, visit):
 
 def test_the_filter_bar_keeps_its_values_across_pages_and_typing_across_refreshes(server, visit):
     page = visit(f"{server.url}/?search=agent&namespace=ns")
-    search = page.get_by_role("textbox", name="Search")
+    search = control(page, "Search")
     expect(search).to_have_value("agent")
     search.evaluate("box => { window.firstBox = box }")
 

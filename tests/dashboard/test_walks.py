@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kubelapse.history.page_url import PAGES
-from tests.browser import chart, chart_lines, drag_over_chart, wait_for_refresh
+from tests.browser import chart, chart_lines, control, drag_over_chart, wait_for_refresh
 from tests.product import Product, parse_csv
 from tests.waiting import wait_for
 
@@ -84,8 +84,8 @@ def test_who_changed_the_replicas_and_those_rows_as_csv(demo, visit):
     page = visit(demo)
     link(page, "Scale").click()
     expect(heading(page, "Scalable workloads")).to_be_visible()
-    page.get_by_role("textbox", name="Search").fill("checkout")
-    page.get_by_role("textbox", name="Search").press("Enter")
+    control(page, "Search").fill("checkout")
+    control(page, "Search").press("Enter")
     expect(page.get_by_role("row")).to_have_count(2)
 
     link(page, "shop/checkout").click()
@@ -120,8 +120,8 @@ def test_time_travel_and_utc_from_the_filter_bar(demo, visit):
     page.get_by_role("button", name="Time travel").click()
     page.get_by_text("Times in UTC").click()
     expect(page.get_by_text("Live · UTC")).to_be_visible()
-    page.get_by_role("textbox", name="Show the cluster as of").fill("40h")
-    page.get_by_role("textbox", name="Show the cluster as of").press("Enter")
+    control(page, "Show the cluster as of").fill("40h")
+    control(page, "Show the cluster as of").press("Enter")
 
     expect(row(page, "security/falco")).to_contain_text("24 of 27")
     expect(page).to_have_url(re.compile(r"namespace=security.*utc=1.*at=20"))
@@ -135,7 +135,7 @@ def test_tables_sort_and_nodes_group_by_a_label(demo, visit):
 
     link(page, "Nodes").click()
     expect(page.get_by_role("row").nth(1)).to_contain_text("general-07")
-    page.get_by_role("combobox", name="Group by label").click()
+    control(page, "Group by label").click()
     page.get_by_role("option", name="pool").click()
     link(page, "gpu").click()
 
@@ -205,11 +205,11 @@ def test_a_printed_time_can_be_typed_and_shows_what_happened_then(demo, visit):
 
     for typed in (printed, printed.split()[-1]):
         page.get_by_role("button", name="Time travel").click()
-        page.get_by_role("textbox", name="Show the cluster as of").fill(typed)
-        page.get_by_role("textbox", name="Show the cluster as of").press("Enter")
+        control(page, "Show the cluster as of").fill(typed)
+        control(page, "Show the cluster as of").press("Enter")
         expect(page.get_by_text(f"as it was on {printed}")).to_be_visible()
         expect(row(page, "1 node").filter(has_text="general-07")).to_contain_text("unready")
-        expect(page.get_by_role("textbox", name="Show the cluster as of")).to_have_value(typed)
+        expect(control(page, "Show the cluster as of")).to_have_value(typed)
         page.keyboard.press("Escape")
         link(page, "Back to now").click()
         expect(page.get_by_text("Live ·")).to_be_visible()
@@ -232,8 +232,8 @@ def test_from_an_incident_to_its_postmortem_and_from_an_agent_to_its_audit(demo,
     link(page, "Audit this range").click()
     expect(row(page, "gpu-01")).to_contain_text("UntoleratedTaint")
     for label, text in (("Only nodes with", "pool=spot"), ("Grace for new nodes", "5m")):
-        page.get_by_role("textbox", name=label).fill(text)
-        page.get_by_role("textbox", name=label).press("Enter")
+        control(page, label).fill(text)
+        control(page, label).press("Enter")
         expect(page).to_have_url(re.compile(text[-2:]))
     expect(heading(page, "No: 3 gaps on 3 of 17 nodes")).to_be_visible()
     assert {gap["reason"] for gap in download(page, link(page, "CSV"))} == {"AdmissionDenied"}
