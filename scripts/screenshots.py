@@ -13,6 +13,7 @@ DETAILS = {
     "daemonset": "daemonsets?workload=logging/fluent-bit",
     "workload": "scale?workload=shop/storefront&kind=Deployment",
     "node": "nodes?node=general-15",
+    "past": "incidents?range=7d",
     "audit": "reports?workload=security/falco",
 }
 FOR_THE_DOCS = (

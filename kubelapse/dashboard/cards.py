@@ -1,6 +1,7 @@
 """Incidents, each with links to its workloads, its nodes and its chart."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from markupsafe import Markup
 
@@ -64,6 +65,7 @@ def _card(view: View, incident: Incident) -> Markup:
     )
     chart = view.url.to_chart_of(cluster, values, view.moment, view.has_many_clusters)
     can_mute = view.is_live and not (values.muted or values.closed)
+    is_own_page = view.url.get("incident") == incident.id
     return markup.render(
         "incident.html",
         mute_link=view.url.changed(mute=incident.id) if can_mute else None,
@@ -72,6 +74,9 @@ def _card(view: View, incident: Incident) -> Markup:
         incident=incident,
         values=values,
         length=_length(view, incident),
+        is_own_page=is_own_page,
+        # That page looks the same at any moment, so its times lead to the overview.
+        since=(replace(view, url=view.url.to("")) if is_own_page else view).time_link(values.since),
         chart=chart,
         members=members,
     )

@@ -12,22 +12,39 @@ from kubelapse.dashboard import filters, markup
 from kubelapse.dashboard.source import new_reader
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.page_url import PageUrl
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.mutes import add_mute, lift_mute
 
 _LONGEST_REASON = 500
+_ASKED = "dialog"
+
+
+def take_request(url: PageUrl) -> PageUrl:
+    """Moves a link's request for a dialog out of the URL, and returns the URL without it.
+
+    So Back never comes to a dialog, and closing one leaves the URL to whatever link is followed next.
+    """
+    rest = url.changed(mute=None, unmute=None)
+    if rest != url:
+        st.session_state[_ASKED] = url
+        filters.show(rest)
+    return rest
 
 
 def open_dialog(view: View) -> None:
-    if wanted := view.url.get("mute"):
+    asked: PageUrl | None = st.session_state.get(_ASKED)
+    if asked is None or asked.changed(mute=None, unmute=None) != view.url:
+        _close()
+    elif wanted := asked.get("mute"):
         _mute(wanted)
-    elif wanted := view.url.get("unmute"):
+    elif wanted := asked.get("unmute"):
         _unmute(view, wanted)
 
 
 def _close() -> None:
-    filters.go(mute=None, unmute=None)
+    st.session_state.pop(_ASKED, None)
 
 
 @st.dialog("Mute this incident", on_dismiss=_close)
@@ -52,7 +69,8 @@ def _mute(incident_id: str) -> None:
             with _closing_if_done():
                 until = reader.now + parse_duration(length)
                 reader.store.refuse_if_read_only()
-                add_mute(reader.store, reader.now, until, incident.id, Pattern(), storable(reason.strip()))
+                own = Pattern(namespaces=() if reader.access.has_all_namespaces else reader.access.namespaces)
+                add_mute(reader.store, reader.now, until, incident.id, own, storable(reason.strip()))
 
 
 @st.dialog("End this mute", on_dismiss=_close)
@@ -64,7 +82,9 @@ def _unmute(view: View, number: str) -> None:
         return
     covers = f"the incident {mute.incident}" if mute.incident else f"every incident of {mute.covers}"
     st.text(f"It covers {covers} until {view.clock(mute.until)}. {mute.reason}")
-    if st.button("Unmute", type="primary"):
+    if not reader.may_lift(mute.id):
+        st.text("It also covers namespaces that are not shown here, so it cannot be ended from here.")
+    elif st.button("Unmute", type="primary"):
         with _closing_if_done():
             reader.store.refuse_if_read_only()
             lift_mute(reader.store, mute.id, reader.now)

@@ -146,3 +146,12 @@ def test_a_teams_part_begins_with_its_own_trouble_each_time(stage):
     assert minutes == [30, 50, 70, 90]
     [rejoined] = so_far(stage, pay, since=second.opened - stage.start)
     assert rejoined.values.since == second.since
+
+
+def test_an_incidents_page_never_claims_to_show_the_past(stage):
+    [incident] = so_far(break_web(stage))
+
+    for times in ("at=10m", "since=9m&until=5m"):
+        shown = page(stage, f"incidents?incident={incident.id}&{times}").text
+        assert ("as it was" in shown, "ns/web is down (0 of 3) in prod" in shown) == (False, True)
+    assert "Show its whole time" in shown

@@ -32,9 +32,12 @@ def parts(view: View, incident_id: str) -> Iterator[Markup]:
     found = postmortem_of(view.reader, incident_id, EVERYTHING, since, until)
     incident, (start, end) = found.incident, found.timeline.observed.span
     # Rounded, so that an open incident's chart is not drawn again with every refresh.
-    shown = replace(view, span=Interval(start, end + -end % MINUTE), moment=view.reader.now)
+    shown = replace(view, span=Interval(start, end + -end % MINUTE))
     draft = PageUrl("download/postmortem.md").changed(incident=incident.id, timezone=str(view.zone))
-    yield markup.heading(incident.title, markup.dim(found.length))
+    yield markup.heading(incident.title)
+    if since or until:
+        whole = markup.link(view.url.to_incident(incident.id), "Show its whole time")
+        yield markup.notice("past", "The chart and the timeline show only the chosen time.", whole)
     yield markup.section(
         "Summary",
         cards.incidents(shown, [incident]),
