@@ -84,8 +84,8 @@ def glyph(state: str, title: str, is_highlighted: bool) -> Markup:
     return _PARTS["glyph"](state, title, is_highlighted)
 
 
-def heading(title: object, state: Markup) -> Markup:
-    return _PARTS["heading"](title, state)
+def heading(title: object, state: Markup | None = None) -> Markup:
+    return _PARTS["heading"](title, state or "")
 
 
 def section(title: object, *body: object, aside: object = None, links: Sequence[Markup] = ()) -> Markup:

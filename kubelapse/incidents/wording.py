@@ -1,7 +1,7 @@
 """An incident in words for people. They are made when it is read, so they fit any part of it and any time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -75,7 +75,7 @@ class _Wording:
     def title(self) -> str:
         where = f" in {self._cluster}"
         if self._lead:
-            lead = self._of_place(counted(len(self._nodes), "node") if len(self._nodes) > 2 else "")
+            lead = self._of_place(_nodes_in_short(self._nodes))
             return joined(": ", lead + where if self._nodes else lead, self._in_short() or self._brief)
         if not self._hits:
             return f"an incident{where}"
@@ -85,8 +85,7 @@ class _Wording:
                 if self._brief
                 else self._in_short() + where
             )
-        nodes = self._hits[0].nodes
-        said = self._said(self._hits[0], counted(len(nodes), "node") if len(nodes) > 2 else listed(nodes))
+        said = self._said(self._hits[0], _nodes_in_short(self._hits[0].nodes))
         return joined(": ", said + where, self._brief)
 
     def impact(self) -> str:
@@ -102,7 +101,7 @@ class _Wording:
         return " ".join(f"{sentence}." for sentence in said)
 
     def _of_place(self, nodes: str) -> str:
-        subject = nodes or listed(self._nodes) or self._cluster
+        subject = nodes or self._cluster
         return f"{subject} {self._conjugated(self._lead, len(self._nodes))}"
 
     def _said(self, hit: _Hit, nodes: str = "") -> str:
@@ -120,7 +119,7 @@ class _Wording:
             return ""
         [(first, workloads), *others] = _merged(self._hits)
         names = listed(map(self._names.__getitem__, workloads), 1, keep_order=True)
-        said = f"{names} {self._conjugated(first, len(workloads))}"
+        said = f"{names} {self._conjugated(first, len(workloads), _nodes_in_short(self._hits[0].nodes))}"
         if not (more := sum(len(workloads) for _, workloads in others)):
             return said
         return f"{said}, {more:,} more {self._conjugated(_AFFECTED if others[1:] else others[0][0], more)}"
@@ -176,9 +175,12 @@ def _merged(hits: Sequence[_Hit]) -> list[tuple[str, list[Workload]]]:
     return list(merged.items())
 
 
-def _nodes_in_words(nodes: Iterable[str]) -> str:
-    names = set(nodes)
-    return f"{counted(len(names), 'node')} ({listed(names)})" if len(names) > 2 else listed(names)
+def _nodes_in_short(nodes: Collection[str]) -> str:
+    return counted(len(nodes), "node") if len(nodes) > 2 else listed(nodes)
+
+
+def _nodes_in_words(nodes: Collection[str]) -> str:
+    return f"{_nodes_in_short(nodes)} ({listed(nodes)})" if len(nodes) > 2 else listed(nodes)
 
 
 def _count(part: Part) -> str:

@@ -16,6 +16,7 @@ from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.incidents.recurring import recurrences
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.tables.selection import Selection
+from kubelapse.incidents.rules import RULES_BY_TYPE
 from kubelapse.incidents.wording import worst_hit_first
 from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.listings import MUTES
@@ -81,7 +82,9 @@ def _past(view: View, found: Answer[Incident], download: Selection) -> Markup:
 
 
 def _subject(view: View, incident: Incident) -> str:
-    names = [workload.path for workload in worst_hit_first(incident.values)] or incident.values.node_names
+    values = incident.values
+    is_about_place = RULES_BY_TYPE[values.type].is_about_place
+    names = values.node_names if is_about_place else [workload.path for workload in worst_hit_first(values)]
     cluster = incident.cluster if view.has_many_clusters or not names else ""
     return joined(": ", cluster, listed(names, 1, keep_order=True))
 
