@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from datetime import UTC
 from typing import TextIO
 
 from kubelapse.base.errors import UsageError
@@ -75,5 +76,6 @@ def command_for(schedule: Scheduled, window: Interval) -> str:
         *(("namespace", name) for name in schedule.namespaces),
         ("namespace-selector", format_selector(schedule.namespace_selector)),
         ("selector", format_selector(schedule.selector)),
+        ("timezone", "" if schedule.timezone is UTC else str(schedule.timezone)),
     ]
     return shlex.join([*words, *(word for name, value in options if value for word in (f"--{name}", value))])

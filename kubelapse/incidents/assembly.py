@@ -142,7 +142,10 @@ def _causes(signals: Sequence[Signal]) -> str:
             (own.name if isinstance(own, Recalled) else type(own).__name__, describe(own))
             for own in (cause, *holds_of(cause)[:1])
         ]
-        found.update({pair: times for pair in pairs if pair[1] != ""})
+        replicas = [fault.replicas for fault in getattr(cause, "faults", ())] or [1] * len(pairs)
+        for pair, count in zip(pairs, replicas, strict=True):
+            if pair[1] != "":
+                found[pair] += times * max(count, 1)
     commonest = sorted(found, key=lambda pair: (-found[pair], str(pair)))[:_MOST_CAUSES]
     return to_json([{"reason": reason, "detail": words} for reason, words in commonest])
 

@@ -1,14 +1,17 @@
 """Tells an incident that was mended from one that closes for another reason."""
 
+from collections.abc import Iterable
+
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
-from kubelapse.incidents.rules import coverage_dropped, misscheduled, workloads_gone
-from kubelapse.model.datasets.incident import Ending, IncidentValues
+from kubelapse.incidents.rules import RULES_BY_TYPE, coverage_dropped, misscheduled, workloads_gone
+from kubelapse.model.datasets.incident import INCIDENT_RESOURCE, Ending, IncidentValues
 from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.policy import IncidentPolicy
+from kubelapse.model.workload import Workload
 
 _SENTENCES: dict[str, str] = {
     Ending.ACCEPTED: "It was not mended, but is now taken as intended.",
@@ -22,6 +25,12 @@ def with_ending(cause: str, ending: str | None) -> str:
     return f"{_SENTENCES[ending]} {cause.removeprefix(_SENTENCES[ending]).lstrip()}" if ending else cause
 
 
+def short_workloads(incidents: Iterable[IncidentValues]) -> set[Workload]:
+    """Those that lack pods in any of these."""
+    parts = (part for values in incidents for part in values.all_parts)
+    return {part.workload for part in parts if part.workload and RULES_BY_TYPE[part.type].is_shortage}
+
+
 def ending_of(
     closing: IncidentValues, state: ClusterView, policy: IncidentPolicy, has_given_way: bool
 ) -> Ending | None:
@@ -32,6 +41,10 @@ def ending_of(
         return Ending.IGNORED
     if any(_is_still_lost(part, state) for part in closing.all_parts):
         return Ending.ACCEPTED
+    others = (record.values for record in state.records(INCIDENT_RESOURCE).values())
+    going_on = (values for values in others if values != closing and not values.is_over)
+    if (short := short_workloads([closing])) and short <= short_workloads(going_on):
+        return Ending.SUPERSEDED
     return None
 
 

@@ -1,7 +1,7 @@
 """One route's notifications: decides what it should hear, and queues that in the store for its outbox."""
 
 import threading
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE, Clock, to_datetime, wall_clock
@@ -9,10 +9,10 @@ from kubelapse.config.routes import Route
 from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import IncidentHistory, incidents_during, open_incidents
 from kubelapse.history.page_url import incident_link
-from kubelapse.incidents.endings import with_ending
+from kubelapse.incidents.endings import short_workloads, with_ending
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import Job, JobKind
-from kubelapse.model.datasets.incident import SEVERITY_RANK
+from kubelapse.model.datasets.incident import SEVERITY_RANK, Ending
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.outbox import Outbox, by_incident, open_alerts, unclosed
@@ -95,7 +95,7 @@ class Notifier:
             if self._is_new(number, told.get(number, ())):
                 going_on[number] = [self._add(reader, incident, OPENED, (), moment)]
         if audience.clusters and (ended := {number: going_on[number] for number in going_on.keys() - heard}):
-            self._queue_closings(reader, audience, ended)
+            self._queue_closings(reader, audience, ended, heard.values())
 
     def _is_new(self, incident_id: str, told: Sequence[Notice]) -> bool:
         """Its workloads can recover and be hit again, in an incident that others' workloads keep open."""
@@ -115,9 +115,21 @@ class Notifier:
             self._add(reader, incident, notices.update_phase(len(told)), told, reader.now, update)
 
     def _queue_closings(
-        self, reader: Reader, audience: Audience, ended: Mapping[str, Sequence[Notice]]
+        self,
+        reader: Reader,
+        audience: Audience,
+        ended: Mapping[str, Sequence[Notice]],
+        still_open: Iterable[Incident],
     ) -> None:
         now = reader.now
+        still_short = short_workloads(values for _, _, values in still_open if not values.is_over)
+
+        def close(own: Incident) -> None:
+            # "Over" must not be the last word on a workload that another cause keeps down.
+            if not own.values.ending and still_short & short_workloads([own.values]):
+                own = own._replace(values=own.values._replace(ending=Ending.SUPERSEDED.value))
+            self._add(reader, own, CLOSED, ended[own.id], now)
+
         since = min(now, *(told[0].created for told in ended.values())) - MINUTE
         found = list(incidents_during(reader, EVERYTHING, Interval(since, now + 1)))
         for number in ended.keys() - {incident.id for incident in found}:
@@ -126,19 +138,13 @@ class Notifier:
             if incident.id not in ended:
                 continue
             if incident.values.closed:
-                self._add(
-                    reader,
-                    audience.part_of(incident, now) or _without_members(incident),
-                    CLOSED,
-                    ended[incident.id],
-                    now,
-                )
+                close(audience.part_of(incident, now) or _without_members(incident))
             # With no part in all of its life, the workloads have only gone to another route.
             elif audience.has_left(
                 incident.id, max(now - self._clear_after, ended[incident.id][-1].created)
             ) and (own := audience.part_of(IncidentHistory(reader).whole(incident.id) or incident, now)):
                 over = own.values._replace(closed=now, clearSince=now - self._clear_after)
-                self._add(reader, own._replace(values=over), CLOSED, ended[incident.id], now)
+                close(own._replace(values=over))
 
     def _add(
         self,

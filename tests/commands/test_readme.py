@@ -35,6 +35,6 @@ def test_the_demo_tells_each_story(demo_store, product):
         "shop/cart is down (0 of 1)",
         "PodDisruptionBudget security/vault allows no disruption",
         "of an 80% target",
-        "logging/fluent-bit is stuck in a rollout",
+        "shop/checkout was stuck in a rollout",
     ):
         assert words in said

@@ -94,10 +94,10 @@ def test_slack_gets_no_markup_of_its_own_kind(post_to):
     assert_only_text(attachment["text"])
 
 
-def test_a_webhook_gets_three_lines_with_no_control_character(post_to):
+def test_a_webhook_gets_a_line_for_each_part_with_no_control_character(post_to):
     text = post_to("jsons://hook.example")["message"]
 
-    assert len(text.splitlines()) == 3
+    assert len(text.splitlines()) == 6
     assert_only_text(text)
 
 

@@ -21,7 +21,7 @@ from kubelapse.store.conditions import read_conditions
 from kubelapse.store.migrations.versions import v0012_complete_old_rows
 from kubelapse.store.mutes import add_mute
 from kubelapse.store.reader import Reader
-from kubelapse.store.schema import notices
+from kubelapse.store.schema import notices, sent
 from tests.cluster import objects
 from tests.stage import daemonset
 from tests.waiting import free_port, wait_for
@@ -89,8 +89,8 @@ def test_an_opening_and_a_closing_arrive_once_each_and_in_order_after_an_outage(
         == notify(stage, hook)
         == both
     )
-    cause, _, link = hook.received[0][2].splitlines()
-    assert "0 of 3 available" in cause
+    impact, *_, link = hook.received[0][2].splitlines()
+    assert impact == "Impact: ns/web is down (0 of 3)."
     [incident] = incidents_during(
         Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, Interval(0, stage.clock())
     )
@@ -315,6 +315,7 @@ def test_growth_counts_from_the_opening_that_an_older_release_sent(stage, hook, 
     notify(run_to(fail_pods(stage, 8), 11), hook)
     with stage.store.writing() as connection:
         connection.execute(notices.update().values(nodes=None, workloads=None))
+        sent.drop(connection)
         with Operations.context(MigrationContext.configure(connection)):
             v0012_complete_old_rows.upgrade()
 

@@ -5,6 +5,7 @@ import subprocess
 from datetime import UTC
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.answers.json_form import as_json
 from kubelapse.base.intervals import Interval
@@ -13,6 +14,7 @@ from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.story.postmortem import postmortem_of
 from kubelapse.incidents.rules import RULES
 from kubelapse.incidents.wording import words_for
+from kubelapse.model.causes.causes import ContainerExited, ContainerWaiting
 from kubelapse.model.datasets.incident import IncidentValues
 from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.rows import EVERYTHING, Filter
@@ -24,7 +26,18 @@ from tests.deploying.teams import ask, lose_blue, pod_of, three_teams
 from tests.deploying.test_notifications import break_web, mend_web, notify
 from tests.simulation import SCOPES, Simulated, Simulation
 from tests.stage import Stage
-from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, lose_all, node, run_to, watch_all
+from tests.world import (
+    DEPLOYMENTS,
+    NODES,
+    POD_SCOPE,
+    deployment,
+    lose_all,
+    node,
+    replica,
+    run_to,
+    watch_all,
+    watch_replicas,
+)
 
 OUT_OF_MEMORY = Program(Ending.OUT_OF_MEMORY, 5 * SECOND)
 
@@ -155,3 +168,50 @@ def test_an_incidents_page_never_claims_to_show_the_past(stage):
         shown = page(stage, f"incidents?incident={incident.id}&{times}").text
         assert ("as it was" in shown, "ns/web is down (0 of 3) in prod" in shown) == (False, True)
     assert "Show its whole time" in shown
+
+
+def test_no_closing_says_that_it_is_over_while_another_cause_keeps_the_workload_down(stage, hook):
+    crashing = replica("web", "w0", "a", ContainerExited("CrashLoopBackOff", "main", 1, "Error"))
+    notify(run_to(watch_replicas(stage, [deployment("web", 0, 1)], [crashing], nodes=[node("a")]), 15), hook)
+
+    waiting = replica("web", "w1", "a", ContainerWaiting("ImagePullBackOff", "main", "app:2", ""))
+    run_to(stage.change(waiting, scope=POD_SCOPE).delete("uid-w0", POD_SCOPE), 30)
+
+    assert sorted(notify(stage, hook)[1:]) == [
+        "Closed, not mended: ns/web was down (0 of 1) in prod: crash loop",
+        "Critical: ns/web is down (0 of 1) in prod: image pull failure",
+    ]
+    assert [incident.values.ending for incident in so_far(stage)] == [None, "superseded"]
+
+
+@pytest.mark.parametrize(
+    ("exit_reason", "brief", "verb"),
+    [("OOMKilled", "out of memory", "logs"), ("StartError", "container start failure", "describe")],
+)
+def test_the_title_and_the_command_go_by_the_cause_of_most_replicas(stage, exit_reason, brief, verb):
+    exited = ContainerExited("CrashLoopBackOff", "main", 128, exit_reason)
+    pods = [
+        replica("web", f"w{number}", "a", exited if number else "ContainerCreating") for number in range(4)
+    ]
+
+    [incident] = so_far(run_to(watch_replicas(stage, [deployment("web", 0, 4)], pods, nodes=[node("a")]), 11))
+
+    assert incident.title == f"ns/web is down (0 of 4) in prod: {brief}"
+    [command] = map(shlex.split, incident.words.command_lines)
+    assert (command[4], "w1" in command) == (verb, True)
+
+
+@pytest.mark.parametrize("is_made_again", [True, False])
+def test_workloads_that_were_deleted_were_down_in_the_postmortem(stage, is_made_again):
+    run_to(watch_all(stage, deployments=[deployment(name, 3) for name in "abcd"]), 1)
+    for name in "abcd":
+        stage.delete(f"uid-{name}", DEPLOYMENTS)
+    run_to(stage, 31)
+    if is_made_again:
+        stage.change(*(replace(deployment(name, 3), uid=name) for name in "abcd"), scope=DEPLOYMENTS)
+        run_to(stage, 40)
+
+    [incident] = so_far(stage)
+
+    found = postmortem_of(ask(stage), incident.id, EVERYTHING).impact
+    assert [(row.lowestReady, round(row.minutesDown)) for row in found] == [(0, 30)] * 4

@@ -157,7 +157,7 @@ def test_a_statefulset_that_is_rolled_back_is_one_incident_which_then_says_to_de
     )
     scene.record()
     objects.set_image(admin, "statefulsets", namespace, "db", "app:typo")
-    incident = product.wait_for_incident(lambda found: "1 of 3 updated" in found["cause"])
+    incident = product.wait_for_incident(lambda found: "stuck in a rollout" in found["title"])
     assert "roll back" in incident["advice"]
 
     objects.set_image(admin, "statefulsets", namespace, "db", "app:1")

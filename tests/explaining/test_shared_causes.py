@@ -142,7 +142,11 @@ def test_the_real_node_lifecycle_controller_and_one_incident_for_all_that_dead_n
         ["Deployment shop/broken"]
     ]
     [message] = [body for _, body in pager.received if incident["id"] in body]
-    for words in (*dying, "They are all in pool blue.", *(name.split()[1] for name in incident["workloads"])):
+    for words in (
+        *dying,
+        "The nodes are all in pool blue.",
+        *(name.split()[1] for name in incident["workloads"]),
+    ):
         assert words in message
     assert [cause["reason"] for cause in json.loads(incident["causes"])] == ["NodeNotReady"]
 

@@ -36,7 +36,7 @@ def test_the_demos_report_has_every_part_and_needs_nothing_else(demo_store, prod
     for words in (
         "Needs attention: 2 workloads missed a target",
         "Crash loop shop/cart 1, for 39 min",
-        "A taint ruled nodes out logging/fluent-bit and security/falco 1, for",
+        "Taint not tolerated logging/fluent-bit and security/falco 1, for",
         "shop/checkout shop: 99.5% missed: 99.3",
         "shop/checkout short for 1 h 30 min",
         "security/falco short for 3 h",

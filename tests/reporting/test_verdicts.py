@@ -154,6 +154,15 @@ def test_a_workload_that_is_made_again_was_down_in_between(stage, kind):
     assert (found.met, found.attained, found.deleted) == (False, pytest.approx(0.5, abs=0.001), None)
 
 
+@every_kind
+def test_a_workload_that_was_deleted_before_the_window_was_down_until_it_was_made_again(stage, kind):
+    play(stage, kind, (0, 3), (10 * MINUTE, None), (165 * MINUTE, 3)).at(3 * HOUR).apply()
+
+    [found] = attainments(stage, window="1h")
+
+    assert (found.met, found.attained) == (False, pytest.approx(0.25, abs=0.001))
+
+
 def test_a_gap_between_two_lives_is_unknown_and_the_report_counts_the_rest(stage, product):
     play(stage, "Deployment", (0, 3), (10 * MINUTE, None)).at(20 * MINUTE).lose_watch(DEPLOYMENTS)
     stage.at(30 * MINUTE).watch(scope=DEPLOYMENTS).at(40 * MINUTE).lose_watch(DEPLOYMENTS)

@@ -39,17 +39,21 @@ def _is_starting(state: RawRow | None, finding: RawRow | None) -> bool:
     return not working or working < wanted
 
 
-def down_between_lives(track: Track, gaps_in: Callable[[int, int], Sequence[Interval]]) -> Track:
-    """The track with none of its replicas working from each deletion until it was made again."""
+def down_between_lives(
+    track: Track, gaps_in: Callable[[int, int], Sequence[Interval]], until: int | None = None
+) -> Track:
+    """The track with no replica working from each deletion until it was made again, or else `until`."""
     points: dict[int, RawRow | None] = {}
-    known: RawRow | None = None
-    for time, state, end in zip(track.times, track.states, [*track.times[1:], None], strict=True):
+    # Before its first life here, it is taken to have wanted what that life does.
+    known = next((state for state in track.states if state and state[1]), None)
+    for time, state, end in zip(track.times, track.states, [*track.times[1:], until], strict=True):
         points[time] = state
         if state and state[1] is not None:
             known = state
         elif not state and known and end is not None:
             labels, wanted, _, *details = known
-            points[time] = down = (labels, wanted, 0, *details)
+            # The first detail is the count of ready pods.
+            points[time] = down = (labels, wanted, 0, *([0, *details[1:]] if details else ()))
             for gap in gaps_in(time, end):
                 points |= {gap.start: (labels, None, None, *details), gap.end: down}
     return Track(track.workload, list(points), list(points.values()))

@@ -164,6 +164,9 @@ def attainment_in_words(found: Attainment) -> AttainmentWords:
         f"without planned work: {_figure(*without)}, {standing_of(found.metWithoutPlanned, found.deleted)}"
         if (found.low, found.high) != without[1:]
         else "",
+        f"{percent(found.attained, 3)} in its short life so far"
+        if found.attained is not None and found.attained < min(found.low, found.target)
+        else "",
         "since deleted" if found.deleted and standing != "deleted" else "",
     )
     wanted = f"{percent(found.target, 4)} over {format_duration(found.end - found.start)}"

@@ -69,6 +69,8 @@ class Extra(Flag):
     DETAILS = auto()
     # A workload that was deleted and made again was down in between.
     LIVES = auto()
+    # And so was one that is still deleted.
+    ABSENCE = auto()
     # A new workload's first start costs nothing.
     STARTS = auto()
     # What a target or a report is judged by.
@@ -207,7 +209,15 @@ class Tallier:
         for dataset, all_fields in _FIELDS.items():
             fields: tuple[str, ...] = ("labels",) if Extra.LABELS in self._extras else ()
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
-            for track, unseen in RowHistory(self._reader, dataset, self._filter).tracks(fields, span):
+            history = RowHistory(self._reader, dataset, self._filter)
+            deletions = history.deletions(Interval(0, span.start)) if Extra.LIVES in self._extras else ()
+            had_lived = {row.workload for row in deletions}
+            for track, unseen in history.tracks(fields, span):
+                if track.workload in had_lived and track.times[0] > span.start:
+                    track, unseen = (
+                        Track(track.workload, [span.start, *track.times], [None, *track.states]),
+                        [],
+                    )
                 workload, first_seen = track.workload, track.times[0]
                 own = [by_workload.get(workload, ()) for by_workload in (findings, losses, bounds)]
                 starting: Series[bool] = ()
@@ -215,8 +225,9 @@ class Tallier:
                     starting = list(
                         zip(first_start(track, findings.get(workload, ())), (True, None), strict=True)
                     )
-                if Extra.LIVES in self._extras and None in track.states[:-1]:
-                    track = down_between_lives(track, self._history_of(workload).unobserved)
+                until = span.end if Extra.ABSENCE in self._extras else None
+                if Extra.LIVES in self._extras and None in (track.states if until else track.states[:-1]):
+                    track = down_between_lives(track, self._history_of(workload).unobserved, until)
                     # The track now has the later gaps.
                     unseen = [gap for gap in unseen if gap.start < first_seen]
                 context = [(span.start, Context()), *_contexts(*own, muted.of(workload), starting)]

@@ -12,6 +12,7 @@ from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.story.narration import INPUTS, filter_for, narrate_incident
+from kubelapse.incidents.rules import workloads_gone
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.rows import Filter
@@ -70,14 +71,15 @@ def _lasted(reader: Reader, incident: Incident) -> Interval:
 
 def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
     filter, affected, lasted = filter_for(incident), set(incident.values.affected), _lasted(reader, incident)
+    extras = Extra.SCALING | Extra.DETAILS | Extra.LIVES
+    if incident.values.type == workloads_gone.RULE.type:
+        extras |= Extra.ABSENCE
+    # The time before it says how many replicas a workload had that is gone.
+    windows = [Interval(lasted.start - _LEAD, lasted.start), lasted]
     tallies = (
-        (
-            tally
-            for tally in Tallier(reader, filter, Extra.SCALING | Extra.DETAILS).tallies([lasted])
-            if tally.workload in affected
-        )
-        if affected
-        else ()
+        tally
+        for tally in (Tallier(reader, filter, extras).tallies(windows) if affected else ())
+        if tally.workload in affected and tally.window == lasted
     )
     found = summed_up(tallies, (), IncidentCounter(reader, filter, lasted).until(lasted.end))
     ranked = sorted(found, key=lambda summary: 1 if summary.capacityShare is None else summary.capacityShare)

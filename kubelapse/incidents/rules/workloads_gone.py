@@ -23,7 +23,8 @@ RULE = Rule(
     type=TYPE,
     hold=2 * MINUTE,
     severity=Severity.CRITICAL,
-    predicate="{is} gone",
+    predicate="{is} down",
+    is_shortage=True,
     brief="workloads gone",
     raised_when="A required workload is absent or at zero. Or most of the workloads that had worked, and at "
     "least 3, are deleted within 10 minutes",

@@ -91,7 +91,7 @@ def advise(cause: Cause, workload: Workload | None) -> str:
         case causes.LostToRollout():
             return "Let the pod start there again, or finish with the nodes."
         case causes.ReportedUnavailable() | causes.ReportedMisscheduled():
-            return "Let kubelapse list nodes and pods to learn which."
+            return "Let kubelapse list nodes and pods, to learn which nodes are hit and why."
         case causes.StaleCounters():
             return "Annotate the DaemonSet to force a recount; if that fails, check kube-controller-manager."
         case causes.DaemonSetRolloutStalled(has_misscheduled=True):

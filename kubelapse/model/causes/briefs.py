@@ -1,6 +1,9 @@
 """Each cause in a few words that have no tense, for titles and for counting incidents by cause."""
 
 from kubelapse.base.json_text import from_json
+from kubelapse.base.words import printable, shortened
+from kubelapse.model.causes import causes
+from kubelapse.model.causes.causes import NEVER_RAN
 from kubelapse.model.datasets.incident import IncidentValues, ListedCause
 
 _BRIEFS = {
@@ -13,6 +16,7 @@ _BRIEFS = {
         "image pull failure": "ErrImagePull ImagePullBackOff InvalidImageName ErrImageNeverPull",
         "missing configuration": "CreateContainerConfigError",
         "no suitable node": "Unschedulable",
+        "restarts": "Restarted",
         "scheduling gate": "SchedulingGated",
         "no answer from the scheduler": "NotScheduled",
         "volume failure": "FailedMount FailedAttachVolume",
@@ -50,16 +54,22 @@ _BRIEFS = {
     }.items()
     for reason in reasons.split()
 }
+_LONGEST = 60
 NODE_NOT_READY = _BRIEFS["NodeNotReady"]
 
 
 def exact_reason(reason: str, stored_detail: str | None) -> str:
-    """In a crash loop, the kubelet's word for running out of memory is stored only in the detail."""
-    return "OOMKilled" if reason == "CrashLoopBackOff" and "OOMKilled" in (stored_detail or "") else reason
+    """In a crash loop, the kubelet's word for the exit is stored only in the detail."""
+    exits = (word for word in ("OOMKilled", *NEVER_RAN) if word in (stored_detail or ""))
+    return next(exits, reason) if reason == "CrashLoopBackOff" else reason
 
 
 def briefs_of(incident: IncidentValues) -> list[str]:
-    """Of those of its causes that have one, commonest first."""
+    """Commonest first. A reason of the cluster's that has none stands for itself, unlike our own names."""
     listed = from_json(incident.causes or "[]", list[ListedCause])
     reasons = (exact_reason(cause["reason"], cause["detail"]) for cause in listed)
-    return [_BRIEFS[reason] for reason in reasons if reason in _BRIEFS]
+    return [
+        _BRIEFS.get(reason) or shortened(printable(reason), _LONGEST)
+        for reason in reasons
+        if reason in _BRIEFS or not hasattr(causes, reason)
+    ]

@@ -63,6 +63,8 @@ TEMPLATE_REASONS = (
     "QuotaExceeded",
     "FailedCreate",
 )
+# A container that ends for one of these has written no log.
+NEVER_RAN = ("StartError", "ContainerCannotRun")
 # No waiting mends these.
 _FAILURE_REASONS = (
     *TEMPLATE_REASONS,

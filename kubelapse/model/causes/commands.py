@@ -3,7 +3,7 @@
 import shlex
 
 from kubelapse.model.causes import causes
-from kubelapse.model.causes.causes import Cause
+from kubelapse.model.causes.causes import NEVER_RAN, Cause
 from kubelapse.model.causes.sentences import roots
 from kubelapse.model.workload import UNKNOWN_KIND, Workload
 
@@ -50,7 +50,7 @@ def _for_pod(cause: Cause, pod: str) -> Arguments:
             return "get", "events", "--field-selector=reason=FailedCreate"
         case causes.Rejected():
             return "get", "pods", "--field-selector=status.phase=Failed", "-o", "wide"
-        case causes.ContainerExited(container=name) if pod:
+        case causes.ContainerExited(container=name, exit_reason=reason) if pod and reason not in NEVER_RAN:
             return "logs", pod, "-c", name, "--previous"
         case causes.ContainerNotReady(container=name) | causes.ProbeFailing(container=name) if pod:
             return "logs", pod, "-c", name

@@ -41,6 +41,7 @@ _FAILURES = {
     for phrase, reasons in {
         "ran out of memory": "OOMKilled",
         "crashed": "CrashLoopBackOff Error",
+        "could not start": "StartError ContainerCannotRun",
         "could not pull an image": "ErrImagePull ImagePullBackOff InvalidImageName ErrImageNeverPull",
         "could not be configured": "CreateContainerConfigError",
         "could not be scheduled": "Unschedulable",
@@ -130,6 +131,8 @@ def describe(cause: Cause) -> str:
             return f"a pod is lost, probably to a rollout, and {describe(barrier)} lets no new one start"
         case causes.PodFault(inner, replicas):
             return f"{counted(replicas, 'replica')}: {describe(inner)}"
+        case causes.DrainUnfinished(has_lost_pod=True):
+            return "a DaemonSet has already lost its pod there"
         case causes.DrainUnfinished(removal, _, holds):
             # The node's own signal says it, with what holds the node.
             return (
