@@ -6,7 +6,7 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
 from kubelapse.incidents.rules import RULES_BY_TYPE, coverage_dropped, misscheduled, workloads_gone
-from kubelapse.model.datasets.incident import INCIDENT_RESOURCE, Ending, IncidentValues
+from kubelapse.model.datasets.incident import Ending, IncidentValues
 from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
@@ -32,7 +32,11 @@ def short_workloads(incidents: Iterable[IncidentValues]) -> set[Workload]:
 
 
 def ending_of(
-    closing: IncidentValues, state: ClusterView, policy: IncidentPolicy, has_given_way: bool
+    closing: IncidentValues,
+    state: ClusterView,
+    policy: IncidentPolicy,
+    others: Iterable[IncidentValues],
+    has_given_way: bool,
 ) -> Ending | None:
     """It goes by the cluster as it is now, so it holds across restarts and polls."""
     if has_given_way:
@@ -41,8 +45,7 @@ def ending_of(
         return Ending.IGNORED
     if any(_is_still_lost(part, state) for part in closing.all_parts):
         return Ending.ACCEPTED
-    others = (record.values for record in state.records(INCIDENT_RESOURCE).values())
-    going_on = (values for values in others if values != closing and not values.is_over)
+    going_on = (values for values in others if not values.is_over)
     if (short := short_workloads([closing])) and short <= short_workloads(going_on):
         return Ending.SUPERSEDED
     return None

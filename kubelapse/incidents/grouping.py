@@ -60,7 +60,9 @@ class IncidentTracker:
             keys |= {key for key, due in self._due.items() if due <= now}
         writes: list[Write] = []
         while keys:
-            writes += filter(None, (self._write(key, now) for key in sorted(keys)))
+            # New ones come first, so that one that closes knows which takes over from it.
+            ordered = sorted(keys, key=lambda key: (key in self._open, key))
+            writes += filter(None, (self._write(key, now) for key in ordered))
             self._next_due = min(self._due.values(), default=FOREVER)
             # A signal that fires can make others give way.
             keys = self._pending.take_changed_keys()
@@ -138,7 +140,8 @@ class IncidentTracker:
         if closes > now:
             self._review_again(key, closes)
             return before._replace(clearSince=clear_since)
-        ending = ending_of(before, self._state, self._pending.policy, standing.has_given_way)
+        others = (record.values for other, record in self._open.items() if other != key)
+        ending = ending_of(before, self._state, self._pending.policy, others, standing.has_given_way)
         return before._replace(clearSince=clear_since, closed=now, ending=ending and ending.value)
 
     def _is_gathering(self, key: str, next_due: int | None, now: int) -> bool:
