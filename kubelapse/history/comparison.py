@@ -68,11 +68,13 @@ def differences(reader: Reader, before: int, after: int, filter: Filter) -> list
 
 
 class _States:
-    """One dataset at two moments."""
+    """One dataset at two moments. Objects that are the same at both may be left out."""
 
     def __init__(self, reader: Reader, dataset: Dataset, filter: Filter, before: int, after: int) -> None:
         self._reader, self._dataset, self._moments = reader, dataset, (before, after)
         self._filter = filter
+        # Under such a filter, the names of all its workloads are needed to choose the autoscalers.
+        self._needs_all = _is_narrowed(filter) and dataset is not AUTOSCALERS
         if dataset is AUTOSCALERS:
             # An autoscaler goes with its target, whose name and labels it need not share.
             filter = surroundings(filter)
@@ -84,7 +86,9 @@ class _States:
 
     def _states(self, filter: Filter) -> Iterator[dict[Workload, Row]]:
         history = RowHistory(self._reader, self._dataset, filter)
-        return ({row.workload: row for row in history.state_at(moment)} for moment in self._moments)
+        for moment, other in (self._moments, self._moments[::-1]):
+            rows = history.state_at(moment) if self._needs_all else history.state_unless_as_at(moment, other)
+            yield {row.workload: row for row in rows}
 
     def differences(self, names: Iterable[Workload]) -> Iterator[Difference]:
         for about in names:
@@ -145,6 +149,10 @@ class _States:
         )
 
 
+def _is_narrowed(filter: Filter) -> bool:
+    return bool(filter.selector or filter.picks_names or filter.workload)
+
+
 def _of_autoscalers(
     reader: Reader, states: _States, filter: Filter, workloads: set[Workload]
 ) -> Iterator[Difference]:
@@ -155,7 +163,7 @@ def _of_autoscalers(
         for row in rows
         if isinstance(row.values, AutoscalerValues)
     }
-    is_narrowed = filter.selector or filter.picks_names or filter.workload
+    is_narrowed = _is_narrowed(filter)
     for found in states.differences(
         name for name in targets if not is_narrowed or targets[name] in workloads
     ):

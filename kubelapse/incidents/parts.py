@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from msgspec import Raw
+
 from kubelapse.base.json_text import from_json, to_json
-from kubelapse.base.labels import selects
+from kubelapse.base.labels import Selector, selects
 from kubelapse.base.patterns import is_named
 from kubelapse.base.words import capitalised, counted, joined
 from kubelapse.incidents.endings import with_ending
@@ -21,24 +23,30 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
 
     A part that is about nodes alone comes along with any workload's.
     """
-    labels = incident.labels_by_workload if filter.selector else {}
-
-    def is_picked(workload: Workload) -> bool:
-        return filter.allows_namespace(workload) and selects(filter.selector, labels.get(workload, "{}"))
-
+    picked = {workload for workload in incident.affected if filter.allows_namespace(workload)}
+    if filter.selector:
+        picked &= _selected(incident.labels, incident.affected, filter.selector)
+    if filter.picks_workloads and not picked:
+        return []
     parts = [
         part
         for part in incident.all_parts
-        if (not types or part.type in types) and (not part.workload or is_picked(part.workload))
+        if (not types or part.type in types) and (not part.workload or part.workload in picked)
     ]
     return parts if not filter.picks_workloads or any(part.workload for part in parts) else []
+
+
+def _selected(labels: str, workloads: Sequence[Workload], selector: Selector) -> set[Workload]:
+    each = (bytes(text).decode() for text in from_json(labels, list[Raw]))
+    return {workload for workload, own in zip(workloads, each, strict=True) if selects(selector, own)}
 
 
 def part_of(incident: IncidentValues, filter: Filter) -> IncidentValues:
     """What someone who looks through the filter sees. One that is about no workload is everyone's."""
     if not filter.picks_workloads:
         return incident
-    parts = own_parts(incident, filter) if incident.affected else incident.all_parts
+    if not (parts := own_parts(incident, filter) if incident.affected else incident.all_parts):
+        return _blank(incident)
     return with_own_times(narrowed(incident, [_naming_no_others(part, filter) for part in parts]))
 
 
@@ -72,7 +80,7 @@ def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
     if len(parts) == len(whole.all_parts) and set(parts) == set(whole.all_parts):
         return whole
     if not parts:
-        return whole._replace(cause="", causes=None).with_members({}, parts)
+        return _blank(whole)
     workloads = {part.workload for part in parts}
     labels = {workload: text for workload, text in whole.labels_by_workload.items() if workload in workloads}
     types, others = {part.type for part in parts}, len(whole.affected) - len(labels)
@@ -83,6 +91,11 @@ def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
         cause=with_ending(joined(" ", cause_of(parts), also), whole.ending),
         causes=whole.causes and _own_causes(whole.causes, " ".join({part.reason for part in parts})),
     ).with_members(labels, parts)
+
+
+def _blank(whole: IncidentValues) -> IncidentValues:
+    opened, closed, type, severity = whole[:4]
+    return IncidentValues(opened, closed, type, severity, "", "[]", "[]", "[]", whole.since, whole.clearSince)
 
 
 def cause_of(parts: Iterable[Part]) -> str:

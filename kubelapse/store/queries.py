@@ -30,6 +30,8 @@ class ObjectFilter(NamedTuple):
     unless: tuple[str, Sequence[str]] | None = None
     # If given, only the changes at these times are read.
     times: frozenset[int] | None = None
+    # Latest rows are skipped if the object had the same values just before this time.
+    unless_as_before: int | None = None
 
     @property
     def is_narrow(self) -> bool:
@@ -96,6 +98,10 @@ def latest(source: Source, object_filter: ObjectFilter) -> Statement:
         field, usual = object_filter.unless
         numbers = select(texts.c.id).where(texts.c.digest.in_(digest(source.cluster, text) for text in usual))
         query = query.where(changes[dataset].c[field].not_in(numbers))
+    if (other := object_filter.unless_as_before) is not None:
+        query = query.where(
+            or_(objects.c.deleted < other, func.coalesce(_differs(dataset, (), other), true()))
+        )
     return query
 
 
@@ -169,16 +175,20 @@ def of_sources(sources: Sequence[Source], object_filter: ObjectFilter) -> Statem
     )
 
 
-@cache
-def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
-    """Whether a row is not as the one before it. It is NULL if there is none."""
+def _differs(dataset: str, fields: tuple[str, ...], before: ColumnElement[int] | int) -> ColumnElement[bool]:
+    """Whether a row is not as its object's last one before a time. It is NULL if there is none."""
     table = changes[dataset]
     older = table.alias()
     differs = or_(
         *(older.c[name].is_distinct_from(table.c[name]) for name in fields or DATASETS[dataset].fields)
     )
-    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < table.c.time)
+    found = select(differs).where(older.c.object_id == table.c.object_id, older.c.time < before)
     return found.order_by(older.c.time.desc()).limit(1).correlate(table).scalar_subquery()
+
+
+@cache
+def _differs_from_previous(dataset: str, fields: tuple[str, ...] = ()) -> ColumnElement[bool]:
+    return _differs(dataset, fields, changes[dataset].c.time)
 
 
 def histories(source: Source, object_filter: ObjectFilter, fields: tuple[str, ...]) -> Statement:

@@ -53,7 +53,7 @@ def test_focus_and_selected_text_stay_while_rows_come_and_go(server, visit):
 
     assert page.locator("section", has_text="Latest changes").inner_text() != latest
     expect(link).to_be_focused()
-    page.get_by_role("article").locator("p").first.select_text()
+    page.get_by_role("article").locator("dd", has_text="OOMKilled").select_text()
     wait_for_refresh(page)
     assert "OOMKilled" in page.evaluate("getSelection().toString()")
 

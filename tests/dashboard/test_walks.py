@@ -101,9 +101,7 @@ def test_who_changed_the_replicas_and_those_rows_as_csv(demo, visit):
 def test_a_past_incident_opens_on_its_chart_at_a_moment_when_it_was_open(demo, visit):
     page = visit(f"{demo}/incidents")
 
-    page.get_by_role("article").filter(has_text="Coverage dropped").get_by_role(
-        "link", name="Open chart"
-    ).click()
+    row(page, "monitoring/node-exporter was down").get_by_role("link", name="Open chart").click()
 
     expect(heading(page, "monitoring/node-exporter")).to_contain_text("uncovered")
     expect(row(page, "31 nodes: nodeSelector kubernetes.io/os=linx")).to_be_visible()
@@ -217,9 +215,7 @@ def test_a_printed_time_can_be_typed_and_shows_what_happened_then(demo, visit):
 
 def test_from_an_incident_to_its_postmortem_and_from_an_agent_to_its_audit(demo, visit):
     page = visit(f"{demo}/incidents", timezone_id="Asia/Tokyo")
-    page.get_by_role("article").filter(has_text="rollout of shop/checkout").get_by_role(
-        "link", name="Timeline"
-    ).click()
+    page.get_by_role("link", name="shop/checkout was stuck in a rollout").click()
 
     expect(row(page, "a rollout began: memory limit 512Mi to 256Mi")).to_be_visible()
     expect(row(page, "2 pods ran out of memory")).to_be_visible()

@@ -73,7 +73,7 @@ def _past(view: View, found: Answer[Incident], download: Selection) -> Markup:
         "Past",
         found,
         plots.drawn(view, chart, found.observed.gaps) if lanes else None,
-        markup.table(("What happened", "Severity", "Began", "Lasted", "How often"), rows),
+        markup.table(("What happened", "Severity", "Began", "Lasted", "How often", ""), rows),
         pages,
         if_none="None that matches closed in this range",
         aside=f"{len(found):,}",
@@ -107,6 +107,9 @@ def _past_row(view: View, alike: Sequence[Incident]) -> tuple[object, ...]:
         view.time_link(values.since),
         length_in_words(view.reader, latest.cluster, values),
         often if earlier else "once",
+        markup.link(
+            view.url.to_chart_of(latest.cluster, values, view.moment, view.has_many_clusters), "Open chart"
+        ),
     )
 
 

@@ -119,14 +119,28 @@ class RowHistory(Generic[StoredV]):
             return []
         return sorted(self._selected(self._in_force(moment + 1, explain_gaps=True)), key=BY_OBJECT)
 
+    def state_unless_as_at(self, moment: int, other: int) -> Iterator[Row[StoredV]]:
+        """Like `state_at`, but it may leave out objects that were seen the same at the other moment."""
+        for source in self.sources:
+            narrowed = copy(self)
+            narrowed.sources = [source]
+            if all(self._is_all_observed(source, time) for time in (moment, other)):
+                before = min(other + 1, self._reader.clusters[source.cluster].sealed)
+                narrowed._object_filter = self._object_filter._replace(unless_as_before=before)
+            yield from narrowed.state_at(moment)
+
+    def _is_all_observed(self, source: Source, moment: int) -> bool:
+        """Whether it was observed in all namespaces at once."""
+        intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
+        return moment >= self._horizon and any(interval.end > moment for interval in intervals)
+
     def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
         """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
 
         Only the filter's clusters and namespaces play a part.
         """
         for source in self.sources if moment >= self._horizon else ():
-            everywhere = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
-            is_observed = any(interval.end > moment for interval in everywhere)
+            is_observed = self._is_all_observed(source, moment)
             yield self._reader.groups(source, moment + 1, self._object_filter, fields), is_observed
 
     def last_known(self, before: int) -> Iterator[Row[StoredV]]:
