@@ -56,7 +56,7 @@ def worst_hit_first(values: IncidentValues) -> list[Workload]:
 
 def cause_in_brief(values: IncidentValues) -> str:
     """A few words that incidents with the same kind of cause share."""
-    return capitalised(next(iter(briefs_of(values)), RULES_BY_TYPE[values.type].brief))
+    return capitalised(next(iter(briefs_of(values.causes)), RULES_BY_TYPE[values.type].brief))
 
 
 class _Wording:
@@ -64,7 +64,7 @@ class _Wording:
         self._cluster, self._is_past = cluster, values.is_over
         self._hits = _hits(parts)
         self._names = distinct_names(values.affected, with_cluster=False)
-        self._nodes, briefs = values.node_names, briefs_of(values)
+        self._nodes, briefs = values.node_names, briefs_of(values.causes)
         self._brief = next(iter(briefs), "")
         rule = RULES_BY_TYPE[values.type]
         # What is said of the nodes or the cluster, where they are the cause.

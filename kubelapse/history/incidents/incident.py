@@ -8,6 +8,7 @@ from kubelapse.base.words import joined, printable
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.rules import collection_down
 from kubelapse.incidents.wording import words_for
+from kubelapse.model.causes.briefs import briefs_of
 from kubelapse.model.datasets.fields import INLINE, Members
 from kubelapse.model.datasets.incident import IncidentValues, IncidentWords
 from kubelapse.model.datasets.node import NODES
@@ -55,7 +56,7 @@ class Incident(NamedTuple):
         values = self.values
         names = (*(workload.path for workload in values.affected), *values.node_names)
         return joined(
-            " ", self.id, values.type, self.title, values.cause, self.words.change, values.causes, *names
+            " ", self.id, values.type, *briefs_of(values.causes), values.cause, values.causes, *names
         )
 
 

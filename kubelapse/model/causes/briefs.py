@@ -1,10 +1,13 @@
 """Each cause in a few words that have no tense, for titles and for counting incidents by cause."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 from kubelapse.base.json_text import from_json
 from kubelapse.base.words import printable, shortened
 from kubelapse.model.causes import causes
 from kubelapse.model.causes.causes import NEVER_RAN
-from kubelapse.model.datasets.incident import IncidentValues, ListedCause
+from kubelapse.model.datasets.incident import ListedCause
 
 _BRIEFS = {
     reason: brief
@@ -64,9 +67,10 @@ def exact_reason(reason: str, stored_detail: str | None) -> str:
     return next(exits, reason) if reason == "CrashLoopBackOff" else reason
 
 
-def briefs_of(incident: IncidentValues) -> list[str]:
+@lru_cache(maxsize=4096)
+def briefs_of(listed_causes: str | None) -> Sequence[str]:
     """Commonest first. A reason of the cluster's that has none stands for itself, unlike our own names."""
-    listed = from_json(incident.causes or "[]", list[ListedCause])
+    listed = from_json(listed_causes or "[]", list[ListedCause])
     reasons = (exact_reason(cause["reason"], cause["detail"]) for cause in listed)
     return [
         _BRIEFS.get(reason) or shortened(printable(reason), _LONGEST)
