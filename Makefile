@@ -13,7 +13,7 @@ test: lint tools
 
 # Leaves out the tests that start a server or a browser.
 test-quick: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not server" $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --quick $(ARGS)
 
 test-1.29: export KUBERNETES_VERSION = 1.29.4
 test-1.29: tools

@@ -50,8 +50,12 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="One case of each test that starts no server.")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     # The longest test goes first, so that the workers finish together.
     items.sort(key=lambda item: "test_against_the_controller" not in item.nodeid)
     for item in items:
@@ -61,6 +65,12 @@ def pytest_collection_modifyitems(items):
         has_server = _SERVERS & set(item.fixturenames) or "postgresql" in map(str, parameters)
         if has_server or _STARTS_ONE.search(inspect.getsource(item.function)):
             item.add_marker("server")
+    if config.getoption("quick"):
+        first_cases = {}
+        for item in items:
+            if not item.get_closest_marker("server"):
+                first_cases.setdefault(item.nodeid.partition("[")[0], item)
+        items[:] = first_cases.values()
 
 
 @pytest.fixture(autouse=True)

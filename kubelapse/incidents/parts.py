@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Raw
 
@@ -25,7 +26,7 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
     """
     picked = {workload for workload in incident.affected if filter.allows_namespace(workload)}
     if filter.selector:
-        picked &= _selected(incident.labels, incident.affected, filter.selector)
+        picked &= _selected(incident.labels, tuple(incident.affected), filter.selector)
     if filter.picks_workloads and not picked:
         return []
     parts = [
@@ -36,7 +37,8 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
     return parts if not filter.picks_workloads or any(part.workload for part in parts) else []
 
 
-def _selected(labels: str, workloads: Sequence[Workload], selector: Selector) -> set[Workload]:
+@lru_cache(maxsize=20_000)
+def _selected(labels: str, workloads: tuple[Workload, ...], selector: Selector) -> set[Workload]:
     each = (bytes(text).decode() for text in from_json(labels, list[Raw]))
     return {workload for workload, own in zip(workloads, each, strict=True) if selects(selector, own)}
 

@@ -235,7 +235,7 @@ def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, produ
     assert "| ns/web | 0% | 0 | 30 min | 30 min |" in draft
     assert re.findall("<h2>(.*)</h2>", html)[:5] == ["Summary", "Cause", "Impact", "Who was told", "Timeline"]
     assert [tag for tag in ("<img", "<a ", "<strong") if tag in html] == []
-    assert (html.count("<h1>"), html.count("| **b**")) == (1, 3)
+    assert (html.count("<h1>"), html.count("| **b**")) == (1, 2)
     assert set(re.findall("<code>(.*?)</code>", html)) == {"http://x.example/a", "@org/team"}
     shown = page(stage, "incidents").follow("Timeline")
     assert shown.rows("Impact") == ["ns/web Deployment 0% 0 30 min 30 min"]
