@@ -237,7 +237,7 @@ def test_the_postmortem_is_a_draft_in_which_cluster_text_stays_text(stage, produ
     assert [tag for tag in ("<img", "<a ", "<strong") if tag in html] == []
     assert (html.count("<h1>"), html.count("| **b**")) == (1, 2)
     assert set(re.findall("<code>(.*?)</code>", html)) == {"http://x.example/a", "@org/team"}
-    shown = page(stage, "incidents").follow("Timeline")
+    shown = page(stage, "incidents").follow(incident["title"])
     assert shown.rows("Impact") == ["ns/web Deployment 0% 0 30 min 30 min"]
     assert len(shown.rows("Timeline")) == len(product.export(*shown.download("Timeline"))) == 5
     assert "<img" not in shown.html
