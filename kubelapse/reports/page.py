@@ -137,7 +137,7 @@ def _columns(period: Period) -> Iterator[Column]:
     lasted = [
         (span, incident.values.severity)
         for incident in period.incidents
-        for span in period.times_seen[incident.id]
+        for span in period.times_seen[incident]
     ]
     troubled = united((span for span, _ in lasted), period.span)
     critical = united((span for span, severity in lasted if severity == Severity.CRITICAL), period.span)

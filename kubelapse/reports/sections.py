@@ -12,9 +12,9 @@ from kubelapse.base.words import counted, listed, percent, shortened
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, standing_of
 from kubelapse.history.incidents.incident import Incident
-from kubelapse.incidents.wording import cause_in_brief
+from kubelapse.incidents.wording import cause_in_brief, worst_hit_first
 from kubelapse.model.causes.sentences import describe_rollout
-from kubelapse.model.datasets.incident import Severity
+from kubelapse.model.datasets.incident import SEVERITY_RANK, Severity
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import Outcome
 from kubelapse.model.datasets.summary import Summary
@@ -108,7 +108,7 @@ class Sections:
                 groups[cause_in_brief(incident.values)].append(incident)
 
         def figure(group: Sequence[Incident], period: Period) -> tuple[int, str]:
-            length = total_length(span for incident in group for span in period.times_seen[incident.id])
+            length = total_length(span for incident in group for span in period.times_seen[incident])
             if period is self._before and not self._review.can_compare:
                 return 0, UNKNOWN
             return length, f"{len(group):,}, for {format_duration(length)}" if group else "none"
@@ -117,9 +117,11 @@ class Sections:
         for cause in sorted({*now, *(before if self._review.can_compare else ())}):
             length, text = figure(now[cause], self._now)
             earlier_length, earlier_text = figure(before[cause], self._before)
-            hit = listed(
-                (self._names[workload] for _, _, values in now[cause] for workload in values.affected), 2
+            worst_first = sorted(now[cause], key=lambda incident: SEVERITY_RANK[incident.values.severity])
+            names = (
+                self._names[workload] for _, _, values in worst_first for workload in worst_hit_first(values)
             )
+            hit = listed(dict.fromkeys(names), 2, keep_order=True)
             is_critical = any(values.severity == Severity.CRITICAL for _, _, values in now[cause])
             tone = Tone.BROKEN if is_critical else Tone.SHORT
             lines.append(Line(cause, hit, text, earlier_text, (length, earlier_length), tone))

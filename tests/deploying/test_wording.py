@@ -1,5 +1,6 @@
 """An incident as it reads to someone who has just been woken."""
 
+import re
 import shlex
 import subprocess
 from datetime import UTC
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from kubelapse.answers.json_form import as_json
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE, SECOND
+from kubelapse.history.figures.review import review_of
 from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.story.postmortem import postmortem_of
 from kubelapse.incidents.rules import RULES
@@ -20,6 +22,7 @@ from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.model.workload import Workload
 from kubelapse.reports.markdown import postmortem_markdown
+from kubelapse.reports.page import ReportPage
 from tests.cluster.containers import Ending, Program
 from tests.dashboard.reading import page
 from tests.deploying.teams import ask, lose_blue, pod_of, three_teams
@@ -144,7 +147,7 @@ def test_a_teams_part_begins_with_its_own_trouble_each_time(stage):
 
     three_teams(stage)
     move_api(1, "green").change(node("blue", ready=False, pool="blue"), scope=NODES)
-    for minute, number, to in ((30, 2, "blue"), (50, 3, "green"), (70, 4, "blue"), (90, 5, "green")):
+    for minute, number, to in ((30, 2, "blue"), (50, 3, "green"), (70, 4, "blue"), (95, 5, "green")):
         run_to(stage, minute)
         move_api(number, to)
     pay = Filter(namespaces=("pay",))
@@ -156,9 +159,11 @@ def test_a_teams_part_begins_with_its_own_trouble_each_time(stage):
         for values in (first, second)
         for time in (values.since, values.clearSince)
     ]
-    assert minutes == [30, 50, 70, 90]
+    assert minutes == [30, 50, 70, 95]
     [rejoined] = so_far(stage, pay, since=second.opened - stage.start)
     assert rejoined.values.since == second.since
+    report = ReportPage(review_of(ask(stage), pay, Interval(stage.start, stage.clock())), UTC)
+    assert re.search(r"2, for (45 min|44 min 59 s)", report.html())
 
 
 def test_an_incidents_page_never_claims_to_show_the_past(stage):
@@ -215,3 +220,11 @@ def test_workloads_that_were_deleted_were_down_in_the_postmortem(stage, is_made_
 
     found = postmortem_of(ask(stage), incident.id, EVERYTHING).impact
     assert [(row.lowestReady, round(row.minutesDown)) for row in found] == [(0, 30)] * 4
+
+
+def test_the_report_names_the_workload_that_was_down_first(stage):
+    reader = ask(run_to(lose_blue(three_teams(stage)), 11))
+
+    report = ReportPage(review_of(reader, EVERYTHING, Interval(stage.start, reader.now)), UTC)
+
+    assert "pay/api, logging/store and misc/tool" in report.html()

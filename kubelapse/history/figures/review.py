@@ -45,7 +45,7 @@ class Period(NamedTuple):
     deleted: list[Workload]
     incidents: list[Incident]
     # By incident id, when in the period its cause was seen.
-    times_seen: dict[str, list[Interval]]
+    times_seen: dict[Incident, list[Interval]]
     # Over this period, whatever the targets' own windows are.
     attainments: list[Attainment]
     rollouts_begun: int
@@ -103,7 +103,7 @@ def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Ta
         Totals.of(tally.totals(filter.selector) for tally in tallies),
         [tally.workload for tally in tallies if tally.deleted and tally.totals(filter.selector).has_existed],
         incidents,
-        {number: time_seen(reader, cluster, values, span) for number, cluster, values in incidents},
+        {incident: time_seen(reader, incident.cluster, incident.values, span) for incident in incidents},
         worst_first(
             found
             for target in targets
