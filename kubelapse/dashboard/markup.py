@@ -9,7 +9,6 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from kubelapse.base.times import format_duration
 from kubelapse.base.words import shortened
 from kubelapse.dashboard.palette import LOOKS
 from kubelapse.history.page_url import PageUrl
@@ -24,7 +23,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals["LOOKS"] = LOOKS
-_TEMPLATES.filters |= {"thousands": "{:,}".format, "duration": format_duration}
+_TEMPLATES.filters |= {"thousands": "{:,}".format}
 _PARTS: Mapping[str, Callable[..., Markup]] = vars(_TEMPLATES.get_template("parts.html").module)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from markupsafe import Markup
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.times import format_clock, format_duration, to_datetime
+from kubelapse.base.times import format_clock, to_datetime
 from kubelapse.dashboard import markup
 from kubelapse.dashboard.background import Background
 from kubelapse.history.figures.targets import Targets
@@ -67,9 +67,6 @@ class View:
         """The time, as a link to the cluster as it was then."""
         title = f"{to_datetime(moment, self.zone).isoformat(' ', 'milliseconds')}: show the cluster then"
         return markup.link(self.url.changed(at=stamp(moment)), self.clock(moment), title, "time")
-
-    def age(self, since: int) -> str:
-        return format_duration(self.moment - since)
 
     def in_cluster(self, cluster: str, name: str) -> str:
         return f"{cluster}: {name}" if self.has_many_clusters or cluster not in self.reader.clusters else name

@@ -47,8 +47,7 @@ def part_of(incident: IncidentValues, filter: Filter) -> IncidentValues:
     """What someone who looks through the filter sees. One that is about no workload is everyone's."""
     if not filter.picks_workloads:
         return incident
-    if not (parts := own_parts(incident, filter) if incident.affected else incident.all_parts):
-        return _blank(incident)
+    parts = own_parts(incident, filter) if incident.affected else incident.all_parts
     return with_own_times(narrowed(incident, [_naming_no_others(part, filter) for part in parts]))
 
 
@@ -79,10 +78,10 @@ def by_namespace(parts: Iterable[Part]) -> dict[str, list[Part]]:
 
 def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
     """The incident with only these parts, in words that name no other workload. With none, it is blank."""
-    if len(parts) == len(whole.all_parts) and set(parts) == set(whole.all_parts):
-        return whole
     if not parts:
         return _blank(whole)
+    if len(parts) == len(whole.all_parts) and set(parts) == set(whole.all_parts):
+        return whole
     workloads = {part.workload for part in parts}
     labels = {workload: text for workload, text in whole.labels_by_workload.items() if workload in workloads}
     types, others = {part.type for part in parts}, len(whole.affected) - len(labels)
