@@ -15,13 +15,14 @@ import uvicorn
 STYLE = Path(__file__).with_suffix(".css").read_text()
 SCRIPT = (Path(__file__).parent / "scripts" / "internals.js").read_text()
 # Untold, the front end guesses that /scale is the server's root, and logs two 404s before it finds out.
-_ROOT_HINT = "<script>window.__streamlit = {BACKEND_BASE_URL: new URL('.', location.href).href}</script>"
+_ROOT_HINT = "window.__streamlit = {BACKEND_BASE_URL: new URL('.', location.href).href};"
+_BACK_STEPS = Path(__file__).with_name("back_steps.js").read_text()
 
 
 def index_page() -> str:
     """Streamlit's own first page, in a form that can be served at the path of any view."""
     index = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8")
-    return index.replace("<head>", f"<head>{_ROOT_HINT}", 1)
+    return index.replace("<head>", f"<head><script>{_ROOT_HINT}\n{_BACK_STEPS}</script>", 1)
 
 
 def running_server() -> uvicorn.Server:

@@ -23,7 +23,7 @@ def show(name: str, content: Markup, drawn_at: int, drawn_for: PageUrl | None = 
         data={
             "html": str(content),
             "drawnAt": drawn_at,
-            "drawnFor": drawn_for and drawn_for.parameters,
+            "drawnFor": drawn_for and drawn_for.url,
             "plotlyPath": f"./{PLOTLY_PATH}",
         },
     )

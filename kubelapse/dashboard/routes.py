@@ -34,7 +34,7 @@ def routes() -> list[Route]:
         return HTMLResponse(index, headers={"Cache-Control": "no-cache"})
 
     return [
-        *(Route(f"/{path}", page) for path in PAGES if path),
+        *(Route(f"/{path}", page) for path in PAGES),
         Route(f"/{PLOTLY_PATH}", _plotly),
         Route("/download/file", downloads.scheduled_file),
         Route("/download/report.html", downloads.report),

@@ -117,21 +117,35 @@ def test_a_dialog_is_no_step_of_back_and_loses_no_link_that_follows_it(served, v
 
     # Closing it then changes no URL, and so cannot overwrite that of the next link.
     assert page.url == f"{served}/incidents"
-    # In one go, so that the server cannot answer in between.
+    # The server's answer to the closing then arrives after the link was followed.
     dialog.evaluate(
         """dialog => {
             dialog.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
-            document.querySelector("article a.name").click();
+            setTimeout(() => {
+                for (const start = Date.now(); Date.now() < start + 200; );
+                document.querySelector("article a.name").click();
+            });
         }"""
     )
 
     stays(page, page.get_by_role("heading", name="Nodes, and why"))
     page.go_back()
-    expect(page.get_by_role("heading", name="Mutes")).to_be_visible()
-    expect(dialog).to_have_count(0)
+    stays(page, page.get_by_role("heading", name="Mutes"))
+    assert (page.url, dialog.count()) == (f"{served}/incidents", 0)
     page.go_back()
     expect(page.get_by_role("heading", name="Clusters")).to_be_visible()
     expect(dialog).to_have_count(0)
+
+
+def test_a_dialog_opened_in_a_new_tab_is_no_step_of_back(served, visit):
+    first = visit(served)
+    steps = first.evaluate("history.length")
+
+    page = visit(link(first, "Mute").evaluate("link => link.href"))
+
+    expect(page.get_by_role("dialog")).to_contain_text("For how long")
+    expect(page).to_have_url(f"{served}/")
+    assert page.evaluate("history.length") == steps
 
 
 def test_nodes_are_regrouped_from_the_first_page_and_narrowed_to_a_daemonset(served, visit):

@@ -1,9 +1,8 @@
 // Follows the dashboard's own links without loading the page again. Streamlit reruns on popstate.
 function goTo(url) {
-  // A dialog is no step for Back. The server takes the request for one out of the URL, and since it
-  // answers a popstate, Streamlit then replaces the address too.
+  // A dialog is no step for Back. The server takes the request for one out of the URL.
   const isDialog = url.searchParams.has("mute") || url.searchParams.has("unmute");
-  history[isDialog ? "replaceState" : "pushState"](null, "", url);
+  History.prototype[isDialog ? "replaceState" : "pushState"].call(history, null, "", url);
   window.dispatchEvent(new PopStateEvent("popstate"));
 }
 
@@ -23,7 +22,8 @@ function followLink(event) {
 
 // A widget and a link can change the URL at the same time, and leave a page that was drawn for another.
 function catchUpWithUrl(drawnFor) {
-  const [drawn, wanted] = [drawnFor, location.search].map((query) => [...new URLSearchParams(query)].sort().join());
+  const urls = [new URL(drawnFor, location), new URL(location)];
+  const [drawn, wanted] = urls.map((url) => url.pathname + [...url.searchParams].sort().join());
   const isStill = drawn !== wanted && window.kubelapseBehind === wanted;
   window.kubelapseBehind = drawn !== wanted && !isStill ? wanted : undefined;
   if (isStill) window.dispatchEvent(new PopStateEvent("popstate"));
