@@ -11,7 +11,7 @@ from kubelapse.derive.gone import GONE, workloads_observed
 from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.assembly import incident_values, is_listed_in, widened
-from kubelapse.incidents.endings import ending_of
+from kubelapse.incidents.endings import ending_of, short_workloads
 from kubelapse.incidents.pending import PendingSignals
 from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
@@ -44,6 +44,7 @@ class IncidentTracker:
         self._next_due = 0
         self._is_observed: dict[Dependency, bool] = {}
         self._last_review: int | None = None
+        self._down_workloads = cache(self._pending.down_workloads)
 
     def group(self, signals_by_source: Iterable[tuple[RecordId, list[Signal] | None]]) -> list[Write]:
         """Takes in the latest signals, and returns the incidents that open, change or close now."""
@@ -60,6 +61,7 @@ class IncidentTracker:
             keys |= {key for key, due in self._due.items() if due <= now}
         writes: list[Write] = []
         while keys:
+            self._down_workloads.cache_clear()
             # New ones come first, so that one that closes knows which takes over from it.
             ordered = sorted(keys, key=lambda key: (key in self._open, key))
             writes += filter(None, (self._write(key, now) for key in ordered))
@@ -133,6 +135,10 @@ class IncidentTracker:
             return widened(before, signals, self._state)
         if signals:
             return self._throttled(key, before, incident_values(signals, self._state, before), now)
+        if not standing.has_given_way and short_workloads([before]) & self._down_workloads():
+            # It is not over. The new cause will pass, or take over in an incident of its own.
+            self._review_again(key, now + _GATHERING)
+            return before._replace(clearSince=None)
         clear_since = before.clearSince or standing.ended or now
         closes = (
             now if standing.has_given_way else max(clear_since, *filter(None, starts), 0) + self._clear_after

@@ -19,6 +19,7 @@ from kubelapse.model.causes.causes import Cause
 from kubelapse.model.datasets.incident import IncidentValues
 from kubelapse.model.pipeline.policy import IncidentPolicy
 from kubelapse.model.records import Record
+from kubelapse.model.workload import Workload
 
 
 @dataclass(slots=True, eq=False)
@@ -79,6 +80,16 @@ class PendingSignals:
 
     def add_unobserved_time(self, dependency: Dependency, length: int) -> None:
         self._unobserved[dependency] = self._unobserved.get(dependency, 0) + length
+
+    def down_workloads(self) -> set[Workload | None]:
+        """Those that have nothing available, for a cause that has yet to meet its hold."""
+        return {
+            timed.signal.workload
+            for known in self._by_source.values()
+            for timed in known.values()
+            if timed.signal.is_critical and RULES_BY_TYPE[timed.signal.type].is_shortage
+            if timed.timer.stopped is None and not timed.timer.is_firing
+        }
 
     def take_changed_keys(self) -> set[str]:
         keys, self._changed_keys = self._changed_keys, set()

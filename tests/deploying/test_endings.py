@@ -15,7 +15,7 @@ from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.recorder import timekeeping
-from tests.deploying.teams import ask
+from tests.deploying.teams import ask, lose_blue, pod_of, three_teams
 from tests.deploying.test_notifications import break_web, mend_web, notify
 from tests.explaining.test_crash_loops import LEAKS, NEVER_READY, simulate
 from tests.stage import Stage, daemonset
@@ -108,6 +108,18 @@ def test_an_incident_that_gives_way_to_a_shortage(stage, hook):
     simulate(stage, "Deployment", {-20: LEAKS}, {35: NEVER_READY}).run_to(70)
 
     assert ending(stage, hook) == "superseded"
+
+
+def test_an_incident_is_not_over_while_its_workload_is_down_for_a_new_cause(stage, hook):
+    notify(run_to(lose_blue(three_teams(stage)), 12), hook)
+    stage.delete("uid-blue", NODE_SCOPE)
+    for namespace, name in (("pay", "api"), ("logging", "store"), ("misc", "tool")):
+        stage.change(pod_of(namespace, name, 7, ""), scope=POD_SCOPE).delete(f"uid-{name}-0", POD_SCOPE)
+
+    notify(run_to(stage, 21), hook)
+    assert len(hook.received) == 1
+    notify(run_to(stage, 30), hook)
+    assert any(title.startswith("Closed, not mended: blue") for _, title, _ in hook.received)
 
 
 def test_an_incident_that_a_new_rule_ignores(stage, hook):
