@@ -10,6 +10,7 @@ from kubelapse.dashboard.listing import page_of
 from kubelapse.dashboard.view import View
 from kubelapse.history.workloads.explanation import Explanation, Group
 from kubelapse.model.datasets.placement import PLACEMENTS
+from kubelapse.model.datasets.workload_listings import REASONS
 from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -40,17 +41,18 @@ def reasons(view: View, found: Explanation) -> Markup:
 
     shown, pages = page_of(view.url, found.groups, _AT_ONCE, "page" if is_of_nodes else "pods")
     columns = ("State", "Why", *(("Nodes", "Since") if is_of_nodes else ("Pods", "Nodes")))
-    download = view.download_link(
-        view.at_moment(family.pods, Filter(workload=found.workload)),
-        "Each node CSV" if is_of_nodes else "Each pod CSV",
-    )
+    downloads = {"CSV": REASONS, "Each node CSV" if is_of_nodes else "Each pod CSV": family.pods}
+    links = [
+        view.download_link(view.at_moment(dataset, Filter(workload=found.workload)), text)
+        for text, dataset in downloads.items()
+    ]
     return markup.section(
         "Nodes, and why" if is_of_nodes else "Pods, and why",
         *(markup.notice("unobserved", note) for note in found.notes),
         markup.table(columns, map(row, shown)) if shown else None,
         markup.empty("It has no pod") if found.computed and not shown else None,
         pages,
-        links=[download] if shown else [],
+        links=links if shown else [],
     )
 
 

@@ -20,6 +20,7 @@ from kubelapse.history.workloads.restarts import restarts_in_words
 from kubelapse.model.causes.causes import ROUTINE_REASONS
 from kubelapse.model.datasets.placement import PlacementValues
 from kubelapse.model.datasets.pod import PODS, PodValues, pod_name
+from kubelapse.model.datasets.workload_listings import PAST_REASONS
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
@@ -65,7 +66,10 @@ def through_time(view: View, workload: Workload, found: Answer[ReasonHistory]) -
         ),
         pages,
         if_none="No pod started, stopped or failed in this range",
-        download={"Pod changes CSV": view.over_range(PODS, Filter(workload=workload))},
+        download={
+            text: view.over_range(dataset, Filter(workload=workload))
+            for text, dataset in (("CSV", PAST_REASONS), ("Pod changes CSV", PODS))
+        },
     )
 
 

@@ -12,6 +12,7 @@ from kubelapse.dashboard.view import View
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.workloads.rollouts import Rollout
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome
+from kubelapse.model.datasets.workload_listings import ROLLOUT_STATUSES
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 
@@ -46,7 +47,10 @@ def table(view: View, workload: Workload, found: Answer[Rollout]) -> Markup:
         markup.table(columns, (_row(view, rollout) for rollout in shown)),
         pages,
         if_none="There was none in this range",
-        download={"Rollout changes CSV": view.over_range(ROLLOUTS, Filter(workload=workload))},
+        download={
+            text: view.over_range(dataset, Filter(workload=workload))
+            for text, dataset in (("CSV", ROLLOUT_STATUSES), ("Rollout changes CSV", ROLLOUTS))
+        },
     )
 
 

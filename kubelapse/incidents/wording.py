@@ -43,8 +43,7 @@ def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
     changes = " ".join(_first_few(part.change for part in parts))
     if values.is_over:
         return IncidentWords(wording.title(), wording.impact(), changes, "", "[]")
-    # An earlier release put the advice into the cause.
-    advice = _first_few(part.advice for part in parts if part.advice not in values.cause)
+    advice = _first_few(part.advice for part in parts)
     commands = to_json(_first_few(part.command for part in parts))
     return IncidentWords(wording.title(), wording.impact(), changes, " ".join(advice), commands)
 

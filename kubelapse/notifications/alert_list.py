@@ -17,6 +17,7 @@ from kubelapse.model.rows import Filter
 from kubelapse.notifications.alertmanager import JOB, FiringAlert, Labels
 from kubelapse.notifications.audience import Audience
 from kubelapse.notifications.markup import inert
+from kubelapse.store.notices import CLOSED, update_phase
 from kubelapse.store.reader import Reader
 from kubelapse.store.routes import RouteState
 
@@ -55,6 +56,8 @@ class AlertList:
         self._by_labels: dict[frozenset[tuple[str, str]], FiringAlert] = {}
         # What the route's state will have as `sent`, once these alerts are posted.
         self.sent: set[str] = set()
+        # By incident, the phase that these alerts tell of, other than its opening.
+        self.news: dict[str, str] = {}
 
     @property
     def alerts(self) -> list[FiringAlert]:
@@ -76,7 +79,7 @@ class AlertList:
             # Labels identify an alert, so they stay as they are unless the severity rises.
             labels, values = min((alert.labels for alert in known[key]), key=_order, default=None), own.values
             if labels and SEVERITY_RANK[values.severity] < _order(labels)[0] and not values.muted:
-                labels = self._labels(key, own)
+                labels, self.news[key.incident] = self._labels(key, own), update_phase(1)
             if labels or self._audience.wants(own):
                 self._fire(key, own, labels or self._labels(key, own))
         for key, own in self._missed(state, present).items():
@@ -91,6 +94,10 @@ class AlertList:
             if key in present or _LATE not in alert.annotations
         ]
         self._end(self._with_endings(over))
+        going_on = {key.incident for key in (*present, *lately)}
+        self.news |= {
+            alert.labels["incident"]: CLOSED for alert in over if alert.labels["incident"] not in going_on
+        }
 
     def _own_alerts(self) -> dict[_Key, list[FiringAlert]]:
         """Prometheus gives its alerts about kubelapse the same job, and other routes have alerts too."""

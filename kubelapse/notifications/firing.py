@@ -106,10 +106,11 @@ class AlertmanagerNotifier:
         wanted.add_heartbeats(observed)
         if not self._ask_peers(lambda peer: peer.post(wanted.alerts), failures):
             return state
-        if news := {key.partition(" ")[0] for key in wanted.sent - state.sent}:
+        opened = {key.partition(" ")[0]: OPENED for key in wanted.sent - state.sent}
+        if news := opened | wanted.news:
             with self._store.writing() as connection:
-                for incident in news:
-                    add_sent(connection, Sent(incident, reader.now, self._route.name, OPENED))
+                for incident, phase in news.items():
+                    add_sent(connection, Sent(incident, reader.now, self._route.name, phase))
         return replace(caught_up(state, reader.now), sent=frozenset(wanted.sent))
 
     def _ask_peers(self, request: Callable[[Alertmanager], T], failures: dict[str, str]) -> list[T]:

@@ -5,6 +5,7 @@ from html import unescape
 
 from kubelapse.base.times import MINUTE
 from kubelapse.history.page_url import stamp
+from kubelapse.model.causes.causes import ContainerExited
 from tests.dashboard.reading import Page, page
 from tests.stage import START, Stage, daemonset
 from tests.world import (
@@ -16,8 +17,10 @@ from tests.world import (
     lose_all,
     node,
     pod,
+    replica,
     run_to,
     watch_all,
+    watch_replicas,
 )
 
 SINCE = f"since={stamp(START + 1000)}"
@@ -154,3 +157,21 @@ def test_the_legend_names_every_colour_of_its_chart(demo_store):
         drawn = {trace["name"] for trace in shown.figure["data"]} - {""}
 
         assert drawn <= set(map(unescape, re.findall(r'type="checkbox" value="([^"]*)"', shown.html)))
+
+
+def test_the_lists_of_a_workloads_page_and_of_the_resources_have_a_row_for_each_line(stage, product):
+    crash = ContainerExited("CrashLoopBackOff", "main", 1, "Error")
+    pods = [replica("web", f"web-{number}", "a", crash if number else None) for number in range(3)]
+    watch_replicas(stage, [deployment("web", 1, 3)], pods, nodes=[node("a")]).at(5 * MINUTE).apply()
+
+    shown = page(stage, f"scale?workload=ns/web&{SINCE}")
+
+    assert downloaded(product, shown, "Pods, and why", "reason", "members", "pods") == [
+        ("CrashLoopBackOff", "2", '["web-1","web-2"]'),
+        ("", "1", '["web-0"]'),
+    ]
+    assert downloaded(product, shown, "Pods through time", "reason", "nodes") == [
+        ("CrashLoopBackOff", '["a"]')
+    ]
+    resources = downloaded(product, page(stage, "collectors"), "Resources", "resource", "observed")
+    assert ("deployments.apps", "true") in resources

@@ -68,6 +68,7 @@ def test_a_daemonset_lacks_its_pod_on_a_dead_node_by_every_account(stage, produc
     audit = product.json("audit", "agent", *so_far(stage))
     assert float(impact["capacityShare"]) == pytest.approx(0.5, abs=0.01)
     assert float(impact["minutesDegraded"]) == pytest.approx(audit["nodeMinutes"]["uncovered"], abs=0.3)
+    assert impact["lowestReady"] == "1"
     assert "1 of 1 lacked a pod" in report(stage, product)
     assert attainments(stage, window="1h")[0].attained == pytest.approx(0.75, abs=0.01)
     [status] = product.json("status", "--at", stamp(START + 20 * MINUTE))["workloads"]
@@ -275,8 +276,11 @@ def test_a_finished_rollout_that_is_undone_has_failed_and_trying_it_again_undoes
         watch_all(stage, deployments=[rolling(image, generation)])
     stage.at(HOUR).apply()
 
-    again, rollback, rollout = page(stage, f"scale?workload=ns/web&since={stamp(START)}").rows("Rollouts")
+    shown = page(stage, f"scale?workload=ns/web&since={stamp(START)}")
+    again, rollback, rollout = shown.rows("Rollouts")
 
+    outcomes = [row["outcome"] for row in product.export(*shown.download("Rollouts"))]
+    assert outcomes == ["complete", "complete", "rolledBack"]
     assert rollout.endswith("2 s image app:1 to app:2 rolled back 3 of 3")
     assert rollback.endswith("rollback: image app:2 to app:1 complete 3 of 3")
     assert again.endswith("2 s image app:1 to app:2 complete 3 of 3")

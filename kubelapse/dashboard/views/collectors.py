@@ -16,7 +16,7 @@ from kubelapse.history.collecting import (
 )
 from kubelapse.history.tables.selection import Selection
 from kubelapse.model.conditions import CollectorCondition, ConditionState
-from kubelapse.model.datasets.listings import OBSERVED, PROBLEMS
+from kubelapse.model.datasets.listings import OBSERVED, PROBLEMS, RESOURCES
 from kubelapse.model.rows import Filter
 
 _MOST_LANES = 30
@@ -72,11 +72,13 @@ def _resources(view: View, found: list[ResourceStatus]) -> Markup:
         )
         for resource in found
     )
-    download = view.download_link(
-        view.over_range(OBSERVED, Filter(view.filter.clusters)), "Observed times CSV"
-    )
+    clusters = Filter(view.filter.clusters)
+    links = [
+        view.download_link(view.at_moment(RESOURCES, clusters), "CSV"),
+        view.download_link(view.over_range(OBSERVED, clusters), "Observed times CSV"),
+    ]
     table = markup.table(("State", "Resource", "Namespaces", "Since"), rows)
-    return markup.section("Resources", table, links=[download])
+    return markup.section("Resources", table, links=links)
 
 
 def _problems(view: View, problems: list[CollectorCondition]) -> Markup:

@@ -39,7 +39,7 @@ class Incident(NamedTuple):
         words = self.words
         said = {
             "Impact": words.impact,
-            "Cause at the time" if self.values.is_over else "Cause": self.values.cause,
+            "Cause at the time" if self.values.is_over else "Cause": self.values.cause_alone,
             "What changed": words.change,
             "What to do": words.advice,
         }

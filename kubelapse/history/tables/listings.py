@@ -1,6 +1,7 @@
 """The rows of the datasets that are worked out when asked for."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval
@@ -13,6 +14,7 @@ from kubelapse.history.collecting import (
     listed_problem,
     observed_intervals,
     past_part,
+    resource_statuses,
 )
 from kubelapse.history.comparison import differences
 from kubelapse.history.figures.audit import audit_coverage
@@ -22,6 +24,7 @@ from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.rows.placements import PlacementHistory
 from kubelapse.history.story import narration, postmortem
 from kubelapse.history.tables.selection import Selection
+from kubelapse.history.tables.workload_listings import past_reasons, reasons, rollout_statuses
 from kubelapse.history.workloads.node_states import NodeHealth, list_nodes
 from kubelapse.history.workloads.scaling import autoscalers_at
 from kubelapse.history.workloads.status import status_report
@@ -29,8 +32,10 @@ from kubelapse.model.datasets import listings
 from kubelapse.model.datasets.fields import Dataset, Values
 from kubelapse.model.datasets.placement import PlacementValues
 from kubelapse.model.datasets.summary import SUMMARY, Summary
+from kubelapse.model.datasets.workload_listings import PAST_REASONS, REASONS, ROLLOUT_STATUSES
 from kubelapse.model.families import DAEMONSET_FAMILY, family_of
 from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 
@@ -42,6 +47,11 @@ def _span(reader: Reader, selection: Selection) -> Interval:
 
 def _moment(reader: Reader, selection: Selection) -> int:
     return reader.now if selection.at is None else selection.at
+
+
+def _workload(selection: Selection) -> Workload:
+    """`Selection.check` has seen to it that there is one."""
+    return cast("Workload", selection.filter.workload)
 
 
 def _summary(reader: Reader, selection: Selection) -> Iterable[Summary]:
@@ -137,6 +147,12 @@ def _node_status(health: NodeHealth, placed: PlacementValues | None) -> listings
     )
 
 
+def _resources(reader: Reader, selection: Selection) -> Iterator[listings.ListedResource]:
+    moment = _moment(reader, selection)
+    for found in resource_statuses(reader, selection.filter, moment, Interval(moment, moment + 1)):
+        yield listings.ListedResource(*found[:3], to_json(found.namespaces), found.since)
+
+
 def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute]:
     for mute in reader.mutes:
         is_coming = selection.at is None and reader.now < mute.since < mute.until
@@ -164,6 +180,10 @@ LISTINGS: dict[Dataset, Callable[[Reader, Selection], Iterable[Values]]] = {
     listings.OBSERVED: lambda reader, asked: observed_intervals(reader, asked.filter, _span(reader, asked)),
     listings.STATUSES: _statuses,
     listings.NODE_STATUSES: _node_statuses,
+    ROLLOUT_STATUSES: lambda reader, asked: rollout_statuses(reader, _workload(asked), _span(reader, asked)),
+    REASONS: lambda reader, asked: reasons(reader, _workload(asked), _moment(reader, asked)),
+    PAST_REASONS: lambda reader, asked: past_reasons(reader, _workload(asked), _span(reader, asked)),
+    listings.RESOURCES: _resources,
     listings.MUTES: _mutes,
     listings.PROBLEMS: lambda reader, asked: map(listed_problem, conditions_in(reader, asked.filter)),
     listings.MATCHES: lambda reader, asked: map(

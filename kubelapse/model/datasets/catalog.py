@@ -14,6 +14,7 @@ from kubelapse.model.datasets.listings import (
     NODE_STATUSES,
     OBSERVED,
     PROBLEMS,
+    RESOURCES,
     STATUSES,
     TARGETS,
     TIMELINE,
@@ -25,6 +26,7 @@ from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.datasets.summary import SUMMARY
+from kubelapse.model.datasets.workload_listings import PAST_REASONS, REASONS, ROLLOUT_STATUSES
 
 _ALL: tuple[Dataset, ...] = (
     DAEMONSETS,
@@ -49,6 +51,10 @@ _ALL: tuple[Dataset, ...] = (
     AUDIT,
     TARGETS,
     NODE_STATUSES,
+    ROLLOUT_STATUSES,
+    REASONS,
+    PAST_REASONS,
+    RESOURCES,
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 
@@ -70,13 +76,17 @@ OPTIONS: dict[Dataset, list[str]] = {
         ("since until namespace", (OBSERVED,)),
         (f"at {_WORKLOADS} workload", (STATUSES, TARGETS, NODE_STATUSES)),
         ("since until namespace workload selector grace", (AUDIT,)),
-        ("at", (MUTES,)),
+        ("since until namespace workload", (ROLLOUT_STATUSES, PAST_REASONS)),
+        ("at namespace workload", (REASONS,)),
+        ("at", (MUTES, RESOURCES)),
         ("", (PROBLEMS,)),
     )
     for dataset in datasets
 }
 # The option that a dataset cannot do without.
-NEEDED: dict[Dataset, str] = {MATCHES: "search", AUDIT: "workload"}
+NEEDED: dict[Dataset, str] = {MATCHES: "search"} | dict.fromkeys(
+    (AUDIT, ROLLOUT_STATUSES, REASONS, PAST_REASONS), "workload"
+)
 # Those that a range alone chooses. `History` can give them.
 OVER_TIME = {
     name: dataset

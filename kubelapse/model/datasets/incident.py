@@ -104,6 +104,14 @@ class IncidentValues(NamedTuple):
         return _parts(self.parts, self.workloadRefs, self.nodes)
 
     @property
+    def cause_alone(self) -> str:
+        """Release e06b788 ended the cause with its advice."""
+        cause = self.cause
+        for advice in {part.advice for part in self.all_parts} - {""}:
+            cause = cause.replace(f" {advice}", "")
+        return cause
+
+    @property
     def has_parts(self) -> bool:
         """False only where it has been narrowed to nothing."""
         return self.parts != "[]"

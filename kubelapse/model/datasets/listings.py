@@ -67,6 +67,14 @@ class ObservedInterval(NamedTuple):
     end: A[int, About("End", "Excluded, and never after the range or in the future.", is_time=True)]
 
 
+class ListedResource(NamedTuple):
+    cluster: A[str, _CLUSTER]
+    resource: A[str, About("Resource", "Such as `deployments.apps`.")]
+    observed: A[bool, About("Observed", "Whether it was being observed.")]
+    namespaces: A[str, About("Namespaces", "JSON array. Empty for all, or for none.", in_json=list[str])]
+    since: A[int | None, About("Since", "When that began. Empty if it was never observed.", is_time=True)]
+
+
 class WorkloadStatus(NamedTuple):
     cluster: A[str, _CLUSTER]
     namespace: A[str, _NAMESPACE]
@@ -209,3 +217,4 @@ DIFFERENCES = Dataset(
     "differences", "Each workload and node that differs between the range's start and its end.", Difference
 )
 OBSERVED = Dataset("observed", "The times at which each resource was being observed.", ObservedInterval)
+RESOURCES = Dataset("resources", "Whether each resource was being observed at one moment.", ListedResource)
