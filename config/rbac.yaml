@@ -22,6 +22,24 @@ rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [list, watch]
+  # These say why a claim is not bound.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  # Says which keys of a ConfigMap changed. No value is kept.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  # These say which revision Argo CD or Flux deployed.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [list, watch]
+  - apiGroups: [kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io]
+    resources: [kustomizations, helmreleases]
+    verbs: [list, watch]
   # Its uid tells one cluster from another.
   - apiGroups: [""]
     resources: [namespaces]

@@ -77,6 +77,7 @@ class History:
     nodes: Frames
     namespaces: Frames
     rollouts: Frames
+    configmaps: Frames
     incidents: Frames
     summary: Frames
     timeline: Frames

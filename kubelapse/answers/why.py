@@ -128,7 +128,8 @@ def _tables(request: Request, found: Explanation) -> Iterator[str | Table]:
             for group in groups
         ]
         table = Table(["STATE", "COUNT", "PODS", "NODES", "SINCE", "WHY"], rows, "STATE")
-        yield from ("", table.without("PODS" if groups[0].is_of_nodes else "SINCE"))
+        is_dated = any(member.since for member in found.members)
+        yield from ("", table.without("PODS", groups[0].is_of_nodes).without("SINCE", not is_dated))
     if reported and found.images and found.images.keys() != {reported.images}:
         yield from ("", f"Images: {running_images(reported.images, found.images)}")
 

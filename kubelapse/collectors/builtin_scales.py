@@ -11,7 +11,9 @@ from kubelapse.base.times import SECOND
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import Condition, LabelSelector, condition, digest, no_template
+from kubelapse.kube.objects.config_references import config_maps_of
 from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.release_marks import Annotations, Marks, marks_of
 from kubelapse.kube.objects.requests import images_and_requests
 from kubelapse.kube.objects.templates import TemplateFacts
 from kubelapse.model.causes.refusals import refusal
@@ -40,6 +42,8 @@ class ScaleFacts(NamedTuple):
     is_ordered: bool = False
     # A Deployment's. Its current ReplicaSet has the same.
     shared_digest: str = ""
+    marks: Marks | None = None
+    config_maps: tuple[str, ...] = ()
 
 
 class _Ordinals(Struct):
@@ -77,8 +81,12 @@ class _Status(Struct):
     conditions: list[Condition] | None = None
 
 
+class _Metadata(ManagedMetadata):
+    annotations: Annotations = field(default_factory=Annotations)
+
+
 class _Workload(Struct):
-    metadata: ManagedMetadata
+    metadata: _Metadata
     spec: _Spec
     status: _Status = field(default_factory=_Status)
 
@@ -119,12 +127,14 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             memoryRequest=requests.bytes,
         ),
         ScaleFacts(
-            TemplateFacts.of(spec.template, metadata) if rolls_out else None,
+            TemplateFacts.of(spec.template, metadata.field_owners()) if rolls_out else None,
             spec.minReadySeconds * SECOND,
             status.updateRevision,
             spec.ordinals.start,
             spec.podManagementPolicy == "OrderedReady",
             digest_without_hash(spec.template) if kind == "Deployment" else "",
+            marks_of(metadata, metadata.annotations) if rolls_out else None,
+            config_maps_of(spec.template),
         ),
     )
 

@@ -6,14 +6,17 @@ from kubelapse.collectors import (
     autoscalers,
     builtin_scales,
     certificate_requests,
+    config_maps,
     daemonsets,
     disruption_budgets,
     events,
+    gitops,
     namespaces,
     nodes,
     pods,
     replicasets,
     revisions,
+    storage,
 )
 from kubelapse.collectors.custom_scales import CustomScales
 from kubelapse.kube.api import Api
@@ -35,16 +38,19 @@ def built_in(
         autoscalers.COLLECTOR,
         certificate_requests.COLLECTOR,
         disruption_budgets.COLLECTOR,
+        *storage.COLLECTORS,
+        config_maps.COLLECTOR,
         *builtin_scales.COLLECTORS,
         replicasets.collector(owned_replicasets),
     ]
 
 
 def discovered(api: Api, discovery: Discovery, namespaced_only: bool = False) -> dict[APIResource, Collector]:
-    """A collector for each other resource that can be scaled."""
+    """A collector for each other resource that can be scaled, and for Argo CD's and Flux's."""
     known = {collector.resource.group_and_plural for collector in built_in()}
     return {
-        found: CustomScales(found, api)
+        found: collector
         for key, found in discovery.resources.items()
-        if found.scalable and key not in known and (found.namespaced or not namespaced_only)
+        if key not in known and (found.namespaced or not namespaced_only)
+        if (collector := CustomScales(found, api) if found.scalable else gitops.collector(found))
     }

@@ -9,7 +9,9 @@ from kubelapse.base.times import SECOND
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import Condition, digest, no_template
+from kubelapse.kube.objects.config_references import config_maps_of
 from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.release_marks import Annotations, Marks, marks_of
 from kubelapse.kube.objects.requests import images_and_requests
 from kubelapse.kube.objects.scheduling import SchedulingSpec
 from kubelapse.kube.objects.templates import TemplateFacts
@@ -27,6 +29,8 @@ class DaemonSetFacts(NamedTuple):
     template_generation: str = ""
     is_deleting: bool = False
     template: TemplateFacts | None = None
+    marks: Marks | None = None
+    config_maps: tuple[str, ...] = ()
 
 
 DaemonSetRecord = Record[DaemonSetValues, DaemonSetFacts]
@@ -63,7 +67,7 @@ class _Template(Struct):
     spec: SchedulingSpec = field(default_factory=SchedulingSpec)
 
 
-class _Annotations(Struct):
+class _Annotations(Annotations):
     template_generation: str = field(name="deprecated.daemonset.template.generation", default="")
 
 
@@ -116,7 +120,9 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
             daemonset.spec.minReadySeconds * SECOND,
             metadata.annotations.template_generation,
             is_deleting=metadata.deletionTimestamp is not None,
-            template=TemplateFacts.of(daemonset.spec.template, metadata),
+            template=TemplateFacts.of(daemonset.spec.template, metadata.field_owners()),
+            marks=marks_of(metadata, metadata.annotations),
+            config_maps=config_maps_of(daemonset.spec.template),
         ),
     )
 

@@ -1,5 +1,6 @@
 """Nodes. Nothing that a heartbeat changes is read."""
 
+from datetime import datetime
 from sys import intern
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from msgspec import Raw, Struct, field
 from kubelapse.base.json_text import to_json
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.objects.api_types import Condition, Metadata, condition, moment
+from kubelapse.kube.objects.api_types import Condition, Metadata, moment
 from kubelapse.model.causes.cluster_messages import kubelet_message
 from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.records import Record, Resource
@@ -22,6 +23,10 @@ class NodeFacts(NamedTuple):
     kubelet_message: str | None = None
     # Only while it is being deleted.
     finalizers: tuple[str, ...] = ()
+    # As JSON.
+    allocatable: bytes = b"{}"
+    # By the cluster's clock.
+    unready_since: int | None = None
 
 
 NodeRecord = Record[NodeValues, NodeFacts]
@@ -44,8 +49,13 @@ class _NodeInfo(Struct):
     kubeletVersion: str = ""
 
 
+class _Condition(Condition):
+    lastTransitionTime: datetime | None = None
+
+
 class _Status(Struct):
-    conditions: list[Condition] | None = None
+    conditions: list[_Condition] | None = None
+    allocatable: Raw = field(default_factory=lambda: Raw(b"{}"))
     nodeInfo: _NodeInfo = field(default_factory=_NodeInfo)
 
 
@@ -57,7 +67,8 @@ class _Node(Struct):
 
 def decode_node(raw: Raw) -> NodeRecord:
     node = decode(raw, _Node)
-    metadata, ready = node.metadata, condition(node.status.conditions, "Ready")
+    metadata, conditions = node.metadata, node.status.conditions or ()
+    ready = next((found for found in conditions if found.type == "Ready"), _Condition())
     taints = tuple(sorted(Taint(taint.key, taint.value, taint.effect) for taint in node.spec.taints or ()))
     values = NodeValues(
         ready=ready.status == "True",
@@ -73,7 +84,9 @@ def decode_node(raw: Raw) -> NodeRecord:
     labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
     message = kubelet_message(ready.message or "") if ready.status == "False" else None
     finalizers = tuple(metadata.finalizers or ()) if values.terminating else ()
-    return metadata.record_with_facts(values, NodeFacts(labels, taints, message, finalizers))
+    since = None if values.ready else moment(ready.lastTransitionTime)
+    facts = NodeFacts(labels, taints, message, finalizers, bytes(node.status.allocatable), since)
+    return metadata.record_with_facts(values, facts)
 
 
 COLLECTOR = Collector(NODE_OBJECTS, "v1", decode_node, namespaced=False)

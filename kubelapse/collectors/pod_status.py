@@ -1,30 +1,29 @@
-"""Reads why a pod is not ready, and its restarts, out of what the kubelet and the scheduler write."""
+"""Reads why a pod is not ready, and its restarts, out of what the kubelet writes."""
 
 from collections.abc import Callable
 from datetime import datetime
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
+from msgspec.structs import replace
 
 from kubelapse.base.times import MINUTE
-from kubelapse.base.words import listed
 from kubelapse.kube.objects.api_types import moment
 from kubelapse.model.causes.causes import (
-    NOT_SCHEDULED,
+    NEVER_RAN,
     NOT_STARTED,
     ContainerExited,
     ContainerNotReady,
     ContainerWaiting,
-    Obstacle,
     PlacementCause,
     Rejected,
     Stated,
 )
-from kubelapse.model.causes.cluster_messages import obstacle, rejection, scheduler_message
+from kubelapse.model.causes.cluster_messages import rejection
 from kubelapse.model.causes.restarts import LOST_WITH_NODE, Restarts, recent_for
-from kubelapse.model.causes.start_failures import configuration_failure
+from kubelapse.model.causes.root_causes import TOO_LITTLE_MEMORY
+from kubelapse.model.causes.start_failures import configuration_failure, pull_failure, runtime_failure
 
-# Other messages count down a back-off, or can quote a command or its output.
-_SAFE_MESSAGES = ("ErrImagePull", "InvalidImageName", "ErrImageNeverPull")
+_OF_THE_RUNTIME = ("RunContainerError", "CreateContainerError", *NEVER_RAN)
 _DISRUPTIONS = {"PreemptionByScheduler": "Preempted", "EvictionByEvictionAPI": "Evicted"}
 # A pod's own reasons for a graceful shutdown, in newer and older kubelets.
 _SHUTDOWN = ("Terminated", "Shutdown", "NodeShutdown")
@@ -40,17 +39,25 @@ class _State(Struct):
 
 
 class _Exit(Struct):
-    """Its message is left out: that is the container's own output, which may hold a secret."""
-
     reason: str = ""
+    # The runtime's if it never ran. Otherwise it is the container's own output, and is not looked at.
+    message: str = ""
     exitCode: int = 0
     startedAt: datetime | None = None
-    finishedAt: datetime | None = None
+    finishedAt: str | None = None
+
+    @property
+    def finished(self) -> int:
+        """Zero if that is not known. One unreadable time must not cost the whole list of pods."""
+        try:
+            return moment(convert(self.finishedAt, datetime | None)) or 0
+        except ValidationError:
+            return 0
 
     @property
     def lived(self) -> int:
         """Zero if it never started, which the kubelet writes as a start in 1970."""
-        started, finished = moment(self.startedAt), moment(self.finishedAt)
+        started, finished = moment(self.startedAt), self.finished
         return finished - started if started and finished else 0
 
 
@@ -106,17 +113,6 @@ class PodStatus(Struct):
         return _Condition()
 
 
-def why_unbound(
-    status: PodStatus, is_for_one_node: bool, gates: list[str], claims: list[str]
-) -> PlacementCause:
-    scheduled = status.condition("PodScheduled")
-    if not scheduled.reason:
-        return NOT_SCHEDULED
-    cause = Stated(scheduled.reason, scheduler_message(scheduled.message, is_for_one_node))
-    named = {Obstacle.GATE: gates, Obstacle.VOLUME: claims}.get(obstacle(cause))
-    return Stated(cause.reason, f"{cause.message} ({listed(named)})") if named else cause
-
-
 def why_disrupted(status: PodStatus) -> Stated | None:
     found = status.condition("DisruptionTarget")
     if status.reason in _SHUTDOWN or (found.status == "True" and "node shutdown" in found.message):
@@ -136,7 +132,7 @@ def restarts_of(
     for container, is_init in restarted:
         will_restart = not (status.is_finished or _is_done(container, is_init))
         if ended := (will_restart and container.state.terminated) or container.lastState.terminated:
-            exits.append((moment(ended.finishedAt) or 0, container.name, is_init, ended))
+            exits.append((ended.finished, container.name, is_init, ended))
     if not exits:
         # The kubelet forgets an exit when it cleans up the dead container.
         starts = (
@@ -225,14 +221,17 @@ def _container_cause(
         return _exit(reason, name, is_init, ended, memory_limit_of)
     if not waiting or waiting.reason in ("", "PodInitializing"):
         return None
-    message = waiting.message[:_LONGEST_MESSAGE] if waiting.reason in _SAFE_MESSAGES else ""
+    found = ContainerWaiting(waiting.reason, name, container.image, "", is_init)
     if waiting.reason == "CreateContainerConfigError":
-        message = configuration_failure(waiting.message)
-    return ContainerWaiting(waiting.reason, name, container.image, message, is_init)
+        return replace(found, message=configuration_failure(waiting.message))
+    if waiting.reason in _OF_THE_RUNTIME:
+        return replace(found, root=runtime_failure(waiting.message))
+    return replace(found, root=pull_failure(waiting.message)) if found.cannot_pull else found
 
 
 def _exit(
     reason: str, name: str, is_init: bool, ended: _Exit, memory_limit_of: Callable[[str], str | None]
 ) -> ContainerExited:
-    limit = memory_limit_of(name) if ended.reason == "OOMKilled" else None
-    return ContainerExited(reason, name, ended.exitCode, ended.reason, is_init, limit)
+    root = runtime_failure(ended.message) if ended.reason in NEVER_RAN else None
+    limit = memory_limit_of(name) if ended.reason == "OOMKilled" or root is TOO_LITTLE_MEMORY else None
+    return ContainerExited(reason, name, ended.exitCode, ended.reason, is_init, limit, root=root)

@@ -6,12 +6,12 @@ from msgspec import Raw, Struct, field
 
 from kubelapse.base.json_text import to_json
 from kubelapse.base.sharing import Sharing
+from kubelapse.collectors.pod_needs import Needs, why_unbound
 from kubelapse.collectors.pod_status import (
     PodStatus,
     has_relapsed,
     restarts_of,
     why_disrupted,
-    why_unbound,
     why_unready,
 )
 from kubelapse.kube.api import decode
@@ -75,6 +75,8 @@ class Pod(Struct, frozen=True, gc=False):
     restarts: Restarts | None = None
     # Whether it is not ready, and is not just starting for the first time.
     has_relapsed: bool = False
+    # Only while it has no node.
+    needs: Needs | None = None
 
     def shows_failure(self, cause: PlacementCause) -> bool:
         """`cause` is what is blamed for its state, which may be its node."""
@@ -95,18 +97,6 @@ class _Container(Struct):
     resources: Raw = field(default_factory=lambda: Raw(b"{}"))
 
 
-class _Gate(Struct):
-    name: str = ""
-
-
-class _Claim(Struct):
-    claimName: str = ""
-
-
-class _Volume(Struct):
-    persistentVolumeClaim: _Claim | None = None
-
-
 class _Spec(Struct):
     """The parts that only a failing pod needs stay undecoded until then."""
 
@@ -114,13 +104,6 @@ class _Spec(Struct):
     affinity: Affinity | None = None
     containers: tuple[_Container, ...] = ()
     initContainers: tuple[_Container, ...] = ()
-    schedulingGates: tuple[_Gate, ...] = ()
-    volumes: Raw = field(default_factory=lambda: Raw(b"[]"))
-
-    @property
-    def claims(self) -> list[str]:
-        found = (volume.persistentVolumeClaim for volume in decode(self.volumes, tuple[_Volume, ...]))
-        return [claim.claimName for claim in found if claim]
 
     def memory_limit_of(self, name: str) -> str | None:
         named = (
@@ -179,14 +162,13 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         return None
     ready, labels = status.condition("Ready"), metadata.labels or {}
     is_ready = ready.status == "True"
+    needs = None
     if is_ready:
         cause = None
     elif spec.nodeName:
         cause = why_unready(status, spec.memory_limit_of)
     else:
-        cause = why_unbound(
-            status, is_of_daemonset, [gate.name for gate in spec.schedulingGates], spec.claims
-        )
+        cause, needs = why_unbound(raw, metadata.name, node, status)
     created = moment(metadata.creationTimestamp) or 0
     origin = Origin(
         owner=intern(owner.uid),
@@ -213,6 +195,7 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
             ending=ending,
             restarts=restarts_of(status, created, spec.memory_limit_of),
             has_relapsed=not (is_ready or is_finished) and has_relapsed(status),
+            needs=needs,
         )
     )
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from msgspec import Raw, Struct, field
 
 from kubelapse.base.times import SECOND
+from kubelapse.collectors import past_templates
 from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale, digest_without_hash
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import Metadata, no_template
+from kubelapse.kube.objects.config_references import config_maps_of
 from kubelapse.model.datasets.scale import ScaleValues
 from kubelapse.model.pipeline.observations import (
     Changed,
@@ -30,6 +32,8 @@ class Link(NamedTuple):
     template: str
     # minReadySeconds, in ms.
     min_ready: int
+    # Only of one that wants pods, and whose owner's own template is not known.
+    config_maps: tuple[str, ...] = ()
 
 
 LINKS: Resource[Link] = Resource("replicaset links", "apps", "ReplicaSet", "replicasets")
@@ -38,6 +42,7 @@ LINKS: Resource[Link] = Resource("replicaset links", "apps", "ReplicaSet", "repl
 class _Spec(Struct):
     template: Raw = field(default_factory=no_template)
     minReadySeconds: int = 0
+    replicas: int = 0
 
 
 class _ReplicaSet(Struct):
@@ -49,10 +54,13 @@ def decode_replicaset(stores_owned: bool, raw: Raw) -> Record[ScaleValues | None
     """It has no values if it is not to be stored."""
     found = decode(raw, _ReplicaSet)
     owner, spec = found.metadata.controller, found.spec
-    link = Link(
-        intern(owner.uid) if owner else "", digest_without_hash(spec.template), spec.minReadySeconds * SECOND
-    )
     is_owned = owner and (owner.apiVersion, owner.kind) == ("apps/v1", "Deployment")
+    link = Link(
+        intern(owner.uid) if owner else "",
+        digest_without_hash(spec.template),
+        spec.minReadySeconds * SECOND,
+        config_maps_of(spec.template) if spec.replicas and not is_owned else (),
+    )
     values = decode_scale("ReplicaSet", raw).values if stores_owned or not is_owned else None
     return found.metadata.record_with_facts(values, link)
 
@@ -82,4 +90,6 @@ def _link(record: Record) -> Record:
 
 
 def collector(stores_owned: bool) -> Collector:
-    return Collector(REPLICASETS, "v1", partial(decode_replicaset, stores_owned))
+    return Collector(
+        REPLICASETS, "v1", partial(decode_replicaset, stores_owned), decode_past=past_templates.of_replicaset
+    )

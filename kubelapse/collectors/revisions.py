@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Raw, Struct
 
+from kubelapse.collectors import past_templates
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import REVISION_LABEL, Metadata
@@ -33,4 +34,4 @@ def decode_revision(raw: Raw) -> Record[Revision] | None:
     return found.metadata.record(Revision(owner.uid, found.revision, labels.get(REVISION_LABEL, "")))
 
 
-COLLECTOR = Collector(REVISIONS, "v1", decode_revision)
+COLLECTOR = Collector(REVISIONS, "v1", decode_revision, decode_past=past_templates.of_revision)

@@ -29,6 +29,8 @@ def reasons(view: View, found: Explanation) -> Markup:
         count = markup.strong(counted(len(group.members), noun))
         why = markup.joined((count, found.detail(group) or group.reason), ": ")
         why = markup.joined((why, markup.dim(group.reason) if group.detail else None), " ")
+        if not is_of_nodes and (since := group.since(view.clock)):
+            why = markup.joined((why, markup.dim(f"since {since}")), " ")
         members = (
             (_few_nodes(view, found.workload, group), group.since(view.time_link) or None)
             if is_of_nodes

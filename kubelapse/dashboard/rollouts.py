@@ -26,6 +26,7 @@ _LOOKS: dict[str, tuple[str, str, str]] = {
     Outcome.SUPERSEDED: ("superseded", "superseded", "superseded"),
     Outcome.ROLLED_BACK: ("stalled", "stalled", "rolled back"),
     Outcome.DELETED: ("superseded", "deleted", "workload deleted"),
+    Outcome.UNKNOWN: ("unobserved", "unobserved", "not observed"),
 }
 
 
@@ -33,6 +34,7 @@ def marks(found: Sequence[Rollout]) -> list[Mark]:
     return [
         Mark(state, rollout.seen, f"{rollout.change} ({words})")
         for rollout in found
+        if rollout.values.outcome != Outcome.UNKNOWN
         for state, _, words in [_LOOKS[rollout.values.outcome]]
     ]
 
@@ -62,8 +64,10 @@ def _row(view: View, rollout: Rollout) -> tuple[object, ...]:
 
     _, state, words = _LOOKS[values.outcome]
     return (
-        time(values.started, seen.start),
-        time(values.ended, seen.end) if values.is_over else None,
+        view.clock(values.started)
+        if values.reconstructed and values.started
+        else time(values.started, seen.start),
+        time(values.ended, seen.end) if values.is_over and values.outcome != Outcome.UNKNOWN else None,
         format_duration(values.ended - values.started) if values.started and values.ended else None,
         rollout.change,
         markup.badge(state, words),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetFacts
 from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
+from kubelapse.derive.changes.progress import is_seen
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.placements import COVERAGE_RESOURCE
-from kubelapse.derive.rollouts import is_seen
 from kubelapse.model.datasets.placement import COUNTERS
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of

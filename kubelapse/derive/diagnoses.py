@@ -8,10 +8,10 @@ from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE, DaemonSetRecord
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.derive.assessment import ASSESSMENTS, Assessment
+from kubelapse.derive.changes.rollouts import CURRENT_ROLLOUTS, CurrentRollout, current_rollout
 from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.faults import FAULTS, Fault, FaultKind, nodes_blocking_rollout
 from kubelapse.derive.placements import COVERAGE_RESOURCE, PLACEMENT_RESOURCE, diagnosable
-from kubelapse.derive.rollouts import CURRENT_ROLLOUTS, CurrentRollout, current_rollout
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.placement import CoverageValues
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of

@@ -1,6 +1,6 @@
 """Whether a DaemonSet's pod should run on a node, by the controller's own rules."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from kubelapse.base.labels import Requirement, format_selector
@@ -45,7 +45,7 @@ def unselected(rules: SchedulingRules, name: str, labels: Mapping[str, str]) -> 
     return None
 
 
-def barrier_words(rules: SchedulingRules) -> str:
+def selection_in_words(rules: SchedulingRules) -> str:
     """Has every word that `unselected` could give for these rules, on any node."""
     terms = (
         format_selector((*term.labels, *term.fields)) or "an empty term" for term in rules.affinity or ()
@@ -72,14 +72,17 @@ def _failure(term: AffinityTerm, name: str, labels: Mapping[str, str]) -> str:
 @lru_cache(maxsize=4096)
 def _untolerated(own: tuple[Toleration, ...], host_network: bool, taints: tuple[Taint, ...]) -> Taint | None:
     tolerations = (*own, *_ALWAYS, *(_ON_HOST_NETWORK if host_network else ()))
-    barring = (
+    # NoExecute sorts first, and it is the one that removes a pod.
+    return min(untolerated(tolerations, taints), key=lambda taint: taint.effect, default=None)
+
+
+def untolerated(tolerations: Sequence[Toleration], taints: Iterable[Taint]) -> list[Taint]:
+    return [
         taint
         for taint in taints
         if taint.effect in ("NoExecute", "NoSchedule")
         and not any(_tolerates(toleration, taint) for toleration in tolerations)
-    )
-    # NoExecute sorts first, and it is the one that removes a pod.
-    return min(barring, key=lambda taint: taint.effect, default=None)
+    ]
 
 
 def _tolerates(toleration: Toleration, taint: Taint) -> bool:

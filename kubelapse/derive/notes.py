@@ -29,3 +29,8 @@ class Notes(Struct):
     required: dict[str, Workload] = field(default_factory=dict)
     # The names of the nodes that no pod has left since we saw them being cordoned.
     undisturbed: set[str] = field(default_factory=set)
+    # By a workload's uid: its change-cause's checksum, and when that came if no rollout has taken it.
+    change_causes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # Only between runs: keyed digests of the values in the ConfigMaps in use, and the id of that key.
+    config_maps: dict[str, dict[str, str]] = field(default_factory=dict)
+    config_key: str = ""

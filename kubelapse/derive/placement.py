@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubelapse.base.times import SECOND
+from kubelapse.base.times import MINUTE, SECOND
 from kubelapse.collectors.daemonsets import DaemonSetFacts
 from kubelapse.collectors.nodes import NodeRecord
 from kubelapse.collectors.pods import Pod
@@ -32,6 +32,7 @@ from kubelapse.model.causes.refusals import refusal
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.causes.sentences import barrier_detail, detail, last_exit
 from kubelapse.model.datasets.placement import SHOULD_RUN, LostTo, PlacementState, PlacementValues
+from kubelapse.model.datasets.pod import PodValues
 from kubelapse.model.records import Record
 
 # A kubelet needs a moment after the grace period, and our clock is not the cluster's.
@@ -142,6 +143,15 @@ def restart_fields(pod: Pod) -> tuple[int, str | None, int | None]:
     if not (restarts := pod.restarts):
         return 0, None, None
     return restarts.count, last_exit(restarts), restarts.exited
+
+
+def unready_since(
+    pod: Pod, stored: PodValues | PlacementValues | None, is_first_sight: bool, now: int
+) -> int | None:
+    """By the pod's own condition, where our rows cannot say it because it began before they did."""
+    since = 0 if pod.is_ready else max(pod.since or 0, pod.created)
+    is_news = is_first_sight and since < now - MINUTE
+    return since if since and (is_news or (stored and stored.unreadySince == since)) else None
 
 
 def never_placed(barrier: Barrier | None, labels: str) -> PlacementValues:

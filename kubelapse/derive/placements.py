@@ -10,6 +10,7 @@ from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts, NodeRecord
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.revisions import REVISIONS
+from kubelapse.collectors.storage import STORAGE
 from kubelapse.derive.assessment import POD_COUNTS
 from kubelapse.derive.daemonset_state import DaemonSetState
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
@@ -17,7 +18,8 @@ from kubelapse.derive.eligibility import find_barrier, unselected
 from kubelapse.derive.faults import FAULTS, Fault, classify
 from kubelapse.derive.node_index import NodeIndex
 from kubelapse.derive.nodes import NODE_RESOURCE
-from kubelapse.derive.placement import PlacementInputs, never_placed, place
+from kubelapse.derive.pending.explainer import PENDING, awaited_for_pending
+from kubelapse.derive.placement import PlacementInputs, never_placed, place, unready_since
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.timers import Timers
 from kubelapse.model.datasets.daemonset import DaemonSetValues
@@ -56,9 +58,9 @@ class PlacementTracker:
     nodes' placements. Readers work those out again. A placement that is kept stays kept.
     """
 
-    reads = datasets_of(DAEMONSET_RESOURCE, NODE_RESOURCE, POD_OBJECTS, REVISIONS, WARNINGS, POD_WARNINGS) | {
-        CLOCK
-    }
+    reads = datasets_of(
+        DAEMONSET_RESOURCE, NODE_RESOURCE, POD_OBJECTS, REVISIONS, WARNINGS, POD_WARNINGS, PENDING, *STORAGE
+    ) | {CLOCK}
 
     def __init__(self, state: ClusterView, policy: IncidentPolicy) -> None:
         self._state = state
@@ -111,7 +113,7 @@ class PlacementTracker:
             state,
             {*state.listed_namespaces(DAEMONSET_RESOURCE), *state.listed_namespaces(POD_OBJECTS)},
             needed=(DAEMONSET_RESOURCE, POD_OBJECTS, NODE_RESOURCE),
-            awaited=(REVISIONS, WARNINGS),
+            awaited=(REVISIONS, WARNINGS, *awaited_for_pending(state)),
         )
 
     def _note_pods(self, changes: Sequence[Change[Pod]], place_again: bool) -> None:
@@ -152,7 +154,7 @@ class PlacementTracker:
                 self._to_count.add(uid)
             else:
                 self._forget_if_empty(uid)
-        for warned in changes.of(POD_WARNINGS):
+        for warned in (*changes.of(POD_WARNINGS), *changes.of(PENDING)):
             if (
                 pod := self._state.records(POD_OBJECTS).get(warned.record.uid)
             ) and pod.values.origin.is_daemonset:
@@ -316,6 +318,9 @@ class PlacementTracker:
             pods = [self._explained(pod, before) for pod in pods]
         placement = place(inputs, node, pods, before, now, tracked.rejection(node.name))
         values = placement.values
+        if placement.cause and (pod := next((pod for pod in pods if pod.name == values.pod), None)):
+            is_first_sight = not self._intervals.interval(daemonset.namespace)
+            values = values._replace(unreadySince=unready_since(pod.values, before, is_first_sight, now))
         tracked.note_restarts(node.name, placement, now)
         tracked.counts.add(values)
         if placement.due:
@@ -338,7 +343,7 @@ class PlacementTracker:
 
     def _explained(self, pod: Record[Pod], before: PlacementValues | None) -> Record[Pod]:
         stored = before if before and before.pod == pod.name else None
-        return explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), stored)
+        return explained(pod, self._state, stored)
 
     def _is_required(self, daemonset: DaemonSetRecord, node: NodeRecord) -> bool:
         return any(

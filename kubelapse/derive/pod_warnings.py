@@ -1,22 +1,26 @@
 """Keeps what Warning events said about a pod for as long as it matters. The events expire in an hour."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TypeGuard
 
 from msgspec.structs import replace
 
 from kubelapse.base.times import MINUTE
 from kubelapse.collectors.events import START_FAILURES, WARNINGS, PodWarning
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
+from kubelapse.derive.pending.explainer import PENDING
 from kubelapse.model.causes.causes import (
     NOT_STARTED,
     ContainerExited,
     ContainerNotReady,
+    ContainerWaiting,
     PlacementCause,
     ProbeFailing,
     Stated,
 )
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.causes.sentences import detail
+from kubelapse.model.causes.start_failures import PULL_FAILURES
 from kubelapse.model.datasets.placement import PlacementValues
 from kubelapse.model.datasets.pod import PodValues
 from kubelapse.model.pipeline.changes import ChangeSet, Put, Remove, Write, datasets_of
@@ -67,24 +71,25 @@ class WarningKeeper:
 
 
 def _latest(warnings: Iterable[PodWarning]) -> tuple[PodWarning, ...]:
-    def kind(cause: ProbeFailing | Stated) -> tuple[object, ...]:
-        return (cause.container, cause.probe) if isinstance(cause, ProbeFailing) else (_is_vague(cause),)
+    def kind(cause: PlacementCause) -> tuple[object, ...]:
+        return getattr(cause, "container", None), getattr(cause, "probe", None), _is_vague(cause)
 
     by_kind = {kind(warning.cause): warning for warning in sorted(warnings, key=lambda warning: warning.time)}
     return tuple(sorted(by_kind.values(), key=lambda warning: warning.time))
 
 
-def _is_vague(cause: Stated) -> bool:
-    return (cause.message or "").startswith(_TIMED_OUT)
+def _is_vague(cause: PlacementCause) -> bool:
+    return isinstance(cause, Stated) and (cause.message or "").startswith(_TIMED_OUT)
 
 
 def explained(
-    pod: Record[Pod],
-    warnings: Record[tuple[PodWarning, ...]] | None,
-    stored: PodValues | PlacementValues | None,
+    pod: Record[Pod], state: ClusterView, stored: PodValues | PlacementValues | None
 ) -> Record[Pod]:
-    """The pod, with better causes if warnings give them. `stored` is what was last recorded of it."""
-    values, newest_first = pod.values, warnings.values[::-1] if warnings else ()
+    """The pod, with better causes if other objects give them. `stored` is what was last recorded of it."""
+    values, warnings = pod.values, state.records(POD_WARNINGS).get(pod.uid)
+    newest_first = warnings.values[::-1] if warnings else ()
+    if values.needs and (pending := state.records(PENDING).get(pod.uid)) and pending.values:
+        return replace(pod, values=replace(values, cause=pending.values))
     if cause := values.cause:
         since = (values.since or 0) - _LEAD
         better = _from_warnings(cause, [warning.cause for warning in newest_first if warning.time >= since])
@@ -111,12 +116,16 @@ def _has_same_last_exit(restarts: Restarts, stored: PodValues | PlacementValues)
     return stored.restarts == restarts.count or (was_between_runs and stored.restarts == restarts.count - 1)
 
 
-def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stated]) -> PlacementCause | None:
+def _from_warnings(cause: PlacementCause, newest_first: Sequence[PlacementCause]) -> PlacementCause | None:
     if cause.reason in _STARTING:
         return min(
             (cause for cause in newest_first if isinstance(cause, Stated)), key=_is_vague, default=None
         )
     container = getattr(cause, "container", None)
+    if _is_backing_off(cause):
+        pulls = (pull for pull in newest_first if isinstance(pull, ContainerWaiting))
+        root = next((pull.root for pull in pulls if pull.container == container), None)
+        return replace(cause, root=root) if root else None
     probes = [
         failing
         for failing in newest_first
@@ -132,7 +141,15 @@ def _from_warnings(cause: PlacementCause, newest_first: list[ProbeFailing | Stat
     return None
 
 
+def _is_backing_off(cause: PlacementCause) -> TypeGuard[ContainerWaiting]:
+    """Older kubelets do not say then why the last pull failed."""
+    return isinstance(cause, ContainerWaiting) and cause.reason == "ImagePullBackOff" and not cause.root
+
+
 def _remembered(cause: PlacementCause, stored: Stated) -> PlacementCause | None:
+    if _is_backing_off(cause):
+        pulls = (replace(cause, root=root) for root in PULL_FAILURES)
+        return next((pull for pull in pulls if detail(pull) == stored.message), None)
     if isinstance(cause, ContainerExited):
         killed = (replace(cause, probe=probe) for probe in ("liveness", "startup"))
         return next((exited for exited in killed if detail(exited) == stored.message), None)

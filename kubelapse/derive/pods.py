@@ -12,11 +12,15 @@ from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.replicasets import LINKS
+from kubelapse.collectors.storage import STORAGE
 from kubelapse.derive.assessment import POD_COUNTS, findings_of
+from kubelapse.derive.changes.rollouts import current_rollout
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
 from kubelapse.derive.nodes import not_ready
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners, Scalable
+from kubelapse.derive.pending.explainer import PENDING, awaited_for_pending
+from kubelapse.derive.placement import unready_since
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.replica import judge
 from kubelapse.derive.replica_counts import count
@@ -29,7 +33,6 @@ from kubelapse.derive.replica_faults import (
     why_missing,
     why_rejected,
 )
-from kubelapse.derive.rollouts import current_rollout
 from kubelapse.derive.timers import Timers
 from kubelapse.model.causes.causes import NodeNotReady, Refused
 from kubelapse.model.causes.sentences import detail
@@ -92,7 +95,9 @@ def awaits_pods(state: ClusterView, workloads: Resource, namespace: str) -> bool
 class PodTracker:
     """Judges pods after each observation. Counts and faults are written once for each commit."""
 
-    _reads_beside_pods = datasets_of(SCALES, LINKS, NODE_OBJECTS, WARNINGS, POD_WARNINGS) | {CLOCK}
+    _reads_beside_pods = datasets_of(
+        SCALES, LINKS, NODE_OBJECTS, WARNINGS, POD_WARNINGS, PENDING, *STORAGE
+    ) | {CLOCK}
     reads = _reads_beside_pods | datasets_of(POD_OBJECTS)
 
     def __init__(self, state: ClusterView, owners: Owners, notes: Notes) -> None:
@@ -180,9 +185,8 @@ class PodTracker:
         """The namespaces in which this kind and all pods are observed, and until when."""
         needed = (workloads, *_lists_behind_pods(workloads))
         namespaces = {name for resource in needed for name in self._state.listed_namespaces(resource)}
-        return observed_together(
-            self._state, namespaces, needed, awaited=(REPLICASETS, WARNINGS, NODE_OBJECTS)
-        )
+        awaited = (REPLICASETS, WARNINGS, NODE_OBJECTS, *awaited_for_pending(self._state))
+        return observed_together(self._state, namespaces, needed, awaited)
 
     def _file_pods(self, changes: Iterable[Change[Pod]]) -> Iterator[Remove]:
         """Keeps each pod under its controller, and removes those that are gone."""
@@ -201,7 +205,7 @@ class PodTracker:
                 yield change.after.uid
         for link in changes.of(LINKS):
             yield from self._controlled.get(link.record.uid, ())
-        yield from (change.record.uid for change in changes.of(POD_WARNINGS))
+        yield from (change.record.uid for change in (*changes.of(POD_WARNINGS), *changes.of(PENDING)))
         for event in changes.of(WARNINGS):
             if event.after and isinstance(failed := event.after.values, FailedCreate):
                 known = self._failed_creates.get(failed.owner, failed)
@@ -277,8 +281,14 @@ class PodTracker:
             return None
         resource, workload = pods_of(ownership.workload.resource), ownership.workload.record
         known = self._state.records(resource).get(pod.uid)
-        pod = explained(pod, self._state.records(POD_WARNINGS).get(pod.uid), known.values if known else None)
-        values, cause, due = judge(pod, ownership, self._unready_nodes.get(pod.values.node), self._state.now)
+        stored, now = known.values if known else None, self._state.now
+        pod = explained(pod, self._state, stored)
+        values, cause, due = judge(pod, ownership, self._unready_nodes.get(pod.values.node), now)
+        if cause and values.exists:
+            is_first_sight = not (
+                resource in self._intervals and self._intervals[resource].interval(pod.namespace)
+            )
+            values = values._replace(unreadySince=unready_since(pod.values, stored, is_first_sight, now))
         if due:
             self._timers.add(due, (pod.uid,))
         values = self._shared_values(values)

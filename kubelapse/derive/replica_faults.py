@@ -1,6 +1,6 @@
 """Why a scalable workload's replicas do not work, from all of its pods."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,9 +22,10 @@ from kubelapse.model.causes.causes import (
     Rejected,
     WaitingForOrdinal,
 )
-from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS, obstacle, replica_refusal
+from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS, replica_refusal
 from kubelapse.model.causes.refusals import refusal
 from kubelapse.model.causes.restarts import Restarts
+from kubelapse.model.causes.verdicts import obstacle
 from kubelapse.model.datasets.pod import PodState, PodValues
 from kubelapse.model.records import Record, Resource
 
@@ -127,11 +128,13 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
         members = [member for member in members if _is_admitted(member)]
     troubled = [member for member in members if member.cause]
     found = list(_faults(troubled))
-    counts, pods = Counter(fault for fault, _ in found), dict(reversed(found))
+    counts, alike = Counter(fault for fault, _ in found), defaultdict(list)
+    for fault, member in found:
+        alike[fault].append(member)
     if isinstance(missing, Refused | Rejected):
         absent = (workload.record.values.specReplicas or 0) - sum(member.values.exists for member in members)
         counts[PodFault(missing, is_failure=True)] = max(absent, 1)
-    faults = (replace(fault, replicas=count, pod=pods.get(fault, "")) for fault, count in counts.items())
+    faults = (_of_members(fault, count, alike[fault]) for fault, count in counts.items())
     restarts = (member.pod.restarts for member in troubled if member.pod.restarts and _fails(member))
     most = max(restarts, key=lambda restarts: restarts.count, default=None)
     outdated = (
@@ -148,6 +151,13 @@ def faults_of(workload: Scalable, members: Sequence[Member], missing: PlacementC
     )
 
 
+def _of_members(fault: PodFault, replicas: int, members: Sequence[Member]) -> PodFault:
+    since = min(filter(None, (member.values.unreadySince for member in members)), default=None)
+    return replace(
+        fault, replicas=replicas, pod=members[0].name if members and not fault.node else "", since=since
+    )
+
+
 def _fails(member: Member) -> bool:
     return bool(member.values.exists and member.cause and member.pod.shows_failure(member.cause))
 
@@ -156,8 +166,7 @@ def _commonest_first(fault: PodFault) -> tuple[int, str, str]:
     return -fault.replicas, fault.node, repr(fault.cause)
 
 
-def _faults(members: Sequence[Member]) -> Iterator[tuple[PodFault, str]]:
-    """Each with its pod's name, unless a node is to blame."""
+def _faults(members: Sequence[Member]) -> Iterator[tuple[PodFault, Member]]:
     evicted = [
         member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
@@ -168,15 +177,15 @@ def _faults(members: Sequence[Member]) -> Iterator[tuple[PodFault, str]]:
         if not cause or (values.ready and not isinstance(cause, NodeNotReady)):
             continue
         if isinstance(cause, NodeNotReady):
-            yield PodFault(cause, node=member.pod.node), ""
+            yield PodFault(cause, node=member.pod.node), member
         elif isinstance(cause, FailingOnUnreadyNode):
-            yield PodFault(cause.failure, is_failure=_fails(member)), member.name
+            yield PodFault(cause.failure, is_failure=_fails(member)), member
         elif gone := next((earlier for earlier in evicted if _is_stranded(member, earlier)), None):
             evicted.remove(gone)
-            yield PodFault(gone.cause or cause, node=gone.pod.node), ""
+            yield PodFault(gone.cause or cause, node=gone.pod.node), member
         else:
             blocked_by = obstacle(cause) if values.state == PodState.PENDING else None
-            yield PodFault(cause, obstacle=blocked_by, is_failure=_fails(member)), member.name
+            yield PodFault(cause, obstacle=blocked_by, is_failure=_fails(member)), member
 
 
 def _is_stranded(member: Member, evicted: Member) -> bool:

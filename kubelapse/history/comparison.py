@@ -14,7 +14,7 @@ from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story import wording
 from kubelapse.history.workloads.scaling import surroundings, target_of
-from kubelapse.model.causes.sentences import describe_rollout
+from kubelapse.model.causes.change_sentences import describe_rollout
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import Difference

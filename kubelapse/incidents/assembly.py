@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from kubelapse.base.json_text import to_json
-from kubelapse.base.times import MINUTE
 from kubelapse.base.words import joined
-from kubelapse.derive.rollouts import RECENT_ROLLOUTS
+from kubelapse.incidents.changes import release_in_brief, what_changed
 from kubelapse.incidents.origins import origin
 from kubelapse.incidents.parts import cause_of
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes.advice import advise
+from kubelapse.model.causes.briefs import own_brief
 from kubelapse.model.causes.causes import NodeNotReady, PodLacking, Recalled, count_of, holds_of, path_of
 from kubelapse.model.causes.commands import arguments_for, kubectl
 from kubelapse.model.causes.sentences import (
@@ -20,7 +20,6 @@ from kubelapse.model.causes.sentences import (
     describe,
     describe_restarts,
     detail,
-    near_rollout,
     roots,
     shared_places,
 )
@@ -30,7 +29,6 @@ from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.workload import Workload
 
 _MOST_CAUSES = 10
-_JUST_AFTER = 10 * MINUTE
 
 
 def incident_values(
@@ -71,7 +69,7 @@ def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterVie
 def is_listed_in(incident: IncidentValues, signal: Signal) -> bool:
     workloads, nodes = _members(incident)
     return (not signal.workload or signal.workload in workloads) and (
-        signal.node in nodes if signal.node else not nodes or bool(signal.shared)
+        signal.node in nodes if signal.node else not nodes or bool(signal.shared or signal.release)
     )
 
 
@@ -90,6 +88,7 @@ def _parts(
     earlier = before.all_parts if before else ()
     # A rollout is forgotten long before some incidents end.
     changes = {part.workload: part.change for part in earlier if part.change}
+    known = {part.workload for part in earlier}
     times = {_namespace(part): (part.since, part.joined) for part in earlier}
     alike = defaultdict(list)
     for signal in sorted(signals, key=lambda signal: signal.since or state.now):
@@ -102,7 +101,7 @@ def _parts(
             _namespace(signal), (since if since > began else 0, state.now if before else 0)
         )
         # One workload's count of replicas would read as that of all who share the cause.
-        reason = "; ".join(map(describe, roots(cause))) if signal.shared else ""
+        reason = "; ".join(map(describe, roots(cause))) if signal.shared or signal.release else ""
         named = {path.partition("/")[0] for hold in holds_of(cause) if (path := path_of(hold))}
         yield Part(
             workload,
@@ -114,7 +113,8 @@ def _parts(
             tuple(other.node for other in same if other.node),
             count_of(cause),
             kubectl(state.context, arguments_for(cause, workload, signal.pod, signal.node)),
-            changes.get(workload) or _change(signal, state, own[0] or began),
+            changes.get(workload)
+            or what_changed(signal, state, (own[0] or began) if workload in known else since),
             *own,
             None if workload else tuple(sorted(named)),
         )
@@ -124,22 +124,11 @@ def _namespace(member: Signal | Part) -> str | None:
     return member.workload.namespace if member.workload else None
 
 
-def _change(signal: Signal, state: ClusterView, began: int) -> str:
-    if not (signal.workload and RULES_BY_TYPE[signal.type].mentions_rollouts):
-        return ""
-    found = state.records(RECENT_ROLLOUTS).get(str(signal.workload))
-    for rollout in reversed(list(found.values.values()) if found else []):
-        end = rollout.ended if rollout.is_over else began
-        if rollout.started and end and rollout.started <= began <= end + _JUST_AFTER:
-            return near_rollout(signal.workload, rollout, began)
-    return ""
-
-
 def _causes(signals: Sequence[Signal]) -> str:
-    found: Counter[tuple[str, str | None]] = Counter()
+    found: Counter[tuple[str, str | None, str]] = Counter()
     for cause, times in Counter(signal.cause for signal in signals).items():
-        pairs = [(root.reason, detail(root)) for root in roots(cause)] or [
-            (own.name if isinstance(own, Recalled) else type(own).__name__, describe(own))
+        pairs = [(root.reason, detail(root), own_brief(root)) for root in roots(cause)] or [
+            (own.name if isinstance(own, Recalled) else type(own).__name__, describe(own), "")
             for own in (cause, *holds_of(cause)[:1])
         ]
         replicas = [fault.replicas for fault in getattr(cause, "faults", ())] or [1] * len(pairs)
@@ -147,7 +136,14 @@ def _causes(signals: Sequence[Signal]) -> str:
             if pair[1] != "":
                 found[pair] += times * max(count, 1)
     commonest = sorted(found, key=lambda pair: (-found[pair], str(pair)))[:_MOST_CAUSES]
-    return to_json([{"reason": reason, "detail": words} for reason, words in commonest])
+    if signals[0].release and len({signal.workload for signal in signals}) > 1:
+        commonest.insert(0, ("Release", None, release_in_brief(signals[0].release)))
+    return to_json(
+        [
+            {"reason": reason, "detail": words} | ({"brief": brief} if brief else {})
+            for reason, words, brief in commonest
+        ]
+    )
 
 
 def _remarks(signals: Sequence[Signal], already_said: str) -> Iterator[str]:

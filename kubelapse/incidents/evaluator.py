@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.assessment import assessment_of
 from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.rule import Check, Rule
@@ -86,12 +87,20 @@ class RuleEvaluator:
                 type=rule.type,
                 group=own_group(signal.workload or workload, state) if signal.group is None else signal.group,
                 basis=signal.basis or resource.dataset,
-                since=signal.since or state.unchanged_since(resource, record.uid),
+                since=self._began(signal, signal.since or state.unchanged_since(resource, record.uid)),
             )
             for rule, (_, test, *_) in self._checks[resource.dataset]
             for signal in test(record, workload, state)
             if not (self._ignored and self._is_ignored(rule, signal))
         ]
+
+    def _began(self, signal: Signal, seen: int) -> int:
+        if not signal.unready_since:
+            return seen
+        node = self._state.named(NODE_OBJECTS, "", signal.node) if signal.node else None
+        # The pod may have failed by itself long before the node that is now blamed.
+        node_failed = (node.facts.unready_since or seen) if node and not node.values.ready else 0
+        return min(seen, max(signal.unready_since, node_failed))
 
     def _is_ignored(self, rule: Rule, signal: Signal) -> bool:
         cluster = self._state.cluster

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from functools import cache, partial
 
-from msgspec.structs import replace
-
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER, SECOND
 from kubelapse.derive.gone import GONE, workloads_observed
 from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
-from kubelapse.incidents.assembly import incident_values, is_listed_in, widened
+from kubelapse.incidents.assembly import incident_values, widened
+from kubelapse.incidents.changes import release_key
 from kubelapse.incidents.endings import ending_of, short_workloads
 from kubelapse.incidents.pending import PendingSignals
+from kubelapse.incidents.placing import Placing
 from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.datasets.daemonset import DAEMONSETS
@@ -35,7 +35,9 @@ class IncidentTracker:
         self._state = state
         self._clear_after = policy.clear_after
         self._open = {record.name: record for record in state.records(INCIDENT_RESOURCE).values()}
-        self._pending = PendingSignals(policy, self._open, saved)
+        self._pending = PendingSignals(
+            policy, self._open, saved, lambda signal, began: release_key(signal, state, began)
+        )
         # By key: when time alone will change an incident, and when its last row was written.
         self._due = dict.fromkeys(self._open, 0)
         self._last_written: dict[str, int] = {}
@@ -50,8 +52,9 @@ class IncidentTracker:
         """Takes in the latest signals, and returns the incidents that open, change or close now."""
         now = self._state.now
         has_observing_changed = self._count_unobserved_time(now)
+        placed = Placing(self._open).placed
         for source, signals in signals_by_source:
-            self._pending.update(source, signals and list(map(self._placed, signals)), now)
+            self._pending.update(source, signals and list(map(placed, signals)), now)
         keys = self._pending.take_changed_keys()
         for dependency in self._pending.dependencies() - self._is_observed.keys():
             self._track(dependency)
@@ -89,18 +92,6 @@ class IncidentTracker:
 
     def save_timers(self) -> list[SavedTimer]:
         return self._pending.save(self._state.now, cache(partial(observed_interval, self._state)))
-
-    def _placed(self, signal: Signal) -> Signal:
-        """An open incident with no causes on record keeps its signals, or they would be told again."""
-        if signal.shared and signal.shared not in self._open:
-            own = replace(signal, shared="")
-            if (
-                (found := self._open.get(own.key))
-                and found.values.causes is None
-                and is_listed_in(found.values, own)
-            ):
-                return own
-        return signal
 
     def _count_unobserved_time(self, now: int) -> bool:
         """Returns whether observing has stopped or resumed anywhere since the last call."""

@@ -59,7 +59,10 @@ class PendingSignals:
         policy: IncidentPolicy,
         open_incidents: Mapping[str, Record[IncidentValues]],
         saved: Iterable[SavedTimer],
+        release_key: Callable[[Signal, int], str],
     ) -> None:
+        """`release_key` is given a signal, and when it began."""
+        self._release_key = release_key
         self.policy = policy
         self._open_incidents = open_incidents
         self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
@@ -275,6 +278,11 @@ class PendingSignals:
         self._changed_keys.update(signal.signal.key for signal in self._by_source[timed.source].values())
 
     def _renew(self, timed: _TimedSignal, signal: Signal, now: int, is_news: bool = False) -> None:
+        # The pods can be listed after their workload, and then show that it began long before.
+        is_dated = signal.unready_since and (is_news or signal.unready_since != timed.signal.unready_since)
+        began = min(timed.timer.since, (is_dated and signal.since) or now)
+        if not (signal.release or self._is_listed(signal)):
+            signal = replace(signal, release=self._release_key(signal, began))
         if not is_news and replace(signal, since=timed.signal.since) == timed.signal:
             return
         timer, age = timed.timer, self._age(timed, now)
@@ -294,6 +302,8 @@ class PendingSignals:
         timer.note_outage(signal.is_outage, age, self._patience(signal))
         if _has_moved_on(timer, signal):
             timer.restart(now, age)
+        if is_dated and began < timer.since and not timer.is_firing:
+            timer.restart(began, age - (now - began))
         self._changed_keys |= {timed.signal.key, signal.key}
         timed.signal = signal
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from kubelapse.derive.changes.rollouts import CurrentRollout
 from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
-from kubelapse.derive.rollouts import CurrentRollout
 from kubelapse.incidents.shared_causes import CONTROLLERS_DOWN, shared_key
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes.causes import (
@@ -66,6 +66,7 @@ def by_cause(
             slot=slot,
             is_outage=signal.is_outage and is_failure,
             restarts=found.values.restarts if found and is_failure and not key else None,
+            unready_since=min(filter(None, (fault.since for fault in own)), default=None),
             shares_hold=True,
         )
 

@@ -12,6 +12,7 @@ from kubelapse.base.sharing import Sharing
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Timer
 from kubelapse.model.causes.advice import advise
+from kubelapse.model.causes.briefs import own_brief
 from kubelapse.model.causes.causes import Cause, Recalled, Stated, count_of
 from kubelapse.model.causes.commands import arguments_for
 from kubelapse.model.causes.sentences import describe, detail, roots
@@ -59,7 +60,7 @@ def load_timers(text: str) -> Iterator[SavedTimer]:
 def in_words(signal: Signal) -> Recalled:
     if isinstance(signal.cause, Recalled):
         return signal.cause
-    found = tuple(Stated(root.reason, detail(root)) for root in roots(signal.cause))
+    found = tuple(Stated(root.reason, detail(root), own_brief(root)) for root in roots(signal.cause))
     cause, workload = signal.cause, signal.workload
     arguments = arguments_for(cause, workload, signal.pod, signal.node)
     return Recalled(

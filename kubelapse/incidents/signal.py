@@ -49,12 +49,16 @@ class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
     shared: str = ""
     # The pod to look at, if one is to blame.
     pod: str = ""
+    # When the pod's own condition says that it began, if that was before it was observed.
+    unready_since: int | None = None
     # The evaluator fills in the rest, where the rule leaves it out.
     # The dataset that must be observed for this to be known. By default, the one that the check reads.
     basis: str = ""
     type: str = ""
     # When it began. By default, when the record last changed.
     since: int | None = None
+    # The key of the incident for the release that came just before. It takes the place of `shared`.
+    release: str = ""
 
     @property
     def identity(self) -> tuple[str, str, str]:
@@ -64,7 +68,7 @@ class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def key(self) -> str:
         """Names the signal's incident. Open incidents are stored under it, so its form must not change."""
-        return self.shared or f"{self.type} {self.basis} {self.group}"
+        return self.release or self.shared or f"{self.type} {self.basis} {self.group}"
 
 
 def group_suffix(workload: Workload, state: ClusterView) -> str:

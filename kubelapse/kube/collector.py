@@ -32,6 +32,10 @@ class Collector(Generic[V, F]):
     is_custom: bool = False
     # Few need it, so a missing permission is no problem to report. The answers that rest on it say so.
     is_optional: bool = False
+    # For objects that can be large.
+    page_size: int | None = None
+    # Takes what each object of a first list tells of the time before. That is too large to keep up to date.
+    decode_past: Callable[[Raw], Record | None] | None = None
 
     def path(self, namespace: str = ALL_NAMESPACES) -> str:
         return api_path(self.resource.group, self.version, self.resource.plural, namespace)

@@ -44,11 +44,13 @@ class WatchEvent(Struct):
         return decode(self.object, _Subject).metadata
 
 
-def pages(api: Api, path: str, query: Query, accept: str = JSON, at_version: str = "") -> Iterator[Page]:
+def pages(
+    api: Api, path: str, query: Query, accept: str = JSON, at_version: str = "", size: int | None = None
+) -> Iterator[Page]:
     """The server makes the next page while the caller decodes this one."""
 
     def fetch(position: Query) -> Page:
-        return decode(api.get(path, {**query, **position, "limit": PAGE_SIZE}, accept), Page)
+        return decode(api.get(path, {**query, **position, "limit": size or PAGE_SIZE}, accept), Page)
 
     page = fetch({"resourceVersion": at_version, "resourceVersionMatch": "Exact"} if at_version else {})
     # A page may be empty; only a missing token ends the list.

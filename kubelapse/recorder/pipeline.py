@@ -1,12 +1,18 @@
 """The one way from an observation to the store: decode, apply, derive, judge, commit."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND, Clock
 from kubelapse.collectors import replicasets
+from kubelapse.collectors.past_templates import listed_past
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.derive.assessor import Assessor
+from kubelapse.derive.changes.config_maps import ConfigMapTracker
+from kubelapse.derive.changes.rollouts import RolloutTracker
+from kubelapse.derive.changes.template_ids import TemplateIds
+from kubelapse.derive.changes.templates import Templates
 from kubelapse.derive.controllers import ControllerWatcher
 from kubelapse.derive.deriver import Deriver
 from kubelapse.derive.diagnoses import Diagnoser
@@ -15,19 +21,19 @@ from kubelapse.derive.gone import GoneFinder
 from kubelapse.derive.nodes import NodeDeriver
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners
+from kubelapse.derive.pending.explainer import PendingExplainer
 from kubelapse.derive.placements import PlacementTracker
 from kubelapse.derive.pod_warnings import WarningKeeper
 from kubelapse.derive.pods import PodTracker
 from kubelapse.derive.replica_conflicts import REPLICA_CONFLICTS, ConflictFinder
 from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS, AbsenceFinder
-from kubelapse.derive.rollouts import RolloutTracker
-from kubelapse.derive.template_ids import TemplateIds
-from kubelapse.derive.templates import Templates
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
 from kubelapse.incidents.saved_timers import load_timers
 from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.config_change import CONFIG_CHANGES
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE
@@ -37,7 +43,7 @@ from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import Remove
 from kubelapse.model.pipeline.observations import Observation, Tick
 from kubelapse.model.pipeline.policy import IncidentPolicy
-from kubelapse.model.rows import Row
+from kubelapse.model.rows import Filter, Row
 from kubelapse.recorder.cluster_state import ClusterState
 from kubelapse.recorder.conditions import ConditionTracker
 from kubelapse.store import properties
@@ -53,6 +59,8 @@ _JUDGE_EVERY = SECOND // 2
 _SAVE_NOTES_EVERY = 10 * SECOND
 # How far back, from now or from the oldest open incident, a run reads rollouts for incidents to mention.
 _ROLLOUTS_BEFORE = HOUR
+# And for changes of ConfigMaps, which can take effect much later. It reads only so many.
+_CONFIG_CHANGES_BEFORE, _MOST_CONFIG_CHANGES = 30 * DAY, 5000
 
 
 class Pipeline:
@@ -84,7 +92,7 @@ class Pipeline:
         self._store, self._lease, self._clock = store, lease, clock
         self.settings = settings
         self._placements = PlacementTracker(self._state, policy)
-        self._fixed = _fixed_derivers(self._state, reader, self._placements, self._templates, self._notes)
+        self._fixed = self._fixed_derivers(reader, key or secrets.token_bytes())
         self._diagnoser = Diagnoser(self._state)
         self._derivers = self._all_derivers(policy, reader)
         self._rules = RuleEvaluator(self._state, policy)
@@ -120,6 +128,29 @@ class Pipeline:
         self._rules.note(state.write(outdated))
         self._save_gap_settings(policy)
 
+    def _fixed_derivers(self, reader: Reader, key: bytes) -> list[Deriver]:
+        state, notes, owners = self._state, self._notes, Owners(self._state)
+        began = min(
+            (record.values.since for record in state.records(INCIDENT_RESOURCE).values()), default=state.now
+        )
+        rollouts = _recent(reader, state.cluster, ROLLOUTS, began - _ROLLOUTS_BEFORE)
+        config_changes = RowHistory(reader, CONFIG_CHANGES, Filter((state.cluster,))).latest_changes(
+            state.now - _CONFIG_CHANGES_BEFORE, FOREVER, _MOST_CONFIG_CHANGES
+        )
+        self._rollouts = RolloutTracker(state, self._templates, notes, rollouts)
+        self._config_maps = ConfigMapTracker(state, owners, notes, key, reversed(config_changes))
+        return [
+            NodeDeriver(state),
+            WarningKeeper(state),
+            PendingExplainer(state),
+            self._placements,
+            PodTracker(state, owners, notes),
+            DrainWatcher(state, owners, notes),
+            self._rollouts,
+            self._config_maps,
+            Assessor(state, notes),
+        ]
+
     def _all_derivers(self, policy: IncidentPolicy, reader: Reader) -> list[Deriver]:
         """In the order that they run. Each sees what the earlier ones have written."""
         return [*self._fixed, *_derivers_of(policy, self._state, reader, self._notes), self._diagnoser]
@@ -140,7 +171,7 @@ class Pipeline:
 
     def apply_and_derive(self, observation: Observation) -> None:
         observation = self._ids.apply(observation) if self._ids else observation
-        changes, *more = map(self._state.apply, replicasets.split(observation))
+        changes, *more = map(self._state.apply, (*replicasets.split(observation), *listed_past(observation)))
         for other in more:
             changes.extend(other)
         for deriver in self._derivers:
@@ -168,6 +199,8 @@ class Pipeline:
     def finish(self, now: int) -> int:
         """Judges and commits for the last time, and leaves timers and templates for the next run."""
         self.pass_time(now)
+        self._state.write(self._rollouts.release_held(FOREVER))
+        self._config_maps.leave_notes()
         return self.commit(to_json(self._incidents.save_timers()), self._templates.save(self._state))
 
     def pass_time(self, now: int) -> None:
@@ -190,24 +223,6 @@ def _last_observed(reader: Reader, state: ClusterState) -> int:
         own for resource in sources for own in reader.observed(resource, state.now - DAY, FOREVER).values()
     )
     return max((min(own[-1].end, state.now) for own in found), default=0)
-
-
-def _fixed_derivers(
-    state: ClusterState, reader: Reader, placements: PlacementTracker, templates: Templates, notes: Notes
-) -> list[Deriver]:
-    owners = Owners(state)
-    began = min(
-        (record.values.since for record in state.records(INCIDENT_RESOURCE).values()), default=state.now
-    )
-    return [
-        NodeDeriver(state),
-        WarningKeeper(state),
-        placements,
-        PodTracker(state, owners, notes),
-        DrainWatcher(state, owners, notes),
-        RolloutTracker(state, templates, _recent(reader, state.cluster, ROLLOUTS, began - _ROLLOUTS_BEFORE)),
-        Assessor(state, notes),
-    ]
 
 
 def _derivers_of(

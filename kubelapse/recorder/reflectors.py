@@ -90,7 +90,7 @@ class _CustomReflectors:
         if self._may_get_definitions:
             return
         condition = CollectorCondition(DEFINITIONS)
-        for resource, _ in islice(self._running.values(), 1):
+        for resource in islice((resource for resource, _ in self._running.values() if resource.scalable), 1):
             self._may_get_definitions = not Definition(self._cluster.api, resource).is_refused()
             if not self._may_get_definitions:
                 state = ConditionState.NOT_PERMITTED

@@ -1,4 +1,4 @@
-"""The key of `derive/template_ids.py`. It stays on the collector's machine."""
+"""The key of `derive/changes/template_ids.py`. It stays on the collector's machine."""
 
 import os
 import secrets
@@ -7,8 +7,8 @@ from functools import cache, partial
 
 from platformdirs import user_data_path
 
-from kubelapse.derive.template_ids import keyed
-from kubelapse.derive.templates import Templates
+from kubelapse.derive.changes.template_ids import keyed
+from kubelapse.derive.changes.templates import Templates
 from kubelapse.store import properties
 from kubelapse.store.checksums import replace_checksums
 from kubelapse.store.database import Store

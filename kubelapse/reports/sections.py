@@ -13,7 +13,7 @@ from kubelapse.history.figures.review import Period, Review
 from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, standing_of
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.incidents.wording import cause_in_brief, worst_hit_first
-from kubelapse.model.causes.sentences import describe_rollout
+from kubelapse.model.causes.change_sentences import describe_rollout
 from kubelapse.model.datasets.incident import SEVERITY_RANK, Severity
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import Outcome

@@ -12,6 +12,7 @@ POLICY_API = "admissionregistration.k8s.io/" + ("v1beta1" if POLICIES_ARE_BETA e
 _ROOTS = {
     "/apis/apps/v1": "daemonsets deployments statefulsets replicasets controllerrevisions",
     "/apis/policy/v1": "poddisruptionbudgets",
+    "/apis/storage.k8s.io/v1": "storageclasses",
     "/apis/scheduling.k8s.io/v1": "priorityclasses",
     "/apis/coordination.k8s.io/v1": "leases",
     "/apis/autoscaling/v2": "horizontalpodautoscalers",

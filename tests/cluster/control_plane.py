@@ -17,12 +17,14 @@ from tests.waiting import free_port, wait_for
 
 CONTROLLERS = (
     "daemonset,deployment,replicaset,statefulset,replicationcontroller,garbagecollector,"
-    "horizontalpodautoscaling,clusterrole-aggregation,resourcequota"
+    "horizontalpodautoscaling,clusterrole-aggregation,resourcequota,persistentvolume-binder,ephemeral-volume"
 )
 # Users with no permissions until a test grants some.
 SPARE_USERS = [f"user-{number}" for number in range(40)]
 _CLUSTER_SCOPED = (
     "nodes",
+    "persistentvolumes",
+    "storageclasses",
     "customresourcedefinitions",
     "certificatesigningrequests",
     "validatingadmissionpolicybindings",
@@ -93,7 +95,8 @@ class ControlPlane:
                     admin.delete(resource, namespace)
             for resource in ("horizontalpodautoscalers", *KINDS, "controllerrevisions", "events"):
                 admin.delete(resource, namespace, propagationPolicy="Background")
-            wait_for(partial(self._remove_all, "pods", namespace))
+            for resource in ("pods", "persistentvolumeclaims", "configmaps"):
+                wait_for(partial(self._remove_all, resource, namespace))
         for resource in _CLUSTER_SCOPED:
             wait_for(partial(self._remove_all, resource))
 

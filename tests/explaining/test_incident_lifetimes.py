@@ -116,7 +116,7 @@ def test_a_node_that_comes_back_raises_nothing_while_its_pods_start(stage):
     run_to(watch_all(stage, **cluster, nodes=[node("a", ready=False)]), 20).change(node("a"), scope=NODES)
     run_to(stage, 24).change(pod("agent", "a"), scope=POD_SCOPE)
 
-    assert story(run_to(stage, 40), "nodes_lacking") == [(10, "open"), (20, "clearing"), (22, "closed")]
+    assert story(run_to(stage, 40), "nodes_lacking") == [(10, "open"), (24, "clearing"), (26, "closed")]
 
 
 @pytest.mark.every_store

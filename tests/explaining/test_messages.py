@@ -1,8 +1,8 @@
 import pytest
 
 from kubelapse.model.causes.causes import Refused
-from kubelapse.model.causes.cluster_messages import scheduler_message
 from kubelapse.model.causes.refusals import refusal
+from kubelapse.model.causes.verdicts import verdicts_in, verdicts_in_words
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from kubelapse.model.causes.refusals import refusal
     ],
 )
 def test_the_schedulers_message_does_not_change_as_other_nodes_join(message):
-    assert scheduler_message(message) == "Insufficient cpu"
+    assert verdicts_in_words(verdicts_in(message)) == "Insufficient cpu"
 
 
 @pytest.mark.parametrize("prefix", ["", "(combined from similar events): "])

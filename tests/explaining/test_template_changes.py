@@ -7,7 +7,7 @@ import zlib
 import pytest
 from msgspec import Raw
 
-from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.managed_fields import FieldOwners
 from kubelapse.kube.objects.templates import TemplateFacts, compare
 from kubelapse.model.datasets.rollout import TemplateChange
 from kubelapse.store import properties
@@ -117,8 +117,6 @@ def test_a_changed_name_is_listed_beside_a_changed_sibling():
         for source in ({"name": "v1"}, {"name": "v2", "defaultMode": 256})
     )
 
-    changes, _ = compare(
-        before, TemplateFacts.of(Raw(after), ManagedMetadata(uid="", name="")), is_whole=True
-    )
+    changes, _ = compare(before, TemplateFacts.of(Raw(after), FieldOwners()), is_whole=True)
 
     assert TemplateChange("spec.volumes[v].configMap.name", "v1", "v2") in changes

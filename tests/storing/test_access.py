@@ -21,7 +21,7 @@ from kubelapse.history.tables.selection import Selection
 from kubelapse.history.workloads.status import statuses
 from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.causes.causes import Stated
-from kubelapse.model.datasets.catalog import DATASETS, OPTIONS
+from kubelapse.model.datasets.catalog import DATASETS, NEEDED, OPTIONS
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.datasets.listings import AUDIT, MATCHES
 from kubelapse.model.datasets.namespace import NamespaceValues
@@ -79,7 +79,8 @@ def two_teams(store):
 
 def every_dataset(reader):
     for dataset in DATASETS.values():
-        workload = Workload("prod", "shop", "apps", "DaemonSet", "own-agent") if dataset is AUDIT else None
+        kind, name = ("DaemonSet", "own-agent") if dataset is AUDIT else ("Deployment", "own-web")
+        workload = Workload("prod", "shop", "apps", kind, name) if NEEDED.get(dataset) == "workload" else None
         filter = Filter(workload=workload, search="e" if dataset is MATCHES else "")
         since = reader.now - HOUR if "since" in OPTIONS[dataset] else None
         targets = Targets([Target(name="all", availability=99)])

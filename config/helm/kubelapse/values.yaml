@@ -12,8 +12,12 @@ replicas: 1
 rbac:
   # Empty: the whole cluster. Otherwise only these namespaces, by exact name, and then no nodes can be named.
   namespaces: []
-  # With namespaces: also read nodes and the definitions of custom resources, which are cluster-wide.
+  # With namespaces: also read nodes, volumes, storage classes and the definitions of custom resources, which are cluster-wide.
   nodes: false
+  # Read ConfigMaps, to say which of their keys changed. No value is kept.
+  configMaps: true
+  # Read Argo CD's and Flux's objects, to say which revision they deployed.
+  gitOps: true
   # Scalable custom resources, such as {group: argoproj.io, resources: [rollouts]}.
   customResources: []
 

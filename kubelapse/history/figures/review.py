@@ -124,7 +124,7 @@ def _rollouts(
             stuck[workload].append(values.opened)
     begun, seen, failed = 0, dict[int, FailedRollout](), set[int]()
     for row in in_hindsight(reader, RowHistory(reader, ROLLOUTS, filter).rows(*span), span.start):
-        if not row.values:
+        if not row.values or row.values.outcome == Outcome.UNKNOWN:
             continue
         begun += row.event is Event.ADDED
         known = seen.get(row.object_id)

@@ -76,7 +76,10 @@ def time_seen(reader: Reader, cluster: str, values: IncidentValues, span: Interv
 def length_in_words(reader: Reader, cluster: str, values: IncidentValues, moment: int = FOREVER) -> str:
     """How long it had lasted at the moment, which is by default the present."""
     end = min(values.clearSince or reader.now, moment)
-    whole, seen = end - values.since, total_length(time_seen(reader, cluster, values, Interval(0, end)))
-    if whole - seen < SECOND:
+    stretches = time_seen(reader, cluster, values, Interval(0, end))
+    whole, seen = end - values.since, total_length(stretches)
+    # An incident begins before it was first seen only where a pod's own condition says so.
+    vouched = stretches[0].start - values.since if stretches else 0
+    if whole - seen - vouched < SECOND:
         return format_duration(whole)
     return f"up to {format_duration(whole)}, of which {format_duration(seen)} was observed"

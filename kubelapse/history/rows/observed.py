@@ -17,6 +17,7 @@ from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets.config_change import CONFIG_CHANGES
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset, Time
 from kubelapse.model.datasets.finding import FINDINGS
@@ -43,6 +44,7 @@ ALL_INPUTS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, COVERAGE, NODES, AUTOSCAL
 _INPUTS: dict[Dataset, Sequence[Dataset]] = {
     INCIDENTS: ALL_INPUTS,
     ROLLOUTS: WORKLOAD_DATASETS,
+    CONFIG_CHANGES: WORKLOAD_DATASETS,
     PLACEMENTS: [COVERAGE],
     FINDINGS: [COVERAGE, PODS],
 }

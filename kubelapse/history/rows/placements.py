@@ -15,7 +15,7 @@ from typing import NamedTuple
 from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.json_text import from_json, labels_from_json
 from kubelapse.base.times import FOREVER
-from kubelapse.derive.eligibility import barrier_words, unselected
+from kubelapse.derive.eligibility import selection_in_words, unselected
 from kubelapse.derive.placement import never_placed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import LANE_BUCKETS, Series, T
@@ -101,7 +101,7 @@ class _Selection:
     def could_say(self, words: Sequence[str]) -> bool:
         """Whether a reason that its rules give could have the words. That saves trying every node."""
         rules = (_rules(row.values.rules) for row in self._turns if row.values and row.values.rules)
-        text = " ".join(map(barrier_words, rules)).lower()
+        text = " ".join(map(selection_in_words, rules)).lower()
         return all(word in text for word in words)
 
     def event_at(self, time: int) -> Event:

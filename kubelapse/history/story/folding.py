@@ -25,6 +25,7 @@ class Topic(StrEnum):
 
     GAP = "gap"
     NODE = "node"
+    CONFIG = "config"
     CHANGE = "change"
     ROLLOUT = "rollout"
     SCALING = "scaling"

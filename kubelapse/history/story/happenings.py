@@ -7,7 +7,7 @@ from itertools import chain
 from operator import attrgetter
 
 from kubelapse.base.intervals import Interval, united
-from kubelapse.base.times import MINUTE, SECOND, format_duration
+from kubelapse.base.times import MINUTE, SECOND, format_duration, to_datetime
 from kubelapse.base.words import joined, listed
 from kubelapse.history.incidents.incident import IncidentRow, length_in_words
 from kubelapse.history.rows.observed import Observed
@@ -16,8 +16,10 @@ from kubelapse.history.story import wording
 from kubelapse.history.story.folding import Happening, Topic
 from kubelapse.history.workloads.scaling import target_of
 from kubelapse.incidents.wording import words_for
-from kubelapse.model.causes.sentences import AUTOSCALER_WRITER, describe_readings, describe_rollout
+from kubelapse.model.causes.change_sentences import describe_config_change, describe_rollout
+from kubelapse.model.causes.sentences import AUTOSCALER_WRITER, describe_readings
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
+from kubelapse.model.datasets.config_change import ConfigChange
 from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues
 from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.datasets.placement import CoverageValues
@@ -83,6 +85,11 @@ def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening
 
     if isinstance(values, RolloutValues):
         yield from _of_rollout(before, values, row)
+    elif isinstance(values, ConfigChange):
+        text = describe_config_change(values) + (_IN_A_GAP if values.seenLate else "")
+        yield Happening(
+            row.time, row.workload, Topic.CONFIG, text, values.configMap, f"were affected: {text}"
+        )
     elif isinstance(values, CoverageValues):
         lost = values.lost - before.lost if isinstance(before, CoverageValues) else 0
         text = f"lost the pod{late}"
@@ -126,6 +133,8 @@ def _of_workload(before: WorkloadValues, after: WorkloadValues, row: Row, late: 
 
 def _of_rollout(before: object, after: RolloutValues, row: Row) -> Iterator[Happening]:
     noun = "rollback" if after.isRollback else "rollout"
+    if after.outcome == Outcome.UNKNOWN:
+        return
     if row.event is Event.ADDED:
         began = "began" if after.started else "was found under way"
         text = f"a {noun} {began}: {describe_rollout(after, _MOST_CHANGES)}"
@@ -134,6 +143,17 @@ def _of_rollout(before: object, after: RolloutValues, row: Row) -> Iterator[Happ
     if after.outcome != outcome and (ending := _ENDINGS.get(after.outcome)):
         text = f"the {noun} {ending}{_time_taken(outcome, after, row.time)}"
         yield Happening(row.time, row.workload, Topic.ROLLOUT, text, ending, f"had a rollout that {ending}")
+
+
+def of_earlier_rollouts(found: Iterable[tuple[Row, RolloutValues]], span: Interval) -> Iterator[Happening]:
+    """One that began before the span, or at an unknown time, is told when it was found."""
+    for row, values in found:
+        time, started = row.time, values.started or 0
+        when = f" on {to_datetime(started):%Y-%m-%d %H:%M} UTC" if started else " at an unknown time"
+        if started >= span.start:
+            time, when = started, ""
+        text = f"a rollout began{when} (reconstructed): {describe_rollout(values, _MOST_CHANGES)}"
+        yield Happening(time, row.workload, Topic.ROLLOUT, text, f"earlier {row.object_id}")
 
 
 def _time_taken(outcome_before: str, rollout: RolloutValues, time: int) -> str:

@@ -19,6 +19,8 @@ from kubelapse.history.story import happenings
 from kubelapse.history.story.folding import QUIET, Happening, Topic, folded
 from kubelapse.history.story.pod_failures import pod_failures
 from kubelapse.history.workloads.rollout_outcomes import RolloutRow, in_hindsight
+from kubelapse.history.workloads.rollouts import earlier_rollouts
+from kubelapse.model.datasets.config_change import CONFIG_CHANGES
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.node import NODES
@@ -32,11 +34,11 @@ from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
 INPUTS: tuple[Dataset, ...] = (*ALL_INPUTS, PODS)
-_OF_WORKLOADS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, ROLLOUTS)
+_OF_WORKLOADS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, ROLLOUTS, CONFIG_CHANGES)
 # Among unrelated workloads, scalings, rollouts and counts at the same time have nothing in common.
-_ALWAYS_ACROSS = (Topic.NODE, Topic.CHANGE, Topic.PODS)
+_ALWAYS_ACROSS = (Topic.NODE, Topic.CONFIG, Topic.CHANGE, Topic.PODS)
 _ALL_ACROSS = tuple(Topic)
-_NEVER_CUT = (Topic.ROLLOUT, Topic.INCIDENT, Topic.GAP)
+_NEVER_CUT = (Topic.ROLLOUT, Topic.CONFIG, Topic.INCIDENT, Topic.GAP)
 _ROWS_AT_ONCE, _MOST_PAGES = 200, 5
 # An object with this many rows of one page is read no further, so that it crowds out no other.
 _BUSY = 20
@@ -153,7 +155,7 @@ def _changes(
     steps = []
     for dataset in datasets:
         history = RowHistory(reader, dataset, filter)
-        start = span.start if dataset is ROLLOUTS else max(span.start, cut)
+        start = span.start if dataset.is_over else max(span.start, cut)
         steps.append((history, _steps(reader, history, history.changes(Interval(start, span.end)), start)))
     return happenings.of_steps(reader, steps)
 
@@ -174,7 +176,8 @@ def _failures(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happen
 
 def _of_workloads(reader: Reader, filter: Filter, span: Interval, cut: int = 0) -> list[Happening]:
     recent = Interval(max(span.start, cut), span.end)
-    return [*_changes(reader, _OF_WORKLOADS, filter, span, cut), *_failures(reader, filter, recent)]
+    earlier = happenings.of_earlier_rollouts(earlier_rollouts(reader, filter, span), span)
+    return [*earlier, *_changes(reader, _OF_WORKLOADS, filter, span, cut), *_failures(reader, filter, recent)]
 
 
 def _of_node(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:

@@ -8,7 +8,7 @@ from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.collectors.revisions import REVISIONS
-from kubelapse.derive.rollouts import is_done, is_seen
+from kubelapse.derive.changes.progress import is_done, is_seen
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.history.rows.placements import PlacementHistory
 from kubelapse.history.rows.row_history import RowHistory
@@ -32,9 +32,10 @@ from kubelapse.model.datasets.placement import (
     WORST_FIRST,
     CoverageValues,
     PlacementState,
+    PlacementValues,
 )
 from kubelapse.model.records import Resource
-from kubelapse.model.rows import Filter
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -68,14 +69,14 @@ def placements_at(reader: Reader, filter: Filter, moment: int) -> Answer[tuple[W
     """Those of one DaemonSet or one node. There is no member where it was not observed."""
     history = PlacementHistory(reader, filter)
     since, follows_gap = history.unchanged_since(_SAME_STATE, moment), cache(history.follows_gap)
-    found = (
-        (
-            row.workload,
-            row.values and Member(row.node, row.values.pod or "", row.values, began, follows_gap(began)),
+
+    def member(row: Row[PlacementValues], values: PlacementValues) -> Member:
+        began = values.unreadySince or since.get(row.object_id, row.time)
+        return Member(
+            row.node, values.pod or "", values, began, not values.unreadySince and follows_gap(began)
         )
-        for row in history.state_at(moment)
-        for began in [since.get(row.object_id, row.time)]
-    )
+
+    found = ((row.workload, row.values and member(row, row.values)) for row in history.state_at(moment))
     return Answer(found, Observed(reader, [PLACEMENTS], filter, moment))
 
 

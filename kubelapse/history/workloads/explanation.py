@@ -6,7 +6,7 @@ from hashlib import blake2b
 from operator import attrgetter
 from typing import NamedTuple
 
-from kubelapse.base.times import SECOND, format_time
+from kubelapse.base.times import SECOND, format_time, to_datetime
 from kubelapse.base.words import joined, listed
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.workloads.restarts import restarts_in_words
@@ -34,7 +34,7 @@ class Member(NamedTuple):
     node: str
     pod: str
     values: PlacementValues | PodValues
-    # Of a placement: when it was first seen with this pod, state and reason, and whether that ends a gap.
+    # When it came to this state, and whether that only ends a gap. For most pods it is not kept, and zero.
     since: int = 0
     may_be_older: bool = False
 
@@ -72,9 +72,9 @@ class Group(NamedTuple):
 
     def since(self, show: Callable[[int], str]) -> str:
         """When its members came to this state, with each time written by `show`. Empty if that is no news."""
-        first, last = (pick(self.members, key=attrgetter("since")) for pick in (min, max))
-        if not (self.reason and first.since):
+        if not (self.reason and (dated := [member for member in self.members if member.since])):
             return ""
+        first, last = (pick(dated, key=attrgetter("since")) for pick in (min, max))
         start = show(first.since) + (" or earlier" if first.may_be_older else "")
         return start if first.since // SECOND == last.since // SECOND else start + " to " + show(last.since)
 
@@ -82,7 +82,9 @@ class Group(NamedTuple):
         names = listed(self.nodes, 2) if self.is_of_nodes else listed(self.pods, 1)
         # A misscheduled pod's detail names the taint or selector, which is all that its reason says.
         reason = None if self.state == PlacementState.MISSCHEDULED else self.reason
-        return joined(": ", f"{names or format(len(self.members), ',')} {self.state}", reason, self.detail)
+        since = min(filter(None, (member.values.unreadySince for member in self.members)), default=0)
+        state = f"{self.state} since {to_datetime(since):%Y-%m-%d %H:%M} UTC" if since else self.state
+        return joined(": ", f"{names or format(len(self.members), ',')} {state}", reason, self.detail)
 
 
 def grouped(members: Iterable[Member]) -> list[Group]:

@@ -5,7 +5,7 @@ from kubelapse.collectors.builtin_scales import DEPLOYMENTS, REPLICASETS, STATEF
 from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
-from kubelapse.derive.rollouts import is_done, is_seen
+from kubelapse.derive.changes.progress import is_done, is_seen
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.pods import PodHistory, is_built_in
 from kubelapse.history.rows.row_history import RowHistory
@@ -71,7 +71,7 @@ def explain(reader: Reader, workload: Workload, moment: int) -> Explanation:
     if (count := (wanted or 0) - computed.statusReplicas) > _MOST_MISSING:
         notes.append(f"{count:,} replicas have no pod. The first {_MOST_MISSING:,} are listed.")
     members = [Member("", "", refusal or absent)] * min(count, _MOST_MISSING) + sorted(
-        (Member(values.node or "", name, values) for name, values in known if name),
+        (Member(values.node or "", name, values, values.unreadySince or 0) for name, values in known if name),
         key=lambda member: (STATE_ORDER.index(member.values.state), member.pod),
     )
     return found._replace(notes=notes, computed=computed, members=members, refusal=refusal)

@@ -26,6 +26,9 @@ def in_hindsight(reader: Reader, rows: Iterable[RolloutRow], since: int) -> Iter
     for row in (*_day_before(reader, rows, since), *rows):
         if not (values := row.values):
             continue
+        if values.outcome == Outcome.UNKNOWN:
+            yield from [row] if row.time >= since else []
+            continue
         key = row.workload.cluster, row.uid.partition("/")[0]
         last, is_rollback = latest.get(key, (None, False))
         if not last or _generation(last) < _generation(row):

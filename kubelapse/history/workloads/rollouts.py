@@ -1,18 +1,20 @@
 """One workload's rollouts, and how far each got."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER, SECOND
+from kubelapse.base.words import joined
 from kubelapse.history.querying import rows_during, rows_of_note
 from kubelapse.history.rows.observed import Answer
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.rollout_outcomes import in_hindsight
-from kubelapse.model.causes.sentences import describe_rollout
-from kubelapse.model.datasets.rollout import ROLLOUTS, RolloutValues
+from kubelapse.model.causes.change_sentences import describe_rollout
+from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
 from kubelapse.model.families import family_of
 from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
 from kubelapse.model.rows import Filter, Row
@@ -47,17 +49,25 @@ class Rollout(NamedTuple):
     @property
     def change(self) -> str:
         change = describe_rollout(self.values, _MOST_CHANGES)
-        return f"rollback: {change}" if self.values.isRollback else change
+        return joined(": ", "rollback" if self.values.isRollback else "", change) + (
+            " (reconstructed)" if self.values.reconstructed else ""
+        )
 
 
 def rollouts_during(reader: Reader, workload: Workload, span: Interval) -> Answer[Rollout]:
     """Those that were under way in the span, oldest first."""
     logged = rows_during(reader, ROLLOUTS, Filter(workload=workload), span)
-    if not (steps := sorted(in_hindsight(reader, logged, span.start), key=attrgetter("object_id"))):
-        return Answer([], logged.observed)
+    found = [
+        Rollout(values, Interval(values.started or row.time, values.started or row.time), None)
+        for row, values in earlier_rollouts(reader, Filter(workload=workload), span)
+        if values.outcome == Outcome.UNKNOWN
+    ]
+    seen_rows = (row for row in logged if row.values and row.values.outcome != Outcome.UNKNOWN)
+    if not (steps := sorted(in_hindsight(reader, seen_rows, span.start), key=attrgetter("object_id"))):
+        return Answer(found, logged.observed)
     dataset = family_of(workload).dataset
     fields = tuple(name for name in _PROGRESS if name in dataset.fields)
-    found, rows = [], rows_of_note(reader, dataset, workload, span, fields)
+    rows, observed = rows_of_note(reader, dataset, workload, span, fields), []
     for _, group in groupby(steps, attrgetter("object_id")):
         own = list(group)
         # One that finished before the span can be undone in it.
@@ -67,8 +77,21 @@ def rollouts_during(reader: Reader, workload: Workload, span: Interval) -> Answe
             during = rows[
                 max(bisect_left(rows, seen.start, key=_time) - 1, 0) : bisect_right(rows, seen.end, key=_time)
             ]
-            found.append(Rollout(values, seen, _progress(own[-1].uid, during)))
-    return Answer(sorted(found, key=attrgetter("seen")), logged.observed)
+            observed.append(Rollout(values, seen, _progress(own[-1].uid, during)))
+    return Answer(found + sorted(observed, key=attrgetter("seen")), logged.observed)
+
+
+def earlier_rollouts(reader: Reader, filter: Filter, span: Interval) -> Iterator[tuple[Row, RolloutValues]]:
+    """The reconstructed ones that began in the span. Of one workload, also all that were found in it."""
+    rows = RowHistory(reader, ROLLOUTS, filter).changes(
+        Interval(span.start, FOREVER if filter.workload else span.end)
+    )
+    seen = set()
+    for row in rows:
+        if (values := row.values) and values.reconstructed and row.object_id not in seen:
+            seen.add(row.object_id)
+            if span.start <= (values.started or 0) < span.end or (filter.workload and row.time < span.end):
+                yield row, values
 
 
 def _progress(rollout_uid: str, rows: Sequence[Row[WorkloadValues]]) -> Progress | None:

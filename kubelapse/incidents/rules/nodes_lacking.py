@@ -17,7 +17,7 @@ from kubelapse.model.causes.causes import (
     PodLacking,
     ReportedUnavailable,
 )
-from kubelapse.model.causes.cluster_messages import obstacle
+from kubelapse.model.causes.verdicts import obstacle
 from kubelapse.model.datasets.incident import Severity
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.pipeline.cluster_view import ClusterView
@@ -41,6 +41,7 @@ def _lacking(record: Record[Diagnosis], workload: Workload, _: ClusterView) -> I
             else shared_key(fault.cause, blocked_by, workload.namespace),
             is_outage=found.is_down and found.has_worked and fault.is_failure,
             line_up=0 if fault.is_failure else line_up(1, [fault.placement.pod or ""]),
+            unready_since=fault.placement.unreadySince,
             can_open=not diagnosis.is_due_to_rollout(fault),
         )
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from kubelapse.base.times import MINUTE
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
+from kubelapse.derive.changes.rollouts import current_rollout
 from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
-from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.replica_causes import by_cause, what_holds_up
 from kubelapse.incidents.rule import Rule, check
 from kubelapse.incidents.signal import Signal, group_suffix

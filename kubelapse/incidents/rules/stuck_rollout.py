@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from kubelapse.base.times import MINUTE
 from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
+from kubelapse.derive.changes.rollouts import current_rollout
 from kubelapse.derive.controllers import NEGLECTED
 from kubelapse.derive.diagnoses import DIAGNOSES, Diagnosis
 from kubelapse.derive.faults import FaultKind
 from kubelapse.derive.replica_faults import REPLICA_FAULTS
-from kubelapse.derive.rollouts import current_rollout
 from kubelapse.incidents.daemonset_signals import daemonset_signal, node_signal
 from kubelapse.incidents.replica_causes import by_cause, what_holds_up
 from kubelapse.incidents.rule import Rule, check
@@ -43,7 +43,11 @@ def _daemonset(record: Record[Diagnosis], workload: Workload, _: ClusterView) ->
     failing = {node: fault for node, fault in diagnosis.faults.items() if diagnosis.is_due_to_rollout(fault)}
     for node, fault in failing.items():
         signal = node_signal(workload, node, fault, NewPodFailing(fault.cause))
-        yield replace(signal, shared=shared_key(fault.cause, None, workload.namespace))
+        yield replace(
+            signal,
+            shared=shared_key(fault.cause, None, workload.namespace),
+            unready_since=fault.placement.unreadySince,
+        )
     if (
         failing
         or diagnosis.is_neglected
@@ -82,7 +86,12 @@ def _scalable(record: Record[ScaleValues], workload: Workload, state: ClusterVie
     )
     old_pods = (values.statusReplicas or 0) - updated
     signal = Signal(cause, workload, values.labels, progress=-old_pods, attempt=rollout.attempt(values))
-    yield from by_cause(record, state, signal, cause)
+    for own in by_cause(record, state, signal, cause):
+        # An old pod may have failed for longer than the rollout has gone on.
+        yield replace(
+            own,
+            unready_since=own.unready_since and rollout.started and max(own.unready_since, rollout.started),
+        )
 
 
 def _canary(record: Record[ScaleValues], workload: Workload, state: ClusterView) -> Iterator[Signal]:

@@ -25,7 +25,7 @@ def moment(time: datetime | None) -> int | None:
 
 
 def digest(template: Raw) -> str:
-    """Changes when the template does. It must not be stored: see `derive/template_ids.py`."""
+    """Changes when the template does. It must not be stored: see `derive/changes/template_ids.py`."""
     return f"{zlib.crc32(template):08x}"
 
 

@@ -1,18 +1,21 @@
 """Who wrote a field, from managedFields."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
 
-from kubelapse.kube.objects.api_types import Metadata
+from kubelapse.kube.objects.api_types import Metadata, moment
 from kubelapse.model.datasets.scale import UNKNOWN_WRITER
 
 
 class _Entry(Struct):
     manager: str = ""
     subresource: str = ""
+    time: datetime | None = None
     # Left undecoded until asked for: this is most of an object's bytes.
     fieldsV1: msgspec.Raw = field(default_factory=lambda: msgspec.Raw(b"{}"))
 
@@ -58,6 +61,20 @@ class ManagedMetadata(Metadata):
             return UNKNOWN_WRITER
         names = {entry.manager for entry in self.managedFields or () if _has(entry.fieldsV1, path)}
         return ", ".join(sorted(names - {""})) or UNKNOWN_WRITER
+
+    def writers_below(self, name: str) -> dict[str, str]:
+        """By key, the field managers of the members of one top-level field."""
+        writers = defaultdict(list)
+        for entry in self.managedFields or ():
+            members = (_decode_level(entry.fieldsV1) or {}).get(f"f:{name}")
+            for key in (_decode_level(members) if members else None) or ():
+                writers[key.removeprefix("f:")].append(entry.manager)
+        return {key: ", ".join(sorted(set(managers))) for key, managers in writers.items()}
+
+    def times_written(self) -> dict[str, int]:
+        """By field manager, when it last changed anything but the status or the scale."""
+        entries = (entry for entry in self.managedFields or () if not entry.subresource)
+        return dict(sorted((entry.manager, moment(entry.time) or 0) for entry in entries))
 
     def field_owners(self) -> FieldOwners:
         entries = [entry for entry in self.managedFields or () if not entry.subresource]

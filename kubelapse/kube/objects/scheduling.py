@@ -12,12 +12,22 @@ class _Term(Struct):
     matchFields: list[Expression] | None = None
 
 
-class _Required(Struct):
+class NodeSelector(Struct):
     nodeSelectorTerms: list[_Term] | None = None
+
+    @property
+    def terms(self) -> tuple[AffinityTerm, ...]:
+        return tuple(
+            AffinityTerm(
+                tuple(expression.requirement for expression in term.matchExpressions or ()),
+                tuple(expression.requirement for expression in term.matchFields or ()),
+            )
+            for term in self.nodeSelectorTerms or ()
+        )
 
 
 class _NodeAffinity(Struct):
-    required: _Required | None = field(name="requiredDuringSchedulingIgnoredDuringExecution", default=None)
+    required: NodeSelector | None = field(name="requiredDuringSchedulingIgnoredDuringExecution", default=None)
 
 
 class Affinity(Struct):
@@ -25,15 +35,7 @@ class Affinity(Struct):
 
     @property
     def terms(self) -> tuple[AffinityTerm, ...] | None:
-        if not (self.nodeAffinity and self.nodeAffinity.required):
-            return None
-        return tuple(
-            AffinityTerm(
-                tuple(expression.requirement for expression in term.matchExpressions or ()),
-                tuple(expression.requirement for expression in term.matchFields or ()),
-            )
-            for term in self.nodeAffinity.required.nodeSelectorTerms or ()
-        )
+        return self.nodeAffinity.required.terms if self.nodeAffinity and self.nodeAffinity.required else None
 
 
 class _Toleration(Struct):

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from kubelapse.base.json_text import to_json
-from kubelapse.kube.objects.managed_fields import FieldOwners, ManagedMetadata
+from kubelapse.kube.objects.managed_fields import FieldOwners
 from kubelapse.model.datasets.rollout import TemplateChange
 
 # A field's keys from the template down. A list's member is named by its `name`, in a tuple.
@@ -31,8 +31,8 @@ class TemplateFacts(Struct, frozen=True, weakref=True):
     is_compressed: bool
 
     @classmethod
-    def of(cls, template: Raw, metadata: ManagedMetadata) -> "TemplateFacts":
-        packed = _pack((bytes(template), metadata.field_owners()))
+    def of(cls, template: Raw, owners: FieldOwners) -> "TemplateFacts":
+        packed = _pack((bytes(template), owners))
         if len(packed) <= _LARGEST_UNCOMPRESSED:
             return cls(packed, is_compressed=False)
         if not (facts := _compressed.get(key := sha256(packed).digest())):

@@ -1,6 +1,6 @@
 """Turns one scope's lists and watch events into observations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kubelapse.base.times import Clock
 from kubelapse.kube.api import Api, Expired
@@ -24,6 +24,7 @@ class ListWatch:
         self.scope = Scope(collector.resource, namespace)
         self.path = collector.path(namespace)
         self._reached: str | WatchEvent = ""
+        self._decode_past = collector.decode_past
 
     @property
     def version(self) -> str:
@@ -32,12 +33,13 @@ class ListWatch:
 
     def list(self, valid_for: int, at_version: str = "") -> Listed:
         try:
-            records = [*self._records(at_version)]
+            records, past = self._records(at_version)
         except Expired:
             # The continue token, or the version asked for, ran out: start over from the present.
-            records = [*self._records("")]
+            records, past = self._records("")
         self.collector.keep_only(record.uid for record in records)
-        return Listed(self._clock(), self.scope, records, valid_for)
+        is_first, self._decode_past = bool(self._decode_past), None
+        return Listed(self._clock(), self.scope, records, valid_for, past if is_first else None)
 
     def decode_event(self, line: bytes) -> Changed | Deleted | None:
         """What one line of a watch says. A bookmark only moves the version."""
@@ -57,11 +59,17 @@ class ListWatch:
         self.collector.forget(uid)
         return Deleted(self._clock(), self.scope, uid)
 
-    def _records(self, at_version: str) -> Iterator[Record]:
-        collector = self.collector
-        for page in pages(self._api, self.path, collector.query, collector.accept_list, at_version):
+    def _records(self, at_version: str) -> tuple[Sequence[Record], Sequence[Record]]:
+        """The objects, and what they tell of the past."""
+        collector, records, past = self.collector, list[Record](), list[Record]()
+        for page in pages(
+            self._api, self.path, collector.query, collector.accept_list, at_version, collector.page_size
+        ):
             self._reached = page.metadata.resourceVersion
             # A record that is already held is used again, or each list would double their memory.
             held = self._known(collector.resource)
             for record in filter(None, map(collector.decode, page.items or ())):
-                yield same if (same := held.get(record.uid)) and same == record else record
+                records.append(same if (same := held.get(record.uid)) and same == record else record)
+            if self._decode_past:
+                past += filter(None, map(self._decode_past, page.items or ()))
+        return records, past

@@ -11,6 +11,12 @@ _FOR_OBSTACLE = {
     causes.Obstacle.HOST_PORT: "Change the hostPort, or remove the pod that already uses it.",
     causes.Obstacle.GATE: "Check the controller that should remove the scheduling gate.",
     causes.Obstacle.VOLUME: "Check the pod's volumes and their claims.",
+    causes.Obstacle.VOLUME_ZONE: "Add or free a node where the pod's volume is.",
+    causes.Obstacle.POD_AFFINITY: "Start the pod that it must run beside, or relax its affinity.",
+    causes.Obstacle.SPREAD: "Add a node where the pod may go, or relax its anti-affinity or spread.",
+    causes.Obstacle.CORDON: "Uncordon a node, or add one.",
+    causes.Obstacle.TAINT: "Check the pod's tolerations and selector against the nodes.",
+    causes.Obstacle.SELECTOR: "Mend the pod's nodeSelector or affinity, or add such a node.",
     causes.Obstacle.NO_ANSWER: "Check that the pod's scheduler is running.",
     causes.Obstacle.OTHER: "See the pod's events.",
 }
@@ -48,6 +54,8 @@ def advise(cause: Cause, workload: Workload | None) -> str:
             return "See the DaemonSet's events, and check kube-controller-manager."
         case causes.PodLacking(inner, obstacle) | causes.PodFault(inner, _, obstacle):
             return _for_pod(inner, obstacle)
+        case causes.NewPodFailing(inner) if root := causes.root_cause_of(inner):
+            return f"{root.advice} Or roll back."
         case causes.NewPodFailing():
             return "Mend the template, or roll back."
         case causes.DrainUnfinished(has_lost_pod=True):
@@ -130,6 +138,8 @@ def advise(cause: Cause, workload: Workload | None) -> str:
 
 
 def _for_pod(cause: PlacementCause, obstacle: causes.Obstacle | None) -> str:
+    if root := causes.root_cause_of(cause):
+        return root.advice
     match cause:
         case causes.NodeNotReady(message=None):
             return "Check the kubelet, or replace the node."

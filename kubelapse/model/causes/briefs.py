@@ -71,9 +71,16 @@ def exact_reason(reason: str, stored_detail: str | None) -> str:
 def briefs_of(listed_causes: str | None) -> Sequence[str]:
     """Commonest first. A reason of the cluster's that has none stands for itself, unlike our own names."""
     listed = from_json(listed_causes or "[]", list[ListedCause])
-    reasons = (exact_reason(cause["reason"], cause["detail"]) for cause in listed)
-    return [
-        _BRIEFS.get(reason) or shortened(printable(reason), _LONGEST)
-        for reason in reasons
-        if reason in _BRIEFS or not hasattr(causes, reason)
-    ]
+    return list(filter(None, (cause.get("brief") or _of_reason(cause) for cause in listed)))
+
+
+def _of_reason(cause: ListedCause) -> str:
+    reason = exact_reason(cause["reason"], cause["detail"])
+    return _BRIEFS.get(reason) or ("" if hasattr(causes, reason) else shortened(printable(reason), _LONGEST))
+
+
+def own_brief(cause: causes.PlacementCause) -> str:
+    """Empty where its reason says as much."""
+    if root := causes.root_cause_of(cause):
+        return root.brief
+    return cause.brief if isinstance(cause, causes.Stated) else ""

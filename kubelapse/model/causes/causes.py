@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from kubelapse.model.causes.root_causes import RootCause
 from kubelapse.model.datasets.autoscaler import Reading
 from kubelapse.model.scheduling import Taint
 
@@ -22,6 +23,17 @@ class Stated(PlacementCause, frozen=True):
     """A reason and a message as the cluster gave them. Any rule may use it."""
 
     message: str | None = None
+    # If it is recalled from an earlier run: that of its root cause.
+    brief: str = ""
+
+
+class Blocked(PlacementCause, frozen=True):
+    """The pod has no node, and nodes or claims show why."""
+
+    root: RootCause
+    names: tuple[str, ...]
+    # The kind and name of the object that tells more, if that is not the pod.
+    about: tuple[str, ...] = ()
 
 
 class Refused(PlacementCause, frozen=True):
@@ -82,6 +94,8 @@ class ContainerExited(PlacementCause, frozen=True):
     memory_limit: str | None = None
     # The liveness or startup probe that had been failing.
     probe: str | None = None
+    # If it never ran.
+    root: RootCause | None = None
 
 
 class ContainerWaiting(PlacementCause, frozen=True):
@@ -89,6 +103,7 @@ class ContainerWaiting(PlacementCause, frozen=True):
     image: str
     message: str
     is_init: bool = False
+    root: RootCause | None = None
 
     @property
     def cannot_pull(self) -> bool:
@@ -163,6 +178,12 @@ def is_failure(cause: PlacementCause) -> bool:
     return cause.reason in _FAILURE_REASONS or isinstance(cause, Rejected) or lacks_source
 
 
+def root_cause_of(cause: Cause) -> RootCause | None:
+    if isinstance(cause, FailingOnUnreadyNode | Surging):
+        return root_cause_of(cause.failure if isinstance(cause, FailingOnUnreadyNode) else cause.replacement)
+    return cause.root if isinstance(cause, Blocked | ContainerExited | ContainerWaiting) else None
+
+
 def is_silent(cause: PlacementCause | None) -> bool:
     """Whether the pod's kubelet has gone silent, so that the pod may only seem to be Ready."""
     return isinstance(cause, NodeNotReady) and cause.message is None
@@ -175,6 +196,12 @@ class Obstacle(Enum):
     HOST_PORT = auto()
     GATE = auto()
     VOLUME = auto()
+    VOLUME_ZONE = auto()
+    POD_AFFINITY = auto()
+    SPREAD = auto()
+    CORDON = auto()
+    TAINT = auto()
+    SELECTOR = auto()
     NO_ANSWER = auto()
     OTHER = auto()
 
@@ -335,6 +362,8 @@ class PodFault(Cause, frozen=True):
     is_failure: bool = False
     # One of the pods, to look at.
     pod: str = ""
+    # The earliest `unreadySince` of the pods.
+    since: int | None = None
 
 
 class ReplicaRolloutStalled(Cause, frozen=True):

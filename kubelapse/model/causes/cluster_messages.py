@@ -4,56 +4,20 @@ import re
 
 from kubelapse.base.words import shortened
 from kubelapse.model.causes.causes import (
-    NOT_SCHEDULED,
-    Obstacle,
-    PlacementCause,
     ProbeFailing,
     Refused,
-    Stated,
 )
 from kubelapse.model.causes.refusals import refusal
 from kubelapse.model.datasets.scale import ScaleValues
 
 REFUSAL_REASONS = ("AdmissionDenied", "QuotaExceeded", "FailedCreate")
 _LONGEST = 500
-_VERDICTS = re.compile(
-    r"\d+/\d+ nodes are available: (.*?)(?:\. (?:preemption:|no new claims|not found).*|\.?\s*)", re.DOTALL
-)
-# A DaemonSet's pod is aimed at one node, so these verdicts are about the others.
-_OTHER_NODES = re.compile(r"NodeAffinity|node affinity/selector|prefilter result|untolerated taint")
-_OBSTACLES = {
-    "free ports": Obstacle.HOST_PORT,
-    "Insufficient |Too many pods": Obstacle.ROOM,
-    "(?i)volume": Obstacle.VOLUME,
-}
 _COMBINED = re.compile(r"^\(combined from similar events\): ")
 _PROBE = re.compile(
     r"(?:\(combined from similar events\): )?(Liveness|Readiness|Startup) probe (?:failed|errored)"
     r"(?:: HTTP probe failed with statuscode: (\d{3})\b)?"
 )
 _DURATION = re.compile(r"(?<=last seen active )\S+")
-
-
-def scheduler_message(message: str, is_for_one_node: bool = True) -> str:
-    """`0/9 nodes are available: 1 Insufficient cpu, 8 node(s) didn't…` loses its counts."""
-    found = _VERDICTS.fullmatch(message)
-    if not found:
-        return message[:_LONGEST]
-    verdicts = [re.sub(r"^\d+ ", "", verdict) for verdict in re.split(r", (?=\d+ )", found[1])]
-    own = [verdict for verdict in verdicts if is_for_one_node and not _OTHER_NODES.search(verdict)]
-    return ", ".join(own or sorted(verdicts))[:_LONGEST]
-
-
-def obstacle(cause: PlacementCause) -> Obstacle:
-    """What a pending pod's PodScheduled condition amounts to."""
-    if not isinstance(cause, Stated):
-        return Obstacle.NO_ANSWER if cause == NOT_SCHEDULED else Obstacle.OTHER
-    if cause.reason == "SchedulingGated":
-        return Obstacle.GATE
-    return next(
-        (found for words, found in _OBSTACLES.items() if re.search(words, cause.message or "")),
-        Obstacle.OTHER,
-    )
 
 
 def probe_failure(message: str, container: str) -> ProbeFailing | None:

@@ -4,6 +4,7 @@ import shlex
 
 from kubelapse.model.causes import causes
 from kubelapse.model.causes.causes import NEVER_RAN, Cause
+from kubelapse.model.causes.root_causes import CLAIM_REFUSED
 from kubelapse.model.causes.sentences import roots
 from kubelapse.model.workload import UNKNOWN_KIND, Workload
 
@@ -38,8 +39,10 @@ def _for_node(cause: Cause, node: str) -> Arguments:
             return "describe", "node", node
         case causes.RuledOutByTemplate():
             return ()
+    if isinstance(root := _root(cause), causes.Blocked) and "node" in root.about[:1]:
+        return "describe", *root.about
     of_the_node = causes.NodeNotReady | causes.Barrier | causes.Rejected
-    return ("describe", "node", node) if node and isinstance(_root(cause), of_the_node) else ()
+    return ("describe", "node", node) if node and isinstance(root, of_the_node) else ()
 
 
 def _for_pod(cause: Cause, pod: str) -> Arguments:
@@ -48,6 +51,8 @@ def _for_pod(cause: Cause, pod: str) -> Arguments:
             return "describe", "resourcequota"
         case causes.Refused():
             return "get", "events", "--field-selector=reason=FailedCreate"
+        case causes.Blocked(root=root, about=about) if about and root is not CLAIM_REFUSED:
+            return "describe", *about
         case causes.Rejected():
             return "get", "pods", "--field-selector=status.phase=Failed", "-o", "wide"
         case causes.ContainerExited(container=name, exit_reason=reason) if pod and reason not in NEVER_RAN:

@@ -19,6 +19,7 @@ _PREAMBLE = re.compile(
     r"(\(combined from similar events\): )?"
     rf"(Error creating: |create \w+ \S+ (for Pod \S+ )?in StatefulSet \S+ failed error: "
     rf'|Failed to create new replica set "{_NAME}": )?'
+    r"((failed to )?create PVC \S+: )?"
     r'(Internal error occurred: |[\w.]+ "[^"]*" is (forbidden: |invalid: )?)?',
     re.IGNORECASE,
 )

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from kubelapse.base.json_text import names_from_json
 from kubelapse.base.labels import format_selector
-from kubelapse.base.times import SECOND, format_duration, to_datetime
+from kubelapse.base.times import to_datetime
 from kubelapse.base.words import counted, joined, listed, shortened
 from kubelapse.model.causes import causes
 from kubelapse.model.causes.briefs import exact_reason
@@ -15,8 +14,6 @@ from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.datasets.autoscaler import Reading
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.placement import LostTo
-from kubelapse.model.datasets.rollout import RolloutValues, TemplateChange
-from kubelapse.model.datasets.scale import UNKNOWN_WRITER
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.model.workload import Workload
 
@@ -59,13 +56,6 @@ _FAILURES = {
 }
 _MOST_COUNTERS = 3
 _MOST_FAULTS = 2
-_MOST_CHANGES = 3
-_CONTAINER_FIELD = re.compile(r"spec\.(?:containers|initContainers)\[(.+?)\]\.(.+)")
-_FIELD_NAMES = {
-    r"resources\.limits\.(.+)": r"\1 limit",
-    r"resources\.requests\.(.+)": r"\1 request",
-    r"env\[(.+?)\](\.value|\.name)?": r"variable \1",
-}
 _CACHED = 4096
 
 
@@ -80,14 +70,19 @@ def detail(cause: PlacementCause) -> str | None:
             return joined(": ", "the kubelet rejected the pod", message)
         case causes.Barrier(_, rule, unmet):
             return f"{rule} {unmet}"
-        case causes.ContainerExited(_, name, code, reason, is_init, limit, probe):
+        case causes.ContainerExited(_, name, code, reason, is_init, limit, probe, root):
             return (
                 f"{_container(name, is_init)} exited with code {code}{_in_brackets(reason)}"
                 + (f", at its memory limit of {limit}" if limit else "")
                 + (f", after its {probe} probe failed" if probe else "")
+                + (f": {root.words}" if root else "")
             )
-        case causes.ContainerWaiting(_, name, image, message, is_init):
-            return f"{_container(name, is_init)}, image {image}" + (f": {message}" if message else "")
+        case causes.ContainerWaiting(_, name, image, message, is_init, root):
+            return joined(
+                ": ", f"{_container(name, is_init)}, image {image}", root.words if root else message
+            )
+        case causes.Blocked(_, root, names):
+            return shortened(root.words.format(*names))
         case causes.ContainerNotReady(_, name, is_init):
             return f"{_container(name, is_init)} {'has not finished' if is_init else 'is not ready'}"
         case causes.ProbeFailing(_, name, probe, status):
@@ -244,47 +239,6 @@ def describe_readings(readings: Iterable[Reading]) -> str:
         for reading in readings
         if reading.current
     )
-
-
-def describe_rollout(rollout: RolloutValues, most: int = _MOST_CHANGES) -> str:
-    """`memory limit 512Mi to 256Mi, by argocd`."""
-    if not (changes := rollout.field_changes):
-        before, after = (
-            ", ".join(names_from_json(images)) or "unknown"
-            for images in (rollout.imagesBefore, rollout.imagesAfter)
-        )
-        return f"image {before} to {after}" if before != after else "the template changed"
-    containers = {found[1] for change in changes if (found := _CONTAINER_FIELD.fullmatch(change.path))}
-    said = list(dict.fromkeys(_change(change, len(containers) > 1) for change in changes))
-    said[most:] = [f"and {len(said) - most:,} more"] if len(said) > most else []
-    return ", ".join(
-        said + ([f"by {rollout.changedBy}"] if rollout.changedBy not in (None, UNKNOWN_WRITER) else [])
-    )
-
-
-def _change(change: TemplateChange, names_container: bool) -> str:
-    name = change.path.removeprefix("spec.")
-    if found := _CONTAINER_FIELD.fullmatch(change.path):
-        named = (
-            field.expand(words)
-            for pattern, words in _FIELD_NAMES.items()
-            if (field := re.fullmatch(pattern, found[2]))
-        )
-        name = next(named, found[2]) + (f" of {found[1]}" if names_container else "")
-    if change.before is None and change.after is None:
-        return f"{name} changed"
-    return f"{name} {shortened(change.before or 'none', 120)} to {shortened(change.after or 'none', 120)}"
-
-
-def near_rollout(workload: Workload, rollout: RolloutValues, began: int) -> str:
-    """The sentence for an incident that began while this rollout went on, or soon after."""
-    if rollout.ended and rollout.ended + SECOND <= began:
-        when = f"ended {format_duration(began - rollout.ended)} before"
-    elif rollout.started and rollout.started + SECOND <= began:
-        when = f"started {format_duration(began - rollout.started)} before"
-    else:
-        when = "started when"
-    return f"A rollout of {workload.path} {when} the trouble began: {describe_rollout(rollout)}."
 
 
 def last_exit(restarts: Restarts) -> str | None:

@@ -2,6 +2,7 @@
 
 from kubelapse.base.errors import UsageError, suggest
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS
+from kubelapse.model.datasets.config_change import CONFIG_CHANGES
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.finding import FINDINGS
@@ -39,6 +40,7 @@ _ALL: tuple[Dataset, ...] = (
     NODES,
     NAMESPACES,
     ROLLOUTS,
+    CONFIG_CHANGES,
     INCIDENTS,
     SUMMARY,
     TIMELINE,

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated as A
-from typing import NamedTuple, Self, TypedDict
+from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import Selector, format_selector
@@ -58,6 +58,8 @@ def worst_severity(parts: Iterable[Part]) -> str:
 class ListedCause(TypedDict):
     reason: str
     detail: str | None
+    # The words for a title, where more is known than the reason says.
+    brief: NotRequired[str]
 
 
 class IncidentValues(NamedTuple):

@@ -51,6 +51,12 @@ class PodValues(NamedTuple):
     restarts: A[int | None, About("Restarts", "Of all the pod's containers together.")] = None
     lastExit: A[str | None, About("Last exit", "How the container that restarted last had ended.")] = None
     lastExitAt: A[int | None, About("Last exit at", "When, by its node's clock.", is_time=True)] = None
+    unreadySince: A[
+        int | None,
+        About(
+            "Unready since", "By its own condition, if it was not ready when it was first seen.", is_time=True
+        ),
+    ] = None
 
     @property
     def shown_state(self) -> str:

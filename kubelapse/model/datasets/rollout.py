@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from kubelapse.base.json_text import from_json
 from kubelapse.model.datasets.fields import About, Dataset
+from kubelapse.model.datasets.source import RELEASE, SOURCE
 
 
 class Outcome(StrEnum):
@@ -18,6 +19,7 @@ class Outcome(StrEnum):
     SUPERSEDED = "superseded"
     ROLLED_BACK = "rolledBack"
     DELETED = "deleted"
+    UNKNOWN = "unknown"
 
 
 class TemplateChange(Struct, frozen=True):
@@ -41,7 +43,7 @@ class RolloutValues(NamedTuple):
             "Outcome",
             "Meanwhile progressing, waiting (paused or OnDelete) or stalled (past its progress deadline, "
             "or held up by nodes that are not ready); "
-            "in the end complete, superseded, rolledBack or deleted.",
+            "in the end complete, superseded, rolledBack or deleted; unknown if it was reconstructed.",
         ),
     ]
     templateBefore: A[str | None, About("Template before", "The id of the template that it replaces.")]
@@ -58,6 +60,16 @@ class RolloutValues(NamedTuple):
         ),
     ] = None
     changedBy: A[str | None, About("Changed by", "The field managers of those fields, or `unknown`.")] = None
+    source: A[str | None, SOURCE] = None
+    reconstructed: A[
+        bool | None,
+        About(
+            "Reconstructed",
+            "True if it began before its workload was first seen, and is known from the templates that the "
+            "cluster kept. The row's time is that of the first sight.",
+        ),
+    ] = None
+    release: A[str | None, RELEASE] = None
 
     @property
     def field_changes(self) -> tuple[TemplateChange, ...]:

@@ -14,6 +14,8 @@ class Listed(NamedTuple):
     scope: Scope
     records: Sequence[Record]
     valid_for: int
+    # Of a first list: what its collector's `decode_past` gave.
+    past: Sequence[Record] | None = None
 
 
 class Changed(NamedTuple):

@@ -1,6 +1,13 @@
 {{- define "kubelapse.namespacedRules" }}
   - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets, replicasets, controllerrevisions], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [replicationcontrollers, pods, events], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [replicationcontrollers, pods, events, persistentvolumeclaims], verbs: [list, watch]}
+  {{- if .Values.rbac.configMaps }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  {{- end }}
+  {{- if .Values.rbac.gitOps }}
+  - {apiGroups: [argoproj.io], resources: [applications], verbs: [list, watch]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io], resources: [kustomizations, helmreleases], verbs: [list, watch]}
+  {{- end }}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   {{- range .Values.rbac.customResources }}
@@ -40,7 +47,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: {{ $name }}}
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
   - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   {{- if .Values.rbac.customResources }}

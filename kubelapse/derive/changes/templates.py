@@ -33,7 +33,7 @@ class Templates:
     def with_changes(
         self, rollout: RolloutValues, before: Record[WorkloadValues], after: Record[WorkloadValues]
     ) -> RolloutValues:
-        old, new = _template(before), _template(after)
+        old, new = template_of(before), template_of(after)
         earlier = old.json if old else self._saved.get(before.values.template or "")
         if not (earlier and new):
             return rollout
@@ -44,7 +44,7 @@ class Templates:
         """By the parts that may be stored, and by whether its controller has begun to replace its pods."""
         if _has_outdated_pods(after.values) and not _has_outdated_pods(stored):
             return False
-        earlier, new = self._saved.get(stored.template or ""), _template(after)
+        earlier, new = self._saved.get(stored.template or ""), template_of(after)
         return (
             bytes(earlier) == public_part(new.json)
             if earlier and new
@@ -59,7 +59,7 @@ class Templates:
                 digest = record.values.template or ""
                 if digest in self._saved:
                     kept[digest] = self._saved[digest]
-                elif digest not in kept and (template := _template(record)):
+                elif digest not in kept and (template := template_of(record)):
                     kept[digest] = msgspec.Raw(public_part(template.json))
         if kept.keys() == self._saved.keys():
             return None
@@ -74,7 +74,7 @@ def _pack(templates: dict[str, msgspec.Raw]) -> str:
     return base64.b64encode(zlib.compress(msgspec.json.encode(templates), 1)).decode()
 
 
-def _template(record: Record[WorkloadValues]) -> TemplateFacts | None:
+def template_of(record: Record[WorkloadValues]) -> TemplateFacts | None:
     template: TemplateFacts | None = getattr(record.facts, "template", None)
     return template
 

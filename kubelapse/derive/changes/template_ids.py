@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kubelapse.derive.templates import Templates
+from kubelapse.derive.changes.templates import Templates
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.observations import Changed, Listed, Observation

@@ -1,0 +1,1 @@
+"""What changed: rollouts, ConfigMaps, and the releases that brought them."""

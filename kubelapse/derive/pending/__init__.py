@@ -1,0 +1,1 @@
+"""Why a pod has no node: what lies behind the scheduler's words."""

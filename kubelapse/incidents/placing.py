@@ -1,0 +1,46 @@
+"""Keeps a signal in the open incident that already tells of it. Under a new key it would be told again."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from kubelapse.incidents.assembly import is_listed_in
+from kubelapse.incidents.changes import is_of_release, may_share_by_release
+from kubelapse.incidents.shared_causes import vaguer_keys
+from kubelapse.incidents.signal import Signal
+from kubelapse.model.causes.causes import Stated
+from kubelapse.model.causes.sentences import roots
+from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.model.records import Record
+from kubelapse.model.workload import Workload
+
+
+class Placing:
+    """For one round of signals."""
+
+    def __init__(self, open_incidents: Mapping[str, Record[IncidentValues]]) -> None:
+        self._open = open_incidents
+
+    @cached_property
+    def _releases(self) -> dict[Workload | None, str]:
+        found = ((key, record) for key, record in self._open.items() if is_of_release(key))
+        return {workload: key for key, record in found for workload in record.values.affected}
+
+    def placed(self, signal: Signal) -> Signal:
+        if (release := self._releases.get(signal.workload)) and may_share_by_release(signal):
+            return replace(signal, release=release)
+        if not signal.shared or self._lists(signal):
+            return signal
+        # More has become known of the same failure, as after an upgrade or a new permission.
+        root = next(iter(roots(signal.cause)), Stated(type(signal.cause).__name__))
+        for key in vaguer_keys(root):
+            if self._lists(earlier := replace(signal, shared=key), "" if key else root.reason):
+                return earlier
+        return signal
+
+    def _lists(self, signal: Signal, reason: str = "") -> bool:
+        found = self._open.get(signal.key)
+        return bool(
+            found and is_listed_in(found.values, signal) and reason in (found.values.causes or reason)
+        )
