@@ -149,6 +149,28 @@ class TargetsQuestion(_Filtered):
     partial: Partial = False
 
 
+class ReadinessQuestion(Question):
+    """Say whether each workload of a release has rolled out and works. `kubelapse wait` asks this."""
+
+    command = "readiness"
+    output: ClassVar[str] = "json"
+
+    names: A[list[str], _about("A workload, as NAMESPACE/NAME. Repeatable.")] = field(
+        default_factory=list, name="name"
+    )
+    selector: A[str, _about("Also the workloads with these labels. With neither, all of them.")] = ""
+    kind: KindName = ""
+    images: A[list[str], _about("An image that the release brings. Repeatable.")] = field(
+        default_factory=list, name="image"
+    )
+    soak: A[bool, _about("Fail a workload whose pods may not be listed.")] = False
+    steady_since: A[str | None, _about("Ready only if it has worked, with no restart, since this time.")] = (
+        None
+    )
+    fail_fast: A[bool, _about("Fail a workload whose new pods are in a crash loop.")] = False
+    began: A[str | None, _about("When the wait began. Pods and restarts after this time are new.")] = None
+
+
 class ReportQuestion(_Filtered):
     """Write one HTML page about a period, beside the period before."""
 
@@ -193,6 +215,7 @@ QUESTIONS: tuple[type[Question], ...] = (
     TimelineQuestion,
     AuditQuestion,
     TargetsQuestion,
+    ReadinessQuestion,
     ReportQuestion,
     ExportQuestion,
 )

@@ -18,8 +18,7 @@ from kubelapse.base.errors import KubelapseError, UsageError
 from kubelapse.base.locations import Url
 from kubelapse.config.settings import Settings
 
-# To connect, and between two pieces of an answer.
-_TIMEOUT_SECONDS = (10, 300)
+_CONNECT_SECONDS = 10
 _PIECE_BYTES = 2**20
 
 
@@ -28,7 +27,9 @@ class _Refusal(msgspec.Struct):
 
 
 class Remote:
-    def __init__(self, server: str, settings: Settings) -> None:
+    def __init__(self, server: str, settings: Settings, read_seconds: float = 300) -> None:
+        """`read_seconds` may pass between two pieces of an answer."""
+        self._timeout = _CONNECT_SECONDS, read_seconds
         self._root = server.rstrip("/").removesuffix("/api/v1")
         self._shown = str(Url(self._root))
         self._password = settings.reveal_password()
@@ -72,7 +73,7 @@ class Remote:
                 params=parameters,
                 headers={"Accept": wanted, ZONE_HEADER: _zone_name()},
                 auth=HTTPBasicAuth(b"kubelapse", self._password.encode()) if self._password else None,
-                timeout=_TIMEOUT_SECONDS,
+                timeout=self._timeout,
                 allow_redirects=False,
                 stream=True,
             ) as response,

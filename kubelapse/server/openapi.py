@@ -63,7 +63,7 @@ def openapi() -> dict[str, object]:
                 [*parameters, *_PAGING],
             )
         done = {
-            "description": f"What `kubelapse {kind.command}` gives",
+            "description": "The answer",
             "content": content,
             "headers": _HEADERS,
         }

@@ -39,7 +39,8 @@ def test_wait_needs_only_a_kubeconfig_and_names_the_cause_until_it_is_mended(sce
         f"{name} is ready: 2 of 2 available.",
         False,
     )
-    assert "no workload" in product.run("wait", f"{scene.namespace}/wbe", status=3).stderr
+    said = product.run("wait", f"{scene.namespace}/wbe", "--timeout", "0", status=3).stderr
+    assert "there is no workload of that name yet, but there is 'web'" in said
 
 
 def test_wait_fails_a_selector_typo_that_kubectl_calls_a_success(scene, product):
@@ -70,7 +71,7 @@ def test_wait_works_with_a_pipelines_narrow_permissions_and_says_what_it_could_n
 
     assert (
         "statefulsets.apps (not permitted)"
-        in product.run("wait", "db", "-n", scene.namespace, status=3).stderr
+        in product.run("wait", "db", "-n", scene.namespace, "--timeout", "0", status=3).stderr
     )
     for name in ("agent", "web"):
         assert "Not permitted to list" in product.run("wait", name, "-n", scene.namespace).stderr

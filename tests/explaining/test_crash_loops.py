@@ -7,6 +7,7 @@ import pytest
 from kubelapse.base.times import FOREVER, MINUTE, SECOND
 from kubelapse.history.page_url import stamp
 from kubelapse.history.workloads.readiness import readiness
+from kubelapse.history.workloads.why import explain
 from kubelapse.model.causes.causes import ContainerExited
 from kubelapse.model.causes.restarts import Restarts, recent_for
 from kubelapse.model.datasets.scale import ScaleValues
@@ -303,7 +304,8 @@ def test_a_custom_resource_whose_pods_all_crash_is_down_by_every_account(stage, 
     end = stamp(START + 20 * MINUTE)
 
     assert simulation.status("web").health.state == "down"
-    assert readiness(simulation.reader, simulation.status("web").row.workload).is_ready is False
+    found = explain(simulation.reader, simulation.status("web").row.workload, stage.clock())
+    assert readiness(simulation.reader, found).is_ready is False
     [summary] = product.export("summary", "--since", stamp(START), "--until", end)
     assert float(summary["minutesDown"]) == pytest.approx(10, abs=0.1)
     [target] = product.json("targets", "--at", end)
