@@ -75,9 +75,14 @@ class Story:
             )
         for (resource, namespace, name), replicas in REPLICATED.items():
             pod = {"nodeSelector": {"pool": "general"}, "containers": containers(f"{name}:1.0", "512Mi")}
+            if name == "cart":
+                pod["volumes"] = [{"name": "settings", "configMap": {"name": "cart-settings"}}]
             objects.add_workload(
                 self.admin, resource, namespace, name, pod=pod, manager="helm", replicas=replicas
             )
+        settings = {"metadata": {"name": "cart-settings", "namespace": "shop"}, "data": {"redis-url": "a"}}
+        self.admin.create("configmaps", settings, "helm")
+        self.release("2.2.0")
         strategy = {"rollingUpdate": {"maxUnavailable": 1}}
         self.admin.patch("deployments", "shop", "checkout", {"spec": {"strategy": strategy}}, "helm")
         objects.add_autoscaler(self.admin, "shop", "storefront", 4, MOST_REPLICAS)
@@ -141,6 +146,11 @@ class Story:
         yield 4, 23.5, self.limit_memory, "512Mi"
         yield 5, 2, self.enforce_pod_security, "baseline"
         yield 5, 9, self.enforce_pod_security, None
+        yield 6, 19.5, partial(self.failure, "search", pod_statuses.EXITED, image="search:2.0")
+        yield 6, 19.6, partial(self.failure, "storefront", pod_statuses.NO_SUCH_TAG, image="storefront:2.0")
+        yield 6, 20.2, self.release, "2.3.0", "2.0"
+        yield 6, 20.9, self.release, "2.2.0", "1.0"
+        yield 6, 23.3, self.release, "2.2.1", None, {"redis-url": "b"}
         upgrade = objects.taint("upgrade", "pending")
         yield 6, 19, self.taint, ("general-21", "general-22", "general-23"), upgrade
         moment = 6 * DAY + 23 * HOUR
@@ -268,6 +278,16 @@ class Story:
         self.admin.request(
             "PATCH", f"{path_of(resource, namespace, name)}?fieldManager=helm", body, STRATEGIC_MERGE
         )
+
+    def release(self, chart, version=None, settings=None):
+        """Writes as `helm upgrade shop` does."""
+        labels = {"helm.sh/chart": f"shop-{chart}"}
+        marks = {"metadata": {"labels": labels, "annotations": {"meta.helm.sh/release-name": "shop"}}}
+        self.admin.patch("configmaps", "shop", "cart-settings", marks | {"data": settings or {}}, "helm")
+        for name in ("storefront", "search", "cart"):
+            self.admin.patch("deployments", "shop", name, marks, "helm")
+        for name in ("storefront", "search") if version else ():
+            self.roll_out("deployments", "shop", name, version)
 
     def taint(self, nodes, *taints):
         for node in nodes:

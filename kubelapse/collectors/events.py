@@ -74,21 +74,20 @@ def decode_event(raw: Raw) -> Record[Warned] | None:
         return event.metadata.record(FailedCreate(about.uid, time, refusal(event.message)))
     if about.kind == "Pod" and (cause := _of_pod(event)):
         return event.metadata.record(PodWarning(about.uid, time, cause))
-    if event.reason == "ProvisioningFailed" and about.kind == "PersistentVolumeClaim":
-        return event.metadata.record(
-            ClaimWarning(about.name, about.uid, time, *_of_provisioning(event.message))
-        )
+    if event.reason == "ProvisioningFailed" and (found := _of_provisioning(event.message)):
+        return event.metadata.record(ClaimWarning(about.name, about.uid, time, *found))
     if event.reason == "FailedBinding" and (refused := _REFUSED_CLAIM.match(event.message)):
         names = (refusal(event.message[refused.end() :]).message,)
         return event.metadata.record(ClaimWarning(refused[1], "", time, roots.CLAIM_REFUSED, names))
     return None
 
 
-def _of_provisioning(message: str) -> tuple[RootCause, tuple[str, ...]]:
+def _of_provisioning(message: str) -> tuple[RootCause, tuple[str, ...]] | None:
+    """The volume controller also sends this event for a class that is not meant to provision."""
     if absent := _NO_CLASS.match(message):
         return roots.NO_CLASS, (absent[1],)
     named = _CLASS.search(message[:1000])
-    return roots.PROVISIONER_FAILS, (named[1] if named else "unknown", provisioning_failure(message))
+    return (roots.PROVISIONER_FAILS, (named[1], provisioning_failure(message))) if named else None
 
 
 def _of_pod(event: _Event) -> ProbeFailing | ContainerWaiting | Stated | None:

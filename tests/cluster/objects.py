@@ -111,7 +111,7 @@ def touch(admin, namespace, name, value):
     admin.patch("daemonsets", namespace, name, {"metadata": {"annotations": {"touched": str(value)}}})
 
 
-def add_scalable_kind(admin, kind, group, scope="Namespaced"):
+def add_scalable_kind(admin, kind, group, scope="Namespaced", is_scalable=True):
     """Returns the resource's name, once it is served."""
     resource = f"{kind.lower()}s.{group}"
     scale = {
@@ -124,7 +124,7 @@ def add_scalable_kind(admin, kind, group, scope="Namespaced"):
         "served": True,
         "storage": True,
         "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-        "subresources": {"status": {}, "scale": scale},
+        "subresources": {"status": {}} | ({"scale": scale} if is_scalable else {}),
     }
     names = {"kind": kind, "plural": f"{kind.lower()}s"}
     spec = {"group": group, "scope": scope, "names": names, "versions": [version]}

@@ -37,6 +37,13 @@ NO_CONFIG_MAP = {
     "containerStatuses": [waiting("CreateContainerConfigError", 'configmap "settings" not found')]
 }
 BAD_COMMAND = {"containerStatuses": [waiting("RunContainerError", f'exec: "{SECRET}": not found in $PATH')]}
+NO_SUCH_TAG = {
+    "containerStatuses": [
+        waiting(
+            "ErrImagePull", 'failed to resolve reference "storefront:2.0": not found', image="storefront:2.0"
+        )
+    ]
+}
 CREATING = {"phase": "Pending", "containerStatuses": [waiting("ContainerCreating")]}
 RUNNING_UNREADY = {"containerStatuses": [container({"running": {}})]}
 INIT_FAILS = {

@@ -75,8 +75,9 @@ def _pack(templates: dict[str, msgspec.Raw]) -> str:
 
 
 def template_of(record: Record[WorkloadValues]) -> TemplateFacts | None:
-    template: TemplateFacts | None = getattr(record.facts, "template", None)
-    return template
+    template = getattr(record.facts, "template", None)
+    # A ReplicaSet's facts have only a digest under that name.
+    return template if isinstance(template, TemplateFacts) else None
 
 
 def _has_outdated_pods(values: WorkloadValues) -> bool:

@@ -4,7 +4,7 @@ from typing import cast
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.words import counted, joined
-from kubelapse.derive.rollouts import is_seen
+from kubelapse.derive.changes.progress import is_seen
 from kubelapse.history.querying import history_of
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.workloads.explanation import Explanation, Member

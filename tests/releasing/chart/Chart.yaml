@@ -1,3 +1,3 @@
 apiVersion: v2
 name: shop
-version: 1.0.0
+version: 1.4.0

@@ -10,6 +10,7 @@ metadata:
   name: {{ .name }}
   labels:
     app.kubernetes.io/instance: {{ $.Release.Name }}
+    helm.sh/chart: {{ $.Chart.Name }}-{{ $.Chart.Version }}
 spec:
   {{- if eq .kind "StatefulSet" }}
   serviceName: {{ .name }}
@@ -21,5 +22,9 @@ spec:
       labels: {app: {{ .name }}}
     spec:
       containers:
-        - {name: main, image: {{ .image | quote }}}
+        - name: main
+          image: {{ .image | quote }}
+          {{- if ne .kind "DaemonSet" }}
+          envFrom: [{configMapRef: {name: settings}}]
+          {{- end }}
 {{- end }}
