@@ -21,8 +21,8 @@ REASONS = {
     "warms-up": "code 3",
     "hangs": "liveness",
     "leaks": "OOMKilled",
-    "no-command": "code 128",
-    "no-image": MISSING_IMAGE,
+    "no-command": "code 128 (StartError): its command does not exist",
+    "no-image": f"{MISSING_IMAGE}: the registry cannot be reached (connection refused)",
 }
 # How each looping workload's container ends.
 EXITS = {name: reason for name, reason in REASONS.items() if name != "no-image"} | {"hangs": "code 137"}

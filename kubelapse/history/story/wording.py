@@ -113,7 +113,12 @@ def setting_changes(before: WorkloadValues, after: WorkloadValues) -> Iterator[s
             # Its scale could not be read, so the other fields are empty and not changed.
             return
     yield from _of_fields(before, after, [name for name in _SETTINGS if hasattr(after, name)])
-    yield from _gained_and_lost("label", _labels(before), _labels(after))
+    # Each upgrade of a chart gives some labels a new value.
+    old, new = ({label.partition("=")[0]: label for label in _labels(values)} for values in (before, after))
+    for key in sorted(old.keys() & new.keys()):
+        if (was := old.pop(key)) != (label := new.pop(key)):
+            yield f"changed label {was} to {label.partition('=')[2]}"
+    yield from _gained_and_lost("label", set(old.values()), set(new.values()))
 
 
 def counter_changes(states: Sequence[WorkloadValues]) -> str:

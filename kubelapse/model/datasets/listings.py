@@ -32,7 +32,12 @@ class TimelineEntry(NamedTuple):
         if self.end is None or self.end - self.time < SECOND:
             return self.text
         if self.end - self.time < MINUTE:
-            return f"{self.text}, over {format_duration(self.end - self.time)}"
+            # A gap's text has its length.
+            return (
+                self.text
+                if self.type == "gap"
+                else f"{self.text}, over {format_duration(self.end - self.time)}"
+            )
         start, end = (to_datetime(moment, zone) for moment in (self.time, self.end))
         return (
             f"{self.text}, {start:%H:%M} to {end:{'%H:%M' if start.date() == end.date() else '%b %d %H:%M'}}"
