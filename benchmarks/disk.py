@@ -12,13 +12,14 @@ from sqlalchemy import text
 from benchmarks import manifests
 from benchmarks.histories import Fleet
 from benchmarks.measuring import IS_TRIAL
-from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND
+from kubelapse.base.times import DAY, FOREVER, HOUR, MINUTE, SECOND
 from kubelapse.collectors.pods import Ending
 from kubelapse.model.causes.causes import NOT_SCHEDULED, ContainerWaiting
 from kubelapse.model.datasets.placement import COUNTERS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.pipeline.observations import Deleted
 from kubelapse.store.database import Store
+from tests.jobs.calendar import Calendar, cron_job, job
 from tests.stage import Stage
 from tests.tools import debian_program
 from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, watch_replicas
@@ -59,6 +60,25 @@ def run(folder, share):
     yield f"placements, computed counters and their incidents: {more:.0f} bytes more"
     size = bytes_of_a_pod(folder, count)
     yield f"a pod that is created, bound, ready, terminating and gone: {size:.0f} bytes"
+    yield f"a run of a CronJob, from its start to its clean-up: {bytes_of_a_run(folder, count):.0f} bytes"
+
+
+def bytes_of_a_run(folder, count):
+    """Of a CronJob that runs every minute and keeps its last three Jobs."""
+    chance, name, kept = random.Random(1), "refresh-exchange-rates", []
+    with Store(folder / "runs.db", create=True) as store:
+        calendar = Calendar(Stage(store)).watch([cron_job("* * * * *", edited=0, name=name)])
+        first = store.size()
+        for minute in range(1, count + 1):
+            uid = str(uuid.UUID(int=chance.getrandbits(128)))
+            calendar.stage.at(minute * MINUTE)
+            calendar.change(replace(job(minute, of=name), uid=uid))
+            calendar.change(cron_job("* * * * *", minute, minute - 0.8, True, edited=0, name=name))
+            kept.append(replace(job(minute, succeeded=minute + 0.2, of=name), uid=uid))
+            calendar.stage.at(minute * MINUTE + 12 * SECOND)
+            calendar.change(kept[-1]).delete(*kept[:-3])
+            del kept[:-3]
+        return (store.size() - first) / count
 
 
 def bytes_of_a_pod(folder, count):

@@ -70,6 +70,8 @@ class History:
     daemonsets: Frames
     scales: Frames
     autoscalers: Frames
+    batch: Frames
+    jobs: Frames
     placements: Frames
     pods: Frames
     coverage: Frames

@@ -21,6 +21,7 @@ from kubelapse.history.workloads.health import Health, State, Status
 from kubelapse.history.workloads.status import StatusReport, status_of_name, status_report
 from kubelapse.model.datasets.fields import INLINE, About, Time
 from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.datasets.job import BatchValues
 from kubelapse.model.datasets.listings import Problem
 from kubelapse.model.datasets.placement import CoverageValues
 from kubelapse.model.replicas import WorkloadValues
@@ -147,6 +148,8 @@ def _table(request: Request, report: StatusReport, is_named: bool) -> Table:
 
 
 def _images(values: WorkloadValues | None, running: Counter[str] | None) -> str:
+    if isinstance(values, BatchValues):
+        return running_images(values.images, None)
     if values is None or running is None:
         return "unknown"
     if not running:

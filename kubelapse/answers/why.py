@@ -8,19 +8,23 @@ from kubelapse.answers.printout import Table
 from kubelapse.answers.questions import WhyQuestion
 from kubelapse.answers.reply import Reply
 from kubelapse.answers.request import Request
+from kubelapse.base.times import format_duration
 from kubelapse.base.words import joined, listed
 from kubelapse.history.resolver import find_workload
 from kubelapse.history.rows.observed import Unobserved
 from kubelapse.history.story.wording import running_images
 from kubelapse.history.workloads.daemonsets import reach
 from kubelapse.history.workloads.explanation import Explanation, PodCounts
+from kubelapse.history.workloads.health import health_of
+from kubelapse.history.workloads.jobs import schedule_in_words
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.fields import INLINE, Members, Time
+from kubelapse.model.datasets.job import BatchValues, RunValues
 from kubelapse.model.datasets.placement import COUNTERS, CoverageValues, PlacementValues
 from kubelapse.model.datasets.pod import PodValues
 from kubelapse.model.datasets.scale import ScaleValues
-from kubelapse.model.families import DAEMONSET_FAMILY, SCALABLE_FAMILY, Family, family_of
+from kubelapse.model.families import DAEMONSET_FAMILY, JOB_FAMILY, SCALABLE_FAMILY, Family, family_of
 from kubelapse.model.replicas import wanted_replicas
 from kubelapse.model.workload import Workload
 
@@ -61,7 +65,21 @@ class WhyReplicas(NamedTuple):
     why: A[Why, INLINE]
 
 
-def answer(request: Request, question: WhyQuestion) -> Reply[WhyDaemonSet | WhyReplicas]:
+class RunBehind(NamedTuple):
+    name: str
+    values: A[RunValues, INLINE]
+
+
+class WhyJob(NamedTuple):
+    reported: BatchValues | None
+    runs: list[RunBehind]
+    why: A[Why, INLINE]
+
+
+Typed = WhyDaemonSet | WhyReplicas | WhyJob
+
+
+def answer(request: Request, question: WhyQuestion) -> Reply[Typed]:
     reader, moment = request.reader, request.past_moment(question.at)
     found = explain(
         reader, find_workload(reader, question.name, question.kind, request.filter, moment), moment
@@ -69,7 +87,9 @@ def answer(request: Request, question: WhyQuestion) -> Reply[WhyDaemonSet | WhyR
     typed = _TYPED[family_of(found.workload)](
         found, Why(found.notes, moment, found.workload, found.observed.unobserved)
     )
-    return Reply(typed, found.notes, lambda: _tables(request, found))
+    return Reply(
+        typed, found.notes, lambda: (_runs if isinstance(typed, WhyJob) else _tables)(request, found)
+    )
 
 
 def _of_daemonset(found: Explanation, why: Why) -> WhyDaemonSet:
@@ -95,10 +115,38 @@ def _of_replicas(found: Explanation, why: Why) -> WhyReplicas:
     )
 
 
-_TYPED: dict[Family, Callable[[Explanation, Why], WhyDaemonSet | WhyReplicas]] = {
+def _of_job(found: Explanation, why: Why) -> WhyJob:
+    runs = [RunBehind(run.name, run.values) for run in found.runs]
+    return WhyJob(cast("BatchValues | None", found.reported), runs, why)
+
+
+_TYPED: dict[Family, Callable[[Explanation, Why], Typed]] = {
     DAEMONSET_FAMILY: _of_daemonset,
     SCALABLE_FAMILY: _of_replicas,
+    JOB_FAMILY: _of_job,
 }
+
+
+def _runs(request: Request, found: Explanation) -> Iterator[str | Table]:
+    workload, values = found.workload, cast("BatchValues | None", found.reported)
+    subject = f"{workload.kind} {request.path_of(workload)} at {request.written(found.time)}"
+    yield f"{subject}: {health_of(values).detail}"
+    if values and values.schedule:
+        yield f"Schedule: {schedule_in_words(values)}"
+    if values and values.lastSuccess:
+        yield f"Last success: {request.written(values.lastSuccess)}"
+    rows = [
+        [
+            run.values.state,
+            run.name,
+            request.written(run.values.started),
+            "" if run.values.length is None else format_duration(run.values.length),
+            run.why,
+        ]
+        for run in found.runs
+    ]
+    if rows:
+        yield from ("", Table(["STATE", "RUN", "STARTED", "TOOK", "WHY"], rows, "STATE"))
 
 
 def _tables(request: Request, found: Explanation) -> Iterator[str | Table]:

@@ -11,6 +11,7 @@ from kubelapse.collectors import (
     disruption_budgets,
     events,
     gitops,
+    jobs,
     namespaces,
     nodes,
     pods,
@@ -42,6 +43,7 @@ def built_in(
         config_maps.COLLECTOR,
         *builtin_scales.COLLECTORS,
         replicasets.collector(owned_replicasets),
+        *jobs.COLLECTORS,
     ]
 
 

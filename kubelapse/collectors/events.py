@@ -24,7 +24,7 @@ _REFUSED_CLAIM = re.compile(r"ephemeral volume \S{1,63}: create PVC ([a-z0-9.-]{
 
 
 class FailedCreate(NamedTuple):
-    # The DaemonSet's or StatefulSet's uid. Other workloads have a condition for this.
+    # The workload's or Job's uid. Deployments and ReplicaSets have a condition for this.
     owner: str
     time: int
     cause: Refused
@@ -70,7 +70,7 @@ class _Event(Struct):
 def decode_event(raw: Raw) -> Record[Warned] | None:
     event = decode(raw, _Event)
     about, time = event.involvedObject, moment(event.lastTimestamp or event.metadata.creationTimestamp) or 0
-    if event.reason == "FailedCreate" and about.kind in ("DaemonSet", "StatefulSet"):
+    if event.reason == "FailedCreate" and about.kind in ("DaemonSet", "StatefulSet", "Job", "CronJob"):
         return event.metadata.record(FailedCreate(about.uid, time, refusal(event.message)))
     if about.kind == "Pod" and (cause := _of_pod(event)):
         return event.metadata.record(PodWarning(about.uid, time, cause))

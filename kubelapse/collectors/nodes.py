@@ -15,6 +15,8 @@ from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.records import Record, Resource
 from kubelapse.model.scheduling import Taint
 
+_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure")
+
 
 class NodeFacts(NamedTuple):
     labels: dict[str, str]
@@ -27,6 +29,7 @@ class NodeFacts(NamedTuple):
     allocatable: bytes = b"{}"
     # By the cluster's clock.
     unready_since: int | None = None
+    created: int = 0
 
 
 NodeRecord = Record[NodeValues, NodeFacts]
@@ -70,6 +73,7 @@ def decode_node(raw: Raw) -> NodeRecord:
     metadata, conditions = node.metadata, node.status.conditions or ()
     ready = next((found for found in conditions if found.type == "Ready"), _Condition())
     taints = tuple(sorted(Taint(taint.key, taint.value, taint.effect) for taint in node.spec.taints or ()))
+    pressures = (found.type for found in conditions if found.type in _PRESSURES and found.status == "True")
     values = NodeValues(
         ready=ready.status == "True",
         terminating=metadata.deletionTimestamp is not None,
@@ -80,12 +84,14 @@ def decode_node(raw: Raw) -> NodeRecord:
         labels=metadata.labels_text,
         cordoned=node.spec.unschedulable,
         kubeletVersion=intern(node.status.nodeInfo.kubeletVersion) or None,
+        pressure=", ".join(sorted(pressures)) or None,
     )
     labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
     message = kubelet_message(ready.message or "") if ready.status == "False" else None
     finalizers = tuple(metadata.finalizers or ()) if values.terminating else ()
     since = None if values.ready else moment(ready.lastTransitionTime)
-    facts = NodeFacts(labels, taints, message, finalizers, bytes(node.status.allocatable), since)
+    created = moment(metadata.creationTimestamp) or 0
+    facts = NodeFacts(labels, taints, message, finalizers, bytes(node.status.allocatable), since, created)
     return metadata.record_with_facts(values, facts)
 
 

@@ -163,7 +163,11 @@ def has_relapsed(status: PodStatus) -> bool:
 
 
 def _is_done(container: _Container, is_init: bool) -> bool:
-    return bool(is_init and container.state.terminated and container.state.terminated.exitCode == 0)
+    return is_init and _has_exited_well(container)
+
+
+def _has_exited_well(container: _Container) -> bool:
+    return bool(container.state.terminated and container.state.terminated.exitCode == 0)
 
 
 def _unready(status: PodStatus) -> list[tuple[_Container, bool]]:
@@ -185,7 +189,8 @@ def _why_finished(status: PodStatus) -> PlacementCause | None:
 def why_unready(status: PodStatus, memory_limit_of: Callable[[str], str | None]) -> PlacementCause:
     if status.is_finished and (whole := _why_finished(status)):
         return whole
-    unready = _unready(status)
+    # A Job's container that has done its work says less than one that has not.
+    unready = sorted(_unready(status), key=lambda pair: _has_exited_well(pair[0]))
     if any(container.state.terminated for container, _ in unready) and (disrupted := why_disrupted(status)):
         return disrupted
     for container, is_init in unready:

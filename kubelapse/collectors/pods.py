@@ -1,4 +1,4 @@
-"""The pods of workloads. There can be 150,000, so what is kept of one is small."""
+"""Pods. There can be 150,000, so what is kept of one is small."""
 
 from sys import intern
 
@@ -25,14 +25,14 @@ from kubelapse.model.causes.causes import (
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.records import Record, Resource
 
-# The kinds whose pods are meant to end, and the node that owns a static pod.
-_NOT_WORKLOADS = ("Job", "Node")
+# A pod of any other controller may turn out to have no workload.
+_KNOWN_CONTROLLERS = ("DaemonSet", "ReplicaSet", "StatefulSet", "ReplicationController")
 
 
 class Origin(Struct, frozen=True, gc=False):
     """What the pods of one controller and template have in common. It is held once for all of them."""
 
-    # The controller's uid. Empty for a pod of no workload, which is kept only if it can hold up a drain.
+    # The controller's uid. A static or bare pod has its own.
     owner: str
     is_daemonset: bool
     revision: str = ""
@@ -42,6 +42,13 @@ class Origin(Struct, frozen=True, gc=False):
     labels: str = "{}"
     # Whether it carries karpenter.sh/do-not-disrupt.
     may_not_be_disrupted: bool = False
+    is_of_job: bool = False
+    # Only if it may have no workload: its controller as Kind/name, or an empty text for none.
+    stray_of: str | None = None
+
+    @property
+    def is_static(self) -> bool:
+        return (self.stray_of or "").startswith("Node/")
 
 
 class Ending(Struct, frozen=True, gc=False):
@@ -150,10 +157,15 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
     metadata, status = pod.metadata, pod.status
     owner, spec = metadata.controller, pod.spec
     may_not_be_disrupted = bool(metadata.annotations and metadata.annotations.do_not_disrupt == "true")
-    if not owner or owner.kind in _NOT_WORKLOADS:
-        if not may_not_be_disrupted:
-            return None
-        owner = Owner()
+    is_of_job = bool(owner and (owner.apiVersion, owner.kind) == ("batch/v1", "Job"))
+    is_known = is_of_job or (owner and owner.kind in _KNOWN_CONTROLLERS)
+    is_own = not owner or owner.kind == "Node"
+    if not may_not_be_disrupted and (
+        status.is_finished if is_own else is_of_job and status.phase == "Succeeded"
+    ):
+        # There can be many, and they say nothing more.
+        return None
+    owner = owner if owner and not is_own else Owner(uid=metadata.uid)
     is_of_daemonset = owner.kind == "DaemonSet" and owner.apiVersion in ("apps/v1", "extensions/v1beta1")
     node = spec.nodeName or (is_of_daemonset and spec.target) or ""
     is_finished, deadline = status.is_finished, moment(metadata.deletionTimestamp)
@@ -178,6 +190,8 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         images=intern(to_json([container.image for container in (*spec.containers, *spec.initContainers)])),
         labels="{}" if is_of_daemonset else metadata.labels_text,
         may_not_be_disrupted=may_not_be_disrupted,
+        is_of_job=is_of_job,
+        stray_of=None if is_known else metadata.owner_text or "",
     )
     if deadline:
         ending = Ending(is_finished, deadline, why_disrupted(status), tuple(metadata.finalizers or ()))
@@ -185,7 +199,7 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         ending = Ending(is_finished=True) if is_finished else _NOT_ENDING
     return metadata.record(
         Pod(
-            origin=_shared(origin),
+            origin=origin if is_of_job or is_own else _shared(origin),
             node=intern(node),
             is_bound=bool(spec.nodeName),
             created=created,

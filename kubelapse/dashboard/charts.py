@@ -24,7 +24,7 @@ _MOST_GAPS = 200
 _LONGEST_LABEL = 26
 # The space between two marks is about one part in this many of the axis.
 _PARTINGS = 700
-_QUIET_STATES = ("ok", "ready", "excluded", "idle", "unobserved")
+_QUIET_STATES = ("ok", "ready", "succeeded", "excluded", "idle", "unobserved")
 # The legend's words for the states whose name does not say what they colour.
 _LABELS = {
     **{severity.value: f"{severity} incident" for severity in Severity},

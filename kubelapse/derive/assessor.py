@@ -25,11 +25,11 @@ from kubelapse.derive.pods import awaits_pods, cannot_see_pods, pods_of
 from kubelapse.derive.timers import Timers
 from kubelapse.model.causes.sentences import last_exit
 from kubelapse.model.datasets.finding import FindingValues
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.replicas import WorkloadValues, counts
+from kubelapse.model.replicas import ReplicatedValues, counts
 
 # A controller counts a moment after each change of a pod. Storing that moment would double the history.
 _RECOUNT = 2 * SECOND
@@ -62,14 +62,14 @@ class Assessor:
 
     # Of the last four, it only needs to know when they are listed or refused.
     reads = datasets_of(
-        *WORKLOAD_DATASETS, POD_COUNTS, COVERAGE_RESOURCE, POD_OBJECTS, NODE_OBJECTS, WARNINGS
+        *REPLICATED_DATASETS, POD_COUNTS, COVERAGE_RESOURCE, POD_OBJECTS, NODE_OBJECTS, WARNINGS
     ) | {CLOCK}
 
     def __init__(self, state: ClusterView, notes: Notes) -> None:
         self._state = state
         self._notes = notes
         # These are by the workload's uid.
-        self._resources: dict[str, Resource[WorkloadValues]] = {}
+        self._resources: dict[str, Resource[ReplicatedValues]] = {}
         self._evidence: dict[str, Evidence] = {}
         self._differs_since: dict[str, int] = {}
         self._due: set[str] = set()
@@ -79,7 +79,7 @@ class Assessor:
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes: list[Write] = []
         self._was_resynced |= bool(changes.resynced)
-        for change in (change for dataset in WORKLOAD_DATASETS for change in changes.of(dataset)):
+        for change in (change for dataset in REPLICATED_DATASETS for change in changes.of(dataset)):
             uid = change.record.uid
             self._due.add(uid)
             self._resources[uid] = change.resource
@@ -115,7 +115,7 @@ class Assessor:
         return [Remove(ASSESSMENTS, uid), Remove(findings_of(resource), uid)]
 
     def _assess(
-        self, resource: Resource, workload: Record[WorkloadValues], basis: Evidence
+        self, resource: Resource, workload: Record[ReplicatedValues], basis: Evidence
     ) -> Iterator[Write]:
         state, uid = self._state, workload.uid
         self._evidence[uid] = basis
@@ -154,7 +154,7 @@ class Assessor:
         return found
 
     def _finding(
-        self, resource: Resource, workload: Record[WorkloadValues], found: Assessment
+        self, resource: Resource, workload: Record[ReplicatedValues], found: Assessment
     ) -> FindingValues | None:
         has_failing_spare = found.failing and not found.is_short
         if not (self._differs(resource, workload, found) or found.restarted or has_failing_spare):
@@ -173,7 +173,7 @@ class Assessor:
             workload.values.labels,
         )
 
-    def _differs(self, resource: Resource, workload: Record[WorkloadValues], found: Assessment) -> bool:
+    def _differs(self, resource: Resource, workload: Record[ReplicatedValues], found: Assessment) -> bool:
         """Whether the counters differ from the pods, and have had the time to catch up."""
         state, uid, reported = self._state, workload.uid, counts(workload.values)
         if reported and (reported.wanted, reported.working) == (found.wanted, found.working):
@@ -189,7 +189,7 @@ class Assessor:
         return due <= state.now
 
 
-def _from_counters(values: WorkloadValues) -> Assessment | None:
+def _from_counters(values: ReplicatedValues) -> Assessment | None:
     if not (reported := counts(values)):
         return None
     spec = line_up(reported.wanted, [str(values.generation)])

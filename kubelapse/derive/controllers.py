@@ -10,14 +10,14 @@ from kubelapse.derive.changes.progress import is_seen
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.placements import COVERAGE_RESOURCE
 from kubelapse.model.datasets.placement import COUNTERS
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 from kubelapse.model.workload import Workload
 
-_CONTROLLED: tuple[Resource[WorkloadValues], ...] = (DAEMONSET_RESOURCE, *BUILT_IN_KINDS)
+_CONTROLLED: tuple[Resource[ReplicatedValues], ...] = (DAEMONSET_RESOURCE, *BUILT_IN_KINDS)
 _STATUS = ("observedGeneration", "statusReplicas", "readyReplicas", "availableReplicas", *COUNTERS)
 
 
@@ -35,7 +35,7 @@ NEGLECTED: Resource[Neglect] = Resource("neglected workloads", "", "", "")
 
 
 class ControllerWatcher:
-    reads = datasets_of(*WORKLOAD_DATASETS, ASSESSMENTS, COVERAGE_RESOURCE) | {CLOCK}
+    reads = datasets_of(*REPLICATED_DATASETS, ASSESSMENTS, COVERAGE_RESOURCE) | {CLOCK}
 
     def __init__(self, state: ClusterView, notes: Notes, stale_after: int) -> None:
         self._state = state
@@ -45,7 +45,7 @@ class ControllerWatcher:
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         state, notes = self._state, self._notes
-        for change in (change for dataset in WORKLOAD_DATASETS for change in changes.of(dataset)):
+        for change in (change for dataset in REPLICATED_DATASETS for change in changes.of(dataset)):
             before, after = change.before, change.after
             if change.resource in _CONTROLLED:
                 self._due.add(change.record.uid)
@@ -71,7 +71,7 @@ class ControllerWatcher:
             *(Put(NEGLECTED, record) for record in neglected.values()),
         ]
 
-    def _find(self, uid: str) -> tuple[Resource[WorkloadValues], Record[WorkloadValues]] | None:
+    def _find(self, uid: str) -> tuple[Resource[ReplicatedValues], Record[ReplicatedValues]] | None:
         for resource in _CONTROLLED:
             if record := self._state.records(resource).get(uid):
                 return resource, record
@@ -101,11 +101,11 @@ class ControllerWatcher:
                 yield Record(uid, record.namespace, record.name, neglect)
 
 
-def _status(workload: Record[WorkloadValues] | None) -> list[int]:
+def _status(workload: Record[ReplicatedValues] | None) -> list[int]:
     return [getattr(workload and workload.values, name, None) or 0 for name in _STATUS]
 
 
-def _is_edited(workload: Record[WorkloadValues]) -> bool:
+def _is_edited(workload: Record[ReplicatedValues]) -> bool:
     """Whether a change of the spec waits. A running controller, too, takes up none in these two cases."""
     is_deleting = isinstance(workload.facts, DaemonSetFacts) and workload.facts.is_deleting
     is_refused = getattr(workload.values, "progressingReason", None) == "ReplicaSetCreateError"

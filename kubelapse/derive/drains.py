@@ -140,4 +140,6 @@ def _is_being_removed(node: NodeRecord) -> bool:
 
 def _is_evictable(pod: Pod) -> bool:
     """The eviction API lets the others go whatever a budget says, and a drain leaves a DaemonSet's alone."""
-    return not (pod.ending.deadline or pod.ending.is_finished or pod.origin.is_daemonset)
+    return not (
+        pod.ending.deadline or pod.ending.is_finished or pod.origin.is_daemonset or pod.origin.is_static
+    )

@@ -8,6 +8,7 @@ from kubelapse.base.times import FOREVER, HOUR, MINUTE
 from kubelapse.collectors.builtin_scales import DEPLOYMENTS, REPLICASETS, STATEFULSETS
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.notes import Deletion, Notes
+from kubelapse.derive.stray_pods import STRAY_PODS
 from kubelapse.model.causes.causes import Cause, MassDeletion, RequiredButGone, RequiredButIdle
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
@@ -116,6 +117,7 @@ class GoneFinder:
             record.uid in self._notes.unproven
             or not wanted_replicas(record.values)
             or (resource == REPLICASETS and record.values.owner)
+            or resource == STRAY_PODS
             or any(
                 pattern.matches(state.cluster, TYPE, state.workload(resource, record), None)
                 for pattern in self._policy.ignore

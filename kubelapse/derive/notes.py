@@ -15,6 +15,16 @@ class Deletion(Struct):
     share: tuple[int, int] | None = None
 
 
+class Pace(Struct, array_like=True):
+    """How a CronJob's runs have gone."""
+
+    last_success: int = 0
+    # The lengths of the last few that succeeded.
+    seconds: list[int] = field(default_factory=list)
+    # When the first began of those that have since replaced each other.
+    unfinished_since: int = 0
+
+
 class Notes(Struct):
     # The uids of the workloads that have never been seen to work.
     unproven: set[str] = field(default_factory=set)
@@ -34,3 +44,7 @@ class Notes(Struct):
     # Only between runs: keyed digests of the values in the ConfigMaps in use, and the id of that key.
     config_maps: dict[str, dict[str, str]] = field(default_factory=dict)
     config_key: str = ""
+    # By a CronJob's uid.
+    paces: dict[str, Pace] = field(default_factory=dict)
+    # By a node's uid: how often it has stopped being ready lately, and when it first and last did.
+    node_drops: dict[str, tuple[int, int, int]] = field(default_factory=dict)

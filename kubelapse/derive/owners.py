@@ -60,14 +60,15 @@ class Owners:
         return Scalable(resource, self._state.records(resource)[uid]) if resource else None
 
     def of(self, pod: Record[Pod]) -> Ownership | None:
-        if not pod.values.origin.owner:
+        if pod.values.origin.is_of_job:
             return None
         found = self._state.records(LINKS).get(pod.values.origin.owner)
         link, direct = found.values if found else None, self.get(pod.values.origin.owner)
         workload = (link and self.get(link.owner)) or direct
         if workload is None:
-            selecting = next(self._selecting(pod), None)
-            return Ownership(selecting, link, ()) if selecting else None
+            is_controlled = pod.values.origin.owner != pod.uid
+            workload = (is_controlled and next(self._selecting(pod), None)) or self.get(pod.uid)
+            return Ownership(workload, link, ()) if workload else None
         others = [pod.values.origin.owner] if direct and direct is not workload else []
         if workload.resource in BUILT_IN_KINDS and (self._custom.get(pod.namespace) or self._custom.get("")):
             above = [

@@ -311,7 +311,8 @@ class PodTracker:
                 yield Remove(REPLICA_FAULTS, uid)
             return
         members = list(self._members.get(uid, {}).values())
-        known = self._state.records(resource).get(uid)
+        # A pod that is its own workload has that uid itself.
+        known = None if resource.kind == POD_OBJECTS.kind else self._state.records(resource).get(uid)
         before = known.values if known else None
         earlier, now = self._state.records(REPLICA_FAULTS).get(uid), self._state.now
         missing = why_missing(workload, members, self._failed_creates.get(uid), before)

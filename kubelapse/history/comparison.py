@@ -21,7 +21,7 @@ from kubelapse.model.datasets.listings import Difference
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.rollout import ROLLOUTS, RolloutValues, TemplateChange
 from kubelapse.model.families import WORKLOAD_DATASETS
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -110,11 +110,11 @@ class _States:
         if old.uid != new.uid:
             return joined("; ", "deleted and made again", wording.any_difference(old.values, new.values))
         rollout = ""
-        if isinstance(old.values, WorkloadValues) and isinstance(new.values, WorkloadValues):
+        if isinstance(old.values, ReplicatedValues) and isinstance(new.values, ReplicatedValues):
             rollout = self._rolled_out(new, old.values, new.values)
         return wording.any_difference(old.values, new.values, rollout)
 
-    def _rolled_out(self, row: Row, old: WorkloadValues, new: WorkloadValues) -> str:
+    def _rolled_out(self, row: Row, old: ReplicatedValues, new: ReplicatedValues) -> str:
         """The fields in which two templates differ. Empty unless every rollout between them says."""
         if old.template == new.template:
             return ""

@@ -22,6 +22,7 @@ PAGES = {
     "": "Overview",
     "daemonsets": "DaemonSets",
     "scale": "Scale",
+    "jobs": "Jobs",
     "nodes": "Nodes",
     "incidents": "Incidents",
     "compare": "Compare",

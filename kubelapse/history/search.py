@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
@@ -15,6 +16,8 @@ from kubelapse.history.rows.placements import PlacementHistory
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.health import health_of
 from kubelapse.history.workloads.scaling import autoscalers_at
+from kubelapse.model.causes.jobs import why_failed
+from kubelapse.model.datasets.job import BATCH
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.scale import SCALES
@@ -52,7 +55,11 @@ def search(reader: Reader, filter: Filter, span: Interval) -> Answer[Match]:
     matches: list[Match] = [
         *names,
         *(incident for incident in incidents if filter.finds(incident.searchable_text)),
-        *(found for found in _of_pods(reader, filter, span) if filter.finds(found.words)),
+        *(
+            found
+            for found in chain(_of_pods(reader, filter, span), _of_jobs(reader, filter, span))
+            if filter.finds(found.words)
+        ),
         *(
             found
             for found in _reasons(reader, replace(filter, search=""), span, filter.search)
@@ -82,6 +89,17 @@ def _of_pods(reader: Reader, filter: Filter, span: Interval) -> Iterator[ReasonM
         words = joined(": ", reason, detail and shortened(detail))
         count = counted(len({row.object_id for row in rows}), "pod")
         yield ReasonMatch(workload, f"{words}, in {count}", max(span.start, *(row.time for row in rows)))
+
+
+def _of_jobs(reader: Reader, filter: Filter, span: Interval) -> Iterator[ReasonMatch]:
+    latest = {
+        (row.workload, words): max(row.time, span.start)
+        for row in RowHistory(reader, BATCH, replace(filter, search="")).rows(*span)
+        if row.values
+        for words in (why_failed(row.values.reason, row.values.detail), row.values.lateDetail)
+        if words
+    }
+    return (ReasonMatch(workload, words, time) for (workload, words), time in latest.items())
 
 
 def _reasons(reader: Reader, filter: Filter, span: Interval, wanted: str) -> Iterator[ReasonMatch]:

@@ -13,7 +13,7 @@ from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes.advice import advise
 from kubelapse.model.causes.briefs import own_brief
-from kubelapse.model.causes.causes import NodeNotReady, PodLacking, Recalled, count_of, holds_of, path_of
+from kubelapse.model.causes.causes import NodeNotReady, PodLacking, Worded, count_of, holds_of, path_of
 from kubelapse.model.causes.commands import arguments_for, kubectl
 from kubelapse.model.causes.sentences import (
     blocked_rollouts,
@@ -128,7 +128,7 @@ def _causes(signals: Sequence[Signal]) -> str:
     found: Counter[tuple[str, str | None, str]] = Counter()
     for cause, times in Counter(signal.cause for signal in signals).items():
         pairs = [(root.reason, detail(root), own_brief(root)) for root in roots(cause)] or [
-            (own.name if isinstance(own, Recalled) else type(own).__name__, describe(own), "")
+            (own.name if isinstance(own, Worded) else type(own).__name__, describe(own), "")
             for own in (cause, *holds_of(cause)[:1])
         ]
         replicas = [fault.replicas for fault in getattr(cause, "faults", ())] or [1] * len(pairs)

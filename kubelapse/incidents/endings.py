@@ -5,9 +5,16 @@ from collections.abc import Iterable
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
-from kubelapse.incidents.rules import RULES_BY_TYPE, coverage_dropped, misscheduled, workloads_gone
+from kubelapse.incidents.rules import (
+    RULES_BY_TYPE,
+    coverage_dropped,
+    job_failed,
+    misscheduled,
+    workloads_gone,
+)
 from kubelapse.model.datasets.incident import Ending, IncidentValues
 from kubelapse.model.datasets.incident_parts import Origin, Part
+from kubelapse.model.datasets.job import BATCH, RunState
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.policy import IncidentPolicy
@@ -65,6 +72,10 @@ def _is_still_lost(part: Part, state: ClusterView) -> bool:
     if part.type == workloads_gone.RULE.type:
         resources = (resource for dataset in WORKLOAD_DATASETS for resource in state.resources(dataset))
         return not any(state.named(resource, workload.namespace, workload.name) for resource in resources)
+    if part.type == job_failed.RULE.type:
+        kinds = (resource for resource in state.resources(BATCH) if resource.kind == workload.kind)
+        found = filter(None, (state.named(resource, workload.namespace, workload.name) for resource in kinds))
+        return not any(record.values.outcome == RunState.SUCCEEDED for record in found)
     was_lost_to_rollout = part.type == misscheduled.RULE.type and part.origin is Origin.WORKLOAD
     if not (was_lost_to_rollout or part.type == coverage_dropped.RULE.type):
         return False

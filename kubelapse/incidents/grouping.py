@@ -13,10 +13,12 @@ from kubelapse.incidents.changes import release_key
 from kubelapse.incidents.endings import ending_of, short_workloads
 from kubelapse.incidents.pending import PendingSignals
 from kubelapse.incidents.placing import Placing
+from kubelapse.incidents.rules import RULES_BY_TYPE
 from kubelapse.incidents.saved_timers import SavedTimer
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
+from kubelapse.model.datasets.job import BATCH
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.pipeline.changes import Put, Write
@@ -112,6 +114,8 @@ class IncidentTracker:
             for signal in standing.firing
             if self._is_observed[Dependency.of(signal.basis, signal.workload)]
         ]
+        if signals and RULES_BY_TYPE[signals[0].type].leaves_nodes_to_workloads:
+            signals = self._untold(key, signals, before, now)
         if before is None:
             if not signals:
                 self._gathering.pop(key, None)
@@ -140,6 +144,17 @@ class IncidentTracker:
         others = (record.values for other, record in self._open.items() if other != key)
         ending = ending_of(before, self._state, self._pending.policy, others, standing.has_given_way)
         return before._replace(clearSince=clear_since, closed=now, ending=ending and ending.value)
+
+    def _untold(
+        self, key: str, signals: list[Signal], before: IncidentValues | None, now: int
+    ) -> list[Signal]:
+        """Without those about a node that a workload's incident names, or is about to."""
+        parts = (part for record in self._open.values() for part in record.values.all_parts)
+        named = {node for part in parts if RULES_BY_TYPE[part.type].is_shortage for node in part.nodes}
+        named = (named | self._pending.nodes_of_shortages()).difference(before.node_names if before else ())
+        if any(signal.node in named for signal in signals):
+            self._review_again(key, now + self._clear_after)
+        return [signal for signal in signals if signal.node not in named]
 
     def _is_gathering(self, key: str, next_due: int | None, now: int) -> bool:
         """Whether to wait for signals that are about to fire, so that one notification names them all."""
@@ -193,7 +208,7 @@ def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | 
             if dataset == SCALES.name and awaits_pods(state, resource, namespace)
             else state.observed(resource, namespace)
             for resource in state.resources(dataset)
-            if dataset != SCALES.name or (resource.group, resource.kind) == (group, kind)
+            if dataset not in (SCALES.name, BATCH.name) or (resource.group, resource.kind) == (group, kind)
         ]
     if not all(intervals):
         return None

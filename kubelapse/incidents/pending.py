@@ -94,6 +94,16 @@ class PendingSignals:
             if timed.timer.stopped is None and not timed.timer.is_firing
         }
 
+    def nodes_of_shortages(self) -> set[str]:
+        """Those that a workload lacks a pod on, whether or not that has met its hold."""
+        return {
+            timed.signal.node
+            for known in self._by_source.values()
+            for timed in known.values()
+            if RULES_BY_TYPE[timed.signal.type].is_shortage
+            if timed.timer.stopped is None or timed.timer.is_firing
+        }
+
     def take_changed_keys(self) -> set[str]:
         keys, self._changed_keys = self._changed_keys, set()
         return keys

@@ -79,3 +79,5 @@ class Rule:
     is_shortage: bool = False
     # Whether the predicate is said of its nodes, or of the cluster if it has none.
     is_about_place: bool = False
+    # Whether it is silent about a node that the signal of some workload's shortage names.
+    leaves_nodes_to_workloads: bool = False

@@ -13,7 +13,7 @@ from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Timer
 from kubelapse.model.causes.advice import advise
 from kubelapse.model.causes.briefs import own_brief
-from kubelapse.model.causes.causes import Cause, Recalled, Stated, count_of
+from kubelapse.model.causes.causes import Cause, Stated, Worded, count_of
 from kubelapse.model.causes.commands import arguments_for
 from kubelapse.model.causes.sentences import describe, detail, roots
 
@@ -29,7 +29,7 @@ class SavedTimer(Struct):
     # From the saving to the end of the last poll's validity: time that still counts as observed.
     still_observed: Interval
     # The cause in words, if it is firing. The next poll may fall into a break.
-    said: Recalled | None = None
+    said: Worded | None = None
 
     def age_at(self, now: int) -> int:
         start, end = self.still_observed
@@ -57,12 +57,12 @@ def load_timers(text: str) -> Iterator[SavedTimer]:
         )
 
 
-def in_words(signal: Signal) -> Recalled:
-    if isinstance(signal.cause, Recalled):
+def in_words(signal: Signal) -> Worded:
+    if isinstance(signal.cause, Worded):
         return signal.cause
     found = tuple(Stated(root.reason, detail(root), own_brief(root)) for root in roots(signal.cause))
     cause, workload = signal.cause, signal.workload
     arguments = arguments_for(cause, workload, signal.pod, signal.node)
-    return Recalled(
+    return Worded(
         describe(cause), advise(cause, workload), type(cause).__name__, found, count_of(cause), arguments
     )

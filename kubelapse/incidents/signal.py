@@ -73,7 +73,7 @@ class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
 
 def group_suffix(workload: Workload, state: ClusterView) -> str:
     """What tells the workload's incidents from those of a kind with the same name in another API group."""
-    is_usual = workload.apiGroup in ("apps", "") or workload.apiGroup == default_group(
+    is_usual = workload.apiGroup in ("apps", "batch", "") or workload.apiGroup == default_group(
         workload.kind, state.resources(SCALES)
     )
     return "" if is_usual else f" in {workload.apiGroup}"

@@ -68,7 +68,7 @@ class _Wording:
         rule = RULES_BY_TYPE[values.type]
         # What is said of the nodes or the cluster, where they are the cause.
         self._lead = rule.predicate if rule.is_about_place else ""
-        if self._nodes and NODE_NOT_READY in briefs and not self._lead:
+        if self._nodes and NODE_NOT_READY in briefs and (rule.leaves_nodes_to_workloads or not self._lead):
             self._lead, self._brief = "{is} not ready", ""
 
     def title(self) -> str:

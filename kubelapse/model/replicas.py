@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.datasets.job import BatchValues
 from kubelapse.model.datasets.scale import ScaleValues
 
-WorkloadValues = DaemonSetValues | ScaleValues
+# Of the families that keep a number of pods running.
+ReplicatedValues = DaemonSetValues | ScaleValues
+WorkloadValues = ReplicatedValues | BatchValues
 
 
 class Counts(NamedTuple):
@@ -17,8 +20,8 @@ class Counts(NamedTuple):
 
 
 def counts(values: WorkloadValues | None, finding: FindingValues | None = None) -> Counts | None:
-    """None if it was not observed, or its scale could not be read. A finding has what its pods say."""
-    if values is None:
+    """None if it was not observed, or has no count that can be read. A finding has what its pods say."""
+    if values is None or isinstance(values, BatchValues):
         return None
     misscheduled = values.numberMisscheduled if isinstance(values, DaemonSetValues) else None
     if finding:
@@ -34,10 +37,12 @@ def counts(values: WorkloadValues | None, finding: FindingValues | None = None) 
 
 
 def wanted_replicas(values: WorkloadValues) -> int | None:
+    if isinstance(values, BatchValues):
+        return None
     return values.desiredNumberScheduled if isinstance(values, DaemonSetValues) else values.specReplicas
 
 
-def updated_replicas(values: WorkloadValues) -> int:
+def updated_replicas(values: ReplicatedValues) -> int:
     return (
         values.updatedNumberScheduled if isinstance(values, DaemonSetValues) else values.updatedReplicas or 0
     )

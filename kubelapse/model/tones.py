@@ -16,14 +16,14 @@ class Tone(Enum):
 TONES = {
     state: tone
     for tone, states in {
-        Tone.WORKING: "ok ready complete closed live",
-        Tone.BROKEN: "down missing critical error failing unable",
-        Tone.SHORT: "degraded restarting unready pending warning held stalled",
+        Tone.WORKING: "ok ready succeeded complete closed live",
+        Tone.BROKEN: "down missing critical error failed failing unable",
+        Tone.SHORT: "degraded late restarting unready pending warning held stalled",
         Tone.UNCOVERED: "uncovered",
         Tone.MISPLACED: "misscheduled stale info",
-        Tone.CHANGING: "updating terminating progressing waiting clearing past",
+        Tone.CHANGING: "updating running terminating progressing waiting clearing past",
         Tone.NEUTRAL: "idle finished excluded muted pinned disabled unobserved unknown superseded "
-        "deleted demo",
+        "suspended deleted demo",
     }.items()
     for state in states.split()
 }

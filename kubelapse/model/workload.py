@@ -32,9 +32,14 @@ class Workload(NamedTuple):
         return (self.apiGroup, self.kind) == ("", "Node")
 
     @property
+    def is_pod(self) -> bool:
+        """Whether it is a pod that no workload owns. Such a pod is on record only once it has failed."""
+        return (self.apiGroup, self.kind) == ("", "Pod")
+
+    @property
     def full_kind(self) -> str:
         """The kind, with its API group unless it is built in: `StatefulSet.apps.kruise.io`."""
-        return self.kind if self.apiGroup in ("apps", "") else f"{self.kind}.{self.apiGroup}"
+        return self.kind if self.apiGroup in ("apps", "batch", "") else f"{self.kind}.{self.apiGroup}"
 
     def is_of_kind(self, kind: str) -> bool:
         """`kind` is KIND or KIND.GROUP, in any case. An empty one allows all."""

@@ -7,7 +7,7 @@ from kubelapse.kube.listing import pages
 from kubelapse.kube.objects.api_types import Object
 from kubelapse.model.conditions import CollectorCondition, ConditionState, Job, JobKind, PolicyRule
 from kubelapse.model.datasets.node import NODES
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.store.database import Store
 from kubelapse.store.lease import find_cluster
 from kubelapse.store.live_scopes import live_scopes, live_uids
@@ -34,7 +34,7 @@ def check_identity(store: Store, api: Api, name: str, uid: str | None, authority
 def _has_a_recorded_object(store: Store, api: Api, cluster_id: int) -> bool | None:
     """None if the store has none to look for."""
     collectors = {collector.resource.group_and_plural: collector for collector in catalog.built_in()}
-    scopes = live_scopes(store, cluster_id, [dataset.name for dataset in (*WORKLOAD_DATASETS, NODES)])
+    scopes = live_scopes(store, cluster_id, [dataset.name for dataset in (*REPLICATED_DATASETS, NODES)])
     known = sorted(scope for scope in scopes if scope.resource.group_and_plural in collectors)
     uids, listed = live_uids(store, cluster_id, {scope.resource.dataset for scope in known}), 0
     for resource, namespace in known:

@@ -18,6 +18,8 @@ from kubelapse.derive.deriver import Deriver
 from kubelapse.derive.diagnoses import Diagnoser
 from kubelapse.derive.drains import DrainWatcher
 from kubelapse.derive.gone import GoneFinder
+from kubelapse.derive.jobs.tracker import JobTracker
+from kubelapse.derive.node_troubles import NodeExaminer
 from kubelapse.derive.nodes import NodeDeriver
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners
@@ -27,6 +29,7 @@ from kubelapse.derive.pod_warnings import WarningKeeper
 from kubelapse.derive.pods import PodTracker
 from kubelapse.derive.replica_conflicts import REPLICA_CONFLICTS, ConflictFinder
 from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS, AbsenceFinder
+from kubelapse.derive.stray_pods import StrayPodFinder
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
@@ -92,6 +95,7 @@ class Pipeline:
         self._store, self._lease, self._clock = store, lease, clock
         self.settings = settings
         self._placements = PlacementTracker(self._state, policy)
+        self._jobs = JobTracker(self._state, self._notes, policy)
         self._fixed = self._fixed_derivers(reader, key or secrets.token_bytes())
         self._diagnoser = Diagnoser(self._state)
         self._derivers = self._all_derivers(policy, reader)
@@ -117,7 +121,7 @@ class Pipeline:
         """Judges by other settings from now on. Observing goes on, so there is no gap."""
         self.settings, policy, state = settings, settings.policy(self._lease.cluster), self._state
         self._derivers = self._all_derivers(policy, Reader(self._store, FULL_ACCESS, self._clock))
-        for adopter in (self._placements, self._rules, self._incidents):
+        for adopter in (self._placements, self._jobs, self._rules, self._incidents):
             adopter.adopt(policy)
         # The new derivers write again whatever still holds.
         outdated = [
@@ -141,10 +145,13 @@ class Pipeline:
         self._config_maps = ConfigMapTracker(state, owners, notes, key, reversed(config_changes))
         return [
             NodeDeriver(state),
+            NodeExaminer(state, notes),
             WarningKeeper(state),
             PendingExplainer(state),
             self._placements,
+            StrayPodFinder(state, owners),
             PodTracker(state, owners, notes),
+            self._jobs,
             DrainWatcher(state, owners, notes),
             self._rollouts,
             self._config_maps,

@@ -1,7 +1,7 @@
 """The report's tables. Each shows its few worst rows, beside their figures for the period before."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from itertools import islice
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kubelapse.base.intervals import total_length
 from kubelapse.base.times import DAY, MINUTE, SECOND, format_duration, format_minutes, to_datetime
 from kubelapse.base.words import counted, listed, percent, shortened
+from kubelapse.history.figures.failed_jobs import FailedJob
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, standing_of
 from kubelapse.history.incidents.incident import Incident
@@ -20,7 +21,7 @@ from kubelapse.model.datasets.rollout import Outcome
 from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.families import DAEMONSET_FAMILY, SCALABLE_FAMILY, Family, family_of
 from kubelapse.model.tones import Tone
-from kubelapse.model.workload import distinct_names
+from kubelapse.model.workload import Workload, distinct_names
 
 UNKNOWN = "unknown"
 
@@ -75,6 +76,7 @@ class Sections:
         about = [
             *(summary.about for summary in self._now.summaries),
             *(rollout.workload for rollout in self._now.failed_rollouts),
+            *(self._now.failed_jobs or ()),
             *(workload for incident in self._now.incidents for workload in incident.values.affected),
         ]
         self._names = distinct_names(about, len(review.clusters) > 1)
@@ -89,6 +91,8 @@ class Sections:
                 DAEMONSET_FAMILY, "Agents' coverage", "lacked a pod", ("Node-time lacking", "Covered")
             )
             yield from (self._rollouts(), self._autoscalers())
+        if self._now.failed_jobs is not None:
+            yield self._jobs(self._now.failed_jobs)
 
     def _section(
         self, title: str, lead: str, titles: tuple[str, str], lines: Iterable[Line], count: int
@@ -239,6 +243,25 @@ class Sections:
         lead = f"{self._now.rollouts_begun:,} began. {lead} "
         lead += self._compared(lambda period: len(period.failed_rollouts))
         return self._section("Rollouts that failed", lead, ("", "Outcome"), lines, len(failed))
+
+    def _jobs(self, found: Mapping[Workload, FailedJob]) -> Section:
+        earlier = self._before.failed_jobs if self._review.can_compare else None
+
+        def figure(job: FailedJob | None) -> str:
+            return f"{job.failed:,} of {counted(job.finished, 'run')} failed" if job else "no trouble"
+
+        lines = (
+            Line(
+                self._names[workload],
+                shortened(job.why, 200),
+                figure(job),
+                UNKNOWN if earlier is None else figure(earlier.get(workload)),
+            )
+            for workload, job in found.items()
+        )
+        lead = f"{len(found):,} did." if found else self._none("None did")
+        lead += f" Before: {UNKNOWN if earlier is None else format(len(earlier), ',')}."
+        return self._section("Jobs that failed or were late", lead, ("", "Runs"), lines, len(found))
 
     def _autoscalers(self) -> Section:
         ranked = sorted(

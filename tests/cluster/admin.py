@@ -11,6 +11,7 @@ POLICIES_ARE_BETA = VERSION.startswith("1.29.")
 POLICY_API = "admissionregistration.k8s.io/" + ("v1beta1" if POLICIES_ARE_BETA else "v1")
 _ROOTS = {
     "/apis/apps/v1": "daemonsets deployments statefulsets replicasets controllerrevisions",
+    "/apis/batch/v1": "jobs cronjobs",
     "/apis/policy/v1": "poddisruptionbudgets",
     "/apis/storage.k8s.io/v1": "storageclasses",
     "/apis/scheduling.k8s.io/v1": "priorityclasses",

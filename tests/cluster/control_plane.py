@@ -17,7 +17,8 @@ from tests.waiting import free_port, wait_for
 
 CONTROLLERS = (
     "daemonset,deployment,replicaset,statefulset,replicationcontroller,garbagecollector,"
-    "horizontalpodautoscaling,clusterrole-aggregation,resourcequota,persistentvolume-binder,ephemeral-volume"
+    "horizontalpodautoscaling,clusterrole-aggregation,resourcequota,persistentvolume-binder,ephemeral-volume,"
+    "job,cronjob,ttl-after-finished"
 )
 # Users with no permissions until a test grants some.
 SPARE_USERS = [f"user-{number}" for number in range(40)]
@@ -93,7 +94,14 @@ class ControlPlane:
             for resource in custom:
                 with suppress(ApiError):
                     admin.delete(resource, namespace)
-            for resource in ("horizontalpodautoscalers", *KINDS, "controllerrevisions", "events"):
+            for resource in (
+                "horizontalpodautoscalers",
+                *KINDS,
+                "cronjobs",
+                "jobs",
+                "controllerrevisions",
+                "events",
+            ):
                 admin.delete(resource, namespace, propagationPolicy="Background")
             for resource in ("pods", "persistentvolumeclaims", "configmaps"):
                 wait_for(partial(self._remove_all, resource, namespace))

@@ -90,7 +90,7 @@ class Kubelet:
             return
         if metadata.get("deletionTimestamp"):
             self._admin.delete(*where, gracePeriodSeconds=0, preconditions={"uid": uid})
-        elif pod["status"].get("phase") != "Failed":
+        elif pod["status"].get("phase") not in ("Failed", "Succeeded"):
             now = wall_clock()
             if uid not in self._scripts or self._scripts[uid].failure != failure:
                 self._scripts[uid] = _new_script(pod, failure, now, self._speed)

@@ -98,6 +98,30 @@ def add_workload(
     )
 
 
+def job_spec(name, pod=None, **spec):
+    own = {"containers": containers("app:1"), "restartPolicy": "Never"} | (pod or {})
+    return {"template": {"metadata": {"labels": {"app": name}}, "spec": own}, "backoffLimit": 0} | spec
+
+
+def add_job(admin, namespace, name, **spec):
+    return admin.create(
+        "jobs", {"metadata": {"name": name, "namespace": namespace}, "spec": job_spec(name, **spec)}
+    )
+
+
+def add_cron_job(admin, namespace, name, schedule, job=None, **spec):
+    metadata = {"name": name, "namespace": namespace, "labels": {"app": name}}
+    spec = {"schedule": schedule, "jobTemplate": {"spec": job_spec(name, **job or {})}} | spec
+    return admin.create("cronjobs", {"metadata": metadata, "spec": spec})
+
+
+def add_pod(admin, namespace, name, node, **metadata):
+    metadata = {"name": name, "namespace": namespace, "labels": {"app": name}} | metadata
+    return admin.create(
+        "pods", {"metadata": metadata, "spec": {"nodeName": node, "containers": containers("app:1")}}
+    )
+
+
 def set_pod_spec(admin, resource, namespace, name, **spec):
     return admin.patch(resource, namespace, name, {"spec": {"template": {"spec": spec}}})
 

@@ -78,3 +78,10 @@ def warn(admin, pod, reason, message):
         "lastTimestamp": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
     }
     return admin.create("events", event)["metadata"]["name"]
+
+
+def ended(code=0, reason=None):
+    """Of a pod that is not restarted."""
+    exit = {"reason": reason or ("Error" if code else "Completed"), "exitCode": code, "message": SECRET}
+    status = container({"terminated": exit}) | {"restartCount": 0}
+    return {"phase": "Failed" if code else "Succeeded", "containerStatuses": [status]}

@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import urllib3
 import yaml
@@ -6,6 +7,9 @@ import yaml
 from tests.cluster import objects
 from tests.tools import debian_program, installed_programs
 from tests.waiting import free_port, wait_for
+
+_PAGE = (Path(__file__).parents[2] / "docs" / "prometheus.md").read_text()
+ANNOTATION = _PAGE.split("```promql")[1].split("```")[0].strip()
 
 
 def test_a_real_prometheus_scrapes_collect_and_sees_nothing_that_is_not_observed(bare, proxy, product):
@@ -49,6 +53,7 @@ def test_a_real_prometheus_scrapes_collect_and_sees_nothing_that_is_not_observed
         'kube_deployment_spec_replicas{deployment="web"}': "3",
         'kube_statefulset_replicas{statefulset="db"}': "0",
         "kubelapse_cluster_observed": "1",
+        ANNOTATION.replace("$namespace", namespace): "1",
     }
     wait_for(
         lambda: (

@@ -15,7 +15,7 @@ from kubelapse.history.workloads.daemonsets import misscheduled_while_stale
 from kubelapse.history.workloads.least_settled import node_lanes
 from kubelapse.history.workloads.rollouts import Rollout, rollouts_during
 from kubelapse.history.workloads.why import explain
-from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.datasets.placement import PLACEMENTS, SHOWN_ORDER
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -34,7 +34,7 @@ def parts(view: View, workload: Workload) -> Iterator[Markup]:
     found = explain(view.reader, workload, view.moment)
     status = details.status_of(view, workload)
     facts: dict[str, object] = {}
-    if values := found.reported:
+    if isinstance(values := found.reported, DaemonSetValues):
         facts = {
             "Images": running_images(values.images, found.images),
             "Updates": values.updateStrategy,

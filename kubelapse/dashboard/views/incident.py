@@ -79,7 +79,9 @@ def _impact(view: View, found: Postmortem) -> Markup:
         found.impact,
         markup.table(("Name", "#Capacity", "#Lowest ready", "#Short for", "#Down for"), rows),
         pages,
-        if_none="It lists no workload",
+        if_none="Jobs and single pods have no capacity figures"
+        if values.affected
+        else "It lists no workload",
         aside=f"{size}, while it lasted",
         download=Selection(SUMMARY, incident=found.incident.id),
     )

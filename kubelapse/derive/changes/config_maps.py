@@ -15,11 +15,11 @@ from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners
 from kubelapse.model.datasets.config_change import CONFIG_CHANGES, ConfigChange
 from kubelapse.model.datasets.scale import UNKNOWN_WRITER
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 from kubelapse.model.rows import Row
 
 _MOST_KEYS = 50
@@ -28,7 +28,7 @@ _WITH_TEMPLATES: tuple[Resource, ...] = (DAEMONSET_RESOURCE, *BUILT_IN_KINDS)
 
 # By key, a digest of its value under the collector's own key.
 Digests = dict[str, str]
-Users = Mapping[str, list[tuple[Resource, Record[WorkloadValues]]]]
+Users = Mapping[str, list[tuple[Resource, Record[ReplicatedValues]]]]
 
 
 class DatedChange(NamedTuple):
@@ -43,7 +43,7 @@ RECENT_CONFIG_CHANGES: Resource[tuple[DatedChange, ...]] = Resource("recent conf
 class ConfigMapTracker:
     """ConfigMaps are named NAMESPACE/NAME here, so one that is replaced during a gap has simply changed."""
 
-    reads = datasets_of(CONFIG_MAPS, *WORKLOAD_DATASETS) | {CLOCK}
+    reads = datasets_of(CONFIG_MAPS, *REPLICATED_DATASETS) | {CLOCK}
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class ConfigMapTracker:
         self._found += self._compare(changes)
         if self._found and (CLOCK in changes.by_dataset):
             writes += self._write_for_users()
-        for change in (change for dataset in WORKLOAD_DATASETS for change in changes.of(dataset)):
+        for change in (change for dataset in REPLICATED_DATASETS for change in changes.of(dataset)):
             if self._recent and not change.after:
                 name = str(self._state.workload(change.resource, change.record))
                 writes += [Remove(RECENT_CONFIG_CHANGES, name)] if self._recent.pop(name, None) else []

@@ -3,14 +3,14 @@
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import Outcome, RolloutValues
 from kubelapse.model.datasets.scale import ScaleValues
-from kubelapse.model.replicas import WorkloadValues, updated_replicas
+from kubelapse.model.replicas import ReplicatedValues, updated_replicas
 
 
 def advance(
     kind: str,
     current: RolloutValues | None,
-    before: WorkloadValues | None,
-    after: WorkloadValues | None,
+    before: ReplicatedValues | None,
+    after: ReplicatedValues | None,
     now: int | None,
 ) -> tuple[RolloutValues | None, RolloutValues | None]:
     """What becomes of the current rollout, and a new one if it begins. `now` is None just after a gap."""
@@ -46,7 +46,11 @@ def advance(
 
 
 def _judged(
-    kind: str, rollout: RolloutValues, before: WorkloadValues | None, values: WorkloadValues, now: int | None
+    kind: str,
+    rollout: RolloutValues,
+    before: ReplicatedValues | None,
+    values: ReplicatedValues,
+    now: int | None,
 ) -> RolloutValues:
     if is_done(kind, values):
         return rollout._replace(outcome=Outcome.COMPLETE.value, ended=now)
@@ -61,18 +65,18 @@ def _judged(
     return rollout._replace(outcome=outcome.value)
 
 
-def _timeout(values: WorkloadValues | None) -> tuple[str | None, ...]:
+def _timeout(values: ReplicatedValues | None) -> tuple[str | None, ...]:
     """What tells one missed progress deadline from another. Empty if it has missed none."""
     if isinstance(values, ScaleValues) and values.progressing == "False":
         return values.progressingReason, values.progressingMessage
     return ()
 
 
-def is_seen(values: WorkloadValues) -> bool:
+def is_seen(values: ReplicatedValues) -> bool:
     return (values.observedGeneration or 0) >= (values.generation or 0)
 
 
-def _has_old_pods(values: WorkloadValues) -> bool:
+def _has_old_pods(values: ReplicatedValues) -> bool:
     if (values.generation or 0) < 2:
         return False
     if isinstance(values, DaemonSetValues):
@@ -80,7 +84,7 @@ def _has_old_pods(values: WorkloadValues) -> bool:
     return updated_replicas(values) < (values.statusReplicas or 0) - (values.partition or 0)
 
 
-def is_done(kind: str, values: WorkloadValues) -> bool:
+def is_done(kind: str, values: ReplicatedValues) -> bool:
     """Whether the rollout has finished, by the same test as `kubectl rollout status`."""
     if not is_seen(values):
         return False

@@ -18,7 +18,7 @@ from kubelapse.model.datasets.rollout import Outcome, RolloutValues, TemplateCha
 from kubelapse.model.pipeline.changes import Remove
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 
 # Where each kind of workload keeps its templates.
 _KEPT_IN: dict[Resource, Resource[PastTemplate]] = {
@@ -40,9 +40,9 @@ class Reconstruction:
     def __init__(self, state: ClusterView) -> None:
         self._state = state
         # By uid, the kinds of the workloads whose earlier rollouts are still to be worked out.
-        self.waiting: dict[str, Resource[WorkloadValues]] = {}
+        self.waiting: dict[str, Resource[ReplicatedValues]] = {}
 
-    def take(self) -> Iterator[tuple[Resource, Record[WorkloadValues], Rollouts]]:
+    def take(self) -> Iterator[tuple[Resource, Record[ReplicatedValues], Rollouts]]:
         state, by_owner = self._state, defaultdict(list)
         for templates in set(_KEPT_IN.values()) if self.waiting else ():
             for record in state.records(templates).values():
@@ -62,7 +62,7 @@ class Reconstruction:
             if all(self._state.has_answered(kind, record.namespace) for kind in _KEPT_IN)
         ]
 
-    def _rollouts(self, workload: Record[WorkloadValues], templates: Sequence[PastTemplate]) -> Rollouts:
+    def _rollouts(self, workload: Record[ReplicatedValues], templates: Sequence[PastTemplate]) -> Rollouts:
         by_number = {number: past for past in templates for number in past.numbers}
         numbers, found, reached = sorted(by_number), {}, 0
         for number in numbers:
@@ -78,7 +78,7 @@ class Reconstruction:
         return found
 
     def _with_writers(
-        self, latest: RolloutValues, before: PastTemplate, workload: Record[WorkloadValues]
+        self, latest: RolloutValues, before: PastTemplate, workload: Record[ReplicatedValues]
     ) -> RolloutValues:
         """The workload itself still says who wrote the fields of its latest rollout."""
         template = template_of(workload)

@@ -19,11 +19,11 @@ from kubelapse.derive.notes import Notes
 from kubelapse.kube.objects.release_marks import Marks
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 from kubelapse.model.rows import Row
 
 _KINDS = ("DaemonSet", "Deployment", "StatefulSet")
@@ -38,7 +38,7 @@ class CurrentRollout(NamedTuple):
     is_rollback: bool
     started: int | None
 
-    def attempt(self, values: WorkloadValues) -> int:
+    def attempt(self, values: ReplicatedValues) -> int:
         """Changes when the counters start over: with the template, and once the controller has seen it."""
         return self.generation if (values.observedGeneration or 0) >= self.generation else -self.generation
 
@@ -57,7 +57,7 @@ def current_rollout(state: ClusterView, uid: str) -> CurrentRollout | None:
 
 
 class RolloutTracker:
-    reads = datasets_of(*WORKLOAD_DATASETS, FAULTS) | {SYNCS, PAST_TEMPLATES, CLOCK}
+    reads = datasets_of(*REPLICATED_DATASETS, FAULTS) | {SYNCS, PAST_TEMPLATES, CLOCK}
 
     def __init__(
         self, state: ClusterView, templates: Templates, notes: Notes, stored: Iterable[Row[RolloutValues]]
@@ -73,7 +73,7 @@ class RolloutTracker:
         self._recent: dict[str, dict[str, RolloutValues]] = defaultdict(dict)
         alive = {
             uid
-            for dataset in WORKLOAD_DATASETS
+            for dataset in REPLICATED_DATASETS
             for resource in state.resources(dataset)
             for uid in state.records(resource)
         }
@@ -91,7 +91,7 @@ class RolloutTracker:
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         writes, self._unwritten = self._unwritten, []
-        for dataset in WORKLOAD_DATASETS:
+        for dataset in REPLICATED_DATASETS:
             for change in changes.of(dataset):
                 if change.resource.group == "apps" and change.resource.kind in _KINDS:
                     writes += self._follow(change)
@@ -124,7 +124,7 @@ class RolloutTracker:
             for put, marks, _ in due
         ]
 
-    def _follow(self, change: Change[WorkloadValues]) -> list[Write]:
+    def _follow(self, change: Change[ReplicatedValues]) -> list[Write]:
         resource, before, after, uid = change.resource, change.before, change.after, change.record.uid
         current, now, marks = self._current.pop(uid, None), self._state.now, marks_on(after)
         continued, begun = advance(
@@ -209,7 +209,7 @@ class RolloutTracker:
         recent = self._recent[workload] = dict([*others, (uid, rollout)][-_MOST_RECENT:])
         return Put(RECENT_ROLLOUTS, Record(workload, "", "", recent))
 
-    def _is_blocked(self, workload: Record[WorkloadValues], before: Record[RolloutValues] | None) -> bool:
+    def _is_blocked(self, workload: Record[ReplicatedValues], before: Record[RolloutValues] | None) -> bool:
         """Whether a DaemonSet's rollout waits for nodes. Until its nodes are known, it stays as it was."""
         if not isinstance(workload.values, DaemonSetValues):
             return False

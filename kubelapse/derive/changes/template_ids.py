@@ -12,13 +12,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from kubelapse.derive.changes.templates import Templates
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.observations import Changed, Listed, Observation
 from kubelapse.model.records import Record, Resource
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 
-_DATASETS = {dataset.name for dataset in WORKLOAD_DATASETS}
+_DATASETS = {dataset.name for dataset in REPLICATED_DATASETS}
 
 
 class SavedIds(Struct):
@@ -52,18 +52,18 @@ class TemplateIds:
         return observation
 
     def save(self) -> str:
-        kinds = (kind for dataset in WORKLOAD_DATASETS for kind in self._state.resources(dataset))
+        kinds = (kind for dataset in REPLICATED_DATASETS for kind in self._state.resources(dataset))
         alive = {uid for kind in kinds for uid in self._state.records(kind)}
         kept = {uid: ids for uid, ids in self._saved.kept.items() if uid in alive}
         return msgspec.json.encode(replace(self._saved, kept=kept)).decode()
 
     def _with_id(self, resource: Resource, record: Record[Any]) -> Record:
         values = record.values
-        if not (isinstance(values, WorkloadValues) and values.template):
+        if not (isinstance(values, ReplicatedValues) and values.template):
             return record
         new, kept = keyed(self._key, f"{record.uid} {values.template}"), self._saved.kept
         known = self._state.records(resource).get(record.uid)
-        if known and known.facts is None and isinstance(stored := known.values, WorkloadValues):
+        if known and known.facts is None and isinstance(stored := known.values, ReplicatedValues):
             is_same = stored.generation == values.generation or (
                 self.is_new_key and self._templates.seems_the_same(stored, record)
             )

@@ -11,10 +11,10 @@ from kubelapse.base.json_text import to_json
 from kubelapse.kube.objects.templates import TemplateFacts, compare, public_part
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import RolloutValues
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues
 
 _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -31,7 +31,7 @@ class Templates:
         return _decode(zlib.decompress(base64.b64decode(self._packed))) if self._packed else {}
 
     def with_changes(
-        self, rollout: RolloutValues, before: Record[WorkloadValues], after: Record[WorkloadValues]
+        self, rollout: RolloutValues, before: Record[ReplicatedValues], after: Record[ReplicatedValues]
     ) -> RolloutValues:
         old, new = template_of(before), template_of(after)
         earlier = old.json if old else self._saved.get(before.values.template or "")
@@ -40,7 +40,7 @@ class Templates:
         changes, writers = compare(bytes(earlier), new, is_whole=old is not None)
         return rollout._replace(changes=to_json(changes), changedBy=writers) if changes else rollout
 
-    def seems_the_same(self, stored: WorkloadValues, after: Record[WorkloadValues]) -> bool:
+    def seems_the_same(self, stored: ReplicatedValues, after: Record[ReplicatedValues]) -> bool:
         """By the parts that may be stored, and by whether its controller has begun to replace its pods."""
         if _has_outdated_pods(after.values) and not _has_outdated_pods(stored):
             return False
@@ -54,7 +54,9 @@ class Templates:
     def save(self, state: ClusterView) -> str | None:
         """None if it would be the same as what was saved before."""
         kept: dict[str, msgspec.Raw] = {}
-        for resource in (resource for dataset in WORKLOAD_DATASETS for resource in state.resources(dataset)):
+        for resource in (
+            resource for dataset in REPLICATED_DATASETS for resource in state.resources(dataset)
+        ):
             for record in state.records(resource).values():
                 digest = record.values.template or ""
                 if digest in self._saved:
@@ -74,13 +76,13 @@ def _pack(templates: dict[str, msgspec.Raw]) -> str:
     return base64.b64encode(zlib.compress(msgspec.json.encode(templates), 1)).decode()
 
 
-def template_of(record: Record[WorkloadValues]) -> TemplateFacts | None:
+def template_of(record: Record[ReplicatedValues]) -> TemplateFacts | None:
     template = getattr(record.facts, "template", None)
     # A ReplicaSet's facts have only a digest under that name.
     return template if isinstance(template, TemplateFacts) else None
 
 
-def _has_outdated_pods(values: WorkloadValues) -> bool:
+def _has_outdated_pods(values: ReplicatedValues) -> bool:
     if isinstance(values, DaemonSetValues):
         return values.updatedNumberScheduled < values.currentNumberScheduled
     return values.updatedReplicas is not None and values.updatedReplicas < (values.statusReplicas or 0)

@@ -9,7 +9,7 @@ from kubelapse.base.labels import selects
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.fields import Values
 from kubelapse.model.datasets.summary import Summary
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
 
@@ -20,7 +20,7 @@ def with_label_cells(
     """Each row with a cell for each key: the workload's last such label, else its namespace's."""
     tracks = {
         track.workload: track
-        for dataset in WORKLOAD_DATASETS
+        for dataset in REPLICATED_DATASETS
         for track, _ in RowHistory(reader, dataset, filter).tracks(("labels",), span, seldom_change=True)
     }
     for row in rows:

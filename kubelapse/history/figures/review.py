@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kubelapse.base.intervals import Interval
 from kubelapse.config.targets import Target
 from kubelapse.history.collecting import history_note, past_part
+from kubelapse.history.figures.failed_jobs import FailedJob, failed_jobs
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
 from kubelapse.history.figures.targets import judged, worst_first
 from kubelapse.history.figures.totals import Extra, Tallier, Totals
@@ -50,6 +51,7 @@ class Period(NamedTuple):
     attainments: list[Attainment]
     rollouts_begun: int
     failed_rollouts: list[FailedRollout]
+    failed_jobs: dict[Workload, FailedJob] | None
     observed: Observed
 
     @property
@@ -110,6 +112,7 @@ def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Ta
             for found in judged(target, reader.resolved(target.filter), tallies, filter.selector)
         ),
         *_rollouts(reader, filter, span, incidents),
+        failed_jobs(reader, filter, span),
         Observed(reader, ALL_INPUTS, filter, span),
     )
 

@@ -16,7 +16,7 @@ from kubelapse.history.incidents.incident import IncidentRow
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.summary import Summary
-from kubelapse.model.families import WORKLOAD_DATASETS, family_of
+from kubelapse.model.families import REPLICATED_DATASETS, family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -29,7 +29,7 @@ _GIB = 2**30
 def summaries(
     reader: Reader, filter: Filter, since: int | None, until: int | None, step: Cadence | None = None
 ) -> Iterator[Summary]:
-    histories = [RowHistory(reader, dataset, replace(filter, selector=())) for dataset in WORKLOAD_DATASETS]
+    histories = [RowHistory(reader, dataset, replace(filter, selector=())) for dataset in REPLICATED_DATASETS]
     rows = [history.rows(since, until) for history in histories]
     start, end = since, min(FOREVER if until is None else until, reader.now)
     if step:

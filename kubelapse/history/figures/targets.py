@@ -14,7 +14,7 @@ from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, shar
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.model.access import Access
 from kubelapse.model.datasets.listings import Attainment
-from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
 
@@ -55,7 +55,9 @@ class Targets:
             and (not filter.selector or any(selects(filter.selector, label) for label in labels))
         )
         longest = max((target.window for target in self.configured), default=1)
-        return Answer(ranked, Observed(reader, WORKLOAD_DATASETS, filter, Interval(moment - longest, moment)))
+        return Answer(
+            ranked, Observed(reader, REPLICATED_DATASETS, filter, Interval(moment - longest, moment))
+        )
 
     def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
         started, is_present = time.monotonic(), moment == reader.now

@@ -213,6 +213,9 @@ class Tallier:
             deletions = history.deletions(Interval(0, span.start)) if Extra.LIVES in self._extras else ()
             had_lived = {row.workload for row in deletions}
             for track, unseen in history.tracks(fields, span):
+                if track.workload.is_pod:
+                    # Its time before it first failed is not on record.
+                    continue
                 if track.workload in had_lived and track.times[0] > span.start:
                     track, unseen = (
                         Track(track.workload, [span.start, *track.times], [None, *track.states]),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubelapse.base.times import format_duration
 from kubelapse.base.words import counted, joined
-from kubelapse.model.replicas import WorkloadValues, counts
+from kubelapse.model.replicas import ReplicatedValues, counts
 from kubelapse.model.rows import Event, Row
 
 
@@ -43,7 +43,7 @@ class Waits(NamedTuple):
         return joined("; ", *parts)
 
 
-def scale_up_waits(rows: Iterable[Row[WorkloadValues]]) -> Waits:
+def scale_up_waits(rows: Iterable[Row[ReplicatedValues]]) -> Waits:
     """From each rise of one workload's wanted replicas until that many are available."""
     lengths, unfinished, unobserved = [], 0, 0
     # When each was asked for, and how many replicas end it.

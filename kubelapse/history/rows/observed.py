@@ -12,8 +12,10 @@ from kubelapse.base.times import FOREVER
 from kubelapse.base.words import joined, listed, percent
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
+from kubelapse.collectors.jobs import CRON_JOB_OBJECTS, JOB_OBJECTS
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
+from kubelapse.derive.stray_pods import STRAY_PODS
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS
@@ -22,13 +24,14 @@ from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset, Time
 from kubelapse.model.datasets.finding import FINDINGS
 from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.job import BATCH, JOBS
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
-from kubelapse.model.families import WORKLOAD_DATASETS, family_of
+from kubelapse.model.families import REPLICATED_DATASETS, WORKLOAD_DATASETS, family_of
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 from kubelapse.model.rows import Filter
 from kubelapse.store.decoding import Source
@@ -43,8 +46,9 @@ ALL_INPUTS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, COVERAGE, NODES, AUTOSCAL
 # Datasets with no observed intervals of their own, or with the same ones as another.
 _INPUTS: dict[Dataset, Sequence[Dataset]] = {
     INCIDENTS: ALL_INPUTS,
-    ROLLOUTS: WORKLOAD_DATASETS,
-    CONFIG_CHANGES: WORKLOAD_DATASETS,
+    ROLLOUTS: REPLICATED_DATASETS,
+    CONFIG_CHANGES: REPLICATED_DATASETS,
+    JOBS: [BATCH],
     PLACEMENTS: [COVERAGE],
     FINDINGS: [COVERAGE, PODS],
 }
@@ -52,6 +56,7 @@ _INPUTS: dict[Dataset, Sequence[Dataset]] = {
 _NEEDS: dict[Dataset, tuple[str, Sequence[Resource]]] = {
     DAEMONSETS: (str(DAEMONSET_RESOURCE), [DAEMONSET_RESOURCE]),
     SCALES: ("scalable workloads", []),
+    BATCH: ("Jobs and CronJobs", [JOB_OBJECTS, CRON_JOB_OBJECTS]),
     COVERAGE: (PLACEMENT_INPUTS, [DAEMONSET_RESOURCE, POD_OBJECTS, NODE_OBJECTS]),
     PODS: ("pods", [POD_OBJECTS]),
     NODES: (str(NODE_OBJECTS), [NODE_OBJECTS]),
@@ -207,26 +212,43 @@ class Observed:
                 if not workload or resource.workload(workload.namespace, workload.name) == workload
             ]
             sources.sort(key=lambda source: source.resource.kind != "StatefulSet")
-        if dataset is not SCALES:
+        if dataset not in (SCALES, BATCH):
             own = [
                 pair for pair in refusals if any(_is_same(pair[0].resource, resource) for resource in needed)
             ]
             yield from self._of_resource(cluster, name, next(iter(sources), None), own)
             return
-        resources = {source.resource for source in sources}
-        resources |= {scope.resource for scope, _ in refusals if scope.resource.dataset == SCALES.name}
+        # Pods of no workload are on record only while one fails.
+        resources = {
+            source.resource for source in sources if source.resource != STRAY_PODS or self._filter.workload
+        }
+        resources |= {
+            scope.resource._replace(dataset=dataset.name)
+            for scope, _ in refusals
+            if scope.resource.dataset == dataset.name or scope.resource in needed
+        }
         if workload := self._filter.workload:
             resources = {
                 resource
                 for resource in resources
                 if (resource.group, resource.kind) == (workload.apiGroup, workload.kind)
             }
-        if not resources:
+        if not resources and not (dataset is BATCH and self._has_others):
             yield from self._of_resource(cluster, name, None, [])
         for resource in sorted(resources):
             source = next((source for source in sources if source.resource == resource), None)
-            own = [pair for pair in refusals if _is_same(pair[0].resource, resource)]
+            # A CronJob is known by its Jobs.
+            own = [
+                pair
+                for pair in refusals
+                if _is_same(pair[0].resource, resource) or (needed and pair[0].resource == JOB_OBJECTS)
+            ]
             yield from self._of_resource(cluster, str(resource), source, own)
+
+    @property
+    def _has_others(self) -> bool:
+        """Whether the answer is about more than Jobs. Time before they were recorded is then no gap in it."""
+        return not self._filter.workload and self._datasets != [BATCH]
 
     def _unknown_namespaces(self, cluster: str) -> Iterator[ObservedResource]:
         """The last known labels also hold for earlier times, so only the time after them is a gap."""
@@ -264,7 +286,7 @@ class Observed:
 
         wanted = ("*",) if not self._namespaces or name == str(NODE_OBJECTS) else self._namespaces
         gaps = united(chain.from_iterable(self._gaps(source, intervals, pattern) for pattern in wanted), span)
-        if gaps and source and not (refusals or self._filter.workload) and not _is_built_in(source.resource):
+        if gaps and source and not refusals and self._has_others and not _is_built_in(source.resource):
             # Before a custom kind is installed, and after it is removed, there is nothing to observe.
             if not (served := self._time_served(source)):
                 return

@@ -70,6 +70,10 @@ class RowHistory(Generic[StoredV]):
             )
         self._namespaces = self._object_filter.namespaces
 
+    @property
+    def is_of_one_workload(self) -> bool:
+        return self._filter.workload is not None
+
     def rows(
         self, since: int | None, until: int | None, step: Cadence | None = None
     ) -> Iterator[Row[StoredV]]:

@@ -11,7 +11,7 @@ from kubelapse.base.times import MINUTE, format_duration
 from kubelapse.base.words import counted, joined, listed, shortened
 from kubelapse.history.story import wording
 from kubelapse.model.datasets.listings import TimelineEntry
-from kubelapse.model.replicas import WorkloadValues, counts
+from kubelapse.model.replicas import ReplicatedValues, counts
 from kubelapse.model.workload import Workload
 
 # What is this far apart is told apart.
@@ -29,6 +29,7 @@ class Topic(StrEnum):
     CHANGE = "change"
     ROLLOUT = "rollout"
     SCALING = "scaling"
+    RUN = "run"
     PODS = "pods"
     COUNTS = "counts"
     INCIDENT = "incident"
@@ -50,7 +51,7 @@ class Happening(NamedTuple):
     shared: str = ""
     end: int | None = None
     # Of scalings and counts: the values before and after.
-    states: tuple[WorkloadValues, ...] = ()
+    states: tuple[ReplicatedValues, ...] = ()
     # Of pods: what is counted, which one this is, where it ran, and whether it outlasted the range.
     noun: str = ""
     member: str = ""
@@ -124,7 +125,7 @@ def _of_one(group: Group) -> Iterator[TimelineEntry]:
         yield _entry(group, about, subject, _repeated(group))
 
 
-def _dips(states: Sequence[WorkloadValues]) -> str:
+def _dips(states: Sequence[ReplicatedValues]) -> str:
     known = filter(None, map(counts, states))
     falls = [
         after.working < min(before.working, after.wanted)

@@ -12,7 +12,7 @@ from kubelapse.base.words import joined, listed
 from kubelapse.history.incidents.incident import IncidentRow, length_in_words
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
-from kubelapse.history.story import wording
+from kubelapse.history.story import runs, wording
 from kubelapse.history.story.folding import Happening, Topic
 from kubelapse.history.workloads.scaling import target_of
 from kubelapse.incidents.wording import words_for
@@ -21,11 +21,12 @@ from kubelapse.model.causes.sentences import AUTOSCALER_WRITER, describe_reading
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, AutoscalerValues, Scaling
 from kubelapse.model.datasets.config_change import ConfigChange
 from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues
+from kubelapse.model.datasets.job import BatchValues, RunValues
 from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.datasets.placement import CoverageValues
 from kubelapse.model.datasets.rollout import Outcome, RolloutValues
 from kubelapse.model.datasets.scale import UNKNOWN_WRITER, ScaleValues
-from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.replicas import ReplicatedValues, WorkloadValues
 from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -83,8 +84,12 @@ def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening
     def happening(text: str, shared: str = "") -> Happening:
         return Happening(row.time, row.workload, topic, text + late, shared=(shared or text) + late)
 
+    if isinstance(values, BatchValues):
+        yield from runs.of_outcome(before, values, row, late, tells_runs=history.is_of_one_workload)
     if isinstance(values, RolloutValues):
         yield from _of_rollout(before, values, row)
+    elif isinstance(values, RunValues):
+        yield from runs.of_run(before, values, row)
     elif isinstance(values, ConfigChange):
         text = describe_config_change(values) + (_IN_A_GAP if values.seenLate else "")
         yield Happening(
@@ -106,11 +111,15 @@ def _of_row(history: RowHistory, before: object, row: Row) -> Iterator[Happening
             yield happening(wording.first_sight(values), FIRST_SEEN)
     elif isinstance(before, NodeValues) and isinstance(values, NodeValues):
         yield from (happening(text, shared) for text, shared in wording.node_changes(before, values))
-    elif isinstance(before, WorkloadValues) and isinstance(values, WorkloadValues):
+    elif isinstance(before, ReplicatedValues) and isinstance(values, ReplicatedValues):
         yield from _of_workload(before, values, row, late)
+    elif isinstance(before, BatchValues) and isinstance(values, BatchValues):
+        yield from map(happening, wording.job_changes(before, values))
 
 
-def _of_workload(before: WorkloadValues, after: WorkloadValues, row: Row, late: str) -> Iterator[Happening]:
+def _of_workload(
+    before: ReplicatedValues, after: ReplicatedValues, row: Row, late: str
+) -> Iterator[Happening]:
     time, about, states = row.time, row.workload, (before, after)
     if text := wording.template_change(before, after):
         yield Happening(time, about, Topic.CHANGE, text + late, _TEMPLATE, "got a new template")

@@ -22,6 +22,7 @@ from kubelapse.history.workloads.rollout_outcomes import RolloutRow, in_hindsigh
 from kubelapse.history.workloads.rollouts import earlier_rollouts
 from kubelapse.model.datasets.config_change import CONFIG_CHANGES
 from kubelapse.model.datasets.fields import Dataset
+from kubelapse.model.datasets.job import JOBS
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS, PlacementState
@@ -36,7 +37,7 @@ from kubelapse.store.reader import Reader
 INPUTS: tuple[Dataset, ...] = (*ALL_INPUTS, PODS)
 _OF_WORKLOADS: tuple[Dataset, ...] = (*WORKLOAD_DATASETS, ROLLOUTS, CONFIG_CHANGES)
 # Among unrelated workloads, scalings, rollouts and counts at the same time have nothing in common.
-_ALWAYS_ACROSS = (Topic.NODE, Topic.CONFIG, Topic.CHANGE, Topic.PODS)
+_ALWAYS_ACROSS = (Topic.NODE, Topic.CONFIG, Topic.CHANGE, Topic.RUN, Topic.PODS)
 _ALL_ACROSS = tuple(Topic)
 _NEVER_CUT = (Topic.ROLLOUT, Topic.CONFIG, Topic.INCIDENT, Topic.GAP)
 _ROWS_AT_ONCE, _MOST_PAGES = 200, 5
@@ -48,7 +49,9 @@ _FEWEST_READ, _READ_FOR_A_POD, _MOST_READ = 400, 15, 4000
 def timeline_of(reader: Reader, filter: Filter, span: Interval, most_rows: int = 0) -> Answer[TimelineEntry]:
     """Oldest first. It reads only the last `most_rows` changes of a workload or node."""
     span = past_part(reader, span)
-    busiest: Sequence[Dataset] = (PLACEMENTS, *WORKLOAD_DATASETS) if filter.node is None else (PLACEMENTS,)
+    busiest: Sequence[Dataset] = (
+        (PLACEMENTS, JOBS, *WORKLOAD_DATASETS) if filter.node is None else (PLACEMENTS,)
+    )
     cut = span.start
     for dataset in busiest if most_rows else ():
         latest = RowHistory(reader, dataset, filter).latest_changes(cut, span.end, most_rows)
@@ -177,7 +180,9 @@ def _failures(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happen
 def _of_workloads(reader: Reader, filter: Filter, span: Interval, cut: int = 0) -> list[Happening]:
     recent = Interval(max(span.start, cut), span.end)
     earlier = happenings.of_earlier_rollouts(earlier_rollouts(reader, filter, span), span)
-    return [*earlier, *_changes(reader, _OF_WORKLOADS, filter, span, cut), *_failures(reader, filter, recent)]
+    # Among many workloads, each run of each CronJob would drown all else.
+    datasets = (*_OF_WORKLOADS, JOBS) if filter.workload else _OF_WORKLOADS
+    return [*earlier, *_changes(reader, datasets, filter, span, cut), *_failures(reader, filter, recent)]
 
 
 def _of_node(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:

@@ -11,10 +11,11 @@ from kubelapse.model.datasets.autoscaler import AutoscalerValues
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.fields import Values
+from kubelapse.model.datasets.job import BatchValues
 from kubelapse.model.datasets.node import NodeValues
 from kubelapse.model.datasets.placement import CoverageValues, PlacementValues
 from kubelapse.model.datasets.scale import UNKNOWN_WRITER, ScaleValues
-from kubelapse.model.replicas import WorkloadValues, counts
+from kubelapse.model.replicas import ReplicatedValues, counts
 from kubelapse.model.rows import Event, Row
 
 _COUNTED = {
@@ -33,7 +34,7 @@ _FIELDS = {dataset.values_type: dataset.fields for dataset in DATASETS.values()}
 _FOLLOWERS = (
     *("generation", "observedGeneration", "collisionCount", "numberUnavailable"),
     *("currentReplicas", "desiredReplicas", "metrics"),
-    *("cpuRequest", "memoryRequest", "cordoned", "kubeletVersion"),
+    *("cpuRequest", "memoryRequest", "cordoned", "kubeletVersion", "since", "lastSuccess"),
 )
 
 
@@ -42,12 +43,14 @@ def difference(before: object, after: object, rollout: str = "") -> str:
     match before, after:
         case NodeValues() as old_node, NodeValues() as node:
             return "; ".join(text for text, _ in node_changes(old_node, node))
+        case BatchValues() as old_job, BatchValues() as job:
+            return "; ".join((*job_changes(old_job, job), *_of_fields(old_job, job, ("outcome", "late"))))
         case CoverageValues(lost=was_lost), CoverageValues(lost=lost) if lost > was_lost:
             return f"{counted(lost - was_lost, 'node')} lost the pod"
         case AutoscalerValues() as old_scaler, AutoscalerValues() as scaler:
             bounds = _of_fields(old_scaler, scaler, _AUTOSCALER_FIELDS)
             return "; ".join((*bounds, *_gained_and_lost("label", _labels(old_scaler), _labels(scaler))))
-    if isinstance(before, WorkloadValues) and isinstance(after, WorkloadValues):
+    if isinstance(before, ReplicatedValues) and isinstance(after, ReplicatedValues):
         template = rollout or template_change(before, after)
         asked = template, scaling(before, after), *setting_changes(before, after)
         return joined("; ", *asked, counter_changes([before, after]))
@@ -83,16 +86,30 @@ def placement(values: PlacementValues) -> str:
     return joined(": ", values.shown_state, values.reason, values.detail)
 
 
-def template_change(before: WorkloadValues, after: WorkloadValues) -> str:
+def template_change(before: ReplicatedValues, after: ReplicatedValues) -> str:
     if before.images == after.images or not after.images:
         return "new template" if before.template != after.template else ""
     old, new = (set(names_from_json(values.images)) for values in (before, after))
-    if not new - old:
-        return "new template"
+    return _new_images(old, new) if new - old else "new template"
+
+
+def job_changes(before: BatchValues, after: BatchValues) -> Iterator[str]:
+    """What someone changed."""
+    if before.suspend != after.suspend:
+        yield "suspended" if after.suspend else "resumed"
+    old, new = (set(names_from_json(values.images)) for values in (before, after))
+    if new - old:
+        yield _new_images(old, new)
+    yield from _of_fields(
+        before, after, ("schedule", "timeZone", "concurrencyPolicy", "startingDeadlineSeconds")
+    )
+
+
+def _new_images(old: set[str], new: set[str]) -> str:
     return f"new image {listed(new - old)}" + (f" (was {listed(old - new)})" if old - new else "")
 
 
-def scaling(before: WorkloadValues, after: WorkloadValues) -> str:
+def scaling(before: ReplicatedValues, after: ReplicatedValues) -> str:
     if not (isinstance(before, ScaleValues) and isinstance(after, ScaleValues)):
         return ""
     if before.specReplicas in (None, after.specReplicas) or after.specReplicas is None:
@@ -101,7 +118,7 @@ def scaling(before: WorkloadValues, after: WorkloadValues) -> str:
     return f"scaled from {before.specReplicas:,} to {after.specReplicas:,}{writer}"
 
 
-def setting_changes(before: WorkloadValues, after: WorkloadValues) -> Iterator[str]:
+def setting_changes(before: ReplicatedValues, after: ReplicatedValues) -> Iterator[str]:
     """What else someone changed, and new errors."""
     if isinstance(before, ScaleValues) and isinstance(after, ScaleValues):
         if bool(before.paused) != bool(after.paused):
@@ -121,7 +138,7 @@ def setting_changes(before: WorkloadValues, after: WorkloadValues) -> Iterator[s
     yield from _gained_and_lost("label", set(old.values()), set(new.values()))
 
 
-def counter_changes(states: Sequence[WorkloadValues]) -> str:
+def counter_changes(states: Sequence[ReplicatedValues]) -> str:
     """Each counter from the first state to the last, by way of any dip or peak: `available 5 → 0 → 5`."""
     fields, said = _FIELDS[type(states[0])], []
     # Counters that only follow the wanted number go without saying.
@@ -135,7 +152,7 @@ def counter_changes(states: Sequence[WorkloadValues]) -> str:
     return "; ".join(said)
 
 
-def count_story(states: Sequence[WorkloadValues]) -> str:
+def count_story(states: Sequence[ReplicatedValues]) -> str:
     """Like `counter_changes`, as a sentence and for the counts that say whether it worked."""
     known = list(filter(None, map(counts, states)))
     if isinstance(last := states[-1], DaemonSetValues):
@@ -196,6 +213,9 @@ def node_changes(before: NodeValues, after: NodeValues) -> Iterator[tuple[str, s
     if before.ready != after.ready:
         text = "became ready" if after.ready else "stopped being ready"
         yield text + (f" ({after.readyReason})" if after.readyReason else ""), text
+    if before.pressure != after.pressure:
+        text = f"came under {after.pressure}" if after.pressure else f"was no longer under {before.pressure}"
+        yield text, text
     if after.terminating and not before.terminating:
         yield "began terminating", "began terminating"
     if before.cordoned is not None and before.cordoned != after.cordoned:
@@ -220,7 +240,7 @@ def _gained_and_lost(noun: str, old: set[str], new: set[str]) -> Iterator[str]:
             yield f"{verb} {noun} {listed(items, 2)}"
 
 
-def _labels(values: WorkloadValues | NodeValues | AutoscalerValues) -> set[str]:
+def _labels(values: ReplicatedValues | NodeValues | AutoscalerValues) -> set[str]:
     return {f"{key}={value}" for key, value in labels_from_json(values.labels).items()}
 
 

@@ -14,6 +14,7 @@ from kubelapse.history.tables.selection import Selection
 from kubelapse.incidents.wording import words_for
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.job import JOBS
 from kubelapse.model.datasets.listings import TARGETS
 from kubelapse.model.datasets.pod import PODS, pod_name
 from kubelapse.model.rows import Event, Row
@@ -83,7 +84,7 @@ def _lines(reader: Reader, selection: Selection, targets: Targets) -> Iterator[C
 
 
 def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
-    getters = _IDENTITY | {"name": lambda row: pod_name(row.uid)} if dataset is PODS else _IDENTITY
+    getters = _IDENTITY | {"name": lambda row: pod_name(row.uid)} if dataset in (PODS, JOBS) else _IDENTITY
     parts = [getters[name] for name in dataset.identity]
     unknown = (None,) * len(dataset.public_fields)
     public = (

@@ -28,7 +28,7 @@ _MOST_NAMES = 2000
 _MOST_ASKED_FOR = 100
 _JUDGED: tuple[Dataset[WorkloadValues | CoverageValues], ...] = (*WORKLOAD_DATASETS, COVERAGE)
 # They change no state, and a Deployment's message names its ReplicaSet, so each would be a group of its own.
-_MESSAGES = ("progressingMessage", "replicaFailureMessage")
+_MESSAGES = ("progressingMessage", "replicaFailureMessage", "detail", "lateDetail")
 
 
 class Census(NamedTuple):

@@ -10,6 +10,7 @@ from kubelapse.base.times import SECOND, format_time, to_datetime
 from kubelapse.base.words import joined, listed
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.workloads.restarts import restarts_in_words
+from kubelapse.history.workloads.runs import Run
 from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.conditions import ConditionState
 from kubelapse.model.datasets.placement import CoverageValues, PlacementState, PlacementValues
@@ -17,7 +18,7 @@ from kubelapse.model.datasets.pod import PodState, PodValues
 from kubelapse.model.datasets.scale import ScaleValues
 from kubelapse.model.families import family_of
 from kubelapse.model.records import Resource, Scope
-from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
+from kubelapse.model.replicas import ReplicatedValues, WorkloadValues, counts, updated_replicas
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -134,6 +135,8 @@ class Explanation(NamedTuple):
     members: Sequence[Member] = ()
     # Why absent replicas get no pod, if that is known. A pod may stand in for one for a moment.
     refusal: PodValues | None = None
+    # Of a Job or CronJob: the last few, newest first.
+    runs: Sequence[Run] = ()
 
     @property
     def groups(self) -> list[Group]:
@@ -196,7 +199,7 @@ def missing_benefits(reader: Reader, workload: Workload, benefits: Mapping[Resou
             yield f"Not permitted to list {resource}, so it is not always known {benefit}."
 
 
-def why_held(values: WorkloadValues) -> str:
+def why_held(values: ReplicatedValues) -> str:
     """Why its rollout does not go on by itself, if it does not."""
     if updated_replicas(values) >= (replicas.wanted if (replicas := counts(values)) else 0):
         return ""

@@ -5,13 +5,15 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from kubelapse.base.words import counted, shortened
+from kubelapse.base.words import counted, joined, shortened
+from kubelapse.model.causes.jobs import why_failed
 from kubelapse.model.causes.restarts import REPEATED
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.finding import FindingValues
+from kubelapse.model.datasets.job import BatchValues, RunState
 from kubelapse.model.datasets.placement import COUNTERS, CoverageValues, disagreements
 from kubelapse.model.datasets.scale import ScaleValues
-from kubelapse.model.replicas import Counts, WorkloadValues, counts
+from kubelapse.model.replicas import Counts, ReplicatedValues, WorkloadValues, counts
 from kubelapse.model.rows import Row
 
 
@@ -19,22 +21,26 @@ class State(StrEnum):
     """A workload's health in one word, from worst to best."""
 
     DOWN = "down"
+    FAILED = "failed"
     DEGRADED = "degraded"
+    LATE = "late"
     ERROR = "error"
     UNOBSERVED = "unobserved"
-    # A custom resource of which neither its counters nor its pods tell.
+    # A custom resource of which neither its counters nor its pods tell, or a run whose end was not seen.
     UNKNOWN = "unknown"
     RESTARTING = "restarting"
     UNCOVERED = "uncovered"
     STALE = "stale"
     MISSCHEDULED = "misscheduled"
+    WAITING = "waiting"
     UPDATING = "updating"
+    RUNNING = "running"
     IDLE = "idle"
     OK = "ok"
 
 
 RANK = {state: rank for rank, state in enumerate(State)}
-UNTROUBLED = (State.OK, State.IDLE, State.UPDATING)
+UNTROUBLED = (State.OK, State.IDLE, State.RUNNING, State.UPDATING, State.WAITING)
 
 
 # The fields that `health_of` reads.
@@ -45,6 +51,7 @@ JUDGED_BY = frozenset(
         *("specReplicas", "statusReplicas", "availableReplicas", "updatedReplicas", "error"),
         *("wanted", "working", "failing", "restarts"),
         *("progressing", "progressingMessage", "replicaFailure", "replicaFailureMessage"),
+        *("updateStrategy", "schedule", "suspend", "outcome", "reason", "detail", "late", "lateDetail"),
     )
 )
 
@@ -77,6 +84,8 @@ def health_of(
     """`computed` is only a DaemonSet's."""
     if values is None:
         return Health(State.UNOBSERVED, "not being observed")
+    if isinstance(values, BatchValues):
+        return _job(values)
     if finding and finding.working is None:
         return Health(State.UNKNOWN, "its pods were failing, and can no longer be seen")
     true = _corrected(values, computed, finding)
@@ -108,8 +117,8 @@ def worsens(computed: CoverageValues) -> bool:
 
 
 def _corrected(
-    values: WorkloadValues, computed: CoverageValues | None, finding: FindingValues | None
-) -> WorkloadValues:
+    values: ReplicatedValues, computed: CoverageValues | None, finding: FindingValues | None
+) -> ReplicatedValues:
     """The counters as they would be if the controller were up to date."""
     if isinstance(values, ScaleValues):
         return values._replace(availableReplicas=finding.working) if finding else values
@@ -129,7 +138,7 @@ def _corrected(
     return values
 
 
-def _of_counters(values: WorkloadValues) -> Health:
+def _of_counters(values: ReplicatedValues) -> Health:
     return _daemonset(values) if isinstance(values, DaemonSetValues) else _scale(values)
 
 
@@ -155,7 +164,7 @@ def _daemonset(values: DaemonSetValues) -> Health:
     if values.observedGeneration < values.generation:
         return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
     if values.updatedNumberScheduled < desired:
-        return Health(State.UPDATING, detail)
+        return _updating(values, detail, desired - values.updatedNumberScheduled)
     return Health(State.OK, detail) if desired else Health(State.IDLE, "no node should run it")
 
 
@@ -179,7 +188,39 @@ def _scale(values: ScaleValues) -> Health:
     if (values.observedGeneration or 0) < (values.generation or 0):
         return Health(State.UPDATING, f"{detail}; the controller has not seen the latest spec")
     if values.updatedReplicas is not None and values.updatedReplicas < wanted:
-        return Health(State.UPDATING, f"{detail}, {values.updatedReplicas:,} updated")
+        return _updating(
+            values, f"{detail}, {values.updatedReplicas:,} updated", wanted - values.updatedReplicas
+        )
     if actual and actual > wanted:
         return Health(State.UPDATING, f"{actual:,} replicas exist, {wanted:,} wanted")
     return Health(State.OK, detail) if wanted else Health(State.IDLE, "scaled to zero")
+
+
+def _updating(values: ReplicatedValues, detail: str, left: int) -> Health:
+    if values.updateStrategy != "OnDelete":
+        return Health(State.UPDATING, detail)
+    return Health(State.WAITING, f"{detail}; {counted(left, 'old pod')} left to delete (OnDelete)")
+
+
+def _job(values: BatchValues) -> Health:
+    run = "its last run" if values.schedule else "it"
+    failure = joined(": ", f"{run} failed", why_failed(values.reason, values.detail))
+    has_failed = values.outcome == RunState.FAILED
+    if values.suspend and values.schedule:
+        return Health(State.IDLE, joined("; ", "suspended", failure if has_failed else ""))
+    if has_failed:
+        return Health(State.FAILED, joined("; ", failure, values.lateDetail))
+    if values.late:
+        return Health(State.LATE, values.lateDetail or "")
+    match values.outcome:
+        case RunState.SUCCEEDED:
+            return Health(State.OK, f"{run} succeeded")
+        case RunState.RUNNING | RunState.PENDING:
+            return Health(State.RUNNING, "it has not finished yet")
+        case RunState.SUSPENDED:
+            return Health(State.IDLE, "suspended")
+        case None:
+            return Health(State.IDLE, "no run has finished yet")
+    return Health(
+        State.UNKNOWN, "a run was cleaned up before it was seen to end, and none has succeeded since"
+    )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubelapse.base.errors import UsageError
 from kubelapse.base.labels import format_selector
+from kubelapse.base.times import MINUTE
 from kubelapse.base.words import joined, listed
 from kubelapse.history.resolver import named
 from kubelapse.history.rows.observed import Observed
@@ -17,10 +18,15 @@ from kubelapse.history.workloads.readiness import are_pods_refused, live_pods, r
 from kubelapse.history.workloads.setbacks import crash_loop, interruption
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.datasets.fields import About, Time
-from kubelapse.model.families import WORKLOAD_DATASETS
-from kubelapse.model.rows import Filter
+from kubelapse.model.datasets.job import BatchValues
+from kubelapse.model.families import JOB_FAMILY, WORKLOAD_DATASETS, family_of
+from kubelapse.model.replicas import WorkloadValues
+from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload, distinct_names
 from kubelapse.store.reader import Reader
+
+# A Job that ended longer ago than this is an earlier release's.
+_RECENT_JOB = 5 * MINUTE
 
 
 class Gate(NamedTuple):
@@ -84,7 +90,13 @@ def _judge(reader: Reader, found: Explanation, gate: Gate) -> Readiness:
         judged = judged._replace(has_failed=False)
     if lacking := expected.why_not_running(found):
         return judged._replace(is_ready=False, words=f"{lacking}; {judged.words}")
-    if judged.is_ready and gate.steady_since and (cause := interruption(reader, found, gate.steady_since)):
+    is_steady = family_of(found.workload) is not JOB_FAMILY
+    if (
+        is_steady
+        and judged.is_ready
+        and gate.steady_since
+        and (cause := interruption(reader, found, gate.steady_since))
+    ):
         return judged._replace(is_ready=False, words=cause)
     return judged
 
@@ -105,7 +117,10 @@ def _members(reader: Reader, gate: Gate) -> tuple[set[Workload], list[Verdict], 
                 choices = listed(f"the {workload.full_kind} {workload.path}" for workload in several)
                 raise UsageError(f"{name!r} names several: {choices}. Give --kind.")
     if gate.filter.selector or not gate.names:
-        workloads.update(selected := _present(reader, gate.filter, gate.kind))
+        selected = [
+            row.workload for row in _present(reader, gate.filter) if _belongs(row, gate.kind, reader.now)
+        ]
+        workloads.update(selected)
         observed = Observed(reader, WORKLOAD_DATASETS, gate.filter, reader.now)
         subject = joined(" ", "The selector", format_selector(gate.filter.selector))
         if not selected:
@@ -117,19 +132,23 @@ def _members(reader: Reader, gate: Gate) -> tuple[set[Workload], list[Verdict], 
     return workloads, absent, notes
 
 
-def _present(reader: Reader, filter: Filter, kind: str = "") -> list[Workload]:
-    """Without ReplicaSets that have an owner, which keep the labels and images of earlier releases."""
-    return [
-        row.workload
-        for dataset in WORKLOAD_DATASETS
-        for row in RowHistory(reader, dataset, filter).state_at(reader.now)
-        if row.workload.is_of_kind(kind)
-        if not (row.workload.kind == "ReplicaSet" and row.values and row.values.owner)
-    ]
+def _present(reader: Reader, filter: Filter) -> list[Row[WorkloadValues]]:
+    histories = (RowHistory(reader, dataset, filter) for dataset in WORKLOAD_DATASETS)
+    return [row for history in histories for row in history.state_at(reader.now)]
+
+
+def _belongs(row: Row[WorkloadValues], kind: str, now: int) -> bool:
+    """Not what earlier releases have left behind, and by default no CronJob, which may not run for weeks."""
+    workload, values = row.workload, row.values
+    if workload.kind == "ReplicaSet" and values and values.owner:
+        return False
+    if isinstance(values, BatchValues) and not values.schedule and (values.since or now) < now - _RECENT_JOB:
+        return False
+    return workload.is_of_kind(kind) and bool(kind or workload[2:4] != ("batch", "CronJob"))
 
 
 def _absent_name(reader: Reader, name: str, kind: str, filter: Filter) -> Verdict:
-    short, others = name.rpartition("/")[2], _present(reader, filter)
+    short, others = name.rpartition("/")[2], [row.workload for row in _present(reader, filter)]
     words = f"there is no {kind or 'workload'} of that name yet"
     if kinds := [other.full_kind for other in others if other.name == short]:
         words += f", only a {listed(kinds)}"

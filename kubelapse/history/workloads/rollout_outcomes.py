@@ -7,6 +7,7 @@ from kubelapse.base.times import DAY, MINUTE, SECOND
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
 from kubelapse.model.families import family_of
+from kubelapse.model.replicas import ReplicatedValues
 from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.store.reader import Reader
 
@@ -73,9 +74,9 @@ def _undoes(reader: Reader, row: RolloutRow, earlier: RolloutRow) -> bool:
     # A rollout names only the template before it, and its changes leave out what could be secret.
     history = RowHistory(reader, family_of(row.workload).dataset, Filter(workload=row.workload))
     return any(
-        found.values and found.values.template == old.templateBefore
+        found.values.template == old.templateBefore
         for found in history.changes(Interval(row.time - SECOND, row.time + SECOND))
-        if found.values and found.values.generation == _generation(row)
+        if isinstance(found.values, ReplicatedValues) and found.values.generation == _generation(row)
     )
 
 

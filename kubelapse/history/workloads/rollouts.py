@@ -4,19 +4,20 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.times import FOREVER, SECOND
+from kubelapse.base.times import FOREVER, SECOND, format_duration
 from kubelapse.base.words import joined
 from kubelapse.history.querying import rows_during, rows_of_note
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.rollout_outcomes import in_hindsight
 from kubelapse.model.causes.change_sentences import describe_rollout
+from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
 from kubelapse.model.families import family_of
-from kubelapse.model.replicas import WorkloadValues, counts, updated_replicas
+from kubelapse.model.replicas import ReplicatedValues, counts, updated_replicas
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -65,7 +66,7 @@ def rollouts_during(reader: Reader, workload: Workload, span: Interval) -> Answe
     seen_rows = (row for row in logged if row.values and row.values.outcome != Outcome.UNKNOWN)
     if not (steps := sorted(in_hindsight(reader, seen_rows, span.start), key=attrgetter("object_id"))):
         return Answer(found, logged.observed)
-    dataset = family_of(workload).dataset
+    dataset = cast("Dataset[ReplicatedValues]", family_of(workload).dataset)
     fields = tuple(name for name in _PROGRESS if name in dataset.fields)
     rows, observed = rows_of_note(reader, dataset, workload, span, fields), []
     for _, group in groupby(steps, attrgetter("object_id")):
@@ -94,7 +95,7 @@ def earlier_rollouts(reader: Reader, filter: Filter, span: Interval) -> Iterator
                 yield row, values
 
 
-def _progress(rollout_uid: str, rows: Sequence[Row[WorkloadValues]]) -> Progress | None:
+def _progress(rollout_uid: str, rows: Sequence[Row[ReplicatedValues]]) -> Progress | None:
     uid, _, generation = rollout_uid.partition("/")
     states = [row.values for row in rows if row.uid == uid and row.values]
     states = [state for state in states if (state.generation or 0) >= int(generation)]
@@ -106,3 +107,14 @@ def _progress(rollout_uid: str, rows: Sequence[Row[WorkloadValues]]) -> Progress
         if is_counted and (replicas := counts(state)):
             return Progress(updated_replicas(state), replicas.wanted)
     return None
+
+
+def time_waited(reader: Reader, workload: Workload, moment: int) -> str:
+    """For how long its present rollout has gone on, in words. Empty if that is not known."""
+    rows = RowHistory(reader, ROLLOUTS, Filter(workload=workload)).last_known(moment + 1)
+    starts = (row.values.started for row in rows if row.values and not row.values.is_over)
+    return (
+        f"the update has waited for {format_duration(moment - began)}"
+        if (began := max(filter(None, starts), default=0))
+        else ""
+    )

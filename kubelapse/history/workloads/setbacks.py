@@ -16,7 +16,7 @@ from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.placement import PlacementValues
 from kubelapse.model.datasets.pod import PodState, PodValues
 from kubelapse.model.families import family_of
-from kubelapse.model.replicas import counts
+from kubelapse.model.replicas import ReplicatedValues, counts
 from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
 
@@ -49,7 +49,7 @@ def crash_loop(reader: Reader, found: Explanation, began: int, expected: Expecte
     """The cause, if one of the release's own pods keeps crashing."""
     suspects = [pod for pod in live_pods(found) if (pod.values.restarts or 0) >= REPEATED]
     # Until the controller has seen the spec, old pods can read as updated.
-    if not (suspects and found.reported and is_seen(found.reported)):
+    if not (suspects and isinstance(found.reported, ReplicatedValues) and is_seen(found.reported)):
         return ""
     before = _restarts_at(reader, found, began)
     for pod in suspects:

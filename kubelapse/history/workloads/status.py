@@ -14,6 +14,7 @@ from kubelapse.history.rows.observed import Answer, Observed, is_observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.health import RANK, State, Status, health_of
 from kubelapse.history.workloads.restarts import restarts_in_words
+from kubelapse.history.workloads.rollouts import time_waited
 from kubelapse.history.workloads.scaling import autoscalers_left_off
 from kubelapse.history.workloads.why import POD_READERS, explain
 from kubelapse.model.conditions import CollectorCondition
@@ -171,7 +172,10 @@ def with_causes(reader: Reader, found: Sequence[Status], moment: int) -> list[St
             reader, status, moment
         )
         restarts = restarts_in_words(filter(None, [status.finding]), moment, faults)
-        if not (words := joined("; ", faults, restarts)):
+        waited = (
+            time_waited(reader, status.row.workload, moment) if status.health.state is State.WAITING else ""
+        )
+        if not (words := joined("; ", waited, faults, restarts)):
             return status
         return status._replace(health=status.health._replace(detail=f"{status.health.detail} — {words}"))
 

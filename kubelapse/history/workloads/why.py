@@ -2,10 +2,10 @@
 
 from typing import Protocol
 
-from kubelapse.history.workloads import daemonsets, replicas
+from kubelapse.history.workloads import daemonsets, jobs, replicas
 from kubelapse.history.workloads.explanation import Explanation, Readiness
 from kubelapse.history.workloads.health import Status
-from kubelapse.model.families import DAEMONSET_FAMILY, SCALABLE_FAMILY, Family, family_of
+from kubelapse.model.families import DAEMONSET_FAMILY, JOB_FAMILY, SCALABLE_FAMILY, Family, family_of
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -23,7 +23,11 @@ class PodReading(Protocol):
         """What `kubelapse wait` goes by."""
 
 
-POD_READERS: dict[Family, PodReading] = {DAEMONSET_FAMILY: daemonsets, SCALABLE_FAMILY: replicas}
+POD_READERS: dict[Family, PodReading] = {
+    DAEMONSET_FAMILY: daemonsets,
+    SCALABLE_FAMILY: replicas,
+    JOB_FAMILY: jobs,
+}
 
 
 def explain(reader: Reader, workload: Workload, moment: int) -> Explanation:

@@ -37,7 +37,9 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         message=failure_message(values),
         behind=what_holds_up(values, workload, rollout),
     )
-    is_down, reported = found.is_down and not is_part, counts(values)
+    # A bare pod is often someone's experiment. A static one can be the control plane.
+    is_minor = is_part or (workload.is_pod and not (values.owner or "").startswith("Node/"))
+    is_down, reported = found.is_down and not is_minor, counts(values)
     signal = Signal(
         cause,
         workload,

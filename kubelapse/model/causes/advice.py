@@ -42,7 +42,7 @@ def advise(cause: Cause, workload: Workload | None) -> str:
     """What to do about it, as whole sentences. Empty if there is nothing to suggest."""
     path = workload.path if workload else ""
     match cause:
-        case causes.Recalled(_, advice):
+        case causes.Worded(_, advice):
             return advice
         case causes.NOT_TAKEN_UP | causes.NOT_COUNTED:
             return "Check kube-controller-manager: until it runs, no pod is replaced and no change rolls out."

@@ -84,3 +84,8 @@ def own_brief(cause: causes.PlacementCause) -> str:
     if root := causes.root_cause_of(cause):
         return root.brief
     return cause.brief if isinstance(cause, causes.Stated) else ""
+
+
+def brief_of(cause: causes.PlacementCause) -> str:
+    exit = cause.exit_reason if isinstance(cause, causes.ContainerExited) else None
+    return own_brief(cause) or _of_reason(ListedCause(reason=cause.reason, detail=exit))

@@ -23,7 +23,7 @@ class Stated(PlacementCause, frozen=True):
     """A reason and a message as the cluster gave them. Any rule may use it."""
 
     message: str | None = None
-    # If it is recalled from an earlier run: that of its root cause.
+    # Its words in a title, where the reason does not give them.
     brief: str = ""
 
 
@@ -418,12 +418,12 @@ class ConflictingWriters(Cause, frozen=True):
     writers: frozenset[str]
 
 
-class Recalled(Cause, frozen=True):
-    """A cause as an earlier run put it into words."""
+class Worded(Cause, frozen=True):
+    """A cause that comes with its words: from an earlier run, or from a module such as `jobs.py`."""
 
     words: str
     advice: str
-    # That of its class.
+    # Stands for it in the list of causes, if it has no roots.
     name: str
     roots: tuple[Stated, ...]
     count: tuple[int, int] | None = None
@@ -436,6 +436,6 @@ def count_of(cause: Cause) -> tuple[int, int] | None:
     match cause:
         case TooFewReplicas(working, wanted) | ReportedUnavailable(working, wanted):
             return working, wanted
-        case Recalled(count=count):
+        case Worded(count=count):
             return count
     return None

@@ -10,7 +10,7 @@ from kubelapse.model.workload import UNKNOWN_KIND, Workload
 
 Arguments = tuple[str, ...]
 
-_CONTROLLERS = ("-n", "kube-system", "get", "lease", "kube-controller-manager", "-o", "yaml")
+CONTROLLERS = ("-n", "kube-system", "get", "lease", "kube-controller-manager", "-o", "yaml")
 
 
 def kubectl(context: str, arguments: Arguments) -> str:
@@ -19,13 +19,13 @@ def kubectl(context: str, arguments: Arguments) -> str:
 
 
 def arguments_for(cause: Cause, workload: Workload | None, pod: str, node: str) -> Arguments:
-    if isinstance(cause, causes.Recalled) and cause.arguments:
+    if isinstance(cause, causes.Worded) and cause.arguments:
         return cause.arguments
     if found := _for_node(cause, node):
         return found
     if cause in (causes.NOT_TAKEN_UP, causes.NOT_COUNTED) or not workload:
-        return _CONTROLLERS
-    found = _for_pod(cause, pod) or _for_workload(cause, workload)
+        return CONTROLLERS
+    found = for_pod(cause, pod) or _for_workload(cause, workload)
     return ("-n", workload.namespace, *found) if workload.namespace else found
 
 
@@ -45,7 +45,7 @@ def _for_node(cause: Cause, node: str) -> Arguments:
     return ("describe", "node", node) if node and isinstance(root, of_the_node) else ()
 
 
-def _for_pod(cause: Cause, pod: str) -> Arguments:
+def for_pod(cause: Cause, pod: str) -> Arguments:
     match _root(cause):
         case causes.Refused("QuotaExceeded"):
             return "describe", "resourcequota"

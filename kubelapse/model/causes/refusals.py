@@ -17,7 +17,7 @@ _AMOUNTS = r"[\w./-]+=[\d.]+[A-Za-z]{0,2}(?:,[\w./-]+=[\d.]+[A-Za-z]{0,2})*"
 _QUANTITY = r"[\d.]+[A-Za-z]{0,2}"
 _PREAMBLE = re.compile(
     r"(\(combined from similar events\): )?"
-    rf"(Error creating: |create \w+ \S+ (for Pod \S+ )?in StatefulSet \S+ failed error: "
+    rf"(Error creating( job)?: |create \w+ \S+ (for Pod \S+ )?in StatefulSet \S+ failed error: "
     rf'|Failed to create new replica set "{_NAME}": )?'
     r"((failed to )?create PVC \S+: )?"
     r'(Internal error occurred: |[\w.]+ "[^"]*" is (forbidden: |invalid: )?)?',

@@ -112,7 +112,7 @@ def describe(cause: Cause) -> str:
     match cause:
         case causes.NodeNotReady() | causes.Barrier() | causes.NOT_TAKEN_UP | causes.NOT_COUNTED:
             return str(detail(cause))
-        case causes.Recalled(words):
+        case causes.Worded(words):
             return words
         case causes.PodFault(inner, replicas=0):
             return str(detail(inner))
@@ -218,7 +218,7 @@ def roots(cause: Cause) -> tuple[PlacementCause, ...]:
             | causes.TooFewReplicas(behind=causes.Refused() as inner)
         ):
             return (inner,)
-        case causes.Recalled(roots=recalled):
+        case causes.Worded(roots=recalled):
             return recalled
         case (
             causes.PodLacking(root)

@@ -7,6 +7,7 @@ from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.finding import FINDINGS
 from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.job import BATCH, JOBS
 from kubelapse.model.datasets.listings import (
     AUDIT,
     DIFFERENCES,
@@ -33,6 +34,8 @@ _ALL: tuple[Dataset, ...] = (
     DAEMONSETS,
     SCALES,
     AUTOSCALERS,
+    BATCH,
+    JOBS,
     PLACEMENTS,
     PODS,
     COVERAGE,

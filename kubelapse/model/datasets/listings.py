@@ -18,7 +18,7 @@ _NAME = About("Name", "The object's name.")
 class TimelineEntry(NamedTuple):
     time: A[int, About("Time", "When it was first seen.", is_time=True)]
     end: A[int | None, About("End", "Of a line that lasted, or that folds repeats.", is_time=True)]
-    type: A[str, About("Type", "rollout, scaling, counts, change, config, node, pods, incident or gap.")]
+    type: A[str, About("Type", "rollout, scaling, counts, change, config, node, run, pods, incident or gap.")]
     cluster: A[str, _CLUSTER]
     namespace: A[str, _NAMESPACE]
     apiGroup: A[str, _GROUP]

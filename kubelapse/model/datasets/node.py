@@ -30,6 +30,7 @@ class NodeValues(NamedTuple):
     labels: A[str, About("Labels", "JSON object of the node's labels.")]
     cordoned: A[bool | None, About("Cordoned", "Whether it is marked as unschedulable.")] = None
     kubeletVersion: A[str | None, About("Kubelet", "The version that its kubelet reports.")] = None
+    pressure: A[str | None, About("Pressure", "Its pressure conditions that are True, if any are.")] = None
 
     @property
     def waiting_certificates(self) -> list[WaitingCertificate]:

@@ -72,7 +72,7 @@ PODS = Dataset(
 
 
 def pod_key(uid: str, name: str) -> str:
-    """The uid of a pod's rows. Their name is the workload's."""
+    """The uid of a pod's or a run's rows. Their name is the workload's."""
     return f"{uid}/{name}"
 
 

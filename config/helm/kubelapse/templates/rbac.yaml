@@ -8,6 +8,7 @@
   - {apiGroups: [argoproj.io], resources: [applications], verbs: [list, watch]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io], resources: [kustomizations, helmreleases], verbs: [list, watch]}
   {{- end }}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   {{- range .Values.rbac.customResources }}

@@ -1,0 +1,1 @@
+"""Jobs and CronJobs: their runs, their outcomes, and whether they are late."""

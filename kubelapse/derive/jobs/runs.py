@@ -1,0 +1,108 @@
+"""One run: its state, and what its pods say about it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kubelapse.base.times import MINUTE
+from kubelapse.collectors.events import START_FAILURES, FailedCreate
+from kubelapse.collectors.jobs import Job
+from kubelapse.collectors.pods import Pod
+from kubelapse.model.causes.causes import (
+    NOT_CREATED,
+    ROUTINE_REASONS,
+    Awaiting,
+    ContainerExited,
+    ContainerWaiting,
+    PlacementCause,
+    Stated,
+)
+from kubelapse.model.causes.jobs import pods_in_words
+from kubelapse.model.causes.sentences import detail
+from kubelapse.model.datasets.job import RunState, RunValues
+from kubelapse.model.records import Record
+
+# Every pod waits for a moment. Storing that would add two rows to each run.
+_USUAL_START = MINUTE
+_MOST_CAUSES = 2
+
+
+class Run(NamedTuple):
+    name: str
+    job: Job
+    # Without its workload's name and labels.
+    values: RunValues
+    # Newest first. They outlast the pods, which the controller deletes as it gives up.
+    causes: tuple[PlacementCause, ...] = ()
+    # A pod that has the first of them, and is still there.
+    pod: str = ""
+    # Since when its pods have waited, and when the passing of time alone will change it.
+    waiting_since: int = 0
+    due: int | None = None
+
+
+def judge(
+    record: Record[Job],
+    pods: Sequence[Record[Pod]],
+    refused: FailedCreate | None,
+    before: Run | None,
+    stored: RunValues | None,
+    now: int,
+) -> Run:
+    """`now` is the latest time for which the Job is known to be as it is."""
+    job = record.values
+    run = Run(record.name, job, RunValues(None, job.state.value, job.started, job.finished, None, None, "{}"))
+    if job.state in (RunState.SUCCEEDED, RunState.SUSPENDED):
+        return run
+    pods = sorted(pods, key=lambda pod: (pod.values.created, pod.name), reverse=True)
+    live = [pod for pod in pods if not (pod.values.ending.is_finished or pod.values.ending.deadline)]
+    failed = {pod.name: cause for pod in pods if (cause := _failure(pod.values))}
+    waiting = {pod.name: pod.values.cause for pod in live if pod.values.cause and _waits(pod.values)}
+    since = min((pod.values.created for pod in live), default=job.started)
+    if len(waiting) < len(live):
+        waiting = {}
+    elif refused and not live and all(pod.values.created <= refused.time for pod in pods):
+        waiting = {"": refused.cause}
+    elif not (live or job.has_had_pods or job.finished):
+        # The event that said why may have expired.
+        is_told = stored and stored.state == RunState.PENDING and stored.reason != NOT_CREATED.reason
+        waiting = {"": _recalled(before, stored)[0] if is_told else NOT_CREATED}
+    is_routine = all(cause.reason in (*ROUTINE_REASONS, NOT_CREATED.reason) for cause in waiting.values())
+    if waiting and is_routine and now < since + _USUAL_START:
+        waiting, run = {}, run._replace(due=since + _USUAL_START)
+    found = waiting or failed
+    causes = tuple(dict.fromkeys(found.values()))[:_MOST_CAUSES]
+    # What once kept it from starting is no cause now that a pod runs.
+    if not (found or (live and stored and stored.state == RunState.PENDING)):
+        causes = _recalled(before, stored)
+    run = run._replace(causes=causes, pod=next(iter(found), ""), waiting_since=since)
+    if job.finished:
+        said = stored.detail if stored and stored.finished and not found else pods_in_words(causes)
+        return run._replace(values=run.values._replace(reason=job.reason, detail=said or None))
+    is_pending = waiting or (not live and causes and stored and stored.state == RunState.PENDING)
+    values = run.values._replace(state=(RunState.PENDING if is_pending else job.state).value)
+    return run._replace(
+        values=values._replace(reason=causes[0].reason, detail=detail(causes[0])) if causes else values
+    )
+
+
+def _recalled(before: Run | None, stored: RunValues | None) -> tuple[PlacementCause, ...]:
+    if before:
+        return before.causes
+    return (Stated(stored.reason, stored.detail),) if stored and stored.reason and not stored.finished else ()
+
+
+def _failure(pod: Pod) -> PlacementCause | None:
+    """How a container ends when its pod is deleted says nothing."""
+    if pod.ending.deadline:
+        return pod.ending.disruption
+    if isinstance(pod.cause, ContainerExited):
+        return pod.cause if pod.cause.exit_code else None
+    if pod.ending.is_finished:
+        return pod.cause
+    last = pod.restarts and pod.restarts.last
+    return last if last and last.exit_code else None
+
+
+def _waits(pod: Pod) -> bool:
+    is_held = pod.cause and pod.cause.reason in START_FAILURES
+    return bool(not pod.is_bound or is_held or isinstance(pod.cause, Awaiting | ContainerWaiting))
