@@ -100,6 +100,7 @@ class Story:
         self.admin.create(
             "poddisruptionbudgets", {"metadata": {"name": "vault", "namespace": "security"}, "spec": budget}
         )
+        self.backups = objects.add_cron_job(self.admin, "shop", "backup", "@every 24h")
         self.pools = objects.add_scalable_kind(self.admin, "WorkerPool", "queue.example.com")
         objects.add_custom(self.admin, self.pools, "WorkerPool", "batch", "thumbnails", "helm", size=2)
         self.admin.set_status(self.pools, "batch", "thumbnails", size=2, pods="app=thumbnails")
@@ -121,6 +122,8 @@ class Story:
             yield day, 18, self.remove_spot_nodes, day
             yield day, 20, self.report, 3
             yield day, 21, self.report, 0
+            yield day, 22.3, self.start_backup, day
+            yield day, 22.5 + day / 30, self.end_backup, day, (137, "OOMKilled") if day == 5 else ()
         yield 0, 14, self.kill_node, "general-15"
         yield 0, 16, self.revive_node, "general-15"
         yield 1, 9, self.roll_out, "daemonsets", "kube-system", "cilium", "1.16.5"
@@ -272,6 +275,30 @@ class Story:
     def report(self, replicas):
         self.admin.scale("deployments", "batch", "nightly-report", replicas, "cron-scaler")
 
+    def start_backup(self, day):
+        """The story plays the CronJob controller, whose clock is not the story's."""
+        owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "backup", "controller": True}
+        metadata = {"name": f"backup-{29_530_000 + day * 1440}", "namespace": "shop"}
+        metadata["ownerReferences"] = [owner | {"uid": self.backups["metadata"]["uid"]}]
+        pod = {"containers": containers("backup:1.4", "1Gi"), "nodeSelector": {"pool": "general"}}
+        self.failure("backup", None)
+        job = self.admin.create("jobs", {"metadata": metadata, "spec": objects.job_spec("backup", pod)})
+        self.admin.set_status(
+            "cronjobs", "shop", "backup", lastScheduleTime=job["metadata"]["creationTimestamp"]
+        )
+        self.outlast_the_second()
+
+    def end_backup(self, day, failure):
+        self.failure("backup", pod_statuses.ended(*failure), app="backup")
+        name = f"backup-{29_530_000 + day * 1440}"
+        wait_for(lambda: self.admin.get("jobs", "shop", name)["status"].get("conditions"))
+        self.outlast_the_second()
+
+    def outlast_the_second(self):
+        """The server cuts its times to the second, and a run's must fall into their own scene."""
+        self.studio.settle()
+        time.sleep(1)
+
     def roll_out(self, resource, namespace, name, version):
         patch = {"containers": [{"name": "main", "image": f"{name}:{version}"}]}
         body = {"spec": {"template": {"spec": patch}}}
@@ -322,7 +349,9 @@ def main():
         ControlPlane(Path(folder)) as plane,
         Kubelet(plane.admin) as kubelet,
     ):
-        plane.start_controllers(CONTROLLERS.replace("horizontalpodautoscaling,", "disruption,"))
+        plane.start_controllers(
+            CONTROLLERS.replace("horizontalpodautoscaling,", "disruption,").replace("cronjob,", "")
+        )
         studio = Studio(plane.kubeconfig)
         story = Story(plane.admin, kubelet, studio)
         story.set_the_stage()

@@ -12,6 +12,7 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DETAILS = {
     "daemonset": "daemonsets?workload=logging/fluent-bit",
     "workload": "scale?workload=shop/storefront&kind=Deployment",
+    "cronjob": "jobs?workload=shop/backup",
     "node": "nodes?node=general-15",
     "past": "incidents?range=7d",
     "audit": "reports?workload=security/falco",

@@ -72,6 +72,9 @@ class _JobStatus(Struct):
     active: int = 0
     failed: int = 0
     succeeded: int = 0
+    terminating: int = 0
+    # A pod is here, and in no count, for a moment after it has ended.
+    uncountedTerminatedPods: dict[str, list[str]] | None = None
 
 
 class _Job(Struct):
@@ -100,7 +103,9 @@ def decode_job(raw: Raw) -> Record[Job]:
     elif complete := true.get("Complete"):
         state = RunState.SUCCEEDED
         finished = moment(status.completionTime or complete.lastTransitionTime) or started
-    has_had_pods = bool(status.active or status.failed or status.succeeded)
+    has_had_pods = any(
+        (status.active, status.failed, status.succeeded, status.terminating, status.uncountedTerminatedPods)
+    )
     deadline = spec.activeDeadlineSeconds * SECOND
     return metadata.record(
         Job(intern(cron_job), own, state, started, finished, reason, has_had_pods, deadline)

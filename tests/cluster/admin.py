@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 
 import urllib3
 
@@ -87,26 +88,52 @@ class Admin:
 
     def watch(self, resource, namespace, on_event):
         """Calls back with the present objects, then with each change. Returns a function that ends it."""
-        listed = self.get(resource, namespace)
-        for item in listed["items"]:
-            on_event("ADDED", item)
-        version = listed["metadata"]["resourceVersion"]
-        # The server would end it after half an hour or so.
-        query = f"watch=true&resourceVersion={version}&timeoutSeconds=86400"
-        response = self.pool.request(
-            "GET",
-            f"{self.server}{path_of(resource, namespace)}?{query}",
-            headers=self.headers,
-            preload_content=False,
-        )
+        watch = _Watch(self, path_of(resource, namespace), on_event)
+        threading.Thread(target=watch.run, daemon=True).start()
+        return watch.end
 
-        def read():
+
+class _Watch:
+    """The server ends a watch that falls behind on a busy machine. It then goes on from where it was."""
+
+    def __init__(self, admin, path, on_event):
+        self._admin, self._path, self._on_event = admin, path, on_event
+        self._known, self._is_ended = {}, False
+        self._list()
+        self._open()
+
+    def end(self):
+        self._is_ended = True
+        with suppress(RuntimeError, OSError):
+            self._response.shutdown()
+
+    def run(self):
+        while not self._is_ended:
+            with suppress(urllib3.exceptions.HTTPError, OSError, ValueError):
+                for event in map(json.loads, self._response):
+                    self._list() if event["type"] == "ERROR" else self._tell(event["type"], event["object"])
             try:
-                for line in response:
-                    event = json.loads(line)
-                    on_event(event["type"], event["object"])
-            except (urllib3.exceptions.HTTPError, OSError, ValueError):
+                self._is_ended or self._open()
+            except urllib3.exceptions.HTTPError:
                 return
 
-        threading.Thread(target=read, daemon=True).start()
-        return response.shutdown
+    def _list(self):
+        listed = self._admin.request("GET", self._path)
+        present = {item["metadata"]["uid"]: item for item in listed["items"]}
+        for uid in self._known.keys() - present.keys():
+            self._tell("DELETED", self._known[uid])
+        for item in present.values():
+            self._tell("ADDED", item)
+        self._version = listed["metadata"]["resourceVersion"]
+
+    def _open(self):
+        url = f"{self._admin.server}{self._path}?watch=true&resourceVersion={self._version}"
+        self._response = self._admin.pool.request(
+            "GET", url, headers=self._admin.headers, preload_content=False
+        )
+
+    def _tell(self, type, item):
+        self._version, self._known[item["metadata"]["uid"]] = item["metadata"]["resourceVersion"], item
+        if type == "DELETED":
+            del self._known[item["metadata"]["uid"]]
+        self._on_event(type, item)

@@ -124,8 +124,11 @@ def test_a_real_drain_is_muted_and_failures_with_other_causes_are_not(live, prod
     def found():
         if is_polled:
             product.run("collect", "--once")
-        listed = product.json("incidents")
-        return {name.rpartition("/")[2]: one["muted"] for one in listed for name in one["workloads"]}
+        # The cordon is one incident, of which each workload's part is muted or not.
+        names = ("drained", "db", "crashing", "grown")
+        return {
+            name: one["muted"] for name in names for one in product.json("incidents", "-l", f"app={name}")
+        }
 
     wait_for(lambda: found() == {"drained": True, "db": True, "crashing": False, "grown": False})
     minutes = {row["name"]: float(row["minutesMuted"]) > 0 for row in product.export("summary")}

@@ -190,7 +190,8 @@ def test_a_pod_that_does_not_fit_is_pending_in_the_schedulers_words(scene, produ
     incident = product.wait_for_incident(type="nodes_lacking")
     why = scene.why("agent")
     assert why["reported"]["currentNumberScheduled"] == why["reported"]["desiredNumberScheduled"] == 3
-    assert having(why["nodes"], node=full, state="pending", reason="Unschedulable", detail="Insufficient cpu")
+    [pending] = having(why["nodes"], node=full, state="pending", reason="Unschedulable")
+    assert pending["detail"].startswith("Insufficient cpu: it requests 1,")
     assert incident["nodes"] == [full]
     assert "Insufficient cpu" in incident["cause"]
 

@@ -141,7 +141,7 @@ def test_what_the_scheduler_says_and_eviction_and_preemption(scene):
     scene.record()
     for name, words in {
         "big": "Insufficient cpu",
-        "lost": "didn't match Pod's node affinity/selector",
+        "lost": "no node matches its node affinity/selector: pool=none",
         "gated": "(example.com/quota)",
         "volume": "unbound immediate PersistentVolumeClaims (data)",
     }.items():
@@ -208,7 +208,7 @@ def test_a_statefulset_that_waits_and_one_that_a_quota_refuses(scene):
     assert len(product.incidents()) == 2
 
 
-def test_every_kind_has_its_pods_and_jobs_and_bare_pods_are_not_stored(scene):
+def test_every_kind_has_its_pods_and_a_jobs_or_a_bare_one_is_not_among_them(scene):
     product, admin, namespace = scene.product, scene.admin, scene.namespace
     scene.nodes(1)
     pools = objects.add_scalable_kind(admin, "Pool", "example.com")
@@ -264,7 +264,9 @@ def test_every_kind_has_its_pods_and_jobs_and_bare_pods_are_not_stored(scene):
     assert len(told(scene, "twin", "--kind", "statefulset")) == 1
     header = product.run("export", "pods").stdout.partition("\r\n")[0]
     assert header.startswith("time,event,cluster,namespace,name,uid,apiGroup,kind,workload,")
-    assert header.endswith(",workload,node,state,updated,reason,detail,images,restarts,lastExit,lastExitAt")
+    assert header.endswith(
+        ",workload,node,state,updated,reason,detail,images,restarts,lastExit,lastExitAt,unreadySince"
+    )
 
 
 def test_under_ondelete_the_images_are_those_that_the_pods_run(scene):

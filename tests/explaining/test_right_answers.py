@@ -212,10 +212,14 @@ def test_a_selector_that_has_the_word_taint_in_it_gets_no_advice_about_taints(st
     [
         (Stated("Unschedulable", "Insufficient memory"), "Make room", True),
         (Stated("Unschedulable", "Too many pods"), "Make room", True),
-        (Stated("Unschedulable", "node(s) had volume node affinity conflict"), "volumes", False),
+        (
+            Stated("Unschedulable", "node(s) had volume node affinity conflict"),
+            "where the pod's volume is",
+            False,
+        ),
         (
             Stated("Unschedulable", "node(s) didn't match pod anti-affinity rules"),
-            "See the pod's events.",
+            "relax its anti-affinity",
             False,
         ),
         (NOT_SCHEDULED, "scheduler is running", True),

@@ -47,8 +47,8 @@ def cron_job(
     )
 
 
-def job(began, succeeded=None, failed=None, of="backup", name=None, reason="BackoffLimitExceeded", **spec):
-    status = {"startTime": time(began), "active": 1}
+def job(began, succeeded=None, failed=None, of="backup", name=None, counts=None, **spec):
+    status, reason = {"startTime": time(began)} | (counts or {"active": 1}), "BackoffLimitExceeded"
     if (end := failed if succeeded is None else succeeded) is not None:
         type = "Failed" if succeeded is None else "Complete"
         status["conditions"] = [

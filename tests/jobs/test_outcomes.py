@@ -88,6 +88,20 @@ def test_a_run_is_late_at_three_times_its_usual_length_or_else_after_twelve_hour
     assert calendar.until(fires_at + 1).open_types() == ["job_late"]
 
 
+@pytest.mark.parametrize("step", ["its pod has just succeeded", "its next container is being pulled"])
+def test_a_long_run_that_takes_its_next_step_is_not_late(stage, product, step):
+    running = pod(job(0), {"conditions": [{"type": "Ready", "status": "True"}]})
+    calendar = Calendar(stage).watch([cron_job("0 0 * * *", 0, active=True)], [job(0)], [running]).until(30)
+
+    if step == "its pod has just succeeded":
+        calendar.delete(running).change(job(0, counts={"uncountedTerminatedPods": {"succeeded": ["uid"]}}))
+    else:
+        calendar.change(pod(job(0), pod_statuses.CREATING))
+
+    assert calendar.until(30.5).incidents() == []
+    assert [row["state"] for row in product.rows("jobs") if row["state"]] == ["running"]
+
+
 def test_runs_that_replace_each_other_and_never_finish_are_late(stage):
     def hourly(hour):
         return cron_job("0 * * * *", hour * HOURS, -40, active=True, concurrencyPolicy="Replace")

@@ -27,6 +27,8 @@ def test_a_cronjobs_failure_outlasts_its_job_and_ends_with_its_next_success(scen
         f"kubectl --context=test -n {scene.namespace} logs backup-"
     )
 
+    assert "has no retry left" in product.run("wait", path, "--timeout", "0", status=3).stderr
+
     # The controller names a Job by its minute, so the next can start only once this one is gone.
     scene.fail(backup=None)
     remove_jobs(scene)
@@ -44,8 +46,7 @@ def test_a_cronjobs_failure_outlasts_its_job_and_ends_with_its_next_success(scen
         ["export", "matches", "--search", "oomkilled"],
     ):
         assert "code 137 (OOMKilled)" in " ".join(product.run(*command).stdout.split()), command
-    assert "Jobs that failed" in product.run("report", "--since", "1h", "--format", "markdown").stdout
-    assert "has no retry left" in product.run("wait", path, "--timeout", "2s", status=3).stderr
+    assert "Jobs that failed" in product.run("report", "--since", "1h", "--to", "-").stdout
     product.run("mute", "--workload", path, "--for", "1h")
     assert product.json("incidents")[0]["muted"]
 

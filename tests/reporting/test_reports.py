@@ -41,7 +41,8 @@ def test_the_demos_report_has_every_part_and_needs_nothing_else(demo_store, prod
         "shop/checkout short for 1 h 30 min",
         "security/falco short for 3 h",
         "memory limit 512Mi to 256Mi, by argocd-controller rolled back",
-        "2 got stuck or were rolled back",
+        "4 got stuck or were rolled back",
+        "1 of 3 runs failed",
         "shop/storefront at its maximum for 1",
     ):
         assert words in text, text

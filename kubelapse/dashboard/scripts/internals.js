@@ -2,7 +2,7 @@
 function goTo(url) {
   // A dialog is no step for Back. The server takes the request for one out of the URL.
   const isDialog = url.searchParams.has("mute") || url.searchParams.has("unmute");
-  History.prototype[isDialog ? "replaceState" : "pushState"].call(history, null, "", url);
+  history[isDialog ? "replaceState" : "pushState"](null, "", url);
   window.dispatchEvent(new PopStateEvent("popstate"));
 }
 

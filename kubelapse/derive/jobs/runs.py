@@ -57,32 +57,45 @@ def judge(
     live = [pod for pod in pods if not (pod.values.ending.is_finished or pod.values.ending.deadline)]
     failed = {pod.name: cause for pod in pods if (cause := _failure(pod.values))}
     waiting = {pod.name: pod.values.cause for pod in live if pod.values.cause and _waits(pod.values)}
-    since = min((pod.values.created for pod in live), default=job.started)
     if len(waiting) < len(live):
         waiting = {}
     elif refused and not live and all(pod.values.created <= refused.time for pod in pods):
         waiting = {"": refused.cause}
-    elif not (live or job.has_had_pods or job.finished):
+    elif not (pods or job.has_had_pods or job.finished):
         # The event that said why may have expired.
         is_told = stored and stored.state == RunState.PENDING and stored.reason != NOT_CREATED.reason
-        waiting = {"": _recalled(before, stored)[0] if is_told else NOT_CREATED}
+        waiting = {"": next(iter(_recalled(before, stored)), NOT_CREATED) if is_told else NOT_CREATED}
+    was_pending = bool(stored and stored.state == RunState.PENDING)
+    since = _waiting_since(job, live, before, now) if waiting or (was_pending and not live) else 0
     is_routine = all(cause.reason in (*ROUTINE_REASONS, NOT_CREATED.reason) for cause in waiting.values())
     if waiting and is_routine and now < since + _USUAL_START:
         waiting, run = {}, run._replace(due=since + _USUAL_START)
     found = waiting or failed
     causes = tuple(dict.fromkeys(found.values()))[:_MOST_CAUSES]
     # What once kept it from starting is no cause now that a pod runs.
-    if not (found or (live and stored and stored.state == RunState.PENDING)):
+    if not (found or (live and was_pending)):
         causes = _recalled(before, stored)
     run = run._replace(causes=causes, pod=next(iter(found), ""), waiting_since=since)
     if job.finished:
         said = stored.detail if stored and stored.finished and not found else pods_in_words(causes)
         return run._replace(values=run.values._replace(reason=job.reason, detail=said or None))
-    is_pending = waiting or (not live and causes and stored and stored.state == RunState.PENDING)
+    is_pending = waiting or (not live and causes and was_pending)
     values = run.values._replace(state=(RunState.PENDING if is_pending else job.state).value)
     return run._replace(
         values=values._replace(reason=causes[0].reason, detail=detail(causes[0])) if causes else values
     )
+
+
+def _waiting_since(job: Job, live: Sequence[Record[Pod]], before: Run | None, now: int) -> int:
+    """A wait is dated back only where nothing can have run since. A long run's next pod is not late."""
+    if before:
+        return before.waiting_since or now
+    if any(
+        pod.values.restarts or (pod.values.cause and pod.values.cause.reason == "PodInitializing")
+        for pod in live
+    ):
+        return now
+    return max((pod.values.created for pod in live), default=now if job.has_had_pods else job.started)
 
 
 def _recalled(before: Run | None, stored: RunValues | None) -> tuple[PlacementCause, ...]:

@@ -185,6 +185,11 @@ class JobTracker:
             return
         stored = state.records(self._kind_of(job).runs).get(pod_key(job.uid, job.name))
         pods = [explained(self._pods[uid], state, None) for uid in self._members.get(job.uid, ())]
+        if (refused := self._refusals.get(job.uid)) and any(
+            pod.values.created > refused.time for pod in pods
+        ):
+            # A pod that succeeds is forgotten, and could not show this later.
+            del self._refusals[job.uid]
         refused, before = self._refusals.get(job.uid), self._runs.get(job.uid)
         run = judge(job, pods, refused, before, stored.values if stored else None, self._now)
         self._runs[job.uid] = run

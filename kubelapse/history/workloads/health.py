@@ -220,7 +220,7 @@ def _job(values: BatchValues) -> Health:
         case RunState.SUSPENDED:
             return Health(State.IDLE, "suspended")
         case None:
-            return Health(State.IDLE, "no run has finished yet")
+            return Health(State.IDLE, "no finished run is on record")
     return Health(
         State.UNKNOWN, "a run was cleaned up before it was seen to end, and none has succeeded since"
     )

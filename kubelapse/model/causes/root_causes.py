@@ -144,6 +144,7 @@ TOO_LARGE = RootCause(
     "Insufficient {0}: it requests {1}, and no node that it may use has more than {2}",
     "request that no node can meet",
     "Lower the request, or add a node that is large enough.",
+    "more {0} than any node has",
 )
 VOLUME_ELSEWHERE = RootCause(
     "volume node affinity conflict: the volume of claim {0} needs {1}, which no node that it may use has",
