@@ -16,6 +16,7 @@ PACKAGES = {
     CONTROL_PLANE: [f"kubernetes-server =={VERSION}", "etcd", "openssl"],
     "peers": ["kubernetes-client", "kubernetes-helm", "prometheus"],
     "nginx": ["nginx"],
+    "oauth2-proxy": ["oauth2-proxy"],
     "postgresql": ["postgresql"],
     "s3": ["seaweedfs"],
 }

@@ -1,9 +1,11 @@
 """Asks a running kubelapse over its API."""
 
 import codecs
+import getpass
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
+from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -12,6 +14,7 @@ import requests
 import tzlocal
 from requests.auth import HTTPBasicAuth
 
+from kubelapse.answers.actions import Action
 from kubelapse.answers.printout import CELLS_MEDIA_TYPE, MEDIA_TYPE, ZONE_HEADER, Printout
 from kubelapse.answers.questions import Question
 from kubelapse.base.errors import KubelapseError, UsageError
@@ -38,6 +41,11 @@ class Remote:
         with self._get(question, MEDIA_TYPE) as response:
             return msgspec.json.decode(response.content, type=Printout)
 
+    def perform(self, action: Action) -> Printout:
+        body = msgspec.to_builtins(action)
+        with self._send("POST", action.command, "application/json", json=body) as response:
+            return msgspec.json.decode(response.content, type=Printout)
+
     @contextmanager
     def csv(self, question: Question) -> Iterator[Iterator[tuple[str, int]]]:
         """The text in pieces, each with its number of rows."""
@@ -59,20 +67,26 @@ class Remote:
         with self._explaining():
             yield from codecs.iterdecode(response.iter_content(None), "utf-8")
 
-    @contextmanager
-    def _get(self, question: Question, wanted: str) -> Iterator[requests.Response]:
+    def _get(self, question: Question, wanted: str) -> AbstractContextManager[requests.Response]:
         given = msgspec.to_builtins(question)
         ending = f"/{quote(given.pop(question.in_path), safe='')}" if question.in_path else ""
         parameters = {
             key: "true" if value is True else value for key, value in given.items() if value is not False
         }
+        return self._send("GET", question.command + ending, wanted, params=parameters)
+
+    @contextmanager
+    def _send(self, method: str, path: str, wanted: str, **content: Any) -> Iterator[requests.Response]:
         with (
             self._explaining(),
-            requests.get(
-                f"{self._root}/api/v1/{question.command}{ending}",
-                params=parameters,
+            requests.request(
+                method,
+                f"{self._root}/api/v1/{path}",
+                **content,
                 headers={"Accept": wanted, ZONE_HEADER: _zone_name()},
-                auth=HTTPBasicAuth(b"kubelapse", self._password.encode()) if self._password else None,
+                auth=HTTPBasicAuth(user_name().encode(), self._password.encode())
+                if self._password or method == "POST"
+                else None,
                 timeout=self._timeout,
                 allow_redirects=False,
                 stream=True,
@@ -130,6 +144,13 @@ def _with_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
         parts = text.split('"')
         yield text, sum(part.count("\n") for part in parts[is_quoted::2]) - header
         header, is_quoted = 0, is_quoted != (len(parts) % 2 == 0)
+
+
+def user_name() -> str:
+    """Of whoever runs the command. A container's user can have none."""
+    with suppress(KeyError, OSError):
+        return getpass.getuser().replace(":", " ")
+    return "unknown"
 
 
 def _zone_name() -> str:

@@ -10,7 +10,7 @@ from kubelapse.answers.json_form import as_json
 from kubelapse.answers.printout import Printout, Table
 from kubelapse.answers.questions import Question
 from kubelapse.answers.request import Request
-from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.errors import KubelapseError, NoAccessError, UsageError
 from kubelapse.history.rows.observed import Answer
 from kubelapse.store.errors import StoreError
 
@@ -75,5 +75,5 @@ def _refuse_if_unknown(answer: object, question: Question) -> None:
 
 def status_of(error: KubelapseError) -> int:
     """The HTTP status that refuses a question."""
-    statuses = {UsageError: 400, UnobservedError: 409, StoreError: 503}
+    statuses = {UsageError: 400, NoAccessError: 403, UnobservedError: 409, StoreError: 503}
     return next((status for kind, status in statuses.items() if isinstance(error, kind)), 404)

@@ -16,6 +16,10 @@ class UsageError(KubelapseError, ValueError):
     exit_status = 2
 
 
+class NoAccessError(KubelapseError):
+    """The caller is known, and may not do this."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped word to the right ones."""
     choices = sorted(known)

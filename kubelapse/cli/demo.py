@@ -7,14 +7,12 @@ from tempfile import TemporaryDirectory
 
 from kubelapse.cli import options
 from kubelapse.cli.terminal import exit_cleanly_on_signals, note
-from kubelapse.model.access import FULL_ACCESS
 
 
 def demo(port: options.Port = None) -> None:
     """Show the dashboard on a bundled recording. Needs no cluster."""
     from kubelapse.config.load import settings_from_flags
     from kubelapse.demo.replay import Replay
-    from kubelapse.history.figures.targets import Targets
     from kubelapse.history.served import Served
     from kubelapse.server.address import check_address
     from kubelapse.server.web import run_server
@@ -35,4 +33,4 @@ def demo(port: options.Port = None) -> None:
         replay.catch_up()
         replay.go_live()
         note(f"While the demo runs, the commands can read it: export KUBELAPSE_STORE={store.location}")
-        run_server(Served(store, FULL_ACCESS, Targets(settings.targets)), settings, replay.stopping)
+        run_server(Served(store, lambda: settings), settings, replay.stopping)

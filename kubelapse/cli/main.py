@@ -51,6 +51,7 @@ _COMMANDS: tuple[Command, ...] = (
     wait.wait,
     report.report,
     mute.mute,
+    mute.ack,
     export.export,
     backup.backup,
     notify_test.notify_test,

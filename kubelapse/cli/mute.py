@@ -1,29 +1,19 @@
-"""The mute command."""
+"""The commands that act on incidents: mute and ack."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-from kubelapse.answers.printout import Printout, Table
-from kubelapse.base.errors import KubelapseError, UsageError
-from kubelapse.base.labels import parse_selector
-from kubelapse.base.patterns import is_named
-from kubelapse.base.times import MINUTE, local_time, parse_duration, parse_time
-from kubelapse.base.words import counted, listed, printable
+from kubelapse.answers.actions import AckAction, Action, MuteAction
+from kubelapse.base.times import local_time, wall_clock
 from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note, show
-from kubelapse.history.incidents.incident_history import open_incidents
-from kubelapse.history.incidents.muting import muted_nodes
 from kubelapse.model.access import FULL_ACCESS
-from kubelapse.model.datasets.incident import Mute, Pattern
-from kubelapse.model.rows import EVERYTHING
 
 if TYPE_CHECKING:
-    from kubelapse.config.maintenance import Maintenance
-    from kubelapse.store.reader import Reader
+    from kubelapse.config.settings import Settings
 
 Patterns = list[str] | None
 
@@ -52,89 +42,48 @@ def mute(
     lift: Annotated[int | None, Option(metavar="NUMBER", min=1, max=2**62, help="End this mute now.")] = None,
     config: options.Config = None,
     store: options.StorePath = None,
+    server: options.Server = None,
 ) -> None:
     """Mute incidents for a while. They are still recorded. With no arguments, list the mutes."""
-    from kubelapse.store.mutes import lift_mute
-
-    pattern = _pattern(cluster, type, namespace, workload, node)
-    labels = parse_selector(node_selector or "")
-    if node_selector is not None and not labels:
-        raise UsageError("The node selector is empty. Give one such as pool=blue.")
-    is_pattern = bool(labels) or any(pattern)
+    action = MuteAction(
+        incident=incident,
+        length=length,
+        start=start,
+        cluster=cluster or [],
+        type=type or [],
+        namespace=namespace or [],
+        workload=workload or [],
+        node=node or [],
+        node_selector=node_selector,
+        reason=reason,
+        lift=lift,
+    )
     settings = settings_of(command)
-    with open_history(settings, to_write=bool(lift or length)) as reader:
-        if lift is not None:
-            if not lift_mute(reader.store, lift, reader.now):
-                raise KubelapseError(f"There is no mute {lift} in force. 'kubelapse mute' lists them.")
-            note(f"Lifted mute {lift}.")
-        elif not (incident or length or start or is_pattern):
-            _list(reader, settings.maintenance)
-        elif bool(incident) == is_pattern:
-            raise UsageError(
-                "Give an incident's id, or else --node, --node-selector, --workload, -n, --type or --cluster."
-            )
-        elif length is None:
-            raise UsageError("A mute must expire. Say when, such as --for 2h.")
-        else:
-            since = _start(start, reader.now)
-            if incident:
-                # It covers what the incident has at its start, so the incident must be there by then.
-                since = max(since, reader.now)
-            until = since + parse_duration(length)
-            _add(reader, Mute(0, since, until, incident or "", pattern, printable(reason), labels))
+    _act(action, settings, writes=bool(lift or length))
+    for planned in settings.maintenance if action == MuteAction() and not settings.server else ():
+        note(f"The maintenance {planned.name} is next at {local_time(planned.cadence.after(wall_clock()))}.")
 
 
-def _start(text: str | None, now: int) -> int:
-    start = now if text is None else parse_time(text, now, ahead=True)
-    if start < now - MINUTE:
-        raise UsageError(
-            f"{local_time(start)} is in the past, which a mute cannot change. Give a later --from."
-        )
-    return start
+def ack(
+    command: Context,
+    incident: Annotated[str, Argument(metavar="ID", help="An incident.")],
+    text: Annotated[str, Option("--note", metavar="TEXT", help="For the timeline and the postmortem.")] = "",
+    config: options.Config = None,
+    store: options.StorePath = None,
+    server: options.Server = None,
+) -> None:
+    """Say that you have an incident. It does not mute it. Repeat it to add notes."""
+    _act(AckAction(incident=incident, note=text), settings_of(command), writes=True)
 
 
-def _pattern(*parts: Patterns) -> Pattern:
-    from kubelapse.config.incidents import known_types
-    from kubelapse.config.values import node_names, split_names
+def _act(action: Action, settings: "Settings", writes: bool) -> None:
+    from kubelapse.answers.remote import Remote, user_name
 
-    pattern = Pattern(*(split_names(part or []) for part in parts))
-    # An unset shell variable must not widen the mute.
-    if any(part and not names for part, names in zip(parts, pattern, strict=True)):
-        raise UsageError("A pattern is empty. Give a name, or '*' for all.")
-    return pattern._replace(types=known_types(pattern.types), nodes=node_names(pattern.nodes))
-
-
-def _add(reader: "Reader", mute: Mute) -> None:
-    from kubelapse.store.mutes import add_mute
-    from kubelapse.store.reader import Reader
-
-    _, since, until, incident, pattern, *_ = mute
-    if incident and incident not in {found.id for found in open_incidents(reader, EVERYTHING, reader.now)}:
-        raise KubelapseError(f"No open incident has the id {incident!r}. 'kubelapse incidents' lists them.")
-    number = add_mute(reader.store, *mute[1:])
-    if pattern.clusters and not any(is_named(name, pattern.clusters) for name in reader.clusters):
-        note(f"It matches none of the clusters {listed(reader.clusters)}.")
-    elif mute.picks_nodes:
-        nodes = muted_nodes(reader, mute)
-        note(f"It matches {counted(len(nodes), 'node')} at present. {nodes.observed}".strip())
-    if since > reader.now:
-        note(f"Mute {number} lasts from {local_time(since)} until {local_time(until)}.")
+    if settings.server:
+        show(Remote(settings.server, settings).perform(action))
         return
-    after = Reader(reader.store, FULL_ACCESS)
-    muted = sum(incident.values.muted for incident in open_incidents(after, EVERYTHING, after.now))
-    note(f"Mute {number} lasts until {local_time(until)}. Open incidents now muted: {muted}.")
+    from kubelapse.answers.acting import perform
+    from kubelapse.history.served import Caller
 
-
-def _list(reader: "Reader", maintenance: Sequence["Maintenance"]) -> None:
-    now = reader.now
-    if coming := [mute for mute in reader.mutes if mute.until > max(now, mute.since)]:
-        rows = [
-            [str(mute.id), local_time(mute.since), local_time(mute.until), mute.covers, mute.reason]
-            for mute in coming
-        ]
-        table = Table(["NUMBER", "FROM", "UNTIL", "COVERS", "REASON"], rows)
-        show(Printout([table.without("FROM", all(mute.since <= now for mute in coming))]))
-    else:
-        note("Nothing is muted.")
-    for planned in maintenance:
-        note(f"The maintenance {planned.name} is next at {local_time(planned.cadence.after(now))}.")
+    with open_history(settings, to_write=writes) as reader:
+        show(perform(action, reader.store, Caller(user_name(), FULL_ACCESS, FULL_ACCESS), None))

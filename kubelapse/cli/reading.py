@@ -76,7 +76,7 @@ def question_of(command: Context, kind: type[Q], namespaces: Sequence[str]) -> Q
 
 
 def refuse_server(settings: "Settings") -> None:
-    """Otherwise a mute, for example, would go to a local store that nobody reads."""
+    """Otherwise a backup, for example, would be of a local store that nobody writes."""
     if settings.server:
         raise UsageError("This needs the store itself, and cannot go through a server. Give --store.")
 

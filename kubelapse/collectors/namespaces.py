@@ -7,7 +7,7 @@ from msgspec import Raw
 from kubelapse.base.patterns import is_named
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.objects.api_types import Object
+from kubelapse.kube.objects.api_types import Object, moment
 from kubelapse.model.datasets.namespace import NAMESPACES, NamespaceValues
 from kubelapse.model.records import Record, Resource
 
@@ -20,7 +20,7 @@ def collector(recorded: Sequence[str], is_optional: bool) -> Collector:
     def decode_namespace(raw: Raw) -> Record[NamespaceValues] | None:
         metadata = decode(raw, Object).metadata
         return (
-            metadata.record(NamespaceValues(metadata.labels_text))
+            metadata.record(NamespaceValues(metadata.labels_text, moment(metadata.creationTimestamp)))
             if is_named(metadata.name, recorded)
             else None
         )

@@ -9,7 +9,6 @@ from pydantic import (
     AfterValidator,
     Field,
     PlainValidator,
-    SecretStr,
     TypeAdapter,
     ValidationInfo,
     field_validator,
@@ -17,6 +16,7 @@ from pydantic import (
 
 from kubelapse.base.errors import UsageError
 from kubelapse.base.times import SECOND
+from kubelapse.config.access import Grant, Secret, revealed
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.config.maintenance import Maintenance
 from kubelapse.config.routes import Route
@@ -24,6 +24,7 @@ from kubelapse.config.schedules import ReportSchedule, Schedule, Scheduled
 from kubelapse.config.targets import Target
 from kubelapse.config.values import (
     Duration,
+    Filtered,
     Names,
     Namespaces,
     OneOrMany,
@@ -32,13 +33,9 @@ from kubelapse.config.values import (
     Size,
     StoreLocation,
     parsed,
-    with_variables,
 )
 
-_SHORTEST_PASSWORD = 8
-
-
-_Named = tuple[Scheduled | Route | Target | Maintenance, ...]
+_Named = tuple[Scheduled | Route | Target | Maintenance | Grant, ...]
 
 
 def _distinct(sections: _Named) -> _Named:
@@ -48,17 +45,6 @@ def _distinct(sections: _Named) -> _Named:
         if names.count(name) > 1:
             raise ValueError(f"Two are named {name!r}. Rename one.")
     return sections
-
-
-def _long_enough(password: str) -> str:
-    if len(password) < _SHORTEST_PASSWORD:
-        raise UsageError(f"The password is too easy to guess. Use at least {_SHORTEST_PASSWORD} characters.")
-    return password
-
-
-def _password(text: str) -> SecretStr:
-    # A secret made with `echo` ends in a line break.
-    return SecretStr(text.strip() if "${" in text else _long_enough(text.strip()))
 
 
 def _web_address(text: str) -> str:
@@ -89,10 +75,13 @@ class Settings(Section):
     metrics_port: int | None = Field(default=None, ge=1, le=65535)
     kube_state_metrics: bool = False
     dashboard_url: Annotated[str | None, parsed(_web_address)] = None
-    password: Annotated[SecretStr | None, parsed(_password)] = None
+    password: Secret = None
     trusted_header: str | None = None
+    trusted_groups_header: str | None = None
     trusted_proxies: Annotated[tuple[IPv4Network | IPv6Network, ...], PlainValidator(_networks)] = ()
     allow_anonymous: bool = False
+    # None lets all who sign in see everything. An empty list lets in only the password.
+    access: Annotated[tuple[Grant, ...] | None, OneOrMany, AfterValidator(_distinct)] = None
     # Without these two, the store's apply.
     retention: Duration | None = None
     max_size: Size | None = None
@@ -111,13 +100,35 @@ class Settings(Section):
         _distinct((*info.data.get("exports", ()), *reports))
         return reports
 
+    @field_validator("access", mode="before")
+    @classmethod
+    def _set_even_if_blank(cls, access: object) -> object:
+        """Taking out the last entry must not let everyone in."""
+        return () if access is None else access
+
     @property
     def asks_for_sign_in(self) -> bool:
-        return bool(self.password or self.trusted_header)
+        return bool(self.password or self.trusts_a_proxy or self.access is not None)
+
+    @property
+    def trusts_a_proxy(self) -> bool:
+        return bool(self.trusted_header or self.trusted_groups_header)
 
     def reveal_password(self) -> str:
-        """The password with its variables filled in, which is put off so that `status` needs no secret."""
-        return _long_enough(with_variables(self.password.get_secret_value())) if self.password else ""
+        return revealed(self.password)
+
+    def check_access(self) -> None:
+        """Raises for an entry that could never let anyone in."""
+        for grant in self.access or ():
+            if grant.token and revealed(grant.token) == self.reveal_password():
+                raise UsageError(
+                    f"The token of {grant.name!r} is the password, which sees everything. Change it."
+                )
+            if grant.groups and not self.trusted_groups_header:
+                raise UsageError(
+                    f"The access of {grant.name!r} goes by groups. Name the proxy's header for them as "
+                    "'trusted_groups_header', such as X-Forwarded-Groups."
+                )
 
     @property
     def link_to_dashboard(self) -> str:
@@ -127,5 +138,11 @@ class Settings(Section):
     @property
     def selects_namespaces(self) -> bool:
         """Whether anything goes by the labels of namespaces."""
-        filtered = (*self.notifications, *self.exports, *self.reports, *self.targets)
+        filtered: tuple[Filtered | Grant, ...] = (
+            *self.notifications,
+            *self.exports,
+            *self.reports,
+            *self.targets,
+            *(self.access or ()),
+        )
         return any(section.namespace_selector for section in filtered)

@@ -5,7 +5,7 @@ history.pushState = (state, unused, address) => {
   if (state === null) return History.prototype.pushState.call(history, state, unused, address);
   const [from, to] = [new URL(location), new URL(address, location)];
   if (to.pathname !== from.pathname) return;
-  for (const name of ["mute", "unmute"]) from.searchParams.delete(name);
+  for (const name of ["mute", "unmute", "ack"]) from.searchParams.delete(name);
   const isSame = String(from.searchParams) === String(to.searchParams);
   History.prototype[isSame ? "replaceState" : "pushState"].call(history, state, unused, to);
 };

@@ -40,7 +40,7 @@ def _explaining_errors(handler: Handler) -> Handler:
 def _asked(request: HttpRequest, kind: type[Q], default_range: str = "", **fixed: str) -> tuple[Request, Q]:
     """A download takes its question's parameters, and `range` and `utc` as a page does."""
     given = [(name, value) for name, value in request.query_params.multi_items() if value]
-    url, reader = PageUrl("", tuple(given)), new_reader()
+    url, reader = PageUrl("", tuple(given)), new_reader(request.headers)
     given = [*(pair for pair in given if pair[0] not in ("range", "utc")), *fixed.items()]
     if url.get("utc") and url.get("timezone") not in ("", "UTC"):
         raise UsageError("Give 'utc' or 'timezone', not both.")
@@ -86,7 +86,7 @@ def dataset_rows(request: HttpRequest) -> Response:
 @_explaining_errors
 def scheduled_file(request: HttpRequest) -> Response:
     """Sends a file that a schedule wrote. The path comes from the store, never from the request."""
-    url, reader = PageUrl("", tuple(request.query_params.multi_items())), new_reader()
+    url, reader = PageUrl("", tuple(request.query_params.multi_items())), new_reader(request.headers)
     if unknown := {name for name, _ in url.parameters} - {"schedule", "since"}:
         raise UsageError(f"{min(unknown)!r} is not a parameter of this download.")
     since = url.get("since")

@@ -11,11 +11,11 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.errors import KubelapseError, NoAccessError, UsageError
 from kubelapse.base.times import parse_zone, wall_clock
 from kubelapse.dashboard import content, filters, internals, markup, muting, regions
 from kubelapse.dashboard.background import Background
-from kubelapse.dashboard.source import new_reader, served
+from kubelapse.dashboard.source import caller, new_reader, served
 from kubelapse.dashboard.view import View
 from kubelapse.history.page_url import PAGES, PageUrl
 from kubelapse.store.reader import Reader
@@ -72,10 +72,16 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
         if filters.choices(reader) != choices:
             st.rerun()
         states += [markup.badge("demo", "Demo: a replayed recording")] if reader.store.is_demo() else []
-        view = content.new_view(reader, url, zone, served().targets, _BACKGROUND)
+        view = replace(
+            content.new_view(reader, url, zone, served().targets, _BACKGROUND),
+            can_mute=bool(caller().mutable),
+        )
         states.append(content.freshness(view))
         body = content.body(view)
     except KubelapseError as error:
+        if choices and isinstance(error, NoAccessError):
+            # The controls name namespaces.
+            st.rerun()
         body = content.explained(error, url)
     now = wall_clock()
     with top:

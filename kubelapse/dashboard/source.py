@@ -1,11 +1,13 @@
-"""The store that the dashboard shows."""
+"""The store that the dashboard shows, and who is looking."""
 
+from collections.abc import Mapping
 from functools import cache
 
+import streamlit as st
+
+from kubelapse.base.errors import UsageError
 from kubelapse.config.load import load_settings
-from kubelapse.history.figures.targets import Targets
-from kubelapse.history.served import Served
-from kubelapse.model.access import access_to
+from kubelapse.history.served import Caller, Served, credential_in
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
 
@@ -21,12 +23,21 @@ def serve_from(given: Served) -> None:
 @cache
 def _default() -> Served:
     settings = load_settings()
-    return Served(Store(settings.store), access_to(settings.namespaces), Targets(settings.targets))
+    if settings.access is not None:
+        raise UsageError(
+            "Streamlit alone signs nobody in, so 'access' would not hold. Run 'kubelapse serve'."
+        )
+    return Served(Store(settings.store), lambda: settings)
 
 
 def served() -> Served:
     return _served or _default()
 
 
-def new_reader() -> Reader:
-    return served().new_reader()
+def caller(headers: Mapping[str, str] | None = None) -> Caller:
+    """Of a request with these headers, or else of the page that is being drawn. It can raise."""
+    return served().caller(credential_in(st.context.headers if headers is None else headers))
+
+
+def new_reader(headers: Mapping[str, str] | None = None) -> Reader:
+    return served().new_reader(caller(headers).access)

@@ -33,6 +33,7 @@ class View:
     moment: int
     zone: tzinfo
     background: Background
+    can_mute: bool = True
 
     @property
     def is_live(self) -> bool:

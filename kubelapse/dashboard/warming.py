@@ -7,7 +7,7 @@ from importlib import import_module
 
 from kubelapse.base.errors import KubelapseError
 from kubelapse.dashboard import content, markup
-from kubelapse.dashboard.source import new_reader, served
+from kubelapse.dashboard.source import served
 from kubelapse.history.page_url import PAGES, PageUrl
 
 
@@ -22,4 +22,6 @@ def warm_up() -> None:
 
 def _fill_read_cache() -> None:
     with suppress(KubelapseError):
-        content.body(content.new_view(new_reader(), PageUrl(""), UTC, served().targets))
+        content.body(
+            content.new_view(served().new_reader(served().whole), PageUrl(""), UTC, served().targets)
+        )

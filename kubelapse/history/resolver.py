@@ -27,9 +27,8 @@ def check_filter(reader: Reader, filter: Filter) -> None:
             raise UsageError(f"The store has no cluster {name!r}. {suggest(name, reader.clusters)}")
     for name in filter.namespaces:
         if not (is_pattern(name) or reader.access.allows_namespace(name)):
-            raise UsageError(
-                f"The namespace {name!r} is not shown here, only {listed(reader.access.namespaces)}."
-            )
+            only = f", only {listed(reader.access.namespaces)}" if reader.access.namespaces else ""
+            raise UsageError(f"The namespace {name!r} is not shown here{only}.")
     if filter.namespace_selector and reader.clusters and not reader.sources_of(NAMESPACES, filter.clusters):
         raise KubelapseError(
             "No namespace's labels are on record, so a namespace selector matches nothing. "

@@ -43,12 +43,14 @@ def _selected(labels: str, workloads: tuple[Workload, ...], selector: Selector) 
     return {workload for workload, own in zip(workloads, each, strict=True) if selects(selector, own)}
 
 
-def part_of(incident: IncidentValues, filter: Filter) -> IncidentValues:
+def part_of(incident: IncidentValues, filter: Filter, counts_others: bool = True) -> IncidentValues:
     """What someone who looks through the filter sees. One that is about no workload is everyone's."""
     if not filter.picks_workloads:
         return incident
     parts = own_parts(incident, filter) if incident.affected else incident.all_parts
-    return with_own_times(narrowed(incident, [_naming_no_others(part, filter) for part in parts]))
+    return with_own_times(
+        narrowed(incident, [_naming_no_others(part, filter) for part in parts], counts_others)
+    )
 
 
 def _naming_no_others(part: Part, filter: Filter) -> Part:
@@ -76,7 +78,7 @@ def by_namespace(parts: Iterable[Part]) -> dict[str, list[Part]]:
     return {name: own + of_nodes for name, own in groups.items()} or ({"": of_nodes} if of_nodes else {})
 
 
-def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
+def narrowed(whole: IncidentValues, parts: Sequence[Part], counts_others: bool = True) -> IncidentValues:
     """The incident with only these parts, in words that name no other workload. With none, it is blank."""
     if not parts:
         return _blank(whole)
@@ -85,13 +87,22 @@ def narrowed(whole: IncidentValues, parts: Sequence[Part]) -> IncidentValues:
     workloads = {part.workload for part in parts}
     labels = {workload: text for workload, text in whole.labels_by_workload.items() if workload in workloads}
     types, others = {part.type for part in parts}, len(whole.affected) - len(labels)
-    also = f"The same cause also hits {counted(others, 'other workload')}." if others else ""
-    return whole._replace(
-        type=whole.type if whole.type in types else next(rule.type for rule in RULES if rule.type in types),
-        severity=worst_severity(parts),
-        cause=with_ending(joined(" ", cause_of(parts), also), whole.ending),
-        causes=whole.causes and _own_causes(whole.causes, " ".join({part.reason for part in parts})),
-    ).with_members(labels, parts)
+    also = (
+        f"The same cause also hits {counted(others, 'other workload')}." if others and counts_others else ""
+    )
+    own = {workload.namespace for workload in labels}
+    return (
+        whole.with_acknowledgements(whole.acknowledgements, own.__contains__)
+        ._replace(
+            type=whole.type
+            if whole.type in types
+            else next(rule.type for rule in RULES if rule.type in types),
+            severity=worst_severity(parts),
+            cause=with_ending(joined(" ", cause_of(parts), also), whole.ending),
+            causes=whole.causes and _own_causes(whole.causes, " ".join({part.reason for part in parts})),
+        )
+        .with_members(labels, parts)
+    )
 
 
 def _blank(whole: IncidentValues) -> IncidentValues:

@@ -6,11 +6,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kubelapse.base.json_text import to_json
+from kubelapse.base.times import format_time
 from kubelapse.base.words import capitalised, counted, joined, listed
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.model.causes.briefs import NODE_NOT_READY, briefs_of
-from kubelapse.model.datasets.incident import SEVERITY_RANK, IncidentValues, IncidentWords, Severity
+from kubelapse.model.datasets.incident import (
+    SEVERITY_RANK,
+    IncidentValues,
+    IncidentWords,
+    ListedNote,
+    Severity,
+)
 from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.workload import Workload, distinct_names
 
@@ -38,6 +45,16 @@ class _Hit(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
+    made = values.acknowledgements
+    notes = [
+        ListedNote(time=format_time(time), author=author, text=note) for time, author, note, _ in made if note
+    ]
+    return _of_parts(cluster, values)._replace(
+        acknowledgedBy=made[-1].author if made else None, notes=to_json(notes)
+    )
+
+
+def _of_parts(cluster: str, values: IncidentValues) -> IncidentWords:
     parts = sorted(values.all_parts, key=_worst_first)
     wording = _Wording(cluster, values, parts)
     changes = " ".join(_first_few(part.change for part in parts))

@@ -82,6 +82,11 @@ class Notifier:
         audience = Audience(reader, self._route, self._routes)
         heard = {incident.id: incident for incident in audience.open_at(reader.now)}
         for number, incident in heard.items():
+            if number in going_on:
+                going_on[number] = [
+                    *going_on[number],
+                    *self._queue_handover(reader, incident, going_on[number]),
+                ]
             if incident.values.muted or incident.values.clearSince:
                 continue
             if number in going_on:
@@ -105,12 +110,22 @@ class Notifier:
             notices.forget(self._store, self._route.name, incident_id, told[-1].created)
         return True
 
+    def _queue_handover(self, reader: Reader, incident: Incident, told: Sequence[Notice]) -> list[Notice]:
+        """One at a time, so that they stay in order. What came before the opening was told with it."""
+        phases = {notice.phase for notice in told}
+        for time, author, note, _ in incident.values.acknowledgements:
+            if time > told[0].created and (phase := notices.handover_phase(time)) not in phases:
+                news = Update("Acknowledged", f"{author} notes: {note}" if note else f"{author} has it.")
+                return [self._add(reader, incident, phase, told, reader.now, news)]
+        return []
+
     def _queue_update(self, reader: Reader, incident: Incident, told: Sequence[Notice]) -> None:
         has_outgrown_mute = any(
             mute.incident == incident.id and mute.is_active(reader.now) and told[-1].created <= mute.since
             for mute in reader.mutes
         )
-        if update := update_for(self._route, incident.values, told, reader.now, has_outgrown_mute):
+        of_trouble = [notice for notice in told if not notices.is_handover(notice.phase)]
+        if update := update_for(self._route, incident.values, of_trouble, reader.now, has_outgrown_mute):
             # Replicas that see the same notices choose the same number, so only one of them adds it.
             self._add(reader, incident, notices.update_phase(len(told)), told, reader.now, update)
 

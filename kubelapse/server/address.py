@@ -35,14 +35,15 @@ def check_sign_in(settings: Settings) -> None:
     address = settings.address
     # An empty variable counts as not set, but it is more often a secret that failed to arrive.
     if not settings.reveal_password() and os.environ.get("KUBELAPSE_PASSWORD") == "":
-        result = "only the proxy can sign people in" if settings.trusted_header else "there is no sign-in"
+        result = "nobody can sign in with it" if settings.asks_for_sign_in else "there is no sign-in"
         log.warning("KUBELAPSE_PASSWORD is empty, so %s. Give it a value, or unset it.", result)
     if not (is_loopback(address) or settings.asks_for_sign_in or settings.allow_anonymous):
         raise UsageError(
             f"Anyone who can reach {address} could read the history. Set KUBELAPSE_PASSWORD, "
             "set 'trusted_header' for a proxy that signs people in, or accept that with --allow-anonymous."
         )
-    if settings.trusted_header and not settings.trusted_proxies:
+    settings.check_access()
+    if settings.trusts_a_proxy and not settings.trusted_proxies:
         raise UsageError("Anyone can send a header. List the proxy's addresses under 'trusted_proxies'.")
 
 

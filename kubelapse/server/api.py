@@ -1,4 +1,4 @@
-"""The read-only API under /api/v1. The answers themselves come from `answers/`, as the commands' do."""
+"""The API under /api/v1. Its answers and actions come from `answers/`, as the commands' do."""
 
 import base64
 import json
@@ -11,10 +11,13 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 from msgspec import Meta
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from kubelapse.answers.acting import perform
+from kubelapse.answers.actions import ACTIONS, Action, parse_action
 from kubelapse.answers.export import answer as export
 from kubelapse.answers.export import cells_as_json
 from kubelapse.answers.printout import CELLS_MEDIA_TYPE, MEDIA_TYPE, ZONE_HEADER
@@ -26,6 +29,7 @@ from kubelapse.base.times import parse_zone
 from kubelapse.base.words import shortened
 from kubelapse.history.figures.targets import Targets
 from kubelapse.history.served import Served
+from kubelapse.server.auth import caller_of
 from kubelapse.server.openapi import DEFAULT_LIMIT, DOCUMENTS, HIGHEST_LIMIT, ROOT, openapi
 from kubelapse.store.reader import Reader
 from kubelapse.store.snapshot import Snapshot
@@ -37,6 +41,7 @@ _LISTS = ("workloads", "pods", "gaps", "nodes")
 _MEDIA_TYPES = {"markdown": "text/markdown", "csv": "text/csv"}
 # Proxies refuse long headers.
 _MOST_NOTES, _LONGEST_NOTE = 5, 250
+_LARGEST_BODY = 100_000
 
 
 class _Cursor(NamedTuple):
@@ -55,6 +60,19 @@ def api_routes(served: Served, public_url: str | None) -> list[Route]:
         except KubelapseError as error:
             return _json({"error": str(error)}, status_of(error))
 
+    async def act(kind: type[Action], request: HttpRequest) -> Response:
+        try:
+            # A form on another site cannot send this type.
+            if not request.headers.get("content-type", "").startswith("application/json"):
+                raise UsageError("Send the body as application/json.")
+            action = parse_action(kind, await _body(request))
+            printout = await run_in_threadpool(
+                lambda: perform(action, served.store, caller_of(served, request), _zone(request))
+            )
+        except KubelapseError as error:
+            return _json({"error": str(error)}, status_of(error))
+        return _json(printout)
+
     def unknown(request: HttpRequest) -> Response:
         known = suggest(request.path_params["rest"].partition("/")[0], (kind.command for kind in QUESTIONS))
         return _json({"error": f"There is no such endpoint. {known} See {ROOT}/openapi.json."}, 404)
@@ -65,8 +83,17 @@ def api_routes(served: Served, public_url: str | None) -> list[Route]:
             Route(f"{ROOT}/{kind.command}" + ("/{rest:path}" if kind.in_path else ""), partial(respond, kind))
             for kind in QUESTIONS
         ),
+        *(Route(f"{ROOT}/{kind.command}", partial(act, kind), methods=["POST"]) for kind in ACTIONS),
         Route(ROOT + "/{rest:path}", unknown),
     ]
+
+
+async def _body(request: HttpRequest) -> bytes:
+    body = b""
+    async for piece in request.stream():
+        if len(body := body + piece) > _LARGEST_BODY:
+            raise UsageError(f"The body is larger than {_LARGEST_BODY:,} bytes.")
+    return body
 
 
 def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -78,7 +105,9 @@ def _respond(kind: type[Question], request: HttpRequest, served: Served, public_
     given = [pair for pair in request.query_params.multi_items() if not (is_paged and pair[0] in _PAGING)]
     given += [(kind.in_path, request.path_params["rest"])] if kind.in_path else []
     question, cursor = parse_question(kind, given), _cursor(request)
-    reader = Reader(served.store, served.access, snapshot=cursor.snapshot if cursor else None)
+    reader = Reader(
+        served.store, caller_of(served, request).access, snapshot=cursor.snapshot if cursor else None
+    )
     # The dashboard's remembered targets are a minute old, and would differ from page to page.
     asked = Request(reader, question, _zone(request), Targets(served.targets.configured))
     if isinstance(question, ExportQuestion):

@@ -23,14 +23,23 @@ _MOST_REMEMBERED = 10_000
 class Client(NamedTuple):
     # The nearest sender that is not a trusted proxy.
     address: str
-    # The sender that it says it speaks for, which may be untrue.
+    # The sender that it says it speaks for, or else its user name. Either may be untrue.
     behind: str = ""
+    # Whether it is a trusted proxy that does not say whom it speaks for. Stopping it would stop everyone.
+    is_shared: bool = False
 
     def __str__(self) -> str:
-        return f"{self.behind} by way of {self.address}" if self.behind else self.address
+        # A user name is often a password in the wrong box.
+        return (
+            f"{self.behind} by way of {self.address}"
+            if parse_address(self.behind.partition("/")[0])
+            else self.address
+        )
 
 
-def client_of(request: HTTPConnection, trusted_proxies: Sequence[IPv4Network | IPv6Network]) -> Client:
+def client_of(
+    request: HTTPConnection, trusted_proxies: Sequence[IPv4Network | IPv6Network], user: str
+) -> Client:
     """Follows X-Forwarded-For from its end, which is where each proxy adds the address that it saw."""
     forwarded = ",".join(request.headers.getlist("x-forwarded-for")).split(",")
     senders: list[IPv4Address | IPv6Address] = []
@@ -38,9 +47,15 @@ def client_of(request: HTTPConnection, trusted_proxies: Sequence[IPv4Network | I
         if not (address := parse_address(text.strip())):
             break
         senders.append(address)
-    while len(senders) > 1 and any(senders[0] in network for network in trusted_proxies):
+
+    def is_trusted() -> bool:
+        return any(senders[0] in network for network in trusted_proxies)
+
+    if not senders:
+        return Client("an unknown address", user)
+    while len(senders) > 1 and is_trusted():
         del senders[0]
-    return Client(*map(_name, senders[:2])) if senders else Client("an unknown address")
+    return Client(_name(senders[0]), _name(senders[1]) if senders[1:] else user, is_trusted())
 
 
 def parse_address(text: str) -> IPv4Address | IPv6Address | None:

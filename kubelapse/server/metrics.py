@@ -62,7 +62,9 @@ class Metrics:
         self._reader = reader
         self._configured = targets
         self._shows_all = clusters is None
-        self._filter = Filter(tuple(reader.clusters) if clusters is None else clusters)
+        self._filter = Filter(
+            tuple(filter(reader.access.allows_cluster, reader.clusters if clusters is None else clusters))
+        )
         self._with_reported = kube_state_metrics
         self._families: dict[str, GaugeMetricFamily] = {}
 
@@ -83,7 +85,8 @@ class Metrics:
 
     def _own_health(self) -> None:
         reader = self._reader
-        self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
+        if not reader.access.is_team:
+            self._add("kubelapse_store_size_bytes", "What the store holds.", reader.store.size())
         for name in self._filter.clusters:
             is_seen = is_observed(reader, Filter((name,)), reader.now)
             self._add(
@@ -104,7 +107,8 @@ class Metrics:
                     "state": condition.state,
                 }
                 self._add("kubelapse_problem", "Something that keeps kubelapse from its work.", 1, **labels)
-        for schedule in (found for found in read_schedules(reader.store) if not found.is_removed):
+        schedules = [] if reader.access.is_team else read_schedules(reader.store)
+        for schedule in (found for found in schedules if not found.is_removed):
             self._add(
                 "kubelapse_export_due_timestamp_seconds",
                 "When the next file is due.",

@@ -11,11 +11,13 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from kubelapse.answers.reply import status_of
+from kubelapse.base.errors import KubelapseError
 from kubelapse.config.settings import Settings
 from kubelapse.history.served import Served
 from kubelapse.server.address import listening_socket
 from kubelapse.server.api import api_routes
-from kubelapse.server.auth import AuthMiddleware
+from kubelapse.server.auth import AuthMiddleware, caller_of
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.errors import StoreError
 
@@ -34,19 +36,20 @@ def monitoring_routes(served: Served, settings: Settings, clusters: Clusters) ->
     def readyz(_: Request) -> Response:
         """Ready if the store works. An unreachable cluster must not take the dashboard away."""
         try:
-            served.new_reader()
+            served.new_reader(served.whole)
             if clusters() is not None:
                 served.store.check_accepts_writes()
         except StoreError:
             return PlainTextResponse("The store cannot be used.\n", 503)
         return PlainTextResponse("ok\n")
 
-    def metrics(_: Request) -> Response:
+    def metrics(request: Request) -> Response:
         try:
-            scrape = Metrics(served.new_reader(), served.targets, clusters(), settings.kube_state_metrics)
+            reader = served.new_reader(caller_of(served, request).access)
+            scrape = Metrics(reader, served.targets, clusters(), settings.kube_state_metrics)
             return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-        except StoreError as error:
-            return PlainTextResponse(f"{error}\n", 503)
+        except KubelapseError as error:
+            return PlainTextResponse(f"{error}\n", status_of(error))
 
     return [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
 
@@ -54,7 +57,7 @@ def monitoring_routes(served: Served, settings: Settings, clusters: Clusters) ->
 @contextmanager
 def serving_metrics(served: Served, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
     routes = monitoring_routes(served, settings, clusters)
-    app = AuthMiddleware(Starlette(routes=[*routes, *api_routes(served, None)]), settings)
+    app = AuthMiddleware(Starlette(routes=[*routes, *api_routes(served, None)]), served)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none"))
     thread = threading.Thread(
         target=server.run, args=([listening_socket(settings.address, port)],), name="metrics", daemon=True

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args, get_type_hints
 import msgspec
 
 from kubelapse import __version__
+from kubelapse.answers.actions import ACTIONS
 from kubelapse.answers.json_form import Schemas
 from kubelapse.answers.questions import QUESTIONS, Question
 from kubelapse.answers.reply import answer_of
@@ -34,6 +35,7 @@ _HEADERS = {
 }
 _REFUSALS = {
     "400": "A bad parameter",
+    "403": "The caller has no access, or may not do this",
     "404": "There is no such workload, node or incident",
     "409": "The list is empty, but some of the time was not observed",
     "410": "The list has changed since the page before",
@@ -47,7 +49,7 @@ class Error(NamedTuple):
 
 @cache
 def openapi() -> dict[str, object]:
-    schemas, paths = Schemas("#/components/schemas/"), {}
+    schemas, paths = Schemas("#/components/schemas/"), dict[str, object]()
     refusals = {
         status: {"description": words, "content": {"application/json": {"schema": schemas.of(Error)}}}
         for status, words in _REFUSALS.items()
@@ -73,6 +75,16 @@ def openapi() -> dict[str, object]:
                 "summary": kind.__doc__,
                 "parameters": parameters,
                 "responses": {"200": done} | refusals,
+            }
+        }
+    for action in ACTIONS:
+        body = msgspec.json.schema_components([action])[1][action.__name__]
+        paths[f"{ROOT}/{action.command}"] = {
+            "post": {
+                "operationId": action.command,
+                "summary": action.__doc__,
+                "requestBody": {"content": {"application/json": {"schema": body}}},
+                "responses": {"200": {"description": "Done. Its `notes` say what."}} | refusals,
             }
         }
     return {

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import streamlit as st
 import uvicorn
 from starlette.middleware import Middleware
+from starlette.routing import Route
 
 from kubelapse import dashboard
 from kubelapse.config.settings import Settings
@@ -53,22 +54,30 @@ def run_server(
     source.serve_from(served)
     # Otherwise a request from loopback could name another sender, and a proxy there would not be known.
     os.environ["FORWARDED_ALLOW_IPS"] = ""
-    auth = Middleware(AuthMiddleware, settings=settings)
     config = dict(_flatten(tomllib.loads((_DASHBOARD / ".streamlit" / "config.toml").read_text())))
     st.App(
         SCRIPT,
-        routes=[
-            *monitoring_routes(served, settings, clusters),
-            *api_routes(served, settings.dashboard_url),
-            *routes(),
+        routes=own_routes(served, clusters),
+        middleware=[
+            Middleware(PrefixMiddleware, public_url=settings.dashboard_url),
+            Middleware(AuthMiddleware, served=served),
         ],
-        middleware=[Middleware(PrefixMiddleware, public_url=settings.dashboard_url), auth],
         lifespan=lifespan,
     ).run(
         config=config
         | {"server.address": usable(settings.address), "server.port": settings.port}
         | _public(settings)
     )
+
+
+def own_routes(served: Served, clusters: Clusters = every_cluster) -> list[Route]:
+    """All but Streamlit's."""
+    settings = served.settings()
+    return [
+        *monitoring_routes(served, settings, clusters),
+        *api_routes(served, settings.dashboard_url),
+        *routes(),
+    ]
 
 
 async def _end_together(server: uvicorn.Server, stopping: threading.Event) -> None:

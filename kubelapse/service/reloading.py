@@ -19,7 +19,7 @@ from kubelapse.store.errors import StoreError
 log = logging.getLogger(__name__)
 
 # The Helm chart has the same list, and restarts its pods for any other setting.
-RELOADED = ("notifications", "exports", "reports", "targets", "maintenance", "incidents")
+RELOADED = ("notifications", "exports", "reports", "targets", "maintenance", "incidents", "access")
 _TICK_SECONDS = 1
 # A problem goes away this long after the process that has it.
 _SHOWN_FOR = 2 * MINUTE

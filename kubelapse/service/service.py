@@ -15,10 +15,8 @@ from kubelapse.base.times import wall_clock
 from kubelapse.base.words import listed
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.history.figures.targets import Targets
 from kubelapse.history.served import Served
 from kubelapse.kube.client import Client
-from kubelapse.model.access import access_to
 from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.recorder.recorder import Recorder
 from kubelapse.recorder.timekeeping import is_in_doubt
@@ -61,7 +59,7 @@ class Service:
         self._store = store
         self.settings = settings
         self._settings_file: Path | None = None
-        self.served = Served(store, access_to(settings.namespaces), Targets(lambda: self.settings.targets))
+        self.served = Served(store, lambda: self.settings)
         self._recorders = [Recorder(store, client, settings, self.stopping) for client in clients]
         self._pruner = Pruner(store, settings, self.stopping)
         self._is_clock_in_doubt = bool(clients) and is_in_doubt(store, wall_clock())
@@ -121,15 +119,23 @@ class Service:
         self._start("store", self._watch_store)
         self._start("garbage", self._collect_garbage)
         # A pipe can be read only once.
-        if settings_file and settings_file.is_file() and not self._store.is_read_only:
+        if settings_file and settings_file.is_file():
             watcher = SettingsWatcher(self._store, settings_file, self.settings, load, self._adopt)
             self._start("settings", partial(watcher.run_forever, self.stopping))
 
     def _adopt(self, settings: Settings) -> None:
         before = self.settings
+        if self._store.is_read_only:
+            settings = settings.model_copy(update=dict.fromkeys(_WRITING, ()))
+        if before.access is not None and settings.access is None:
+            # Opening it to everyone takes a restart, which checks that there is still a sign-in.
+            settings = settings.model_copy(update={"access": ()})
         if not (edited := [name for name in RELOADED if getattr(settings, name) != getattr(before, name)]):
             return
-        self._start_work(settings)
+        if "access" in edited:
+            settings.check_access()
+        if not self._store.is_read_only:
+            self._start_work(settings)
         if self._leftovers:
             self._leftovers.adopt(settings.notifications)
         self.settings = settings

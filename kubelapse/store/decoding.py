@@ -6,13 +6,11 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from sqlalchemy import Connection, select
 
-from kubelapse.incidents.parts import part_of
-from kubelapse.model.access import Access
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Dataset, Kind, StoredV, Values
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues
 from kubelapse.model.records import Resource
-from kubelapse.model.rows import Event, Filter, Row
+from kubelapse.model.rows import Event, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.bulk import RawRow, fetch_rows, one_of
 from kubelapse.store.schema import LOST_TEXT, STORED_EVENTS, objects, texts
@@ -33,8 +31,10 @@ class Source(NamedTuple, Generic[StoredV]):
     id: int
     cluster: str
     resource: Resource
-    # The only namespaces that may be read of it. None allows all.
+    # The only namespaces that may be read of it, or of nodes the only names. None allows all.
     namespaces: tuple[str, ...] | None = None
+    # Namespaces whose objects may be read only if they were added from that time on.
+    remade: tuple[tuple[str, int], ...] = ()
 
     @property
     def dataset(self) -> Dataset[StoredV]:
@@ -80,8 +80,14 @@ class Lookups:
 class Decoder:
     """Turns fetched rows into `Row`s. It works a column at a time, which keeps the loops out of Python."""
 
-    def __init__(self, sources: Mapping[int, Source], lookups: Lookups, access: Access) -> None:
-        self._access = access
+    def __init__(
+        self,
+        sources: Mapping[int, Source],
+        lookups: Lookups,
+        narrow: Callable[[str, IncidentValues], IncidentValues] | None,
+    ) -> None:
+        """`narrow` gives the caller's part of an incident in a cluster."""
+        self._narrow = narrow
         self._sources = sources
         self._lookups = lookups
 
@@ -102,15 +108,14 @@ class Decoder:
             states = [
                 None if number == _DELETED else state for number, state in zip(numbers, states, strict=True)
             ]
-        if dataset.name == INCIDENTS.name and not self._access.has_all_namespaces:
-            states = [self._allowed_part(cast("IncidentValues", state)) for state in states]
+        if dataset.name == INCIDENTS.name and self._narrow:
+            states = [
+                self._narrow(workload.cluster, cast("IncidentValues", state))
+                for workload, state in zip(workloads, states, strict=True)
+            ]
         events = map(STORED_EVENTS.__getitem__, numbers)
         lines = zip(times, workloads, object_ids, uids, events, fields["labels"], states, nodes, strict=True)
         return cast("list[Row[StoredV]]", list(map(tuple.__new__, repeat(Row), lines)))
-
-    def _allowed_part(self, incident: IncidentValues) -> IncidentValues:
-        # A filter with no namespaces would allow all, and no namespace can have this name.
-        return part_of(incident, Filter(namespaces=self._access.namespaces or ("/",)))
 
     def picked(
         self,

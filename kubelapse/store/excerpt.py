@@ -13,7 +13,6 @@ from kubelapse.base.json_text import to_json
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER
 from kubelapse.incidents.parts import part_of
-from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Kind
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Pattern
@@ -65,7 +64,7 @@ class Excerpt:
             for number, cluster, *rest in connection.execute(select(schema.resources))
             if cluster in self._clusters
         }
-        self._decoder = Decoder(self._sources, Lookups(), FULL_ACCESS)
+        self._decoder = Decoder(self._sources, Lookups(), None)
         every = map(_Object._make, connection.execute(select(schema.objects)))
         self._objects = {stored.id: stored for stored in every if self._wants(stored)}
         # Which custom kinds the other namespaces have is theirs too.
@@ -95,6 +94,9 @@ class Excerpt:
                 return (row for row in rows if row[0] in self._clusters and row[1] < self._end)
             case "mutes":
                 return self._mutes(rows)
+            case "acknowledgements" if not (self._filter.clusters or self._filter.namespaces):
+                # A note could say anything of the other namespaces.
+                return (row for row in rows if row[1] < self._end)
             case "pod_histories":
                 return self._pods(rows)
             case "objects":
@@ -221,7 +223,7 @@ class Excerpt:
             nodes=tuple({stored.name for source, stored in objects if source.dataset is NODES}),
         )
         incidents = {stored.uid for source, stored in objects if source.dataset is INCIDENTS}
-        for number, since, until, incident, text, reason, selector, _ in rows:
+        for number, since, until, incident, text, reason, selector, _, *authors in rows:
             if since >= self._end or until <= self._start:
                 continue
             pattern = own = msgspec.json.decode(text, type=Pattern)
@@ -230,7 +232,7 @@ class Excerpt:
                     tuple(sorted(name for name in known if wanted and is_named(name, wanted)))
                     for wanted, known in zip(pattern, names, strict=True)
                 )
-                own, reason = Pattern(*matched)._replace(types=pattern.types), ""
+                own, reason, authors = Pattern(*matched)._replace(types=pattern.types), "", [None, None]
             if all(bool(new) == bool(old) for new, old in zip(own, pattern, strict=True)) and (
                 not incident or incident in incidents
             ):
@@ -243,4 +245,5 @@ class Excerpt:
                     reason,
                     selector,
                     None,
+                    *authors,
                 )

@@ -1,84 +1,130 @@
 """What an `Access` allows of the store. `Reader` applies this to all that it gives out."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 
 from sqlalchemy import Connection, select, union
 
 from kubelapse.base.patterns import is_named, is_pattern
+from kubelapse.incidents.parts import narrowed, part_of
 from kubelapse.model.access import Access
-from kubelapse.model.conditions import CollectorCondition, outside
-from kubelapse.model.datasets.incident import INCIDENTS, Mute, Pattern
+from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind, outside
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import FAMILIES
 from kubelapse.model.records import Resource
+from kubelapse.model.rows import Filter
 from kubelapse.store.decoding import Source
 from kubelapse.store.schema import clusters, objects, observed, resources
 
-# They belong to no namespace. An incident is narrowed when it is decoded.
-_OF_THE_CLUSTER = (NODES.name, INCIDENTS.name)
+_OF_THE_PLATFORM = (JobKind.EXPORT, JobKind.ROUTE, JobKind.SETTINGS, JobKind.RETENTION, JobKind.STORE_SIZE)
+_WITHHELD = "The details are left out, since they may name other namespaces."
 
 
 def read_sources(connection: Connection, access: Access) -> dict[int, Source]:
-    """By id, the resources of the allowed clusters, each with the namespaces that may be read of it."""
-    namespaces: tuple[str, ...] | None = access.namespaces
-    if access.has_all_namespaces:
-        namespaces = None
-    elif any(map(is_pattern, access.namespaces)):
-        namespaces = tuple(allowed_namespaces(connection, access))
+    """By id, the resources of the allowed clusters, each with what may be read of it."""
+    on_record = cache(lambda: tuple(allowed_namespaces(connection, access)))
+
+    def source(number: int, cluster: str, resource: Resource) -> Source:
+        share = access.share_of(cluster)
+        # An incident is narrowed when it is decoded.
+        if "*" in share.namespaces or resource.dataset == INCIDENTS.name:
+            return Source(number, cluster, resource)
+        if resource.dataset == NODES.name:
+            return Source(number, cluster, resource, share.nodes)
+        names = on_record() if any(map(is_pattern, share.namespaces)) else share.namespaces
+        return Source(number, cluster, resource, names, share.remade)
+
     return {
-        row.id: Source(
-            row.id,
-            row.name,
-            Resource(row.dataset, row.api_group, row.kind, row.plural),
-            None if row.dataset in _OF_THE_CLUSTER else namespaces,
-        )
-        for row in connection.execute(select(resources, clusters.c.name).join(clusters))
+        row.id: source(row.id, row.name, Resource(row.dataset, row.api_group, row.kind, row.plural))
+        for row in connection.execute(select(resources, clusters.c.name).join(clusters)).all()
         if access.allows_cluster(row.name)
     }
 
 
 def allowed_namespaces(connection: Connection, access: Access) -> list[str]:
     """Of those on record."""
-    sources = select(resources.c.id)
+    names = [name for name in connection.scalars(select(clusters.c.name)) if access.allows_cluster(name)]
+    sources = select(resources.c.id).join(clusters).where(clusters.c.name.in_(names))
     # Pods and placements are many, and are in their workloads' namespaces.
     few = sources.where(resources.c.dataset.not_in([family.pods.name for family in FAMILIES]))
     known = union(
         select(objects.c.namespace).where(objects.c.resource_id.in_(few)),
-        select(objects.c.name).where(objects.c.resource_id.in_(sources.filter_by(dataset=NAMESPACES.name))),
-        select(observed.c.namespace),
+        select(objects.c.name).where(
+            objects.c.resource_id.in_(few.where(resources.c.dataset == NAMESPACES.name))
+        ),
+        select(observed.c.namespace).where(observed.c.resource_id.in_(sources)),
     )
     return [name for name in connection.scalars(known) if name and access.allows_namespace(name)]
 
 
+def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> IncidentValues:
+    """Without the other namespaces' workloads, their number, and the nodes that bear on none of its own."""
+    share = access.share_of(cluster)
+    if "*" in share.namespaces:
+        return incident
+    own = {
+        part.workload.namespace
+        for part in incident.all_parts
+        if part.workload
+        and access.allows_namespace(part.workload.namespace, cluster, max(part.since, incident.since))
+    }
+    if not incident.affected and share.nodes is not None:
+        parts = (
+            part._replace(nodes=tuple(filter(share.nodes.__contains__, part.nodes)))
+            for part in incident.all_parts
+        )
+        incident = narrowed(incident, [part for part in parts if part.nodes])
+    # A filter with no namespaces would allow all, and no namespace can have this name.
+    names = tuple(own) if incident.affected else share.namespaces
+    return part_of(incident, Filter(namespaces=names or ("/",)), counts_others=False)
+
+
 def allowed_conditions(access: Access, found: Iterable[CollectorCondition]) -> Iterator[CollectorCondition]:
     for condition in found:
-        if condition.cluster and not access.allows_cluster(condition.cluster):
+        cluster, namespace = condition.cluster, condition.namespace
+        if cluster and not access.allows_cluster(cluster):
             continue
-        if not condition.namespace or access.allows_namespace(condition.namespace):
-            permitted = tuple(filter(access.allows_namespace, condition.permitted_in))
-            message = outside(condition.message.removesuffix(outside("", condition.permitted_in)), permitted)
-            yield condition._replace(message=message, permitted_in=permitted)
+        if access.is_team and condition.job_kind in _OF_THE_PLATFORM:
+            continue
+        if namespace and not access.allows_namespace(namespace, cluster):
+            continue
+        permitted = tuple(name for name in condition.permitted_in if access.allows_namespace(name, cluster))
+        message = outside(condition.message.removesuffix(outside("", condition.permitted_in)), permitted)
+        if (
+            access.is_team
+            and condition.state is ConditionState.FAILING
+            and not (namespace or condition.job_kind)
+        ):
+            message = _WITHHELD
+        yield condition._replace(message=message, permitted_in=permitted)
 
 
-def allowed_of(mute: Mute, namespaces: Collection[str]) -> Mute:
-    """Without the names that are other namespaces'. If it has any, its reason may be about them too."""
+def allowed_of(
+    mute: Mute, clusters: Collection[str], namespaces: Collection[str], names: Collection[str]
+) -> Mute | None:
+    """Without the patterns that match nothing of the caller's. If it is about more, so may its reason be."""
 
-    def is_allowed(pattern: str) -> bool:
-        return any(is_named(name, [pattern]) for name in namespaces)
+    def own(patterns: Sequence[str], known: Collection[str]) -> tuple[str, ...]:
+        return tuple(pattern for pattern in patterns if any(is_named(name, [pattern]) for name in known))
 
-    own = mute.pattern._replace(
-        namespaces=tuple(filter(is_allowed, mute.pattern.namespaces)),
+    whole = mute.pattern
+    pattern = whole._replace(
+        clusters=own(whole.clusters, clusters),
+        namespaces=own(whole.namespaces, namespaces),
         workloads=tuple(
-            name for name in mute.pattern.workloads if "/" not in name or is_allowed(name.partition("/")[0])
+            name
+            for name in whole.workloads
+            if own([name], names)
+            or own(name.split("/")[:-1], namespaces)
+            or (whole.namespaces and set(whole.namespaces) <= set(namespaces))
         ),
     )
-    return mute if own == mute.pattern else mute._replace(pattern=own, reason="")
-
-
-def could_match(pattern: Pattern, clusters: Iterable[str], namespaces: Iterable[str]) -> bool:
-    """Whether a mute's pattern can be about anything in these clusters and namespaces."""
-    of_workloads = [name.partition("/")[0] if "/" in name else "*" for name in pattern.workloads]
-    return any(is_named(name, pattern.clusters) for name in clusters) and any(
-        is_named(name, pattern.namespaces) and is_named(name, of_workloads) for name in namespaces
-    )
+    if not (clusters and namespaces) or any(
+        before and not after for before, after in zip(whole, pattern, strict=True)
+    ):
+        return None
+    if pattern == whole and not (mute.incident and not whole.namespaces):
+        return mute
+    return mute._replace(pattern=pattern, reason="")

@@ -18,9 +18,10 @@ def add_mute(
     pattern: Pattern,
     reason: str,
     node_selector: Selector = (),
+    author: str = "",
 ) -> int:
     with store.writing() as connection:
-        return _add(connection, Mute(0, since, until, incident, pattern, reason, node_selector), None)
+        return _add(connection, Mute(0, since, until, incident, pattern, reason, node_selector, author), None)
 
 
 def add_window(store: Store, mute: Mute, maintenance: str, start: int) -> bool:
@@ -45,14 +46,15 @@ def _add(connection: Connection, mute: Mute, maintenance: str | None) -> int:
         reason=mute.reason,
         node_selector=format_selector(mute.node_selector) or None,
         maintenance=maintenance,
+        author=mute.author or None,
     )
     return int(connection.execute(added.returning(mutes.c.id)).scalar_one())
 
 
-def lift_mute(store: Store, number: int, now: int) -> bool:
+def lift_mute(store: Store, number: int, now: int, author: str = "") -> bool:
     with store.writing() as connection:
-        lifted = update(mutes).where(mutes.c.id == number, mutes.c.until > now).values(until=now)
-        return bool(connection.execute(lifted).rowcount)
+        lifted = update(mutes).where(mutes.c.id == number, mutes.c.until > now)
+        return bool(connection.execute(lifted.values(until=now, lifted_by=author or None)).rowcount)
 
 
 def read_mutes(store: Store) -> list[Mute]:
@@ -66,6 +68,8 @@ def read_mutes(store: Store) -> list[Mute]:
                 msgspec.json.decode(row.pattern, type=Pattern),
                 row.reason,
                 parse_selector(row.node_selector or ""),
+                row.author or "",
+                row.lifted_by or "",
             )
             for row in connection.execute(select(mutes).order_by(mutes.c.id))
         ]

@@ -7,7 +7,15 @@ from sqlalchemy import Connection, delete, insert, select, update
 from kubelapse.store.database import Store
 from kubelapse.store.schema import notices
 
-OPENED, CLOSED = "opened", "closed"
+OPENED, CLOSED, _HANDOVER = "opened", "closed", "handover"
+
+
+def handover_phase(time: int) -> str:
+    return f"{_HANDOVER} {time}"
+
+
+def is_handover(phase: str) -> bool:
+    return phase.startswith(_HANDOVER)
 
 
 def update_phase(number: int) -> str:

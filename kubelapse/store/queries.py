@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, ScalarSelect, bindparam, case, func, or_, select, true
+from sqlalchemy import ColumnElement, ScalarSelect, and_, bindparam, case, func, or_, select, true
 
 from kubelapse.base.intervals import Interval
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.rows import Event
 from kubelapse.store.bulk import JsonArray, JsonObject, Statement, one_of, one_of_ids
 from kubelapse.store.decoding import Source
@@ -44,8 +45,11 @@ class ObjectFilter(NamedTuple):
         yield _is_in(resource_id, [source.id for source in sources])
         for source in sources:
             if source.namespaces is not None:
-                column = objects.c.name if source.dataset is NAMESPACES else objects.c.namespace
-                yield or_(objects.c.resource_id + 0 != source.id, column.in_(source.namespaces))
+                column = objects.c.name if source.dataset in (NAMESPACES, NODES) else objects.c.namespace
+                own_times = (or_(column != name, objects.c.added >= since) for name, since in source.remade)
+                yield or_(
+                    objects.c.resource_id + 0 != source.id, and_(column.in_(source.namespaces), *own_times)
+                )
         if self.namespaces:
             yield _is_in(objects.c.namespace, self.namespaces)
         if self.names:

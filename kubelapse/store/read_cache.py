@@ -6,9 +6,9 @@ cache without a lock: an entry is replaced whole, and never altered.
 
 import heapq
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from operator import attrgetter
 from typing import cast
 
@@ -30,6 +30,7 @@ from kubelapse.store.reader import Groups, Reader
 _MOST_LOOKUPS = 300_000
 # Enough for a comparison of two moments.
 _MOST_PASTS = 2
+_MOST_ACCESSES = 32
 # After this long, catching up may take longer than starting over.
 _PRESENT_KEEPS = 10 * MINUTE
 
@@ -53,16 +54,17 @@ class _Kept:
     lookups: tuple[object, Lookups] = field(default_factory=lambda: (None, Lookups()))
 
 
-class ReadCache(defaultdict[Access, _Kept]):
+class ReadCache:
     """One for each process. No caller gets what was read under another access."""
 
     def __init__(self) -> None:
-        super().__init__(_Kept)
+        # A team's access changes with its namespaces and nodes.
+        self.of: Callable[[Access], _Kept] = lru_cache(_MOST_ACCESSES)(lambda _: _Kept())
 
 
 class CachingReader(Reader):
     def __init__(self, store: Store, access: Access, cache: ReadCache, clock: Clock = wall_clock) -> None:
-        self._cache = cache[access]
+        self._cache = cache.of(access)
         super().__init__(store, access, clock)
 
     def latest(

@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, cast
@@ -19,7 +19,7 @@ from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.fields import Dataset, StoredV
-from kubelapse.model.datasets.incident import INCIDENTS, Mute
+from kubelapse.model.datasets.incident import INCIDENTS, Acknowledgement, IncidentValues, Mute, Pattern
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
@@ -27,6 +27,7 @@ from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
+from kubelapse.store.acknowledgements import read_acknowledgements
 from kubelapse.store.arrays import ArrayReader
 from kubelapse.store.bulk import Statement, fetch_rows
 from kubelapse.store.conditions import read_conditions
@@ -37,7 +38,7 @@ from kubelapse.store.guarding import (
     allowed_conditions,
     allowed_namespaces,
     allowed_of,
-    could_match,
+    allowed_part,
     read_sources,
 )
 from kubelapse.store.lease import live_holder
@@ -82,7 +83,9 @@ class Reader:
             lookups = self._lookups(connection)
             stored = connection.execute(select(clusters)).all()
             self.sources = read_sources(connection, access)
-        self._decoder = Decoder(self.sources, lookups, access)
+        self._decoder = Decoder(
+            self.sources, lookups, None if access.has_all_namespaces else partial(allowed_part, access)
+        )
         self._pods = PodReader(
             store, lookups, lambda connection, start: self._check_horizon(connection, PODS, start)
         )
@@ -120,24 +123,62 @@ class Reader:
         found = read_mutes(self.store)
         if self.access == FULL_ACCESS:
             return found
-        return [allowed_of(mute, self._namespaces) for mute in found if self._may_see(mute)]
+        needs_names = any(mute.pattern.workloads for mute in found)
+        names = {
+            workload.name
+            for source in self._workload_sources
+            if needs_names
+            for workload in self.workloads(source, 0)
+        }
+        own = (
+            allowed_of(mute, self.clusters, self._namespaces, names) for mute in found if self._may_see(mute)
+        )
+        return list(filter(None, own))
 
     def may_lift(self, mute_id: int) -> bool:
         """Whether the mute silences nothing that the caller cannot see."""
-        stored = (mute.pattern.namespaces for mute in read_mutes(self.store) if mute.id == mute_id)
-        namespaces = next(stored, ())
-        return self.sees_everything or (
-            bool(namespaces) and all(map(self.access.allows_namespace, namespaces))
+        pattern = next((mute.pattern for mute in read_mutes(self.store) if mute.id == mute_id), Pattern())
+        if self.sees_everything:
+            return True
+        is_here = "*" in self.access.clusters or (
+            pattern.clusters and set(pattern.clusters) <= self.clusters.keys()
         )
+        return bool(is_here) and all(
+            self.access.allows_namespace(name, cluster)
+            for cluster in pattern.clusters or self.clusters
+            for name in pattern.namespaces or ["*"]
+        )
+
+    def acknowledged(
+        self, cluster: str, incident_id: str, values: IncidentValues, until: int
+    ) -> IncidentValues:
+        """The incident with the acknowledgements that it had by then."""
+        if not (made := self._acknowledgements.get(incident_id)):
+            return values
+        began = values.since
+        return values.with_acknowledgements(
+            (one for one in made if one.time <= min(until, self.now)),
+            lambda name: self.access.allows_namespace(name, cluster, began),
+        )
+
+    @cached_property
+    def _acknowledgements(self) -> dict[str, list[Acknowledgement]]:
+        return read_acknowledgements(self.store)
 
     def sent_of(self, incident_id: str) -> list[Sent] | None:
         """None if the caller may not know, as a route's name can be another team's."""
         return read_sent(self.store, incident_id) if self.sees_everything else None
 
     def _may_see(self, mute: Mute) -> bool:
-        is_near = could_match(mute.pattern, self.clusters, self._namespaces)
-        if not (mute.incident and is_near):
-            return is_near
+        shares = map(self.access.share_of, self.clusters)
+        if any(
+            mute.since < since and name in mute.pattern.namespaces
+            for share in shares
+            for name, since in share.remade
+        ):
+            return False
+        if not mute.incident:
+            return True
         with self.store.reading() as connection:
             is_stored = ALL.conditions(*self.sources_of(INCIDENTS))
             numbers = connection.scalars(
@@ -145,7 +186,9 @@ class Reader:
             ).all()
         rows = [row for number in numbers for row in self.earlier(INCIDENTS, number, FOREVER)]
         # A gap's incident has no rows, and is everyone's.
-        return not rows or any(row.values and row.values.all_parts for row in rows)
+        return (not rows and "*" in self.access.clusters) or any(
+            row.values and row.values.all_parts for row in rows
+        )
 
     @cached_property
     def _namespaces(self) -> list[str]:
@@ -155,8 +198,8 @@ class Reader:
     @cached_property
     def sees_everything(self) -> bool:
         """Whether the store has no workload that the access hides."""
-        if self.access == FULL_ACCESS:
-            return True
+        if self.access == FULL_ACCESS or self.access.is_team:
+            return not self.access.is_team
         whole = Reader(self.store, FULL_ACCESS)
         return whole.namespaces() == self.namespaces() and whole.clusters.keys() == self.clusters.keys()
 
@@ -199,10 +242,13 @@ class Reader:
         with self.store.reading() as connection:
             return set(connection.scalars(query))
 
+    @property
+    def _workload_sources(self) -> list[Source]:
+        return [source for dataset in WORKLOAD_DATASETS for source in self.sources_of(dataset)]
+
     def namespaces(self) -> list[str]:
         """Those that have had a workload."""
-        sources = (source for dataset in WORKLOAD_DATASETS for source in self.sources_of(dataset))
-        named = select(objects.c.namespace).where(*ALL.conditions(*sources)).distinct()
+        named = select(objects.c.namespace).where(*ALL.conditions(*self._workload_sources)).distinct()
         with self.store.reading() as connection:
             return sorted(name for name in connection.scalars(named) if name)
 
@@ -259,7 +305,9 @@ class Reader:
         with self.store.reading() as connection:
             for source_id, namespace, start, end in fetch_rows(connection, query):
                 cluster = self.clusters[self.sources[source_id].cluster]
-                if start < cluster.sealed and (not namespace or self.access.allows_namespace(namespace)):
+                if start < cluster.sealed and (
+                    not namespace or self.access.allows_namespace(namespace, cluster.name)
+                ):
                     found[source_id][namespace].append(Interval(start, self._end(cluster, end)))
         self._observed |= {source_id: (since, own) for source_id, own in found.items()}
 
@@ -306,7 +354,11 @@ class Reader:
             return {workload.name for workload, _, _ in self._decoder.objects(connection, object_ids)}
 
     def histories(
-        self, source: Source[StoredV], since: int, object_filter: ObjectFilter, fields: tuple[str, ...] = ()
+        self,
+        source: Source[StoredV],
+        since: int,
+        object_filter: ObjectFilter = ALL,
+        fields: tuple[str, ...] = (),
     ) -> list[list[Row[StoredV]]]:
         """For each object that has existed from `since` on, all its rows, or those that change the fields."""
         query, until = (

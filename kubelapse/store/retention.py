@@ -16,6 +16,7 @@ from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store
 from kubelapse.store.pod_histories import drop_before, entries
 from kubelapse.store.schema import (
+    acknowledgements,
     changes,
     clusters,
     mutes,
@@ -139,7 +140,8 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
         if dataset == INCIDENTS.name:
             connection.execute(delete(mutes).where(mutes.c.until < cut))
             kept = select(objects.c.uid).where(objects.c.resource_id.in_(_sources(dataset)))
-            connection.execute(delete(sent).where(sent.c.time < cut, sent.c.incident.not_in(kept)))
+            for table in (sent, acknowledgements):
+                connection.execute(delete(table).where(table.c.time < cut, table.c.incident.not_in(kept)))
     yield
 
 

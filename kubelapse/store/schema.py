@@ -21,7 +21,7 @@ from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0014"
+REVISION = "0016"
 # Stands in for a text that rows refer to, and that is gone.
 LOST_TEXT = "\ufffdlost"
 
@@ -183,6 +183,19 @@ mutes = Table(
     Column("node_selector", Text),
     # For one that the `maintenance` setting made: a digest of that entry.
     Column("maintenance", Text),
+    Column("author", Text),
+    Column("lifted_by", Text),
+)
+
+acknowledgements = Table(
+    "acknowledgements",
+    metadata,
+    Column("incident", Text, primary_key=True),
+    Column("time", BigInteger, primary_key=True),
+    Column("author", Text, primary_key=True),
+    Column("note", Text, nullable=False),
+    # JSON array.
+    Column("namespaces", Text, nullable=False),
 )
 
 notices = Table(

@@ -1,7 +1,7 @@
 // Follows the dashboard's own links without loading the page again. Streamlit reruns on popstate.
 function goTo(url) {
   // A dialog is no step for Back. The server takes the request for one out of the URL.
-  const isDialog = url.searchParams.has("mute") || url.searchParams.has("unmute");
+  const isDialog = ["mute", "unmute", "ack"].some((name) => url.searchParams.has(name));
   history[isDialog ? "replaceState" : "pushState"](null, "", url);
   window.dispatchEvent(new PopStateEvent("popstate"));
 }

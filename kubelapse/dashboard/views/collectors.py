@@ -57,7 +57,8 @@ def _clusters(view: View) -> Markup:
         if rows
         else markup.empty("No cluster has been reached yet")
     )
-    return markup.section("Clusters", table, aside=f"The store holds {reader.store.size() / 1e6:,.1f} MB")
+    size = None if reader.access.is_team else f"The store holds {reader.store.size() / 1e6:,.1f} MB"
+    return markup.section("Clusters", table, aside=size)
 
 
 def _resources(view: View, found: list[ResourceStatus]) -> Markup:

@@ -43,6 +43,12 @@ def parts(view: View, incident_id: str) -> Iterator[Markup]:
         cards.incidents(shown, [incident]),
         links=[markup.download_link(draft, "Download as Markdown")],
     )
+    if made := incident.values.acknowledgements:
+        rows = [
+            (view.clock(time), author, note or markup.dim("acknowledged it"))
+            for time, author, note, _ in made
+        ]
+        yield markup.section("Handover", markup.table(("When", "Who", "Note"), rows))
     yield _impact(shown, found)
     yield _chart(shown, found)
     if found.sent is not None:

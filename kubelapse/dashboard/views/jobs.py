@@ -87,7 +87,7 @@ def _history(view: View, filter: Filter, runs: Answer[Run]) -> Markup:
         (run.values.finished or 0, run.values.length or 0) for run in runs if run.values.finished
     )
     longest = max((length for _, length in lengths), default=0)
-    size, unit = next((unit for unit in _UNITS if longest >= 30 * unit[0]), _UNITS[-1])
+    size, unit = next((unit for unit in _UNITS if longest >= 10 * unit[0]), _UNITS[-1])
     series: Series[int] = [(max(time, view.span.start), round(length / size)) for time, length in lengths]
     chart.lines(f"How long the last run took, in {unit}", {Line("Duration", palette.CHANGING): series}, 150)
     return plots.history(view, chart, runs.observed, {"Runs CSV": view.over_range(JOBS, filter)})

@@ -64,6 +64,7 @@ class Targets:
         expires, known_at, found = self._kept.get((reader.access, target, is_present), (0, None, []))
         if started >= expires or not (is_present or known_at == moment):
             found = _over_window(reader, target, target.filter, moment)
+            self._kept = {key: kept for key, kept in list(self._kept.items()) if kept[0] > started}
             self._kept[reader.access, target, is_present] = (
                 started + _REUSE * (time.monotonic() - started),
                 moment,

@@ -37,7 +37,7 @@ class IncidentHistory(RowHistory[IncidentValues]):
 
     def state_at(self, moment: int) -> list[IncidentRow]:
         return [
-            row._replace(values=row.values and self._with_mute(row, row.values, moment))
+            row._replace(values=row.values and self._as_it_stood(row, row.values, moment))
             for row in super().state_at(moment)
         ]
 
@@ -81,7 +81,7 @@ class IncidentHistory(RowHistory[IncidentValues]):
     def _ranked(self, rows: list[IncidentRow], moment: int) -> list[Incident]:
         found = [
             Incident(
-                row.uid, row.workload.cluster, self._with_mute(row, row.values, row.values.closed or moment)
+                row.uid, row.workload.cluster, self._as_it_stood(row, row.values, row.values.closed or moment)
             )
             for row in rows
             if row.values
@@ -98,10 +98,10 @@ class IncidentHistory(RowHistory[IncidentValues]):
 
     def _selected(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         own = (row._replace(values=row.values and part_of(row.values, self._wanted)) for row in rows)
-        return self._with_mutes(filter(self._passes, own))
+        return self._as_they_stood(filter(self._passes, own))
 
     def _selected_changes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
-        return self._with_mutes(self._followed(rows))
+        return self._as_they_stood(self._followed(rows))
 
     def _followed(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         """Each incident's rows from when it first matches the filter to its closing, which is summed up."""
@@ -151,11 +151,9 @@ class IncidentHistory(RowHistory[IncidentValues]):
             if values.closed:
                 del seen[number][:-1]
 
-    def _with_mutes(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
-        if not self._reader.mutes:
-            return rows
+    def _as_they_stood(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
         return (
-            row._replace(values=row.values and self._with_mute(row, row.values, row.time)) for row in rows
+            row._replace(values=row.values and self._as_it_stood(row, row.values, row.time)) for row in rows
         )
 
     def _passes(self, row: IncidentRow) -> bool:
@@ -172,7 +170,11 @@ class IncidentHistory(RowHistory[IncidentValues]):
             Incident(row.uid, row.workload.cluster, values).searchable_text
         )
 
-    def _with_mute(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
+    def _as_it_stood(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
+        """With what people had done about it. One that has closed also has the notes that came after."""
+        values = self._reader.acknowledged(
+            row.workload.cluster, row.uid, values, FOREVER if values.closed else moment
+        )
         is_muted = self._mutes.is_muted(row.uid, row.workload.cluster, values, moment)
         return values if values.muted == is_muted else values._replace(muted=is_muted)
 

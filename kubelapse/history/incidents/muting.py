@@ -55,7 +55,8 @@ class Mutes:
 
     def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
         """What a mute of an incident leaves of a part: whatever has joined since, or is another team's."""
-        if part.workload and not is_named(part.workload.namespace, mute.pattern.namespaces):
+        namespace = part.workload.namespace if part.workload else ""
+        if not (is_named(namespace, mute.pattern.namespaces) and is_named(cluster, mute.pattern.clusters)):
             return part
         if mute not in self._members:
             self._members[mute] = self._members_at_start(mute, cluster)
@@ -113,5 +114,8 @@ def _applies(mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bo
     """By all but its nodes."""
     if part.origin is Origin.WORKLOAD and mute.node_selector:
         return False
-    workload = part.workload or next(iter(values.affected), None)
-    return mute.pattern._replace(nodes=()).matches(cluster, part.type, workload, None)
+    # The nodes' own part goes with the workloads', but not with only one team's.
+    workloads = [part.workload] if part.workload or not values.affected else values.affected
+    return all(
+        mute.pattern._replace(nodes=()).matches(cluster, part.type, workload, None) for workload in workloads
+    )

@@ -227,13 +227,27 @@ def _author(
     return able[0] if is_by_an_autoscaler and len({row.object_id for row in able}) == 1 else None
 
 
-def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iterator[Happening]:
+def of_incidents(
+    reader: Reader, rows: Iterable[IncidentRow], span: Interval, main: str = ""
+) -> Iterator[Happening]:
     """The incident with the id `main` keeps its own lines among any number of others."""
     last: dict[int, IncidentValues] = {}
     for row in rows:
         if not (values := row.values):
             continue
         before, last[row.object_id] = last.get(row.object_id), values
+        about = Workload(row.workload.cluster, "", "", "Incident", row.uid)
+        if not before:
+            for time, author, note, _ in reader.acknowledged(
+                about.cluster, row.uid, values, span.end - 1
+            ).acknowledgements:
+                if time >= span.start:
+                    yield Happening(
+                        time,
+                        about,
+                        Topic.INCIDENT,
+                        f"{author} noted: {note}" if note else f"{author} acknowledged it",
+                    )
         if row.event is Event.ADDED:
             text, shared = f"opened as {values.severity}: {_title(row, values)}", "opened"
         elif values.closed:
@@ -244,7 +258,6 @@ def of_incidents(reader: Reader, rows: Iterable[IncidentRow], main: str) -> Iter
             text, shared = f"became {values.severity}: {_title(row, values)}", f"became {values.severity}"
         else:
             continue
-        about = Workload(row.workload.cluster, "", "", "Incident", row.uid)
         yield Happening(
             row.time, about, Topic.INCIDENT, f"incident {text}", shared, shared if row.uid != main else ""
         )

@@ -134,7 +134,7 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval, team: F
     return folded(
         (
             *(happening for happening in found if happening.shared != happenings.FIRST_SEEN),
-            *happenings.of_incidents(reader, related, incident.id),
+            *happenings.of_incidents(reader, related, span, incident.id),
             *happenings.of_gaps(Observed(reader, INPUTS, filter, span), span),
         ),
         _ALL_ACROSS,
@@ -191,7 +191,7 @@ def _of_node(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happeni
 
 
 def _around(reader: Reader, filter: Filter, span: Interval) -> Iterator[Happening]:
-    yield from happenings.of_incidents(reader, IncidentHistory(reader, filter).rows(*span), "")
+    yield from happenings.of_incidents(reader, IncidentHistory(reader, filter).rows(*span), span)
     yield from happenings.of_gaps(Observed(reader, INPUTS, filter, span), span)
 
 

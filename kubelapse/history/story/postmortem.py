@@ -16,7 +16,7 @@ from kubelapse.incidents.rules import workloads_gone
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.rows import Filter
-from kubelapse.store.notices import CLOSED, OPENED
+from kubelapse.store.notices import CLOSED, OPENED, is_handover
 from kubelapse.store.reader import Reader
 from kubelapse.store.sent import Sent
 
@@ -39,7 +39,7 @@ class Postmortem(NamedTuple):
         """When which route was told what."""
         news = {OPENED: "that it had opened", CLOSED: "that it had closed"}
         return [
-            (time, route, news.get(phase, "that it had got worse"))
+            (time, route, news.get(phase, "who had it" if is_handover(phase) else "that it had got worse"))
             for _, time, route, phase in self.sent or ()
         ]
 

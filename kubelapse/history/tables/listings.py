@@ -157,7 +157,15 @@ def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute
     for mute in reader.mutes:
         is_coming = selection.at is None and reader.now < mute.since < mute.until
         if is_coming or mute.is_active(_moment(reader, selection)):
-            yield listings.ListedMute(mute.id, mute.since, mute.until, mute.covers, mute.reason)
+            yield listings.ListedMute(
+                mute.id,
+                mute.since,
+                mute.until,
+                mute.covers,
+                mute.reason,
+                mute.author or None,
+                mute.lifted_by or None,
+            )
 
 
 def _match(match: search.Match) -> listings.ListedMatch:

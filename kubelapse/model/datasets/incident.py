@@ -1,6 +1,6 @@
 """What is recorded of an incident, and the patterns that pick some out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
 from hashlib import blake2b
@@ -62,6 +62,20 @@ class ListedCause(TypedDict):
     brief: NotRequired[str]
 
 
+class Acknowledgement(NamedTuple):
+    time: int
+    author: str
+    note: str
+    # Those that its author could see of the incident, and so may have written about.
+    namespaces: tuple[str, ...]
+
+
+class ListedNote(TypedDict):
+    time: str
+    author: str
+    text: str
+
+
 class IncidentValues(NamedTuple):
     opened: A[int, About("Opened", "When its cause had lasted for the hold time.", is_time=True)]
     closed: A[int | None, About("Closed", "When it had stayed clear for long enough.", is_time=True)]
@@ -100,6 +114,21 @@ class IncidentValues(NamedTuple):
     ending: A[
         str | None, About("Ending", "If it closed without being mended: accepted, ignored or superseded.")
     ] = None
+    # Like `muted`, it is filled in when the row is read.
+    handover: A[str | None, About("Handover", "JSON array of acknowledgements.", is_internal=True)] = None
+
+    @property
+    def acknowledgements(self) -> list[Acknowledgement]:
+        return from_json(self.handover, list[Acknowledgement]) if self.handover else []
+
+    def with_acknowledgements(self, found: Iterable[Acknowledgement], allows: Callable[[str], bool]) -> Self:
+        """Of one that was about more namespaces than are allowed, only who made it is kept."""
+        own = [
+            made if all(map(allows, made.namespaces)) else made._replace(note="")
+            for made in found
+            if not made.namespaces or any(map(allows, made.namespaces))
+        ]
+        return self._replace(handover=to_json(own) if own else None)
 
     @property
     def all_parts(self) -> Sequence[Part]:
@@ -172,6 +201,10 @@ class IncidentWords(NamedTuple):
         str,
         About("Commands", "JSON array of commands that show more, quoted for a shell.", in_json=list[str]),
     ]
+    acknowledgedBy: A[str | None, About("Acknowledged by", "Who acknowledged it last.")] = None
+    notes: A[
+        str, About("Notes", "JSON array of each note's time, author and text.", in_json=list[ListedNote])
+    ] = "[]"
 
     @property
     def command_lines(self) -> Sequence[str]:
@@ -232,6 +265,8 @@ class Mute(NamedTuple):
     pattern: Pattern
     reason: str
     node_selector: Selector = ()
+    author: str = ""
+    lifted_by: str = ""
 
     @property
     def covers(self) -> str:

@@ -130,6 +130,8 @@ class ListedMute(NamedTuple):
     until: A[int, About("Until", "Excluded.", is_time=True)]
     covers: A[str, About("Covers", "An incident's id, or the patterns in words.")]
     reason: A[str, About("Reason", "As it was given.")]
+    author: A[str | None, About("By", "Who made it. Empty for a maintenance.")]
+    liftedBy: A[str | None, About("Lifted by", "Who ended it early.")]
 
 
 class Problem(NamedTuple):

@@ -8,6 +8,10 @@ from kubelapse.model.datasets.fields import About, Dataset
 
 class NamespaceValues(NamedTuple):
     labels: A[str, About("Labels", "JSON object of the namespace's labels.")]
+    created: A[
+        int | None,
+        About("Created", "By the cluster's clock.", is_time=True, is_internal=True, is_drifting=True),
+    ] = None
 
 
 NAMESPACES = Dataset(

@@ -3,7 +3,7 @@
 {{- $labels := dict "app.kubernetes.io/name" "kubelapse" "app.kubernetes.io/instance" .Release.Name | toJson }}
 {{- $commands := dict "serve" (list "serve" "--port") "collect" (list "collect" "--metrics-port") "dashboard" (list "serve" "--no-collect" "--port") }}
 {{- if not (hasKey $commands $values.mode) }}{{ fail "mode must be serve, collect or dashboard." }}{{ end }}
-{{- if not (or $values.access.passwordSecret $values.access.allowAnonymous $values.settings.trusted_header) }}
+{{- if not (or $values.access.passwordSecret $values.access.allowAnonymous $values.settings.trusted_header $values.settings.access) }}
 {{- fail "Set access.passwordSecret, settings.trusted_header or access.allowAnonymous." }}
 {{- end }}
 {{- if and (not $values.store.databaseSecret) (or (gt (int $values.replicas) 1) (eq $values.mode "dashboard")) }}
@@ -19,7 +19,7 @@
 {{- $merged := mergeOverwrite $given $values.settings }}
 {{- $settings := toYaml $merged }}
 {{- /* kubelapse takes in an edit of these while it runs, and a restart would leave a gap. */}}
-{{- $needRestart := omit $merged "notifications" "exports" "reports" "targets" "maintenance" "incidents" | toYaml }}
+{{- $needRestart := omit $merged "notifications" "exports" "reports" "targets" "maintenance" "incidents" "access" | toYaml }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ $name }}, labels: {{ $labels }}}
