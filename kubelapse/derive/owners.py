@@ -10,7 +10,7 @@ from kubelapse.base.errors import UsageError
 from kubelapse.base.json_text import labels_from_json
 from kubelapse.base.labels import parse_selector
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, ScaleFacts
-from kubelapse.collectors.pods import Pod
+from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.collectors.replicasets import LINKS, Link
 from kubelapse.model.datasets.scale import SCALES, ScaleValues
 from kubelapse.model.pipeline.changes import ChangeSet
@@ -86,7 +86,7 @@ class Owners:
 
     def _add(self, resource: Resource[ScaleValues], record: Record[ScaleValues]) -> None:
         self._resources[record.uid] = resource
-        if resource not in BUILT_IN_KINDS:
+        if resource not in BUILT_IN_KINDS and resource.kind != POD_OBJECTS.kind:
             self._custom[record.namespace].add(record.uid)
 
     def _customs(self, namespace: str) -> Iterator[Scalable]:

@@ -242,7 +242,10 @@ class PodTracker:
             ):
                 continue
             yield from self._members.get(record.uid, ())
-            if not (before and after) or resource not in BUILT_IN_KINDS:
+            if resource.kind == POD_OBJECTS.kind:
+                # A pod that is its own workload claims no other.
+                yield record.uid
+            elif not (before and after) or resource not in BUILT_IN_KINDS:
                 # It may claim pods that had no workload, or another one.
                 namespaces.add(record.namespace)
         yield from self._pods_in(namespaces)

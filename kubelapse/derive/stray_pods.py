@@ -5,9 +5,11 @@ All that is done for a scalable workload is then done for it. Healthy ones cost 
 
 from collections.abc import Iterator
 
+from kubelapse.collectors.events import START_FAILURES
 from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.derive.deriver import DerivedIntervals, observed_together
 from kubelapse.derive.owners import Owners
+from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.model.causes.causes import ContainerExited, is_failure
 from kubelapse.model.causes.restarts import REPEATED
 from kubelapse.model.datasets.scale import SCALES, ScaleValues
@@ -19,7 +21,7 @@ STRAY_PODS: Resource[ScaleValues] = Resource(SCALES.name, *POD_OBJECTS[1:])
 
 
 class StrayPodFinder:
-    reads = datasets_of(POD_OBJECTS, SCALES)
+    reads = datasets_of(POD_OBJECTS, POD_WARNINGS, SCALES)
 
     def __init__(self, state: ClusterView, owners: Owners) -> None:
         self._state = state
@@ -29,11 +31,9 @@ class StrayPodFinder:
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         self._owners.note(changes)
-        due = {
-            change.record.uid
-            for change in changes.of(POD_OBJECTS)
-            if change.record.values.origin.stray_of is not None
-        }
+        warned = filter(None, (self._pods.get(change.record.uid) for change in changes.of(POD_WARNINGS)))
+        changed = (*(change.record for change in changes.of(POD_OBJECTS)), *warned)
+        due = {pod.uid for pod in changed if pod.values.origin.stray_of is not None}
         if self._strays and (changes.resynced or any(not change.before for change in changes.of(SCALES))):
             # A custom resource that was listed later may have them.
             due.update(self._strays)
@@ -60,7 +60,7 @@ class StrayPodFinder:
         """Once it is one, it stays one until it ends."""
         if not (pod := self._pods.get(uid)) or pod.values.ending.is_finished or pod.values.ending.deadline:
             return None
-        if not (uid in self._strays or _keeps_failing(pod.values, self._state.now)):
+        if not (uid in self._strays or _keeps_failing(explained(pod, self._state, None).values, self._state.now)):
             return None
         if (ownership := self._owners.of(pod)) and ownership.workload.resource != STRAY_PODS:
             return None
@@ -75,4 +75,5 @@ def _keeps_failing(pod: Pod, now: int) -> bool:
     if isinstance(pod.cause, ContainerExited):
         # One step of a pipeline can end while the others go on.
         return pod.cause.reason == "CrashLoopBackOff" or pod.origin.is_static
-    return bool(pod.cause and (is_failure(pod.cause) or (pod.origin.is_static and pod.has_relapsed)))
+    has_relapsed = pod.origin.is_static and pod.has_relapsed
+    return bool(pod.cause and (is_failure(pod.cause) or pod.cause.reason in START_FAILURES or has_relapsed))

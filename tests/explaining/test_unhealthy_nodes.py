@@ -4,13 +4,17 @@ import msgspec
 import pytest
 
 from kubelapse.base.times import DAY
+from kubelapse.collectors.events import WARNINGS, PodWarning
 from kubelapse.collectors.nodes import decode_node
+from kubelapse.derive.owners import Owners
+from kubelapse.model.causes.causes import Stated
 from kubelapse.model.datasets.incident import Pattern
+from kubelapse.model.records import Record, Scope
 from kubelapse.store.mutes import add_mute
 from tests.cluster import pod_statuses
 from tests.jobs.calendar import DAYS, Calendar, pod, time
-from tests.stage import daemonset
-from tests.world import NODES, watch_all
+from tests.stage import START, daemonset
+from tests.world import NODES, POD_SCOPE, watch_all
 from tests.world import pod as daemonset_pod
 
 
@@ -115,3 +119,40 @@ def test_a_pod_of_no_workload_is_seen_once_it_keeps_failing(stage, product, owne
     assert "exited with code 3" in calendar.health("scheduler").detail
     assert calendar.delete(failing).until(30).open_types() == []
     assert {row["name"] for row in product.rows("scales")} == {"scheduler"}
+
+
+def static_pod(status):
+    return pod(None, status, name="proxy", owner=("Node", "node"))
+
+
+@pytest.mark.parametrize(("has_recovered", "type"), [(True, "node_unhealthy"), (False, "replicas_short")])
+def test_a_static_pod_that_failed_once_does_not_make_its_nodes_death_an_outage(stage, has_recovered, type):
+    calendar = Calendar(stage).watch(pods=[static_pod(pod_statuses.EXITED)], nodes=[node("node")]).until(1)
+    if has_recovered:
+        calendar.change(static_pod({"conditions": [{"type": "Ready", "status": "True"}]}))
+
+    calendar.until(30).change(node("node", "Unknown", 30)).until(60)
+
+    assert calendar.open_types() == [type]
+
+
+def test_a_static_pod_whose_volume_cannot_be_mounted_is_seen(stage):
+    calendar = Calendar(stage).watch(pods=[static_pod(pod_statuses.CREATING)], nodes=[node("node")])
+    warning = PodWarning("uid-proxy", START, Stated("FailedMount", "hostPath type check failed"))
+
+    stage.change(Record("uid-event", "ns", "event", warning), scope=Scope(WARNINGS))
+
+    [incident] = calendar.until(11).incidents()
+    assert "hostPath type check failed" in incident.values.cause
+
+
+def test_the_work_for_a_failing_pod_of_no_workload_does_not_grow_with_the_others(stage, monkeypatch):
+    asked, get = [], Owners.get
+    monkeypatch.setattr(Owners, "get", lambda owners, uid: asked.append(uid) or get(owners, uid))
+    calendar = Calendar(stage).watch()
+    steps = [pod(None, pod_statuses.EXITED, name=f"step-{n}", owner=("Workflow", "etl")) for n in range(100)]
+
+    stage.change(*steps, scope=POD_SCOPE)
+
+    assert len(asked) < 20 * len(steps)
+    assert len(calendar.until(11).incidents()[0].values.affected) == len(steps)

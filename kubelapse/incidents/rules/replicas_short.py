@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kubelapse.base.times import MINUTE
 from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.derive.assessment import ASSESSMENTS, assessment_of
@@ -54,7 +56,9 @@ def _short(record: Record[ScaleValues], workload: Workload, state: ClusterView) 
         # Its last row dates the shortage only if the counters show it.
         since=None if reported and reported.working < reported.wanted else state.now,
     )
-    yield from by_cause(record, state, signal, cause)
+    for told in by_cause(record, state, signal, cause):
+        # node_unhealthy tells of its node, as it does for the pods there that never failed.
+        yield replace(told, can_open=False) if workload.is_pod and told.node else told
 
 
 def _has_recorded_owner(record: Record[ScaleValues], state: ClusterView) -> bool:
