@@ -26,6 +26,9 @@ class Job(NamedTuple):
     finished: int | None
     reason: str | None
     has_had_pods: bool
+    # By its own counts, which need no sight of its pods.
+    is_active: bool
+    succeeded: int
     # activeDeadlineSeconds, in ms.
     deadline: int
 
@@ -55,6 +58,7 @@ class _JobMetadata(Metadata):
 class _JobSpec(Struct):
     template: Raw = field(default_factory=no_template)
     suspend: bool = False
+    parallelism: int = 1
     activeDeadlineSeconds: int = 0
 
 
@@ -88,15 +92,16 @@ def decode_job(raw: Raw) -> Record[Job]:
     metadata, spec, status = job.metadata, job.spec, job.status
     owner = metadata.controller
     cron_job = owner.uid if owner and (owner.apiVersion, owner.kind) == ("batch/v1", "CronJob") else ""
-    own = None
+    # With no parallelism, it is paused as well.
+    own, is_paused = None, spec.suspend or not spec.parallelism
     if not cron_job or (metadata.annotations and metadata.annotations.instantiate):
         images = intern(images_and_requests(spec.template)[0])
         own = BatchValues(
-            suspend=spec.suspend, images=images, owner=metadata.owner_text, labels=metadata.labels_text
+            suspend=is_paused, images=images, owner=metadata.owner_text, labels=metadata.labels_text
         )
     true = {condition.type: condition for condition in status.conditions or () if condition.status == "True"}
     started = moment(status.startTime or metadata.creationTimestamp) or 0
-    state, finished, reason = RunState.SUSPENDED if spec.suspend else RunState.RUNNING, None, None
+    state, finished, reason = RunState.SUSPENDED if is_paused else RunState.RUNNING, None, None
     # FailureTarget is final too, and comes before the pods have stopped, which on a dead node they never do.
     if failed := true.get("FailureTarget") or true.get("Failed"):
         state, finished, reason = RunState.FAILED, moment(failed.lastTransitionTime) or started, failed.reason
@@ -106,10 +111,9 @@ def decode_job(raw: Raw) -> Record[Job]:
     has_had_pods = any(
         (status.active, status.failed, status.succeeded, status.terminating, status.uncountedTerminatedPods)
     )
+    counts = has_had_pods, bool(status.active), status.succeeded
     deadline = spec.activeDeadlineSeconds * SECOND
-    return metadata.record(
-        Job(intern(cron_job), own, state, started, finished, reason, has_had_pods, deadline)
-    )
+    return metadata.record(Job(intern(cron_job), own, state, started, finished, reason, *counts, deadline))
 
 
 class _Manager(Struct):

@@ -23,6 +23,8 @@ class Pace(Struct, array_like=True):
     seconds: list[int] = field(default_factory=list)
     # When the first began of those that have since replaced each other.
     unfinished_since: int = 0
+    # The advice and the title's words for its last failure, which outlast the pods.
+    gist: tuple[str, str] | None = None
 
 
 class Notes(Struct):

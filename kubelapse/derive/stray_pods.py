@@ -60,7 +60,9 @@ class StrayPodFinder:
         """Once it is one, it stays one until it ends."""
         if not (pod := self._pods.get(uid)) or pod.values.ending.is_finished or pod.values.ending.deadline:
             return None
-        if not (uid in self._strays or _keeps_failing(explained(pod, self._state, None).values, self._state.now)):
+        if not (
+            uid in self._strays or _keeps_failing(explained(pod, self._state, None).values, self._state.now)
+        ):
             return None
         if (ownership := self._owners.of(pod)) and ownership.workload.resource != STRAY_PODS:
             return None

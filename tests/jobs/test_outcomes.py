@@ -7,14 +7,28 @@ import pytest
 
 from benchmarks.disk import bytes_of_a_run
 from kubelapse.base.times import MINUTE
+from kubelapse.collectors.events import WARNINGS, FailedCreate
+from kubelapse.derive.jobs import tracker
 from kubelapse.history.workloads.runs import latest_runs
+from kubelapse.model.causes.causes import Refused
+from kubelapse.model.records import Record, Scope
 from kubelapse.model.workload import Workload
 from tests.cluster import pod_statuses
 from tests.jobs.calendar import DAYS, HOURS, Calendar, cron_job, job, pod
 from tests.stage import Stage
+from tests.world import POD_SCOPE
 
 BACKUP = Workload("prod", "ns", "batch", "CronJob", "backup")
 OUT_OF_MEMORY = pod_statuses.ended(137, "OOMKilled")
+
+
+def migration(**more):
+    return job(0, of=None, name="migrate", **more)
+
+
+def refuse(stage, run):
+    refused = FailedCreate(run.uid, stage.clock(), Refused("QuotaExceeded", "exceeded quota: pods"))
+    return stage.change(Record(f"event-{run.uid}", "ns", "event", refused), scope=Scope(WARNINGS))
 
 
 def states(calendar):
@@ -32,6 +46,7 @@ def test_a_backup_that_has_failed_for_a_week_is_told_at_first_sight_and_until_it
 
     calendar.restart(at=60).watch([nightly]).until(2 * HOURS)
 
+    assert [found.title for found in calendar.incidents()] == [incident.title]
     assert calendar.open_types() == ["job_failed"]
     assert "code 137 (OOMKilled)" in calendar.health().detail
 
@@ -112,6 +127,7 @@ def test_runs_that_replace_each_other_and_never_finish_are_late(stage):
     calendar.delete(job(0)).change(job(60), hourly(1)).until(75)
 
     assert calendar.open_types() == ["job_late"]
+    assert calendar.health().detail.startswith("no run has finished since one began on 2026-03-01 00:00")
     assert states(calendar)[:2] == ["running", "deleted"]
 
 
@@ -154,6 +170,7 @@ def test_runs_that_come_and_go_leave_nothing_in_memory(stage):
         for minute in minutes:
             run, failing = job(minute), pod(job(minute), OUT_OF_MEMORY, minute)
             calendar.until(minute).change(run, cron_job("* * * * *", minute, minute - 1, True), failing)
+            refuse(stage, run).delete(f"event-{run.uid}", Scope(WARNINGS))
             calendar.change(job(minute, succeeded=minute)).delete(run, failing)
         gc.collect()
         own = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/kubelapse/derive/*")])
@@ -165,3 +182,63 @@ def test_runs_that_come_and_go_leave_nothing_in_memory(stage):
         assert 0 < held_after(range(40, 140)) < before + 2000
     finally:
         tracemalloc.stop()
+
+
+def test_a_job_with_no_parallelism_is_paused_and_not_late(stage):
+    calendar = Calendar(stage).watch([], [migration(counts={"active": 0}, parallelism=0)]).until(20)
+
+    assert (calendar.health("migrate").state, calendar.incidents()) == ("idle", [])
+
+
+@pytest.mark.parametrize("pods", ["fail", "succeed"])
+def test_pods_that_end_before_they_are_seen_to_run_have_started(stage, pods):
+    calendar = Calendar(stage).watch([], [migration()], [pod(migration(), pod_statuses.CREATING, name="0")])
+
+    for number in range(30):
+        ending = pod(migration(), pod_statuses.ended(1), number / 2, str(number))
+        calendar.until(3 + number / 2)
+        if pods == "fail":
+            calendar.change(ending)
+        else:
+            calendar.delete(ending).change(migration(counts={"active": 1, "succeeded": number + 1}))
+        calendar.change(pod(migration(), pod_statuses.CREATING, 3 + number / 2, str(number + 1)))
+
+    assert (calendar.health("migrate").state, calendar.incidents()) == ("running", [])
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_job_whose_pods_cannot_be_seen_has_started_once_it_counts_one(stage, is_refused):
+    calendar = Calendar(stage).watch([], [migration(counts={"active": 0})])
+    if is_refused:
+        refuse(stage, migration())
+    assert calendar.until(3).health("migrate").state == "late"
+
+    calendar.change(migration()).until(30)
+
+    assert (calendar.health("migrate").state, calendar.incidents()) == ("running", [])
+
+
+def test_a_run_that_hangs_beside_later_ones_is_named_with_what_its_pod_says(stage):
+    later = [job(-hour * HOURS, succeeded=-hour * HOURS + 1) for hour in (0, 1, 2)]
+    hung = job(-3 * HOURS)
+    calendar = Calendar(stage).watch(
+        [cron_job("0 * * * *", 0, 1, active=True)], [hung, *later], [pod(hung, pod_statuses.OUT_OF_MEMORY)]
+    )
+
+    assert calendar.until(5).health().detail == (
+        f"the run {hung.name} began on 2026-02-28 21:00 UTC, and has not finished, though the last 3 good "
+        "runs took 1 min at most. A pod has failed: container main exited with code 137 (OOMKilled)"
+    )
+
+
+def test_a_job_with_many_pods_is_not_judged_for_each_of_them(stage, monkeypatch):
+    calendar, judged, judge = Calendar(stage).watch([], [migration()]), [], tracker.judge
+    monkeypatch.setattr(tracker, "judge", lambda *given: judged.append(1) or judge(*given))
+
+    stage.change(
+        *(pod(migration(), pod_statuses.NO_SUCH_TAG, name=str(n)) for n in range(500)), scope=POD_SCOPE
+    )
+    assert (len(judged) < 100, calendar.health("migrate").state) == (True, "late")
+
+    calendar.change(pod(migration(), {"conditions": [{"type": "Ready", "status": "True"}]}, name="0"))
+    assert calendar.health("migrate").state == "running"

@@ -1,10 +1,14 @@
 """Each expected time is worked out from the source of the CronJob controller and of robfig/cron."""
 
 import pytest
+from msgspec.structs import replace
 
-from kubelapse.base.times import FOREVER, parse_time
+from kubelapse.base.times import FOREVER, HOUR, MINUTE, parse_time
+from kubelapse.collectors.jobs import CRON_JOB_OBJECTS, JOB_OBJECTS
 from kubelapse.derive.jobs.schedule import next_due
+from kubelapse.model.records import Scope
 from tests.jobs.calendar import DAYS, HOURS, Calendar, cron_job, job
+from tests.world import poll_all
 
 
 @pytest.mark.parametrize(
@@ -94,6 +98,18 @@ def test_between_two_polls_nothing_is_missed(stage):
 
     assert (calendar.health().state, calendar.incidents()) == ("ok", [])
     assert calendar.poll([cron_job("1 * * * *", last=-59, success=-58)]).open_types() == ["job_late"]
+
+
+def test_one_namespaces_poll_is_no_evidence_about_anothers(stage, product):
+    for minute, last in ((0, -59), (30, 1)):
+        poll_all(stage.at(minute * MINUTE), valid_for=HOUR)
+        for namespace in "ab":
+            hourly = replace(cron_job("1 * * * *", last, last, name=namespace), namespace=namespace)
+            stage.poll(valid_for=HOUR, scope=Scope(JOB_OBJECTS, namespace))
+            stage.poll(hourly, valid_for=HOUR, scope=Scope(CRON_JOB_OBJECTS, namespace))
+
+    assert Calendar(stage).incidents() == []
+    assert {(row["name"], row["late"]) for row in product.rows("batch")} == {("a", ""), ("b", "")}
 
 
 def test_all_that_one_stopped_controller_misses_is_one_incident(stage):

@@ -57,7 +57,8 @@ def of_runs(workload: Record[BatchValues], runs: Sequence[Run], pace: Pace) -> I
         usual = [length * SECOND for length in pace.seconds] if len(pace.seconds) >= _FEWEST_RUNS else []
         limit = max(_FAR_BEYOND * max(usual), _LEAST_OVERRUN) if usual else max(_LONGEST, run.job.deadline)
         began = pace.unfinished_since or run.job.started
-        yield Lateness(began + limit, words.overrun(workload, run.name, began, usual))
+        cause = words.overrun(workload, run.name, began, began < run.job.started, usual, run.causes)
+        yield Lateness(began + limit, cause)
 
 
 def of_schedule(

@@ -16,6 +16,7 @@ from kubelapse.model.causes.causes import (
     PlacementCause,
     Stated,
 )
+from kubelapse.model.causes.cluster_messages import REFUSAL_REASONS
 from kubelapse.model.causes.jobs import pods_in_words
 from kubelapse.model.causes.sentences import detail
 from kubelapse.model.datasets.job import RunState, RunValues
@@ -24,6 +25,7 @@ from kubelapse.model.records import Record
 # Every pod waits for a moment. Storing that would add two rows to each run.
 _USUAL_START = MINUTE
 _MOST_CAUSES = 2
+_NO_POD = (*REFUSAL_REASONS, NOT_CREATED.reason)
 
 
 class Run(NamedTuple):
@@ -59,27 +61,32 @@ def judge(
     waiting = {pod.name: pod.values.cause for pod in live if pod.values.cause and _waits(pod.values)}
     if len(waiting) < len(live):
         waiting = {}
-    elif refused and not live and all(pod.values.created <= refused.time for pod in pods):
+    elif refused and not (live or job.is_active) and all(pod.values.created <= refused.time for pod in pods):
         waiting = {"": refused.cause}
     elif not (pods or job.has_had_pods or job.finished):
         # The event that said why may have expired.
         is_told = stored and stored.state == RunState.PENDING and stored.reason != NOT_CREATED.reason
         waiting = {"": next(iter(_recalled(before, stored)), NOT_CREATED) if is_told else NOT_CREATED}
     was_pending = bool(stored and stored.state == RunState.PENDING)
-    since = _waiting_since(job, live, before, now) if waiting or (was_pending and not live) else 0
+    # A pod can start and end between two sights of it, or never be seen.
+    has_started = bool(live or failed or (job.is_active and stored and stored.reason in _NO_POD))
+    if before and job.succeeded > before.job.succeeded:
+        before, has_started = before._replace(waiting_since=0), True
+    stays_pending = was_pending and not has_started
+    since = _waiting_since(job, live, before, now) if waiting or stays_pending else 0
     is_routine = all(cause.reason in (*ROUTINE_REASONS, NOT_CREATED.reason) for cause in waiting.values())
     if waiting and is_routine and now < since + _USUAL_START:
         waiting, run = {}, run._replace(due=since + _USUAL_START)
     found = waiting or failed
     causes = tuple(dict.fromkeys(found.values()))[:_MOST_CAUSES]
     # What once kept it from starting is no cause now that a pod runs.
-    if not (found or (live and was_pending)):
+    if not (found or (was_pending and has_started)):
         causes = _recalled(before, stored)
     run = run._replace(causes=causes, pod=next(iter(found), ""), waiting_since=since)
     if job.finished:
         said = stored.detail if stored and stored.finished and not found else pods_in_words(causes)
         return run._replace(values=run.values._replace(reason=job.reason, detail=said or None))
-    is_pending = waiting or (not live and causes and was_pending)
+    is_pending = waiting or (stays_pending and causes)
     values = run.values._replace(state=(RunState.PENDING if is_pending else job.state).value)
     return run._replace(
         values=values._replace(reason=causes[0].reason, detail=detail(causes[0])) if causes else values

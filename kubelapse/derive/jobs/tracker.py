@@ -21,7 +21,7 @@ from kubelapse.derive.pending.explainer import PENDING, awaited_for_pending
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
 from kubelapse.derive.timers import Timers
 from kubelapse.model.causes.causes import Worded
-from kubelapse.model.causes.jobs import failure
+from kubelapse.model.causes.jobs import failure, gist_of
 from kubelapse.model.datasets.job import BATCH, JOBS, BatchValues, RunState, RunValues
 from kubelapse.model.datasets.pod import pod_key
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Replace, Write, datasets_of
@@ -42,6 +42,8 @@ class Trouble(NamedTuple):
 TROUBLES: Resource[Trouble] = Resource("job troubles", "", "", "")
 # A Job can be cleaned up as it fails. Its failure stands for this much longer than the hold.
 _LINGERING = 5 * MINUTE
+# A Job with more pods than this is judged once for each commit, and not for each of their changes.
+_MANY_PODS = 50
 
 
 class _Kind:
@@ -79,8 +81,10 @@ class JobTracker:
         self._idle_since: dict[str, int] = {}
         self._timers = Timers[tuple[str]]()
         self._next_looks: dict[str, int] = {}
-        # When each was last listed. FOREVER while it is watched.
-        self._polled: dict[Resource, int] = {}
+        self._put_off: set[str] = set()
+        # For each scope that is not watched: when it was last listed, and until when that counts.
+        self._polls: dict[Scope, tuple[int, int]] = {}
+        self._polled = FOREVER
 
     def adopt(self, policy: IncidentPolicy) -> None:
         self._policy = policy
@@ -89,7 +93,7 @@ class JobTracker:
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         if changes.resynced:
-            self._note_polls(changes)
+            self._note_polls()
         due = dict.fromkeys(self._affected(changes))
         if not (due or changes.resynced):
             return []
@@ -113,12 +117,11 @@ class JobTracker:
 
     def _affected(self, changes: ChangeSet) -> Iterator[str]:
         """Keeps the indexes, and gives the Jobs and CronJobs to judge again."""
-        for pod in changes.of(POD_OBJECTS):
-            if pod.record.values.origin.is_of_job:
-                yield self._file(pod.record.values.origin.owner, pod.record.uid, bool(pod.after))
-        for change in (*changes.of(POD_WARNINGS), *changes.of(PENDING)):
-            if (found := self._pods.get(change.record.uid)) and found.values.origin.is_of_job:
-                yield found.values.origin.owner
+        for uid in self._of_changed_pods(changes):
+            if len(self._members.get(uid, ())) > _MANY_PODS:
+                self._put_off.add(uid)
+            else:
+                yield uid
         for job in changes.of(JOB_OBJECTS):
             for record in filter(None, (job.before, job.after)):
                 if record.values.cron_job:
@@ -132,8 +135,20 @@ class JobTracker:
         for event in changes.of(WARNINGS):
             if isinstance(refused := event.record.values, FailedCreate):
                 yield from self._note_refusal(refused, bool(event.after))
+        for gone in (*changes.of(JOB_OBJECTS), *changes.of(CRON_JOB_OBJECTS)):
+            if not gone.after:
+                self._refusals.pop(gone.record.uid, None)
         if CLOCK in changes.by_dataset or changes.resynced:
-            yield from (uid for (uid,) in self._timers.pop_due(self._now))
+            put_off, self._put_off = self._put_off, set()
+            yield from (*put_off, *(uid for (uid,) in self._timers.pop_due(self._now)))
+
+    def _of_changed_pods(self, changes: ChangeSet) -> Iterator[str]:
+        for pod in changes.of(POD_OBJECTS):
+            if pod.record.values.origin.is_of_job:
+                yield self._file(pod.record.values.origin.owner, pod.record.uid, bool(pod.after))
+        for change in (*changes.of(POD_WARNINGS), *changes.of(PENDING)):
+            if (found := self._pods.get(change.record.uid)) and found.values.origin.is_of_job:
+                yield found.values.origin.owner
 
     def _file(self, owner: str, uid: str, is_there: bool) -> str:
         members = self._members[owner]
@@ -150,18 +165,20 @@ class JobTracker:
         elif known == refused and refused.owner not in self._jobs and refused.owner not in self._cron_jobs:
             del self._refusals[refused.owner]
 
-    def _note_polls(self, changes: ChangeSet) -> None:
-        state = self._state
+    def _note_polls(self) -> None:
+        """One namespace's list says nothing of another's, so the oldest counts."""
+        state, before, self._polls = self._state, self._polls, {}
         for resource in self._scheduled.needed:
-            if resource.dataset in changes.resynced:
-                found = (state.observed(resource, name) for name in state.listed_namespaces(resource))
-                is_polled = any(interval and interval.end != FOREVER for interval in found)
-                self._polled[resource] = state.now if is_polled else FOREVER
+            for scope in (Scope(resource, name) for name in state.listed_namespaces(resource)):
+                if (interval := state.interval(scope)) and interval.end != FOREVER:
+                    listed, end = before.get(scope, (0, 0))
+                    self._polls[scope] = listed if end == interval.end else state.now, interval.end
+        self._polled = min((listed for listed, _ in self._polls.values()), default=FOREVER)
 
     @property
     def _now(self) -> int:
         """Between two polls, nothing shows that a run has not started or ended."""
-        return min((self._state.now, *self._polled.values()))
+        return min(self._state.now, self._polled)
 
     def _follow_intervals(self, changes: ChangeSet) -> tuple[list[Write], dict[Scope, int]]:
         state, writes, beginning = self._state, list[Write](), dict[Scope, int]()
@@ -267,9 +284,10 @@ class JobTracker:
         failed = None
         if values.outcome == RunState.FAILED and not (values.schedule and values.suspend):
             last = outcomes.last_failure(runs, values)
-            failed = (
-                failure(workload, last.name, last.pod, last.causes) if last else failure(workload, "", "", ())
-            )
+            job, pod, causes = (last.name, last.pod, last.causes) if last else ("", "", ())
+            pace = self._paces.get(uid, Pace())
+            pace.gist = gist_of(causes) or pace.gist
+            failed = failure(workload, job, pod, causes, pace.gist)
         if failed and kind is self._own:
             # No later run can mend it.
             accepted = (values.since or 0) + self._policy.accept_after

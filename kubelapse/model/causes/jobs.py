@@ -54,13 +54,23 @@ def in_utc(moment: int) -> str:
     return f"{to_datetime(moment):%Y-%m-%d %H:%M} UTC"
 
 
-def failure(workload: Record[BatchValues], job: str, pod: str, causes: Sequence[PlacementCause]) -> Worded:
-    """`job` is empty once it has been cleaned up, and `pod` once that has."""
+def gist_of(causes: Sequence[PlacementCause]) -> tuple[str, str] | None:
+    """The advice, and the words for a title."""
+    return (_advice(causes[0]), _brief(causes[0])) if causes else None
+
+
+def failure(
+    workload: Record[BatchValues],
+    job: str,
+    pod: str,
+    causes: Sequence[PlacementCause],
+    gist: tuple[str, str] | None,
+) -> Worded:
+    """`job` is empty once it has been cleaned up, and `pod` once that has. `gist` is of its stored detail."""
     values, first = workload.values, next(iter(causes), None)
     is_slow = values.reason == "DeadlineExceeded"
     advice, brief = (_STRETCH, "deadline exceeded") if is_slow else ("See the logs of its last run.", "")
-    if first:
-        advice, brief = _advice(first), _brief(first)
+    advice, brief = gist if gist and values.detail else (advice, brief)
     success = values.lastSuccess and f"The last success was on {in_utc(values.lastSuccess)}"
     words = joined(
         ". ", why_failed(values.reason, values.detail) or "the cluster does not say why", success or ""
@@ -82,17 +92,27 @@ def missed(due: int) -> Worded:
     return Worded(words, advice, MISSED, (Stated(MISSED, words, "missed schedule"),), arguments=CONTROLLERS)
 
 
-def overrun(workload: Record[BatchValues], job: str, began: int, usual: Sequence[int]) -> Worded:
+def overrun(
+    workload: Record[BatchValues],
+    job: str,
+    began: int,
+    is_replacement: bool,
+    usual: Sequence[int],
+    causes: Sequence[PlacementCause],
+) -> Worded:
     """`usual` has the lengths of the last runs that succeeded, if there were enough."""
+    run = f"the run {job}" if workload.values.schedule else "it"
     words = (
         f"no run has finished since one began on {in_utc(began)}"
-        if workload.values.schedule
-        else f"it began on {in_utc(began)}, and has not finished"
+        if is_replacement
+        else f"{run} began on {in_utc(began)}, and has not finished"
     )
     if usual:
         words += (
-            f", and its last {counted(len(usual), 'good run')} took {format_duration(max(usual))} at most"
+            f", though the last {counted(len(usual), 'good run')} took {format_duration(max(usual))} at most"
         )
+    if causes:
+        words += f". A pod has failed: {pods_in_words(causes)}"
     advice = "See what the run is doing, and delete its Job if it hangs."
     arguments = ("-n", workload.namespace, "logs", f"job/{job}", "--all-containers", "--tail=50")
     return Worded(words, advice, OVERRUN, (Stated(OVERRUN, words, "run far too long"),), arguments=arguments)
