@@ -248,6 +248,8 @@ class Sections:
         earlier = self._before.failed_jobs if self._review.can_compare else None
 
         def figure(job: FailedJob | None) -> str:
+            if job and not job.finished:
+                return "none ended"
             return f"{job.failed:,} of {counted(job.finished, 'run')} failed" if job else "no trouble"
 
         lines = (

@@ -6,12 +6,15 @@ import tracemalloc
 import pytest
 
 from benchmarks.disk import bytes_of_a_run
+from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE
 from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.derive.jobs import tracker
+from kubelapse.history.figures.failed_jobs import failed_jobs
 from kubelapse.history.workloads.runs import latest_runs
 from kubelapse.model.causes.causes import Refused
 from kubelapse.model.records import Record, Scope
+from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.workload import Workload
 from tests.cluster import pod_statuses
 from tests.jobs.calendar import DAYS, HOURS, Calendar, cron_job, job, pod
@@ -242,3 +245,15 @@ def test_a_job_with_many_pods_is_not_judged_for_each_of_them(stage, monkeypatch)
 
     calendar.change(pod(migration(), {"conditions": [{"type": "Ready", "status": "True"}]}, name="0"))
     assert calendar.health("migrate").state == "running"
+
+
+def test_the_report_has_a_run_that_failed_and_was_mended_in_a_gap(stage, product):
+    def hourly(hour):
+        return [cron_job("0 * * * *", hour * HOURS, hour * HOURS, name=name) for name in ("backup", "well")]
+
+    runs = [job(60, failed=61), job(120, succeeded=120), job(120, succeeded=120, of="well")]
+    calendar = Calendar(stage).watch(hourly(0)).until(5).restart(at=130).watch(hourly(2), runs).until(135)
+
+    found = failed_jobs(calendar.reader, EVERYTHING, Interval(stage.start, stage.clock()))
+
+    assert found == {BACKUP: ("a run failed: it has no retry left (BackoffLimitExceeded)", 1, 2)}

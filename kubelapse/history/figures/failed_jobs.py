@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.words import joined
 from kubelapse.history.rows.row_history import RowHistory
-from kubelapse.history.workloads.health import State, health_of
+from kubelapse.history.workloads.health import Health, State, health_of
 from kubelapse.history.workloads.runs import runs_during
-from kubelapse.model.datasets.job import BATCH, RunState
+from kubelapse.model.causes.jobs import why_failed
+from kubelapse.model.datasets.job import BATCH, JOBS, RunState
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -23,7 +25,14 @@ class FailedJob(NamedTuple):
 def failed_jobs(reader: Reader, filter: Filter, span: Interval) -> dict[Workload, FailedJob] | None:
     """Most failures first. None if there was no Job or CronJob. It reads no healthy one's runs."""
     rows = list(RowHistory(reader, BATCH, filter).rows(*span))
+    # A CronJob never shows a failure that was mended between two polls. Its last failed Job does.
+    others = [state.value for state in RunState if state is not RunState.FAILED]
     troubles = {
+        row.workload: Health(State.FAILED, joined(": ", "a run failed", why_failed(run.reason, run.detail)))
+        for row in RowHistory(reader, JOBS, filter, unless=("state", others)).last_known(span.end)
+        if (run := row.values) and run.cronJob and (run.finished or 0) >= span.start
+    }
+    troubles |= {
         row.workload: health
         for row in rows
         if (health := health_of(row.values)).state in (State.FAILED, State.LATE)
