@@ -9,7 +9,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 from kubelapse import __version__
 from kubelapse.answers.questions import QUESTIONS
 from kubelapse.base.errors import KubelapseError
-from kubelapse.cli import backup, demo, doctor, export, mute, notify_test, record, report, wait
+from kubelapse.cli import backup, demo, doctor, export, mcp, mute, notify_test, record, report, wait
 from kubelapse.cli.reading import Command, printing_command
 from kubelapse.cli.streams import guard_streams
 from kubelapse.cli.terminal import note, start_logging, unwind_on_signals
@@ -53,6 +53,7 @@ _COMMANDS: tuple[Command, ...] = (
     mute.mute,
     mute.ack,
     export.export,
+    mcp.mcp,
     backup.backup,
     notify_test.notify_test,
     doctor.doctor,

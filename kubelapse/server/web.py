@@ -23,6 +23,7 @@ from kubelapse.history.served import Served
 from kubelapse.server.address import usable
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware
+from kubelapse.server.mcp import mcp_route
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.server.prefix import PrefixMiddleware
 
@@ -76,6 +77,7 @@ def own_routes(served: Served, clusters: Clusters = every_cluster) -> list[Route
     return [
         *monitoring_routes(served, settings, clusters),
         *api_routes(served, settings.dashboard_url),
+        mcp_route(served),
         *routes(),
     ]
 
