@@ -19,7 +19,9 @@ def answer(request: Request, question: TargetsQuestion) -> Reply[Answer[Attainme
     found, notes = request.targets.attainments(reader, request.filter, request.past_moment(question.at)), []
     if not configured:
         notes.append("There are no targets. Add 'targets:' to a settings file, and name it with --config.")
-    if unmatched := {target.name for target in configured} - {attainment.name for attainment in found}:
+    unmatched = {target.name for target in configured} - {attainment.name for attainment in found}
+    # Those are other teams'.
+    if unmatched and not reader.access.is_team:
         notes.append(f"No workload on record matches {listed(unmatched)}.")
     if configured and not found.observed.is_complete:
         notes.append(

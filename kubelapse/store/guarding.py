@@ -1,10 +1,12 @@
 """What an `Access` allows of the store. `Reader` applies this to all that it gives out."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select, union
 
+from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.incidents.parts import narrowed, part_of
 from kubelapse.model.access import Access
@@ -101,30 +103,39 @@ def allowed_conditions(access: Access, found: Iterable[CollectorCondition]) -> I
         yield condition._replace(message=message, permitted_in=permitted)
 
 
-def allowed_of(
-    mute: Mute, clusters: Collection[str], namespaces: Collection[str], names: Collection[str]
-) -> Mute | None:
+class Known(NamedTuple):
+    """The names that a caller may see."""
+
+    clusters: Collection[str]
+    namespaces: Collection[str]
+    workloads: Collection[str]
+    # Each with its labels.
+    nodes: Mapping[str, str]
+
+
+def allowed_of(mute: Mute, known: Known, is_team: bool) -> Mute | None:
     """Without the patterns that match nothing of the caller's. If it is about more, so may its reason be."""
 
-    def own(patterns: Sequence[str], known: Collection[str]) -> tuple[str, ...]:
-        return tuple(pattern for pattern in patterns if any(is_named(name, [pattern]) for name in known))
+    def own(patterns: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
+        return tuple(pattern for pattern in patterns if any(is_named(name, [pattern]) for name in names))
 
     whole = mute.pattern
+    is_own = bool(whole.namespaces) and set(whole.namespaces) <= set(known.namespaces)
+    if is_own and all(name in known.clusters for name in whole.clusters):
+        return mute
     pattern = whole._replace(
-        clusters=own(whole.clusters, clusters),
-        namespaces=own(whole.namespaces, namespaces),
+        clusters=own(whole.clusters, known.clusters),
+        namespaces=own(whole.namespaces, known.namespaces),
         workloads=tuple(
             name
             for name in whole.workloads
-            if own([name], names)
-            or own(name.split("/")[:-1], namespaces)
-            or (whole.namespaces and set(whole.namespaces) <= set(namespaces))
+            if own([name], known.workloads) or own(name.split("/")[:-1], known.namespaces)
         ),
+        nodes=own(whole.nodes, known.nodes),
     )
-    if not (clusters and namespaces) or any(
-        before and not after for before, after in zip(whole, pattern, strict=True)
-    ):
+    is_elsewhere = any(before and not after for before, after in zip(whole, pattern, strict=True)) or (
+        mute.node_selector and not any(selects(mute.node_selector, labels) for labels in known.nodes.values())
+    )
+    if is_elsewhere or not known.namespaces:
         return None
-    if pattern == whole and not (mute.incident and not whole.namespaces):
-        return mute
-    return mute._replace(pattern=pattern, reason="")
+    return mute._replace(pattern=pattern, reason="") if is_team or pattern != whole else mute

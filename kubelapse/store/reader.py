@@ -21,6 +21,7 @@ from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.incident import INCIDENTS, Acknowledgement, IncidentValues, Mute, Pattern
 from kubelapse.model.datasets.namespace import NAMESPACES
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.families import WORKLOAD_DATASETS
@@ -35,6 +36,7 @@ from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.guarding import (
+    Known,
     allowed_conditions,
     allowed_namespaces,
     allowed_of,
@@ -123,17 +125,21 @@ class Reader:
         found = read_mutes(self.store)
         if self.access == FULL_ACCESS:
             return found
-        needs_names = any(mute.pattern.workloads for mute in found)
-        names = {
-            workload.name
-            for source in self._workload_sources
-            if needs_names
-            for workload in self.workloads(source, 0)
-        }
-        own = (
-            allowed_of(mute, self.clusters, self._namespaces, names) for mute in found if self._may_see(mute)
+        if not (found := [mute for mute in found if self._may_see(mute)]):
+            return []
+        workloads = self._workload_sources if any(mute.pattern.workloads for mute in found) else []
+        nodes = self.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
+        known = Known(
+            self.clusters,
+            self._namespaces,
+            {workload.name for source in workloads for workload in self.workloads(source, 0)},
+            {
+                row.workload.name: row.labels
+                for source in nodes
+                for row in (*self.deletions(source, Interval(0, FOREVER), ALL), *self.latest(source, FOREVER))
+            },
         )
-        return list(filter(None, own))
+        return list(filter(None, (allowed_of(mute, known, self.access.is_team) for mute in found)))
 
     def may_lift(self, mute_id: int) -> bool:
         """Whether the mute silences nothing that the caller cannot see."""

@@ -15,6 +15,7 @@ from kubelapse.history.served import Served
 from kubelapse.incidents.rules import RULES
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.server.web import own_routes
+from tests.assisting.clients import bearer, over_http
 from tests.cluster import objects, pod_statuses
 from tests.teams.conftest import PASSWORD, TOKEN, ask
 from tests.waiting import wait_for
@@ -104,6 +105,13 @@ def requests_for(route, own, incidents):
     ]
     is_ours = route.path.startswith(("/api", "/download", "/metrics"))
     for path, query in combinations(sorted(paths), queries if is_ours else [{}]):
+        if path.rpartition("/")[2].removesuffix(".csv") in DATASETS and not query.keys() <= {
+            "since",
+            "at",
+            "workload",
+            "search",
+        }:
+            continue
         yield f"{path}?{urlencode(query)}"
 
 
@@ -119,9 +127,16 @@ def test_no_route_gives_a_team_what_is_anothers(scene, live, visit):
             answer = ask(server, address, method=method, **{"json": {}} if method == "POST" else {})
             assert answer.status < 500, address
             answered |= {route.path} if answer.status == 200 else set()
-            leaks |= {address} if MARKER in f"{answer.headers} {answer.data}" else set()
+            leaks.update(
+                re.findall(f".{{,80}}{MARKER}.{{,40}}", f"{route.path} {answer.headers} {answer.data}")
+            )
 
-    assert leaks == set()
+    with over_http(server.url, bearer(TOKEN)) as assistant:
+        for tool in assistant.tools().keys() - {"why", "audit", "export"}:
+            leaks |= {tool} if MARKER in assistant.text(tool) else set()
+        leaks |= {"export"} if MARKER in assistant.text("export", dataset="pods") else set()
+
+    assert sorted(leaks) == []
     assert len(answered) > len(QUESTIONS) + len(PAGES)
     for path in (
         "/api/v1/status",

@@ -87,8 +87,9 @@ def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
     getters = _IDENTITY | {"name": lambda row: pod_name(row.uid)} if dataset in (PODS, JOBS) else _IDENTITY
     parts = [getters[name] for name in dataset.identity]
     unknown = (None,) * len(dataset.public_fields)
+    # With a single name, `attrgetter` would give no tuple.
     public = (
-        attrgetter(*(field.name for field in dataset.public_fields))
+        attrgetter(*(field.name for field in dataset.public_fields), "labels")
         if len(unknown) < len(dataset.fields)
         else None
     )
@@ -103,6 +104,6 @@ def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
             time,
             _EVENTS[event],
             *identity,
-            *(unknown if values is None else public(values) if public else values),
+            *(unknown if values is None else public(values)[:-1] if public else values),
             *(words_for(row.workload.cluster, values) if dataset is INCIDENTS else ()),
         )
