@@ -13,6 +13,7 @@ from kubelapse.collectors.pods import decode_pod
 from kubelapse.collectors.replicasets import Link
 from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.history.workloads.status import status_report
+from kubelapse.kube.objects.team_annotations import TeamAnnotations, annotated
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.conditions import CollectorCondition, ConditionState
 from kubelapse.model.datasets.scale import ScaleValues
@@ -44,6 +45,7 @@ class Simulated:
     programs: list[dict[float, Program]]
     # The minute at which its template changes.
     rolled_at: float | None = None
+    annotations: TeamAnnotations | None = None
     _containers: list = field(init=False, repr=False)
 
     def __post_init__(self):
@@ -77,7 +79,7 @@ class Simulated:
         elif self.kind == "Deployment":
             owner = f"set-{uid}"
             yield _REPLICASETS, Record(owner, "ns", f"{self.name}-set", None, Link(uid, "", 0))
-        yield SCOPES[self.kind], self._rolled(record, time)
+        yield SCOPES[self.kind], annotated(self._rolled(record, time), self.annotations)
         for number, container in enumerate(self.containers_at(time)):
             pod = self._pod(number, container, owner)
             pod["status"] = container_reports.pod_status(container, pod, time)

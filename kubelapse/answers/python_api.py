@@ -80,6 +80,7 @@ class History:
     namespaces: Frames
     rollouts: Frames
     configmaps: Frames
+    annotations: Frames
     incidents: Frames
     summary: Frames
     timeline: Frames

@@ -19,11 +19,12 @@ from kubelapse.history.rows.observed import Unobserved
 from kubelapse.history.story.wording import last_change, running_images
 from kubelapse.history.workloads.health import Health, State, Status
 from kubelapse.history.workloads.status import StatusReport, status_of_name, status_report
-from kubelapse.model.datasets.fields import INLINE, About, Time
+from kubelapse.model.datasets.fields import INLINE, About, Members, Time
 from kubelapse.model.datasets.finding import FindingValues
 from kubelapse.model.datasets.job import BatchValues
 from kubelapse.model.datasets.listings import Problem
 from kubelapse.model.datasets.placement import CoverageValues
+from kubelapse.model.datasets.team_settings import TeamSettings
 from kubelapse.model.replicas import WorkloadValues
 from kubelapse.model.workload import Workload
 
@@ -45,6 +46,7 @@ class WorkloadState(NamedTuple):
     runningImages: A[
         list[RunningImages] | None, About("", "Null unless it was asked for by name, and is known.")
     ]
+    annotations: A[TeamSettings | None, Members(without=("labels",))]
 
 
 class StatusAnswer(NamedTuple):
@@ -95,12 +97,12 @@ def answer(request: Request, question: StatusQuestion) -> Reply[StatusAnswer]:
 
 
 def _state(status: Status) -> WorkloadState:
-    row, health, computed, finding, is_muted, images = status
+    row, health, computed, finding, is_muted, images, settings = status
     running = None
     if images is not None:
         running = [RunningImages(names_from_json(names), pods) for names, pods in sorted(images.items())]
     return WorkloadState(
-        row.workload, row.uid, health, row.time, row.values, computed, is_muted, finding, running
+        row.workload, row.uid, health, row.time, row.values, computed, is_muted, finding, running, settings
     )
 
 
@@ -133,7 +135,7 @@ def _table(request: Request, report: StatusReport, is_named: bool) -> Table:
             _images(row.values, images) if is_named else "",
             health.detail + (" (muted)" if is_muted else ""),
         ]
-        for row, health, _, _, is_muted, images in report.workloads
+        for row, health, _, _, is_muted, images, _ in report.workloads
         for workload in [row.workload]
     ]
     for cluster, is_known in (report.elsewhere or {}).items():

@@ -17,11 +17,14 @@ from kubelapse.model.workload import distinct_names
 def answer(request: Request, question: TargetsQuestion) -> Reply[Answer[Attainment]]:
     reader, configured = request.reader, request.targets.configured
     found, notes = request.targets.attainments(reader, request.filter, request.past_moment(question.at)), []
-    if not configured:
-        notes.append("There are no targets. Add 'targets:' to a settings file, and name it with --config.")
+    if not (configured or found):
+        notes.append(
+            "There are no targets. Add 'targets:' to a settings file, and name it with --config. "
+            "Or annotate a workload with kubelapse/target."
+        )
     if unmatched := {target.name for target in configured} - {attainment.name for attainment in found}:
         notes.append(f"No workload on record matches {listed(unmatched)}.")
-    if configured and not found.observed.is_complete:
+    if (configured or found) and not found.observed.is_complete:
         notes.append(
             joined(" ", history_note(reader, request.filter, found.observed.span), str(found.observed))
         )

@@ -17,6 +17,7 @@ from kubelapse.history.workloads.daemonsets import reach
 from kubelapse.history.workloads.explanation import Explanation, PodCounts
 from kubelapse.history.workloads.health import health_of
 from kubelapse.history.workloads.jobs import schedule_in_words
+from kubelapse.history.workloads.team_settings import settings_of
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.fields import INLINE, Members, Time
@@ -84,6 +85,8 @@ def answer(request: Request, question: WhyQuestion) -> Reply[Typed]:
     found = explain(
         reader, find_workload(reader, question.name, question.kind, request.filter, moment), moment
     )
+    if remarks := settings_of(reader, found.workload, moment).remarks:
+        found = found._replace(notes=[*found.notes, f"Annotations: {remarks}."])
     typed = _TYPED[family_of(found.workload)](
         found, Why(found.notes, moment, found.workload, found.observed.unobserved)
     )

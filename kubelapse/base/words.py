@@ -1,6 +1,7 @@
 """Counts and lists in a sentence."""
 
 from collections.abc import Iterable
+from decimal import Decimal, InvalidOperation
 
 
 def counted(count: int, noun: str) -> str:
@@ -35,6 +36,17 @@ def printable(text: str) -> str:
 def percent(share: float, digits: int = 2) -> str:
     """A share as a percentage. It is rounded down, so that 100% means all of it."""
     return f"{int(round(share * 100 * 10**digits, 6)) / 10**digits:.8g}%"
+
+
+def parse_percentage(value: object) -> float:
+    """A target's percentage, as a share."""
+    try:
+        number = Decimal(str(value).strip().removesuffix("%").replace(",", "."))
+        if 1 < number <= 100:
+            return float(number / 100)
+    except InvalidOperation:
+        pass
+    raise ValueError(f"{value!r} is not a percentage above 1 and up to 100. Write one such as 99.9.")
 
 
 def storable(text: str) -> str:

@@ -15,6 +15,7 @@ from kubelapse.kube.objects.config_references import config_maps_of
 from kubelapse.kube.objects.managed_fields import ManagedMetadata
 from kubelapse.kube.objects.release_marks import Annotations, Marks, marks_of
 from kubelapse.kube.objects.requests import images_and_requests
+from kubelapse.kube.objects.team_annotations import annotated
 from kubelapse.kube.objects.templates import TemplateFacts
 from kubelapse.model.causes.refusals import refusal
 from kubelapse.model.datasets.scale import SCALES, ScaleValues
@@ -99,7 +100,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
     strategy = spec.strategy or spec.updateStrategy or _Strategy()
     rolls_out = kind in ("Deployment", "StatefulSet")
     images, requests = images_and_requests(spec.template)
-    return metadata.record_with_facts(
+    record = metadata.record_with_facts(
         ScaleValues(
             specReplicas=spec.replicas,
             statusReplicas=status.replicas,
@@ -137,6 +138,7 @@ def decode_scale(kind: str, raw: Raw) -> Record[ScaleValues, ScaleFacts]:
             config_maps_of(spec.template),
         ),
     )
+    return annotated(record, metadata.annotations)
 
 
 def digest_without_hash(template: Raw) -> str:

@@ -15,6 +15,7 @@ from kubelapse.kube.collector import Collector
 from kubelapse.kube.definitions import GET_DEFINITIONS, Definition, ScalePaths
 from kubelapse.kube.discovery import APIResource
 from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.team_annotations import TeamAnnotations, annotated
 from kubelapse.model.conditions import PolicyRule
 from kubelapse.model.datasets.scale import SCALES, ScaleValues
 from kubelapse.model.records import Record, Resource
@@ -22,8 +23,12 @@ from kubelapse.model.records import Record, Resource
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1," + JSON
 
 
+class _Metadata(ManagedMetadata):
+    annotations: TeamAnnotations | None = None
+
+
 class _Parent(Struct):
-    metadata: ManagedMetadata
+    metadata: _Metadata
 
 
 class _WithStatus(Struct):
@@ -77,7 +82,7 @@ class CustomScales(Collector[ScaleValues]):
         # By uid: each object's resource version and the record fetched for it, and the fetches that failed
         # or were refused in part.
         self._known: dict[str, tuple[str, Record[ScaleValues]]] = {}
-        self._failed: dict[str, ManagedMetadata] = {}
+        self._failed: dict[str, _Metadata] = {}
 
     @property
     def permissions(self) -> tuple[PolicyRule, ...]:
@@ -112,7 +117,7 @@ class CustomScales(Collector[ScaleValues]):
             return True
         return parent.uid in self._failed and not self._definition.is_refused()
 
-    def _fetch(self, parent: ManagedMetadata) -> Record[ScaleValues]:
+    def _fetch(self, parent: _Metadata) -> Record[ScaleValues]:
         values = ScaleValues(owner=parent.owner_text, labels=parent.labels_text)
         try:
             values = self._with_scale(values, parent)
@@ -124,10 +129,11 @@ class CustomScales(Collector[ScaleValues]):
                 # Deleted since this event: the event that says so is on its way.
                 return self._known[parent.uid][1]
             values = values._replace(error=str(error))
-        self._known[parent.uid] = (parent.resourceVersion, parent.record(values))
-        return parent.record(values)
+        record = annotated(parent.record(values), parent.annotations)
+        self._known[parent.uid] = (parent.resourceVersion, record)
+        return record
 
-    def _with_scale(self, values: ScaleValues, parent: ManagedMetadata) -> ScaleValues:
+    def _with_scale(self, values: ScaleValues, parent: _Metadata) -> ScaleValues:
         path = f"{self.path(parent.namespace)}/{quote(parent.name, safe='')}"
         scale = decode(self._api.get(f"{path}/scale"), _Scale)
         if scale.metadata.uid not in ("", parent.uid):
@@ -166,7 +172,7 @@ class CustomScales(Collector[ScaleValues]):
             value = value.get(key) if isinstance(value, dict) else None
         return value if type(value) is int else None
 
-    def _writers(self, path: str, parent: ManagedMetadata, version: str, paths: ScalePaths | None) -> str:
+    def _writers(self, path: str, parent: _Metadata, version: str, paths: ScalePaths | None) -> str:
         """Who set the replicas. Only metadata of the scale's own resource version can tell."""
         if paths and parent.resourceVersion != version:
             with suppress(Forbidden, NotFound):

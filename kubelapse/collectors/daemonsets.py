@@ -14,6 +14,7 @@ from kubelapse.kube.objects.managed_fields import ManagedMetadata
 from kubelapse.kube.objects.release_marks import Annotations, Marks, marks_of
 from kubelapse.kube.objects.requests import images_and_requests
 from kubelapse.kube.objects.scheduling import SchedulingSpec
+from kubelapse.kube.objects.team_annotations import annotated
 from kubelapse.kube.objects.templates import TemplateFacts
 from kubelapse.model.datasets.daemonset import DAEMONSETS, DaemonSetValues
 from kubelapse.model.records import Record, Resource
@@ -92,7 +93,7 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
     metadata, status, strategy = daemonset.metadata, daemonset.status, daemonset.spec.updateStrategy
     pod = decode(daemonset.spec.template, _Template).spec
     images, requests = images_and_requests(daemonset.spec.template)
-    return metadata.record_with_facts(
+    record = metadata.record_with_facts(
         DaemonSetValues(
             desiredNumberScheduled=status.desiredNumberScheduled,
             currentNumberScheduled=status.currentNumberScheduled,
@@ -125,6 +126,7 @@ def decode_daemonset(raw: Raw) -> DaemonSetRecord:
             config_maps=config_maps_of(daemonset.spec.template),
         ),
     )
+    return annotated(record, metadata.annotations)
 
 
 def _text(amount: int | str | None) -> str | None:

@@ -11,6 +11,7 @@ from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import Metadata, moment, no_template
 from kubelapse.kube.objects.requests import images_and_requests
+from kubelapse.kube.objects.team_annotations import AnnotatedMetadata, TeamAnnotations, annotated
 from kubelapse.model.datasets.job import BatchValues, RunState
 from kubelapse.model.records import Record, Resource
 
@@ -43,7 +44,7 @@ JOB_OBJECTS: Resource[Job] = Resource("job objects", "batch", "Job", "jobs")
 CRON_JOB_OBJECTS: Resource[CronJob] = Resource("cronjob objects", "batch", "CronJob", "cronjobs")
 
 
-class _Annotations(Struct):
+class _Annotations(TeamAnnotations):
     # `kubectl create job --from` sets it.
     instantiate: str = field(default="", name="cronjob.kubernetes.io/instantiate")
 
@@ -107,9 +108,8 @@ def decode_job(raw: Raw) -> Record[Job]:
         (status.active, status.failed, status.succeeded, status.terminating, status.uncountedTerminatedPods)
     )
     deadline = spec.activeDeadlineSeconds * SECOND
-    return metadata.record(
-        Job(intern(cron_job), own, state, started, finished, reason, has_had_pods, deadline)
-    )
+    values = Job(intern(cron_job), own, state, started, finished, reason, has_had_pods, deadline)
+    return annotated(metadata.record(values), metadata.annotations if own else None)
 
 
 class _Manager(Struct):
@@ -117,7 +117,7 @@ class _Manager(Struct):
     subresource: str = ""
 
 
-class _CronMetadata(Metadata):
+class _CronMetadata(AnnotatedMetadata):
     managedFields: list[_Manager] | None = None
 
 
@@ -165,7 +165,8 @@ def decode_cron_job(raw: Raw) -> Record[CronJob]:
         moment(time) or 0 for time in (status.lastScheduleTime, status.lastSuccessfulTime)
     )
     edited = max(edits, default=0 if scheduled else moment(metadata.creationTimestamp) or 0)
-    return metadata.record(CronJob(own, edited, scheduled, succeeded, bool(status.active)))
+    values = CronJob(own, edited, scheduled, succeeded, bool(status.active))
+    return annotated(metadata.record(values), metadata.annotations)
 
 
 COLLECTORS: list[Collector] = [

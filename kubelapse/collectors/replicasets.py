@@ -11,8 +11,9 @@ from kubelapse.collectors import past_templates
 from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale, digest_without_hash
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.objects.api_types import Metadata, no_template
+from kubelapse.kube.objects.api_types import no_template
 from kubelapse.kube.objects.config_references import config_maps_of
+from kubelapse.kube.objects.team_annotations import AnnotatedMetadata, annotated
 from kubelapse.model.datasets.scale import ScaleValues
 from kubelapse.model.pipeline.observations import (
     Changed,
@@ -46,7 +47,7 @@ class _Spec(Struct):
 
 
 class _ReplicaSet(Struct):
-    metadata: Metadata
+    metadata: AnnotatedMetadata
     spec: _Spec
 
 
@@ -62,7 +63,8 @@ def decode_replicaset(stores_owned: bool, raw: Raw) -> Record[ScaleValues | None
         config_maps_of(spec.template) if spec.replicas and not is_owned else (),
     )
     values = decode_scale("ReplicaSet", raw).values if stores_owned or not is_owned else None
-    return found.metadata.record_with_facts(values, link)
+    record = found.metadata.record_with_facts(values, link)
+    return annotated(record, found.metadata.annotations) if values else record
 
 
 def split(observation: Observation) -> tuple[Observation, ...]:

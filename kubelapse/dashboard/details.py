@@ -14,8 +14,10 @@ from kubelapse.history.rows.observed import Observed
 from kubelapse.history.workloads.health import Status
 from kubelapse.history.workloads.restarts import restarts_in_words
 from kubelapse.history.workloads.status import statuses
+from kubelapse.history.workloads.team_settings import settings_of
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.node import NODES
+from kubelapse.model.datasets.team_settings import NO_SETTINGS
 from kubelapse.model.families import family_of
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -95,13 +97,15 @@ def heading(
             "Capacity": totals.capacity is not None and f"{percent(totals.capacity)} of the replicas wanted",
             "Status observed": f"{percent(observed.share)} of the range",
         } | facts
+    settings = settings_of(view.reader, workload, view.moment) if status else NO_SETTINGS
+    own = {"Hold": settings.hold, "Runbook": settings.runbook and markup.outside_link(settings.runbook)}
     return markup.render(
         "workload_heading.html",
         workload=workload,
         badge=badge,
         where=workload.full_kind + (f" in {workload.cluster}" if view.has_many_clusters else ""),
-        detail=detail,
-        facts=markup.facts(facts | targets.facts(view, workload)),
+        detail=joined(" — ", detail, settings.remarks),
+        facts=markup.facts(facts | own | targets.facts(view, workload)),
         caveat=sections.caveat(view, incidents.observed),
         incidents=cards.briefly(view, incidents[:_MOST_INCIDENTS]),
     )

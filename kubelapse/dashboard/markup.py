@@ -55,6 +55,11 @@ def link(url: PageUrl, text: object, title: str | None = None, class_: str | Non
     return _PARTS["link"](url, text, title, class_)
 
 
+def outside_link(address: str) -> Markup:
+    """The address must be known to be http or https."""
+    return _PARTS["outside_link"](address)
+
+
 def download_link(url: PageUrl, text: str, title: str | None = None) -> Markup:
     return _PARTS["download_link"](url, text, title)
 

@@ -9,6 +9,7 @@ from kubelapse.collectors.builtin_scales import DEPLOYMENTS, REPLICASETS, STATEF
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.derive.notes import Deletion, Notes
 from kubelapse.derive.stray_pods import STRAY_PODS
+from kubelapse.derive.teams.in_force import is_ignored
 from kubelapse.model.causes.causes import Cause, MassDeletion, RequiredButGone, RequiredButIdle
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
@@ -118,10 +119,7 @@ class GoneFinder:
             or not wanted_replicas(record.values)
             or (resource == REPLICASETS and record.values.owner)
             or resource == STRAY_PODS
-            or any(
-                pattern.matches(state.cluster, TYPE, state.workload(resource, record), None)
-                for pattern in self._policy.ignore
-            )
+            or is_ignored(state, self._policy, TYPE, state.workload(resource, record), None)
         )
 
     def _resources(self) -> Iterator[Resource[WorkloadValues]]:

@@ -117,6 +117,7 @@ def _parts(
             or what_changed(signal, state, (own[0] or began) if workload in known else since),
             *own,
             None if workload else tuple(sorted(named)),
+            signal.runbook,
         )
 
 

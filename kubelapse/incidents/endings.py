@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.derive.eligibility import find_barrier
+from kubelapse.derive.teams.in_force import is_ignored
 from kubelapse.incidents.rules import (
     RULES_BY_TYPE,
     coverage_dropped,
@@ -48,7 +49,7 @@ def ending_of(
     """It goes by the cluster as it is now, so it holds across restarts and polls."""
     if has_given_way:
         return Ending.SUPERSEDED
-    if any(_is_ignored(part, state.cluster, policy) for part in closing.all_parts):
+    if any(_is_ignored(part, state, policy) for part in closing.all_parts):
         return Ending.IGNORED
     if any(_is_still_lost(part, state) for part in closing.all_parts):
         return Ending.ACCEPTED
@@ -58,12 +59,8 @@ def ending_of(
     return None
 
 
-def _is_ignored(part: Part, cluster: str, policy: IncidentPolicy) -> bool:
-    return any(
-        pattern.matches(cluster, part.type, part.workload, node)
-        for pattern in policy.ignore
-        for node in part.nodes or (None,)
-    )
+def _is_ignored(part: Part, state: ClusterView, policy: IncidentPolicy) -> bool:
+    return any(is_ignored(state, policy, part.type, part.workload, node) for node in part.nodes or (None,))
 
 
 def _is_still_lost(part: Part, state: ClusterView) -> bool:

@@ -189,7 +189,7 @@ class IncidentTracker:
 
 
 def _without_words(values: IncidentValues) -> set[tuple[object, ...]]:
-    return {(*part[:4], node) for part in values.all_parts for node in part.nodes or ("",)}
+    return {(*part[:4], part.runbook, node) for part in values.all_parts for node in part.nodes or ("",)}
 
 
 def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | None:

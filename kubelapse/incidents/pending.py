@@ -178,7 +178,7 @@ class PendingSignals:
     def _advance(self, timed: _TimedSignal, now: int, may_fire: bool) -> list[int]:
         """Returns the times from now at which to look again. Zero stands for none."""
         timer, signal, age = timed.timer, timed.signal, self._age(timed, now)
-        hold = 0 if RULES_BY_TYPE[signal.type].hold_is_window else self.policy.hold[signal.type]
+        hold = 0 if RULES_BY_TYPE[signal.type].hold_is_window else self._hold(signal)
         patience = self._patience(signal)
         waits = [timer.advance_outage(age, min(self.policy.down_after, hold), patience)]
         if timer.spell.paused is not None:
@@ -197,9 +197,12 @@ class PendingSignals:
                 timer.is_firing = timer.repeated >= timer.spell.start + hold
         return waits
 
+    def _hold(self, signal: Signal) -> int:
+        return signal.hold or self.policy.hold[signal.type]
+
     def _patience(self, signal: Signal) -> int:
         """The longest break that it can have. A poll can make one of a whole hold seem longer."""
-        return self.policy.hold[signal.type] * 5 // 4 if RULES_BY_TYPE[signal.type].allows_breaks else 0
+        return self._hold(signal) * 5 // 4 if RULES_BY_TYPE[signal.type].allows_breaks else 0
 
     def _own_firing_types(self, source: RecordId) -> set[str]:
         """Of the record's firing signals whose cause it does not share."""
@@ -265,9 +268,7 @@ class PendingSignals:
         if was_no_break:
             timer.spell.paused = None
         # After such a break it cannot be there for most of any window that reaches back to before it.
-        was_long = (
-            timer.spell.paused is not None and age - timer.spell.paused > self.policy.hold[signal.type] // 2
-        )
+        was_long = timer.spell.paused is not None and age - timer.spell.paused > self._hold(signal) // 2
         timer.spell.resume(age, self._patience(signal))
         is_firing = self._is_listed(signal) or (timer.has_fired and signal.key in self._open_incidents)
         has_other_pods = signal.line_up not in (0, timed.signal.line_up)

@@ -59,6 +59,9 @@ class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
     since: int | None = None
     # The key of the incident for the release that came just before. It takes the place of `shared`.
     release: str = ""
+    # From its workload's annotations. A hold of zero leaves that of its type.
+    hold: int = 0
+    runbook: str = ""
 
     @property
     def identity(self) -> tuple[str, str, str]:

@@ -41,11 +41,12 @@ def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
     parts = sorted(values.all_parts, key=_worst_first)
     wording = _Wording(cluster, values, parts)
     changes = " ".join(_first_few(part.change for part in parts))
+    runbook = next((part.runbook for part in parts if part.runbook), "")
     if values.is_over:
-        return IncidentWords(wording.title(), wording.impact(), changes, "", "[]")
+        return IncidentWords(wording.title(), wording.impact(), changes, "", "[]", runbook)
     advice = _first_few(part.advice for part in parts)
     commands = to_json(_first_few(part.command for part in parts))
-    return IncidentWords(wording.title(), wording.impact(), changes, " ".join(advice), commands)
+    return IncidentWords(wording.title(), wording.impact(), changes, " ".join(advice), commands, runbook)
 
 
 def worst_hit_first(values: IncidentValues) -> list[Workload]:

@@ -160,6 +160,8 @@ class AlertList:
     def _fire(self, key: _Key, own: Incident, labels: dict[str, str], is_late: bool = False) -> None:
         now = self._reader.now
         notes = {"summary": inert(own.title), "description": inert("\n".join(own.lines))}
+        if own.words.runbook:
+            notes["runbook_url"] = own.words.runbook
         if is_late:
             told_late = f"This is told late, and its incident may have closed. {notes['description']}"
             notes |= {"description": told_late, _LATE: "true"}

@@ -28,7 +28,7 @@ class ConditionTracker:
             self._reconnected = None
             log.info("%s: %s: back to normal", self._cluster, CONNECTION)
         match observation:
-            case Reported(time, condition):
+            case Reported(time, condition, is_for_users=True):
                 self._set(time, condition)
             case Listed(time, scope):
                 self.has_listed_workloads |= any(

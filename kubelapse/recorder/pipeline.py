@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND, Clock
 from kubelapse.collectors import replicasets
+from kubelapse.collectors.namespaces import NAMESPACE_RESOURCE
 from kubelapse.collectors.past_templates import listed_past
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.derive.assessor import Assessor
@@ -30,6 +31,7 @@ from kubelapse.derive.pods import PodTracker
 from kubelapse.derive.replica_conflicts import REPLICA_CONFLICTS, ConflictFinder
 from kubelapse.derive.required_daemonsets import ABSENT_DAEMONSETS, AbsenceFinder
 from kubelapse.derive.stray_pods import StrayPodFinder
+from kubelapse.derive.teams.keeper import SettingsKeeper
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
@@ -60,6 +62,7 @@ from kubelapse.store.writer import Writer
 # Under a flood of events the rules run this often, and not with every commit.
 _JUDGE_EVERY = SECOND // 2
 _SAVE_NOTES_EVERY = 10 * SECOND
+_AWAIT_NAMESPACES = 10 * SECOND
 # How far back, from now or from the oldest open incident, a run reads rollouts for incidents to mention.
 _ROLLOUTS_BEFORE = HOUR
 # And for changes of ConfigMaps, which can take effect much later. It reads only so many.
@@ -101,7 +104,7 @@ class Pipeline:
         self._derivers = self._all_derivers(policy, reader)
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
-        self._judged = 0
+        self._judged, self._started = 0, clock()
         self.held = self._state.held
         self.conditions = ConditionTracker(lease.cluster)
         with store.writing() as connection:
@@ -172,7 +175,10 @@ class Pipeline:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
-        if abs(now - self._judged) >= _JUDGE_EVERY:
+        # A Namespace's annotations may say that what the first lists show is to be ignored.
+        is_early = abs(now - self._started) < _AWAIT_NAMESPACES
+        is_waiting = is_early and not self._state.has_answered(NAMESPACE_RESOURCE)
+        if abs(now - self._judged) >= _JUDGE_EVERY and not is_waiting:
             self.judge()
         return self.commit()
 
@@ -236,6 +242,7 @@ def _derivers_of(
     policy: IncidentPolicy, state: ClusterState, reader: Reader, notes: Notes
 ) -> Iterator[Deriver]:
     """These are made again when the settings change."""
+    yield SettingsKeeper(state, notes, policy)
     yield ControllerWatcher(state, notes, policy.stale_after)
     yield GoneFinder(state, notes, policy, _last_observed(reader, state))
     # A reversal inside the window is recognised by the two changes before it, which may be outside.

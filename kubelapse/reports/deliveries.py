@@ -19,7 +19,6 @@ from kubelapse.exports.deliveries import (
     FileDelivery,
     WindowResult,
     csv_delivery,
-    export_deliveries,
     file_name,
 )
 from kubelapse.history.figures.review import Review, review_of
@@ -41,7 +40,7 @@ _REPORT = "report"
 
 def all_deliveries(settings: Settings) -> Iterator[Delivery]:
     for schedule in settings.exports:
-        yield from export_deliveries(schedule, settings.targets)
+        yield csv_delivery(schedule, targets=settings.targets)
     for report in settings.reports:
         yield from _of_report(report, settings.targets)
 

@@ -78,8 +78,12 @@ class Sections:
             *(rollout.workload for rollout in self._now.failed_rollouts),
             *(self._now.failed_jobs or ()),
             *(workload for incident in self._now.incidents for workload in incident.values.affected),
+            *self._now.ignored,
         ]
-        self._names = distinct_names(about, len(review.clusters) > 1)
+        self._plain_names = distinct_names(about, len(review.clusters) > 1)
+        self._names = self._plain_names | {
+            workload: f"{self._plain_names[workload]} (ignored)" for workload in self._now.ignored
+        }
 
     def __iter__(self) -> Iterator[Section]:
         if self._now.totals.observed:
@@ -93,6 +97,8 @@ class Sections:
             yield from (self._rollouts(), self._autoscalers())
         if self._now.failed_jobs is not None:
             yield self._jobs(self._now.failed_jobs)
+        if self._now.ignored:
+            yield self._ignored()
 
     def _section(
         self, title: str, lead: str, titles: tuple[str, str], lines: Iterable[Line], count: int
@@ -262,6 +268,16 @@ class Sections:
         lead = f"{len(found):,} did." if found else self._none("None did")
         lead += f" Before: {UNKNOWN if earlier is None else format(len(earlier), ',')}."
         return self._section("Jobs that failed or were late", lead, ("", "Runs"), lines, len(found))
+
+    def _ignored(self) -> Section:
+        found, earlier = self._now.ignored, self._before.ignored
+        before = "nothing" if self._review.can_compare else UNKNOWN
+        lines = (
+            Line(self._plain_names[workload], "", words, earlier.get(workload, before))
+            for workload, words in found.items()
+        )
+        lead = f"{len(found):,} had kubelapse/ignore at the end. They still count in every figure."
+        return self._section("Ignored workloads", lead, ("", "Never raises"), lines, len(found))
 
     def _autoscalers(self) -> Section:
         ranked = sorted(

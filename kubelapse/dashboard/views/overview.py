@@ -63,7 +63,7 @@ def parts(view: View) -> Iterator[Markup]:
         yield _unhealthy(view, troubled)
     if found:
         yield _lanes(view, _least_healthy(found, unhealthy, time_in))
-    if view.targets.configured:
+    if view.targets.has_any(view.reader, view.moment):
         yield targets.section(view, _MOST_INCIDENTS)
     yield _changes(view)
 

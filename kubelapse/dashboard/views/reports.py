@@ -43,7 +43,7 @@ def parts(view: View) -> Iterable[Markup]:
     no_targets = markup.section("Targets", markup.empty("There is no target", advice))
     return [
         _report(view),
-        targets.section(view, PAGE_SIZE) if view.targets.configured else no_targets,
+        targets.section(view, PAGE_SIZE) if view.targets.has_any(view.reader, view.moment) else no_targets,
         _audits(view),
     ]
 

@@ -9,6 +9,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.config.targets import Target
 from kubelapse.history.collecting import history_note, past_part
 from kubelapse.history.figures.failed_jobs import FailedJob, failed_jobs
+from kubelapse.history.figures.own_targets import OwnTargets
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
 from kubelapse.history.figures.targets import judged, worst_first
 from kubelapse.history.figures.totals import Extra, Tallier, Totals
@@ -17,6 +18,7 @@ from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import ALL_INPUTS, Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.rollout_outcomes import in_hindsight
+from kubelapse.history.workloads.team_settings import ignored_at
 from kubelapse.incidents.rules import stuck_rollout
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
@@ -53,6 +55,8 @@ class Period(NamedTuple):
     failed_rollouts: list[FailedRollout]
     failed_jobs: dict[Workload, FailedJob] | None
     observed: Observed
+    # At its end: the workloads whose annotations ignore incidents, and which.
+    ignored: dict[Workload, str]
 
     @property
     def observed_share(self) -> float:
@@ -99,6 +103,7 @@ def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Ta
     labels = Extra.LABELS if any(target.selector for target in targets) else Extra.NONE
     tallies = list(Tallier(reader, filter, Extra.SCALING | Extra.VERDICT | labels).tallies([span]))
     incidents = IncidentHistory(reader, filter).during(*span, at_worst=True)
+    own = OwnTargets(reader, span)
     return Period(
         span,
         list(summed_up(tallies, filter.selector, IncidentCounter(reader, filter, span).until(span.end))),
@@ -108,12 +113,13 @@ def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Ta
         {incident: time_seen(reader, incident.cluster, incident.values, span) for incident in incidents},
         worst_first(
             found
-            for target in targets
-            for found in judged(target, reader.resolved(target.filter), tallies, filter.selector)
+            for target in own.beside(targets)
+            for found in judged(target, own, reader.resolved(target.filter), tallies, filter.selector)
         ),
         *_rollouts(reader, filter, span, incidents),
         failed_jobs(reader, filter, span),
         Observed(reader, ALL_INPUTS, filter, span),
+        ignored_at(reader, filter, span.end - 1),
     )
 
 

@@ -1,4 +1,4 @@
-"""How each workload stands against the targets in the settings."""
+"""How each workload stands against the targets in the settings, or against its own."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,6 +10,7 @@ from kubelapse.base.labels import Selector, selects
 from kubelapse.base.times import format_duration
 from kubelapse.base.words import joined, percent
 from kubelapse.config.targets import Target
+from kubelapse.history.figures.own_targets import OWN_TARGET, OwnTargets
 from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.model.access import Access
@@ -33,51 +34,66 @@ class Targets:
     def __init__(self, configured: Sequence[Target] | Callable[[], Sequence[Target]] = ()) -> None:
         """A function gives them where the settings can be edited."""
         self._configured = configured
-        # By the access, the target and whether it is for the present: until when it serves, and its moment.
-        self._kept: dict[tuple[Access, Target, bool], tuple[float, int, _Found]] = {}
+        # By the access, the target and whether it is for the present: until when it serves, its moment,
+        # and the teams' own targets that it went by.
+        self._kept: dict[tuple[Access, Target, bool], tuple[float, int, object, _Found]] = {}
 
     @property
     def configured(self) -> Sequence[Target]:
         return self._configured() if callable(self._configured) else self._configured
 
+    def has_any(self, reader: Reader, moment: int) -> bool:
+        return bool(self.configured or self._own(reader, moment))
+
+    def _own(self, reader: Reader, moment: int) -> OwnTargets:
+        longest = max(target.window for target in (*self.configured, OWN_TARGET))
+        return OwnTargets(reader, Interval(moment - longest, moment + 1))
+
     def attainments(self, reader: Reader, filter: Filter, moment: int) -> Answer[Attainment]:
         """Over each target's window up to the moment, worst first."""
-        filter = reader.resolved(filter)
+        filter, own = reader.resolved(filter), self._own(reader, moment)
+        targets = own.beside(self.configured)
         ranked = worst_first(
             found
-            for target in self.configured
+            for target in targets
             for found, labels in (
-                _over_window(reader, target, filter, moment)
+                _over_window(reader, target, own, filter, moment)
                 if filter.workload
-                else self._of_all(reader, target, moment)
+                else self._of_all(reader, target, own, moment)
             )
             if filter.allows(found.about)
             and (not filter.selector or any(selects(filter.selector, label) for label in labels))
         )
-        longest = max((target.window for target in self.configured), default=1)
+        longest = max((target.window for target in targets), default=1)
         return Answer(
             ranked, Observed(reader, REPLICATED_DATASETS, filter, Interval(moment - longest, moment))
         )
 
-    def _of_all(self, reader: Reader, target: Target, moment: int) -> _Found:
+    def _of_all(self, reader: Reader, target: Target, own: OwnTargets, moment: int) -> _Found:
         started, is_present = time.monotonic(), moment == reader.now
-        expires, known_at, found = self._kept.get((reader.access, target, is_present), (0, None, []))
-        if started >= expires or not (is_present or known_at == moment):
-            found = _over_window(reader, target, target.filter, moment)
+        expires, known_at, went_by, found = self._kept.get(
+            (reader.access, target, is_present), (0, 0, {}, [])
+        )
+        if started >= expires or not (is_present or known_at == moment) or went_by != own.latest:
+            filter = own.filter if target is OWN_TARGET else target.filter
+            found = _over_window(reader, target, own, filter, moment)
             self._kept[reader.access, target, is_present] = (
                 started + _REUSE * (time.monotonic() - started),
                 moment,
+                own.latest,
                 found,
             )
         return found
 
 
-def _over_window(reader: Reader, target: Target, filter: Filter, end: int) -> _Found:
+def _over_window(reader: Reader, target: Target, own: OwnTargets, filter: Filter, end: int) -> _Found:
     chosen = reader.resolved(target.filter)
     tallies = Tallier(reader, replace(filter, search=""), Extra.LABELS | Extra.VERDICT).tallies(
         [Interval(end - target.window, end)]
     )
-    return [(found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, chosen, [tally])]
+    return [
+        (found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, own, chosen, [tally])
+    ]
 
 
 def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
@@ -93,11 +109,13 @@ def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
 
 
 def judged(
-    target: Target, filter: Filter, tallies: Iterable[Tally], selector: Selector = ()
+    general: Target, own: OwnTargets, filter: Filter, tallies: Iterable[Tally], selector: Selector = ()
 ) -> Iterator[Attainment]:
     """The attainment of each workload that the target is about. `filter` is the target's filter, resolved."""
     for tally in tallies:
-        workload = tally.workload
+        workload, target = tally.workload, own.applied(general, tally)
+        if not target:
+            continue
         if filter.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
             length = tally.window.end - tally.window.start
             low, high, met = _standing(totals, length, target, tally.deleted)

@@ -47,9 +47,10 @@ class Incident(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        """Its paragraphs and commands, for plain text."""
+        """Its paragraphs, commands and runbook, for plain text."""
         paragraphs = (f"{heading}: {text}" for heading, text in self.paragraphs.items())
-        return list(map(printable, (*paragraphs, *self.words.command_lines)))
+        runbook = [f"Runbook: {self.words.runbook}"] if self.words.runbook else []
+        return list(map(printable, (*paragraphs, *self.words.command_lines, *runbook)))
 
     @property
     def searchable_text(self) -> str:

@@ -31,6 +31,7 @@ from kubelapse.model.datasets.placement import COVERAGE, PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.datasets.team_settings import ANNOTATIONS
 from kubelapse.model.families import REPLICATED_DATASETS, WORKLOAD_DATASETS, family_of
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
 from kubelapse.model.rows import Filter
@@ -48,6 +49,7 @@ _INPUTS: dict[Dataset, Sequence[Dataset]] = {
     INCIDENTS: ALL_INPUTS,
     ROLLOUTS: REPLICATED_DATASETS,
     CONFIG_CHANGES: REPLICATED_DATASETS,
+    ANNOTATIONS: WORKLOAD_DATASETS,
     JOBS: [BATCH],
     PLACEMENTS: [COVERAGE],
     FINDINGS: [COVERAGE, PODS],

@@ -13,6 +13,7 @@ from kubelapse.model.datasets.finding import FindingValues
 from kubelapse.model.datasets.job import BatchValues, RunState
 from kubelapse.model.datasets.placement import COUNTERS, CoverageValues, disagreements
 from kubelapse.model.datasets.scale import ScaleValues
+from kubelapse.model.datasets.team_settings import TeamSettings
 from kubelapse.model.replicas import Counts, ReplicatedValues, WorkloadValues, counts
 from kubelapse.model.rows import Row
 
@@ -69,6 +70,8 @@ class Status(NamedTuple):
     is_muted: bool = False
     # How many pods run each list of images, which is JSON. None unless it was asked for by name, and known.
     images: Counter[str] | None = None
+    # From its annotations and its Namespace's. `with_causes` fills it in.
+    settings: TeamSettings | None = None
 
     @property
     def counts(self) -> Counts | None:

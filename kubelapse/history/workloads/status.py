@@ -16,6 +16,7 @@ from kubelapse.history.workloads.health import RANK, State, Status, health_of
 from kubelapse.history.workloads.restarts import restarts_in_words
 from kubelapse.history.workloads.rollouts import time_waited
 from kubelapse.history.workloads.scaling import autoscalers_left_off
+from kubelapse.history.workloads.team_settings import settings_at
 from kubelapse.history.workloads.why import POD_READERS, explain
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.daemonset import DAEMONSETS
@@ -163,9 +164,10 @@ def _severities(incidents: Sequence[Incident]) -> dict[Workload, str]:
 
 
 def with_causes(reader: Reader, found: Sequence[Status], moment: int) -> list[Status]:
-    """The statuses, with what is not fine in their details: nodes, pods, restarts or an autoscaler."""
+    """The statuses, with what is not fine in their details, and what their annotations ignore."""
     idle = [status.row.workload for status in found if status.health.state is State.IDLE]
     left_off = autoscalers_left_off(reader, moment, idle)
+    annotated = settings_at(reader, [status.row.workload for status in found], moment)
 
     def explained(status: Status) -> Status:
         faults = left_off.get(status.row.workload) or POD_READERS[family_of(status.row.workload)].faults(
@@ -175,7 +177,9 @@ def with_causes(reader: Reader, found: Sequence[Status], moment: int) -> list[St
         waited = (
             time_waited(reader, status.row.workload, moment) if status.health.state is State.WAITING else ""
         )
-        if not (words := joined("; ", waited, faults, restarts)):
+        if settings := annotated.get(status.row.workload):
+            status = status._replace(settings=settings)
+        if not (words := joined("; ", waited, faults, restarts, settings.remarks if settings else None)):
             return status
         return status._replace(health=status.health._replace(detail=f"{status.health.detail} — {words}"))
 

@@ -4,10 +4,11 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import field
 
 from kubelapse.base.words import printable, shortened
 from kubelapse.kube.objects.managed_fields import ManagedMetadata
+from kubelapse.kube.objects.team_annotations import TeamAnnotations
 from kubelapse.model.datasets.source import ARGO_CD, FLUX, HELM
 
 _HELM_NAME, _TRACKING_ID = "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"
@@ -33,7 +34,7 @@ class Marks(NamedTuple):
     written: int | None = None
 
 
-class Annotations(Struct):
+class Annotations(TeamAnnotations):
     helm_name: str = field(default="", name=_HELM_NAME)
     helm_namespace: str = field(default="", name="meta.helm.sh/release-namespace")
     tracking_id: str = field(default="", name=_TRACKING_ID)

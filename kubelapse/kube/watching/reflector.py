@@ -150,5 +150,5 @@ class Reflector:
         return CollectorCondition(self._list_watch.scope, state, message, needs)
 
     def _report(self, condition: CollectorCondition) -> None:
-        if condition.subject == CONNECTION or not self._list_watch.collector.is_optional:
-            self._task.emit(Reported(self._cluster.clock(), condition))
+        is_for_users = condition.subject == CONNECTION or not self._list_watch.collector.is_optional
+        self._task.emit(Reported(self._cluster.clock(), condition, is_for_users))

@@ -28,6 +28,7 @@ from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.datasets.summary import SUMMARY
+from kubelapse.model.datasets.team_settings import ANNOTATIONS
 from kubelapse.model.datasets.workload_listings import PAST_REASONS, REASONS, ROLLOUT_STATUSES
 
 _ALL: tuple[Dataset, ...] = (
@@ -44,6 +45,7 @@ _ALL: tuple[Dataset, ...] = (
     NAMESPACES,
     ROLLOUTS,
     CONFIG_CHANGES,
+    ANNOTATIONS,
     INCIDENTS,
     SUMMARY,
     TIMELINE,

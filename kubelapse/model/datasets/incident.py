@@ -172,6 +172,9 @@ class IncidentWords(NamedTuple):
         str,
         About("Commands", "JSON array of commands that show more, quoted for a shell.", in_json=list[str]),
     ]
+    runbook: A[
+        str, About("Runbook", "The link in `kubelapse/runbook` of the worst hit workload that has one.")
+    ]
 
     @property
     def command_lines(self) -> Sequence[str]:

@@ -37,6 +37,7 @@ class Part(NamedTuple):
     joined: int = 0
     # For a part without a workload: the namespaces whose objects its words name. None if that is not known.
     mentions: tuple[str, ...] | None = None
+    runbook: str = ""
 
 
 class _Member(NamedTuple):
@@ -48,6 +49,7 @@ class _Member(NamedTuple):
     change: str = ""
     since: int = 0
     joined: int = 0
+    runbook: str = ""
 
 
 class _Group(NamedTuple):
@@ -68,9 +70,9 @@ def packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence
     for part in parts:
         grouped[part[1:6]][workload_at.get(part.workload)].append(part)
 
-    def member(at: int | None, same: list[Part]) -> _Member:
+    def member(at: int | None, same: list[Part]) -> tuple[object, ...]:
         worst = min(same, key=lambda part: (part.pods or (), part.command))
-        return _Member(
+        whole = _Member(
             at,
             sorted({node_at[node] for part in same for node in part.nodes}),
             worst.pods,
@@ -78,7 +80,10 @@ def packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence
             max(part.change for part in same),
             # A namespace that was hit twice is dated by the second time.
             *max((part.since, part.joined) for part in same),
+            max(part.runbook for part in same),
         )
+        # Without one the text stays as earlier releases wrote it, so an upgrade adds no row.
+        return whole if whole.runbook else whole[:-1]
 
     return to_json(
         [
@@ -98,8 +103,9 @@ def unpacked(text: str, workloads: Sequence[Workload], nodes: Sequence[str]) -> 
             None if member.workload is None else workloads[member.workload],
             *group[:5],
             tuple(nodes[at] for at in member.nodes),
-            *member[2:],
+            *member[2:-1],
             group.mentions,
+            member.runbook,
         )
         for group in from_json(text, list[_Group])
         for member in group.members

@@ -217,7 +217,9 @@ PROBLEMS = Dataset("problems", "What keeps kubelapse itself from its work at pre
 MATCHES = Dataset("matches", "What the words of `--search` find in the range, gone or not.", ListedMatch)
 TIMELINE = Dataset("timeline", "What happened, in words, with repeats folded.", TimelineEntry)
 AUDIT = Dataset("audit", "Each time that a node was without one DaemonSet's pod.", CoverageGap)
-TARGETS = Dataset("targets", "How each workload stands against each target in the settings.", Attainment)
+TARGETS = Dataset(
+    "targets", "How each workload stands against each target in the settings, or against its own.", Attainment
+)
 DIFFERENCES = Dataset(
     "differences", "Each workload and node that differs between the range's start and its end.", Difference
 )

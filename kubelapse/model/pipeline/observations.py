@@ -63,6 +63,8 @@ class Reported(NamedTuple):
 
     time: int
     condition: CollectorCondition
+    # If not, only derivers hear of it.
+    is_for_users: bool = True
 
 
 class Tick(NamedTuple):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kubelapse.base.labels import Selector
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.records import Record
+from kubelapse.model.workload import UNKNOWN_KIND, Workload
 
 
 class RequiredDaemonSet(NamedTuple):
@@ -48,3 +49,11 @@ class IncidentPolicy(NamedTuple):
     ignore: tuple[Pattern, ...]
     require: tuple[RequiredDaemonSet, ...]
     required_workloads: tuple[RequiredWorkload, ...]
+
+    def requires(self, workload: Workload) -> bool:
+        """Whether a `require` rule names it."""
+        named = workload.namespace, workload.name
+        return any(
+            rule[:2] == named and (workload.is_of_kind(rule.kind) or workload.kind == UNKNOWN_KIND)
+            for rule in self.required_workloads
+        ) or any(rule[:2] == named and workload.is_of_kind("DaemonSet.apps") for rule in self.require)

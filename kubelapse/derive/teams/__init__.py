@@ -1,0 +1,1 @@
+"""What teams set with annotations."""
