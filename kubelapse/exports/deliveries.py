@@ -2,7 +2,8 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -12,7 +13,7 @@ from kubelapse.base.locations import Url
 from kubelapse.base.times import Clock, to_datetime
 from kubelapse.config.schedules import Schedule, Scheduled
 from kubelapse.config.targets import Target
-from kubelapse.exports.contents import command_for, selection_of
+from kubelapse.exports.contents import command_for, selection_of, write_verdict
 from kubelapse.exports.csv_format import write_csv
 from kubelapse.exports.rehearsal import cannot_write, rehearse
 from kubelapse.exports.targets import as_text, atomic_file_at, check_support, remove
@@ -20,6 +21,7 @@ from kubelapse.history.figures.targets import Targets
 from kubelapse.history.resolver import check_filter
 from kubelapse.history.tables.cells import read_cells
 from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.listings import AUDIT
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
@@ -156,3 +158,10 @@ def csv_delivery(schedule: Schedule, name: str = "", targets: Sequence[Target] =
 
     ending = ".csv" + (".gz" if schedule.gzip else "")
     return FileDelivery(schedule, name or schedule.name, schedule.dataset.name, schedule.to, ending, write)
+
+
+def export_deliveries(schedule: Schedule, targets: Sequence[Target]) -> Iterator[Delivery]:
+    yield csv_delivery(schedule, targets=targets)
+    if schedule.dataset is AUDIT:
+        write = partial(write_verdict, schedule)
+        yield FileDelivery(schedule, f"{schedule.name} (verdict)", AUDIT.name, schedule.to, ".txt", write)

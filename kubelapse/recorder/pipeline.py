@@ -175,11 +175,11 @@ class Pipeline:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
-        # A Namespace's annotations may say that what the first lists show is to be ignored.
-        is_early = abs(now - self._started) < _AWAIT_NAMESPACES
-        is_waiting = is_early and not self._state.has_answered(NAMESPACE_RESOURCE)
-        if abs(now - self._judged) >= _JUDGE_EVERY and not is_waiting:
-            self.judge()
+        if abs(now - self._judged) >= _JUDGE_EVERY:
+            self._judged = now
+            # A Namespace's annotations may say that what the first lists show is to be ignored.
+            if self._state.has_answered(NAMESPACE_RESOURCE) or abs(now - self._started) >= _AWAIT_NAMESPACES:
+                self.judge()
         return self.commit()
 
     def apply_and_derive(self, observation: Observation) -> None:

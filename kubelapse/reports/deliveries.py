@@ -19,6 +19,7 @@ from kubelapse.exports.deliveries import (
     FileDelivery,
     WindowResult,
     csv_delivery,
+    export_deliveries,
     file_name,
 )
 from kubelapse.history.figures.review import Review, review_of
@@ -40,7 +41,7 @@ _REPORT = "report"
 
 def all_deliveries(settings: Settings) -> Iterator[Delivery]:
     for schedule in settings.exports:
-        yield csv_delivery(schedule, targets=settings.targets)
+        yield from export_deliveries(schedule, settings.targets)
     for report in settings.reports:
         yield from _of_report(report, settings.targets)
 

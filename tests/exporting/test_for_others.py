@@ -18,6 +18,7 @@ from kubelapse.model.datasets.namespace import NamespaceValues
 from kubelapse.model.records import Record, Scope
 from kubelapse.reports.deliveries import all_deliveries
 from kubelapse.store.conditions import read_conditions
+from tests.annotating.teams import given
 from tests.product import parse_csv
 from tests.stage import START, Stage, daemonset
 from tests.waiting import free_port
@@ -89,8 +90,15 @@ def test_scheduled_targets_are_as_at_each_windows_end(stage, product, tmp_path):
     [first] = product.export(*shlex.split(problem.message.partition("kubelapse export ")[2]))
     [second] = parse_csv(texts(folder, ".csv")[1])
     assert [(row["met"], row["attained"]) for row in (first, second)] == [("true", "1"), ("false", "0.5")]
-    with pytest.raises(KubelapseError, match="there are none"):
-        hourly(stage, folder, dataset="targets")
+
+
+def test_the_teams_own_targets_can_be_scheduled_with_none_in_the_settings(stage, tmp_path):
+    running = hourly(stage, tmp_path / "out", dataset="targets")
+    watch_all(stage, deployments=[given(deployment("web", 3), target="99")]).at(90 * MINUTE).stop()
+
+    running.run_due()
+
+    assert [row["target"] for row in parse_csv(texts(tmp_path / "out", ".csv")[0])] == ["0.99"]
 
 
 @pytest.fixture
