@@ -77,7 +77,7 @@ class NodeExaminer:
         if isinstance(cause, NodeBeingRemoved) or (node.values.cordoned and not is_silent(cause)):
             return None
         drops, first_drop, _ = self._drops.get(node.uid, (0, 0, 0))
-        if cause and not (drops or is_silent(cause)) and (since or 0) < joined:
+        if cause and not (drops or is_silent(cause)) and (since or self._state.now) < joined:
             cause, since = cause if self._has_come(joined, node.uid) else None, joined
         # A silent kubelet's last word on pressure is out of date.
         pressure = None if is_silent(cause) else node.values.pressure

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from kubelapse.base.errors import KubelapseError, UsageError
+from kubelapse.base.errors import KubelapseError
 from kubelapse.base.intervals import Interval
 from kubelapse.base.locations import Url
 from kubelapse.base.times import Clock, to_datetime
@@ -21,7 +21,7 @@ from kubelapse.history.figures.targets import Targets
 from kubelapse.history.resolver import check_filter
 from kubelapse.history.tables.cells import read_cells
 from kubelapse.model.access import FULL_ACCESS
-from kubelapse.model.datasets.listings import AUDIT, TARGETS
+from kubelapse.model.datasets.listings import AUDIT
 from kubelapse.store import schedules as progress
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
@@ -161,10 +161,6 @@ def csv_delivery(schedule: Schedule, name: str = "", targets: Sequence[Target] =
 
 
 def export_deliveries(schedule: Schedule, targets: Sequence[Target]) -> Iterator[Delivery]:
-    if schedule.dataset is TARGETS and not targets:
-        raise UsageError(
-            f"The schedule {schedule.name!r} exports targets, but there are none. Add 'targets:'."
-        )
     yield csv_delivery(schedule, targets=targets)
     if schedule.dataset is AUDIT:
         write = partial(write_verdict, schedule)

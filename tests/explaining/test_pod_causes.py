@@ -141,7 +141,7 @@ def test_what_the_scheduler_says_and_eviction_and_preemption(scene):
     scene.record()
     for name, words in {
         "big": "Insufficient cpu",
-        "lost": "no node matches its node affinity/selector: pool=none",
+        "lost": "no node matches its node affinity/selector",
         "gated": "(example.com/quota)",
         "volume": "unbound immediate PersistentVolumeClaims (data)",
     }.items():

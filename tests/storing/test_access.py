@@ -172,7 +172,7 @@ def test_a_team_mutes_and_unmutes_only_its_own_part(two_teams, store):
 
     for mute in Reader(store, FULL_ACCESS).mutes:
         lift_mute(store, mute.id, now)
-    add_mute(store, now, now + HOUR, shared(SHOP).id, Pattern(namespaces=SHOP.namespaces), "")
+    add_mute(store, now, now + HOUR, shared(SHOP).id, Pattern(SHOP.clusters, namespaces=SHOP.namespaces), "")
     theirs = Access(("prod",), (HIDDEN,))
     assert [shared(access).values.muted for access in (SHOP, theirs, FULL_ACCESS)] == [True, False, False]
 

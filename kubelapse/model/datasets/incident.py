@@ -201,6 +201,9 @@ class IncidentWords(NamedTuple):
         str,
         About("Commands", "JSON array of commands that show more, quoted for a shell.", in_json=list[str]),
     ]
+    runbook: A[
+        str, About("Runbook", "The link in `kubelapse/runbook` of the worst hit workload that has one.")
+    ]
     acknowledgedBy: A[str | None, About("Acknowledged by", "Who acknowledged it last.")] = None
     notes: A[
         str, About("Notes", "JSON array of each note's time, author and text.", in_json=list[ListedNote])
