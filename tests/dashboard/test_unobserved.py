@@ -16,6 +16,7 @@ from kubelapse.store.reader import Reader
 from kubelapse.store.schedules import read_schedules
 from tests.cluster import objects
 from tests.dashboard.reading import Page, page, text_of
+from tests.jobs.calendar import CRON_JOBS, JOBS
 from tests.stage import SCOPE, START, Stage, daemonset
 from tests.waiting import wait_for
 from tests.world import AUTOSCALERS, DEPLOYMENTS, autoscaler, deployment, lose_all, node, pod, watch_all
@@ -34,10 +35,12 @@ def gap(stage):
             nodes=[node(name, pool="blue") for name in nodes],
             pods=[pod(name, host) for name in names for host in nodes],
             deployments=[deployment("web", 3)],
-        ).watch(autoscaler("web", "web"), scope=AUTOSCALERS)
+        ).watch(autoscaler("web", "web"), scope=AUTOSCALERS).watch(scope=JOBS).watch(scope=CRON_JOBS)
 
     watch(["agent"], ["a"])
-    lose_all(stage.at(10 * MINUTE)).lose_watch(AUTOSCALERS).at(20 * MINUTE)
+    lose_all(stage.at(10 * MINUTE)).lose_watch(AUTOSCALERS).lose_watch(JOBS).lose_watch(CRON_JOBS).at(
+        20 * MINUTE
+    )
     watch(["agent", "late"], ["a", "b"])
     return stage.at(40 * MINUTE).apply()
 

@@ -69,8 +69,8 @@ def test_two_lives_are_one_row_and_a_selector_follows_the_labels(stage):
 
 def test_every_dataset_has_a_schedule_and_a_frame_with_the_same_rows(demo_store):
     history = kubelapse.History(demo_store.location)
-    # The demo has no annotations of teams.
-    for name in OVER_TIME.keys() - {"annotations"}:
+    # The demo has no annotations of teams, and its ConfigMap changes on a day that is not over.
+    for name in OVER_TIME.keys() - {"annotations", "configmaps"}:
         scheduled = [
             row
             for path in sorted(demo_store.exports.glob(f"{name}_*"))

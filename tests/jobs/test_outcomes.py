@@ -256,4 +256,4 @@ def test_the_report_has_a_run_that_failed_and_was_mended_in_a_gap(stage, product
 
     found = failed_jobs(calendar.reader, EVERYTHING, Interval(stage.start, stage.clock()))
 
-    assert found == {BACKUP: ("a run failed: it has no retry left (BackoffLimitExceeded)", 1, 2)}
+    assert found == {BACKUP: ("it has no retry left (BackoffLimitExceeded)", 1, 2)}

@@ -28,14 +28,14 @@ def failed_jobs(reader: Reader, filter: Filter, span: Interval) -> dict[Workload
     # A CronJob never shows a failure that was mended between two polls. Its last failed Job does.
     others = [state.value for state in RunState if state is not RunState.FAILED]
     troubles = {
-        row.workload: Health(State.FAILED, joined(": ", "a run failed", why_failed(run.reason, run.detail)))
+        row.workload: Health(State.FAILED, why_failed(run.reason, run.detail))
         for row in RowHistory(reader, JOBS, filter, unless=("state", others)).last_known(span.end)
         if (run := row.values) and run.cronJob and (run.finished or 0) >= span.start
     }
     troubles |= {
-        row.workload: health
+        row.workload: Health(state, joined("; ", why_failed(values.reason, values.detail), values.lateDetail))
         for row in rows
-        if (health := health_of(row.values)).state in (State.FAILED, State.LATE)
+        if (values := row.values) and (state := health_of(values).state) in (State.FAILED, State.LATE)
     }
     found = {}
     for workload, health in troubles.items():
