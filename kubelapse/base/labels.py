@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kubelapse.base.errors import UsageError
 from kubelapse.base.json_text import labels_from_json
 
+_LONGEST = 4000
 _KEY = r"(?P<key>[\w][\w./-]*)"
 _PRESENCE = re.compile(rf"(?P<negated>!?)\s*{_KEY}")
 _EQUALITY = re.compile(rf"{_KEY}\s*(?P<operator>==|!=|=)\s*(?P<value>[\w.-]*)")
@@ -82,6 +83,11 @@ def format_selector(requirements: Iterable[Requirement]) -> str:
 
 
 def parse_selector(text: str) -> Selector:
+    if len(text) > _LONGEST:
+        raise UsageError(
+            f"The selector has {len(text):,} characters, and the limit is {_LONGEST:,}. "
+            "Give the objects a label that they share, and select by that."
+        )
     if not text.strip():
         return ()
     return tuple(_parse_term(term.strip()) for term in _COMMA_OUTSIDE_BRACKETS.split(text))

@@ -111,7 +111,7 @@ def parse_duration(text: str) -> int:
 
 def parse_allowance(text: str) -> int:
     """A duration that may be zero."""
-    return 0 if re.fullmatch(r"\s*(0+\s*(ms|[smhdw])?)?\s*", text) else parse_duration(text)
+    return 0 if re.fullmatch(r"(0+\s*(ms|[smhdw])?)?", text.strip()) else parse_duration(text)
 
 
 def parse_time(text: str, now: int, zone: tzinfo | None = None, ahead: bool = False) -> int:
@@ -119,7 +119,7 @@ def parse_time(text: str, now: int, zone: tzinfo | None = None, ahead: bool = Fa
 
     With `ahead`, a duration or a time of day is the coming one.
     """
-    text = _WORDS_AROUND.sub("", text.strip())
+    text = _WORDS_AROUND.sub("", " ".join(text.split()))
     if text.lower() == "now":
         return now
     if ahead:
@@ -130,9 +130,13 @@ def parse_time(text: str, now: int, zone: tzinfo | None = None, ahead: bool = Fa
         moment = _completed(text, to_datetime(now).astimezone(zone), ahead) or datetime.fromisoformat(
             text.upper().replace(" UTC", "Z")
         )
+        if moment.year < _EPOCH.year:
+            raise UsageError(f"{text!r} is before 1970, and no history is that old. Give a later time.")
         if moment.tzinfo:
             return from_datetime(moment)
         first, second = (from_datetime(moment.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
+    except UsageError:
+        raise
     except (ValueError, OverflowError):
         raise UsageError(
             f"{text!r} is not a time. Write 90m, 7d, 14:00, 2026-03-01, '2026-03-01 14:00' "

@@ -7,7 +7,7 @@ from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
 from kubelapse.base.times import MINUTE
-from kubelapse.kube.objects.api_types import moment
+from kubelapse.kube.objects.api_types import Container, moment
 from kubelapse.model.causes.causes import (
     NEVER_RAN,
     NOT_STARTED,
@@ -71,9 +71,7 @@ class _States(Struct):
     terminated: _Exit | None = None
 
 
-class _Container(Struct):
-    name: str
-    image: str = ""
+class _Container(Container):
     ready: bool = False
     restartCount: int = 0
     state: _States = field(default_factory=_States)

@@ -16,7 +16,7 @@ from kubelapse.collectors.pod_status import (
 )
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.objects.api_types import REVISION_LABEL, Metadata, Owner, moment
+from kubelapse.kube.objects.api_types import REVISION_LABEL, Container, Metadata, Owner, moment
 from kubelapse.kube.objects.scheduling import Affinity
 from kubelapse.model.causes.causes import (
     PlacementCause,
@@ -98,9 +98,7 @@ class _Resources(Struct):
     limits: dict[str, str] | None = None
 
 
-class _Container(Struct):
-    name: str = ""
-    image: str = ""
+class _Container(Container):
     resources: Raw = field(default_factory=lambda: Raw(b"{}"))
 
 

@@ -13,14 +13,22 @@ from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.workload import distinct_names
 
 _MOST_WORKLOADS = 20
+_SIGNS = re.compile(r"[\\`*_\[\]<>|#~&$]")
 # What GitHub would make a link or a mention of, however it is escaped, and the signs that can be escaped.
-_SPECIAL = re.compile(r"(?P<address>[\w+.-]*(?:://|www\.|@)[^\s`|\\]*[\w/])|[\\`*_\[\]<>|#~&$]")
+# An address is looked for only from the start of a word, which keeps the time linear.
+_SPECIAL = re.compile(rf"(?P<address>(?<![\w+.-])[\w+.-]*(?:://|www\.|@)[^\s`|\\]*)|{_SIGNS.pattern}")
+_BEFORE_PUNCTUATION = re.compile(r".*[\w/]")
 
 
 def _as_text(value: object) -> str:
     """Every value goes through this, so that cluster text makes no link, tag, heading or table cell."""
-    text = printable(str(value))
-    return _SPECIAL.sub(lambda found: f"`{found[0]}`" if found["address"] else f"\\{found[0]}", text)
+    return _SPECIAL.sub(_escaped, printable(str(value)))
+
+
+def _escaped(found: re.Match[str]) -> str:
+    address = _BEFORE_PUNCTUATION.match(found["address"] or "")
+    code, rest = (f"`{address[0]}`", found[0][address.end() :]) if address else ("", found[0])
+    return code + _SIGNS.sub(r"\\\g<0>", rest)
 
 
 _TEMPLATES = Environment(

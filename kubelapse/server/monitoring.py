@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import uvicorn
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -18,6 +19,7 @@ from kubelapse.history.served import Served
 from kubelapse.server.address import listening_socket
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware, caller_of
+from kubelapse.server.departures import DepartureMiddleware
 from kubelapse.server.metrics import Metrics
 from kubelapse.store.errors import StoreError
 
@@ -57,7 +59,8 @@ def monitoring_routes(served: Served, settings: Settings, clusters: Clusters) ->
 @contextmanager
 def serving_metrics(served: Served, settings: Settings, port: int, clusters: Clusters) -> Iterator[None]:
     routes = monitoring_routes(served, settings, clusters)
-    app = AuthMiddleware(Starlette(routes=[*routes, *api_routes(served, None)]), served)
+    middleware = [Middleware(AuthMiddleware, served=served), Middleware(DepartureMiddleware)]
+    app = Starlette(routes=[*routes, *api_routes(served, None)], middleware=middleware)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none"))
     thread = threading.Thread(
         target=server.run, args=([listening_socket(settings.address, port)],), name="metrics", daemon=True

@@ -23,6 +23,7 @@ from kubelapse.history.served import Served
 from kubelapse.server.address import usable
 from kubelapse.server.api import api_routes
 from kubelapse.server.auth import AuthMiddleware
+from kubelapse.server.departures import DepartureMiddleware
 from kubelapse.server.mcp import mcp_route
 from kubelapse.server.monitoring import Clusters, every_cluster, monitoring_routes
 from kubelapse.server.prefix import PrefixMiddleware
@@ -62,6 +63,7 @@ def run_server(
         middleware=[
             Middleware(PrefixMiddleware, public_url=settings.dashboard_url),
             Middleware(AuthMiddleware, served=served),
+            Middleware(DepartureMiddleware),
         ],
         lifespan=lifespan,
     ).run(

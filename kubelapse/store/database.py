@@ -10,6 +10,7 @@ from typing import Self
 from sqlalchemy import Connection, delete, false, insert, inspect, select, update
 from sqlalchemy.exc import DBAPIError
 
+from kubelapse.base.abandoning import stop_if_abandoned
 from kubelapse.base.clock import elapsed
 from kubelapse.base.locations import Url
 from kubelapse.store import migrating, properties, schema
@@ -166,6 +167,7 @@ class Store:
 
     @contextmanager
     def _transaction(self, first_statement: str) -> Iterator[Connection]:
+        stop_if_abandoned()
         with self._explaining(), self._backend.transaction(first_statement) as connection:
             yield connection
 

@@ -8,6 +8,7 @@ import urllib.request
 from contextlib import closing
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from kubelapse.base.times import DAY, wall_clock
@@ -92,6 +93,21 @@ def test_serve_ends_at_sigterm_and_frees_the_lease_while_a_download_is_open(long
     assert "Traceback" not in running.log
     with closing(sqlite3.connect(product.store)) as connection:
         assert connection.execute("SELECT DISTINCT lease_holder FROM clusters").fetchall() == [(None,)]
+
+
+@pytest.mark.parametrize("path", ["/download/daemonsets.csv?", "/api/v1/export/daemonsets?"])
+def test_a_download_stops_when_its_client_leaves_even_if_it_sends_nothing(long_history, product, path):
+    running = product.serve("--no-collect")
+    process = psutil.Process(running.process.pid)
+    with socket.create_connection(("127.0.0.1", urlsplit(running.url).port)) as download:
+        download.sendall(f"GET {path}step=10ms&where=name=none HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        assert download.recv(12) == b"HTTP/1.1 200"
+        wait_for(lambda: process.cpu_percent(0.5) > 10)
+
+    wait_for(lambda: process.cpu_percent(1) < 5)
+    assert running.stop() == 0
+    assert "Traceback" not in running.log
+    assert "ERROR" not in running.log
 
 
 def removed(store):

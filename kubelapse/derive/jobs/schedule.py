@@ -71,6 +71,6 @@ def _on_the_clock(time: int, zone: tzinfo) -> datetime:
 def _for_cronsim(schedule: str) -> str:
     """The day or the weekday is enough, unless one of them is a star with no step. Sunday is only 0."""
     minute, hour, day, month, weekday = _DESCRIPTORS.get(schedule, schedule).replace("?", "*").split()
-    day, weekday = (re.sub(r".*\*(/1)?(,.*|$)", "*", field) for field in (day, weekday))
+    day, weekday = ("*" if re.search(r"\*(/1)?(,|$)", field) else field for field in (day, weekday))
     weekday = re.sub(r"(^|,)(\w+)/", r"\1\2-6/", weekday).replace("*/", "0-6/")
     return " ".join((minute, hour, day.replace("*/", "1-31/"), month, weekday))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
+from kubelapse.base.abandoning import stop_if_abandoned
 from kubelapse.base.errors import UsageError, suggest
 from kubelapse.base.times import format_time
 from kubelapse.history.figures.targets import Targets
@@ -95,6 +96,8 @@ def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
     )
     identities: dict[int, Cells] = {}
     for row in rows:
+        # Samples come without a further look at the store, and a filter may let none through.
+        stop_if_abandoned()
         time, _, object_id, _, event, _, values, _ = row
         if (identity := identities.get(object_id)) is None:
             if len(identities) > _REMEMBERED:

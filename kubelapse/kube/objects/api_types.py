@@ -10,12 +10,16 @@ from msgspec import Raw, Struct
 
 from kubelapse.base.json_text import to_json
 from kubelapse.base.labels import Requirement, Selector, equalities
+from kubelapse.base.words import shortened
 from kubelapse.model.records import Record
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 REVISION_LABEL = "controller-revision-hash"
+# The API server puts no limit on these. An image's name that can be pulled has about 500 characters at most.
+LONGEST_VALUE = 1000
+_LONGEST_MESSAGE = 4000
 
 
 @lru_cache(maxsize=4096)
@@ -77,6 +81,18 @@ class Condition(Struct, omit_defaults=True):
     status: str | None = None
     reason: str | None = None
     message: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.message:
+            self.message = shortened(self.message, _LONGEST_MESSAGE)
+
+
+class Container(Struct, omit_defaults=True):
+    name: str = ""
+    image: str = ""
+
+    def __post_init__(self) -> None:
+        self.image = shortened(self.image, LONGEST_VALUE)
 
 
 def condition(conditions: list[Condition] | None, wanted: str) -> Condition:

@@ -10,6 +10,7 @@ from msgspec import Raw, Struct, field
 
 from kubelapse.base.json_text import to_json
 from kubelapse.kube.api import decode
+from kubelapse.kube.objects.api_types import Container
 
 _LARGEST = 2**62
 _UNITS = ((2**40, "Ti"), (2**30, "Gi"), (2**20, "Mi"))
@@ -29,8 +30,7 @@ def _no_resources() -> Raw:
     return Raw(b"{}")
 
 
-class _Container(Struct):
-    image: str = ""
+class _Container(Container):
     resources: Raw = field(default_factory=_no_resources)
     restartPolicy: str = ""
 

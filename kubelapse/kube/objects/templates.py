@@ -1,6 +1,7 @@
 """Compares pod templates field by field, and gives away only the values that cannot hold a secret."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
 from weakref import WeakValueDictionary
@@ -9,6 +10,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from kubelapse.base.json_text import to_json
+from kubelapse.base.words import shortened
+from kubelapse.kube.objects.api_types import LONGEST_VALUE, Container
 from kubelapse.kube.objects.managed_fields import FieldOwners
 from kubelapse.model.datasets.rollout import TemplateChange
 
@@ -16,6 +19,7 @@ from kubelapse.model.datasets.rollout import TemplateChange
 Path = tuple[str | tuple[str], ...]
 
 _MOST_CHANGES = 50
+_MOST_LOOKED_UP = 200
 _ABSENT = object()
 _LARGEST_UNCOMPRESSED = 1500
 # Setting up a larger window takes as long as compressing a template.
@@ -84,8 +88,7 @@ class _Probe(_Public):
     failureThreshold: int | None = None
 
 
-class _Container(_Named):
-    image: str = ""
+class _Container(Container):
     imagePullPolicy: str = ""
     resources: object = None
     ports: object = None
@@ -135,15 +138,16 @@ def compare(before: bytes, after: TemplateFacts, is_whole: bool) -> tuple[list[T
         [dict(_fields(msgspec.json.decode(text))) for text in (before, after.json)] if is_whole else shown
     )
     paths = [path for path in old | new if old.get(path, _ABSENT) != new.get(path, _ABSENT)]
+    changed_in = Counter(path[:-1] for path in paths)
     changes = [
         TemplateChange(_spelled(path), *(_text(values.get(path)) for values in shown))
         for path in paths
         # A member that comes or goes shows in its other fields, if it has any.
-        if path[-1] != "name"
-        or not isinstance(path[-2], tuple)
-        or sum(other[:-1] == path[:-1] for other in paths) == 1
+        if path[-1] != "name" or not isinstance(path[-2], tuple) or changed_in[path[:-1]] == 1
     ]
-    writers = after.owners.writers_of([("spec", "template", *path) for path in paths if path in new])
+    # Finding a field's writer can go through all the members of its list.
+    written = [("spec", "template", *path) for path in paths if path in new][:_MOST_LOOKED_UP]
+    writers = after.owners.writers_of(written)
     return changes[:_MOST_CHANGES], writers
 
 
@@ -166,8 +170,10 @@ def _has_distinct_names(members: list[object]) -> bool:
 def _spelled(path: Path) -> str:
     """`spec.containers[main].image`."""
     parts = (f"[{key[0]}]" if isinstance(key, tuple) else f".{key}" for key in path)
-    return "".join(parts).removeprefix(".")
+    return shortened("".join(parts).removeprefix("."), LONGEST_VALUE)
 
 
 def _text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else to_json(value)
+    if value is None:
+        return None
+    return shortened(value if isinstance(value, str) else to_json(value), LONGEST_VALUE)

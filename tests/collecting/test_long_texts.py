@@ -1,0 +1,33 @@
+"""The API server accepts texts of any length in some fields."""
+
+import sqlite3
+from contextlib import closing
+
+from tests.cluster import objects
+from tests.product import having
+
+
+def test_only_the_start_of_a_long_image_or_message_is_stored(live, product):
+    admin, namespace = live.admin, live.namespace
+    objects.add_node(admin, "node")
+    objects.add_workload(admin, "deployments", namespace, "web", replicas=1)
+    objects.add_workload(admin, "daemonsets", namespace, "agent")
+    objects.add_autoscaler(admin, namespace, "web", 1, 3)
+    product.start("collect")
+    product.wait_for_state("scales", "web", readyReplicas="1")
+    product.wait_for_state("daemonsets", "agent", numberReady="1")
+
+    for resource, name in (("deployments", "web"), ("daemonsets", "agent")):
+        objects.set_image(admin, resource, namespace, name, "a" * 50_000)
+    pod = {"containers": objects.containers("a" * 50_000)}
+    objects.add_cron_job(admin, namespace, "nightly", "0 0 * * *", {"pod": pod})
+    unable = {"type": "AbleToScale", "status": "False", "reason": "Long", "message": "b" * 50_000}
+    admin.set_status("horizontalpodautoscalers", namespace, "web", desiredReplicas=1, conditions=[unable])
+
+    images = f'["{"a" * 999}…"]'
+    for dataset in ("pods", "placements", "batch"):
+        product.wait_for_row(dataset, images=images)
+    product.wait_for_row("autoscalers", message="b" * 3999 + "…")
+    assert len({row["name"] for row in having(product.rows("rollouts"), imagesAfter=images)}) == 2
+    with closing(sqlite3.connect(product.store)) as connection:
+        assert connection.execute("SELECT max(length(text)) FROM texts").fetchone() == (4000,)
