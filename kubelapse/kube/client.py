@@ -1,6 +1,8 @@
 """GET requests to one cluster. There is no way to send anything else."""
 
 import base64
+import errno
+import os
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -187,6 +189,12 @@ class Client:
             if isinstance(connection := self._connection, Connection):
                 connection.is_suspect = True
                 server += f" through the proxy {connection.proxy}" if connection.proxy else ""
+            if os.strerror(errno.EMFILE) in str(error):
+                raise ConnectionProblem(
+                    "kubelapse may open no more files, and needs one for each kind of object in each "
+                    "namespace that it records by name or pattern. Record the whole cluster, or fewer "
+                    "namespaces, or raise the hard limit on open files (ulimit -Hn)."
+                ) from None
             # The library raises an ApiException in place of an SSLError.
             if isinstance(error, SSLError | ApiException):
                 raise ConnectionProblem(

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,11 +48,21 @@ def open_clients(settings: Settings) -> list[Client]:
     return [Client(settings.kubeconfig, context) for context in settings.contexts or [None]]
 
 
+def _allow_most_open_files() -> None:
+    """Each watch is a connection, and fewer than a hundred namespaces use up the usual 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 class Service:
     def __init__(self, store: Store, settings: Settings, clients: list[Client]) -> None:
         if clients:
             store.refuse_if_read_only()
             PROCESS_CLOCK.guard()
+            _allow_most_open_files()
         elif store.is_read_only and any(getattr(settings, name) for name in _WRITING):
             log.warning("The store is read-only, so no schedule runs and no notification is sent.")
             settings = settings.model_copy(update=dict.fromkeys(_WRITING, ()))

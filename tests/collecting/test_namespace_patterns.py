@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import psutil
 import pytest
 
 from kubelapse.collectors import daemonsets
@@ -107,3 +108,25 @@ def test_a_pattern_that_matches_nothing_is_named(bare, product):
     [access] = surveyed(product, ("nobody-*",), bare.namespace)
 
     assert access.error.startswith("No namespace matches nobody-*.")
+
+
+def collect_with_few_files(bare, product, limit):
+    for number in range(6):
+        add_team(bare, f"team-{number}")
+    command = ("sh", "-c", f'ulimit {limit} 60 && exec "$@"', "sh", *product.program)
+    return product.start_peer(*command, "collect", "-n", f"{bare.namespace}-team-*")
+
+
+def test_a_low_soft_limit_on_open_files_is_raised(bare, product):
+    running = collect_with_few_files(bare, product, "-Sn")
+
+    wait_for(lambda: len({row["name"] for row in product.rows("daemonsets")}) == 6)
+    wait_for(lambda: psutil.Process(running.process.pid).num_fds() > 60)
+    assert "WARNING" not in running.log
+
+
+def test_a_hard_limit_on_open_files_is_named_and_not_the_network(bare, product):
+    running = collect_with_few_files(bare, product, "-n")
+
+    wait_for(lambda: "may open no more files" in running.log)
+    assert "VPN" not in running.log
