@@ -92,7 +92,7 @@ def narrowed(whole: IncidentValues, parts: Sequence[Part], counts_others: bool =
     )
     own = {workload.namespace for workload in labels}
     return (
-        whole.with_acknowledgements(whole.acknowledgements, own.__contains__)
+        whole.with_acknowledgements(whole.acknowledgements, lambda name, _: not name or name in own)
         ._replace(
             type=whole.type
             if whole.type in types

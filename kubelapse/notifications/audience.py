@@ -61,14 +61,19 @@ class Audience:
     def part_of(self, incident: Incident, moment: int) -> Incident | None:
         """It is muted if all of the route's parts are. Otherwise the muted ones do not raise its severity."""
         own = self._own_parts(incident, moment)
-        return self._narrowed(incident, own, self._unmuted(incident, own, moment)) if own else None
+        if not own:
+            return None
+        found = self._narrowed(incident, own, self._unmuted(incident, own, moment))
+        return _with_own_notes(found) if self._route.filter.picks_workloads else found
 
     def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
         """As `part_of`, for each namespace."""
         own = self._own_parts(incident, moment)
         unmuted = set(self._unmuted(incident, own, moment))
         return {
-            name: self._narrowed(incident, parts, [part for part in parts if part in unmuted])
+            name: _with_own_notes(
+                self._narrowed(incident, parts, [part for part in parts if part in unmuted])
+            )
             for name, parts in by_namespace(own).items()
         }
 
@@ -140,6 +145,15 @@ class Audience:
             for route in self._ahead
             for told in notices.read_notices(store, route.name)
         }
+
+
+def _with_own_notes(incident: Incident) -> Incident:
+    """The incident can have notes of teams that have since left it."""
+    values = incident.values
+    own = {workload.namespace for workload in values.affected}
+    return incident._replace(
+        values=values.with_acknowledgements(values.acknowledgements, lambda name, _: not own or name in own)
+    )
 
 
 def _has_all(first: Sequence[str], second: Sequence[str]) -> bool:

@@ -161,10 +161,10 @@ class Reader:
         """The incident with the acknowledgements that it had by then."""
         if not (made := self._acknowledgements.get(incident_id)):
             return values
-        began = values.since
+        access = self.access
         return values.with_acknowledgements(
             (one for one in made if one.time <= min(until, self.now)),
-            lambda name: self.access.allows_namespace(name, cluster, began),
+            lambda name, time: access.allows_namespace(name, cluster, time) or not (name or access.is_team),
         )
 
     @cached_property

@@ -121,13 +121,18 @@ class IncidentValues(NamedTuple):
     def acknowledgements(self) -> list[Acknowledgement]:
         return from_json(self.handover, list[Acknowledgement]) if self.handover else []
 
-    def with_acknowledgements(self, found: Iterable[Acknowledgement], allows: Callable[[str], bool]) -> Self:
-        """Of one that was about more namespaces than are allowed, only who made it is kept."""
-        own = [
-            made if all(map(allows, made.namespaces)) else made._replace(note="")
-            for made in found
-            if not made.namespaces or any(map(allows, made.namespaces))
-        ]
+    def with_acknowledgements(
+        self, found: Iterable[Acknowledgement], allows: Callable[[str, int], bool]
+    ) -> Self:
+        """Of one that was about more than is allowed, only who made it is kept.
+
+        `allows` is given a namespace, or "" for the whole cluster, and the acknowledgement's time.
+        """
+        own = []
+        for made in found:
+            allowed = [allows(name, made.time) for name in made.namespaces or ("",)]
+            if any(allowed) or not made.namespaces:
+                own.append(made if all(allowed) else made._replace(note=""))
         return self._replace(handover=to_json(own) if own else None)
 
     @property
