@@ -90,7 +90,7 @@ class Notifier:
             if incident.values.muted or incident.values.clearSince:
                 continue
             if number in going_on:
-                self._queue_update(reader, incident, going_on[number])
+                self._queue_update(reader, audience, incident, going_on[number])
             elif audience.wants(incident) and self._is_new(number, told.get(number, ())):
                 self._add(reader, incident, OPENED, (), reader.now)
         present = {
@@ -119,12 +119,18 @@ class Notifier:
                 return [self._add(reader, incident, phase, told, reader.now, news)]
         return []
 
-    def _queue_update(self, reader: Reader, incident: Incident, told: Sequence[Notice]) -> None:
-        has_outgrown_mute = any(
-            mute.incident == incident.id and mute.is_active(reader.now) and told[-1].created <= mute.since
-            for mute in reader.mutes
-        )
+    def _queue_update(
+        self, reader: Reader, audience: Audience, incident: Incident, told: Sequence[Notice]
+    ) -> None:
         of_trouble = [notice for notice in told if not notices.is_handover(notice.phase)]
+        # A team's mute may never have covered this route's part.
+        has_outgrown_mute = any(
+            then.id == incident.id and then.values.muted
+            for mute in reader.mutes
+            if mute.incident == incident.id and mute.is_active(reader.now)
+            if of_trouble[-1].created <= mute.since
+            for then in audience.open_at(mute.since)
+        )
         if update := update_for(self._route, incident.values, of_trouble, reader.now, has_outgrown_mute):
             # Replicas that see the same notices choose the same number, so only one of them adds it.
             self._add(reader, incident, notices.update_phase(len(told)), told, reader.now, update)
