@@ -23,10 +23,13 @@ from kubelapse.store.schema import clusters, objects, observed, resources
 _OF_THE_PLATFORM = (JobKind.EXPORT, JobKind.ROUTE, JobKind.SETTINGS, JobKind.RETENTION, JobKind.STORE_SIZE)
 _WITHHELD = "The details are left out, since they may name other namespaces."
 
+# A cluster and one of its namespaces.
+Place = tuple[str, str]
+
 
 def read_sources(connection: Connection, access: Access) -> dict[int, Source]:
     """By id, the resources of the allowed clusters, each with what may be read of it."""
-    on_record = cache(lambda: tuple(allowed_namespaces(connection, access)))
+    on_record = cache(lambda: tuple(allowed_namespaces(recorded_namespaces(connection), access)))
 
     def source(number: int, cluster: str, resource: Resource) -> Source:
         share = access.share_of(cluster)
@@ -45,20 +48,27 @@ def read_sources(connection: Connection, access: Access) -> dict[int, Source]:
     }
 
 
-def allowed_namespaces(connection: Connection, access: Access) -> list[str]:
-    """Of those on record."""
-    names = [name for name in connection.scalars(select(clusters.c.name)) if access.allows_cluster(name)]
-    sources = select(resources.c.id).join(clusters).where(clusters.c.name.in_(names))
+def recorded_namespaces(connection: Connection) -> set[Place]:
+    sources = select(resources.c.id, clusters.c.name).join(clusters)
+    cluster_of = dict(connection.execute(sources).all())
     # Pods and placements are many, and are in their workloads' namespaces.
-    few = sources.where(resources.c.dataset.not_in([family.pods.name for family in FAMILIES]))
+    few = select(resources.c.id).where(resources.c.dataset.not_in([family.pods.name for family in FAMILIES]))
     known = union(
-        select(objects.c.namespace).where(objects.c.resource_id.in_(few)),
-        select(objects.c.name).where(
+        select(objects.c.resource_id, objects.c.namespace).where(objects.c.resource_id.in_(few)),
+        select(objects.c.resource_id, objects.c.name).where(
             objects.c.resource_id.in_(few.where(resources.c.dataset == NAMESPACES.name))
         ),
-        select(observed.c.namespace).where(observed.c.resource_id.in_(sources)),
+        select(observed.c.resource_id, observed.c.namespace),
     )
-    return [name for name in connection.scalars(known) if name and access.allows_namespace(name)]
+    return {(cluster_of[source], name) for source, name in connection.execute(known) if name}
+
+
+def allowed_namespaces(places: Iterable[Place], access: Access, at: int | None = None) -> set[str]:
+    return {name for cluster, name in places if _allows(access, cluster, name, at)}
+
+
+def _allows(access: Access, cluster: str, namespace: str, at: int | None) -> bool:
+    return access.allows_cluster(cluster) and access.allows_namespace(namespace, cluster, at)
 
 
 def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> IncidentValues:
@@ -107,35 +117,46 @@ class Known(NamedTuple):
     """The names that a caller may see."""
 
     clusters: Collection[str]
-    namespaces: Collection[str]
     workloads: Collection[str]
     # Each with its labels.
     nodes: Mapping[str, str]
 
 
-def allowed_of(mute: Mute, known: Known, is_team: bool) -> Mute | None:
+def allowed_of(mute: Mute, known: Known, places: Iterable[Place], access: Access) -> Mute | None:
     """Without the patterns that match nothing of the caller's. If it is about more, so may its reason be."""
 
     def own(patterns: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
         return tuple(pattern for pattern in patterns if any(is_named(name, [pattern]) for name in names))
 
     whole = mute.pattern
-    is_own = bool(whole.namespaces) and set(whole.namespaces) <= set(known.namespaces)
-    if is_own and all(name in known.clusters for name in whole.clusters):
+    covered = [
+        (cluster, name)
+        for cluster, name in places
+        if is_named(cluster, whole.clusters) and is_named(name, whole.namespaces)
+    ]
+    # A namespace can have been another team's when it was made, and still be under it.
+    namespaces, own_then = (allowed_namespaces(covered, access, at) for at in (mute.until - 1, mute.since))
+    has_clusters = whole.clusters and all("*" in access.share_of(name).namespaces for name in whole.clusters)
+    has_namespaces = (
+        whole.namespaces
+        and set(whole.namespaces) <= own_then
+        and all(_allows(access, *place, mute.since) for place in covered)
+    )
+    if (has_clusters or has_namespaces) and all(name in known.clusters for name in whole.clusters):
         return mute
     pattern = whole._replace(
         clusters=own(whole.clusters, known.clusters),
-        namespaces=own(whole.namespaces, known.namespaces),
+        namespaces=own(whole.namespaces, namespaces),
         workloads=tuple(
             name
             for name in whole.workloads
-            if own([name], known.workloads) or own(name.split("/")[:-1], known.namespaces)
+            if own([name], known.workloads) or own(name.split("/")[:-1], own_then)
         ),
         nodes=own(whole.nodes, known.nodes),
     )
     is_elsewhere = any(before and not after for before, after in zip(whole, pattern, strict=True)) or (
         mute.node_selector and not any(selects(mute.node_selector, labels) for labels in known.nodes.values())
     )
-    if is_elsewhere or not known.namespaces:
+    if is_elsewhere or not namespaces:
         return None
-    return mute._replace(pattern=pattern, reason="") if is_team or pattern != whole else mute
+    return mute._replace(pattern=pattern, reason="") if access.is_team or pattern != whole else mute

@@ -37,11 +37,13 @@ from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.guarding import (
     Known,
+    Place,
     allowed_conditions,
     allowed_namespaces,
     allowed_of,
     allowed_part,
     read_sources,
+    recorded_namespaces,
 )
 from kubelapse.store.lease import live_holder
 from kubelapse.store.mutes import read_mutes
@@ -131,7 +133,6 @@ class Reader:
         nodes = self.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
         known = Known(
             self.clusters,
-            self._namespaces,
             {workload.name for source in workloads for workload in self.workloads(source, 0)},
             {
                 row.workload.name: row.labels
@@ -139,7 +140,7 @@ class Reader:
                 for row in (*self.deletions(source, Interval(0, FOREVER), ALL), *self.latest(source, FOREVER))
             },
         )
-        return list(filter(None, (allowed_of(mute, known, self.access.is_team) for mute in found)))
+        return list(filter(None, (allowed_of(mute, known, self._places, self.access) for mute in found)))
 
     def may_lift(self, mute_id: int) -> bool:
         """Whether the mute silences nothing that the caller cannot see."""
@@ -176,13 +177,6 @@ class Reader:
         return read_sent(self.store, incident_id) if self.sees_everything else None
 
     def _may_see(self, mute: Mute) -> bool:
-        shares = map(self.access.share_of, self.clusters)
-        if any(
-            mute.since < since and name in mute.pattern.namespaces
-            for share in shares
-            for name, since in share.remade
-        ):
-            return False
         if not mute.incident:
             return True
         with self.store.reading() as connection:
@@ -197,9 +191,13 @@ class Reader:
         )
 
     @cached_property
-    def _namespaces(self) -> list[str]:
+    def _places(self) -> set[Place]:
         with self.store.reading() as connection:
-            return allowed_namespaces(connection, self.access)
+            return recorded_namespaces(connection)
+
+    @cached_property
+    def _namespaces(self) -> set[str]:
+        return allowed_namespaces(self._places, self.access)
 
     @cached_property
     def sees_everything(self) -> bool:
