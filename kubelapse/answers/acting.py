@@ -17,7 +17,6 @@ from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.history.incidents.muting import muted_nodes
 from kubelapse.history.served import Caller
 from kubelapse.history.story.postmortem import find_incident
-from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.incident import Acknowledgement, Mute, Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.acknowledgements import add_acknowledgement
@@ -110,11 +109,10 @@ def _mute(reader: Reader, mute: Mute, zone: tzinfo | None) -> Iterator[str]:
                 f"No open incident has the id {mute.incident!r}. 'kubelapse incidents' lists them."
             )
         clusters = [found[0].cluster]
-        if not found[0].values.affected and "*" not in reader.access.share_of(clusters[0]).namespaces:
+        has_cluster = reader.sees_everything or "*" in reader.access.share_of(clusters[0]).namespaces
+        if not (has_cluster or found[0].values.affected):
             raise NoAccessError(_NOT_YOURS)
-    patterns = (
-        [mute.pattern] if reader.access == FULL_ACCESS else _within_access(reader, mute.pattern, clusters)
-    )
+    patterns = [mute.pattern] if reader.sees_everything else _within_access(reader, mute.pattern, clusters)
     numbers = [add_mute(reader.store, *mute._replace(pattern=pattern)[1:-1]) for pattern in patterns]
     if mute.pattern.clusters and not clusters:
         yield f"It matches none of the clusters {listed(reader.clusters)}."
