@@ -81,6 +81,8 @@ class Audience:
         values = narrowed(incident.values, own)
         if self._route.filter.picks_workloads:
             values = with_own_times(values)
+            # The nodes' own part only comes along with the workloads'.
+            unmuted = unmuted if any(part.workload for part in unmuted) else ()
         return incident._replace(
             values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
         )

@@ -56,7 +56,10 @@ class Mutes:
     def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
         """What a mute of an incident leaves of a part: whatever has joined since, or is another team's."""
         namespace = part.workload.namespace if part.workload else ""
-        if not (is_named(namespace, mute.pattern.namespaces) and is_named(cluster, mute.pattern.clusters)):
+        # For a team, the nodes' own part only comes along with its workloads'.
+        comes_along = not part.workload and "*" not in self._reader.access.share_of(cluster).namespaces
+        is_meant = comes_along or is_named(namespace, mute.pattern.namespaces)
+        if not (is_meant and is_named(cluster, mute.pattern.clusters)):
             return part
         if mute not in self._members:
             self._members[mute] = self._members_at_start(mute, cluster)
