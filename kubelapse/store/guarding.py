@@ -82,6 +82,14 @@ def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> Inci
         if part.workload
         and access.allows_namespace(part.workload.namespace, cluster, max(part.since, incident.since))
     }
+    if incident.affected and not own:
+        # What its pods hold up stays its business when others' DaemonSets join in.
+        held = [
+            part
+            for part in incident.all_parts
+            if any(access.allows_namespace(name, cluster, incident.since) for name in part.mentions or ())
+        ]
+        incident = narrowed(incident, held, counts_others=False)
     if not incident.affected and share.nodes is not None:
         parts = (
             part._replace(nodes=tuple(filter(share.nodes.__contains__, part.nodes)))
