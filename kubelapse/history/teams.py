@@ -95,7 +95,7 @@ class Teams:
                 *(() if nodes else reader.latest(source, sealed)),
                 *reader.changes([source], since, sealed),
             )
-            nodes |= {row.values.node for row in rows if row.values and row.values.node}
+            nodes |= {row.node for row in rows if row.node}
         self._nodes[share] = sealed, nodes
         return share._replace(nodes=tuple(sorted(nodes)))
 
@@ -127,7 +127,8 @@ def _ends_of_others(name: str, lives: Sequence[Life], grants: Sequence[Grant], b
     def created(life: Life) -> int:
         return next((row.values.created for row in life if row.values and row.values.created), 0)
 
-    if (first := created(lives[0]) - _CLOCK_SKEW) > began:
+    # The cluster's clock can be ahead.
+    if (first := min(created(lives[0]), lives[0][0].time) - _CLOCK_SKEW) > began:
         # An earlier one may have come and gone while namespaces could not be listed.
         yield first
     for earlier, later in pairwise(lives):
