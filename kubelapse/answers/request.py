@@ -1,8 +1,9 @@
 """What an answer is given: a reader, and the question's filter and times as values."""
 
+from dataclasses import replace
 from datetime import tzinfo
 
-from kubelapse.answers.questions import Question
+from kubelapse.answers.questions import Question, ReadinessQuestion
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import local_time, parse_time, parse_zone
@@ -24,7 +25,9 @@ class Request:
         self.has_many_clusters = len(reader.clusters) > 1
         terms = (getattr(question, name, "") for name in ("namespace_selector", "selector", "search"))
         self.filter = parse_filter(question.clusters, question.namespaces, *terms)
-        check_filter(reader, self.filter)
+        # A release can bring its namespace, which is a team's only once it is on record.
+        may_come = reader.access.is_team and isinstance(question, ReadinessQuestion)
+        check_filter(reader, replace(self.filter, namespaces=()) if may_come else self.filter)
 
     def path_of(self, workload: Workload) -> str:
         return f"{workload.path} in {workload.cluster}" if self.has_many_clusters else workload.path
