@@ -10,6 +10,7 @@ from kubelapse.derive.notes import Notes
 from kubelapse.derive.teams.in_force import own_settings, settings_resource
 from kubelapse.derive.teams.parsing import parse
 from kubelapse.kube.objects.team_annotations import AnnotatedRecord
+from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.job import BATCH
 from kubelapse.model.datasets.team_settings import ANNOTATIONS, NO_SETTINGS, TeamSettings, namespace_of
 from kubelapse.model.families import REPLICATED_DATASETS
@@ -39,7 +40,9 @@ class SettingsKeeper:
         for dataset in _ANNOTATED:
             for change in changes.by_dataset.get(dataset, ()):
                 if change.after and (has_any or isinstance(change.after, AnnotatedRecord)):
-                    writes += self._of_object(change.resource, change.after)
+                    # Only what is stored is known to be new, and not just listed after a restart.
+                    is_new = not change.before and dataset in DATASETS
+                    writes += self._of_object(change.resource, change.after, is_new)
         if NAMESPACE_RESOURCE.dataset in (*changes.by_dataset, *changes.resynced):
             self._next_review = 0
         if has_any and CLOCK in changes.by_dataset and state.now >= self._next_review:
@@ -47,7 +50,7 @@ class SettingsKeeper:
             writes += self._review()
         return writes
 
-    def _of_object(self, resource: Resource, record: Record) -> Iterator[Write]:
+    def _of_object(self, resource: Resource, record: Record, is_new: bool) -> Iterator[Write]:
         about, settings = self._state.workload(resource, record), NO_SETTINGS
         if is_namespace := resource == NAMESPACE_RESOURCE:
             about = namespace_of(about._replace(namespace=record.name))
@@ -56,6 +59,9 @@ class SettingsKeeper:
                 record.annotations, self._policy.hold, " on its Namespace" if is_namespace else ""
             )
         if (labels := _labels(record)) is not None:
+            if is_new and settings != NO_SETTINGS and own_settings(self._state, about) is not NO_SETTINGS:
+                # Its predecessor's history may be another team's.
+                yield Remove(settings_resource(about), about.path)
             yield from self._write(about, settings, labels)
 
     def _write(self, about: Workload, settings: TeamSettings, labels: str) -> Iterator[Write]:
