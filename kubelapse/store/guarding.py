@@ -144,10 +144,11 @@ def allowed_of(mute: Mute, known: Known, places: Iterable[Place], access: Access
     ]
     # A namespace can have been another team's when it was made, and still be under it.
     namespaces, own_then = (allowed_namespaces(covered, access, at) for at in (mute.until - 1, mute.since))
-    has_clusters = whole.clusters and all("*" in access.share_of(name).namespaces for name in whole.clusters)
+    shares = [access.share_of(name).namespaces for name in whole.clusters]
+    has_clusters = shares and all("*" in names for names in shares)
     has_namespaces = (
         whole.namespaces
-        and set(whole.namespaces) <= own_then
+        and set(whole.namespaces) <= own_then.union(*shares)
         and all(_allows(access, *place, mute.since) for place in covered)
     )
     if (has_clusters or has_namespaces) and all(name in known.clusters for name in whole.clusters):
