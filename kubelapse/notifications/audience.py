@@ -64,15 +64,15 @@ class Audience:
         if not own:
             return None
         found = self._narrowed(incident, own, self._unmuted(incident, own, moment))
-        return _with_own_notes(found) if self._route.filter.picks_workloads else found
+        return self._with_own_notes(incident, found) if self._route.filter.picks_workloads else found
 
     def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
         """As `part_of`, for each namespace."""
         own = self._own_parts(incident, moment)
         unmuted = set(self._unmuted(incident, own, moment))
         return {
-            name: _with_own_notes(
-                self._narrowed(incident, parts, [part for part in parts if part in unmuted])
+            name: self._with_own_notes(
+                incident, self._narrowed(incident, parts, [part for part in parts if part in unmuted])
             )
             for name, parts in by_namespace(own).items()
         }
@@ -86,6 +86,20 @@ class Audience:
         return incident._replace(
             values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
         )
+
+    def _with_own_notes(self, whole: Incident, own: Incident) -> Incident:
+        """An incident keeps the notes of teams that have left it."""
+        filter, present = self._filters[self._route.name], {one.namespace for one in own.values.affected}
+
+        def allows(name: str, _: int) -> bool:
+            is_picked = bool(name) and filter.picks_workloads and not filter.selector
+            return (
+                not present
+                or name in present
+                or (is_picked and filter.allows_namespace(Workload(whole.cluster, name, "", "", "")))
+            )
+
+        return own._replace(values=own.values.with_acknowledgements(whole.values.acknowledgements, allows))
 
     def _own_parts(self, incident: Incident, moment: int) -> list[Part]:
         own = list(self._matching(self._route, incident))
@@ -147,15 +161,6 @@ class Audience:
             for route in self._ahead
             for told in notices.read_notices(store, route.name)
         }
-
-
-def _with_own_notes(incident: Incident) -> Incident:
-    """The incident can have notes of teams that have since left it."""
-    values = incident.values
-    own = {workload.namespace for workload in values.affected}
-    return incident._replace(
-        values=values.with_acknowledgements(values.acknowledgements, lambda name, _: not own or name in own)
-    )
 
 
 def _has_all(first: Sequence[str], second: Sequence[str]) -> bool:
