@@ -23,6 +23,8 @@ _FRESH_SECONDS = 1
 # The server cuts its times to the second.
 _ROUNDING = 2 * SECOND
 _CLOCK_SKEW = MINUTE
+# After a gap, the kinds are not listed at the same moment.
+_ALL_LISTED = MINUTE
 _MOST_KEPT = 256
 
 # One namespace's rows, oldest first.
@@ -74,13 +76,19 @@ class Teams:
             for name in reader.expand(tuple(pattern for patterns in by_name for pattern in patterns))
             if not is_pattern(name) and is_named(name, self._limit)
         }
-        remade, began = {}, history_start(reader, EVERYTHING)
+        remade, emptied, began = {}, list[tuple[str, int]](), history_start(reader, EVERYTHING)
         for name, lives in _lives(reader).items() if len(by_name) < len(grants) else ():
             if name not in names and _is_selected(name, lives[-1], grants):
                 names.add(name)
                 remade[name] = max(_ends_of_others(name, lives, grants, began), default=0)
+                others = (life for life in lives if not _is_selected(name, life, grants))
+                emptied += ((name, life[-1].time + _ALL_LISTED) for life in others)
         return Share(
-            cluster, tuple(sorted(names)), None, tuple(sorted(pair for pair in remade.items() if pair[1]))
+            cluster,
+            tuple(sorted(names)),
+            None,
+            tuple(sorted(pair for pair in remade.items() if pair[1])),
+            tuple(sorted(emptied)),
         )
 
     def _with_nodes(self, share: Share) -> Share:

@@ -14,6 +14,8 @@ class Share(NamedTuple):
     nodes: tuple[str, ...] | None = None
     # For each namespace that was another team's before it was made again: when its own history begins.
     remade: tuple[tuple[str, int], ...] = ()
+    # And by when the other team's workloads were seen to be gone. After a gap, that is later.
+    emptied: tuple[tuple[str, int], ...] = ()
 
 
 class Access(NamedTuple):

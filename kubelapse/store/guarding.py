@@ -9,9 +9,11 @@ from sqlalchemy import Connection, select, union
 from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.incidents.parts import narrowed, part_of
+from kubelapse.incidents.rules import workloads_gone
 from kubelapse.model.access import Access
 from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind, outside
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute
+from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import FAMILIES
@@ -76,11 +78,18 @@ def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> Inci
     share = access.share_of(cluster)
     if "*" in share.namespaces:
         return incident
+
+    def is_own(namespace: str, part: Part) -> bool:
+        since = max(part.since, incident.since)
+        went_before = part.type == workloads_gone.RULE.type and any(
+            name == namespace and since < time for name, time in share.emptied
+        )
+        return not went_before and access.allows_namespace(namespace, cluster, since)
+
     own = {
         part.workload.namespace
         for part in incident.all_parts
-        if part.workload
-        and access.allows_namespace(part.workload.namespace, cluster, max(part.since, incident.since))
+        if part.workload and is_own(part.workload.namespace, part)
     }
     if incident.affected and not own:
         # What its pods hold up stays its business when others' DaemonSets join in.

@@ -73,6 +73,17 @@ def test_a_namespace_that_is_made_again_has_its_new_teams_annotations_alone(stor
     assert holds == ["3m", "3m"]
 
 
+def test_the_last_teams_workloads_that_went_in_a_gap_are_not_the_new_teams(store):
+    stage = recent(store).watch(namespace("ns", "shop"), scope=NAMESPACES)
+    run_to(stage.watch(*(deployment(f"cart-{number}", 3) for number in range(5)), scope=DEPLOYMENTS), 5)
+    stage.stop().at(15 * MINUTE).restart()
+    stage.watch(namespace("ns", "pay", stage.clock() - 5 * MINUTE, "second"), scope=NAMESPACES)
+    run_to(stage.watch(deployment("api", 3), scope=DEPLOYMENTS), 25)
+
+    assert [one.values.type for one in incidents(store)] == ["workloads_gone"]
+    assert incidents(store, team(store, namespace_selector="team=pay")) == []
+
+
 def test_a_pipeline_waits_for_a_namespace_that_is_not_yet_on_record(store):
     run_to(three_teams(recent(store)), 1)
     reader = Reader(store, team(store, namespaces="pay*"))
