@@ -17,6 +17,7 @@ from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.history.incidents.muting import muted_nodes
 from kubelapse.history.served import Caller
 from kubelapse.history.story.postmortem import find_incident
+from kubelapse.incidents.rules import collection_down
 from kubelapse.model.datasets.incident import Acknowledgement, Mute, Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.acknowledgements import add_acknowledgement
@@ -112,6 +113,9 @@ def _mute(reader: Reader, mute: Mute, zone: tzinfo | None) -> Iterator[str]:
         has_cluster = reader.sees_everything or "*" in reader.access.share_of(clusters[0]).namespaces
         if not (has_cluster or found[0].values.affected):
             raise NoAccessError(_NOT_YOURS)
+        if found[0].values.type == collection_down.RULE.type:
+            # It has no rows that would say whose it is.
+            mute = mute._replace(pattern=Pattern(tuple(clusters)))
     patterns = [mute.pattern] if reader.sees_everything else _within_access(reader, mute.pattern, clusters)
     numbers = [add_mute(reader.store, *mute._replace(pattern=pattern)[1:-1]) for pattern in patterns]
     if mute.pattern.clusters and not clusters:

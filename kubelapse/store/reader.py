@@ -185,8 +185,8 @@ class Reader:
                 select(objects.c.id).filter_by(uid=mute.incident).where(*is_stored)
             ).all()
         rows = [row for number in numbers for row in self.earlier(INCIDENTS, number, FOREVER)]
-        # A gap's incident has no rows, and is everyone's.
-        return (not rows and "*" in self.access.clusters) or any(
+        # A gap's incident has no rows, and is everyone's in its cluster.
+        return (not rows and bool("*" in self.access.clusters or mute.pattern.clusters)) or any(
             row.values and row.values.all_parts for row in rows
         )
 

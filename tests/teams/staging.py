@@ -42,7 +42,7 @@ def notes(store, access):
 
 
 def stick_a_drain(stage, agents=()):
-    """A pod of `pay` holds up a node's removal. The namespaces `agents` each have a DaemonSet that lacks it."""
+    """A pod of `pay` holds up a drain. Each of `agents` has a DaemonSet that loses its pod there."""
     held = pod_of("pay", "api", 0, "leaving")
     held = replace(held, values=replace(held.values, ending=replace(held.values.ending, finalizers=("x/y",))))
     watch_replicas(

@@ -93,6 +93,17 @@ def test_a_team_with_a_daemonset_mutes_a_drain_for_itself_alone(store):
         assert heard.values.muted == (name == "logs")
 
 
+def test_a_muted_gap_is_muted_for_the_teams_in_its_cluster(store, clusters):  # noqa: F811
+    clusters["prod"].stop()
+    [gap] = (one for one in incidents(store) if one.values.type == "collection_down")
+
+    act(store, FULL_ACCESS, MuteAction(incident=gap.id, length="1h", reason="moving"))
+
+    for access in (team(store, clusters="prod"), team(store, namespaces="pay")):
+        assert [one.id for one in incidents(store, access) if one.values.muted] == [gap.id]
+    assert reasons(store, team(store, clusters="staging")) == []
+
+
 def test_one_teams_mute_is_no_news_to_the_others(stage, hook):
     routes = {"pay": {"namespaces": "pay"}, "logs": {"namespaces": "logging"}, "all": {}}
     before = route_all(run_to(lose_blue(three_teams(stage)), 11), hook, routes)
