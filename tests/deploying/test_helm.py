@@ -195,3 +195,11 @@ def test_promtool_accepts_the_alert_rules_and_they_fire_on_our_metrics(product):
         "kubelapse_problem"
     }
     assert set(re.findall(r"kubelapse_\w+", str(found["PrometheusRule"]))) <= served
+
+
+def test_a_service_monitor_needs_the_password_once_there_are_teams(product):
+    settings = {"access": [{"name": "pay", "token": "${PAY_TOKEN}"}]}
+    values = {"settings": settings, "envFromSecrets": ["tokens"], "access": {"allowAnonymous": True}}
+
+    assert helm(product, "template", **values).returncode == 0
+    assert "passwordSecret" in helm(product, "template", serviceMonitor={"enabled": True}, **values).stderr

@@ -1,8 +1,8 @@
 {{- $own := dict "app.kubernetes.io/name" "kubelapse" "app.kubernetes.io/instance" .Release.Name }}
 {{- $job := printf "job=%q" .Release.Name }}
 {{- if .Values.serviceMonitor.enabled }}
-{{- if not (or .Values.access.passwordSecret (and .Values.access.allowAnonymous (not .Values.settings.trusted_header))) }}
-{{- fail "Prometheus cannot sign in through a proxy. With serviceMonitor.enabled, set access.passwordSecret too." }}
+{{- if not (or .Values.access.passwordSecret (and .Values.access.allowAnonymous (not (or .Values.settings.trusted_header .Values.settings.access)))) }}
+{{- fail "Prometheus cannot sign in through a proxy, and has no token. With serviceMonitor.enabled, set access.passwordSecret too." }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
