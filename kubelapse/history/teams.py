@@ -23,6 +23,8 @@ _FRESH_SECONDS = 1
 # The server cuts its times to the second.
 _ROUNDING = 2 * SECOND
 _CLOCK_SKEW = MINUTE
+# After a gap, the kinds are not listed at the same moment.
+_ALL_LISTED = MINUTE
 _MOST_KEPT = 256
 
 # One namespace's rows, oldest first.
@@ -74,13 +76,19 @@ class Teams:
             for name in reader.expand(tuple(pattern for patterns in by_name for pattern in patterns))
             if not is_pattern(name) and is_named(name, self._limit)
         }
-        remade, began = {}, history_start(reader, EVERYTHING)
+        remade, emptied, began = {}, list[tuple[str, int]](), history_start(reader, EVERYTHING)
         for name, lives in _lives(reader).items() if len(by_name) < len(grants) else ():
             if name not in names and _is_selected(name, lives[-1], grants):
                 names.add(name)
                 remade[name] = max(_ends_of_others(name, lives, grants, began), default=0)
+                others = (life for life in lives if not _is_selected(name, life, grants))
+                emptied += ((name, life[-1].time + _ALL_LISTED) for life in others)
         return Share(
-            cluster, tuple(sorted(names)), None, tuple(sorted(pair for pair in remade.items() if pair[1]))
+            cluster,
+            tuple(sorted(names)),
+            None,
+            tuple(sorted(pair for pair in remade.items() if pair[1])),
+            tuple(sorted(emptied)),
         )
 
     def _with_nodes(self, share: Share) -> Share:
@@ -95,7 +103,7 @@ class Teams:
                 *(() if nodes else reader.latest(source, sealed)),
                 *reader.changes([source], since, sealed),
             )
-            nodes |= {row.values.node for row in rows if row.values and row.values.node}
+            nodes |= {row.node for row in rows if row.node}
         self._nodes[share] = sealed, nodes
         return share._replace(nodes=tuple(sorted(nodes)))
 
@@ -127,7 +135,8 @@ def _ends_of_others(name: str, lives: Sequence[Life], grants: Sequence[Grant], b
     def created(life: Life) -> int:
         return next((row.values.created for row in life if row.values and row.values.created), 0)
 
-    if (first := created(lives[0]) - _CLOCK_SKEW) > began:
+    # The cluster's clock can be ahead.
+    if (first := min(created(lives[0]), lives[0][0].time) - _CLOCK_SKEW) > began:
         # An earlier one may have come and gone while namespaces could not be listed.
         yield first
     for earlier, later in pairwise(lives):

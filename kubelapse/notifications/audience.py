@@ -61,14 +61,19 @@ class Audience:
     def part_of(self, incident: Incident, moment: int) -> Incident | None:
         """It is muted if all of the route's parts are. Otherwise the muted ones do not raise its severity."""
         own = self._own_parts(incident, moment)
-        return self._narrowed(incident, own, self._unmuted(incident, own, moment)) if own else None
+        if not own:
+            return None
+        found = self._narrowed(incident, own, self._unmuted(incident, own, moment))
+        return self._with_own_notes(incident, found) if self._route.filter.picks_workloads else found
 
     def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
         """As `part_of`, for each namespace."""
         own = self._own_parts(incident, moment)
         unmuted = set(self._unmuted(incident, own, moment))
         return {
-            name: self._narrowed(incident, parts, [part for part in parts if part in unmuted])
+            name: self._with_own_notes(
+                incident, self._narrowed(incident, parts, [part for part in parts if part in unmuted])
+            )
             for name, parts in by_namespace(own).items()
         }
 
@@ -76,9 +81,25 @@ class Audience:
         values = narrowed(incident.values, own)
         if self._route.filter.picks_workloads:
             values = with_own_times(values)
+            # The nodes' own part only comes along with the workloads'.
+            unmuted = unmuted if any(part.workload for part in unmuted) else ()
         return incident._replace(
             values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
         )
+
+    def _with_own_notes(self, whole: Incident, own: Incident) -> Incident:
+        """An incident keeps the notes of teams that have left it."""
+        filter, present = self._filters[self._route.name], {one.namespace for one in own.values.affected}
+
+        def allows(name: str, _: int) -> bool:
+            is_picked = bool(name) and filter.picks_workloads and not filter.selector
+            return (
+                not present
+                or name in present
+                or (is_picked and filter.allows_namespace(Workload(whole.cluster, name, "", "", "")))
+            )
+
+        return own._replace(values=own.values.with_acknowledgements(whole.values.acknowledgements, allows))
 
     def _own_parts(self, incident: Incident, moment: int) -> list[Part]:
         own = list(self._matching(self._route, incident))

@@ -37,11 +37,13 @@ from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.guarding import (
     Known,
+    Place,
     allowed_conditions,
     allowed_namespaces,
     allowed_of,
     allowed_part,
     read_sources,
+    recorded_namespaces,
 )
 from kubelapse.store.lease import live_holder
 from kubelapse.store.mutes import read_mutes
@@ -131,7 +133,6 @@ class Reader:
         nodes = self.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
         known = Known(
             self.clusters,
-            self._namespaces,
             {workload.name for source in workloads for workload in self.workloads(source, 0)},
             {
                 row.workload.name: row.labels
@@ -139,7 +140,7 @@ class Reader:
                 for row in (*self.deletions(source, Interval(0, FOREVER), ALL), *self.latest(source, FOREVER))
             },
         )
-        return list(filter(None, (allowed_of(mute, known, self.access.is_team) for mute in found)))
+        return list(filter(None, (allowed_of(mute, known, self._places, self.access) for mute in found)))
 
     def may_lift(self, mute_id: int) -> bool:
         """Whether the mute silences nothing that the caller cannot see."""
@@ -161,10 +162,10 @@ class Reader:
         """The incident with the acknowledgements that it had by then."""
         if not (made := self._acknowledgements.get(incident_id)):
             return values
-        began = values.since
+        access = self.access
         return values.with_acknowledgements(
             (one for one in made if one.time <= min(until, self.now)),
-            lambda name: self.access.allows_namespace(name, cluster, began),
+            lambda name, time: access.allows_namespace(name, cluster, time) or not (name or access.is_team),
         )
 
     @cached_property
@@ -176,13 +177,6 @@ class Reader:
         return read_sent(self.store, incident_id) if self.sees_everything else None
 
     def _may_see(self, mute: Mute) -> bool:
-        shares = map(self.access.share_of, self.clusters)
-        if any(
-            mute.since < since and name in mute.pattern.namespaces
-            for share in shares
-            for name, since in share.remade
-        ):
-            return False
         if not mute.incident:
             return True
         with self.store.reading() as connection:
@@ -191,15 +185,19 @@ class Reader:
                 select(objects.c.id).filter_by(uid=mute.incident).where(*is_stored)
             ).all()
         rows = [row for number in numbers for row in self.earlier(INCIDENTS, number, FOREVER)]
-        # A gap's incident has no rows, and is everyone's.
-        return (not rows and "*" in self.access.clusters) or any(
+        # A gap's incident has no rows, and is everyone's in its cluster.
+        return (not rows and bool("*" in self.access.clusters or mute.pattern.clusters)) or any(
             row.values and row.values.all_parts for row in rows
         )
 
     @cached_property
-    def _namespaces(self) -> list[str]:
+    def _places(self) -> set[Place]:
         with self.store.reading() as connection:
-            return allowed_namespaces(connection, self.access)
+            return recorded_namespaces(connection)
+
+    @cached_property
+    def _namespaces(self) -> set[str]:
+        return allowed_namespaces(self._places, self.access)
 
     @cached_property
     def sees_everything(self) -> bool:
