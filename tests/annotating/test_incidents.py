@@ -187,7 +187,7 @@ def test_each_team_of_a_shared_incident_gets_only_its_own_runbook(store, product
         f"- Runbook: `{BOOK}`" in product.run("timeline", "--incident", incident.id, "-o", "markdown").stdout
     )
     assert [found["runbook"] for found in product.json("incidents")] == [BOOK]
-    assert list(product.export("incidents")[0])[-2:] == ["commands", "runbook"]
+    assert product.export("incidents")[0]["runbook"] == BOOK
 
     alertmanager = RealAlertmanager(product).start()
     settings = Settings(notifications=[{"name": "alerts", "alertmanager": alertmanager.url}])
