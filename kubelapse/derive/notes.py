@@ -28,6 +28,8 @@ class Pace(Struct, array_like=True):
 
 
 class Notes(Struct):
+    # When a run first looked for pods that have no workload.
+    strays_sought_since: int = 0
     # The uids of the workloads that have never been seen to work.
     unproven: set[str] = field(default_factory=set)
     # The uids of the custom resources whose replicas have been seen to be pods.

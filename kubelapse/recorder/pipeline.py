@@ -152,7 +152,7 @@ class Pipeline:
             WarningKeeper(state),
             PendingExplainer(state),
             self._placements,
-            StrayPodFinder(state, owners),
+            StrayPodFinder(state, owners, notes),
             PodTracker(state, owners, notes),
             self._jobs,
             DrainWatcher(state, owners, notes),

@@ -99,7 +99,9 @@ def test_the_description_is_valid_and_every_answer_fits_it_and_equals_the_comman
     ):
         command, _, name = path.partition("/")
         [operation] = [
-            one["get"] for one in description["paths"].values() if one["get"]["operationId"] == command
+            one["get"]
+            for one in description["paths"].values()
+            if one.get("get", {}).get("operationId") == command
         ]
         found = get(served, path, **parameters).json()
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
@@ -132,14 +134,14 @@ def test_a_bad_request_gets_its_cause(served, path, status, words):
     assert (answer.status_code, words in answer.json()["error"]) == (status, True), answer.text
 
 
-def test_it_is_behind_the_guard_and_only_reads(served, product):
+def test_it_is_behind_the_guard_and_a_question_cannot_be_posted(served, product):
     assert requests.get(f"{served}/api/v1/status", timeout=30).status_code == 401
     assert requests.post(f"{served}/api/v1/status", auth=SIGNED_IN, timeout=30).status_code == 405
     assert "Set KUBELAPSE_PASSWORD" in product.run("status", "--server", served, status=1).stderr
     assert "not both" in product.run("status", "--server", served, "--store", "x.db", status=2).stderr
     product.env["KUBELAPSE_SERVER"] = f"http://127.0.0.1:{free_port()}"
     assert "No answer from" in product.run("status", status=1).stderr
-    assert "needs the store itself" in product.run("mute", "-n", "shop", "--for", "1h", status=2).stderr
+    assert "No answer from" in product.run("mute", "-n", "shop", "--for", "1h", status=1).stderr
 
 
 @pytest.mark.every_store

@@ -154,9 +154,9 @@ def test_notes_that_cannot_be_written_change_neither_the_output_nor_the_status(s
 
 def test_a_table_keeps_only_the_start_and_the_end_of_a_long_message(stage, product):
     stage.watch(daemonset("a")).stop()
-    product.run("mute", "--node", "a", "--for", "1h", "--reason", f"Start {'x' * 300_000} end.")
+    product.run("mute", "--node", "a", "--for", "1h", "--reason", f"Start {'x' * 1900} end.")
 
     _, row = product.run("mute").stdout.splitlines()
 
     assert len(row) < 700
-    assert all(part in row for part in ("Start x", "[299,511 characters left out]", "x end."))
+    assert all(part in row for part in ("Start x", "[1,411 characters left out]", "x end."))

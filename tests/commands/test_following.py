@@ -70,7 +70,7 @@ def test_wait_works_with_a_pipelines_narrow_permissions_and_says_what_it_could_n
     product.use(live.write_kubeconfig(product.home / "narrow.yaml", user=user))
 
     assert (
-        "statefulsets.apps (not permitted)"
+        "statefulsets.apps and 2 more (not permitted)"
         in product.run("wait", "db", "-n", scene.namespace, "--timeout", "0", status=3).stderr
     )
     for name in ("agent", "web"):

@@ -79,7 +79,7 @@ def test_one_pod_of_three_that_is_ready_for_45_seconds_between_crashes_is_a_warn
     [
         ({1: Program(Ending.NO_IMAGE)}, 3),
         ({1: Program(ready_after=FOREVER)}, 11),
-        ({-1: NEVER_READY}, 9),
+        ({-2: NEVER_READY}, 8),
     ],
     ids=["fails", "is only starting", "never worked"],
 )

@@ -143,7 +143,7 @@ def test_what_the_scheduler_says_and_eviction_and_preemption(scene):
         "big": "Insufficient cpu",
         "lost": "no node matches its node affinity/selector",
         "gated": "(example.com/quota)",
-        "volume": "unbound immediate PersistentVolumeClaims (data)",
+        "volume": "claim data is unbound: it has no storage class",
     }.items():
         wait_for(
             lambda name=name, words=words: (
