@@ -41,12 +41,12 @@ class Incident(NamedTuple):
             "Impact": words.impact,
             "Cause at the time" if self.values.is_over else "Cause": self.values.cause_alone,
             "What changed": words.change,
-            "What to do": words.advice,
             "Acknowledged by": words.acknowledgedBy,
             "Last note": next(
                 (f"{made.author}: {made.note}" for made in self.values.acknowledgements[::-1] if made.note),
                 "",
             ),
+            "What to do": words.advice,
         }
         return {heading: text for heading, text in said.items() if text}
 
