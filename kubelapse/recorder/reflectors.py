@@ -37,8 +37,9 @@ def run_reflectors(cluster: ClusterConnection, settings: Settings, task: Task) -
     ):
         start(collector)
     custom = _CustomReflectors(cluster, task, start)
+    condition = CollectorCondition(_DISCOVERY)
     while not task.is_stopped:
-        condition = CollectorCondition(_DISCOVERY)
+        before, condition = condition, CollectorCondition(_DISCOVERY)
         try:
             found = discover(cluster.api)
             cluster.verify()
@@ -48,7 +49,7 @@ def run_reflectors(cluster: ClusterConnection, settings: Settings, task: Task) -
         except ClusterError as error:
             subject = CONNECTION if isinstance(error, ConnectionProblem) else _DISCOVERY
             condition = CollectorCondition(subject, ConditionState.FAILING, str(error))
-        task.emit(Reported(cluster.clock(), condition))
+        cluster.report(task, before, condition)
         if cluster.once:
             task.join_children()
             return

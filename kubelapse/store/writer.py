@@ -1,5 +1,6 @@
 """Commits one cluster's batches, under its lease."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from sys import intern
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
 from kubelapse.base.sharing import Sharing
-from kubelapse.base.times import FOREVER, Clock
+from kubelapse.base.times import FOREVER, SECOND, Clock
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Dataset, Kind, Values
 from kubelapse.model.datasets.pod import PODS, PodState, PodValues
@@ -62,7 +63,8 @@ class Writer:
 
     def commit(self, batch: Batch) -> None:
         with self._store.recording() as connection:
-            leases.check(connection, self._lease, self._clock())
+            checked, started = self._clock(), time.monotonic()
+            leases.check(connection, self._lease, checked)
             if batch.rows:
                 self._texts.begin(connection)
             for resource, rows in batch.rows.items():
@@ -80,7 +82,9 @@ class Writer:
                 properties.put_notes(connection, self._lease.cluster, batch.notes)
             if batch.templates:
                 properties.put_templates(connection, self._lease.cluster, batch.templates)
-            leases.renew(connection, self._lease, batch.sealed, self._clock())
+            # A long commit keeps the lease, but a sleep in it must not. The monotonic clock stops for that.
+            awake_until = checked + int((time.monotonic() - started) * SECOND)
+            leases.renew(connection, self._lease, batch.sealed, min(self._clock(), awake_until))
 
     def _resource_id(self, connection: Connection, resource: Resource) -> int:
         if resource not in self._resource_ids:

@@ -20,7 +20,13 @@ class Scene:
             incidents={"hold": holds, "clear_after": "1s", "stale_after": "1s"} | rules, **settings or {}
         )
         self.running = self.product.start("collect")
-        wait_for(lambda: self.product.read(lambda reader: "placements" in str(reader.sources)))
+
+        def has_begun(reader):
+            answered = f"{reader.sources} {reader.conditions}"
+            kinds = ("deployments", "statefulsets", "cronjobs")
+            return "placements" in str(reader.sources) and all(kind in answered for kind in kinds)
+
+        wait_for(lambda: self.product.read(has_begun))
 
     def outlast_the_holds(self):
         self.product.wait_until_recorded(HOLD + 2)

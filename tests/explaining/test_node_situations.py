@@ -37,7 +37,7 @@ def test_tainting_old_nodes_is_one_quiet_incident_and_not_a_stuck_rollout(scene,
 def test_nodes_that_reboot_in_turn_raise_nothing_but_the_same_two_all_along_do(scene, product):
     nodes = scene.nodes(6)
     scene.daemonsets("agent", ready=6, pod=EVERYWHERE)
-    scene.record(hold={"nodes_lacking": "8s", "stale_status": "1h"})
+    scene.record(hold={"nodes_lacking": "8s", "stale_status": "1h", "node_unhealthy": "1h"})
 
     def take_down(pair):
         scene.kubelet.set_failure(

@@ -8,9 +8,11 @@ import time
 from contextlib import closing
 
 import psutil
+import pytest
 
 from kubelapse.base.times import HOUR
 from kubelapse.recorder import session
+from kubelapse.store import lease as leases
 from kubelapse.store import schema, sqlite
 from tests.compatibility import outputs
 from tests.product import parse_csv
@@ -179,6 +181,22 @@ def test_a_laptops_sleep_is_a_gap_of_its_whole_length(trial, product):
     trial.assert_recovered()
     [incident] = product.incidents()
     assert incident["type"] == "collection_down"
+
+
+def test_a_sleep_in_the_middle_of_a_commit_costs_the_lease_too(stage, monkeypatch):
+    stage.watch(daemonset("a"))
+    check = leases.check
+
+    def check_then_sleep(*arguments):
+        check(*arguments)
+        stage.clock.now += stage.lease.length + HOUR
+
+    with monkeypatch.context() as patch:
+        patch.setattr(leases, "check", check_then_sleep)
+        stage.pipeline.commit()
+
+    with pytest.raises(leases.LeaseLostError):
+        stage.pipeline.commit()
 
 
 def test_a_step_that_would_make_too_many_rows_is_refused_at_once(stage, product):

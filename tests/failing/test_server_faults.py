@@ -95,6 +95,18 @@ def test_a_broken_watch_resumes_with_no_gap_no_list_and_every_change(proxy, tria
 
 
 @pytest.mark.usefixtures("_patient")
+def test_an_outage_that_only_discovery_meets_does_not_stay_a_problem(proxy, trial):
+    trial.start()
+    trial.product.wait_until_recorded(2)
+    proxy.intercept = lambda request: "watch=" not in request.path and request.hang_up()
+    wait_for(lambda: any("Cannot reach" in problem for problem in trial.product.problems()))
+
+    proxy.intercept = lambda request: False
+
+    wait_for(lambda: not trial.product.problems())
+
+
+@pytest.mark.usefixtures("_patient")
 def test_a_short_outage_of_everything_leaves_no_gap(proxy, trial):
     trial.start()
     refused = []

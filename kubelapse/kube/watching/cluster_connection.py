@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from kubelapse.base.times import SECOND, Clock
 from kubelapse.kube.api import Api
+from kubelapse.kube.watching.task import Task
+from kubelapse.model.conditions import CONNECTION, CollectorCondition
+from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import Record, Resource, Scope
 
 # Gives the records of a resource that the recorder holds, by uid. Any thread may look one up.
@@ -37,3 +40,9 @@ class ClusterConnection:
     def poll_valid_for(self) -> int:
         """How long a list counts as observed. It is twice the interval, so a late poll leaves no gap."""
         return 2 * self.interval
+
+    def report(self, task: Task, before: CollectorCondition, condition: CollectorCondition) -> None:
+        """For a repeated request. It takes back its own outage, since the watches may have ridden it out."""
+        if before.subject == CONNECTION != condition.subject:
+            task.emit(Reported(self.clock(), CollectorCondition(CONNECTION)))
+        task.emit(Reported(self.clock(), condition))

@@ -12,7 +12,6 @@ from kubelapse.kube.listing import namespace_names
 from kubelapse.kube.watching.cluster_connection import ClusterConnection
 from kubelapse.kube.watching.task import Task
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, PolicyRule
-from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import Resource, Scope
 
 NAMESPACES = Scope(Resource("namespaces", "", "Namespace", "namespaces"))
@@ -48,13 +47,15 @@ class NamespaceMatcher:
         self._lock = threading.Lock()
         self._matches = Matches(frozenset(name for name in cluster.namespaces if not is_pattern(name)), False)
         self._fresh_until = 0.0
+        self._condition = CollectorCondition(NAMESPACES)
         self.has_patterns = any(map(is_pattern, cluster.namespaces))
         self.pause_seconds = min(cluster.interval_seconds, api.RECHECK_SECONDS)
 
     def current(self) -> Matches:
         with self._lock:
             if self.has_patterns and time.monotonic() >= self._fresh_until:
-                self._task.emit(Reported(self._cluster.clock(), self._refresh()))
+                before, self._condition = self._condition, self._refresh()
+                self._cluster.report(self._task, before, self._condition)
                 self._fresh_until = time.monotonic() + self.pause_seconds / 2
             return self._matches
 
