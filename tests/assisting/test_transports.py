@@ -1,7 +1,6 @@
 """`kubelapse mcp` and /mcp, as an assistant reaches them."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -11,11 +10,10 @@ import requests
 
 from kubelapse.base.times import HOUR, MINUTE, format_time, wall_clock
 from tests.assisting.clients import bearer, over_http, over_standard_input
+from tests.deploying.ingress import serve_below_a_path
 from tests.deploying.teams import lose_blue, three_teams
-from tests.deploying.test_ingress import _CONFIG
 from tests.stage import Clock, Stage, daemonset
-from tests.tools import installed_programs
-from tests.waiting import free_port, wait_for
+from tests.waiting import wait_for
 from tests.world import run_to
 
 PASSWORD, PAY, LOGS = "the password of all", "the-token-of-the-pay-team", "the-token-of-the-logs-team"
@@ -132,23 +130,7 @@ def test_the_command_outlasts_a_missing_store_and_keeps_to_the_namespaces_of_the
 
 @pytest.mark.parametrize("is_stripped", [False, True])
 def test_it_works_below_a_path_with_replicas_that_take_turns(teams, product, is_stripped):
-    port = free_port()
-    root = f"http://127.0.0.1:{port}/kubelapse"
-    product.configure(access=ACCESS, dashboard_url=root)
-    replicas = [product.serve("--no-collect").url.removeprefix("http://") for _ in range(2)]
-    (product.home / "nginx.conf").write_text(
-        _CONFIG.format(
-            servers=" ".join(f"server {one};" for one in replicas),
-            port=port,
-            user="user root;" * (os.geteuid() == 0),
-            location="/kubelapse" + "/" * is_stripped,
-            rewritten="/" * is_stripped,
-        )
-    )
-    nginx = installed_programs("nginx") / "nginx"
-    product.start_peer(nginx, "-e", "stderr", "-p", product.home, "-c", "nginx.conf").wait_until_serving(
-        port, "/kubelapse/healthz"
-    )
+    root, replicas = serve_below_a_path(product, is_stripped, access=ACCESS)
 
     for mode in MODES:
         with over_http(root, bearer(PAY), mode) as assistant:
