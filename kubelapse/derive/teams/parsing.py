@@ -7,7 +7,7 @@ from functools import partial
 from kubelapse.base.errors import UsageError, suggest
 from kubelapse.base.times import DAY, exact_duration, parse_duration
 from kubelapse.base.words import parse_percentage, printable, shortened
-from kubelapse.kube.objects.team_annotations import LONGEST_VALUE
+from kubelapse.kube.objects.team_annotations import LONGEST_ANNOTATION
 from kubelapse.model.datasets.team_settings import ALL_TYPES, NO_TYPES, TeamSettings
 
 # With no user or password, and nothing that could end the link in HTML, Markdown or a chat.
@@ -26,8 +26,8 @@ def parse(annotations: Iterable[tuple[str, str]], types: Collection[str], where:
     good, bad = {}, []
     for name, text in annotations:
         try:
-            if len(text) > LONGEST_VALUE:
-                raise UsageError(f"it is longer than {LONGEST_VALUE} characters")
+            if len(text) > LONGEST_ANNOTATION:
+                raise UsageError(f"it is longer than {LONGEST_ANNOTATION} characters")
             good[name] = parsers[name](text)
         except UsageError as error:
             bad.append(f"bad kubelapse/{name}{where}: {str(error).rstrip('. ')}")

@@ -5,7 +5,7 @@ from msgspec import Struct, field
 from kubelapse.kube.objects.api_types import Metadata
 from kubelapse.model.records import F, Record, V
 
-LONGEST_VALUE = 500
+LONGEST_ANNOTATION = 500
 
 
 class TeamAnnotations(Struct):
@@ -30,5 +30,5 @@ def annotated(record: Record[V, F], found: TeamAnnotations | None) -> Record[V, 
     if not (found and (found.hold or found.ignore or found.target or found.runbook)):
         return record
     texts = ((name, getattr(found, name).strip()) for name in TeamAnnotations.__struct_fields__)
-    given = tuple((name, text[: LONGEST_VALUE + 1]) for name, text in texts if text)
+    given = tuple((name, text[: LONGEST_ANNOTATION + 1]) for name, text in texts if text)
     return AnnotatedRecord(record.uid, record.namespace, record.name, record.values, record.facts, "", given)
