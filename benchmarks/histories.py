@@ -5,10 +5,13 @@ import uuid
 from collections import defaultdict
 
 from msgspec.structs import replace
+from sqlalchemy import func, insert, select
 
 from kubelapse.base.json_text import to_json
 from kubelapse.base.times import DAY, MINUTE
 from kubelapse.model.pipeline.observations import Changed
+from kubelapse.model.rows import Event
+from kubelapse.store.schema import STORED_EVENTS, changes
 from tests.stage import SCOPE, daemonset
 from tests.world import (
     AUTOSCALERS,
@@ -25,7 +28,8 @@ from tests.world import (
 CHANGES_A_DAY = 10
 NODES = 10
 # One dip in this many lasts long enough to be an incident.
-ONE_IN, LONG_STEPS = 1000, 15
+ONE_IN, LONG_DIP = 1000, 30 * MINUTE
+RECORDED_DAYS = 3
 # Of the scalable workloads: StatefulSets that never change, and Deployments with an autoscaler.
 QUIET_ONE_IN, AUTOSCALED_ONE_IN = 90, 5
 
@@ -67,7 +71,7 @@ class Fleet:
         self._stage.watch(*map(_autoscaler, self._autoscaled.values()), scope=AUTOSCALERS)
         return self
 
-    def step(self, count, length):
+    def step(self, count, length, one_in=ONE_IN):
         """Ends the dips that are due and begins `count` more, spread over `length`."""
         stage, chance = self._stage, self._chance
         ending = self._ending.pop(self._steps, [])
@@ -78,7 +82,8 @@ class Fleet:
         self._dipped -= {record.uid for record, _ in ending}
         self._dipped |= {record.uid for record, _ in beginning}
         for dip in beginning:
-            self._ending[self._steps + (1 if chance.randrange(ONE_IN) else LONG_STEPS)].append(dip)
+            steps = 1 if chance.randrange(one_in) else min(LONG_DIP // length, 15)
+            self._ending[self._steps + steps].append(dip)
         turns = [*((*dip, False) for dip in ending), *((*dip, True) for dip in beginning)]
         for index, turn in enumerate(turns):
             self._turn(stage.clock() + length * index // len(turns), *turn)
@@ -105,15 +110,38 @@ class Fleet:
             self._stage.pipeline.apply_and_derive(Changed(time, scope, record))
 
     def run(self, days):
-        a_day = self._count * CHANGES_A_DAY // 2
-        steps = DAY // (2 * MINUTE)
+        """The recorder takes 15 s for each day, so after the first few it records only the incidents."""
+        start, a_day = self._stage.clock(), self._count * CHANGES_A_DAY // 2
+        self._dip(min(days, RECORDED_DAYS), a_day, 2 * MINUTE, ONE_IN)
+        if days > RECORDED_DAYS:
+            self._dip(days - RECORDED_DAYS, a_day // ONE_IN, LONG_DIP, 1)
+            _repeat(self._stage, start, RECORDED_DAYS * DAY)
+        return self
+
+    def _dip(self, days, a_day, length, one_in):
+        steps = DAY // length
         for index in range(int(days * steps)):
-            self.step((index + 1) * a_day // steps - index * a_day // steps, DAY // steps)
+            self.step((index + 1) * a_day // steps - index * a_day // steps, length, one_in)
             self._stage.pipeline.pass_time(self._stage.clock())
             if index % 100 == 0:
                 self._stage.apply()
         self._stage.apply()
-        return self
+
+
+def _repeat(stage, start, period):
+    """Copies the changes of the first period into each later one."""
+    shifts = func.json_each(to_json(list(range(period, stage.clock() - start, period)))).table_valued("value")
+    with stage.store.writing() as connection:
+        for name in ("daemonsets", "scales", "autoscalers", "placements", "coverage"):
+            table = changes[name]
+            time = table.c.time + shifts.c.value
+            copies = (
+                select(*(time if column is table.c.time else column for column in table.c))
+                .join(shifts, time < stage.clock())
+                .where(table.c.event == STORED_EVENTS.index(Event.CHANGED), table.c.time < start + period)
+                .order_by(table.c.object_id, time)
+            )
+            connection.execute(insert(table).prefix_with("OR IGNORE").from_select(table.c.keys(), copies))
 
 
 def _pod(owner, number, failure=None):

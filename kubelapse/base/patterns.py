@@ -10,4 +10,4 @@ def is_named(name: str, patterns: Sequence[str]) -> bool:
 
 
 def is_pattern(name: str) -> bool:
-    return any(character in name for character in "*?[")
+    return "*" in name or "?" in name or "[" in name

@@ -1,9 +1,10 @@
 """What every deriver has in common."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.patterns import is_pattern
 from kubelapse.model.pipeline.changes import ChangeSet, End, Extend, Write
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
@@ -29,10 +30,14 @@ class DerivedIntervals:
 
     def interval(self, namespace: str) -> Interval | None:
         """The interval that covers now, or None if nothing can be derived in that namespace."""
-        for name in (ALL_NAMESPACES, namespace):
+        for name in self._state.covering(namespace):
             if name in self.namespaces:
                 return self._state.interval(Scope(self._resources[0], name))
         return None
+
+    def includes(self, namespace: str) -> bool:
+        """Whether it is observed there, or about to be."""
+        return not self.namespaces.isdisjoint(self._state.covering(namespace))
 
     def follow(self, inputs: Mapping[str, int]) -> tuple[list[Write], dict[str, int]]:
         """`inputs` says, by namespace, until when the inputs are observed.
@@ -60,11 +65,21 @@ def observed_together(
     Each of `awaited` must have answered, if only with a refusal. Deriving before that would write reasons
     that are taken back a moment later.
     """
-    found = {}
-    for namespace in sorted(namespaces):
+    found: dict[str, int] = {}
+    for namespace in sorted(
+        namespaces, key=lambda name: (name != ALL_NAMESPACES, not is_pattern(name), name)
+    ):
+        if not found.keys().isdisjoint(state.covering(namespace)):
+            continue
         observed = [state.observed(resource, namespace) for resource in needed]
         if all(observed) and all(state.has_answered(resource, namespace) for resource in awaited):
             found[namespace] = min(interval.end for interval in observed if interval)
-            if namespace == ALL_NAMESPACES:
-                break
     return found
+
+
+def scope_among(
+    state: ClusterView, scopes: Container[Scope], resource: Resource, namespace: str
+) -> Scope | None:
+    """The one that covers the resource in the namespace."""
+    candidates = (Scope(resource, name) for name in state.covering(namespace)) if scopes else ()
+    return next((scope for scope in candidates if scope in scopes), None)

@@ -15,7 +15,7 @@ from kubelapse.collectors.replicasets import LINKS
 from kubelapse.collectors.storage import STORAGE
 from kubelapse.derive.assessment import POD_COUNTS, findings_of
 from kubelapse.derive.changes.rollouts import current_rollout
-from kubelapse.derive.deriver import DerivedIntervals, observed_together
+from kubelapse.derive.deriver import DerivedIntervals, observed_together, scope_among
 from kubelapse.derive.nodes import not_ready
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners, Scalable
@@ -49,7 +49,7 @@ from kubelapse.model.pipeline.changes import (
     datasets_of,
 )
 from kubelapse.model.pipeline.cluster_view import ClusterView
-from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
+from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.replicas import counts
 
 T = TypeVar("T")
@@ -252,7 +252,7 @@ class PodTracker:
 
     def _pods_in(self, namespaces: Set[str]) -> Iterator[str]:
         for uids in self._controlled.values() if namespaces else ():
-            if ALL_NAMESPACES in namespaces or self._objects[next(iter(uids))].namespace in namespaces:
+            if not namespaces.isdisjoint(self._state.covering(self._objects[next(iter(uids))].namespace)):
                 yield from uids
 
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
@@ -341,9 +341,7 @@ class PodTracker:
 
     def _is_observed(self, resource: Resource[PodValues], namespace: str) -> bool:
         """Or about to be."""
-        return resource in self._intervals and not self._intervals[resource].namespaces.isdisjoint(
-            (ALL_NAMESPACES, namespace)
-        )
+        return resource in self._intervals and self._intervals[resource].includes(namespace)
 
     def _observable(self, writes: Iterable[Put | Remove], beginning: dict[Scope, int]) -> Iterator[Write]:
         """Leaves out the pods that are not observed, and gathers those with which an interval begins."""
@@ -357,8 +355,7 @@ class PodTracker:
             )
             if not record:
                 continue
-            scopes = (Scope(write.resource), Scope(write.resource, record.namespace)) if gathered else ()
-            if scope := next((scope for scope in scopes if scope in gathered), None):
+            if scope := scope_among(self._state, gathered, write.resource, record.namespace):
                 gathered[scope] += [record] if isinstance(write, Put) else []
             elif write.resource in self._intervals and self._intervals[write.resource].interval(
                 record.namespace

@@ -12,7 +12,7 @@ from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.json_text import to_json
 from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER, format_duration, to_datetime
-from kubelapse.history.rows.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed
+from kubelapse.history.rows.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed, has_in_common
 from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.datasets.listings import ObservedInterval, Problem
@@ -147,7 +147,7 @@ def observed_intervals(reader: Reader, filter: Filter, span: Interval) -> list[O
         ObservedInterval(source.cluster, _name(source), namespace, max(start, span.start), min(end, span.end))
         for source in _watched(reader, filter.clusters)
         for namespace, intervals in reader.observed(source, *span).items()
-        if not namespace or is_named(namespace, filter.namespaces)
+        if any(has_in_common(reader, namespace, pattern) for pattern in filter.namespaces or ["*"])
         for start, end in intervals
         if end > span.start
     )

@@ -6,6 +6,7 @@ from typing import Generic
 
 from msgspec import Raw
 
+from kubelapse.base.patterns import is_pattern
 from kubelapse.kube.api import JSON, Query
 from kubelapse.kube.discovery import api_path
 from kubelapse.model.conditions import PolicyRule
@@ -38,7 +39,9 @@ class Collector(Generic[V, F]):
     decode_past: Callable[[Raw], Record | None] | None = None
 
     def path(self, namespace: str = ALL_NAMESPACES) -> str:
-        return api_path(self.resource.group, self.version, self.resource.plural, namespace)
+        """The server knows no patterns, so for one it is asked for all namespaces."""
+        asked = ALL_NAMESPACES if is_pattern(namespace) else namespace
+        return api_path(self.resource.group, self.version, self.resource.plural, asked)
 
     @property
     def permissions(self) -> tuple[PolicyRule, ...]:

@@ -25,6 +25,7 @@ class Page(Struct):
 
 class _Identity(Struct):
     uid: str = ""
+    namespace: str = ""
     resourceVersion: str = ""
 
 
@@ -40,8 +41,12 @@ class WatchEvent(Struct):
 
     @property
     def identity(self) -> _Identity:
-        """The object's uid and version. They are decoded only on request, which takes a pass over it."""
-        return decode(self.object, _Subject).metadata
+        return identity_of(self.object)
+
+
+def identity_of(raw: Raw) -> _Identity:
+    """It is decoded only on request, which takes a pass over the object."""
+    return decode(raw, _Subject).metadata
 
 
 def pages(

@@ -1,6 +1,7 @@
 """Finds out what the credentials may read by trying: asking the server would take a POST."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from kubelapse.kube.api import (
@@ -17,7 +18,14 @@ from kubelapse.kube.collector import Collector
 from kubelapse.kube.definitions import DEFINITIONS, GET_DEFINITIONS
 from kubelapse.kube.discovery import DEFINITIONS_PATH
 from kubelapse.kube.listing import Page, known_namespaces
-from kubelapse.kube.watching.namespace_patterns import LIST_NAMESPACES, NAMESPACES, match_namespaces, no_match
+from kubelapse.kube.watching.namespace_limit import MOST_NAMESPACES, over_the_limit
+from kubelapse.kube.watching.namespace_patterns import (
+    LIST_NAMESPACES,
+    NAMESPACES,
+    match_namespaces,
+    no_match,
+    split_patterns,
+)
 from kubelapse.model.conditions import PolicyRule
 from kubelapse.model.records import ALL_NAMESPACES, Scope
 
@@ -39,23 +47,37 @@ def survey(
 
     `home` is the context's namespace. Namespaces and definitions get an entry only if something is wrong.
     """
-    matches = match_namespaces(api, namespaces, home)
-    if not matches.is_complete:
-        yield Access(NAMESPACES, (LIST_NAMESPACES,))
-    elif namespaces and not matches.names:
+    (scoped, names), matches = split_patterns(namespaces), match_namespaces(api, namespaces, home)
+    if matches.is_complete and namespaces and not matches.names:
         yield Access(NAMESPACES, (), error=no_match(namespaces))
-    custom = None
+    custom, needs_names = None, False
     for collector in collectors:
         custom = collector if collector.is_custom else custom
-        for namespace in sorted(matches.names) if collector.namespaced and namespaces else [ALL_NAMESPACES]:
-            access = _try(api, collector.for_one_scope(), namespace)
-            if not (access.can_list or access.error or namespace) and collector.namespaced:
-                names = sorted(known_namespaces(api, home))
-                allowed = (name for name in names if _try(api, collector.for_one_scope(), name).can_list)
-                access = access._replace(only_in=tuple(allowed))
+        if not collector.namespaced:
+            yield _try(api, collector, ALL_NAMESPACES)
+            continue
+        yield from (_try(api, collector.for_one_scope(), name) for name in names)
+        if scoped or not names:
+            access = _try(api, collector.for_one_scope(), scoped)
+            if not (access.can_list or access.error):
+                needs_names = True
+                known = matches.names if scoped else known_namespaces(api, home)
+                access = _try_each(api, collector, access, sorted(filter(access.scope.covers, known)))
             yield access
+    if needs_names and not matches.is_complete:
+        yield Access(NAMESPACES, (LIST_NAMESPACES,))
     if custom:
         yield from _try_definition(api, custom)
+
+
+def _try_each(api: Api, collector: Collector, refused: Access, names: Sequence[str]) -> Access:
+    tried = (_try(api, collector.for_one_scope(), name) for name in names)
+    allowed = list(islice((access for access in tried if access.can_list), MOST_NAMESPACES + 1))
+    if len(allowed) > MOST_NAMESPACES:
+        return refused._replace(error=over_the_limit(str(collector.resource)))
+    if refused.scope.namespace and len(allowed) == len(names) > 0:
+        return refused._replace(can_list=True, can_watch=all(access.can_watch for access in allowed))
+    return refused._replace(only_in=tuple(access.scope.namespace for access in allowed))
 
 
 def _try_definition(api: Api, collector: Collector) -> Iterator[Access]:

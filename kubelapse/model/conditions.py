@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from kubelapse.base.patterns import is_pattern
 from kubelapse.base.words import joined
 from kubelapse.model.records import Scope
 
@@ -23,6 +24,7 @@ class JobKind(StrEnum):
     ACCESS = "access"
     IDENTITY = "identity"
     CLOCK = "clock"
+    WATCHING = "watching"
     EXPORT = "export"
     ROUTE = "route"
     SETTINGS = "settings"
@@ -78,7 +80,8 @@ class CollectorCondition(NamedTuple):
     @property
     def namespace(self) -> str:
         """Empty unless it is about one."""
-        return self.subject.namespace if isinstance(self.subject, Scope) else ""
+        name = self.subject.namespace if isinstance(self.subject, Scope) else ""
+        return "" if is_pattern(name) else name
 
     @property
     def job_kind(self) -> JobKind | None:

@@ -1,11 +1,16 @@
 """Resources, and the record of one object's state."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Generic, NamedTuple
 
 from msgspec import Struct
 from typing_extensions import TypeVar
 
+from kubelapse.base.patterns import is_named, is_pattern
+
 ALL_NAMESPACES = ""
+_BETWEEN_PATTERNS = ", "
 
 # A record's values and facts. Written without them, `Record` and `Resource` may hold anything.
 V = TypeVar("V", covariant=True, default=object)
@@ -50,14 +55,45 @@ class Resource(NamedTuple, Generic[V, F]):
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
 
+def matching(patterns: Iterable[str]) -> str:
+    """A scope's namespace that stands for all those that the shell patterns match, now or later."""
+    return _BETWEEN_PATTERNS.join(sorted(patterns))
+
+
+def patterns_of(scoped: str) -> list[str]:
+    return scoped.split(_BETWEEN_PATTERNS)
+
+
+def covers(scoped: str, namespace: str) -> bool:
+    """Whether a scope's namespace stands for this one."""
+    return scoped in (ALL_NAMESPACES, namespace) or _matches(scoped, namespace)
+
+
+@lru_cache(maxsize=10_000)
+def _matches(scoped: str, namespace: str) -> bool:
+    return is_named(namespace, patterns_of(scoped))
+
+
+def covering(namespace: str, matchings: Iterable[str]) -> tuple[str, ...]:
+    """The namespaces of all scopes that would cover this one, the widest first."""
+    return ALL_NAMESPACES, *(scoped for scoped in matchings if _matches(scoped, namespace)), namespace
+
+
 class Scope(NamedTuple):
-    """What one list or watch covers: a resource in one namespace, or in all."""
+    """What one list or watch covers: a resource in one namespace, in those `matching` patterns, or in all."""
 
     resource: Resource
     namespace: str = ALL_NAMESPACES
 
     def covers(self, namespace: str) -> bool:
-        return self.namespace in (ALL_NAMESPACES, namespace)
+        return covers(self.namespace, namespace)
+
+    def may_overlap(self, other: "Scope") -> bool:
+        return self.resource == other.resource and (
+            self.covers(other.namespace)
+            or other.covers(self.namespace)
+            or (is_pattern(self.namespace) and is_pattern(other.namespace))
+        )
 
     def __str__(self) -> str:
         return f"{self.resource} in {self.namespace}" if self.namespace else str(self.resource)

@@ -62,6 +62,7 @@ class ClusterState:
         self.interval, self.unchanged_since = self._batch.interval, self._batch.unchanged_since
         self.listed_namespaces, self.has_synced = sync.listed_namespaces, sync.has_synced
         self.has_answered, self.is_forbidden = sync.has_answered, sync.is_forbidden
+        self.covering = sync.covering
 
     @property
     def now(self) -> int:
@@ -153,13 +154,9 @@ class ClusterState:
         return self._batch.take()
 
     def _replace(self, changes: ChangeSet, scope: Scope, records: Sequence[Record], until: int) -> None:
-        # One namespace and all of them overlap, and only one interval may speak for an object.
+        # Only one interval may speak for an object.
         self._batch.end(
-            other
-            for other in self._batch.intervals
-            if other.resource == scope.resource
-            and other != scope
-            and ALL_NAMESPACES in (scope.namespace, other.namespace)
+            other for other in self._batch.intervals if other != scope and scope.may_overlap(other)
         )
         after_gap = not self.interval(scope)
         # A record that is as the last run left it makes no row, but this run has yet to look at it.

@@ -13,6 +13,7 @@ from kubelapse.kube.definitions import DEFINITIONS, GET_DEFINITIONS, Definition
 from kubelapse.kube.discovery import APIResource, Discovery, discover
 from kubelapse.kube.removal import Removal, check_removal
 from kubelapse.kube.watching.cluster_connection import ClusterConnection
+from kubelapse.kube.watching.namespace_limit import NamespaceLimit
 from kubelapse.kube.watching.namespace_patterns import NamespaceMatcher
 from kubelapse.kube.watching.namespaces import reflect
 from kubelapse.kube.watching.task import Task
@@ -27,10 +28,10 @@ _ABSENT_SECONDS = 60
 
 def run_reflectors(cluster: ClusterConnection, settings: Settings, task: Task) -> None:
     """Starts the built-in resources at once, and custom ones as discovery finds them."""
-    matcher = NamespaceMatcher(cluster, task)
+    matcher, limit = NamespaceMatcher(cluster, task), NamespaceLimit(cluster, task)
 
     def start(collector: Collector) -> Task:
-        return task.spawn(collector.resource.plural, partial(reflect, cluster, matcher, collector))
+        return task.spawn(collector.resource.plural, partial(reflect, cluster, matcher, limit, collector))
 
     for collector in catalog.built_in(
         settings.owned_replicasets, cluster.namespaces, settings.selects_namespaces
@@ -50,6 +51,8 @@ def run_reflectors(cluster: ClusterConnection, settings: Settings, task: Task) -
             subject = CONNECTION if isinstance(error, ConnectionProblem) else _DISCOVERY
             condition = CollectorCondition(subject, ConditionState.FAILING, str(error))
         cluster.report(task, before, condition)
+        # It says so if the patterns match nothing.
+        matcher.current()
         if cluster.once:
             task.join_children()
             return

@@ -84,7 +84,10 @@ class Pruner:
         now = self._proven_time(min(DAY, kept // 10))
         # Warned of a day ahead, where the retention is long enough for that.
         cut = self._allowed(now - kept, _STORED, notice=min(DAY, kept // 4))
-        if due := [name for name, start in self._starts(_STORED).items() if start < cut - kept * _SLACK]:
+        starts = self._starts(_STORED)
+        if due := [name for name, start in starts.items() if start < cut - kept * _SLACK]:
+            # One without rows still has observed intervals.
+            due += (name for name in _STORED if name not in starts)
             yield from self._prune(due, cut, sweep_after=min(DAY, kept // 10))
         if self._store.can_shrink and self._store.size() > self._limits.max_size:
             yield from self._shrink()

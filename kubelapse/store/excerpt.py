@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table, func, select
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
-from kubelapse.base.patterns import is_named
+from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.base.times import FOREVER
 from kubelapse.incidents.parts import part_of
 from kubelapse.model.datasets.catalog import DATASETS
@@ -19,7 +19,7 @@ from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Pattern
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import WORKLOAD_DATASETS
-from kubelapse.model.records import ALL_NAMESPACES, Resource
+from kubelapse.model.records import Resource, covers
 from kubelapse.model.rows import Filter
 from kubelapse.store import properties, schema
 from kubelapse.store.bulk import RawRow
@@ -139,7 +139,11 @@ class Excerpt:
             )
             names = {namespace}
             if is_split:
-                names = set(filter(self._allows, kept if namespace == ALL_NAMESPACES else names))
+                names = {
+                    name
+                    for name in (*kept, namespace)
+                    if covers(namespace, name) and not is_pattern(name) and self._allows(name)
+                }
             yield from (
                 (resource, name, max(since, self._start), until and min(until, self._end)) for name in names
             )

@@ -62,7 +62,11 @@ def recorded_namespaces(connection: Connection) -> set[Place]:
         ),
         select(observed.c.resource_id, observed.c.namespace),
     )
-    return {(cluster_of[source], name) for source, name in connection.execute(known) if name}
+    return {
+        (cluster_of[source], name)
+        for source, name in connection.execute(known)
+        if name and not is_pattern(name)
+    }
 
 
 def allowed_namespaces(places: Iterable[Place], access: Access, at: int | None = None) -> set[str]:

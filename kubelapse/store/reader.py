@@ -25,6 +25,7 @@ from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.families import WORKLOAD_DATASETS
+from kubelapse.model.records import covers, patterns_of
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
@@ -309,11 +310,20 @@ class Reader:
         with self.store.reading() as connection:
             for source_id, namespace, start, end in fetch_rows(connection, query):
                 cluster = self.clusters[self.sources[source_id].cluster]
-                if start < cluster.sealed and (
-                    not namespace or self.access.allows_namespace(namespace, cluster.name)
-                ):
-                    found[source_id][namespace].append(Interval(start, self._end(cluster, end)))
+                for name in self._allowed_of(cluster.name, namespace) if start < cluster.sealed else ():
+                    found[source_id][name].append(Interval(start, self._end(cluster, end)))
         self._observed |= {source_id: (since, own) for source_id, own in found.items()}
+
+    def _allowed_of(self, cluster: str, scoped: str) -> list[str]:
+        """A scope's namespace, or else those that it stands for and the caller may see."""
+        if not scoped or all(self.access.allows_namespace(name, cluster) for name in patterns_of(scoped)):
+            return [scoped]
+        names = {*self._namespaces, *self.access.share_of(cluster).namespaces} if is_pattern(scoped) else ()
+        return [
+            name
+            for name in names
+            if covers(scoped, name) and not is_pattern(name) and self.access.allows_namespace(name, cluster)
+        ]
 
     def _end(self, cluster: Cluster, until: int | None) -> int:
         if cluster.is_recording:

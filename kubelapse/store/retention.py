@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import Table, bindparam, delete, func, select, tuple_
+from sqlalchemy import Table, and_, bindparam, delete, func, or_, select, tuple_
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.times import FOREVER
@@ -133,9 +133,17 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
         later.c.since > observed.c.since,
         later.c.since < cut,
     )
+    # A namespace with nothing left in it has no gap to tell of.
+    has_objects = select(objects.c.id).where(
+        objects.c.resource_id == observed.c.resource_id, objects.c.namespace == observed.c.namespace
+    )
+    is_one = observed.c.namespace.regexp_match("^[a-z0-9-]+$")
+    is_empty = and_(observed.c.until < cut, is_one, ~has_objects.exists())
     with store.writing() as connection:
         connection.execute(
-            delete(observed).where(observed.c.resource_id.in_(_sources(dataset)), is_followed.exists())
+            delete(observed).where(
+                observed.c.resource_id.in_(_sources(dataset)), or_(is_followed.exists(), is_empty)
+            )
         )
         if dataset == INCIDENTS.name:
             connection.execute(delete(mutes).where(mutes.c.until < cut))

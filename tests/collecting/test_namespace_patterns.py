@@ -3,9 +3,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from kubelapse.base.times import FOREVER
 from kubelapse.collectors import daemonsets
+from kubelapse.kube import permissions
 from kubelapse.kube.client import Client
 from kubelapse.kube.permissions import survey
+from kubelapse.kube.watching import namespace_limit, namespaces
+from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.datasets.placement import COVERAGE
 from tests.cluster import objects
 from tests.trial import Trial
 from tests.waiting import wait_for
@@ -38,30 +43,58 @@ def surveyed(product, patterns, home):
     return list(survey(api, [daemonsets.COLLECTOR], patterns, home))
 
 
-def test_namespaces_that_match_are_recorded_as_they_come_and_go(bare, product, trial):
+@pytest.fixture
+def limited(bare, product, monkeypatch):
+    """A user who may list namespaces and nodes, and has nothing else until a test grants it."""
+    monkeypatch.setattr(namespaces, "_SEARCH_SECONDS", 0)
+    user = bare.new_user()
+    objects.grant(bare.admin, user, ["namespaces", "nodes"])
+    product.use(bare.write_kubeconfig(product.home / "config", user, namespace=bare.namespace))
+    return user
+
+
+def scopes_observed(product, dataset=DAEMONSETS):
+    def read(reader):
+        found = (reader.observed(source, reader.now, FOREVER) for source in reader.sources_of(dataset))
+        return sorted({name for own in found for name, past in own.items() if past[-1].end > reader.now})
+
+    return product.read(read)
+
+
+def test_a_pattern_takes_one_watch_as_namespaces_come_and_go(bare, product, trial):
     add_team(bare, "team-a")
-    add_team(bare, "other")
-    trial.start(namespaces=(bare.namespace, f"{bare.namespace}-team-*"))
+    other, pattern = add_team(bare, "other"), f"{bare.namespace}-team-*"
+    trial.start(namespaces=(bare.namespace, pattern, f"{bare.namespace}-team-a"))
     product.wait_for_row("daemonsets", name="team-a")
 
     later = add_team(bare, "team-b")
-    product.wait_for_row("daemonsets", name="team-b")
+    product.wait_for_row("coverage", name="team-b")
+    bare.admin.set_status("daemonsets", other, "other", numberReady=1)
     remove_namespace(bare, later)
 
-    def is_observed():
-        return any(
-            past[-1].end > product.clock()
-            for pasts in product.read(
-                lambda reader: [reader.observed(source, 0, reader.now) for source in reader.sources.values()]
-            )
-            if (past := pasts.get(later))
-        )
-
     product.wait_for_state("daemonsets", "team-b", event="deleted")
-    wait_for(lambda: not is_observed())
+    assert scopes_observed(product) == scopes_observed(product, COVERAGE) == [bare.namespace, pattern]
     assert trial.events("team-b") == ["added", "deleted"]
     assert trial.events("other") == []
     assert product.problems() == []
+    assert "Not observed" in product.run("status", "-n", other).stderr
+    assert "Not observed" not in product.run("status", "-n", "*-team-a").stderr
+
+
+def test_what_an_earlier_run_recorded_outside_the_pattern_is_unknown_and_not_deleted(bare, product, trial):
+    team, other = add_team(bare, "team"), add_team(bare, "other")
+    trial.run_once()
+    pattern = f"{bare.namespace}-team*"
+    trial.launch(namespaces=(pattern,))
+    wait_for(lambda: scopes_observed(product) == [pattern])
+
+    bare.admin.set_status("daemonsets", other, "other", numberReady=1)
+    bare.admin.delete("daemonsets", other)
+    bare.admin.set_status("daemonsets", team, "team", numberReady=1)
+
+    product.wait_for_state("daemonsets", "team", numberReady=1)
+    product.wait_for_state("daemonsets", "other", event="unobserved")
+    assert trial.events("other") == ["added", "unobserved"]
 
 
 def test_single_passes_record_that_a_namespace_has_gone(bare, trial):
@@ -76,10 +109,66 @@ def test_single_passes_record_that_a_namespace_has_gone(bare, trial):
     assert "deleted" not in trial.events()
 
 
-def test_a_pattern_needs_permission_to_list_namespaces(bare, product, trial):
-    add_team(bare, "team")
+def test_without_the_whole_cluster_each_match_is_watched_until_that_is_granted(bare, product, trial, limited):
+    team, pattern = add_team(bare, "team"), f"{bare.namespace}*"
+    objects.grant(bare.admin, limited, ["*"], namespace=bare.namespace)
+    objects.grant(bare.admin, limited, ["pods"])
+    trial.start(namespaces=(pattern,))
+
+    refusal = f"daemonsets.apps in {pattern} outside {bare.namespace}"
+    wait_for(lambda: any(refusal in said for said in product.problems()))
+    assert f"daemonsets.apps in {pattern} outside" in product.run("status").stderr
+
+    objects.grant(bare.admin, limited, ["*"], namespace=team)
+    wait_for(lambda: scopes_observed(product, COVERAGE) == [bare.namespace, team])
+    wait_for(lambda: not any(pattern in said for said in product.problems()))
+    assert [access.can_watch for access in surveyed(product, (pattern,), bare.namespace)] == [True]
+
+    objects.grant(bare.admin, limited, ["daemonsets"])
+    wait_for(lambda: scopes_observed(product) == scopes_observed(product, COVERAGE) == [pattern])
+    trial.wait_until_watching()
+    assert "deleted" not in trial.events() + trial.events("team")
+
+
+def test_a_namespace_that_went_between_two_passes_is_noticed_one_by_one_too(bare, product, trial, limited):
+    team, patterns = add_team(bare, "team"), (f"{bare.namespace}*",)
+    for namespace in (bare.namespace, team):
+        objects.grant(bare.admin, limited, ["*"], namespace=namespace)
+    trial.run_once(namespaces=patterns)
+    remove_namespace(bare, team)
+
+    trial.run_once(namespaces=patterns)
+
+    assert (trial.events("team")[0], trial.events("team")[-1]) == ("added", "deleted")
+
+
+def test_too_many_namespaces_to_watch_one_by_one_are_one_problem(bare, product, trial, limited, monkeypatch):
+    for module in (namespaces, namespace_limit, permissions):
+        monkeypatch.setattr(module, "MOST_NAMESPACES", 2)
+    first, second, pattern = add_team(bare, "a"), add_team(bare, "b"), f"{bare.namespace}*"
+    for namespace in (bare.namespace, first, second):
+        objects.grant(bare.admin, limited, ["daemonsets", "deployments"], namespace=namespace)
+    trial.start(namespaces=(pattern,))
+
+    said = (
+        "Over 2 namespaces would each need a watch of their own, so only 2 are observed. "
+        "Grant 'list' and 'watch' in all namespaces on daemonsets.apps"
+    )
+    wait_for(lambda: sum(f"{said} and deployments.apps" in problem for problem in product.problems()) == 1)
+    assert scopes_observed(product) == [bare.namespace, first]
+    assert surveyed(product, (pattern,), bare.namespace)[0].error.startswith(said)
+
+    remove_namespace(bare, first)
+
+    product.wait_for_row("daemonsets", name="b")
+    wait_for(lambda: not any("Over 2" in problem for problem in product.problems()))
+
+
+def test_watching_one_by_one_needs_permission_to_list_namespaces(bare, product, trial, monkeypatch):
+    monkeypatch.setattr(namespaces, "_SEARCH_SECONDS", 0)
     user, patterns = bare.new_user(), (f"{bare.namespace}*",)
-    objects.grant(bare.admin, user, ["daemonsets"])
+    for namespace in (bare.namespace, add_team(bare, "team")):
+        objects.grant(bare.admin, user, ["daemonsets"], namespace=namespace)
     product.use(bare.write_kubeconfig(product.home / "config", user, namespace=bare.namespace))
     trial.start(namespaces=patterns)
 
@@ -90,31 +179,28 @@ def test_a_pattern_needs_permission_to_list_namespaces(bare, product, trial):
         )
 
     wait_for(is_said)
-    refusal, home = surveyed(product, patterns, bare.namespace)
+    *_, refusal = surveyed(product, patterns, bare.namespace)
     assert (refusal.can_list, *map(str, refusal.needs)) == (
         False,
         '{apiGroups: [""], resources: [namespaces], verbs: [list]}',
     )
-    assert (home.scope.namespace, home.can_watch) == (bare.namespace, True)
 
     objects.grant(bare.admin, user, ["namespaces"], verbs=["list"])
 
     product.wait_for_row("daemonsets", name="team")
-    assert not is_said()
-    assert [access.can_watch for access in surveyed(product, patterns, bare.namespace)] == [True, True]
+    wait_for(lambda: not is_said())
 
 
 def test_a_pattern_that_matches_nothing_is_named(bare, product):
-    [access] = surveyed(product, ("nobody-*",), bare.namespace)
+    access, _ = surveyed(product, ("nobody-*",), bare.namespace)
 
     assert access.error.startswith("No namespace matches nobody-*.")
 
 
 def collect_with_few_files(bare, product, limit):
-    for number in range(6):
-        add_team(bare, f"team-{number}")
+    names = ",".join(add_team(bare, f"team-{number}") for number in range(6))
     command = ("sh", "-c", f'ulimit {limit} 60 && exec "$@"', "sh", *product.program)
-    return product.start_peer(*command, "collect", "-n", f"{bare.namespace}-team-*")
+    return product.start_peer(*command, "collect", "-n", names)
 
 
 def test_a_low_soft_limit_on_open_files_is_raised(bare, product):

@@ -18,9 +18,9 @@ from kubelapse.store.errors import StoreError
 from kubelapse.store.limits import read_limits
 from tests.cluster import objects
 from tests.compatibility import outputs
-from tests.stage import daemonset
+from tests.stage import SCOPE, daemonset
 from tests.storing.test_upgrading import execute
-from tests.world import POD_SCOPE, node, pod, watch_all
+from tests.world import AUTOSCALERS, POD_SCOPE, node, pod, watch_all
 
 
 def prune(stage, **settings):
@@ -188,3 +188,21 @@ def test_a_skipped_standby_pass_prunes_nothing(bare, product):
 
     assert product.export("daemonsets")[0]["event"] == "added"
     assert "kept for 90 d" in product.run("doctor").stdout
+
+
+@pytest.mark.every_store
+def test_a_deleted_namespace_leaves_no_row(stage):
+    preview, lasting = (SCOPE._replace(namespace=name) for name in ("preview-1", "ns"))
+    stage.watch(daemonset("agent"), scope=lasting).watch(
+        daemonset("web", namespace="preview-1"), scope=preview
+    )
+    stage.watch(scope=AUTOSCALERS._replace(namespace="preview-1"))
+    stage.at(DAY).delete("uid-web", scope=preview).lose_watch(preview)
+    stage.lose_watch(AUTOSCALERS._replace(namespace="preview-1")).at(100 * DAY).apply()
+
+    prune(stage)
+
+    with stage.store.reading() as connection:
+        left = [row for table in schema.metadata.sorted_tables for row in connection.execute(select(table))]
+    assert "preview-1" not in str(left)
+    assert stage.story() == [(10 * DAY, "baseline", "agent", 3)]

@@ -12,7 +12,7 @@ from kubelapse.collectors.jobs import CRON_JOB_OBJECTS, JOB_OBJECTS, Job
 from kubelapse.collectors.nodes import NODE_OBJECTS
 from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.collectors.storage import STORAGE
-from kubelapse.derive.deriver import DerivedIntervals, observed_together
+from kubelapse.derive.deriver import DerivedIntervals, observed_together, scope_among
 from kubelapse.derive.jobs import lateness, outcomes
 from kubelapse.derive.jobs.lateness import Lateness
 from kubelapse.derive.jobs.runs import Run, judge
@@ -27,7 +27,7 @@ from kubelapse.model.datasets.pod import pod_key
 from kubelapse.model.pipeline.changes import CLOCK, ChangeSet, Put, Remove, Replace, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.pipeline.policy import IncidentPolicy
-from kubelapse.model.records import ALL_NAMESPACES, Record, Resource, Scope
+from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.workload import Workload
 
 
@@ -54,10 +54,6 @@ class _Kind:
         self.workloads: Resource[BatchValues] = Resource(BATCH.name, *needed[0][1:])
         self.runs: Resource[RunValues] = Resource(JOBS.name, *needed[0][1:])
         self.intervals = DerivedIntervals(state, self.workloads, self.runs)
-
-    def is_observed(self, namespace: str) -> bool:
-        """Or about to be."""
-        return not self.intervals.namespaces.isdisjoint((ALL_NAMESPACES, namespace))
 
 
 class JobTracker:
@@ -107,9 +103,9 @@ class JobTracker:
         made = [*self._removals(changes), *(write for uid in due for write in self._records(uid))]
         listed: dict[Scope, list[Record]] = {scope: [] for scope in beginning}
         for write in made:
-            namespace = write.record.namespace if isinstance(write, Put) else None
-            scopes = () if namespace is None else (Scope(write.resource), Scope(write.resource, namespace))
-            if isinstance(write, Put) and (scope := next((own for own in scopes if own in listed), None)):
+            if isinstance(write, Put) and (
+                scope := scope_among(self._state, listed, write.resource, write.record.namespace)
+            ):
                 listed[scope].append(write.record)
             else:
                 writes.append(write)
@@ -198,7 +194,7 @@ class JobTracker:
 
     def _judge(self, job: Record[Job]) -> None:
         state = self._state
-        if not self._kind_of(job).is_observed(job.namespace):
+        if not self._kind_of(job).intervals.includes(job.namespace):
             return
         stored = state.records(self._kind_of(job).runs).get(pod_key(job.uid, job.name))
         pods = [explained(self._pods[uid], state, None) for uid in self._members.get(job.uid, ())]
@@ -222,7 +218,7 @@ class JobTracker:
     def _removals(self, changes: ChangeSet) -> Iterator[Remove]:
         for change in changes.of(JOB_OBJECTS):
             before, after = (job and self._kind_of(job) for job in (change.before, change.after))
-            if before and before is not after and before.is_observed(change.record.namespace):
+            if before and before is not after and before.intervals.includes(change.record.namespace):
                 yield Remove(before.runs, pod_key(change.record.uid, change.record.name))
 
     def _records(self, uid: str) -> Iterator[Put | Remove]:
@@ -238,10 +234,10 @@ class JobTracker:
         if not run:
             return
         cron_job, key = self._cron_jobs.get(job.values.cron_job), pod_key(job.uid, job.name)
-        if cron_job and kind.is_observed(job.namespace):
+        if cron_job and kind.intervals.includes(job.namespace):
             values = run.values._replace(cronJob=cron_job.name, labels=cron_job.values.own.labels)
             yield Put(kind.runs, Record(key, job.namespace, cron_job.name, values))
-        if not (own and self._own.is_observed(job.namespace)):
+        if not (own and self._own.intervals.includes(job.namespace)):
             return
         workload = Record(job.uid, job.namespace, job.name, outcomes.of_job(own, run))
         if kind is self._own:
@@ -250,7 +246,7 @@ class JobTracker:
 
     def _of_cron_job(self, uid: str) -> Iterator[Put | Remove]:
         record, kind, now = self._cron_jobs[uid], self._scheduled, self._now
-        if not kind.is_observed(record.namespace):
+        if not kind.intervals.includes(record.namespace):
             return
         cron_job, pace = record.values, self._paces.setdefault(uid, Pace())
         runs = [self._runs[job] for job in self._members.get(uid, ()) if job in self._runs]
@@ -305,7 +301,9 @@ class JobTracker:
         for known in (self._runs, self._idle_since, self._next_looks):
             known.pop(uid, None)
         for kind in (self._own, self._scheduled):
-            if (stored := state.records(kind.workloads).get(uid)) and kind.is_observed(stored.namespace):
+            if (stored := state.records(kind.workloads).get(uid)) and kind.intervals.includes(
+                stored.namespace
+            ):
                 self._paces.pop(uid, None)
                 yield Remove(kind.workloads, uid)
         if not (record := state.records(TROUBLES).get(uid)):

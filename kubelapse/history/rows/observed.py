@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from kubelapse.base.intervals import Interval, total_length, uncovered, united
-from kubelapse.base.patterns import is_named
+from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import FOREVER
 from kubelapse.base.words import joined, listed, percent
 from kubelapse.collectors.autoscalers import AUTOSCALER_RESOURCE
@@ -33,7 +33,7 @@ from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.datasets.team_settings import ANNOTATIONS
 from kubelapse.model.families import REPLICATED_DATASETS, WORKLOAD_DATASETS, family_of
-from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope
+from kubelapse.model.records import ALL_NAMESPACES, Resource, Scope, covers
 from kubelapse.model.rows import Filter
 from kubelapse.store.decoding import Source
 from kubelapse.store.reader import Reader
@@ -300,9 +300,13 @@ class Observed:
         for namespace, permitted in {
             (scope.namespace, condition.permitted_in) for scope, condition in refusals
         }:
-            if gaps := self._gaps(source, intervals, namespace):
-                where = f"in {namespace}" if namespace else f"outside {listed(permitted, 3)}"
-                yield with_gaps(f"{name} {where}" if namespace or permitted else name, gaps)
+            whole = {scoped: found for scoped, found in intervals.items() if covers(scoped, namespace)}
+            if gaps := self._gaps(source, whole, "*"):
+                where = (
+                    namespace and f"in {namespace}",
+                    f"outside {listed(permitted, 3)}" if permitted else "",
+                )
+                yield with_gaps(joined(" ", name, *where), gaps)
 
     def _gaps(
         self, source: Source | None, intervals: Mapping[str, list[Interval]], pattern: str
@@ -311,7 +315,7 @@ class Observed:
         covering = (
             Interval(max(start, horizon), end)
             for namespace, found in intervals.items()
-            if namespace == ALL_NAMESPACES or is_named(namespace, [pattern])
+            if has_in_common(self._reader, namespace, pattern)
             for start, end in found
             if horizon < min(end, self.span.end)
         )
@@ -326,6 +330,15 @@ class Observed:
         end = FOREVER if self._reader.workloads(source, FOREVER) else last
         start, end = max(min(intervals).start, self.span.start), min(end, self.span.end)
         return [Interval(start, end)] if start < end else []
+
+
+def has_in_common(reader: Reader, scoped: str, pattern: str) -> bool:
+    """Whether a scope's namespace stands for any that the name or pattern does."""
+    return (
+        covers(scoped, pattern)
+        or (covers(pattern, scoped) and pattern != ALL_NAMESPACES)
+        or (is_pattern(scoped) and any(covers(scoped, name) for name in reader.expand((pattern,))))
+    )
 
 
 def _is_same(first: Resource, second: Resource) -> bool:

@@ -12,6 +12,7 @@ from typing import Generic
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.labels import selects
+from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import FOREVER, format_time
 from kubelapse.config.cadence import Cadence
 from kubelapse.history.rows.lanes import Lanes
@@ -20,7 +21,7 @@ from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
-from kubelapse.model.records import ALL_NAMESPACES
+from kubelapse.model.records import ALL_NAMESPACES, covering, covers
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.arrays import Points, Track
@@ -134,9 +135,12 @@ class RowHistory(Generic[StoredV]):
             yield from narrowed.state_at(moment)
 
     def _is_all_observed(self, source: Source, moment: int) -> bool:
-        """Whether it was observed in all namespaces at once."""
-        intervals = self._observed(source, moment, moment + 1).get(ALL_NAMESPACES, ())
-        return moment >= self._horizon and any(interval.end > moment for interval in intervals)
+        """Whether one watch or list covered all namespaces that may be read."""
+        names = self._namespaces or source.namespaces or (ALL_NAMESPACES,)
+        return moment >= self._horizon and any(
+            intervals[-1].end > moment and all(covers(scoped, name) for name in names)
+            for scoped, intervals in self._observed(source, moment, moment + 1).items()
+        )
 
     def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
         """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
@@ -195,13 +199,16 @@ class RowHistory(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
+            matchings = list(filter(is_pattern, observed))
             for track in self._reader.arrays.tracks(source, self._object_filter, fields, kept, seldom_change):
                 if self._filter.picks_names and not self._filter.allows_name(track.workload):
                     continue
                 if self.dataset.is_over:
                     gaps[track.workload.namespace] = []
                 if (namespace := track.workload.namespace) not in gaps:
-                    own = (*observed.get(ALL_NAMESPACES, ()), *observed.get(namespace, ()))
+                    own = chain.from_iterable(
+                        observed.get(name, ()) for name in covering(namespace, matchings)
+                    )
                     gaps[namespace] = uncovered(
                         (interval for interval in own if interval.start < kept.end), *kept
                     )
@@ -344,9 +351,13 @@ class RowHistory(Generic[StoredV]):
         return self._selected(rows)
 
     def _observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
-        wanted = {ALL_NAMESPACES, *self._namespaces}
-        found = self._reader.observed(source, since, until)
-        return {name: found[name] for name in found.keys() & wanted} if self._namespaces else found
+        found, names = self._reader.observed(source, since, until), self._namespaces
+        if not names:
+            return found
+        matchings = (
+            scoped for scoped in filter(is_pattern, found) if any(covers(scoped, name) for name in names)
+        )
+        return {name: found[name] for name in found.keys() & {ALL_NAMESPACES, *matchings, *names}}
 
     def _latest(
         self, source: Source[StoredV], before: int, object_filter: ObjectFilter
@@ -362,8 +373,9 @@ class RowHistory(Generic[StoredV]):
             if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
                 yield from rows
                 continue
+            matchings = list(filter(is_pattern, ends))
             for row in rows:
-                end = max(ends.get(ALL_NAMESPACES, row.time), ends.get(row.workload.namespace, row.time))
+                end = max(ends.get(name, row.time) for name in covering(row.workload.namespace, matchings))
                 yield row if end >= before else _unobserved(row, end)
 
     def _gaps(self, source: Source[StoredV], since: int, until: int) -> Iterator[Row[StoredV]]:
@@ -371,11 +383,13 @@ class RowHistory(Generic[StoredV]):
         observed = self._observed(source, since, until)
         for end, namespace in sorted((end, name) for name, found in observed.items() for _, end in found):
             if since <= end < until:
+                is_one = namespace and not is_pattern(namespace)
                 object_filter = self._object_filter._replace(
-                    namespaces=(namespace,) if namespace else self._namespaces
+                    namespaces=(namespace,) if is_one else self._namespaces
                 )
                 for row in self._latest(source, end, object_filter):
-                    yield _unobserved(row, end)
+                    if covers(namespace, row.workload.namespace):
+                        yield _unobserved(row, end)
 
     def _stored(self, since: int, until: int) -> Iterator[Row[StoredV]]:
         return self._reader.changes(self.sources, since, until, self._object_filter)

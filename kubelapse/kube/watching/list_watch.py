@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec import Raw
+
+from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import Clock
 from kubelapse.kube.api import Api, Expired
 from kubelapse.kube.collector import Collector
-from kubelapse.kube.listing import WatchEvent, pages, parse_event
+from kubelapse.kube.listing import WatchEvent, identity_of, pages, parse_event
 from kubelapse.kube.watching.cluster_connection import Known
 from kubelapse.model.pipeline.observations import Changed, Deleted, Listed
 from kubelapse.model.records import Record, Scope
@@ -44,12 +47,16 @@ class ListWatch:
     def decode_event(self, line: bytes) -> Changed | Deleted | None:
         """What one line of a watch says. A bookmark only moves the version."""
         event = parse_event(line)
-        observation = None if event.type == "BOOKMARK" else self._observation(event)
+        is_news = event.type != "BOOKMARK" and self._is_in_scope(event.object)
+        observation = self._observation(event) if is_news else None
         self._reached = event
         return observation
 
     def retry_failures(self) -> Iterator[Changed]:
         return (Changed(self._clock(), self.scope, record) for record in self.collector.retry_failures())
+
+    def _is_in_scope(self, raw: Raw) -> bool:
+        return not is_pattern(self.scope.namespace) or self.scope.covers(identity_of(raw).namespace)
 
     def _observation(self, event: WatchEvent) -> Changed | Deleted:
         if event.type != "DELETED" and (record := self.collector.decode(event.object)):
@@ -67,9 +74,12 @@ class ListWatch:
         ):
             self._reached = page.metadata.resourceVersion
             # A record that is already held is used again, or each list would double their memory.
-            held = self._known(collector.resource)
-            for record in filter(None, map(collector.decode, page.items or ())):
+            held, items = (
+                self._known(collector.resource),
+                [raw for raw in page.items or () if self._is_in_scope(raw)],
+            )
+            for record in filter(None, map(collector.decode, items)):
                 records.append(same if (same := held.get(record.uid)) and same == record else record)
             if self._decode_past:
-                past += filter(None, map(self._decode_past, page.items or ()))
+                past += filter(None, map(self._decode_past, items))
         return records, past

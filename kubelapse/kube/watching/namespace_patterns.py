@@ -8,11 +8,12 @@ from typing import NamedTuple
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.kube import api
 from kubelapse.kube.api import Api, ClusterError, ConnectionProblem, Forbidden
+from kubelapse.kube.collector import Collector
 from kubelapse.kube.listing import namespace_names
 from kubelapse.kube.watching.cluster_connection import ClusterConnection
 from kubelapse.kube.watching.task import Task
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, PolicyRule
-from kubelapse.model.records import Resource, Scope
+from kubelapse.model.records import Resource, Scope, covers, matching
 
 NAMESPACES = Scope(Resource("namespaces", "", "Namespace", "namespaces"))
 LIST_NAMESPACES = PolicyRule("", ("namespaces",), ("list",))
@@ -22,6 +23,13 @@ class Matches(NamedTuple):
     names: frozenset[str]
     # False if namespaces could not be listed, so that there may be more.
     is_complete: bool
+
+
+def split_patterns(wanted: Sequence[str]) -> tuple[str, list[str]]:
+    """The setting as scopes' namespaces: one for all its patterns, or "", and each name that none matches."""
+    scoped = matching(set(filter(is_pattern, wanted)))
+    names = {name for name in wanted if not (is_pattern(name) or (scoped and covers(scoped, name)))}
+    return scoped, sorted(names)
 
 
 def match_namespaces(api: Api, wanted: Sequence[str], home: str) -> Matches:
@@ -48,16 +56,24 @@ class NamespaceMatcher:
         self._matches = Matches(frozenset(name for name in cluster.namespaces if not is_pattern(name)), False)
         self._fresh_until = 0.0
         self._condition = CollectorCondition(NAMESPACES)
-        self.has_patterns = any(map(is_pattern, cluster.namespaces))
+        # The resources that are watched one namespace at a time, and so need the names.
+        self.needed_by: set[Resource] = set()
         self.pause_seconds = min(cluster.interval_seconds, api.RECHECK_SECONDS)
 
     def current(self) -> Matches:
         with self._lock:
-            if self.has_patterns and time.monotonic() >= self._fresh_until:
+            if any(map(is_pattern, self._cluster.namespaces)) and time.monotonic() >= self._fresh_until:
                 before, self._condition = self._condition, self._refresh()
                 self._cluster.report(self._task, before, self._condition)
                 self._fresh_until = time.monotonic() + self.pause_seconds / 2
             return self._matches
+
+    def need(self, collector: Collector) -> None:
+        with self._lock:
+            if not collector.is_optional:
+                # The first to need them must hear of a refusal at once.
+                self._fresh_until = self._fresh_until if self.needed_by else 0
+                self.needed_by.add(collector.resource)
 
     def _refresh(self) -> CollectorCondition:
         cluster = self._cluster
@@ -69,9 +85,9 @@ class NamespaceMatcher:
             return CollectorCondition(subject, ConditionState.FAILING, str(error))
         self._matches = matches
         patterns = ", ".join(filter(is_pattern, cluster.namespaces))
-        if not matches.is_complete:
+        if not matches.is_complete and self.needed_by:
             message = f"namespaces (needed to find those that match {patterns})"
             return CollectorCondition(NAMESPACES, ConditionState.NOT_PERMITTED, message, (LIST_NAMESPACES,))
-        if not matches.names:
+        if matches.is_complete and not matches.names:
             return CollectorCondition(NAMESPACES, ConditionState.FAILING, no_match(cluster.namespaces))
         return CollectorCondition(NAMESPACES)

@@ -44,7 +44,10 @@ class ClusterView(Protocol):
         """The interval that covers now, or None if this run is not observing the resource there."""
 
     def listed_namespaces(self, resource: Resource) -> Set[str]:
-        """The namespaces in which this run has listed the resource. ALL_NAMESPACES is one of them."""
+        """Those of the scopes in which this run has listed the resource, so not only names."""
+
+    def covering(self, namespace: str) -> Sequence[str]:
+        """The namespaces of the scopes that could cover this one in this run, the widest first."""
 
     def has_synced(self, resource: Resource, namespace: str = ALL_NAMESPACES) -> bool:
         """Whether it was listed and has not failed since. A watch that is being reopened has not failed."""
