@@ -19,7 +19,10 @@ _CONTEXT.set_forkserver_preload(
         "tests.forking",
         "kubelapse.cli.main",
         "kubelapse.cli.checks",
-        "kubelapse.service.service",
+        "kubelapse.service.processes",
+        "kubelapse.service.single_pass",
+        "kubelapse.notifications.leftovers",
+        "kubelapse.notifications.routing",
         "alembic.command",
         "psycopg",
     ]

@@ -9,6 +9,7 @@ import sys
 import urllib.request
 from types import SimpleNamespace
 
+import psutil
 import yaml
 
 from kubelapse.base.locations import Url
@@ -45,6 +46,12 @@ class Running:
     @property
     def log(self):
         return self._log.read_text()
+
+    @property
+    def processes(self):
+        """The command's own, and then the one for its readers if it records."""
+        own = psutil.Process(self.process.pid)
+        return [own, *own.children()]
 
     def stop(self):
         self.process.terminate()

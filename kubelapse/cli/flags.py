@@ -1,5 +1,7 @@
 """Reads the settings, with a command's flags on top."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from typer import Context
@@ -9,12 +11,13 @@ if TYPE_CHECKING:
 
 
 def settings_of(command: Context) -> "Settings":
-    """The settings for a command.
+    return settings_loader(command)()
 
-    Each of its parameters that is named like a setting overrides that setting.
-    """
+
+def settings_loader(command: Context) -> Callable[[], "Settings"]:
+    """Each of the command's parameters that is named like a setting overrides that setting."""
     from kubelapse.config.load import load_settings
     from kubelapse.config.settings import Settings
 
     flags = {name: value for name, value in command.params.items() if name in Settings.model_fields}
-    return load_settings(command.params["config"], **flags)
+    return partial(load_settings, command.params["config"], **flags)

@@ -1,13 +1,16 @@
 """The commands that record: serve and collect."""
 
 from contextlib import closing
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from kubelapse.cli import options
-from kubelapse.cli.flags import settings_of
-from kubelapse.cli.terminal import exit_cleanly_on_signals, note
+from kubelapse.cli.flags import settings_loader
+from kubelapse.cli.terminal import exit_cleanly_on_signals, note, start_logging
+
+if TYPE_CHECKING:
+    from kubelapse.service.service import Service
 
 
 def serve(
@@ -30,21 +33,32 @@ def serve(
     """Run the collectors, the export schedules and the dashboard."""
     from kubelapse.config.load import settings_path
     from kubelapse.server.address import check_address
-    from kubelapse.service.service import Service, open_clients
+    from kubelapse.service.processes import Readers, record_and_serve
+    from kubelapse.service.recording import open_clients
+    from kubelapse.service.reloading import SettingsSource
+    from kubelapse.service.service import Service
     from kubelapse.store.database import Store
 
-    settings = settings_of(command)
+    source = SettingsSource(settings_path(config), settings_loader(command))
+    settings = source.load()
     clients = [] if no_collect else open_clients(settings)
     check_address(settings, settings.port)
     exit_cleanly_on_signals()
+    if clients:
+        record_and_serve(settings, clients, source, Readers(_set_up, _serve_dashboard))
+        return
     with (
-        Store(settings.store, create=True, migrate=not no_collect) as opened,
-        closing(Service(opened, settings, clients)) as service,
+        Store(settings.store, create=True, migrate=False) as opened,
+        closing(Service(opened, settings)) as service,
     ):
-        service.start(settings_path(config), lambda: settings_of(command))
-        from kubelapse.server.web import run_server
+        service.start(source)
+        _serve_dashboard(service)
 
-        run_server(service.served, settings, service.stopping, service.clusters)
+
+def _serve_dashboard(service: "Service") -> None:
+    from kubelapse.server.web import run_server
+
+    run_server(service.served, service.settings, service.stopping, service.clusters)
 
 
 def collect(
@@ -71,24 +85,36 @@ def collect(
     """Run the collectors and the export schedules, with no dashboard."""
     from kubelapse.config.load import settings_path
     from kubelapse.server.address import check_address
-    from kubelapse.service.service import Service, open_clients
+    from kubelapse.service.processes import Readers, record_and_serve
+    from kubelapse.service.recording import open_clients
+    from kubelapse.service.reloading import SettingsSource
+    from kubelapse.service.single_pass import run_once
     from kubelapse.store.database import Store
 
-    settings = settings_of(command)
+    source = SettingsSource(settings_path(config), settings_loader(command))
+    settings = source.load()
     clients = open_clients(settings)
     if settings.notifications and not settings.dashboard_url:
         note(f"Notifications will link to {settings.link_to_dashboard}. 'dashboard_url' changes that.")
-    if settings.metrics_port and not once:
+    if once:
+        with Store(settings.store, create=True) as opened:
+            run_once(opened, settings, clients, source.path)
+        return
+    if settings.metrics_port:
         check_address(settings, settings.metrics_port, "--metrics-port")
-    with Store(settings.store, create=True) as opened, closing(Service(opened, settings, clients)) as service:
-        if once:
-            service.run_once(settings_path(config))
-            return
-        exit_cleanly_on_signals()
-        service.start(settings_path(config), lambda: settings_of(command))
-        if settings.metrics_port:
-            from kubelapse.server.monitoring import serving_metrics
+    exit_cleanly_on_signals()
+    record_and_serve(settings, clients, source, Readers(_set_up, _serve_metrics))
 
-            with serving_metrics(service.served, settings, settings.metrics_port, service.clusters):
-                service.stopping.wait()
-        service.stopping.wait()
+
+def _serve_metrics(service: "Service") -> None:
+    if port := service.settings.metrics_port:
+        from kubelapse.server.monitoring import serving_metrics
+
+        with serving_metrics(service.served, service.settings, port, service.clusters):
+            service.stopping.wait()
+    service.stopping.wait()
+
+
+def _set_up() -> None:
+    start_logging()
+    exit_cleanly_on_signals()

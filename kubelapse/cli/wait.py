@@ -91,7 +91,7 @@ def wait(
 
 def _client(config: Path | None, kubeconfig: str | None, context: str | None) -> "Client":
     from kubelapse.config.load import load_settings
-    from kubelapse.service.service import open_clients
+    from kubelapse.service.recording import open_clients
 
     # No store is opened. Naming one overrides the settings' own, which may need a variable that is not set.
     settings = load_settings(config, store="unused.db", kubeconfig=kubeconfig, contexts=context)

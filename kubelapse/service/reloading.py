@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kubelapse.base.errors import KubelapseError
 from kubelapse.base.times import MINUTE, wall_clock
@@ -23,6 +23,12 @@ RELOADED = ("notifications", "exports", "reports", "targets", "maintenance", "in
 _TICK_SECONDS = 1
 # A problem goes away this long after the process that has it.
 _SHOWN_FOR = 2 * MINUTE
+
+
+class SettingsSource(NamedTuple):
+    path: Path | None
+    # Reads that file, with the command's flags on top.
+    load: Callable[[], Settings]
 
 
 class SettingsWatcher:

@@ -4,7 +4,6 @@ import sys
 from html import unescape
 from pathlib import Path
 
-import psutil
 import urllib3
 from playwright.sync_api import expect
 
@@ -44,7 +43,8 @@ def test_a_change_appears_without_a_reload_while_a_schedule_writes_files(live, p
     wait_for(lambda: having(scheduled(), event="changed", numberReady=2))
     listening = [
         connection
-        for connection in psutil.Process(server.process.pid).net_connections()
+        for process in server.processes
+        for connection in process.net_connections()
         if connection.status == "LISTEN"
     ]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}

@@ -16,6 +16,7 @@ from kubelapse.config.schedules import Schedule
 from kubelapse.config.settings import Settings
 from kubelapse.exports.deliveries import file_name
 from kubelapse.exports.scheduler import Scheduler
+from kubelapse.service.reloading import SettingsSource
 from kubelapse.service.service import Service
 from kubelapse.store.schedules import next_window, read_schedules
 from tests.stage import Clock, Stage, daemonset
@@ -145,8 +146,8 @@ def test_a_schedules_last_turn_does_not_take_back_its_removal(stage, store, tmp_
         scheduler._window(*scheduler._deliveries, wall_clock())
 
     monkeypatch.setattr(Scheduler, "run_forever", run_forever)
-    service = Service(store, Settings(exports=[daily("a")[0] | {"to": tmp_path}]), [])
-    service.start(None, Settings)
+    service = Service(store, Settings(exports=[daily("a")[0] | {"to": tmp_path}]))
+    service.start(SettingsSource(None, Settings))
 
     service._adopt(Settings())
     service.close()

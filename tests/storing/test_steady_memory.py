@@ -7,7 +7,8 @@ from contextlib import closing
 from sqlalchemy import event
 
 from kubelapse.config.settings import Settings
-from kubelapse.service import service
+from kubelapse.service import service, threads
+from kubelapse.service.reloading import SettingsSource
 from tests.waiting import wait_for
 from tests.world import DEPLOYMENTS, deployment
 
@@ -28,13 +29,13 @@ def test_a_running_service_frees_cycles_though_they_are_too_few_for_python_to_lo
         def __init__(self):
             self.itself = self
 
-    monkeypatch.setattr(service, "_GARBAGE_SECONDS", 0.01)
+    monkeypatch.setattr(threads, "_GARBAGE_SECONDS", 0.01)
     gc.disable()
     try:
-        with closing(service.Service(store, Settings(), [])) as running:
+        with closing(service.Service(store, Settings())) as running:
             cycle = weakref.ref(Cycle())
             assert cycle()
-            running.start(None, Settings)
+            running.start(SettingsSource(None, Settings))
             wait_for(lambda: cycle() is None)
     finally:
         gc.enable()

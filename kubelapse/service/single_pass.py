@@ -1,0 +1,32 @@
+"""`collect --once`: one poll, and then whatever is due."""
+
+from contextlib import closing
+from pathlib import Path
+
+from kubelapse.config.settings import Settings
+from kubelapse.exports.scheduler import Scheduler
+from kubelapse.kube.client import Client
+from kubelapse.service.jobs import deliveries_of, single_runs, wind_up_routes
+from kubelapse.service.maintenance import store_windows
+from kubelapse.service.recording import Recording
+from kubelapse.store.database import Store
+
+
+def run_once(store: Store, settings: Settings, clients: list[Client], settings_file: Path | None) -> None:
+    with closing(Recording(store, settings, clients)) as recording:
+        threads = recording.threads
+        notifiers = single_runs(store, settings, threads.stopping)
+        scheduler = Scheduler(store, deliveries_of(settings), threads.stopping)
+        scheduler.register(settings_file, keeps_running=False)
+        for maintenance in settings.maintenance:
+            store_windows(store, maintenance)
+        recording.poll()
+        # Notifications go first, since a schedule may have days to catch up. No route waits for another.
+        for name, notify in notifiers.items():
+            threads.start(name, notify, failures_to_stop=None)
+        threads.wait()
+        wind_up_routes(store, settings)
+        scheduler.run_once()
+        if recording.is_recording() and not threads.failures:
+            recording.pruner.run_once()
+    scheduler.check()
