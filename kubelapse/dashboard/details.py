@@ -7,7 +7,7 @@ from markupsafe import Markup
 from kubelapse.base.words import joined, listed, percent
 from kubelapse.dashboard import cards, markup, sections, targets, workloads
 from kubelapse.dashboard.view import View
-from kubelapse.history.figures.totals import totals_of
+from kubelapse.history.figures.tallier import totals_of
 from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.history.resolver import named
 from kubelapse.history.rows.observed import Observed

@@ -37,7 +37,6 @@ class Recording:
         recorders = self._recorders
         return RecordingState(
             tuple(recorder.name for recorder in recorders if not recorder.is_standing_by),
-            self.is_recording(),
             self._was_clock_in_doubt and not any(recorder.has_tried.is_set() for recorder in recorders),
             round(wall_clock() - elapsed(), -3),
         )

@@ -17,6 +17,7 @@ from kubelapse.model.conditions import CollectorCondition, Job, JobKind
 from kubelapse.service.jobs import Work, deliveries_of, work_of
 from kubelapse.service.maintenance import store_windows
 from kubelapse.service.reloading import RELOADED, SettingsSource, SettingsWatcher
+from kubelapse.service.rolling_up import keep_rolling_up
 from kubelapse.service.threads import FLUSH_SECONDS, Threads
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -36,7 +37,6 @@ class RecordingState(NamedTuple):
 
     # Without those on standby.
     clusters: tuple[str, ...]
-    is_recording: bool
     # Whether the clock could be far ahead, and has yet to be held against a server's.
     is_clock_in_doubt: bool
     # Their time minus `elapsed`.
@@ -81,7 +81,9 @@ class Service:
         if not self._store.is_read_only:
             self._leftovers = Leftovers(self._store, self.settings.notifications)
             threads.start(Leftovers.name, partial(keep_notifying, self._leftovers, self.stopping))
-        if not self.recording:
+        if self.recording:
+            threads.start("rollups", partial(keep_rolling_up, self._store, self._is_own, self.stopping))
+        else:
             threads.watch_store(self._store)
         threads.collect_garbage()
         # A pipe can be read only once.
@@ -134,6 +136,9 @@ class Service:
         for name in wanted.keys() - self._work:
             thread = self._threads.start(name, partial(self._run_on_time, wanted[name]))
             self._work[name] = wanted[name], thread
+
+    def _is_own(self, cluster: str) -> bool:
+        return cluster in (self.clusters() or ())
 
     def _run_on_time(self, work: Work) -> None:
         """By a clock that is far ahead, a schedule would close windows that have yet to begin."""

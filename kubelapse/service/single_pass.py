@@ -1,5 +1,6 @@
 """`collect --once`: one poll, and then whatever is due."""
 
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +10,10 @@ from kubelapse.kube.client import Client
 from kubelapse.service.jobs import deliveries_of, single_runs, wind_up_routes
 from kubelapse.service.maintenance import store_windows
 from kubelapse.service.recording import Recording
+from kubelapse.service.rolling_up import roll_up_due
 from kubelapse.store.database import Store
+
+_ROLLING_UP_SECONDS = 3
 
 
 def run_once(store: Store, settings: Settings, clients: list[Client], settings_file: Path | None) -> None:
@@ -29,4 +33,7 @@ def run_once(store: Store, settings: Settings, clients: list[Client], settings_f
         scheduler.run_once()
         if recording.is_recording() and not threads.failures:
             recording.pruner.run_once()
+            # After an upgrade a whole history is due, and the next poll must not have to wait for that.
+            deadline, own = time.monotonic() + _ROLLING_UP_SECONDS, recording.state().clusters
+            roll_up_due(store, lambda cluster: cluster in own and time.monotonic() < deadline)
     scheduler.check()

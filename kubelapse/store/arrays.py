@@ -2,14 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby, islice, repeat
 from operator import attrgetter, itemgetter
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import from_json
+from kubelapse.base.times import DAY
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.workload import Workload
 from kubelapse.store import queries
@@ -22,7 +24,8 @@ from kubelapse.store.thinning import Columns, changing_rows, rows_for_chart
 
 T = TypeVar("T")
 
-_OBJECTS_AT_ONCE = 100
+# How many objects are read at once: about as many rows whatever the range is, within these bounds.
+_OBJECT_TIME_AT_ONCE, _FEWEST, _MOST = 1000 * DAY, 100, 2000
 
 
 class Track(NamedTuple):
@@ -31,6 +34,15 @@ class Track(NamedTuple):
     workload: Workload
     times: list[int]
     states: list[RawRow | None]
+
+
+class Life(NamedTuple):
+    """One object. `deleted` is None if it was still there at the end of the span that was asked about."""
+
+    id: int
+    workload: Workload
+    added: int
+    deleted: int | None
 
 
 class Points(NamedTuple, Generic[T]):
@@ -128,6 +140,16 @@ class ArrayReader:
             values = list(self._decoder.picked(connection, sources[0].dataset, fields, pick, lines))
         return Points(nodes, ends, kept_times, values)
 
+    def lives(self, source: Source, object_filter: ObjectFilter, span: Interval) -> list[Life]:
+        """By name and age."""
+        span = self._sealed(source, span)
+        with self._store.reading() as connection:
+            found = fetch_rows(connection, queries.lives(source, span, object_filter))
+        return [
+            Life(number, source.workload(namespace, name), added, gone if gone and gone < span.end else None)
+            for number, namespace, name, added, gone in found
+        ]
+
     def tracks(
         self,
         source: Source,
@@ -137,12 +159,9 @@ class ArrayReader:
         seldom_change: bool,
     ) -> Iterator[Track]:
         """Like `points`, for many workloads. Each starts with the row in force when the span does."""
-        span = self._sealed(source, span)
-        with self._store.reading() as connection:
-            lives = fetch_rows(connection, queries.lives(source, span, object_filter))
-        pages = (
-            self._lives(source, page, fields, span, seldom_change) for page in chunks(lives, _OBJECTS_AT_ONCE)
-        )
+        lives, span = self.lives(source, object_filter, span), self._sealed(source, span)
+        size = min(max(_OBJECT_TIME_AT_ONCE // max(span.end - span.start, 1), _FEWEST), _MOST)
+        pages = (self._tracks(source, page, fields, span, seldom_change) for page in chunks(lives, size))
         for _, named in groupby(chain.from_iterable(pages), attrgetter("workload")):
             track, *later = named
             for life in later:
@@ -151,33 +170,37 @@ class ArrayReader:
                 track.times[kept:], track.states[kept:] = life.times, life.states
             yield track
 
-    def _lives(
+    def _tracks(
         self,
         source: Source,
-        lives: Sequence[RawRow],
+        lives: Sequence[Life],
         fields: tuple[str, ...],
         span: Interval,
         seldom_change: bool,
     ) -> Iterator[Track]:
-        dataset, ids = source.dataset, ",".join(str(life[0]) for life in lives)
-        names = [field.partition(" or ")[0] for field in fields]
-        parameters = {"before": span.start, "until": span.end, "ids": ids}
+        """The rows of all these objects are decoded together, and then cut apart."""
+        dataset, ids = source.dataset, ",".join(str(life.id) for life in lives)
         with self._store.reading() as connection:
             self._check_horizon(connection, dataset, span.start)
             query = queries.arrays(dataset.name, fields, seldom_change)
-            found = {
-                object_id: (
-                    times,
-                    self._decoder.fields(connection, dataset, dict(zip(names, columns, strict=True))),
-                )
-                for object_id, times, *columns in fetch_arrays(connection, query, **parameters)
+            if not (found := fetch_rows(connection, query, before=span.start, until=span.end, ids=ids)):
+                return
+            object_ids, *arrays = zip(*found, strict=True)
+            times, *columns = (from_json(f"[{','.join(own)}]", list[Any]) for own in arrays)
+            stored = {
+                field.partition(" or ")[0]: tuple(chain.from_iterable(column))
+                for field, column in zip(fields, columns, strict=True)
             }
-        for object_id, namespace, name, deleted in lives:
-            if object_id in found:
-                times, decoded = found[object_id]
-                # Every state starts with the labels, whether or not they were read.
-                labels = decoded.pop("labels", None) or repeat("{}")
-                states: list[RawRow | None] = list(zip(labels, *decoded.values(), strict=False))
-                if times[-1] == deleted:
-                    states[-1] = None
-                yield Track(source.workload(namespace, name), times, states)
+            decoded = self._decoder.fields(connection, dataset, stored)
+        # Every state starts with the labels, whether or not they were read.
+        states = zip(decoded.pop("labels", None) or repeat("{}"), *decoded.values(), strict=False)
+        rows: dict[int, tuple[list[int], list[RawRow | None]]] = {
+            number: (own, list(islice(states, len(own))))
+            for number, own in zip(object_ids, times, strict=True)
+        }
+        for number, workload, _, deleted in lives:
+            if number in rows:
+                track = Track(workload, *rows[number])
+                if track.times[-1] == deleted:
+                    track.states[-1] = None
+                yield track

@@ -150,9 +150,9 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
 
 
 def lives(source: Source, span: Interval, object_filter: ObjectFilter) -> Statement:
-    """The id, namespace, name and deletion of each object that was alive in the span, by name and age."""
+    """Each object that was alive in the span, by name and age."""
     return (
-        select(*objects.c["id", "namespace", "name", "deleted"])
+        select(*objects.c["id", "namespace", "name", "added", "deleted"])
         .where(objects.c.added < span.end, *object_filter.conditions(source))
         .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
         .order_by(*objects.c["namespace", "name", "added"])

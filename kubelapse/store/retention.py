@@ -11,6 +11,7 @@ from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Kind
 from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.pod import PODS
+from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.store import properties
 from kubelapse.store.bulk import RawRow, Statement, fetch_rows
 from kubelapse.store.database import Store
@@ -24,6 +25,7 @@ from kubelapse.store.schema import (
     observed,
     pod_histories,
     resources,
+    rollups,
     sent,
     texts,
 )
@@ -145,6 +147,8 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
                 observed.c.resource_id.in_(_sources(dataset)), or_(is_followed.exists(), is_empty)
             )
         )
+        if DATASETS[dataset] in REPLICATED_DATASETS:
+            connection.execute(delete(rollups).where(rollups.c.since < cut))
         if dataset == INCIDENTS.name:
             connection.execute(delete(mutes).where(mutes.c.until < cut))
             kept = select(objects.c.uid).where(objects.c.resource_id.in_(_sources(dataset)))

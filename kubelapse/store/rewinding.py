@@ -54,6 +54,9 @@ def _rewind_cluster(connection: Connection, cluster_id: int, now: int) -> None:
     _cut_pods(connection, own_pods=select(objects.c.id, objects.c.added).where(is_own), now=now)
     connection.execute(delete(objects).where(is_own, objects.c.added >= now))
     connection.execute(update(objects).where(is_own, objects.c.deleted >= now).values(deleted=None))
+    connection.execute(
+        delete(schema.rollups).filter_by(cluster_id=cluster_id).where(schema.rollups.c.until > now)
+    )
     of_cluster = observed.c.resource_id.in_(own)
     connection.execute(delete(observed).where(of_cluster, observed.c.since >= now))
     reaches_on = func.coalesce(observed.c.until, FOREVER) > now

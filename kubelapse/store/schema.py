@@ -21,7 +21,7 @@ from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0016"
+REVISION = "0017"
 # Stands in for a text that rows refer to, and that is gone.
 LOST_TEXT = "\ufffdlost"
 
@@ -225,6 +225,16 @@ sent = Table(
     Column("time", BigInteger, primary_key=True),
     Column("route", Text, primary_key=True),
     Column("phase", Text, primary_key=True),
+)
+
+# Each workload's totals over one or more whole days. See `rollups.py`.
+rollups = Table(
+    "rollups",
+    metadata,
+    Column("cluster_id", Id, ForeignKey("clusters.id"), primary_key=True),
+    Column("since", BigInteger, primary_key=True),
+    Column("until", BigInteger, primary_key=True),
+    Column("totals", LargeBinary, nullable=False),
 )
 
 # A pod's changes, packed into one row. See `pod_histories.py`.

@@ -9,7 +9,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import DAY, MINUTE
 from kubelapse.collectors.daemonsets import DaemonSetFacts
-from kubelapse.history.figures.totals import totals_of
+from kubelapse.history.figures.tallier import totals_of
 from kubelapse.history.incidents.incident_history import incidents_during, open_incidents
 from kubelapse.history.resolver import named
 from kubelapse.history.rows.observed import workload_gaps

@@ -4,7 +4,7 @@ import pytest
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import HOUR
-from kubelapse.history.figures.totals import totals_of
+from kubelapse.history.figures.tallier import totals_of
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.access import FULL_ACCESS, Access, Share

@@ -31,6 +31,11 @@ def first_start(track: Track, findings: Series[RawRow]) -> Interval:
     return Interval(start, end)
 
 
+def may_still_start(made: int, moment: int) -> bool:
+    """Whether what comes after the moment can bear on its first start."""
+    return moment < made + _LONGEST_START + _SETTLED
+
+
 def _is_starting(state: RawRow | None, finding: RawRow | None) -> bool:
     if not state or state[1] is None:
         return False

@@ -55,6 +55,8 @@ class MutedTime:
                 self._note_nodes([mute for mute in mutes if start <= mute.since < end], filter, within)
 
     def of(self, workload: Workload) -> Series[Muted]:
+        if not (self._by_pattern or workload in self._own):
+            return ()
         found = [
             *self._own.get(workload, ()),
             *(

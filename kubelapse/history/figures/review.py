@@ -10,9 +10,11 @@ from kubelapse.config.targets import Target
 from kubelapse.history.collecting import history_note, past_part
 from kubelapse.history.figures.failed_jobs import FailedJob, failed_jobs
 from kubelapse.history.figures.own_targets import OwnTargets
+from kubelapse.history.figures.rollups import tallies_over
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
+from kubelapse.history.figures.tallier import Extra
 from kubelapse.history.figures.targets import judged, worst_first
-from kubelapse.history.figures.totals import Extra, Tallier, Totals
+from kubelapse.history.figures.totals import Totals
 from kubelapse.history.incidents.incident import Incident, time_seen
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import ALL_INPUTS, Observed
@@ -101,7 +103,7 @@ def review_of(
 
 def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Target]) -> Period:
     labels = Extra.LABELS if any(target.selector for target in targets) else Extra.NONE
-    tallies = list(Tallier(reader, filter, Extra.SCALING | Extra.VERDICT | labels).tallies([span]))
+    tallies = list(tallies_over(reader, filter, span, Extra.SCALING | labels))
     incidents = IncidentHistory(reader, filter).during(*span, at_worst=True)
     own = OwnTargets(reader, span)
     return Period(

@@ -11,7 +11,8 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.labels import Selector
 from kubelapse.base.times import FOREVER, HOUR, MINUTE
 from kubelapse.config.cadence import Cadence
-from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
+from kubelapse.history.figures.tallier import Extra, Tallier
+from kubelapse.history.figures.totals import Tally, Totals, share
 from kubelapse.history.incidents.incident import IncidentRow
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.row_history import RowHistory

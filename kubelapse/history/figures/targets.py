@@ -11,7 +11,9 @@ from kubelapse.base.times import format_duration
 from kubelapse.base.words import joined, percent
 from kubelapse.config.targets import Target
 from kubelapse.history.figures.own_targets import OWN_TARGET, OwnTargets
-from kubelapse.history.figures.totals import Extra, Tallier, Tally, Totals, share
+from kubelapse.history.figures.rollups import tallies_over
+from kubelapse.history.figures.tallier import Extra
+from kubelapse.history.figures.totals import Tally, Totals, share
 from kubelapse.history.rows.observed import Answer, Observed
 from kubelapse.model.access import Access
 from kubelapse.model.datasets.listings import Attainment
@@ -89,8 +91,8 @@ class Targets:
 
 def _over_window(reader: Reader, target: Target, own: OwnTargets, filter: Filter, end: int) -> _Found:
     chosen = reader.resolved(target.filter)
-    tallies = Tallier(reader, replace(filter, search=""), Extra.LABELS | Extra.VERDICT).tallies(
-        [Interval(end - target.window, end)]
+    tallies = tallies_over(
+        reader, replace(filter, search=""), Interval(end - target.window, end), Extra.LABELS
     )
     return [
         (found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, own, chosen, [tally])

@@ -24,7 +24,7 @@ from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.records import ALL_NAMESPACES, covering, covers
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.workload import Workload
-from kubelapse.store.arrays import Points, Track
+from kubelapse.store.arrays import Life, Points, Track
 from kubelapse.store.decoding import Source
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.reader import Groups, HeldReason, Reader
@@ -33,7 +33,7 @@ _time = attrgetter("time")
 
 MOST_SAMPLES = 100_000_000
 # Rows of the list that ends a gap can be stamped a few milliseconds after it, to keep their order.
-_FIRST_LIST = 5
+FIRST_LIST = 5
 
 
 class RowHistory(Generic[StoredV]):
@@ -199,7 +199,7 @@ class RowHistory(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            matchings = list(filter(is_pattern, observed))
+            matchings, unknown = list(filter(is_pattern, observed)), (None,) * len(set(fields) - {"labels"})
             for track in self._reader.arrays.tracks(source, self._object_filter, fields, kept, seldom_change):
                 if self._filter.picks_names and not self._filter.allows_name(track.workload):
                     continue
@@ -212,13 +212,20 @@ class RowHistory(Generic[StoredV]):
                     gaps[namespace] = uncovered(
                         (interval for interval in own if interval.start < kept.end), *kept
                     )
-                unseen = _mark_gaps(track, gaps[namespace], (None,) * len(set(fields) - {"labels"}))
+                unseen = _mark_gaps(track, gaps[namespace], unknown)
                 if span.start < kept.start and (
                     track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
                 ):
                     unseen.insert(0, Interval(span.start, kept.start))
                 track.times[0] = max(track.times[0], kept.start)
                 yield track, unseen
+
+    def lives(self, span: Interval) -> Iterator[Life]:
+        """The objects that existed in the span. The selector plays no part."""
+        for source in self.sources:
+            found = self._reader.arrays.lives(source, self._object_filter, span)
+            picks_names = self._filter.picks_names
+            yield from (life for life in found if not picks_names or self._filter.allows_name(life.workload))
 
     def steps(
         self, rows: Iterable[Row[StoredV]], since: int
@@ -306,7 +313,7 @@ class RowHistory(Generic[StoredV]):
 
     def follows_gap(self, moment: int) -> bool:
         """Whether what was seen at this moment may have happened earlier."""
-        return bool(self.unobserved(moment - _FIRST_LIST, moment))
+        return bool(self.unobserved(moment - FIRST_LIST, moment))
 
     def names_with(self, field: str, text: str) -> tuple[str, ...]:
         """The names of the objects whose field has ever held the text. The selector plays no part."""
@@ -446,7 +453,7 @@ def _mark_gaps(track: Track, gaps: Iterable[Interval], unknown: tuple[None, ...]
         if index and (before := states[index - 1]):
             times.insert(index, gap.start)
             states.insert(index, (before[0], *unknown))
-        elif index < len(times) and times[index] <= gap.end + _FIRST_LIST:
+        elif index < len(times) and times[index] <= gap.end + FIRST_LIST:
             unseen.append(gap)
     return unseen
 

@@ -7,7 +7,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.times import MINUTE, format_minutes
 from kubelapse.base.words import percent
 from kubelapse.history.figures.summary import IncidentCounter, summed_up
-from kubelapse.history.figures.totals import Extra, Tallier
+from kubelapse.history.figures.tallier import Extra, Tallier
 from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import Answer, Observed
