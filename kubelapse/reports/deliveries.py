@@ -50,7 +50,7 @@ def _of_report(report: ReportSchedule, targets: Sequence[Target]) -> Iterator[De
     def write(reader: Reader, window: Interval, text: TextIO) -> int:
         review = _review(reader, report, targets, window)
         text.write(ReportPage(review, report.timezone, report.name).html())
-        return len(review.period.summaries)
+        return len(review.period.workloads)
 
     # No name in the settings can have brackets.
     if report.to:

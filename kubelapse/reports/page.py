@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kubelapse.base.intervals import Interval, total_length, united
-from kubelapse.base.times import DAY, MINUTE, format_duration, to_datetime
+from kubelapse.base.times import DAY, format_duration, to_datetime
 from kubelapse.base.words import counted, joined, listed, percent, printable
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.model.datasets.incident import Severity
@@ -51,11 +51,11 @@ class ReportPage:
     def verdict(self) -> tuple[Tone, str]:
         period = self._review.period
         if not period.totals.observed:
-            if period.observed.is_complete and not period.summaries:
+            if period.observed.is_complete and not period.workloads:
                 return Tone.NEUTRAL, "There was no workload to report on. Check the filters."
             return Tone.NEUTRAL, "Unknown: no workload was observed in this period."
         critical = sum(values.severity == Severity.CRITICAL for _, _, values in period.incidents)
-        missed = len({attainment.about for attainment in period.attainments if attainment.met is False})
+        missed = len({attainment.about for attainment in self._review.attainments if attainment.met is False})
         troubles = (
             f"{counted(missed, 'workload')} missed a target" if missed else "",
             counted(critical, "critical incident") if critical else "",
@@ -112,9 +112,9 @@ class ReportPage:
 def _figures(period: Period, least: int, is_known: bool) -> Sequence[tuple[str, str]]:
     totals, down = (
         period.totals,
-        sum((summary.minutesDown or 0) * MINUTE >= least for summary in period.summaries),
+        sum(own.down >= least for own in period.workloads.values()),
     )
-    seen = sum(summary.minutesDown is not None for summary in period.summaries)
+    seen = sum(own.observed > 0 for own in period.workloads.values())
     figures = {
         "Capacity delivered": "none wanted" if totals.capacity is None else percent(totals.capacity, 3),
         "Incidents": f"{len(period.incidents):,}",

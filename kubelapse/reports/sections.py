@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
+from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,13 +13,13 @@ from kubelapse.base.words import counted, listed, percent, shortened
 from kubelapse.history.figures.failed_jobs import FailedJob
 from kubelapse.history.figures.review import Period, Review
 from kubelapse.history.figures.targets import STANDINGS, attainment_in_words, standing_of
+from kubelapse.history.figures.totals import Totals
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.incidents.wording import cause_in_brief, worst_hit_first
 from kubelapse.model.causes.change_sentences import describe_rollout
 from kubelapse.model.datasets.incident import SEVERITY_RANK, Severity
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import Outcome
-from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.families import DAEMONSET_FAMILY, SCALABLE_FAMILY, Family, family_of
 from kubelapse.model.tones import Tone
 from kubelapse.model.workload import Workload, distinct_names
@@ -64,17 +65,21 @@ def least_noted(period: Period) -> int:
     return min(MINUTE, max(total_length([period.span]) // 1000 // SECOND, 1) * SECOND)
 
 
-def _loss(summary: Summary | None) -> float:
-    return 1 - summary.capacityShare if summary and summary.capacityShare is not None else 0
+def _loss(totals: Totals | None) -> float:
+    return 0 if not totals or (capacity := totals.capacity) is None else 1 - capacity
+
+
+def _length(time: int) -> str:
+    return format_minutes(time / MINUTE)
 
 
 class Sections:
     def __init__(self, review: Review, zone: tzinfo) -> None:
         self._review, self._zone = review, zone
         self._now, self._before = review.period, review.before
-        self._earlier = {summary.about: summary for summary in review.before.summaries if review.can_compare}
+        self._earlier = review.before.workloads if review.can_compare else {}
         about = [
-            *(summary.about for summary in self._now.summaries),
+            *self._now.workloads,
             *(rollout.workload for rollout in self._now.failed_rollouts),
             *(self._now.failed_jobs or ()),
             *(workload for incident in self._now.incidents for workload in incident.values.affected),
@@ -150,16 +155,12 @@ class Sections:
         return self._section("Incidents by cause", lead, ("Time open", "Incidents"), lines, causes)
 
     def _targets(self) -> Section:
-        found, earlier = (
-            self._now.attainments,
-            {
-                (attainment.name, attainment.about): attainment
-                for attainment in self._before.attainments
-                if self._review.can_compare
-            },
-        )
-
+        found = self._review.attainments
         imperfect = [attainment for attainment in found if not attainment.met or attainment.high < 1]
+        shown = (attainment.about for attainment in imperfect[:_MOST_ROWS] if self._review.can_compare)
+        earlier = {
+            (attainment.name, attainment.about): attainment for attainment in self._before.judge(shown)
+        }
 
         def spent(attainment: Attainment | None) -> float:
             return min((1 - attainment.high) / max(1 - attainment.target, 1e-6), 3) if attainment else 0
@@ -189,39 +190,37 @@ class Sections:
         lead = f"Over this period, {lead}." if found else "None is set for these workloads."
         return self._section("Targets", lead, ("Allowed loss used", "Capacity"), lines, len(imperfect))
 
-    def _by_loss(self, summaries: Sequence[Summary]) -> list[Line]:
-        def figure(summary: Summary | None) -> str:
-            return (
-                UNKNOWN if not summary or summary.capacityShare is None else percent(summary.capacityShare, 3)
-            )
+    def _by_loss(self, workloads: Mapping[Workload, Totals]) -> list[Line]:
+        def figure(totals: Totals | None) -> str:
+            return UNKNOWN if not totals or totals.capacity is None else percent(totals.capacity, 3)
 
         return [
             Line(
-                self._names[summary.about],
-                f"short for {format_minutes(summary.minutesDegraded)}"
-                + (f", down for {format_minutes(summary.minutesDown)}" if summary.minutesDown else ""),
-                figure(summary),
+                self._names[workload],
+                f"short for {_length(totals.observed - totals.available)}"
+                + (f", down for {_length(totals.down)}" if totals.down else ""),
+                figure(totals),
                 figure(before),
-                (_loss(summary), _loss(before)),
-                Tone.BROKEN if summary.minutesDown else Tone.SHORT,
+                (_loss(totals), _loss(before)),
+                Tone.BROKEN if totals.down else Tone.SHORT,
             )
-            for summary in sorted(summaries, key=_loss, reverse=True)[:_MOST_ROWS]
-            for before in [self._earlier.get(summary.about)]
+            for workload, totals in nlargest(_MOST_ROWS, workloads.items(), key=lambda own: _loss(own[1]))
+            for before in [self._earlier.get(workload)]
         ]
 
     def _shortages(self, family: Family, title: str, words: str, titles: tuple[str, str]) -> Section:
         least = least_noted(self._now)
+        count = sum(family_of(workload) is family for workload in self._now.workloads)
 
-        def all_of(period: Period) -> list[Summary]:
-            return [summary for summary in period.summaries if family_of(summary.about) is family]
-
-        def short(period: Period) -> list[Summary]:
-            return [summary for summary in all_of(period) if (summary.minutesDegraded or 0) * MINUTE >= least]
+        def short(period: Period) -> dict[Workload, Totals]:
+            return {
+                workload: totals
+                for workload, totals in period.workloads.items()
+                if totals.observed - totals.available >= least and family_of(workload) is family
+            }
 
         found, words = short(self._now), f"{words} for {format_duration(least)} or more"
-        lead = (
-            f"{len(found):,} of {len(all_of(self._now)):,} {words}." if found else self._none(f"None {words}")
-        )
+        lead = f"{len(found):,} of {count:,} {words}." if found else self._none(f"None {words}")
         lead += " " + self._compared(lambda period: len(short(period)))
         if gone := [
             self._names[workload]
@@ -283,24 +282,26 @@ class Sections:
 
     def _autoscalers(self) -> Section:
         ranked = sorted(
-            (*habit, summary.about) for summary in self._now.summaries if (habit := _habit(summary))
+            (*habit, workload)
+            for workload, totals in self._now.workloads.items()
+            if (habit := _habit(totals))
         )
         lines = []
         for _, _, words, workload in ranked:
             before = self._earlier.get(workload)
-            habit = before and _habit(before)
-            known = before and before.minutesAtMax is not None
+            habit = _habit(before) if before else None
+            known = before and before.with_autoscaler
             lines.append(
                 Line(self._names[workload], "", words, habit[2] if habit else "neither" if known else UNKNOWN)
             )
-        count = sum(summary.minutesAtMax is not None for summary in self._now.summaries)
+        count = sum(totals.with_autoscaler > 0 for totals in self._now.workloads.values())
         lead = (
             self._none(f"{len(lines):,} of {count:,} did")
             if count
             else self._none("No workload had an autoscaler")
         )
         lead += " " + (
-            (self._compared(lambda period: sum(bool(_habit(summary)) for summary in period.summaries)))
+            (self._compared(lambda period: sum(bool(_habit(own)) for own in period.workloads.values())))
             if count
             else ""
         )
@@ -309,19 +310,18 @@ class Sections:
         )
 
 
-def _habit(summary: Summary) -> tuple[int, float, str] | None:
+def _habit(totals: Totals) -> tuple[int, float, str] | None:
     """How to rank what is notable about a workload's autoscaler, and that in words."""
-    minutes, reversals = summary.minutesAutoscaled, summary.reversals or 0
-    if summary.minutesAtMax is None or summary.minutesAtMin is None or not minutes:
+    if not (time := totals.with_autoscaler):
         return None
-    at_maximum, at_minimum = (min(time / minutes, 1) for time in (summary.minutesAtMax, summary.minutesAtMin))
+    at_maximum, at_minimum, reversals = totals.at_maximum, totals.at_minimum, totals.reversals
     found = [
         (rank, -size, words)
         for rank, (size, least, words) in enumerate(
             (
-                (at_maximum, _AT_MAXIMUM, f"at its maximum for {format_minutes(summary.minutesAtMax)}"),
-                (reversals, _FLAPS * max(minutes * MINUTE / DAY, 1), f"reversed {reversals:,} times"),
-                (at_minimum, _AT_MINIMUM, f"at its minimum for {format_minutes(summary.minutesAtMin)}"),
+                (at_maximum / time, _AT_MAXIMUM, f"at its maximum for {_length(at_maximum)}"),
+                (reversals, _FLAPS * max(time / DAY, 1), f"reversed {reversals:,} times"),
+                (at_minimum / time, _AT_MINIMUM, f"at its minimum for {_length(at_minimum)}"),
             )
         )
         if size >= least

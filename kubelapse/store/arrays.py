@@ -6,12 +6,13 @@ from itertools import chain, groupby, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json
-from kubelapse.base.times import DAY
+from kubelapse.base.times import DAY, FOREVER
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.workload import Workload
 from kubelapse.store import queries
@@ -28,7 +29,7 @@ T = TypeVar("T")
 _OBJECT_TIME_AT_ONCE, _FEWEST, _MOST = 1000 * DAY, 100, 2000
 
 
-class Track(NamedTuple):
+class Track(Struct, gc=False):
     """One name through time. A state is its labels and some fields, or None for a deletion."""
 
     workload: Workload
@@ -36,8 +37,8 @@ class Track(NamedTuple):
     states: list[RawRow | None]
 
 
-class Life(NamedTuple):
-    """One object. `deleted` is None if it was still there at the end of the span that was asked about."""
+class Life(Struct, gc=False):
+    """One object. It is a struct, as is a track, because those are several times quicker to make."""
 
     id: int
     workload: Workload
@@ -70,6 +71,8 @@ class ArrayReader:
         self._clusters = clusters
         self._decoder = decoder
         self._check_horizon = check_horizon
+        # Each source's last answer of `lives`. A long range is followed by questions about its two ends.
+        self._lives: dict[int, tuple[ObjectFilter, Interval, list[Life]]] = {}
 
     def _sealed(self, source: Source, span: Interval) -> Interval:
         return Interval(span.start, min(span.end, self._clusters[source.cluster].sealed))
@@ -142,13 +145,18 @@ class ArrayReader:
 
     def lives(self, source: Source, object_filter: ObjectFilter, span: Interval) -> list[Life]:
         """By name and age."""
-        span = self._sealed(source, span)
+        start, end = span = self._sealed(source, span)
+        last_filter, last_span, lives = self._lives.get(source.id, (None, span, []))
+        if last_filter == object_filter and last_span.start <= start and end <= last_span.end:
+            return [life for life in lives if life.added < end and (life.deleted or FOREVER) >= start]
         with self._store.reading() as connection:
             found = fetch_rows(connection, queries.lives(source, span, object_filter))
-        return [
-            Life(number, source.workload(namespace, name), added, gone if gone and gone < span.end else None)
-            for number, namespace, name, added, gone in found
+        lives = [
+            Life(number, source.workload(namespace, name), added, deleted)
+            for number, namespace, name, added, deleted in found
         ]
+        self._lives[source.id] = object_filter, span, lives
+        return lives
 
     def tracks(
         self,
@@ -198,9 +206,9 @@ class ArrayReader:
             number: (own, list(islice(states, len(own))))
             for number, own in zip(object_ids, times, strict=True)
         }
-        for number, workload, _, deleted in lives:
-            if number in rows:
-                track = Track(workload, *rows[number])
-                if track.times[-1] == deleted:
+        for life in lives:
+            if own := rows.get(life.id):
+                track = Track(life.workload, *own)
+                if track.times[-1] == life.deleted:
                     track.states[-1] = None
                 yield track

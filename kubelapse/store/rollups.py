@@ -12,7 +12,7 @@ from sqlalchemy import Select, delete, insert, select
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
-from kubelapse.store.bulk import RawRow, fetch_rows
+from kubelapse.store.bulk import fetch_rows
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups
 from kubelapse.store.schema import clusters, rollups, texts
@@ -26,7 +26,7 @@ class Rollup(msgspec.Struct, array_like=True):
 
     objects: list[int] = []
     labels: list[int | None] = []
-    totals: list[RawRow] = []
+    totals: list[bytes] = []
     # By object: whether its first and last change of replicas were upwards, and its labels at the first.
     turns: dict[int, tuple[bool, bool, int | None]] = {}
     # The objects whose totals cannot be added to those of the time around them.

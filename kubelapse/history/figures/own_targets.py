@@ -50,6 +50,8 @@ class OwnTargets:
 
     def applied(self, target: Target, tally: Tally) -> Target | None:
         """The target as it holds for the workload at the window's end, or as it held before its deletion."""
+        if not self._changes:
+            return None if target is OWN_TARGET else target
         moment = min(tally.deleted or tally.window.end, tally.window.end) - 1
         own = self._at(tally.workload, moment) or self._at(namespace_of(tally.workload), moment)
         if target is not OWN_TARGET:

@@ -1,8 +1,8 @@
 """How a period went, beside the one before it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
@@ -11,7 +11,6 @@ from kubelapse.history.collecting import history_note, past_part
 from kubelapse.history.figures.failed_jobs import FailedJob, failed_jobs
 from kubelapse.history.figures.own_targets import OwnTargets
 from kubelapse.history.figures.rollups import tallies_over
-from kubelapse.history.figures.summary import IncidentCounter, summed_up
 from kubelapse.history.figures.tallier import Extra
 from kubelapse.history.figures.targets import judged, worst_first
 from kubelapse.history.figures.totals import Totals
@@ -24,7 +23,6 @@ from kubelapse.history.workloads.team_settings import ignored_at
 from kubelapse.incidents.rules import stuck_rollout
 from kubelapse.model.datasets.listings import Attainment
 from kubelapse.model.datasets.rollout import ROLLOUTS, Outcome, RolloutValues
-from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.rows import Event, Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
@@ -42,8 +40,8 @@ class FailedRollout(NamedTuple):
 
 class Period(NamedTuple):
     span: Interval
-    # Without their lowest and highest counts and their requests, which a report does not show.
-    summaries: list[Summary]
+    # In order. Only what `tallies_over` gives is filled in.
+    workloads: dict[Workload, Totals]
     # Of all workloads together.
     totals: Totals
     # Those that were gone at its end.
@@ -51,8 +49,8 @@ class Period(NamedTuple):
     incidents: list[Incident]
     # By incident id, when in the period its cause was seen.
     times_seen: dict[Incident, list[Interval]]
-    # Over this period, whatever the targets' own windows are.
-    attainments: list[Attainment]
+    # How these workloads stand over this period, whatever the targets' own windows are. Worst first.
+    judge: Callable[[Iterable[Workload]], list[Attainment]]
     rollouts_begun: int
     failed_rollouts: list[FailedRollout]
     failed_jobs: dict[Workload, FailedJob] | None
@@ -72,6 +70,8 @@ class Review(NamedTuple):
     clusters: list[str]
     targets: Sequence[Target]
     period: Period
+    # Of all its workloads.
+    attainments: list[Attainment]
     before: Period
     # Empty unless the period starts before the history does.
     history_note: str
@@ -92,32 +92,36 @@ def review_of(
     """What a report says. By default, the period before is as long."""
     span = past_part(reader, span)
     before = before or Interval(2 * span.start - span.end, span.start)
-    # The database's part can go on for one period while Python has the other.
-    with ThreadPoolExecutor(2) as pool:
-        period, earlier = pool.map(
-            lambda interval: _period(reader, filter, interval, targets), (span, before)
-        )
+    period, earlier = (_period(reader, filter, interval, targets) for interval in (span, before))
     clusters = sorted(filter.clusters or reader.clusters)
-    return Review(filter, clusters, targets, period, earlier, history_note(reader, filter, span))
+    attainments = period.judge(period.workloads)
+    return Review(filter, clusters, targets, period, attainments, earlier, history_note(reader, filter, span))
 
 
 def _period(reader: Reader, filter: Filter, span: Interval, targets: Sequence[Target]) -> Period:
     labels = Extra.LABELS if any(target.selector for target in targets) else Extra.NONE
-    tallies = list(tallies_over(reader, filter, span, Extra.SCALING | labels))
+    tallies = sorted(tallies_over(reader, filter, span, Extra.SCALING | labels), key=attrgetter("workload"))
+    totals = {tally.workload: tally.totals(filter.selector) for tally in tallies}
+    workloads = {workload: own for workload, own in totals.items() if own.has_existed}
     incidents = IncidentHistory(reader, filter).during(*span, at_worst=True)
     own = OwnTargets(reader, span)
+    filters = [(target, reader.resolved(target.filter)) for target in own.beside(targets)]
+
+    def judge(chosen: Iterable[Workload]) -> list[Attainment]:
+        wanted = set(chosen)
+        asked = [tally for tally in tallies if tally.workload in wanted]
+        return worst_first(
+            found for target, about in filters for found in judged(target, own, about, asked, filter.selector)
+        )
+
     return Period(
         span,
-        list(summed_up(tallies, filter.selector, IncidentCounter(reader, filter, span).until(span.end))),
-        Totals.of(tally.totals(filter.selector) for tally in tallies),
-        [tally.workload for tally in tallies if tally.deleted and tally.totals(filter.selector).has_existed],
+        workloads,
+        Totals.of(totals.values()),
+        [tally.workload for tally in tallies if tally.deleted and tally.workload in workloads],
         incidents,
         {incident: time_seen(reader, incident.cluster, incident.values, span) for incident in incidents},
-        worst_first(
-            found
-            for target in own.beside(targets)
-            for found in judged(target, own, reader.resolved(target.filter), tallies, filter.selector)
-        ),
+        judge,
         *_rollouts(reader, filter, span, incidents),
         failed_jobs(reader, filter, span),
         Observed(reader, ALL_INPUTS, filter, span),

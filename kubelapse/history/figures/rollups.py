@@ -1,16 +1,17 @@
-"""Totals over a long range: stored rollups for its whole days, and rows only for what is left at its ends.
+"""Totals over a long range: stored rollups for most of it, and rows only for what is left at its ends.
 
 A rollup is only what `Tallier` once answered. Without one, the same answer takes longer.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import compress
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, HOUR
 from kubelapse.history.collecting import history_start
+from kubelapse.history.figures.packed_totals import packed, unpacked
 from kubelapse.history.figures.tallier import INPUTS, Extra, Tallier
 from kubelapse.history.figures.totals import Tally, Totals, Turns
 from kubelapse.history.rows.row_history import RowHistory
@@ -19,12 +20,11 @@ from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.arrays import Life
-from kubelapse.store.bulk import RawRow
 from kubelapse.store.reader import Reader
 from kubelapse.store.rollups import Rollup, numbers_of, put_rollup, read_rollup, rolled_up, texts_of
 
-# Each starts at a multiple of its length, so a quarter takes about ten.
-_LENGTHS = (DAY, 4 * DAY, 16 * DAY)
+# Each starts at a multiple of its length, so a quarter of a year takes about fifteen.
+_LENGTHS = (6 * HOUR, DAY, 4 * DAY, 16 * DAY)
 # A gap that is noticed late reaches back, by a few minutes at most.
 _FINAL_AFTER = HOUR
 _MOST_NAMES = 1000
@@ -40,7 +40,7 @@ def tallies_over(reader: Reader, filter: Filter, span: Interval, extras: Extra) 
         return
     for cluster in sorted(reader.clusters.keys() & (filter.clusters or reader.clusters)):
         own = replace(filter, clusters=(cluster,), selector=())
-        yield from _Joined(reader, own, span, extras).tallies()
+        yield from _of_cluster(reader, own, span, extras)
 
 
 def _pruned_until(reader: Reader) -> int:
@@ -67,90 +67,98 @@ def _chain(stored: Set[Interval], span: Interval) -> list[Interval]:
     return found
 
 
-class _Joined:
-    """Joins one cluster's tallies of windows that follow each other."""
+def _of_cluster(reader: Reader, filter: Filter, span: Interval, extras: Extra) -> Iterator[Tally]:
+    def from_rows(filter: Filter, window: Interval) -> Iterable[Tally]:
+        return Tallier(reader, filter, extras).tallies([window]) if window.start < window.end else ()
 
-    def __init__(self, reader: Reader, filter: Filter, span: Interval, extras: Extra) -> None:
-        self._reader, self._filter, self._span, self._extras = reader, filter, span, extras
-        self._parts: dict[tuple[Workload, str], list[RawRow]] = defaultdict(list)
-        self._texts: dict[int | None, str | None] = {}
-        self._turns: dict[Workload, Turns] = {}
-        self._reversals: Counter[tuple[Workload, str]] = Counter()
-        # Their windows cannot be added up, so they are read whole.
-        self._apart: set[Workload] = set()
-
-    def tallies(self) -> Iterator[Tally]:
-        reader, span, [cluster] = self._reader, self._span, self._filter.clusters
-        usable = Interval(
-            max(span.start, _pruned_until(reader) + 1), min(span.end, reader.clusters[cluster].sealed)
-        )
-        if not (chain := _chain(rolled_up(reader.store, cluster), usable)):
-            yield from self._from_rows(self._filter, span)
-            return
-        lives = _lives(reader, self._filter, span)
-        workloads, self._apart = {life.id: life.workload for life in lives}, _remade(lives)
-        # To the window that starts with it, a new workload looks like an old one.
-        edges = {edge for window in chain for edge in window}
-        self._apart.update(life.workload for life in lives if life.added in edges)
-        self._add_rows(Interval(span.start, chain[0].start))
-        for window in chain:
-            if rollup := read_rollup(reader.store, cluster, window):
-                self._add_rollup(rollup, workloads)
-            else:
-                self._add_rows(window)
-        self._add_rows(Interval(chain[-1].end, span.end))
-        yield from self._sums({life.workload: life.deleted for life in lives})
-        yield from self._of_those_apart()
-
-    def _from_rows(self, filter: Filter, span: Interval) -> Iterator[Tally]:
-        return Tallier(self._reader, filter, self._extras).tallies([span])
-
-    def _add_rows(self, window: Interval) -> None:
-        is_first, is_last = window.start == self._span.start, window.end == self._span.end
-        for tally in self._from_rows(self._filter, window) if window.start < window.end else ():
-            if (tally.reaches_back and not is_first) or (tally.reaches_on and not is_last):
-                self._apart.add(tally.workload)
-            for labels, totals in tally.by_labels.items():
-                self._parts[tally.workload, labels].append(totals.numbers)
-            if tally.turns:
-                self._add_turns(tally.workload, tally.turns)
-
-    def _add_rollup(self, rollup: Rollup, workloads: Mapping[int, Workload]) -> None:
-        """It has all of the cluster's objects. Those that are not among `workloads` are passed over."""
-        texts = self._texts
-        if Extra.LABELS in self._extras:
-            own = compress(rollup.labels, map(workloads.__contains__, rollup.objects))
-            texts |= texts_of(self._reader.store, set(own) - texts.keys())
-        for number, labels, totals in zip(rollup.objects, rollup.labels, rollup.totals, strict=True):
-            if workload := workloads.get(number):
-                self._parts[workload, texts.get(labels) or "{}"].append(totals)
-        for number, (first_is_up, last_is_up, labels) in rollup.turns.items():
-            if workload := workloads.get(number):
-                self._add_turns(workload, Turns(first_is_up, last_is_up, texts.get(labels) or "{}"))
-        self._apart.update(workloads[number] for number in rollup.apart if number in workloads)
-
-    def _add_turns(self, workload: Workload, turns: Turns) -> None:
-        if before := self._turns.get(workload):
-            self._reversals[workload, turns.labels] += before.last_is_up != turns.first_is_up
-        self._turns[workload] = before._replace(last_is_up=turns.last_is_up) if before else turns
-
-    def _sums(self, deleted: Mapping[Workload, int | None]) -> Iterator[Tally]:
-        by_workload: dict[Workload, dict[str, Totals]] = defaultdict(dict)
-        for (workload, labels), parts in self._parts.items():
-            by_workload[workload][labels] = Totals.of_numbers(parts)
-        for (workload, labels), count in self._reversals.items():
-            by_workload[workload][labels].reversals += count
-        for workload, by_labels in by_workload.items():
-            if workload not in self._apart:
-                yield Tally(workload, self._span, by_labels, deleted[workload], self._turns.get(workload))
-
-    def _of_those_apart(self) -> Iterator[Tally]:
-        if not (apart := self._apart):
-            return
-        filter, namespaces = self._filter, {workload.namespace for workload in apart}
+    [cluster] = filter.clusters
+    usable = Interval(
+        max(span.start, _pruned_until(reader) + 1), min(span.end, reader.clusters[cluster].sealed)
+    )
+    if not (chain := _chain(rolled_up(reader.store, cluster), usable)):
+        yield from from_rows(filter, span)
+        return
+    sums = _Sums(reader, span, _lives(reader, filter, span), Extra.LABELS in extras)
+    sums.add_tallies(from_rows(filter, Interval(span.start, chain[0].start)))
+    sums.set_apart_those_made_at({edge for window in chain for edge in window})
+    for window in chain:
+        if rollup := read_rollup(reader.store, cluster, window):
+            sums.add_rollup(rollup)
+        else:
+            sums.add_tallies(from_rows(filter, window))
+    sums.add_tallies(from_rows(filter, Interval(chain[-1].end, span.end)))
+    yield from sums.tallies(usable.end)
+    if apart := sums.apart:
+        namespaces = {workload.namespace for workload in apart}
         if len(apart) <= _MOST_NAMES and "" not in namespaces:
             filter = replace(filter, namespaces=tuple(namespaces), names=tuple({one.name for one in apart}))
-        yield from (tally for tally in self._from_rows(filter, self._span) if tally.workload in apart)
+        yield from (tally for tally in from_rows(filter, span) if tally.workload in apart)
+
+
+class _Sums:
+    """Adds up one cluster's windows, which must come in order of time."""
+
+    def __init__(self, reader: Reader, span: Interval, lives: Sequence[Life], has_labels: bool) -> None:
+        self._store, self._span, self._has_labels = reader.store, span, has_labels
+        self._lives = {life.id: life for life in lives}
+        self._ids = {life.workload: life.id for life in lives}
+        self._texts: dict[int | None, str | None] = {}
+        # These are by object id, and the first and last also by labels.
+        self._packed: dict[tuple[int, str], int] = defaultdict(int)
+        self._turns: dict[int, Turns] = {}
+        self._reversals: Counter[tuple[int, str]] = Counter()
+        # Their windows do not add up to the whole, so they must be read whole.
+        self.apart = _remade(lives)
+
+    def set_apart_those_made_at(self, edges: Set[int]) -> None:
+        """To the window that starts with it, a new workload looks like an old one."""
+        self.apart.update(life.workload for life in self._lives.values() if life.added in edges)
+
+    def add_tallies(self, tallies: Iterable[Tally]) -> None:
+        for tally in tallies:
+            workload, (start, end), number = tally.workload, tally.window, self._ids[tally.workload]
+            if (tally.reaches_back and start > self._span.start) or (
+                tally.reaches_on and end < self._span.end
+            ):
+                self.apart.add(workload)
+            for labels, totals in tally.by_labels.items():
+                if own := packed(totals):
+                    self._packed[number, labels] += int.from_bytes(own)
+                else:
+                    self.apart.add(workload)
+            if tally.turns:
+                self._add_turns(number, tally.turns)
+
+    def add_rollup(self, rollup: Rollup) -> None:
+        """It has all of the cluster's objects. Those that are not among the lives are passed over."""
+        lives, texts, sums = self._lives, self._texts, self._packed
+        if self._has_labels:
+            own = compress(rollup.labels, map(lives.__contains__, rollup.objects))
+            texts |= texts_of(self._store, set(own) - texts.keys())
+        for number, labels, totals in zip(rollup.objects, rollup.labels, rollup.totals, strict=True):
+            if number in lives:
+                sums[number, texts.get(labels) or "{}"] += int.from_bytes(totals)
+        for number, (first_is_up, last_is_up, labels) in rollup.turns.items():
+            if number in lives:
+                self._add_turns(number, Turns(first_is_up, last_is_up, texts.get(labels) or "{}"))
+        self.apart.update(lives[number].workload for number in rollup.apart if number in lives)
+
+    def _add_turns(self, number: int, turns: Turns) -> None:
+        if before := self._turns.get(number):
+            self._reversals[number, turns.labels] += before.last_is_up != turns.first_is_up
+            turns = Turns(before.first_is_up, turns.last_is_up, before.labels)
+        self._turns[number] = turns
+
+    def tallies(self, sealed: int) -> Iterator[Tally]:
+        """Of those that are not apart. `sealed` is the end of the span, or of what is known of it."""
+        found: dict[int, dict[str, Totals]] = defaultdict(dict)
+        for (number, labels), total in self._packed.items():
+            totals = found[number][labels] = unpacked(total)
+            totals.reversals += self._reversals.get((number, labels), 0)
+        for number, life in self._lives.items():
+            if number in found and life.workload not in self.apart:
+                deleted = life.deleted if life.deleted and life.deleted < sealed else None
+                yield Tally(life.workload, self._span, found[number], deleted, self._turns.get(number))
 
 
 def due_rollups(reader: Reader) -> Iterator[tuple[str, Interval]]:
@@ -172,13 +180,16 @@ def roll_up(reader: Reader, cluster: str, span: Interval) -> None:
     tallies, lives = list(tallies_over(reader, filter, span, _STORED)), _lives(reader, filter, span)
     numbers = numbers_of(reader.store, cluster, {labels for tally in tallies for labels in tally.by_labels})
     ids = {life.workload: life.id for life in lives}
+    apart = _remade(lives) | {tally.workload for tally in tallies if tally.reaches_back or tally.reaches_on}
     for tally in sorted(tallies, key=lambda tally: ids[tally.workload]):
         for labels, totals in tally.by_labels.items():
-            rollup.objects.append(ids[tally.workload])
-            rollup.labels.append(numbers.get(labels))
-            rollup.totals.append(totals.numbers)
+            if own := packed(totals):
+                rollup.objects.append(ids[tally.workload])
+                rollup.labels.append(numbers.get(labels))
+                rollup.totals.append(own)
+            else:
+                apart.add(tally.workload)
         if turns := tally.turns:
             rollup.turns[ids[tally.workload]] = turns.first_is_up, turns.last_is_up, numbers.get(turns.labels)
-    apart = _remade(lives) | {tally.workload for tally in tallies if tally.reaches_back or tally.reaches_on}
     rollup.apart = [life.id for life in lives if life.workload in apart]
     put_rollup(reader.store, cluster, span, rollup)

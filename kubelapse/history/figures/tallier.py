@@ -7,7 +7,9 @@ from dataclasses import replace
 from enum import Flag, auto
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from kubelapse.base.intervals import Interval
 from kubelapse.history.figures.lives import down_between_lives, first_start, may_still_start
@@ -66,7 +68,7 @@ class Extra(Flag):
     VERDICT = LIVES | STARTS
 
 
-class _Life(NamedTuple):
+class _Life(Struct, gc=False):
     """A workload's track as it is to be counted."""
 
     track: Track
@@ -191,6 +193,7 @@ class Tallier:
         return {
             track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
             for track, _ in tracks
+            if any(state and state[1] for state in track.states)
         }
 
     def _bounds(self, span: Interval) -> dict[Workload, Series[Bounds]]:

@@ -91,12 +91,10 @@ class Targets:
 
 def _over_window(reader: Reader, target: Target, own: OwnTargets, filter: Filter, end: int) -> _Found:
     chosen = reader.resolved(target.filter)
-    tallies = tallies_over(
-        reader, replace(filter, search=""), Interval(end - target.window, end), Extra.LABELS
-    )
-    return [
-        (found, tuple(tally.by_labels)) for tally in tallies for found in judged(target, own, chosen, [tally])
-    ]
+    span = Interval(end - target.window, end)
+    tallies = list(tallies_over(reader, replace(filter, search=""), span, Extra.LABELS))
+    labels = {tally.workload: tuple(tally.by_labels) for tally in tallies}
+    return [(found, labels[found.about]) for found in judged(target, own, chosen, tallies)]
 
 
 def worst_first(found: Iterable[Attainment]) -> list[Attainment]:
@@ -115,14 +113,22 @@ def judged(
     general: Target, own: OwnTargets, filter: Filter, tallies: Iterable[Tally], selector: Selector = ()
 ) -> Iterator[Attainment]:
     """The attainment of each workload that the target is about. `filter` is the target's filter, resolved."""
+    whole_selector = (*general.selector, *selector)
     for tally in tallies:
         workload, target = tally.workload, own.applied(general, tally)
         if not target:
             continue
-        if filter.allows(workload) and (totals := tally.totals((*target.selector, *selector))).has_existed:
+        if filter.allows(workload) and (totals := tally.totals(whole_selector)).has_existed:
             length = tally.window.end - tally.window.start
-            low, high, met = _standing(totals, length, target, tally.deleted)
-            unplanned = totals.without_planned_work()
+            low, high, met = standing = _standing(totals, length, target, tally.deleted)
+            capacity = totals.capacity
+            without_planned = capacity, *standing
+            if totals.planned:
+                rest = totals.without_planned_work()
+                without_planned = (
+                    rest.capacity,
+                    *_standing(rest, length - totals.planned, target, tally.deleted),
+                )
             left = (
                 round((bound - target.share) / (1 - target.share), 4) if target.share < 1 else None
                 for bound in (low, high)
@@ -134,7 +140,7 @@ def judged(
                 low,
                 high,
                 met,
-                totals.capacity,
+                capacity,
                 next(left),
                 next(left),
                 workload.cluster,
@@ -142,8 +148,7 @@ def judged(
                 workload.kind,
                 tally.window.start,
                 tally.window.end,
-                unplanned.capacity,
-                *_standing(unplanned, length - totals.planned, target, tally.deleted),
+                *without_planned,
                 tally.deleted,
             )
 

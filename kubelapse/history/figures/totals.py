@@ -1,7 +1,7 @@
 """A workload's time, added up: how long it was observed, available, down or at a bound."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -30,7 +30,7 @@ class Context(NamedTuple):
 class Totals(Struct, gc=False):
     """Times are in ms. `unknown` is time in which it was not observed, and existed or may have.
 
-    Rollups store these numbers in this order, so a change needs a migration that deletes the rollups.
+    Rollups hold these numbers in this order, so a change needs a migration that deletes the rollups.
     """
 
     observed: int = 0
@@ -61,21 +61,9 @@ class Totals(Struct, gc=False):
 
     @classmethod
     def of(cls, parts: Iterable[Self]) -> Self:
-        own = list(parts)
-        total = cls.of_numbers([part.numbers for part in own])
-        total.seen = frozenset().union(*(part.seen for part in own))
-        return total
-
-    @property
-    def numbers(self) -> RawRow:
-        """All that can be summed."""
-        return astuple(self)[:-1]
-
-    @classmethod
-    def of_numbers(cls, parts: Iterable[RawRow]) -> Self:
-        total = cls(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
-        total.has_existed = bool(total.has_existed)
-        return total
+        *numbers, existed, seen = zip(*map(astuple, (cls(), *parts)), strict=True)
+        sums: list[Any] = [*map(sum, numbers), any(existed), frozenset().union(*seen)]
+        return cls(*sums)
 
     @property
     def capacity(self) -> float | None:
@@ -141,7 +129,7 @@ class Turns(NamedTuple):
     labels: str
 
 
-class Tally(NamedTuple):
+class Tally(Struct, gc=False):
     """One workload in one window. Its totals are kept by its labels, so that any selector can be applied."""
 
     workload: Workload

@@ -446,7 +446,7 @@ class RowHistory(Generic[StoredV]):
 
 def _mark_gaps(track: Track, gaps: Iterable[Interval], unknown: tuple[None, ...]) -> list[Interval]:
     """Adds a state for each gap in which it existed. Returns the other gaps that ended with it there."""
-    _, times, states = track
+    times, states = track.times, track.states
     unseen = []
     for gap in gaps:
         index = bisect_left(times, gap.start)
