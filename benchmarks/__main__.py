@@ -1,17 +1,20 @@
 import os
 import platform
 import sqlite3
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import (
     big_cluster,
+    busy_readers,
     commands,
     disk,
     flapping,
     fleet,
     many_daemonsets,
+    patterns,
     real_server,
     replay,
     reports,
@@ -22,6 +25,8 @@ from kubelapse.cli.tuning import tune
 
 BENCHMARKS = {
     "server": real_server,
+    "readers": busy_readers,
+    "patterns": patterns,
     "replay": replay,
     "disk": disk,
     "views": views,
@@ -32,6 +37,19 @@ BENCHMARKS = {
     "daemonsets": many_daemonsets,
     "fleet": fleet,
 }
+
+
+def run_baseline(name, commit):
+    """That commit's own benchmark of this name, if it has one, on that commit's code."""
+    with tempfile.TemporaryDirectory() as tree:
+        archive = subprocess.run(["git", "archive", commit], check=True, stdout=subprocess.PIPE).stdout
+        subprocess.run(["tar", "x", "-C", tree], input=archive, check=True)
+        (Path(tree) / ".tools").symlink_to(Path(".tools").resolve())
+        keep = {"KEEP": f"{os.environ['KEEP']}/{commit}"} if "KEEP" in os.environ else {}
+        env = os.environ | keep | {"BASELINE": "", "PYTHONPATH": tree}
+        print(f"On {commit}:", flush=True)
+        subprocess.run([sys.executable, "-m", "benchmarks", name], cwd=tree, env=env)
+
 
 tune()
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
@@ -45,3 +63,5 @@ for name in sys.argv[1:] or BENCHMARKS:
             folder.mkdir(parents=True, exist_ok=name in ("views", "reports"))
             for line in BENCHMARKS[name].run(folder, share):
                 print(f"{name} x{share:g}: {line}", flush=True)
+    if commit := os.environ.get("BASELINE"):
+        run_baseline(name, commit)

@@ -4,17 +4,16 @@ import os
 import time
 from collections import Counter
 
-import psutil
 from sqlalchemy import text
 
 from benchmarks import manifests, pages
-from benchmarks.measuring import IS_TRIAL, ROUNDS, memory
+from benchmarks.measuring import IS_TRIAL, ROUNDS, busy_seconds, whole_memory
 from benchmarks.replaying import ReplayingServer
 from kubelapse.base.times import wall_clock
 from kubelapse.store.database import Store
 from tests.waiting import wait_for
 
-DAEMONSETS, REPLICAS, POLLS = 10, 10, ROUNDS
+DAEMONSETS, REPLICAS, RUNS, POLLS = 10, 10, 3, ROUNDS
 TURNOVERS = int(os.environ.get("TURNOVERS", "2" if IS_TRIAL else "10"))
 
 
@@ -29,6 +28,11 @@ class _Cluster:
             daemonsets=(DAEMONSETS, lambda number: manifests.daemonset(number, self.nodes)),
             deployments=(self.deployments, lambda number: manifests.deployment(number, REPLICAS)),
             replicasets=(self.deployments, lambda number: manifests.replicaset(number, REPLICAS)),
+            configmaps=(self.deployments, manifests.config_map),
+            persistentvolumeclaims=(self.deployments, manifests.claim),
+            persistentvolumes=(self.deployments, manifests.volume),
+            cronjobs=(self.deployments // 10, manifests.cron_job),
+            jobs=(RUNS * self.deployments // 10, lambda number: manifests.job(number, RUNS)),
             pods=(self.pods, lambda number: self.pod(number, self.turnover)),
         )
 
@@ -88,10 +92,13 @@ def run(folder, share):
                 "": ["Latest changes", True],
                 "daemonsets?workload=system/agent-3": ["Counters", True],
                 "scale?kind=Deployment&workload=team-3/service-3": ["Who changed", True],
+                "scale": ["Scalable", False],
+                "incidents": ["Mutes", False],
                 "nodes?group=pool": ["Nodes", False],
                 f"nodes?node={manifests.node_name(19)}": ["What happened", True],
             }
             yield from pages.measure(store, product, urls)
+            yield from pages.measure_for_teams(store, urls)
         if warnings := [line for line in running.log.splitlines() if " INFO " not in line]:
             yield f"it logged: {warnings}"
         running.stop()
@@ -111,10 +118,10 @@ def _turnovers(cluster, product, running):
             timeout=600,
         )
         product.wait_until_recorded(1)
-        sizes.append(round(memory(running.process.pid, "VmRSS")))
+        sizes.append(round(whole_memory(running, "VmRSS")))
     size, seconds = len(cluster.pod(0, 0)) / 1000, time.monotonic() - started
     yield f"{cluster.pods:,} pods of {size:.1f} kB, {TURNOVERS} turnovers in {seconds:.0f} s"
-    yield f"peak {memory(running.process.pid):.0f} MB; after the first list and each turnover: {sizes}"
+    yield f"peak {whole_memory(running):.0f} MB; after the first list and each turnover: {sizes}"
 
 
 def _failure(cluster, product, running):
@@ -122,8 +129,7 @@ def _failure(cluster, product, running):
     latest = (f"(SELECT max(time) FROM {name}_changes)" for name in ("nodes", "placements", "scales"))
     query = f"SELECT max({', '.join(latest)})"
     scales = _count(product, "SELECT count(*) FROM scales_changes")
-    process = psutil.Process(running.process.pid)
-    busy_before = busy = sum(process.cpu_times()[:2])
+    busy_before = busy = busy_seconds(running)
     started, pods, deployments = cluster.fail_nodes(cluster.nodes // 10)
     last, readable = 0, started
     while (
@@ -131,14 +137,14 @@ def _failure(cluster, product, running):
         or _count(product, "SELECT count(*) FROM scales_changes") < scales + deployments
     ):
         if (newest := _count(product, query)) != last:
-            last, readable, busy = newest, wall_clock(), sum(process.cpu_times()[:2])
+            last, readable, busy = newest, wall_clock(), busy_seconds(running)
         time.sleep(0.05)
     product.wait_for_incident(lambda found: len(found["workloads"]) == DAEMONSETS + deployments)
     incidents = [(len(one["nodes"]), len(one["workloads"])) for one in product.incidents()]
     return (
         f"{cluster.nodes // 10} nodes with {pods:,} pods fail: "
         f"recorded in {(readable - started) / 1000:.1f} s, with {busy - busy_before:.1f} s of a core; "
-        f"the nodes and workloads of each incident: {incidents}; peak {memory(running.process.pid):.0f} MB"
+        f"the nodes and workloads of each incident: {incidents}; peak {whole_memory(running):.0f} MB"
     )
 
 
@@ -150,5 +156,5 @@ def _poll(cluster, product):
     for count in range(1, POLLS + 1):
         # When the next list begins, this one has been applied.
         wait_for(lambda count=count: lists["pods"] > before + count, timeout=600)
-        sizes.append(round(memory(running.process.pid, "VmRSS")))
-    return f"restarted with --no-watch: peak {memory(running.process.pid):.0f} MB; after each poll: {sizes}"
+        sizes.append(round(whole_memory(running, "VmRSS")))
+    return f"restarted with --no-watch: peak {whole_memory(running):.0f} MB; after each poll: {sizes}"

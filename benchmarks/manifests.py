@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from itertools import product
 
 TIME = "2026-03-01T00:00:00Z"
 _ENVIRONMENT = [
@@ -100,7 +101,11 @@ def _scalable(kind, number, replicas, available, **metadata):
         "resourceVersion": "1",
         "generation": 1,
     }
-    template = {"metadata": {"labels": labels}, "spec": _SPEC}
+    uses = [
+        {"name": "settings", "configMap": {"name": f"service-{number}"}},
+        {"name": "data", "persistentVolumeClaim": {"claimName": f"service-{number}"}},
+    ]
+    template = {"metadata": {"labels": labels}, "spec": _SPEC | {"volumes": _SPEC["volumes"] + uses}}
     spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
     status = dict.fromkeys(("replicas", "updatedReplicas"), replicas) | {"observedGeneration": 1}
     status |= dict.fromkeys(("readyReplicas", "availableReplicas"), available)
@@ -127,7 +132,52 @@ def replicaset(number, replicas):
     return _scalable(5, number, replicas, replicas, name=f"{name}-7d9f8c6b5", ownerReferences=[owner])
 
 
-def _pod_template(is_ready):
+def _of_service(kind, number, **parts):
+    names = {"uid": uid(kind, number), "name": f"service-{number}", "namespace": f"team-{number % 100}"}
+    metadata = names | {"resourceVersion": "1", "creationTimestamp": TIME, "managedFields": _MANAGED}
+    return compact(parts | {"metadata": metadata | parts.get("metadata", {})})
+
+
+def config_map(number):
+    return _of_service(7, number, data={f"key-{key}": f"value {number} " * 20 for key in range(10)})
+
+
+def claim(number):
+    return _of_service(8, number, spec={"volumeName": f"pvc-{uid(8, number)}"}, status={"phase": "Bound"})
+
+
+def volume(number):
+    zone = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": [f"zone-{number % 3}"]}
+    return _of_service(
+        9,
+        number,
+        metadata={"name": f"pvc-{uid(8, number)}", "namespace": ""},
+        spec={"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}}},
+        status={"phase": "Bound"},
+    )
+
+
+def cron_job(number):
+    spec = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": {"spec": _SPEC}}}}
+    return _of_service(10, number, spec=spec, status={"lastScheduleTime": TIME, "lastSuccessfulTime": TIME})
+
+
+def job(number, runs):
+    """Each CronJob keeps this many runs."""
+    owner, name = number // runs, f"service-{number // runs}"
+    reference = {"apiVersion": "batch/v1", "kind": "CronJob", "name": name, "uid": uid(10, owner)}
+    metadata = {"name": f"{name}-{number}", "namespace": f"team-{owner % 100}"}
+    status = {"conditions": [{"type": "Complete", "status": "True"}], "succeeded": 1, "completionTime": TIME}
+    return _of_service(
+        11,
+        number,
+        metadata=metadata | {"ownerReferences": [reference | {"controller": True}]},
+        spec={"template": {"spec": _SPEC}},
+        status=status,
+    )
+
+
+def _pod_template(is_ready, has_restarted):
     owner = {
         "apiVersion": "apps/v1",
         "kind": "%(kind)s",
@@ -150,11 +200,14 @@ def _pod_template(is_ready):
     }
     types = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
     state = {"running": {"startedAt": TIME}} if is_ready else {"waiting": {"reason": "ContainerCreating"}}
+    ended = {"exitCode": 137, "reason": "OOMKilled", "startedAt": TIME, "finishedAt": TIME}
+    restarts = {"restartCount": 2, "lastState": {"terminated": ended}} if has_restarted else {}
     status = {
         "phase": "Running",
         "conditions": [{"type": name, "status": str(is_ready), "lastTransitionTime": TIME} for name in types],
         "containerStatuses": [
             {"name": "main", "ready": is_ready, "state": state, "imageID": "0" * 100, "volumeMounts": _MOUNTS}
+            | restarts
         ],
     }
     return compact(
@@ -166,7 +219,9 @@ def _pod_template(is_ready):
     ).decode()
 
 
-_PODS = {is_ready: _pod_template(is_ready) for is_ready in (False, True)}
+# One pod in this many has restarted.
+_RESTARTED = 10
+_PODS = {form: _pod_template(*form) for form in product((False, True), repeat=2)}
 
 
 def pod(owner, node, turnover, is_ready=True):
@@ -179,7 +234,7 @@ def pod(owner, node, turnover, is_ready=True):
         "name": f"agent-{owner}-{turnover:x}{node:04x}",
         "node": node_name(node),
     }
-    return (_PODS[is_ready] % names).encode()
+    return (_PODS[is_ready, node % _RESTARTED == 0] % names).encode()
 
 
 def replica(owner, number, node, turnover, is_ready=True):
@@ -192,7 +247,7 @@ def replica(owner, number, node, turnover, is_ready=True):
         "name": f"service-{owner}-7d9f8c6b5-{turnover:x}{number:04x}",
         "node": node_name(node),
     }
-    return (_PODS[is_ready] % names).encode()
+    return (_PODS[is_ready, node % _RESTARTED == 0] % names).encode()
 
 
 def event(type, body):

@@ -26,6 +26,16 @@ def memory(pid, field="VmHWM"):
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(field)), 0)
 
 
+def whole_memory(running, field="VmHWM"):
+    """Of a command that records: the recorder's, and what the readers' process does not share with it."""
+    recorder, *others = running.processes
+    return memory(recorder.pid, field) + sum(other.memory_full_info().uss for other in others) / 1e6
+
+
+def busy_seconds(running):
+    return sum(sum(process.cpu_times()[:2]) for process in running.processes)
+
+
 def cost(command, env=None):
     started, peak = time.perf_counter(), 0
     process = subprocess.Popen(

@@ -11,21 +11,24 @@ from itertools import cycle
 from urllib.parse import parse_qsl
 
 from benchmarks.measuring import IS_TRIAL, ROUNDS, timed
+from kubelapse.config.access import Grant
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PageUrl
+from kubelapse.history.teams import Teams
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.store.read_cache import CachingReader, ReadCache
 from tests import browser as browsers
 
 _HOURS_AGO = cycle(range(1, 20) if IS_TRIAL else range(24, 700, 7))
+_TEAMS = ["team-0", "team-1", "team-3", "system"], ["team-?", "team-[1-4]?", "system"]
 _IS_DRAWN = """([heading, hasChart]) =>
     [...document.querySelectorAll('.kl h2')].some(one => one.textContent.startsWith(heading))
     && (!hasChart || document.querySelector('.js-plotly-plot .trace'))"""
 
 
-def draw(store, url, cache):
+def draw(store, url, cache, access=FULL_ACCESS):
     page, _, query = url.partition("?")
-    url, reader = PageUrl(page, tuple(parse_qsl(query))), CachingReader(store, FULL_ACCESS, cache)
+    url, reader = PageUrl(page, tuple(parse_qsl(query))), CachingReader(store, access, cache)
     content.body(content.new_view(reader, url, UTC))
 
 
@@ -78,6 +81,22 @@ def measure(store, product, pages):
                 drawn.append(_follow(page, _varied(url), signs))
             yield f"/{url}: data in {data.get(url)}, drawn in {statistics.median(drawn):.2f} s"
     server.stop()
+
+
+def measure_for_teams(store, pages):
+    """Uncached, with the time to work out the team's access. One has a few namespaces, and one has half."""
+
+    def uncached(url, namespaces):
+        grant = Grant.model_validate({"name": "team", "groups": "team", "namespaces": namespaces})
+        gc.collect()
+        return timed(lambda: draw(store, _varied(url), ReadCache(), Teams(store, ()).access_of((grant,))))
+
+    for url in list(pages)[: 1 if IS_TRIAL else None]:
+        small, large = (
+            1000 * statistics.median(uncached(url, namespaces) for _ in range(ROUNDS))
+            for namespaces in _TEAMS
+        )
+        yield f"/{url}: {small:.0f} ms for a small team and {large:.0f} ms for a large one, with nothing kept"
 
 
 def _follow(page, url, signs):

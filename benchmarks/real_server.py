@@ -6,9 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-import psutil
-
-from benchmarks.measuring import IS_TRIAL, ROUNDS, cost, median
+from benchmarks.measuring import IS_TRIAL, ROUNDS, busy_seconds, cost, median
 from kubelapse.base.times import wall_clock
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.daemonset import DAEMONSETS
@@ -46,20 +44,20 @@ def run(folder, share):
             seconds, size = ours.seconds / peer.seconds, ours.megabytes / peer.megabytes
             yield f"collect --once into {name}: {ours}; {seconds:.2f} of its time, {size:.2f} of its memory"
 
-        process = psutil.Process(product.start("collect").process.pid)
+        running = product.start("collect")
         try:
             wait_for(lambda: product.rows("coverage"))
             product.wait_until_recorded(1 if IS_TRIAL else 5)
-            yield _quiet(plane, user, product, process)
+            yield _quiet(plane, user, product, running)
             yield _flood(admin, product, daemonsets, pool)
         finally:
             product.close(quietly=True)
 
 
-def _quiet(plane, user, product, process):
+def _quiet(plane, user, product, running):
     def reading():
         return (
-            sum(process.cpu_times()[:2]),
+            busy_seconds(running),
             len(plane.requests_of(user)),
             product.read(lambda reader: reader.store.size()),
         )

@@ -20,9 +20,9 @@ class ReplayingServer:
         self._events = defaultdict(queue.Queue)
         self.lists = Counter()
 
-    def send(self, plural, events):
+    def send(self, plural, events, at_once=50):
         """Each event is a type and an object."""
-        self._events[plural].put(events)
+        self._events[plural].put((events, at_once))
 
     def expire(self, plural):
         self.send(plural, [("ERROR", b'{"code":410,"message":"too old resource version"}')])
@@ -43,7 +43,7 @@ class ReplayingServer:
                 yield product
             finally:
                 for waiting in list(self._events.values()):
-                    waiting.put([])
+                    waiting.put(([], 1))
                 product.close(quietly=True)
 
     def _answer(self, request):
@@ -65,8 +65,9 @@ class ReplayingServer:
 
     def _watch(self, plural):
         try:
-            lines = (manifests.event(*event) + b"\n" for event in self._events[plural].get(timeout=60))
+            events, at_once = self._events[plural].get(timeout=60)
         except queue.Empty:
             return
-        while chunk := b"".join(islice(lines, 50)):
+        lines = (manifests.event(*event) + b"\n" for event in events)
+        while chunk := b"".join(islice(lines, at_once)):
             yield chunk

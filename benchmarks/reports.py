@@ -1,12 +1,17 @@
-"""A 30-day report on 10,000 workloads with the 30 days before it, and a 30-day audit on 5,000 nodes."""
+"""Reports and targets on 10,000 workloads with half a year of history, and a 30-day audit on 5,000 nodes."""
 
 import random
+from functools import partial
+
+from sqlalchemy import delete
 
 from benchmarks.histories import Fleet
-from benchmarks.measuring import IS_TRIAL, ROUNDS, cost, median
+from benchmarks.measuring import IS_TRIAL, ROUNDS, cost, median, timed
 from kubelapse.base.times import DAY, HOUR, MINUTE, SECOND, wall_clock
 from kubelapse.model.pipeline.observations import Changed, Deleted
+from kubelapse.service.rolling_up import roll_up_due
 from kubelapse.store.database import Store
+from kubelapse.store.schema import rollups
 from tests.product import Product
 from tests.stage import Clock, Stage, daemonset
 from tests.world import NODES, POD_SCOPE, lose_all, node, pod, watch_all
@@ -18,23 +23,38 @@ REPLACED, FAILING = 0.002, 0.002
 
 def run(folder, share):
     product = Product(folder)
-    product.configure(targets=[{"name": "all", "availability": 99.9}])
     fleet, nodes = folder / "fleet.db", folder / "nodes.db"
     if not fleet.exists():
         with Store(fleet, create=True) as store:
-            stage = Stage(store, Clock(wall_clock() - 2 * DAYS * DAY))
-            Fleet(stage, int(1000 * share), int(9000 * share)).start().run(2 * DAYS)
+            # A report compares its range with the one before.
+            stage = Stage(store, Clock(wall_clock() - 6 * DAYS * DAY))
+            Fleet(stage, int(1000 * share), int(9000 * share)).start().run(6 * DAYS)
             stage.stop()
     if not nodes.exists():
         with Store(nodes, create=True) as store:
             _record_nodes(Stage(store, Clock(wall_clock() - DAYS * DAY)), int(5000 * share))
-    for store, arguments in (
-        (fleet, ("report", "--since", "30d", "--to", folder / "report.html")),
-        (fleet, ("targets", "-o", "json")),
-        (nodes, ("audit", "ns/agent", "--since", "30d", "-o", "json")),
-    ):
+
+    def measured(store, *arguments, rounds=ROUNDS):
         command = [*product.program, *arguments, "--store", store]
-        yield f"{arguments[0]}: {median([cost(command, product.env) for _ in range(ROUNDS)])}"
+        return median([cost(command, product.env) for _ in range(rounds)])
+
+    def figures(source, rounds):
+        for days in (DAYS, 3 * DAYS):
+            product.configure(targets=[{"name": "all", "availability": 99.9, "window": f"{days}d"}])
+            for command in (("report", "--since", f"{days}d", "--to", folder / "report.html"), ("targets",)):
+                found = measured(fleet, *command, rounds=rounds)
+                yield f"{command[0]} over {days} days from {source}: {found}"
+
+    with Store(fleet, create=True) as store:
+        with store.writing() as connection:
+            connection.execute(delete(rollups))
+        yield from figures("rows", 1)
+        before, seconds = store.size(), timed(partial(roll_up_due, store))
+        size = (store.size() - before) / before
+        yield f"rolling up a day takes {seconds / (6 * DAYS):.2f} s, and adds {size:.1%} to its size"
+    yield from figures("rollups", 2 * ROUNDS - 1)
+    yield f"audit: {measured(nodes, 'audit', 'ns/agent', '--since', '30d', '-o', 'json')}"
+    yield f"--version: {median([cost([*product.program, '--version']) for _ in range(ROUNDS)])}"
 
 
 def _record_nodes(stage, count):

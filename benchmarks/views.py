@@ -61,6 +61,7 @@ def run(folder, share):
             number = int(1000 * share)
             urls = {url.format(team=number % 100, number=number): signs for url, signs in PAGES.items()}
             yield from pages.measure(store, product, urls)
+            yield from pages.measure_for_teams(store, urls)
     finally:
         stop.set()
         recorder.join()

@@ -14,6 +14,7 @@ from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.scale import SCALES
+from kubelapse.model.datasets.text_limit import within_limit
 from kubelapse.model.pipeline.batch import Batch, StoredState
 from kubelapse.model.pipeline.changes import (
     CLOCK,
@@ -209,10 +210,11 @@ class ClusterState:
         even_if_equal: bool = False,
     ) -> None:
         records = self._records[resource]
-        known = records.get(record.uid)
+        known, dataset = records.get(record.uid), DATASETS.get(resource.dataset)
+        if dataset and (values := within_limit(dataset, record.values)) is not record.values:
+            record = replace(record, values=values)
         if known == record and not even_if_equal:
             return
-        dataset = DATASETS.get(resource.dataset)
         if known and dataset and not after_gap and not dataset.differs(known.values, record.values):
             # Metrics that have only drifted stay as the last row has them.
             record = replace(record, values=known.values)

@@ -1,4 +1,4 @@
-"""Adds up each stretch of hours or days once it is over, so that a report need not."""
+"""Adds up each day once it is over, so that a report need not."""
 
 import logging
 import threading

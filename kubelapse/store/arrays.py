@@ -190,11 +190,11 @@ class ArrayReader:
         dataset, ids = source.dataset, ",".join(str(life.id) for life in lives)
         with self._store.reading() as connection:
             self._check_horizon(connection, dataset, span.start)
-            query = queries.arrays(dataset.name, fields, seldom_change)
-            if not (found := fetch_rows(connection, query, before=span.start, until=span.end, ids=ids)):
+            query = queries.arrays_in_one_row(dataset.name, fields, seldom_change)
+            [found] = fetch_rows(connection, query, before=span.start, until=span.end, ids=ids)
+            object_ids, times, *columns = (from_json(f"[{own or ''}]", list[Any]) for own in found)
+            if not object_ids:
                 return
-            object_ids, *arrays = zip(*found, strict=True)
-            times, *columns = (from_json(f"[{','.join(own)}]", list[Any]) for own in arrays)
             stored = {
                 field.partition(" or ")[0]: tuple(chain.from_iterable(column))
                 for field, column in zip(fields, columns, strict=True)

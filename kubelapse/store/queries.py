@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, ScalarSelect, and_, bindparam, case, func, or_, select, true
+from sqlalchemy import ColumnElement, ScalarSelect, Text, and_, bindparam, case, cast, func, or_, select, true
 
 from kubelapse.base.intervals import Interval
 from kubelapse.model.datasets.catalog import DATASETS
@@ -147,6 +147,13 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
         is_needed = table.c.event != STORED_EVENTS.index(Event.CHANGED), table.c.time < bindparam("before")
         each = each.where(or_(*is_needed, _differs_from_previous(dataset, fields)))
     return each.group_by(objects.c.id).order_by(objects.c.id)
+
+
+@cache
+def arrays_in_one_row(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statement:
+    """Each column of `arrays`, with commas between its values. Python then makes no row for each object."""
+    each = arrays(dataset, fields, seldom_change).subquery()
+    return select(*(func.aggregate_strings(cast(column, Text), ",") for column in each.c))
 
 
 def lives(source: Source, span: Interval, object_filter: ObjectFilter) -> Statement:

@@ -227,7 +227,7 @@ sent = Table(
     Column("phase", Text, primary_key=True),
 )
 
-# Each workload's totals over a stretch of hours or days. See `rollups.py`.
+# Each workload's totals over one or more whole days. See `rollups.py`.
 rollups = Table(
     "rollups",
     metadata,

@@ -1,5 +1,6 @@
 """The API server accepts texts of any length in some fields."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -31,3 +32,23 @@ def test_only_the_start_of_a_long_image_or_message_is_stored(live, product):
     assert len({row["name"] for row in having(product.rows("rollouts"), imagesAfter=images)}) == 2
     with closing(sqlite3.connect(product.store)) as connection:
         assert connection.execute("SELECT max(length(text)) FROM texts").fetchone() == (4000,)
+
+
+def test_very_many_labels_and_a_long_selector_are_cut_once(bare, product):
+    labels = {f"example.com/label-{number:05}": "v" * 60 for number in range(3000)}
+    values = [f"value-{number}" for number in range(20_000)]
+    selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": ["web", *values]}]}
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": objects.containers("app:1")}}
+    metadata = {"name": "web", "namespace": bare.namespace, "labels": labels}
+    bare.admin.create(
+        "deployments", {"metadata": metadata, "spec": {"selector": selector, "template": template}}
+    )
+
+    for _ in range(2):
+        product.run("collect", "--once", "--interval", "10m")
+
+    [row] = product.rows("scales")
+    kept = json.loads(row["labels"])
+    assert 95_000 < len(row["labels"]) <= len(row["selector"]) == 100_000
+    assert kept == dict(list(labels.items())[: len(kept)])
+    assert "web" in product.run("why", "web").stdout

@@ -126,12 +126,7 @@ def rolled(stage):
 def test_any_range_has_the_same_figures_from_rollups_as_from_rows(stage, seed):
     rolled(Restless(stage, seed).run())
 
-    assert {span.end - span.start for span in rolled_up(stage.store, "prod")} == {
-        DAY // 4,
-        DAY,
-        4 * DAY,
-        16 * DAY,
-    }
+    assert {span.end - span.start for span in rolled_up(stage.store, "prod")} == {DAY, 4 * DAY, 16 * DAY}
     for span in spans(seed, 25):
         assert_same(stage, span)
 
@@ -185,7 +180,13 @@ def test_the_figures_are_those_of_a_count_and_take_few_rows(dipping, monkeypatch
 
     [totals] = (tally.totals() for tally in tallies if tally.workload.name == "a")
     assert {name: getattr(totals, name) / MINUTE for name in counted} == pytest.approx(counted, abs=0.001)
-    assert max(end - start for start, end in read) < 6 * HOUR
+    assert max(end - start for start, end in read) < DAY
+
+
+def test_a_count_too_large_to_pack_is_still_right(stage):
+    stage.watch(deployment("huge", 7, 2**31 - 1), deployment("web", 3), scope=DEPLOYMENTS)
+
+    assert_same(rolled(stage.at(200 * DAY).apply()), Interval(START, START + 200 * DAY))
 
 
 def test_a_damaged_rollup_is_passed_over(dipping):

@@ -1,4 +1,4 @@
-"""Totals over a long range: stored rollups for most of it, and rows only for what is left at its ends.
+"""Totals over a long range: stored rollups for its whole days, and rows only for what is left at its ends.
 
 A rollup is only what `Tallier` once answered. Without one, the same answer takes longer.
 """
@@ -23,8 +23,8 @@ from kubelapse.store.arrays import Life
 from kubelapse.store.reader import Reader
 from kubelapse.store.rollups import Rollup, numbers_of, put_rollup, read_rollup, rolled_up, texts_of
 
-# Each starts at a multiple of its length, so a quarter of a year takes about fifteen.
-_LENGTHS = (6 * HOUR, DAY, 4 * DAY, 16 * DAY)
+# Each starts at a multiple of its length, so a quarter of a year takes about ten.
+_LENGTHS = (DAY, 4 * DAY, 16 * DAY)
 # A gap that is noticed late reaches back, by a few minutes at most.
 _FINAL_AFTER = HOUR
 _MOST_NAMES = 1000

@@ -1,4 +1,4 @@
-"""Totals over hours and days. A collector works them out for the history that the store already has."""
+"""Totals over whole days. A collector works them out for the history that the store already has."""
 
 import sqlalchemy as sa
 from alembic import op
