@@ -34,18 +34,16 @@ def serve(
     from kubelapse.config.load import settings_path
     from kubelapse.server.address import check_address
     from kubelapse.service.processes import Readers, record_and_serve
-    from kubelapse.service.recording import open_clients
     from kubelapse.service.reloading import SettingsSource
     from kubelapse.service.service import Service
     from kubelapse.store.database import Store
 
     source = SettingsSource(settings_path(config), settings_loader(command))
     settings = source.load()
-    clients = [] if no_collect else open_clients(settings)
     check_address(settings, settings.port)
     exit_cleanly_on_signals()
-    if clients:
-        record_and_serve(settings, clients, source, Readers(_set_up, _serve_dashboard))
+    if not no_collect:
+        record_and_serve(settings, source, Readers(_set_up, _serve_dashboard))
         return
     with (
         Store(settings.store, create=True, migrate=False) as opened,
@@ -86,24 +84,21 @@ def collect(
     from kubelapse.config.load import settings_path
     from kubelapse.server.address import check_address
     from kubelapse.service.processes import Readers, record_and_serve
-    from kubelapse.service.recording import open_clients
     from kubelapse.service.reloading import SettingsSource
-    from kubelapse.service.single_pass import run_once
-    from kubelapse.store.database import Store
 
     source = SettingsSource(settings_path(config), settings_loader(command))
     settings = source.load()
-    clients = open_clients(settings)
     if settings.notifications and not settings.dashboard_url:
         note(f"Notifications will link to {settings.link_to_dashboard}. 'dashboard_url' changes that.")
     if once:
-        with Store(settings.store, create=True) as opened:
-            run_once(opened, settings, clients, source.path)
+        from kubelapse.service.single_pass import run_once
+
+        run_once(settings, source.path)
         return
     if settings.metrics_port:
         check_address(settings, settings.metrics_port, "--metrics-port")
     exit_cleanly_on_signals()
-    record_and_serve(settings, clients, source, Readers(_set_up, _serve_metrics))
+    record_and_serve(settings, source, Readers(_set_up, _serve_metrics))
 
 
 def _serve_metrics(service: "Service") -> None:

@@ -5,6 +5,7 @@ from sys import intern
 from msgspec import Raw, Struct, field
 
 from kubelapse.base.labels import Selector
+from kubelapse.base.sharing import Sharing
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import LabelSelector, Metadata
@@ -46,6 +47,8 @@ class StorageClass(Struct, frozen=True, gc=False):
     waits_for_pod: bool
 
 
+# Most volumes in use differ only in their zone.
+_shared = Sharing[Volume]()
 CLAIMS: Resource[Claim] = Resource("claims", "", "PersistentVolumeClaim", "persistentvolumeclaims")
 VOLUMES: Resource[Volume] = Resource("volumes", "", "PersistentVolume", "persistentvolumes")
 CLASSES: Resource[StorageClass] = Resource(
@@ -141,7 +144,7 @@ def decode_volume(raw: Raw) -> Record[Volume]:
     metadata, spec = found.metadata, found.spec
     affinity = spec.nodeAffinity.required.terms if spec.nodeAffinity.required else None
     if found.status.phase in ("Bound", "Released", "Failed"):
-        return metadata.record(Volume(affinity))
+        return metadata.record(_shared(Volume(affinity)))
     return metadata.record(
         Volume(
             affinity,

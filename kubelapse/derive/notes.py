@@ -1,6 +1,6 @@
 """What derivers know that no stored row says. It is saved, so that it outlasts a restart or a single poll."""
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from kubelapse.model.workload import Workload
 
@@ -46,7 +46,7 @@ class Notes(Struct):
     # By a workload's uid: its change-cause's checksum, and when that came if no rollout has taken it.
     change_causes: dict[str, tuple[int, int]] = field(default_factory=dict)
     # Only between runs: keyed digests of the values in the ConfigMaps in use, and the id of that key.
-    config_maps: dict[str, dict[str, str]] = field(default_factory=dict)
+    config_maps: dict[str, Raw] = field(default_factory=dict)
     config_key: str = ""
     # By a CronJob's uid.
     paces: dict[str, Pace] = field(default_factory=dict)

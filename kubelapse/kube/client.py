@@ -44,7 +44,7 @@ SILENCE_SECONDS = 90
 _FRESH_SECONDS = 2
 _PROMPT = 2 * SECOND
 _READ_SIZE = 256 * 1024
-# etcd holds objects of 1.5 MiB at most, and a page has 500 of them.
+# etcd holds objects of 1.5 MiB at most, and a page has 200 of them.
 LARGEST_RESPONSE = 1024 * 2**20
 LARGEST_EVENT = 16 * 2**20
 # A server that asks for a short pause gets it at once, so that a busy moment leaves no gap.

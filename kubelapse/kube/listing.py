@@ -10,7 +10,8 @@ from msgspec import Raw, Struct, field
 from kubelapse.kube.api import JSON, Api, Forbidden, NotFound, Query, decode, response_error
 from kubelapse.kube.objects.api_types import Object
 
-PAGE_SIZE = 500
+# A dozen resources are listed at once, and each holds two pages.
+PAGE_SIZE = 200
 
 
 class _ListMetadata(Struct):

@@ -1,6 +1,6 @@
 """The latest record of every object in one cluster. It does no I/O, and calls nothing else back."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import cast
 
@@ -73,8 +73,15 @@ class ClusterState:
         return cast("Mapping[str, Record[V, F]]", self._records[resource])
 
     def held(self, resource: Resource) -> Mapping[str, Record]:
-        """Like `records`, for other threads. It adds no entry, which would break a loop in this one."""
-        return self._records.get(resource, {})
+        """Like `records`, for other threads. It adds no entry, which would break a loop in this one.
+
+        Before pods are listed, their stored records stand in for them.
+        """
+        if (found := self._records.get(resource, {})) or resource != POD_OBJECTS:
+            return found
+        return ChainMap(
+            *(own for kind, own in list(self._records.items()) if kind.dataset == PODS.name and own)
+        )
 
     def named(self, resource: Resource[V, F], namespace: str, name: str) -> Record[V, F] | None:
         records = self.records(resource)

@@ -1,5 +1,6 @@
 """Records one cluster: connects, takes the lease, and starts over after a failure that may pass."""
 
+import gc
 import logging
 import threading
 from contextlib import suppress
@@ -129,6 +130,8 @@ class Recorder:
                 pipeline = Pipeline(
                     store, lease, self._clock, self.incident_settings, template_key(), self._context
                 )
+                # What read the store is held by a cycle, and the first lists need its memory.
+                gc.collect()
                 self._pipeline, self._shown = pipeline, {}
                 self._show_own_conditions()
                 session = Session(pipeline, self._stop, self._clock, lambda: self.incident_settings)

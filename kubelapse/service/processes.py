@@ -19,8 +19,7 @@ from kubelapse.base.errors import KubelapseError
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.config.settings import Settings
 from kubelapse.exports.atomic_file import remove_unfinished
-from kubelapse.kube.client import Client
-from kubelapse.service.recording import Recording
+from kubelapse.service.recording import Recording, open_clients
 from kubelapse.service.reloading import SettingsSource
 from kubelapse.service.service import RecordingState, Service
 from kubelapse.service.threads import FLUSH_SECONDS
@@ -46,26 +45,24 @@ class _Failure(NamedTuple):
     exit_status: int
 
 
-def record_and_serve(
-    settings: Settings, clients: list[Client], source: SettingsSource, work: Readers
-) -> None:
+def record_and_serve(settings: Settings, source: SettingsSource, work: Readers) -> None:
     """Returns, or raises, when either process has ended the other."""
-    # It is made or upgraded only once, and no connection to it may cross a fork.
-    with Store(settings.store, create=True) as store:
-        store.refuse_if_read_only()
     # A fork shares the memory of all that is imported, as long as the garbage collector leaves it alone.
     gc.freeze()
     context: Any = multiprocessing.get_context(_START_METHOD)
     pipe, other_end = context.Pipe()
+    # This comes first, since no thread and no connection may cross a fork.
     readers = context.Process(target=_run_readers, args=(other_end, pipe, settings, source, work))
     readers.start()
     other_end.close()
     with ExitStack() as ending:
         ending.callback(_end, readers, 0)
+        clients = open_clients(settings)
         store = ending.enter_context(Store(settings.store, create=True))
+        recording = Recording(store, settings, clients)
         # These run from last to first: both wind up side by side, and the store is closed after that.
         ending.callback(_end, readers, _STOP_SECONDS)
-        recording = ending.enter_context(closing(Recording(store, settings, clients)))
+        ending.callback(recording.close)
         ending.callback(_send, pipe, None)
         _record(recording, pipe, readers)
 

@@ -6,18 +6,21 @@ from pathlib import Path
 
 from kubelapse.config.settings import Settings
 from kubelapse.exports.scheduler import Scheduler
-from kubelapse.kube.client import Client
 from kubelapse.service.jobs import deliveries_of, single_runs, wind_up_routes
 from kubelapse.service.maintenance import store_windows
-from kubelapse.service.recording import Recording
+from kubelapse.service.recording import Recording, open_clients
 from kubelapse.service.rolling_up import roll_up_due
 from kubelapse.store.database import Store
 
 _ROLLING_UP_SECONDS = 3
 
 
-def run_once(store: Store, settings: Settings, clients: list[Client], settings_file: Path | None) -> None:
-    with closing(Recording(store, settings, clients)) as recording:
+def run_once(settings: Settings, settings_file: Path | None) -> None:
+    clients = open_clients(settings)
+    with (
+        Store(settings.store, create=True) as store,
+        closing(Recording(store, settings, clients)) as recording,
+    ):
         threads = recording.threads
         notifiers = single_runs(store, settings, threads.stopping)
         scheduler = Scheduler(store, deliveries_of(settings), threads.stopping)

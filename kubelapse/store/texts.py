@@ -11,7 +11,7 @@ from kubelapse.store import properties
 from kubelapse.store.bulk import fetch_returned, insert_numbered
 from kubelapse.store.schema import texts
 
-_REMEMBERED = 20_000
+_REMEMBERED = 5000
 _PER_QUERY = 500
 
 

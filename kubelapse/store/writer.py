@@ -54,7 +54,10 @@ class Writer:
             ids = self._object_ids[resource]
             for row in reader.latest(source, sealed):
                 record = _as_derived(row, shared)
-                records[record.uid], times[record.uid], ids[record.uid] = record, row.time, row.object_id
+                records[record.uid], ids[record.uid] = record, row.object_id
+                # Nothing asks since when a pod has been as it is, and they are most of the records.
+                if source.dataset is not PODS:
+                    times[record.uid] = row.time
             with self._store.reading() as connection:
                 growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)
                 for _, namespace, since, until in connection.execute(growing):
@@ -173,12 +176,12 @@ class Writer:
 def _as_derived(row: Row, shared: Sharing[PodValues]) -> Record:
     """The record that a row was written for."""
     # Only a pod can be without values, if a damaged store has lost them. The first list then replaces them.
-    uid, values, facts = row.uid, row.values or _LOST_POD, None
+    uid, values = row.uid, row.values or _LOST_POD
     if isinstance(values, PodValues):
-        uid, _, facts = uid.partition("/")
-        values = shared(values._replace(node=None))
+        # Its name is left out, since only its first row needs that.
+        uid, values = uid.partition("/")[0], shared(values._replace(node=None))
     return Record(
-        uid, intern(row.workload.namespace), intern(row.workload.name), values, facts, intern(row.node)
+        uid, intern(row.workload.namespace), intern(row.workload.name), values, None, intern(row.node)
     )
 
 

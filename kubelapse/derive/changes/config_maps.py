@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec import Raw, json
+
 from kubelapse.base.json_text import to_json
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, REPLICASETS
 from kubelapse.collectors.config_maps import ALL_KEYS, CONFIG_MAPS, ConfigMap
@@ -81,7 +83,9 @@ class ConfigMapTracker:
         records = self._state.records(CONFIG_MAPS).values()
         users = self._users() if records else {}
         used = {_path(record): record.values for record in records if _path(record) in users}
-        self._notes.config_maps = self._saved | {path: self._digests(path, used[path]) for path in used}
+        self._notes.config_maps = self._saved | {
+            path: Raw(to_json(self._digests(path, used[path]))) for path in used
+        }
         self._notes.config_key = keyed(self._key, "")
 
     def _compare(self, changes: ChangeSet) -> Iterator[tuple[str, ConfigChange]]:
@@ -90,7 +94,7 @@ class ConfigMapTracker:
         # In a list, the old objects go before the new ones come.
         for path, change in {_path(change.record): change for change in found}.items():
             old, new = before.get(path), change.after.values if change.after else None
-            saved = self._saved.pop(path, None)
+            saved = self._take_saved(path)
             earlier = self._digests(path, old) if old else saved
             if earlier is None and change.after_gap:
                 continue
@@ -101,8 +105,13 @@ class ConfigMapTracker:
                 )
         for path in list(self._saved) if CONFIG_MAPS.dataset in changes.resynced else ():
             is_gone = self._state.has_synced(CONFIG_MAPS, path.partition("/")[0])
-            if is_gone and (values := self._difference(path, self._saved.pop(path), None, True)):
+            if is_gone and (values := self._difference(path, self._take_saved(path), None, True)):
                 yield path, values
+
+    def _take_saved(self, path: str) -> Digests | None:
+        """They stay JSON until now, which takes a fifth of the memory."""
+        saved = self._saved.pop(path, None)
+        return None if saved is None else json.decode(saved, type=Digests)
 
     def _difference(
         self, path: str, before: Digests | None, after: ConfigMap | None, is_late: bool

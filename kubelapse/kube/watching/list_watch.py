@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import Clock
@@ -73,13 +74,18 @@ class ListWatch:
             self._api, self.path, collector.query, collector.accept_list, at_version, collector.page_size
         ):
             self._reached = page.metadata.resourceVersion
-            # A record that is already held is used again, or each list would double their memory.
             held, items = (
                 self._known(collector.resource),
                 [raw for raw in page.items or () if self._is_in_scope(raw)],
             )
-            for record in filter(None, map(collector.decode, items)):
-                records.append(same if (same := held.get(record.uid)) and same == record else record)
+            records += (
+                _shared(record, held.get(record.uid)) for record in filter(None, map(collector.decode, items))
+            )
             if self._decode_past:
                 past += filter(None, map(self._decode_past, items))
         return records, past
+
+
+def _shared(record: Record, held: Record | None) -> Record:
+    """What is already held is used again, or each list would double their memory."""
+    return record if held is None else held if held == record else replace(record, uid=held.uid)
