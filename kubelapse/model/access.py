@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from kubelapse.base.patterns import is_named
+
 
 class Share(NamedTuple):
     """What a team has of a cluster that it does not have whole."""
@@ -45,7 +47,7 @@ class Access(NamedTuple):
         """Without a cluster, in any. With a time, also that its history of then is the caller's."""
         share = self.share_of(cluster)
         is_own_time = at is None or all(at >= since for remade, since in share.remade if remade == name)
-        return is_own_time and any(fnmatchcase(name, pattern) for pattern in share.namespaces)
+        return is_own_time and bool(share.namespaces) and is_named(name, share.namespaces)
 
 
 FULL_ACCESS = Access(("*",), ("*",))

@@ -13,7 +13,6 @@ from kubelapse.incidents.rules import workloads_gone
 from kubelapse.model.access import Access
 from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind, outside
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute
-from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import FAMILIES
@@ -83,18 +82,16 @@ def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> Inci
     if "*" in share.namespaces:
         return incident
 
-    def is_own(namespace: str, part: Part) -> bool:
-        since = max(part.since, incident.since)
-        went_before = part.type == workloads_gone.RULE.type and any(
+    def is_own(namespace: str, since: int, type: str) -> bool:
+        since = max(since, incident.since)
+        went_before = type == workloads_gone.RULE.type and any(
             name == namespace and since < time for name, time in share.emptied
         )
         return not went_before and access.allows_namespace(namespace, cluster, since)
 
-    own = {
-        part.workload.namespace
-        for part in incident.all_parts
-        if part.workload and is_own(part.workload.namespace, part)
-    }
+    # A wide outage has thousands of parts, and few of these.
+    kinds = {(part.workload.namespace, part.since, part.type) for part in incident.all_parts if part.workload}
+    own = {namespace for namespace, since, type in kinds if is_own(namespace, since, type)}
     if incident.affected and not own:
         # What its pods hold up stays its business when others' DaemonSets join in.
         held = [
