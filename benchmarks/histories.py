@@ -114,7 +114,7 @@ class Fleet:
         start, a_day = self._stage.clock(), self._count * CHANGES_A_DAY // 2
         self._dip(min(days, RECORDED_DAYS), a_day, 2 * MINUTE, ONE_IN)
         if days > RECORDED_DAYS:
-            self._dip(days - RECORDED_DAYS, a_day // ONE_IN, LONG_DIP, 1)
+            self._dip(days - RECORDED_DAYS, a_day // ONE_IN, LONG_DIP // 6, 1)
             _repeat(self._stage, start, RECORDED_DAYS * DAY)
         return self
 

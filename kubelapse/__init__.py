@@ -7,7 +7,7 @@ from kubelapse.base.errors import KubelapseError
 if TYPE_CHECKING:
     from kubelapse.answers.python_api import History
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["History", "KubelapseError", "__version__"]
 
 

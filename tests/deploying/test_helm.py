@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubelapse import __version__
 from kubelapse.config.targets import Target
 from kubelapse.history.figures.targets import Targets
 from kubelapse.model.access import FULL_ACCESS
@@ -203,3 +204,19 @@ def test_a_service_monitor_needs_the_password_once_there_are_teams(product):
 
     assert helm(product, "template", **values).returncode == 0
     assert "passwordSecret" in helm(product, "template", serviceMonitor={"enabled": True}, **values).stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "tag"),
+    [("example.com:5000/kubelapse", f":{__version__}"), ("kubelapse:own", ""), ("kubelapse@sha256:0a", "")],
+)
+def test_an_image_without_a_tag_is_of_this_release(product, given, tag):
+    assert f'image: "{given}{tag}"' in helm(product, "template", image=given).stdout
+
+
+def test_the_chart_the_manual_and_the_changelog_are_of_this_release():
+    chart, root = yaml.safe_load((CHART / "Chart.yaml").read_text()), CHART.parents[2]
+
+    assert chart["version"] == chart["appVersion"] == __version__
+    assert set(re.findall(r"/kubelapse:([\d.]+)", (root / "docs/deployment.md").read_text())) == {__version__}
+    assert re.search("^## (.*)", (root / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == __version__

@@ -1,4 +1,4 @@
-# Build it from the Dockerfile, and push it to your own registry.
+# Build it from the Dockerfile, and push it to your own registry. Without a tag or digest, it gets the chart's version.
 image: ""
 imagePullSecrets: []
 

@@ -224,12 +224,14 @@ def node_changes(before: NodeValues, after: NodeValues) -> Iterator[tuple[str, s
     if before.kubeletVersion and after.kubeletVersion not in (None, before.kubeletVersion):
         text = f"changed its kubelet from {before.kubeletVersion} to {after.kubeletVersion}"
         yield text, text
-    taints = (set(names_from_json(node.taints)) for node in (before, after))
-    for noun, (old, new) in {
-        "taint": taints,
-        "label": map(_labels, (before, after)),
-        "certificate request": map(_requests, (before, after)),
-    }.items():
+    for noun, field, members in (
+        ("taint", "taints", lambda node: set(names_from_json(node.taints))),
+        ("label", "labels", _labels),
+        ("certificate request", "certificateRequests", _requests),
+    ):
+        if getattr(before, field) == getattr(after, field):
+            continue
+        old, new = members(before), members(after)
         yield from ((text, f"gained {noun}s") for text in _gained_and_lost(noun, old & new, new))
         yield from ((text, f"lost {noun}s") for text in _gained_and_lost(noun, old, old & new))
 

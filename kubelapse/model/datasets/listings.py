@@ -67,7 +67,7 @@ class Difference(NamedTuple):
 class ObservedInterval(NamedTuple):
     cluster: A[str, _CLUSTER]
     resource: A[str, About("Resource", "Such as `deployments.apps`.")]
-    namespace: A[str, About("Namespace", "Empty for all namespaces.")]
+    namespace: A[str, About("Namespace", "Empty for all. It can be the patterns that were recorded by.")]
     start: A[int, About("Start", "Included, and never before the range.", is_time=True)]
     end: A[int, About("End", "Excluded, and never after the range or in the future.", is_time=True)]
 

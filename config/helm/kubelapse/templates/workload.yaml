@@ -80,7 +80,8 @@ spec:
       {{- end }}
       containers:
         - name: kubelapse
-          image: {{ required "Set image to your build of the Dockerfile." $values.image | quote }}
+          {{- $image := required "Set image to your build of the Dockerfile." $values.image }}
+          image: {{ contains ":" (base $image) | ternary $image (print $image ":" $.Chart.AppVersion) | quote }}
           args: {{ concat (get $commands $values.mode) (list "8501" "--address" $values.address) | toJson }}
           env:
             - {name: HOME, value: /tmp}
