@@ -10,13 +10,13 @@ from typing import NamedTuple
 from kubelapse.base.errors import UsageError
 from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.json_text import to_json
-from kubelapse.base.patterns import is_named
 from kubelapse.base.times import FOREVER, format_duration, to_datetime
 from kubelapse.history.rows.observed import ALL_INPUTS, PLACEMENT_INPUTS, Observed, has_in_common
 from kubelapse.history.rows.series import NOT_OBSERVED, Series, Shown
 from kubelapse.model.conditions import CONNECTION, CollectorCondition, ConditionState, Job, JobKind
 from kubelapse.model.datasets.listings import ObservedInterval, Problem
 from kubelapse.model.datasets.placement import COVERAGE
+from kubelapse.model.records import Scope
 from kubelapse.model.rows import EVERYTHING, Filter
 from kubelapse.store.decoding import Source
 from kubelapse.store.reader import Reader
@@ -60,7 +60,8 @@ def conditions_in(reader: Reader, filter: Filter = EVERYTHING) -> list[Collector
         for condition in reader.conditions
         if condition.subject not in removed
         if not filter.clusters or condition.cluster in ("", *filter.clusters)
-        if not condition.namespace or is_named(condition.namespace, filter.namespaces)
+        if not (filter.namespaces and isinstance(scope := condition.subject, Scope))
+        or any(has_in_common(reader, scope.namespace, pattern) for pattern in filter.namespaces)
     ]
 
 

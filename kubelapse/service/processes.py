@@ -7,6 +7,7 @@ and the end of either.
 import gc
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -53,10 +54,13 @@ def record_and_serve(settings: Settings, source: SettingsSource, work: Readers) 
     pipe, other_end = context.Pipe()
     # This comes first, since no thread and no connection may cross a fork.
     readers = context.Process(target=_run_readers, args=(other_end, pipe, settings, source, work))
-    readers.start()
-    other_end.close()
     with ExitStack() as ending:
+        # A signal that is handled in the middle of a fork is lost.
+        _hold_signals(True)
+        readers.start()
         ending.callback(_end, readers, 0)
+        _hold_signals(False)
+        other_end.close()
         clients = open_clients(settings)
         store = ending.enter_context(Store(settings.store, create=True))
         recording = Recording(store, settings, clients)
@@ -65,6 +69,12 @@ def record_and_serve(settings: Settings, source: SettingsSource, work: Readers) 
         ending.callback(recording.close)
         ending.callback(_send, pipe, None)
         _record(recording, pipe, readers)
+
+
+def _hold_signals(is_held: bool) -> None:
+    if _START_METHOD == "fork":
+        how = signal.SIG_BLOCK if is_held else signal.SIG_UNBLOCK
+        signal.pthread_sigmask(how, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
 
 
 def _record(recording: Recording, pipe: Connection, readers: BaseProcess) -> None:
@@ -109,6 +119,7 @@ def _run_readers(
     pipe: Connection, other_end: Connection, settings: Settings, source: SettingsSource, work: Readers
 ) -> None:
     work.set_up()
+    _hold_signals(False)
     other_end.close()
     try:
         if not isinstance(state := _receive(pipe), RecordingState):

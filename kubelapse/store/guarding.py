@@ -16,7 +16,7 @@ from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.families import FAMILIES
-from kubelapse.model.records import Resource
+from kubelapse.model.records import Resource, Scope
 from kubelapse.model.rows import Filter
 from kubelapse.store.decoding import Source
 from kubelapse.store.schema import clusters, objects, observed, resources
@@ -112,7 +112,7 @@ def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> Inci
 
 
 def allowed_conditions(access: Access, found: Iterable[CollectorCondition]) -> Iterator[CollectorCondition]:
-    for condition in found:
+    for condition in (own for whole in found for own in _in_own_names(access, whole)):
         cluster, namespace = condition.cluster, condition.namespace
         if cluster and not access.allows_cluster(cluster):
             continue
@@ -129,6 +129,20 @@ def allowed_conditions(access: Access, found: Iterable[CollectorCondition]) -> I
         ):
             message = _WITHHELD
         yield condition._replace(message=message, permitted_in=permitted)
+
+
+def _in_own_names(access: Access, condition: CollectorCondition) -> Iterator[CollectorCondition]:
+    """A team hears of one about patterns only for its own namespaces, since a pattern can name another's."""
+    scope, names = condition.subject, access.share_of(condition.cluster).namespaces
+    if not (access.is_team and isinstance(scope, Scope) and is_pattern(scope.namespace)) or "*" in names:
+        yield condition
+        return
+    message = condition.message.removesuffix(outside("", condition.permitted_in))
+    for name in sorted(set(filter(scope.covers, names)).difference(condition.permitted_in)):
+        own = (
+            _WITHHELD if condition.state is ConditionState.FAILING else message.replace(scope.namespace, name)
+        )
+        yield condition._replace(subject=scope._replace(namespace=name), message=own, permitted_in=())
 
 
 class Known(NamedTuple):

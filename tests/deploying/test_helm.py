@@ -211,7 +211,9 @@ def test_a_service_monitor_needs_the_password_once_there_are_teams(product):
     [("example.com:5000/kubelapse", f":{__version__}"), ("kubelapse:own", ""), ("kubelapse@sha256:0a", "")],
 )
 def test_an_image_without_a_tag_is_of_this_release(product, given, tag):
-    assert f'image: "{given}{tag}"' in helm(product, "template", image=given).stdout
+    rendered = helm(product, "template", image=given, access={"allowAnonymous": True}).stdout
+
+    assert f'image: "{given}{tag}"' in rendered
 
 
 def test_the_chart_the_manual_and_the_changelog_are_of_this_release():

@@ -63,6 +63,17 @@ def test_a_signal_to_either_ends_both_cleanly(trial, product, command, number, t
     assert trial.events()[-1] == "unobserved"
 
 
+def test_a_signal_during_the_fork_is_not_lost(trial, product):
+    code = (
+        "import os, signal; "
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM)); "
+        "from kubelapse.cli.main import main; main()"
+    )
+    running = product.start_peer(sys.executable, "-c", code, "collect")
+
+    assert (running.process.wait(30), running.log) == (0, "")
+
+
 def test_killing_the_command_leaves_no_process_behind(trial, product):
     running = product.serve()
     _, readers = running.processes

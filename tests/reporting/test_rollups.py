@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sqlalchemy import update
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import DAY, HOUR, MINUTE, wall_clock
 from kubelapse.history.figures.rollups import tallies_over
 from kubelapse.history.figures.tallier import Extra, Tallier
@@ -26,7 +27,17 @@ from tests.stage import SCOPE, START, Clock, Stage, daemonset
 from tests.storing.test_retention import prune
 from tests.trial import Trial
 from tests.waiting import wait_for
-from tests.world import AUTOSCALERS, DEPLOYMENTS, autoscaler, deployment
+from tests.world import (
+    AUTOSCALERS,
+    DEPLOYMENTS,
+    NODES,
+    POD_SCOPE,
+    autoscaler,
+    deployment,
+    node,
+    replica,
+    watch_replicas,
+)
 
 DAYS = 36
 EXTRAS = Extra.SCALING | Extra.LABELS
@@ -181,6 +192,36 @@ def test_the_figures_are_those_of_a_count_and_take_few_rows(dipping, monkeypatch
     [totals] = (tally.totals() for tally in tallies if tally.workload.name == "a")
     assert {name: getattr(totals, name) / MINUTE for name in counted} == pytest.approx(counted, abs=0.001)
     assert max(end - start for start, end in read) < DAY
+
+
+@pytest.mark.parametrize(
+    ("mutes", "loses_label", "planned"),
+    [([(21, 23.8), (23.7, 28)], False, 5.5), ([(21, 28)], True, 0.5)],
+    ids=["a second mute extends it", "the node loses the label"],
+)
+def test_planned_work_that_crosses_midnight(stage, mutes, loses_label, planned):
+    def at(hour):
+        return stage.at(2 * DAY + int(hour * HOUR))
+
+    watch_replicas(
+        stage, [deployment("web", 1, 1)], [replica("web", "a", "n")], nodes=[node("n", patch="yes")]
+    )
+    for hours in mutes:
+        since, until = (START + 2 * DAY + int(hour * HOUR) for hour in hours)
+        add_mute(stage.store, since, until, "", Pattern(), "", parse_selector("patch=yes"))
+    at(21.5).delete("uid-a", scope=POD_SCOPE).change(replica("web", "b", ""), scope=POD_SCOPE)
+    stage.change(deployment("web", 0, 1), scope=DEPLOYMENTS)
+    if loses_label:
+        at(22).change(node("n"), scope=NODES)
+    at(27).change(replica("web", "b", "n"), scope=POD_SCOPE).change(
+        deployment("web", 1, 1), scope=DEPLOYMENTS
+    )
+    span = Interval(START + HOUR, rolled(stage.at(5 * DAY).apply()).clock())
+
+    [tally] = tallies_over(Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, span, Extra.NONE)
+
+    assert tally.totals().planned / HOUR == pytest.approx(planned, abs=0.001)
+    assert_same(stage, span)
 
 
 def test_a_count_too_large_to_pack_is_still_right(stage):

@@ -4,11 +4,14 @@ import pytest
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import HOUR
+from kubelapse.history.collecting import conditions_in
 from kubelapse.history.figures.tallier import totals_of
 from kubelapse.history.rows.observed import Observed
 from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.access import FULL_ACCESS, Access, Share
+from kubelapse.model.conditions import CollectorCondition, ConditionState, outside
 from kubelapse.model.datasets.daemonset import DAEMONSETS
+from kubelapse.model.pipeline.observations import Reported
 from kubelapse.model.records import matching
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload
@@ -72,3 +75,25 @@ def test_a_team_is_not_told_the_patterns(recorded):
     [source] = reader.sources_of(DAEMONSETS)
 
     assert reader.observed(source, 0, reader.now).keys() == {"", "preview-1"}
+
+
+@pytest.mark.parametrize(
+    ("own", "permitted", "told"),
+    [
+        ("preview-1", (), ["daemonsets.apps in preview-1"]),
+        ("preview-1", ("preview-1", "qa-1"), []),
+        ("shop", (), []),
+    ],
+)
+def test_a_refusal_reaches_only_the_teams_that_it_hits_and_in_their_own_names(recorded, own, permitted, told):
+    refusal = CollectorCondition(
+        MATCHES, ConditionState.NOT_PERMITTED, outside(str(MATCHES), permitted), (), permitted
+    )
+    recorded.apply(Reported(recorded.clock(), refusal))
+    team = TEAM._replace(shares=(Share("prod", (own,)),))
+
+    conditions = Reader(recorded.store, team, recorded.clock).conditions
+
+    assert [one.message for one in conditions] == [str(one.subject) for one in conditions] == told
+    whole = Reader(recorded.store, FULL_ACCESS, recorded.clock)
+    assert len(conditions_in(whole, Filter(namespaces=(own,)))) == (own != "shop")

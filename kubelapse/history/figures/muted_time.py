@@ -38,21 +38,22 @@ class MutedTime:
         of_nodes: dict[Pattern, list[Mute]] = defaultdict(list)
         for mute in reader.mutes:
             within = Interval(max(mute.since, span.start), min(mute.until, span.end, reader.now))
-            if within.start >= within.end:
-                continue
-            if mute.incident:
-                self._note_incident(mute, within)
-            elif mute.picks_nodes:
+            if mute.picks_nodes and not mute.incident:
+                # Even one that ended before the span, since the work that it began can go on.
                 of_nodes[mute.pattern._replace(nodes=())].append(mute)
+            elif within.start >= within.end:
+                continue
+            elif mute.incident:
+                self._note_incident(mute, within)
             else:
                 self._by_pattern.append((mute, within))
         for mutes in of_nodes.values():
             # Those that overlap are one piece of work, as when a script mutes one node after another.
-            for start, end in united(
-                (Interval(mute.since, mute.until) for mute in mutes), Interval(0, FOREVER)
-            ):
+            times = (Interval(mute.since, mute.until) for mute in mutes if mute.since < mute.until)
+            for start, end in united(times, Interval(0, FOREVER)):
                 within = Interval(max(start, span.start), min(end, span.end, reader.now))
-                self._note_nodes([mute for mute in mutes if start <= mute.since < end], filter, within)
+                if within.start < within.end:
+                    self._note_nodes([mute for mute in mutes if start <= mute.since < end], filter, within)
 
     def of(self, workload: Workload) -> Series[Muted]:
         if not (self._by_pattern or workload in self._own):

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 
 from kubelapse.base.intervals import Interval
@@ -73,6 +73,16 @@ class PlannedWork:
             found[row.workload.name].append((row.time, row.labels))
         return found
 
+    def _edges(self) -> Iterator[int]:
+        """When work begins or ends on some node."""
+        for mute in self._mutes:
+            yield from (mute.since, mute.until)
+        for selector in {mute.node_selector for mute in self._mutes} - {()}:
+            for points in self._labels.values():
+                for (_, before), (time, after) in pairwise(points):
+                    if selects(selector, before) != selects(selector, after):
+                        yield time
+
     def explains_waiting(self, workload: Workload, moment: int) -> bool:
         """Whether each of its replicas that waits has replaced one that left these nodes."""
         replicas = _Replicas(self)
@@ -84,22 +94,14 @@ class PlannedWork:
 
     def shortages(self, filter: Filter, span: Interval) -> dict[Workload, list[Interval]]:
         """For each workload, the times at which some pods did not work, and all of them because of this."""
-        edges = {
-            span.start,
-            *(
-                edge
-                for mute in self._mutes
-                for edge in (mute.since, mute.until)
-                if span.start < edge < span.end
-            ),
-        }
+        edges = {span.start, *(edge for edge in self._edges() if span.start < edge < span.end)}
         found: dict[Workload, list[Interval]] = defaultdict(list)
         for dataset, follower in ((PODS, _Replicas), (PLACEMENTS, _Placements)):
             followers: dict[Workload, _Replicas | _Placements] = defaultdict(partial(follower, self))
             rows: Iterator[Row] = _history(
                 self._reader, dataset, filter, Interval(self._span.start, span.end)
             )
-            # At a mute's edge there is no row, and every workload is judged again.
+            # At an edge there is no row, and every workload is judged again.
             steps = heapq.merge(
                 ((max(row.time, span.start), row) for row in rows),
                 ((edge, None) for edge in sorted(edges)),

@@ -3,6 +3,7 @@
 import time
 from typing import Protocol
 
+from kubelapse.base.patterns import is_pattern
 from kubelapse.base.retry import Backoff
 from kubelapse.kube import api
 from kubelapse.kube.api import ClusterError, ConnectionProblem, Expired, Forbidden, NotFound, ResponseError
@@ -130,7 +131,8 @@ class Reflector:
             if error.status not in (403, 405):
                 raise
             self._is_watch_refused = True
-            message = f"Cannot watch {scope}, so a change between polls can be missed. Grant 'watch'."
+            where = " in all namespaces" if is_pattern(scope.namespace) else ""
+            message = f"Cannot watch {scope}, so a change between polls can be missed. Grant 'watch'{where}."
             self._report(self._condition(ConditionState.POLLING_ONLY, message))
             return
         if self._is_watch_refused:
