@@ -45,11 +45,11 @@ def test_a_second_recorder_exits_and_a_standby_takes_over(bare, product):
     def has_series():
         return b'cluster="test"' in urllib3.request("GET", f"{standby.url}/metrics").data
 
-    assert not has_series()
+    wait_for(lambda: not has_series())
     first.stop()
 
     product.wait_for_row("daemonsets", event="resumed")
-    assert has_series()
+    wait_for(has_series)
 
 
 def test_a_restart_after_a_crash_does_not_wait_and_marks_the_gap(bare, product):

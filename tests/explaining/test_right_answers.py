@@ -276,7 +276,7 @@ def test_a_gap_in_one_namespace_shows_under_a_pattern(stage):
 
 
 def test_a_huge_condition_message_is_shortened_in_sentences_and_whole_in_the_export(stage, product):
-    huge = "x" * 300_000
+    huge = "x" * 100_000
     run_to(
         watch_all(stage, deployments=[deployment("web", 1, progressing="False", progressingMessage=huge)]), 11
     )

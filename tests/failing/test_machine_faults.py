@@ -64,7 +64,9 @@ def killed_at(product, target, *arguments):
     module, owner, name = target.rsplit(".", 2)
     code = (
         f"import os, {module} as module; from kubelapse.cli.main import main; real = module.{owner}.{name}; "
-        f"module.{owner}.{name} = lambda *args, **kw: (real(*args, **kw), os.kill(os.getpid(), 9)); main()"
+        "command = os.getpid(); "
+        f"module.{owner}.{name} = lambda *args, **kw: "
+        "(real(*args, **kw), os.kill(command, 9), os.kill(os.getpid(), 9)); main()"
     )
     assert (
         subprocess.run([sys.executable, "-c", code, *arguments], env=product.env, cwd=product.home).returncode
