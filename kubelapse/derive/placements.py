@@ -75,6 +75,8 @@ class PlacementTracker:
         self._to_place: dict[str, set[str]] = defaultdict(set)
         self._to_count: set[str] = set()
         self._timers = Timers[tuple[str, str]]()
+        # By DaemonSet uid, when time alone would make its counters stale.
+        self._stale_at: dict[str, int] = {}
         # What an earlier run kept, for each such DaemonSet that this run has yet to place.
         self._kept_before = {uid[:-1]: set[str]() for uid in self._placements if uid.endswith("/")}
         for uid, record in self._placements.items() if self._kept_before else ():
@@ -261,6 +263,9 @@ class PlacementTracker:
     def _count(self) -> list[Write]:
         writes: list[Write] = []
         uids, self._to_count = self._to_count, set()
+        for uid in [uid for uid, due in self._stale_at.items() if due <= self._state.now]:
+            del self._stale_at[uid]
+            uids.add(uid)
         for tracked, daemonset in filter(None, map(self._observed, uids)):
             if tracked.inputs and bool(tracked.inputs.accept_after) != bool(tracked.counts.desired):
                 # It has gained its first node or lost its last, which decides whether a loss can be accepted.
@@ -363,8 +368,7 @@ class PlacementTracker:
             now,
         )
         if tracked.differs_since is not None and not values.stale:
-            # Time alone may make it stale, so it is counted again at the next commit.
-            self._to_count.add(daemonset.uid)
+            self._stale_at[daemonset.uid] = tracked.differs_since + self._policy.stale_after
         return Record(daemonset.uid, daemonset.namespace, daemonset.name, values)
 
 
