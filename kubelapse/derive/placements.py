@@ -75,8 +75,8 @@ class PlacementTracker:
         self._to_place: dict[str, set[str]] = defaultdict(set)
         self._to_count: set[str] = set()
         self._timers = Timers[tuple[str, str]]()
-        # By DaemonSet uid, when time alone would make its counters stale.
-        self._stale_at: dict[str, int] = {}
+        # The DaemonSets whose counters time alone would make stale.
+        self._going_stale = Timers[tuple[str]]()
         # What an earlier run kept, for each such DaemonSet that this run has yet to place.
         self._kept_before = {uid[:-1]: set[str]() for uid in self._placements if uid.endswith("/")}
         for uid, record in self._placements.items() if self._kept_before else ():
@@ -263,9 +263,7 @@ class PlacementTracker:
     def _count(self) -> list[Write]:
         writes: list[Write] = []
         uids, self._to_count = self._to_count, set()
-        for uid in [uid for uid, due in self._stale_at.items() if due <= self._state.now]:
-            del self._stale_at[uid]
-            uids.add(uid)
+        uids.update(uid for (uid,) in self._going_stale.pop_due(self._state.now))
         for tracked, daemonset in filter(None, map(self._observed, uids)):
             if tracked.inputs and bool(tracked.inputs.accept_after) != bool(tracked.counts.desired):
                 # It has gained its first node or lost its last, which decides whether a loss can be accepted.
@@ -368,7 +366,7 @@ class PlacementTracker:
             now,
         )
         if tracked.differs_since is not None and not values.stale:
-            self._stale_at[daemonset.uid] = tracked.differs_since + self._policy.stale_after
+            self._going_stale.add(tracked.differs_since + self._policy.stale_after, (daemonset.uid,))
         return Record(daemonset.uid, daemonset.namespace, daemonset.name, values)
 
 

@@ -58,14 +58,14 @@ class NamespaceMatcher:
         self._condition = CollectorCondition(NAMESPACES)
         # The resources that are watched one namespace at a time, and so need the names.
         self.needed_by: set[Resource] = set()
-        self.pause_seconds = min(cluster.interval_seconds, api.RECHECK_SECONDS)
+        self._fresh_seconds = min(cluster.interval_seconds, api.RECHECK_SECONDS) / 2
 
     def current(self) -> Matches:
         with self._lock:
             if any(map(is_pattern, self._cluster.namespaces)) and time.monotonic() >= self._fresh_until:
                 before, self._condition = self._condition, self._refresh()
                 self._cluster.report(self._task, before, self._condition)
-                self._fresh_until = time.monotonic() + self.pause_seconds / 2
+                self._fresh_until = time.monotonic() + self._fresh_seconds
             return self._matches
 
     def need(self, collector: Collector) -> None:
