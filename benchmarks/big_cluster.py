@@ -7,7 +7,7 @@ from collections import Counter
 from sqlalchemy import text
 
 from benchmarks import manifests, pages
-from benchmarks.measuring import IS_TRIAL, ROUNDS, busy_seconds, whole_memory
+from benchmarks.measuring import IS_TRIAL, ROUNDS, busy_seconds, peak_of_stopping, whole_memory
 from benchmarks.replaying import ReplayingServer
 from kubelapse.base.times import wall_clock
 from kubelapse.store.database import Store
@@ -101,7 +101,7 @@ def run(folder, share):
             yield from pages.measure_for_teams(store, urls)
         if warnings := [line for line in running.log.splitlines() if " INFO " not in line]:
             yield f"it logged: {warnings}"
-        running.stop()
+        yield f"stopped: peak {peak_of_stopping(running):.0f} MB"
         yield _poll(cluster, product)
 
 
@@ -157,4 +157,4 @@ def _poll(cluster, product):
         # When the next list begins, this one has been applied.
         wait_for(lambda count=count: lists["pods"] > before + count, timeout=600)
         sizes.append(round(whole_memory(running, "VmRSS")))
-    return f"restarted with --no-watch: peak {whole_memory(running):.0f} MB; after each poll: {sizes}"
+    return f"restarted with --no-watch: peak {peak_of_stopping(running):.0f} MB; after each poll: {sizes}"

@@ -22,7 +22,7 @@ from kubelapse.store.database import Store
 from tests.jobs.calendar import Calendar, cron_job, job
 from tests.stage import Stage
 from tests.tools import debian_program
-from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, watch_replicas
+from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, replica, watch_replicas, with_status
 
 DAYS, IN_PROMETHEUS, POD_TURNS = 1 if IS_TRIAL else 10, 50, 20
 FIELDS = (*COUNTERS, "observedGeneration")
@@ -110,7 +110,9 @@ def _turnover(path, count, has_pods):
             for offset, step, wanted, ready in _STEPS:
                 stage.at(turn * DAY + offset)
                 changed = (
-                    replace(pod, values=replace(pod.values, node=node * step.get("is_bound", 0), **step))
+                    with_status(
+                        replace(pod, values=replace(pod.values, node=node * step.get("is_bound", 0))), **step
+                    )
                     for pod, node in zip(pods, nodes, strict=True)
                 )
                 stage.change(*changed, scope=POD_SCOPE)

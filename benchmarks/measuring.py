@@ -32,6 +32,17 @@ def whole_memory(running, field="VmHWM"):
     return memory(recorder.pid, field) + sum(other.memory_full_info().uss for other in others) / 1e6
 
 
+def peak_of_stopping(running):
+    """Stops the command, which then saves what the next run needs. Returns its peak from start to end."""
+    pid, peak = running.process.pid, whole_memory(running)
+    beside = peak - memory(pid)
+    running.process.terminate()
+    while running.process.poll() is None:
+        peak = max(peak, beside + memory(pid))
+        time.sleep(0.01)
+    return peak
+
+
 def busy_seconds(running):
     return sum(sum(process.cpu_times()[:2]) for process in running.processes)
 

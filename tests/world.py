@@ -9,7 +9,7 @@ from kubelapse.collectors.builtin_scales import REPLICASETS
 from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
 from kubelapse.collectors.events import WARNINGS
 from kubelapse.collectors.nodes import NODE_OBJECTS, NodeFacts
-from kubelapse.collectors.pods import POD_OBJECTS, Ending, Origin, Pod
+from kubelapse.collectors.pods import POD_OBJECTS, Ending, Origin, Pod, Status
 from kubelapse.collectors.replicasets import Link
 from kubelapse.collectors.revisions import REVISIONS
 from kubelapse.model.causes.causes import Stated
@@ -40,9 +40,13 @@ def pod(daemonset, node, failure=None, **more):
 
 def _pod(origin, node, failure, deadline=None, **more):
     origin = replace(origin, **{name: more.pop(name) for name in ("owner", "images") if name in more})
-    return replace(
-        Pod(origin, node, bool(node), 0, not failure, 0, failure, Ending(deadline=deadline)), **more
-    )
+    status = Status(bool(node), not failure, failure, Ending(deadline=deadline))
+    status = replace(status, **{name: more.pop(name) for name in Status.__struct_fields__ if name in more})
+    return replace(Pod(origin, node, 0, status, 0), **more)
+
+
+def with_status(pod, **changes):
+    return replace(pod, values=replace(pod.values, status=replace(pod.values.status, **changes)))
 
 
 def deployment(name, available, wanted=3, namespace="ns", **more):

@@ -18,7 +18,6 @@ from kubelapse.cli import options
 from kubelapse.cli.flags import settings_of
 from kubelapse.cli.reading import open_history
 from kubelapse.cli.terminal import note
-from kubelapse.history.resolver import check_filter
 from kubelapse.model.rows import Filter
 
 if TYPE_CHECKING:
@@ -87,6 +86,8 @@ def backup(
 
 
 def _checked_span(reader: "Reader", filter: Filter, since: str | None, until: str | None) -> Interval:
+    from kubelapse.history.resolver import check_filter
+
     check_filter(reader, filter)
     if filter.namespaces and not any(is_named(name, filter.namespaces) for name in reader.namespaces()):
         raise UsageError(f"The store has no workload in {listed(filter.namespaces)}. Check -n.")

@@ -23,6 +23,6 @@ def tune() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         # Left to itself glibc raises this, and then never gives back the memory of a large list's pages.
-        libc.mallopt(_M_MMAP_THRESHOLD, 1024 * 1024)
+        libc.mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
         # Each thread would otherwise keep what it has freed to itself.
         libc.mallopt(_M_ARENA_MAX, 1)

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
+from kubelapse.base.sharing import Sharing
 from kubelapse.base.times import MINUTE
 from kubelapse.kube.objects.api_types import Container, moment
 from kubelapse.model.causes.causes import (
@@ -31,6 +32,7 @@ _AFTER_ADMISSION = ("Evicted", "Preempting", "DeadlineExceeded", "NodeLost")
 # After running for this long, a container's back-off starts over.
 _LOOP_ENDS = 10 * MINUTE
 _LONGEST_MESSAGE = 300
+_shared_exits = Sharing[ContainerExited]()
 
 
 class _State(Struct):
@@ -237,4 +239,6 @@ def _exit(
 ) -> ContainerExited:
     root = runtime_failure(ended.message) if ended.reason in NEVER_RAN else None
     limit = memory_limit_of(name) if ended.reason == "OOMKilled" or root is TOO_LITTLE_MEMORY else None
-    return ContainerExited(reason, name, ended.exitCode, ended.reason, is_init, limit, root=root)
+    return _shared_exits(
+        ContainerExited(reason, name, ended.exitCode, ended.reason, is_init, limit, root=root)
+    )

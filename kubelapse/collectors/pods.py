@@ -65,21 +65,14 @@ class Ending(Struct, frozen=True, gc=False):
 _NOT_ENDING = Ending()
 
 
-class Pod(Struct, frozen=True, gc=False):
-    """Each field costs a megabyte in a large cluster. Times are the cluster's."""
+class Status(Struct, frozen=True, gc=False):
+    """How a pod is doing. Most pods that do alike share one."""
 
-    origin: Origin
-    # The node that it runs on or, for a DaemonSet's pod that is not bound yet, is aimed at.
-    node: str
     is_bound: bool
-    created: int
     is_ready: bool
-    # When `is_ready` last changed.
-    since: int | None
     # Why it is not ready.
     cause: PlacementCause | None
     ending: Ending = _NOT_ENDING
-    restarts: Restarts | None = None
     # Whether it is not ready, and is not just starting for the first time.
     has_relapsed: bool = False
     # Only while it has no node.
@@ -90,7 +83,20 @@ class Pod(Struct, frozen=True, gc=False):
         return is_failure(cause) or (self.has_relapsed and cause == self.cause)
 
 
-_shared = Sharing[Origin]()
+class Pod(Struct, frozen=True, gc=False):
+    """Each field costs a megabyte in a large cluster. Times are the cluster's."""
+
+    origin: Origin
+    # The node that it runs on or, for a DaemonSet's pod that is not bound yet, is aimed at.
+    node: str
+    created: int
+    status: Status
+    # When its readiness last changed.
+    since: int | None
+    restarts: Restarts | None = None
+
+
+_shared_origins, _shared_statuses = Sharing[Origin](), Sharing[Status]()
 POD_OBJECTS: Resource[Pod] = Resource("pod objects", "", "Pod", "pods")
 
 
@@ -195,19 +201,16 @@ def decode_pod(raw: Raw) -> Record[Pod] | None:
         ending = Ending(is_finished, deadline, why_disrupted(status), tuple(metadata.finalizers or ()))
     else:
         ending = Ending(is_finished=True) if is_finished else _NOT_ENDING
+    is_relapse = not (is_ready or is_finished) and has_relapsed(status)
+    own = Status(bool(spec.nodeName), is_ready, cause, ending, is_relapse, needs)
     return metadata.record(
         Pod(
-            origin=origin if is_of_job or is_own else _shared(origin),
+            origin=origin if is_of_job or is_own else _shared_origins(origin),
             node=intern(node),
-            is_bound=bool(spec.nodeName),
             created=created,
-            is_ready=is_ready,
+            status=own if deadline or needs else _shared_statuses(own),
             since=moment(ready.lastTransitionTime),
-            cause=cause,
-            ending=ending,
             restarts=restarts_of(status, created, spec.memory_limit_of),
-            has_relapsed=not (is_ready or is_finished) and has_relapsed(status),
-            needs=needs,
         )
     )
 

@@ -88,7 +88,7 @@ def split(observation: Observation) -> tuple[Observation, ...]:
 
 
 def _link(record: Record) -> Record:
-    return Record(record.uid, record.namespace, record.name, record.facts or Link("", "", 0))
+    return Record(record.uid, record.namespace, "", record.facts or Link("", "", 0))
 
 
 def collector(stores_owned: bool) -> Collector:

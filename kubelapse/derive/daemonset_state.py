@@ -22,8 +22,8 @@ class DaemonSetState:
 
     def __init__(self) -> None:
         self.daemonset: DaemonSetRecord | None = None
-        # By node name.
-        self.pods: dict[str, Sequence[Record[Pod]]] = {}
+        # By node name. Nearly every node has one, which a tuple would make a tenth larger.
+        self.pods: dict[str, Record[Pod] | tuple[Record[Pod], ...]] = {}
         # The names of the nodes whose placements are kept. None means all.
         self.kept: set[str] | None = None
         self.revisions: dict[str, Revision] = {}
@@ -51,12 +51,22 @@ class DaemonSetState:
             if disagreements(before.values, after.values):
                 self.differs_since, self._recounted = None, now
 
+    def pods_on(self, node: str) -> Sequence[Record[Pod]]:
+        found = self.pods.get(node, ())
+        return found if isinstance(found, tuple) else (found,)
+
+    def _set_pods(self, node: str, *pods: Record[Pod]) -> None:
+        if pods:
+            self.pods[node] = pods if len(pods) > 1 else pods[0]
+        else:
+            self.pods.pop(node, None)
+
     def remove_pod(self, pod: Record[Pod]) -> None:
-        if others := tuple(other for other in self.pods.pop(pod.values.node, ()) if other.uid != pod.uid):
-            self.pods[pod.values.node] = others
+        node = pod.values.node
+        self._set_pods(node, *(other for other in self.pods_on(node) if other.uid != pod.uid))
 
     def add_pod(self, pod: Record[Pod]) -> None:
-        self.pods[pod.values.node] = (*self.pods.get(pod.values.node, ()), pod)
+        self._set_pods(pod.values.node, *self.pods_on(pod.values.node), pod)
         self._newest_pod = max(self._newest_pod, pod.values.created)
 
     def forget_node(self, name: str) -> None:

@@ -12,6 +12,7 @@ from kubelapse.collectors.pods import POD_OBJECTS, Pod
 from kubelapse.derive.nodes import NODE_RESOURCE, node_cause
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Owners
+from kubelapse.derive.pods import DEPARTURES
 from kubelapse.model.causes.causes import (
     AnnotationHolds,
     BudgetHolds,
@@ -21,7 +22,6 @@ from kubelapse.model.causes.causes import (
     NodeBeingRemoved,
 )
 from kubelapse.model.datasets.node import NodeValues
-from kubelapse.model.datasets.pod import PODS, PodState
 from kubelapse.model.pipeline.changes import CLOCK, Change, ChangeSet, Put, Remove, Write, datasets_of
 from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource
@@ -40,22 +40,20 @@ DRAINS: Resource[Drain] = Resource("drains", "", "", "")
 class DrainWatcher:
     """Looks through the pods at most once for each commit, and only while a node is leaving or cordoned."""
 
-    reads = datasets_of(NODE_RESOURCE, POD_OBJECTS, PODS, BUDGETS) | {CLOCK}
+    reads = datasets_of(NODE_RESOURCE, POD_OBJECTS, DEPARTURES, BUDGETS) | {CLOCK}
 
     def __init__(self, state: ClusterView, owners: Owners, notes: Notes) -> None:
         self._state = state
         self._owners = owners
         self._undisturbed = notes.undisturbed
-        # Both are by the node's name.
+        # By the node's name.
         self._leaving: dict[str, NodeRecord] = {}
-        self._last_departures: dict[str, int] = {}
         self._is_due = False
 
     def derive(self, changes: ChangeSet) -> list[Write]:
-        for pod in changes.of(PODS):
-            if not pod.after or pod.after.values.state == PodState.TERMINATING:
-                self._last_departures[pod.record.node] = self._state.now
-                self._undisturbed.discard(pod.record.node)
+        self._undisturbed.difference_update(
+            change.record.name for change in changes.of(DEPARTURES) if change.after
+        )
         writes: list[Write] = [write for node in changes.of(NODE_RESOURCE) for write in self._note_node(node)]
         if not self._leaving:
             return writes
@@ -82,7 +80,7 @@ class DrainWatcher:
         elif before and not (before.values.cordoned or change.after_gap or self._has_just_lost_a_pod(name)):
             self._undisturbed.add(name)
         if not after:
-            self._last_departures.pop(name, None)
+            yield Remove(DEPARTURES, name)
         if after and (after.values.cordoned or _is_being_removed(after)):
             self._leaving[name], self._is_due = after, True
         elif self._leaving.pop(name, None):
@@ -90,7 +88,8 @@ class DrainWatcher:
 
     def _has_just_lost_a_pod(self, node: str) -> bool:
         """One poll can show the cordon and the evictions, in either order."""
-        return self._state.now - self._last_departures.get(node, 0) < MINUTE
+        last = self._state.records(DEPARTURES).get(node)
+        return last is not None and self._state.now - last.values < MINUTE
 
     def _drain(self, node: NodeRecord, pods: Sequence[Record[Pod]]) -> Drain | None:
         by_pod = [
@@ -112,7 +111,7 @@ class DrainWatcher:
 
     def _holds(self, pod: Record[Pod]) -> Iterator[Hold]:
         path = f"{pod.namespace}/{pod.name}"
-        yield from (FinalizerHolds(finalizer, path) for finalizer in pod.values.ending.finalizers)
+        yield from (FinalizerHolds(finalizer, path) for finalizer in pod.values.status.ending.finalizers)
         if not _is_evictable(pod.values):
             return
         if pod.values.origin.may_not_be_disrupted:
@@ -141,5 +140,8 @@ def _is_being_removed(node: NodeRecord) -> bool:
 def _is_evictable(pod: Pod) -> bool:
     """The eviction API lets the others go whatever a budget says, and a drain leaves a DaemonSet's alone."""
     return not (
-        pod.ending.deadline or pod.ending.is_finished or pod.origin.is_daemonset or pod.origin.is_static
+        pod.status.ending.deadline
+        or pod.status.ending.is_finished
+        or pod.origin.is_daemonset
+        or pod.origin.is_static
     )

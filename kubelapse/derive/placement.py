@@ -78,8 +78,8 @@ def place(
     """`rejected` is what the kubelet said of the last pod here. That stands until it admits one."""
     if len(pods) > 1:
         # As in the controller, the bound and then the oldest pod stands for the node.
-        pods = sorted(pods, key=lambda pod: (not pod.values.is_bound, pod.values.created, pod.name))
-    is_unavailable = any(pod.values.ending.deadline or not pod.values.is_ready for pod in pods)
+        pods = sorted(pods, key=lambda pod: (not pod.values.status.is_bound, pod.values.created, pod.name))
+    is_unavailable = any(pod.values.status.ending.deadline or not pod.values.status.is_ready for pod in pods)
     if barrier := find_barrier(inputs.facts.rules, node.name, node.facts):
         values = _ruled_out(inputs, node, pods, before, barrier, now)
         accepted_at = values.lostAt + inputs.accept_after if values.lostAt and inputs.accept_after else None
@@ -105,13 +105,13 @@ def place(
     pod = pods[0].values
     state = (
         PlacementState.READY
-        if pod.is_ready
+        if pod.status.is_ready
         else PlacementState.UNREADY
-        if pod.is_bound
+        if pod.status.is_bound
         else PlacementState.PENDING
     )
     available_at = available_from(pod, inputs.facts.min_ready)
-    stuck_at = pod.ending.deadline and pod.ending.deadline + STUCK_AFTER
+    stuck_at = pod.status.ending.deadline and pod.status.ending.deadline + STUCK_AFTER
     cause = _why_present(node, pods, is_stuck=bool(stuck_at and stuck_at <= now))
     cause = rejected if rejected and cause in (*BEFORE_ADMISSION, TERMINATING) else cause
     restarts, ending, exited = restart_fields(pod)
@@ -125,7 +125,7 @@ def place(
         lostTo=None,
         lostAt=None,
         labels=inputs.labels,
-        workedBefore=None if pod.is_ready else worked_before,
+        workedBefore=None if pod.status.is_ready else worked_before,
         images=pod.origin.images,
         restarts=restarts,
         lastExit=ending,
@@ -134,7 +134,7 @@ def place(
     due = min((time for time in (available_at, stuck_at) if time and time > now), default=None)
     blamed, why = (pods[-1].values, cause.replacement) if isinstance(cause, Surging) else (pod, cause)
     return Placement(
-        values, cause, due, is_unavailable, bool(why and blamed.shows_failure(why)), blamed.restarts
+        values, cause, due, is_unavailable, bool(why and blamed.status.shows_failure(why)), blamed.restarts
     )
 
 
@@ -149,7 +149,7 @@ def unready_since(
     pod: Pod, stored: PodValues | PlacementValues | None, is_first_sight: bool, now: int
 ) -> int | None:
     """By the pod's own condition, where our rows cannot say it because it began before they did."""
-    since = 0 if pod.is_ready else max(pod.since or 0, pod.created)
+    since = 0 if pod.status.is_ready else max(pod.since or 0, pod.created)
     is_news = is_first_sight and since < now - MINUTE
     return since if since and (is_news or (stored and stored.unreadySince == since)) else None
 
@@ -163,7 +163,7 @@ def never_placed(barrier: Barrier | None, labels: str) -> PlacementValues:
 
 
 def available_from(pod: Pod, min_ready: int) -> int | None:
-    if not pod.is_ready:
+    if not pod.status.is_ready:
         return None
     if not min_ready:
         return 0
@@ -193,19 +193,23 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
         if isinstance(cause, NodeNotReady) and cause.message is not None and (failure := own_failure(pod)):
             return FailingOnUnreadyNode(failure.reason, failure, cause)
         return cause
-    if pod.ending.deadline:
-        return STUCK_TERMINATING if is_stuck else pod.ending.disruption or TERMINATING
-    if pod.is_ready and len(pods) > 1 and (replacement := pods[-1].values.cause):
+    if pod.status.ending.deadline:
+        return STUCK_TERMINATING if is_stuck else pod.status.ending.disruption or TERMINATING
+    if pod.status.is_ready and len(pods) > 1 and (replacement := pods[-1].values.status.cause):
         return Surging("Surging", replacement)
-    return pod.cause
+    return pod.status.cause
 
 
 def own_failure(pod: Pod) -> PlacementCause | None:
     """The pod's cause, if it is about its own containers. One that cannot be created waits for the node."""
-    is_own = isinstance(pod.cause, ContainerExited | ContainerNotReady | ContainerWaiting | ProbeFailing)
+    is_own = isinstance(
+        pod.status.cause, ContainerExited | ContainerNotReady | ContainerWaiting | ProbeFailing
+    )
     return (
-        pod.cause
-        if pod.cause and is_own and pod.cause.reason not in ("ContainerCreating", "PodInitializing")
+        pod.status.cause
+        if pod.status.cause
+        and is_own
+        and pod.status.cause.reason not in ("ContainerCreating", "PodInitializing")
         else None
     )
 
@@ -233,7 +237,7 @@ def _ruled_out(
         lostAt=lost_at if lost_to else None,
         labels=inputs.labels,
         images=pods[0].values.origin.images if pods else None,
-        misscheduledReady=pods[0].values.is_ready if pods else None,
+        misscheduledReady=pods[0].values.status.is_ready if pods else None,
         restarts=restarts,
         lastExit=ending,
         lastExitAt=exited,

@@ -316,8 +316,8 @@ class PlacementTracker:
         uid, now = f"{daemonset.uid}/{node.uid}", self._state.now
         known = self._placements.get(uid)
         before = known.values if known else None
-        pods = tracked.pods.get(node.name, ())
-        if any(pod.values.cause or pod.values.restarts for pod in pods):
+        pods = tracked.pods_on(node.name)
+        if any(pod.values.status.cause or pod.values.restarts for pod in pods):
             pods = [self._explained(pod, before) for pod in pods]
         placement = place(inputs, node, pods, before, now, tracked.rejection(node.name))
         values = placement.values

@@ -88,15 +88,15 @@ def explained(
     """The pod, with better causes if other objects give them. `stored` is what was last recorded of it."""
     values, warnings = pod.values, state.records(POD_WARNINGS).get(pod.uid)
     newest_first = warnings.values[::-1] if warnings else ()
-    if values.needs and (pending := state.records(PENDING).get(pod.uid)) and pending.values:
-        return replace(pod, values=replace(values, cause=pending.values))
-    if cause := values.cause:
+    if values.status.needs and (pending := state.records(PENDING).get(pod.uid)) and pending.values:
+        return replace(pod, values=_with_cause(values, pending.values))
+    if cause := values.status.cause:
         since = (values.since or 0) - _LEAD
         better = _from_warnings(cause, [warning.cause for warning in newest_first if warning.time >= since])
         if not better and stored and stored.reason:
             # The event may have expired while kubelapse was not running.
             better = _remembered(cause, Stated(stored.reason, stored.detail))
-        values = replace(values, cause=better) if better else values
+        values = _with_cause(values, better) if better else values
     if (restarts := values.restarts) and (last := restarts.last):
         near = [
             warning.cause for warning in newest_first if abs(warning.time - (restarts.exited or 0)) <= _LEAD
@@ -108,6 +108,10 @@ def explained(
         recalled = replace(restarts, recalled=stored.lastExit, exited=stored.lastExitAt)
         values = replace(values, restarts=recalled)
     return pod if values is pod.values else replace(pod, values=values)
+
+
+def _with_cause(pod: Pod, cause: PlacementCause) -> Pod:
+    return replace(pod, status=replace(pod.status, cause=cause))
 
 
 def _has_same_last_exit(restarts: Restarts, stored: PodValues | PlacementValues) -> bool:

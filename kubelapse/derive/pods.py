@@ -1,12 +1,10 @@
 """The `pods` dataset, and each scalable workload's faults. A change judges only the pods it can affect."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from functools import cache
 from itertools import chain
-from typing import TypeVar
+from typing import cast
 
-from kubelapse.base.sharing import Sharing
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, DEPLOYMENTS, REPLICASETS
 from kubelapse.collectors.events import WARNINGS, FailedCreate
 from kubelapse.collectors.nodes import NODE_OBJECTS
@@ -16,9 +14,10 @@ from kubelapse.collectors.storage import STORAGE
 from kubelapse.derive.assessment import POD_COUNTS, findings_of
 from kubelapse.derive.changes.rollouts import current_rollout
 from kubelapse.derive.deriver import DerivedIntervals, observed_together, scope_among
+from kubelapse.derive.members import Members, Role
 from kubelapse.derive.nodes import not_ready
 from kubelapse.derive.notes import Notes
-from kubelapse.derive.owners import Owners, Scalable
+from kubelapse.derive.owners import Owners, Ownership, Scalable
 from kubelapse.derive.pending.explainer import PENDING, awaited_for_pending
 from kubelapse.derive.placement import unready_since
 from kubelapse.derive.pod_warnings import POD_WARNINGS, explained
@@ -26,8 +25,6 @@ from kubelapse.derive.replica import judge
 from kubelapse.derive.replica_counts import count
 from kubelapse.derive.replica_faults import (
     REPLICA_FAULTS,
-    Home,
-    Member,
     ReplicaFaults,
     faults_of,
     why_missing,
@@ -52,9 +49,9 @@ from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.replicas import counts
 
-T = TypeVar("T")
-
 _NO_FAULTS = ReplicaFaults()
+# Under a node's name: when one of these pods last left it, or began to.
+DEPARTURES: Resource[int] = Resource("departures", "", "", "")
 
 
 @cache
@@ -108,15 +105,10 @@ class PodTracker:
         self._intervals: dict[Resource[PodValues], DerivedIntervals] = {}
         self._unready_nodes: dict[str, NodeNotReady] = {}
         self._changed_nodes: set[str] = set()
-        # By their controller's uid and then their own, all pods. One that has no workload is None.
-        self._controlled: dict[str, dict[str, Member | None]] = defaultdict(dict)
-        # The same, by each of their workloads' uids.
-        self._members: dict[str, dict[str, Member]] = defaultdict(dict)
+        self._members = Members(self._objects)
         self._failed_creates: dict[str, FailedCreate] = {}
         self._timers = Timers[tuple[str]]()
         self._to_sum_up: set[str] = set()
-        # The pods of a workload nearly all have the same of these.
-        self._shared_values, self._shared_homes = Sharing[PodValues](), Sharing[Home]()
 
     def derive(self, changes: ChangeSet) -> list[Write]:
         if self._is_only_daemonset_pods(changes):
@@ -191,20 +183,21 @@ class PodTracker:
     def _file_pods(self, changes: Iterable[Change[Pod]]) -> Iterator[Remove]:
         """Keeps each pod under its controller, and removes those that are gone."""
         for change in changes:
-            before, after, tracked = change.before, change.after, None
-            if before and not before.values.origin.is_daemonset:
-                tracked = _pop(self._controlled, before.values.origin.owner, before.uid)
+            before, after = change.before, change.after
+            role = self._members.pop(before) if before and not before.values.origin.is_daemonset else None
+            if role:
+                self._to_sum_up.update(role.workloads)
             if after and not after.values.origin.is_daemonset:
-                self._controlled[after.values.origin.owner][after.uid] = tracked
-            else:
-                yield from self._exchange(change.record.uid, tracked, None)
+                self._members.put(after, role)
+            elif role:
+                yield Remove(role.resource, change.record.uid)
 
     def _affected_pods(self, changes: ChangeSet) -> Iterator[str]:
         for change in changes.of(POD_OBJECTS):
             if change.after and not change.after.values.origin.is_daemonset:
                 yield change.after.uid
         for link in changes.of(LINKS):
-            yield from self._controlled.get(link.record.uid, ())
+            yield from self._members.uids_under(link.record.uid)
         yield from (change.record.uid for change in (*changes.of(POD_WARNINGS), *changes.of(PENDING)))
         for event in changes.of(WARNINGS):
             if event.after and isinstance(failed := event.after.values, FailedCreate):
@@ -241,7 +234,7 @@ class PodTracker:
                 and _shapes_pods(Scalable(resource, before)) == _shapes_pods(Scalable(resource, after))
             ):
                 continue
-            yield from self._members.get(record.uid, ())
+            yield from self._members.uids_near(record.uid)
             if resource.kind == POD_OBJECTS.kind:
                 # A pod that is its own workload claims no other.
                 yield record.uid
@@ -251,42 +244,33 @@ class PodTracker:
         yield from self._pods_in(namespaces)
 
     def _pods_in(self, namespaces: Set[str]) -> Iterator[str]:
-        for uids in self._controlled.values() if namespaces else ():
-            if not namespaces.isdisjoint(self._state.covering(self._objects[next(iter(uids))].namespace)):
+        for namespace, uids in self._members.by_namespace() if namespaces else ():
+            if not namespaces.isdisjoint(self._state.covering(namespace)):
                 yield from uids
 
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
-        if (pod := self._objects.get(uid)) and not pod.values.origin.is_daemonset:
-            siblings = self._controlled[pod.values.origin.owner]
-            after, record = self._track(pod) or (None, None)
-            before, siblings[uid] = siblings[uid], after
-            yield from self._exchange(uid, before, after)
-            if after and record:
-                yield Put(after.home.resource, record)
+        if not (pod := self._objects.get(uid)) or pod.values.origin.is_daemonset:
+            return
+        ownership, before = self._owners.of(pod), self._members.role_of(pod)
+        after = self._members.put(pod, self._role(pod, ownership) if ownership else None)
+        if before != after:
+            self._to_sum_up.update(before.workloads if before else (), after.workloads if after else ())
+        if before and (
+            not after or (before.resource, before.workload_name) != (after.resource, after.workload_name)
+        ):
+            yield Remove(before.resource, uid)
+        if ownership and after:
+            namespace, node = ownership.workload.record.namespace, pod.values.node
+            yield Put(
+                after.resource, Record(pod.uid, namespace, after.workload_name, after.values, pod.name, node)
+            )
 
-    def _exchange(self, uid: str, before: Member | None, after: Member | None) -> Iterator[Remove]:
-        if not (before and after and _shapes_faults(before) == _shapes_faults(after)):
-            self._to_sum_up.update(before.home.uids if before else (), after.home.uids if after else ())
-        if before:
-            for workload in before.home.uids:
-                _pop(self._members, workload, uid)
-            if not after or (before.home.resource, before.home.workload) != (
-                after.home.resource,
-                after.home.workload,
-            ):
-                yield Remove(before.home.resource, uid)
-        if after:
-            for workload in after.home.uids:
-                self._members[workload][uid] = after
-
-    def _track(self, pod: Record[Pod]) -> tuple[Member, Record[PodValues]] | None:
-        if not (ownership := self._owners.of(pod)):
-            return None
+    def _role(self, pod: Record[Pod], ownership: Ownership) -> Role:
         resource, workload = pods_of(ownership.workload.resource), ownership.workload.record
         known = self._state.records(resource).get(pod.uid)
         stored, now = known.values if known else None, self._state.now
-        pod = explained(pod, self._state, stored)
-        values, cause, due = judge(pod, ownership, self._unready_nodes.get(pod.values.node), now)
+        better = explained(pod, self._state, stored)
+        values, cause, due = judge(better, ownership, self._unready_nodes.get(pod.values.node), now)
         if cause and values.exists:
             is_first_sight = not (
                 resource in self._intervals and self._intervals[resource].interval(pod.namespace)
@@ -294,15 +278,16 @@ class PodTracker:
             values = values._replace(unreadySince=unready_since(pod.values, stored, is_first_sight, now))
         if due:
             self._timers.add(due, (pod.uid,))
-        values = self._shared_values(values)
-        home = self._shared_homes(Home(resource, workload.name, (workload.uid, *ownership.others)))
-        record = Record(pod.uid, workload.namespace, workload.name, values, pod.name, pod.values.node)
-        return Member(pod, values, cause, home), record
+        workloads = (workload.uid, *ownership.others)
+        return Role(
+            resource, workload.name, workloads, values, cause, None if better is pod else better.values
+        )
 
     def _sum_up(self, uid: str) -> Iterator[Put | Remove]:
         workload = self._owners.get(uid)
         if not workload:
             self._failed_creates.pop(uid, None)
+            self._members.forget(uid)
             yield Remove(REPLICA_FAULTS, uid)
             return
         resource, record = pods_of(workload.resource), workload.record
@@ -313,7 +298,7 @@ class PodTracker:
             if replicas and replicas.working >= replicas.wanted and not current_rollout(self._state, uid):
                 yield Remove(REPLICA_FAULTS, uid)
             return
-        members = list(self._members.get(uid, {}).values())
+        members = self._members.of(uid)
         # A pod that is its own workload has that uid itself.
         known = None if resource.kind == POD_OBJECTS.kind else self._state.records(resource).get(uid)
         before = known.values if known else None
@@ -345,23 +330,36 @@ class PodTracker:
 
     def _observable(self, writes: Iterable[Put | Remove], beginning: dict[Scope, int]) -> Iterator[Write]:
         """Leaves out the pods that are not observed, and gathers those with which an interval begins."""
+        state, left = self._state, set[str]()
         gathered: dict[Scope, list[Record]] = {scope: [] for scope in beginning}
         for write in writes:
             if write.resource.dataset != PODS.name:
                 yield write
                 continue
-            record = (
-                write.record if isinstance(write, Put) else self._state.records(write.resource).get(write.uid)
+            new = cast("Record[PodValues]", write.record) if isinstance(write, Put) else None
+            known = state.records(write.resource).get(
+                write.record.uid if isinstance(write, Put) else write.uid
             )
-            if not record:
+            if not (record := new or known):
                 continue
-            if scope := scope_among(self._state, gathered, write.resource, record.namespace):
-                gathered[scope] += [record] if isinstance(write, Put) else []
+            if scope := scope_among(state, gathered, write.resource, record.namespace):
+                gathered[scope] += [new] if new else []
             elif write.resource in self._intervals and self._intervals[write.resource].interval(
                 record.namespace
             ):
                 yield write
-        yield from (Replace(scope, records, beginning[scope]) for scope, records in gathered.items())
+            else:
+                continue
+            if not new or (new.values.state == PodState.TERMINATING and new != known):
+                left.add(record.node)
+        for scope, records in gathered.items():
+            left.update(
+                record.node
+                for uid, record in state.records(scope.resource).items()
+                if uid not in self._objects and scope.covers(record.namespace)
+            )
+            yield Replace(scope, records, beginning[scope])
+        yield from (Put(DEPARTURES, Record(node, "", node, state.now)) for node in left if node)
 
 
 def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
@@ -375,24 +373,3 @@ def _shapes_pods(workload: Scalable) -> tuple[object, ...]:
         facts.min_ready,
         facts.update_revision,
     )
-
-
-def _shapes_faults(tracked: Member) -> tuple[object, ...]:
-    """All of a pod that can change, and that its workloads' faults depend on."""
-    pod = tracked.pod
-    return (
-        tracked.values,
-        tracked.cause,
-        tracked.home.uids,
-        pod.origin.owner,
-        pod.node,
-        pod.ending.deadline,
-        pod.has_relapsed,
-    )
-
-
-def _pop(index: dict[str, dict[str, T]], key: str, uid: str) -> T | None:
-    found = index[key].pop(uid, None)
-    if not index[key]:
-        del index[key]
-    return found

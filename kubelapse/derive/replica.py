@@ -32,10 +32,10 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
     pod, workload, link, others = record.values, ownership.workload, ownership.link, ownership.others
     is_stateful = workload.resource == STATEFULSETS
     # A StatefulSet cannot replace a pod until it is gone, and counts it until then.
-    exists = is_stateful or not (pod.ending.deadline or pod.ending.is_finished)
-    is_ready = exists and pod.is_ready and not pod.ending.is_finished
+    exists = is_stateful or not (pod.status.ending.deadline or pod.status.ending.is_finished)
+    is_ready = exists and pod.status.is_ready and not pod.status.ending.is_finished
     available_at = available_from(pod, link.min_ready if link else workload.facts.min_ready)
-    stuck_at = pod.ending.deadline and pod.ending.deadline + STUCK_AFTER
+    stuck_at = pod.status.ending.deadline and pod.status.ending.deadline + STUCK_AFTER
     cause = _cause(pod, down, is_stuck=bool(stuck_at and stuck_at <= now))
     updated = None
     if is_stateful:
@@ -66,18 +66,24 @@ def judge(record: Record[Pod], ownership: Ownership, down: NodeNotReady | None, 
 
 
 def _state(pod: Pod) -> PodState:
-    if pod.ending.deadline:
+    if pod.status.ending.deadline:
         return PodState.TERMINATING
-    if pod.ending.is_finished:
+    if pod.status.ending.is_finished:
         return PodState.FINISHED
-    return PodState.READY if pod.is_ready else PodState.UNREADY if pod.is_bound else PodState.PENDING
+    return (
+        PodState.READY
+        if pod.status.is_ready
+        else PodState.UNREADY
+        if pod.status.is_bound
+        else PodState.PENDING
+    )
 
 
 def _cause(pod: Pod, down: NodeNotReady | None, is_stuck: bool) -> PlacementCause | None:
     # A kubelet that is alive can be believed when it says that the pod works.
-    if down and not pod.ending.is_finished and (down.message is None or not pod.is_ready):
+    if down and not pod.status.ending.is_finished and (down.message is None or not pod.status.is_ready):
         failure = own_failure(pod) if down.message is not None else None
         return FailingOnUnreadyNode(failure.reason, failure, down) if failure else down
-    if pod.ending.deadline:
-        return STUCK_TERMINATING if is_stuck else pod.ending.disruption or TERMINATING
-    return pod.cause
+    if pod.status.ending.deadline:
+        return STUCK_TERMINATING if is_stuck else pod.status.ending.disruption or TERMINATING
+    return pod.status.cause

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS
 from kubelapse.derive.assessment import Assessment, RestartedPod, line_up
+from kubelapse.derive.members import Member
 from kubelapse.derive.notes import Notes
 from kubelapse.derive.owners import Scalable
-from kubelapse.derive.replica_faults import Member, ReplicaFaults
+from kubelapse.derive.replica_faults import ReplicaFaults
 from kubelapse.model.causes.causes import is_silent
 
 
@@ -50,7 +51,7 @@ def count(
         is_miscounted=is_built_in and not is_counted,
         turnover=_turnover(working, waiting) if waiting and working and not failing else 0,
         line_up=0 if failing else line_up(values.specReplicas, (member.name for member in waiting)),
-        stands_for=next((member.home.uids[0] for member in live if member.home.uids[0] != uid), ""),
+        stands_for=next((member.workload for member in live if member.workload != uid), ""),
     )
 
 

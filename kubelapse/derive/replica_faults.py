@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from kubelapse.base.times import MINUTE
 from kubelapse.collectors.builtin_scales import STATEFULSETS
 from kubelapse.collectors.events import FailedCreate
-from kubelapse.collectors.pods import Pod
+from kubelapse.derive.members import Member
 from kubelapse.derive.owners import Scalable
 from kubelapse.model.causes.causes import (
     BEFORE_ADMISSION,
@@ -27,33 +26,7 @@ from kubelapse.model.causes.refusals import refusal
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.causes.verdicts import obstacle
 from kubelapse.model.datasets.pod import PodState, PodValues
-from kubelapse.model.records import Record, Resource
-
-
-class Home(NamedTuple):
-    """Where a pod's record is kept."""
-
-    resource: Resource[PodValues]
-    workload: str
-    # The uids of its workload, and of the others that stand for it.
-    uids: tuple[str, ...]
-
-
-class Member(Struct, frozen=True, gc=False):
-    """A pod as its workload sees it."""
-
-    record: Record[Pod]
-    values: PodValues
-    cause: PlacementCause | None
-    home: Home
-
-    @property
-    def name(self) -> str:
-        return self.record.name
-
-    @property
-    def pod(self) -> Pod:
-        return self.record.values
+from kubelapse.model.records import Resource
 
 
 class ReplicaFaults(NamedTuple):
@@ -90,7 +63,7 @@ def why_rejected(
 def _is_admitted(member: Member) -> bool:
     """Or has a cause of its own for not being so."""
     return member.values.exists and not (
-        member.cause in BEFORE_ADMISSION or isinstance(member.pod.cause, Rejected)
+        member.cause in BEFORE_ADMISSION or isinstance(member.pod.status.cause, Rejected)
     )
 
 
@@ -159,7 +132,7 @@ def _of_members(fault: PodFault, replicas: int, members: Sequence[Member]) -> Po
 
 
 def _fails(member: Member) -> bool:
-    return bool(member.values.exists and member.cause and member.pod.shows_failure(member.cause))
+    return bool(member.values.exists and member.cause and member.pod.status.shows_failure(member.cause))
 
 
 def _commonest_first(fault: PodFault) -> tuple[int, str, str]:
@@ -192,7 +165,7 @@ def _is_stranded(member: Member, evicted: Member) -> bool:
     """Whether it replaces a pod of a failed node, and finds no other node or cannot get that pod's volume."""
     is_replacement = (
         member.pod.origin.owner == evicted.pod.origin.owner
-        and member.pod.created <= (evicted.pod.ending.deadline or 0) + MINUTE
+        and member.pod.created <= (evicted.pod.status.ending.deadline or 0) + MINUTE
     )
     return is_replacement and (
         member.values.state == PodState.PENDING or member.values.reason == "FailedAttachVolume"

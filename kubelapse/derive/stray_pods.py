@@ -75,7 +75,11 @@ class StrayPodFinder:
 
     def _workload(self, uid: str) -> Record[ScaleValues] | None:
         """Once it is one, it stays one until it ends."""
-        if not (pod := self._pods.get(uid)) or pod.values.ending.is_finished or pod.values.ending.deadline:
+        if (
+            not (pod := self._pods.get(uid))
+            or pod.values.status.ending.is_finished
+            or pod.values.status.ending.deadline
+        ):
             return None
         if not (
             uid in self._strays or _keeps_failing(explained(pod, self._state, None).values, self._state.now)
@@ -91,8 +95,11 @@ class StrayPodFinder:
 def _keeps_failing(pod: Pod, now: int) -> bool:
     if pod.restarts and pod.restarts.count >= REPEATED - 1 and pod.restarts.recent_until > now:
         return True
-    if isinstance(pod.cause, ContainerExited):
+    if isinstance(pod.status.cause, ContainerExited):
         # One step of a pipeline can end while the others go on.
-        return pod.cause.reason == "CrashLoopBackOff" or pod.origin.is_static
-    has_relapsed = pod.origin.is_static and pod.has_relapsed
-    return bool(pod.cause and (is_failure(pod.cause) or pod.cause.reason in START_FAILURES or has_relapsed))
+        return pod.status.cause.reason == "CrashLoopBackOff" or pod.origin.is_static
+    has_relapsed = pod.origin.is_static and pod.status.has_relapsed
+    return bool(
+        pod.status.cause
+        and (is_failure(pod.status.cause) or pod.status.cause.reason in START_FAILURES or has_relapsed)
+    )

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from kubelapse.base.json_text import to_json
 from kubelapse.base.words import joined
@@ -59,23 +58,9 @@ def incident_values(
 
 def widened(before: IncidentValues, signals: Sequence[Signal], state: ClusterView) -> IncidentValues:
     """The incident with the signals' workloads and nodes added, and none of its own taken away."""
-    if all(is_listed_in(before, signal) for signal in signals):
-        return before
     seen = incident_values(signals, state, before)
     parts = (*before.all_parts, *seen.all_parts)
     return seen.with_members(before.labels_by_workload | _labels_of(signals), parts)
-
-
-def is_listed_in(incident: IncidentValues, signal: Signal) -> bool:
-    workloads, nodes = _members(incident)
-    return (not signal.workload or signal.workload in workloads) and (
-        signal.node in nodes if signal.node else not nodes or bool(signal.shared or signal.release)
-    )
-
-
-@lru_cache(maxsize=64)
-def _members(incident: IncidentValues) -> tuple[frozenset[Workload], frozenset[str]]:
-    return frozenset(incident.affected), frozenset(incident.node_names)
 
 
 def _labels_of(signals: Sequence[Signal]) -> dict[Workload, str]:

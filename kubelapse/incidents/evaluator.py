@@ -38,8 +38,10 @@ class RuleEvaluator:
                     self._following.setdefault(followed, set()).add(rule_check.dataset)
         self.reads = frozenset((*self._checks, *self._following, ANNOTATIONS.name))
         self._due: set[tuple[Resource, str]] = set()
+        # Those that are due, but cannot be judged until their pods are known.
+        self._waiting: set[tuple[Resource, str]] = set()
         # The records whose signals, ignored or not, depend on annotations, and in which namespaces those are.
-        self._signalling: dict[tuple[Resource, str], set[str]] = {}
+        self._signalling: dict[tuple[Resource, str], tuple[str, ...]] = {}
         self._reannotated: set[str] = set()
 
     def adopt(self, policy: IncidentPolicy) -> None:
@@ -69,17 +71,29 @@ class RuleEvaluator:
         for listed in changes.resynced:
             self._check_all(self._consulting.get(listed, ()))
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._due)
+
     def evaluate(self) -> Iterator[tuple[RecordId, list[Signal] | None]]:
-        """For each record that has changed: its id, and its signals, or None if it is gone or idle."""
-        due, self._due = self._due, set()
+        """For each record that has changed: its id, and its signals, or None if it is gone or idle.
+
+        Those that the caller leaves untaken stay due.
+        """
+        due = self._due
+        due |= self._waiting
+        self._waiting.clear()
         if edited := self._reannotated:
-            due.update(key for key, namespaces in self._signalling.items() if namespaces & edited)
+            due.update(
+                key for key, namespaces in self._signalling.items() if not edited.isdisjoint(namespaces)
+            )
             edited.clear()
         must_wait = cache(partial(awaits_pods, self._state))
-        for resource, uid in due:
+        while due:
+            resource, uid = due.pop()
             record = self._state.records(resource).get(uid)
             if record and resource.dataset == SCALES.name and must_wait(resource, record.namespace):
-                self._due.add((resource, uid))
+                self._waiting.add((resource, uid))
                 continue
             self._signalling.pop((resource, uid), None)
             signals, assessed = (
@@ -89,6 +103,8 @@ class RuleEvaluator:
             # A workload that is woken from zero starts afresh.
             is_over = not (record and (signals or not assessed or assessed.wanted))
             yield (resource.dataset, uid), None if is_over else signals
+        # An emptied set keeps its table.
+        due.clear()
 
     def _signals(self, resource: Resource, record: Record) -> list[Signal]:
         state, workload = self._state, self._state.workload(resource, record)
@@ -98,7 +114,7 @@ class RuleEvaluator:
             for signal in test(record, workload, state)
         ]
         if namespaces := {signal.workload.namespace for _, signal in found if signal.workload}:
-            self._signalling[resource, record.uid] = namespaces
+            self._signalling[resource, record.uid] = tuple(namespaces)
         return [
             replace(
                 self._with_team_settings(rule, signal),

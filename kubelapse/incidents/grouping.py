@@ -11,10 +11,11 @@ from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.assembly import incident_values, widened
 from kubelapse.incidents.changes import release_key
 from kubelapse.incidents.endings import ending_of, short_workloads
+from kubelapse.incidents.open_incidents import OpenIncidents
 from kubelapse.incidents.pending import PendingSignals
 from kubelapse.incidents.placing import Placing
 from kubelapse.incidents.rules import RULES_BY_TYPE
-from kubelapse.incidents.saved_timers import SavedTimer
+from kubelapse.incidents.saved_timers import SavedTimers
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
@@ -33,10 +34,10 @@ _GATHERING = 15 * SECOND
 class IncidentTracker:
     """An incident's record has its id as the uid, and its signals' key as the name."""
 
-    def __init__(self, state: ClusterView, policy: IncidentPolicy, saved: Iterable[SavedTimer]) -> None:
+    def __init__(self, state: ClusterView, policy: IncidentPolicy, saved: SavedTimers) -> None:
         self._state = state
         self._clear_after = policy.clear_after
-        self._open = {record.name: record for record in state.records(INCIDENT_RESOURCE).values()}
+        self._open = OpenIncidents(state.records(INCIDENT_RESOURCE).values())
         self._pending = PendingSignals(
             policy, self._open, saved, lambda signal, began: release_key(signal, state, began)
         )
@@ -47,21 +48,26 @@ class IncidentTracker:
         self._gathering: dict[str, int] = {}
         self._next_due = 0
         self._is_observed: dict[Dependency, bool] = {}
-        self._last_review: int | None = None
+        self._has_observing_changed = False
+        self._last_count: int | None = None
         self._down_workloads = cache(self._pending.down_workloads)
 
-    def group(self, signals_by_source: Iterable[tuple[RecordId, list[Signal] | None]]) -> list[Write]:
-        """Takes in the latest signals, and returns the incidents that open, change or close now."""
+    def note(self, signals_by_source: Iterable[tuple[RecordId, list[Signal] | None]]) -> None:
+        """Takes in the latest signals of these records."""
         now = self._state.now
-        has_observing_changed = self._count_unobserved_time(now)
+        self._has_observing_changed |= self._count_unobserved_time(now)
         placed = Placing(self._open).placed
         for source, signals in signals_by_source:
             self._pending.update(source, signals and list(map(placed, signals)), now)
-        keys = self._pending.take_changed_keys()
         for dependency in self._pending.dependencies() - self._is_observed.keys():
             self._track(dependency)
-        if has_observing_changed:
+
+    def review(self) -> list[Write]:
+        """The incidents that open, change or close now. Every record's signals must have been noted."""
+        now, keys = self._state.now, self._pending.take_changed_keys()
+        if self._has_observing_changed:
             keys |= {*self._pending.keys(), *self._open}
+            self._has_observing_changed = False
         if now >= self._next_due:
             keys |= {key for key, due in self._due.items() if due <= now}
         writes: list[Write] = []
@@ -81,9 +87,10 @@ class IncidentTracker:
         if not values or (before and before.values == values):
             return None
         record = Record(before.uid if before else incident_id(self._state.cluster, key, now), "", key, values)
-        self._open[key], self._last_written[key] = record, now
+        self._open.put(record)
+        self._last_written[key] = now
         if values.closed:
-            del self._open[key], self._last_written[key]
+            del self._last_written[key]
         return Put(INCIDENT_RESOURCE, record)
 
     def adopt(self, policy: IncidentPolicy) -> None:
@@ -92,12 +99,12 @@ class IncidentTracker:
         self._due |= dict.fromkeys((*self._pending.keys(), *self._open), 0)
         self._next_due = 0
 
-    def save_timers(self) -> list[SavedTimer]:
+    def save_timers(self) -> str:
         return self._pending.save(self._state.now, cache(partial(observed_interval, self._state)))
 
     def _count_unobserved_time(self, now: int) -> bool:
         """Returns whether observing has stopped or resumed anywhere since the last call."""
-        elapsed, self._last_review = now - (self._last_review or now), now
+        elapsed, self._last_count = now - (self._last_count or now), now
         before, self._is_observed = self._is_observed, {}
         for dependency in self._pending.dependencies():
             self._is_observed[dependency] = observed_interval(self._state, dependency) is not None
@@ -127,7 +134,7 @@ class IncidentTracker:
         starts = list(map(self._track, dependencies or [Dependency(before.basis)]))
         if None in starts:
             # While part of an incident is not observed, it can gain members but not lose any.
-            return widened(before, signals, self._state)
+            return before if all(map(self._open.lists, signals)) else widened(before, signals, self._state)
         if signals:
             return self._throttled(key, before, incident_values(signals, self._state, before), now)
         if not standing.has_given_way and short_workloads([before]) & self._down_workloads():

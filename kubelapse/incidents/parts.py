@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from msgspec import Raw
 
+from kubelapse.base.caching import cached_by_size
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import Selector, selects
 from kubelapse.base.patterns import is_named
@@ -16,7 +16,6 @@ from kubelapse.incidents.wording import MOST_SAID
 from kubelapse.model.datasets.incident import IncidentValues, ListedCause, worst_severity
 from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.rows import Filter
-from kubelapse.model.workload import Workload
 
 
 def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = ()) -> list[Part]:
@@ -24,9 +23,10 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
 
     A part that is about nodes alone comes along with any workload's.
     """
-    picked = {workload for workload in incident.affected if filter.allows_namespace(workload)}
+    affected = incident.affected
+    picked = {workload for workload in affected if filter.allows_namespace(workload)}
     if filter.selector:
-        picked &= _selected(incident.labels, tuple(incident.affected), filter.selector)
+        picked &= {affected[at] for at in _selected(incident.labels, filter.selector)}
     if filter.picks_workloads and not picked:
         return []
     parts = [
@@ -37,10 +37,12 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
     return parts if not filter.picks_workloads or any(part.workload for part in parts) else []
 
 
-@lru_cache(maxsize=20_000)
-def _selected(labels: str, workloads: tuple[Workload, ...], selector: Selector) -> set[Workload]:
-    each = (bytes(text).decode() for text in from_json(labels, list[Raw]))
-    return {workload for workload, own in zip(workloads, each, strict=True) if selects(selector, own)}
+@cached_by_size(lambda labels, _: len(labels))
+def _selected(labels: str, selector: Selector) -> list[int]:
+    """The places of those that match."""
+    return [
+        at for at, own in enumerate(from_json(labels, list[Raw])) if selects(selector, bytes(own).decode())
+    ]
 
 
 def part_of(incident: IncidentValues, filter: Filter, counts_others: bool = True) -> IncidentValues:

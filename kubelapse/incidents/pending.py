@@ -1,29 +1,29 @@
 """The timers of all signals. A signal is pending until it has met its rule's hold, and is then firing."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER
-from kubelapse.incidents.assembly import is_listed_in
+from kubelapse.incidents.open_incidents import OpenIncidents
 from kubelapse.incidents.rules import RULES_BY_TYPE
-from kubelapse.incidents.saved_timers import SavedTimer, in_words
+from kubelapse.incidents.saved_timers import SavedTimer, SavedTimers, in_words, pack_timers
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Spell, Timer
 from kubelapse.model.causes.causes import Cause
-from kubelapse.model.datasets.incident import IncidentValues
 from kubelapse.model.pipeline.policy import IncidentPolicy
-from kubelapse.model.records import Record
 from kubelapse.model.workload import Workload
 
 
-@dataclass(slots=True, eq=False)
-class _TimedSignal:
+class _TimedSignal(Struct, eq=False, gc=False):
     signal: Signal
     # The record that gave it.
     source: RecordId
@@ -57,21 +57,19 @@ class PendingSignals:
     def __init__(
         self,
         policy: IncidentPolicy,
-        open_incidents: Mapping[str, Record[IncidentValues]],
-        saved: Iterable[SavedTimer],
+        open_incidents: OpenIncidents,
+        saved: SavedTimers,
         release_key: Callable[[Signal, int], str],
     ) -> None:
         """`release_key` is given a signal, and when it began."""
         self._release_key = release_key
         self.policy = policy
-        self._open_incidents = open_incidents
+        self._open = open_incidents
         self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
         self._by_key: dict[str, set[_TimedSignal]] = defaultdict(set)
         self._changed_keys: set[str] = set()
         # Each waits until this run first checks its record.
-        self._saved: dict[RecordId, list[SavedTimer]] = defaultdict(list)
-        for timer in saved:
-            self._saved[timer.source].append(timer)
+        self._saved = saved
         # The total time, in ms, for which each has not been observed.
         self._unobserved: dict[Dependency, int] = {}
 
@@ -110,7 +108,7 @@ class PendingSignals:
 
     def update(self, source: RecordId, signals: Sequence[Signal] | None, now: int) -> None:
         """Replaces all the signals that `source` gave before. None says that they cannot come back."""
-        for saved in self._saved.pop(source, ()):
+        for saved in self._saved.take(source):
             self._add(source, saved.recalled, saved.dependency, saved.timer, saved.age_at(now), now)
         known = self._by_source.get(source, {})
         if signals is None:
@@ -143,7 +141,9 @@ class PendingSignals:
                 (others if timer.stopped or timer.is_firing else to_fire).append(now + wait)
             if timer.is_firing:
                 is_critical = signal.is_critical or timer.is_down
-                standing.firing.append(replace(signal, since=timer.since, is_critical=is_critical))
+                if (signal.since, signal.is_critical) != (timer.since, is_critical):
+                    signal = replace(signal, since=timer.since, is_critical=is_critical)
+                standing.firing.append(signal)
             elif was_firing and timer.stopped:
                 standing.ended = max(standing.ended or 0, timer.stopped)
             if timer.is_firing != was_firing:
@@ -153,27 +153,29 @@ class PendingSignals:
         standing.due, standing.next_to_fire = min(to_fire + others, default=None), min(to_fire, default=None)
         return standing
 
-    def save(self, now: int, observed: Callable[[Dependency], Interval | None]) -> list[SavedTimer]:
+    def save(self, now: int, observed: Callable[[Dependency], Interval | None]) -> str:
         """The running timers, and the saved ones whose records this run could not see."""
-        timers = [
-            timer for saved in self._saved.values() for timer in saved if not observed(timer.dependency)
-        ]
-        for timed in (timed for known in self._by_source.values() for timed in known.values()):
-            interval, signal = observed(timed.dependency), timed.signal
-            # A watch ends with this run.
-            until = interval.end if interval and interval.end != FOREVER else now
-            timers.append(
-                SavedTimer(
-                    timed.source,
-                    replace(signal, cause=Cause()),
-                    timed.dependency,
-                    timed.timer,
-                    self._age(timed, now),
-                    Interval(now, until),
-                    in_words(signal) if timed.timer.is_firing else None,
-                )
-            )
-        return timers
+        by_source = attrgetter("source")
+        unseen = sorted((timer for timer in self._saved if not observed(timer.dependency)), key=by_source)
+        running = (
+            self._to_save(timed, now, observed(timed.dependency))
+            for source in sorted(self._by_source)
+            for timed in self._by_source[source].values()
+        )
+        return pack_timers(heapq.merge(unseen, running, key=by_source))
+
+    def _to_save(self, timed: _TimedSignal, now: int, observed: Interval | None) -> SavedTimer:
+        # A watch ends with this run.
+        until = observed.end if observed and observed.end != FOREVER else now
+        return SavedTimer(
+            timed.source,
+            replace(timed.signal, cause=Cause()),
+            timed.dependency,
+            timed.timer,
+            self._age(timed, now),
+            Interval(now, until),
+            in_words(timed.signal) if timed.timer.is_firing else None,
+        )
 
     def _advance(self, timed: _TimedSignal, now: int, may_fire: bool) -> list[int]:
         """Returns the times from now at which to look again. Zero stands for none."""
@@ -243,7 +245,7 @@ class PendingSignals:
             self._resume(timed, signal, goes_on, now)
         else:
             since = min(signal.since or now, now)
-            timer = Timer(since, signal.attempt, signal.progress, Spell(0), self._is_listed(signal))
+            timer = Timer(since, signal.attempt, signal.progress, Spell(0), self._open.lists(signal))
             timed = self._add(
                 source, signal, Dependency.of(signal.basis, signal.workload), timer, now - since, now
             )
@@ -270,7 +272,7 @@ class PendingSignals:
         # After such a break it cannot be there for most of any window that reaches back to before it.
         was_long = timer.spell.paused is not None and age - timer.spell.paused > self._hold(signal) // 2
         timer.spell.resume(age, self._patience(signal))
-        is_firing = self._is_listed(signal) or (timer.has_fired and signal.key in self._open_incidents)
+        is_firing = self._open.lists(signal) or (timer.has_fired and signal.key in self._open)
         has_other_pods = signal.line_up not in (0, timed.signal.line_up)
         if has_other_pods:
             timer.spell.longest_break = 0
@@ -292,7 +294,7 @@ class PendingSignals:
         # The pods can be listed after their workload, and then show that it began long before.
         is_dated = signal.unready_since and (is_news or signal.unready_since != timed.signal.unready_since)
         began = min(timed.timer.since, (is_dated and signal.since) or now)
-        if not (signal.release or self._is_listed(signal)):
+        if not (signal.release or self._open.lists(signal)):
             signal = replace(signal, release=self._release_key(signal, began))
         if not is_news and replace(signal, since=timed.signal.since) == timed.signal:
             return
@@ -303,7 +305,7 @@ class PendingSignals:
         if signal.key != timed.signal.key:
             self._unindex(timed)
             self._by_key[signal.key].add(timed)
-            if self._is_listed(signal):
+            if self._open.lists(signal):
                 timer.is_firing = True
             elif timer.is_firing:
                 # A node that comes back passes through other faults. Each must last, to be an incident.
@@ -323,10 +325,6 @@ class PendingSignals:
 
     def _age(self, timed: _TimedSignal, now: int) -> int:
         return self._observed_time(timed.dependency, now) - timed.origin
-
-    def _is_listed(self, signal: Signal) -> bool:
-        incident = self._open_incidents.get(signal.key)
-        return incident is not None and is_listed_in(incident.values, signal)
 
     def _add(
         self, source: RecordId, signal: Signal, dependency: Dependency, timer: Timer, age: int, now: int

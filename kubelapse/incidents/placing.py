@@ -1,25 +1,22 @@
 """Keeps a signal in the open incident that already tells of it. Under a new key it would be told again."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from kubelapse.incidents.assembly import is_listed_in
 from kubelapse.incidents.changes import is_of_release, may_share_by_release
+from kubelapse.incidents.open_incidents import OpenIncidents
 from kubelapse.incidents.shared_causes import vaguer_keys
 from kubelapse.incidents.signal import Signal
 from kubelapse.model.causes.causes import Stated
 from kubelapse.model.causes.sentences import roots
-from kubelapse.model.datasets.incident import IncidentValues
-from kubelapse.model.records import Record
 from kubelapse.model.workload import Workload
 
 
 class Placing:
     """For one round of signals."""
 
-    def __init__(self, open_incidents: Mapping[str, Record[IncidentValues]]) -> None:
+    def __init__(self, open_incidents: OpenIncidents) -> None:
         self._open = open_incidents
 
     @cached_property
@@ -40,7 +37,4 @@ class Placing:
         return signal
 
     def _lists(self, signal: Signal, reason: str = "") -> bool:
-        found = self._open.get(signal.key)
-        return bool(
-            found and is_listed_in(found.values, signal) and reason in (found.values.causes or reason)
-        )
+        return self._open.lists(signal) and reason in (self._open[signal.key].values.causes or reason)

@@ -1,13 +1,15 @@
 """A signal's timer as one run leaves it to the next. Without it, each poll from cron would start over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import Any
 
-from msgspec import Raw, Struct, json
+from msgspec import Struct, json
 from msgspec.structs import asdict, replace
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.json_text import from_json
+from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.packed_lines import pack_lines, unpack_lines
 from kubelapse.base.sharing import Sharing
 from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.incidents.timer import Timer
@@ -40,19 +42,44 @@ class SavedTimer(Struct):
         return replace(self.signal, cause=self.said or Cause())
 
 
-def load_timers(text: str) -> Iterator[SavedTimer]:
-    """A wide outage leaves tens of thousands, which say nearly the same. So they share what is equal."""
+class SavedTimers:
+    """What the last run left. A wide outage leaves tens of thousands, so they stay packed until needed."""
+
+    def __init__(self, text: str) -> None:
+        self._packed = from_json(text, dict[str, str])
+        self._by_source: dict[RecordId, list[SavedTimer]] = {}
+
+    def take(self, source: RecordId) -> Sequence[SavedTimer]:
+        dataset, _ = source
+        if dataset in self._packed:
+            for timer in _unpacked(self._packed.pop(dataset)):
+                self._by_source.setdefault(timer.source, []).append(timer)
+        return self._by_source.pop(source, ())
+
+    def __iter__(self) -> Iterator[SavedTimer]:
+        """Those that have not been taken."""
+        return chain(*self._by_source.values(), *map(_unpacked, self._packed.values()))
+
+
+def pack_timers(timers: Iterable[SavedTimer]) -> str:
+    """They must come in order of their source."""
+    by_dataset = groupby(timers, lambda timer: timer.source[0])
+    return to_json({dataset: pack_lines(map(json.encode, own)) for dataset, own in by_dataset})
+
+
+def _unpacked(text: str) -> Iterator[SavedTimer]:
+    """They say nearly the same, and share what is equal."""
     shared = Sharing[Any]()
-    for raw in from_json(text, list[Raw]):
-        saved = json.decode(raw, type=SavedTimer)
-        parts = {
-            name: shared(part) for name, part in asdict(saved.signal).items() if isinstance(part, str | tuple)
-        }
+    for line in unpack_lines(text):
+        saved = json.decode(line, type=SavedTimer)
+        signal = replace(saved.signal, workload=saved.signal.workload and saved.signal.workload.interned())
+        parts = {name: shared(part) for name, part in asdict(signal).items() if isinstance(part, str | tuple)}
         yield replace(
             saved,
             source=shared(saved.source),
-            signal=replace(saved.signal, **parts),
+            signal=replace(signal, **parts),
             dependency=shared(saved.dependency),
+            still_observed=shared(saved.still_observed),
             said=shared(saved.said),
         )
 

@@ -1,5 +1,7 @@
 """The causes that workloads of any kind can share. Only what the pods say counts, never their timing."""
 
+from sys import intern
+
 from kubelapse.model.causes.causes import (
     Blocked,
     ContainerWaiting,
@@ -43,7 +45,7 @@ def shared_key(cause: PlacementCause, obstacle: Obstacle | None, namespace: str)
             group = f"sandbox {message}"
         case _:
             group = _OF_THE_CLUSTER.get(obstacle, "")
-    return group and _PREFIX + group
+    return group and intern(_PREFIX + group)
 
 
 def vaguer_keys(cause: PlacementCause) -> list[str]:

@@ -1,6 +1,7 @@
 """One thing that is wrong right now. If it lasts, it opens an incident or joins one."""
 
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -100,12 +101,15 @@ class Dependency(NamedTuple):
     kind: str = ""
     namespace: str = ""
 
-    @classmethod
-    def of(cls, basis: str, workload: Workload | None) -> Self:
-        if not workload:
-            return cls(basis)
-        # One incident can have workloads of several families, and each is observed in its own way.
-        family = family_of(workload)
-        if any(basis == other.basis.name for other in FAMILIES if other is not family):
-            basis = family.dataset.name
-        return cls(basis, workload.apiGroup, workload.kind, workload.namespace)
+    @staticmethod
+    def of(basis: str, workload: Workload | None) -> "Dependency":
+        return _dependency(basis, *workload[1:4]) if workload else Dependency(basis)
+
+
+@lru_cache(maxsize=4096)
+def _dependency(basis: str, namespace: str, api_group: str, kind: str) -> Dependency:
+    # One incident can have workloads of several families, and each is observed in its own way.
+    family = family_of(Workload("", namespace, api_group, kind, ""))
+    if any(basis == other.basis.name for other in FAMILIES if other is not family):
+        basis = family.dataset.name
+    return Dependency(basis, api_group, kind, namespace)

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
+from kubelapse.base.caching import cached_by_size
 from kubelapse.base.json_text import to_json
 from kubelapse.base.times import format_time
 from kubelapse.base.words import capitalised, counted, joined, listed
@@ -43,7 +43,7 @@ class _Hit(NamedTuple):
     nodes: set[str]
 
 
-@lru_cache(maxsize=1024)
+@cached_by_size(lambda _, values: len(values.parts) + len(values.workloadRefs))
 def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
     made = values.acknowledgements
     notes = [

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from sys import intern
 from typing import NamedTuple
 
 from kubelapse.model.records import Resource
@@ -44,6 +45,10 @@ class Workload(NamedTuple):
     def is_of_kind(self, kind: str) -> bool:
         """`kind` is KIND or KIND.GROUP, in any case. An empty one allows all."""
         return kind.lower() in ("", self.kind.lower(), f"{self.kind}.{self.apiGroup}".lower())
+
+    def interned(self) -> "Workload":
+        """For one that was decoded. Thousands of them then hold each name once."""
+        return Workload._make(map(intern, self))
 
     def __str__(self) -> str:
         return f"{self.kind} {self.path}"

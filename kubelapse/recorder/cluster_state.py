@@ -225,6 +225,9 @@ class ClusterState:
         if known and dataset and not after_gap and not dataset.differs(known.values, record.values):
             # Metrics that have only drifted stay as the last row has them.
             record = replace(record, values=known.values)
+        if known and known.uid is not record.uid:
+            # The dictionaries keep the first text of a key, so another would double its memory.
+            record = replace(record, uid=known.uid)
         records[record.uid] = record
         if known is None:
             self._uids.pop(resource, None)

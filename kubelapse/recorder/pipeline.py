@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import DAY, FOREVER, HOUR, SECOND, Clock
@@ -36,7 +37,7 @@ from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.incidents.evaluator import RuleEvaluator
 from kubelapse.incidents.grouping import IncidentTracker
 from kubelapse.incidents.rules import collection_down, coverage_dropped, writers_fighting
-from kubelapse.incidents.saved_timers import load_timers
+from kubelapse.incidents.saved_timers import SavedTimers
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.config_change import CONFIG_CHANGES
 from kubelapse.model.datasets.daemonset import DAEMONSETS
@@ -61,6 +62,8 @@ from kubelapse.store.writer import Writer
 
 # Under a flood of events the rules run this often, and not with every commit.
 _JUDGE_EVERY = SECOND // 2
+# More records than this are judged over several commits, so that recording goes on meanwhile.
+_JUDGE_AT_ONCE = 1000
 _SAVE_NOTES_EVERY = 10 * SECOND
 _AWAIT_NAMESPACES = 10 * SECOND
 # How far back, from now or from the oldest open incident, a run reads rollouts for incidents to mention.
@@ -105,6 +108,8 @@ class Pipeline:
         self._rules = RuleEvaluator(self._state, policy)
         self._state.datasets_read = self._rules.reads.union(*(deriver.reads for deriver in self._derivers))
         self._judged, self._started = 0, clock()
+        # How many commits in a row have left records to judge.
+        self.commits_behind = 0
         self.held = self._state.held
         self.conditions = ConditionTracker(lease.cluster)
         with store.writing() as connection:
@@ -112,7 +117,7 @@ class Pipeline:
             if self._ids and self._ids.is_new_key:
                 # If this run crashes, the next must not take its ids for those of the earlier key.
                 properties.put_template_ids(connection, lease.cluster, "{}")
-            saved = load_timers(properties.take_timers(connection, lease.cluster))
+            saved = SavedTimers(properties.take_timers(connection, lease.cluster))
         self._save_gap_settings(policy)
         self._incidents = IncidentTracker(self._state, policy, saved)
 
@@ -175,11 +180,13 @@ class Pipeline:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
-        if abs(now - self._judged) >= _JUDGE_EVERY:
-            self._judged = now
-            # A Namespace's annotations may say that what the first lists show is to be ignored.
-            if self._state.has_answered(NAMESPACE_RESOURCE) or abs(now - self._started) >= _AWAIT_NAMESPACES:
-                self.judge()
+        # A Namespace's annotations may say that what the first lists show is to be ignored.
+        may_judge = (
+            self._state.has_answered(NAMESPACE_RESOURCE) or abs(now - self._started) >= _AWAIT_NAMESPACES
+        )
+        if may_judge and (self.commits_behind or abs(now - self._judged) >= _JUDGE_EVERY):
+            # Each takes more than the last, so that no flood can put off the incidents for ever.
+            self.judge(_JUDGE_AT_ONCE * (self.commits_behind + 1))
         return self.commit()
 
     def apply_and_derive(self, observation: Observation) -> None:
@@ -193,10 +200,14 @@ class Pipeline:
         self._rules.note(changes)
         self.conditions.note(observation)
 
-    def judge(self) -> None:
-        signals = self._rules.evaluate()
-        self._state.write(self._incidents.group(signals))
-        self._judged = self._state.now
+    def judge(self, most: int | None = None) -> None:
+        """Incidents change only once every record has been judged, so none rests on a part of the facts."""
+        self._incidents.note(islice(self._rules.evaluate(), most))
+        if self._rules.is_behind:
+            self.commits_behind += 1
+            return
+        self._state.write(self._incidents.review())
+        self._judged, self.commits_behind = self._state.now, 0
 
     def commit(self, timers: str | None = None, templates: str | None = None) -> int:
         batch = self._state.take_batch()
@@ -214,7 +225,7 @@ class Pipeline:
         self.pass_time(now)
         self._state.write(self._rollouts.release_held(FOREVER))
         self._config_maps.leave_notes()
-        return self.commit(to_json(self._incidents.save_timers()), self._templates.save(self._state))
+        return self.commit(self._incidents.save_timers(), self._templates.save(self._state))
 
     def pass_time(self, now: int) -> None:
         """Derives and judges up to `now` without committing."""

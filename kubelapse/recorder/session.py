@@ -12,7 +12,7 @@ from kubelapse.model.pipeline.observations import Observation
 from kubelapse.recorder.pipeline import Pipeline
 
 # When the store is slow the reflectors wait, and the API server buffers for them.
-_QUEUE_SIZE = 10_000
+_QUEUE_SIZE = 2000
 _WAKE_SECONDS = 0.1
 _SEAL_EVERY = SECOND
 
@@ -43,7 +43,7 @@ class Session:
                 if (settings := self._settings()) is not self._pipeline.settings:
                     self._pipeline.adopt(settings)
                 waiting = self._drain(_WAKE_SECONDS)
-                if waiting or abs(self._clock() - sealed_at) >= _SEAL_EVERY:
+                if waiting or self._pipeline.commits_behind or abs(self._clock() - sealed_at) >= _SEAL_EVERY:
                     self._commit(waiting)
                     sealed_at = self._clock()
         finally:

@@ -218,7 +218,7 @@ def _decoded(
     return event, values.labels, None if event is Event.DELETED else values._replace(node=node), node or ""
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _values(text: str) -> PodValues | None:
     """None if a damaged store has lost the text."""
     try:

@@ -56,9 +56,9 @@ def put_timers(connection: Connection, cluster: str, timers: str) -> None:
 
 
 def take_timers(connection: Connection, cluster: str) -> str:
-    """The JSON list that the cluster's last run left. It is removed, being true only for the next run."""
+    """What the cluster's last run left. It is removed, being true only for the next run."""
     taken = delete(properties).filter_by(name=f"{_TIMERS}{cluster}").returning(properties.c.value)
-    return connection.scalar(taken) or "[]"
+    return connection.scalar(taken) or "{}"
 
 
 def put_templates(connection: Connection, cluster: str, templates: str) -> None:

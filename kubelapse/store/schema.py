@@ -21,7 +21,7 @@ from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0017"
+REVISION = "0018"
 # Stands in for a text that rows refer to, and that is gone.
 LOST_TEXT = "\ufffdlost"
 

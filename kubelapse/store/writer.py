@@ -1,7 +1,6 @@
 """Commits one cluster's batches, under its lease."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from sys import intern
 from typing import cast
@@ -23,6 +22,7 @@ from kubelapse.store import pod_histories, properties
 from kubelapse.store.bulk import RawRow, execute_for_each, insert_numbered, insert_rows
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
+from kubelapse.store.object_ids import ObjectIds
 from kubelapse.store.reader import Reader
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, observed, resources
 from kubelapse.store.texts import TextIds
@@ -32,7 +32,7 @@ _LOST_POD = PodValues(None, PodState.MISSING.value, None, None, None, None, "{}"
 
 
 class Writer:
-    """Writes one cluster's batches. After a failed commit its ids are wrong, so make a new pod."""
+    """Writes one cluster's batches. After a failed commit its ids are wrong, so make a new one."""
 
     def __init__(self, store: Store, lease: leases.Lease, clock: Clock) -> None:
         self._store = store
@@ -40,24 +40,24 @@ class Writer:
         self._clock = clock
         self._texts = TextIds(lease.cluster)
         self._resource_ids: dict[Resource, int] = {}
-        self._object_ids: dict[Resource, dict[str, int]] = defaultdict(dict)
+        self._object_ids = ObjectIds()
 
     def load(self, reader: Reader) -> StoredState:
         stored, sealed = StoredState(), self._lease.sealed
-        shared = Sharing[PodValues]()
+        shared, shared_times = Sharing[PodValues](), Sharing[int]()
         for source in reader.sources.values():
             if source.cluster != self._lease.cluster:
                 continue
             resource = source.resource
             self._resource_ids[resource] = source.id
             records, times = stored.records.setdefault(resource, {}), stored.times.setdefault(resource, {})
-            ids = self._object_ids[resource]
             for row in reader.latest(source, sealed):
                 record = _as_derived(row, shared)
-                records[record.uid], ids[record.uid] = record, row.object_id
+                records[record.uid] = record
+                self._object_ids.add(source.id, record.uid, row.object_id)
                 # Nothing asks since when a pod has been as it is, and they are most of the records.
                 if source.dataset is not PODS:
-                    times[record.uid] = row.time
+                    times[record.uid] = shared_times(row.time)
             with self._store.reading() as connection:
                 growing = select(observed).filter_by(resource_id=source.id).where(observed.c.until >= sealed)
                 for _, namespace, since, until in connection.execute(growing):
@@ -161,14 +161,16 @@ class Writer:
         numbered = insert_numbered(connection, objects, added, "resource_id")
         new_ids = (number for owner, number in numbered if owner == resource_id)
         is_over = DATASETS[resource.dataset].is_over
-        ids, object_ids, ended = self._object_ids[resource], [], []
+        object_ids, ended = [], []
         for row in rows:
-            uid = row.record.uid
+            has_ended = row.event is Event.DELETED or bool(is_over and is_over(row.record.values))
             if row.event is Event.ADDED:
-                ids[uid] = next(new_ids)
-            object_ids.append(ids[uid])
-            if row.event is Event.DELETED or (is_over and is_over(row.record.values)):
-                ended.append((row.time, ids.pop(uid)))
+                self._object_ids.add(resource_id, row.record.uid, object_id := next(new_ids))
+            if row.event is not Event.ADDED or has_ended:
+                object_id = self._object_ids.get(resource_id, row.record.uid, is_last_time=has_ended)
+            object_ids.append(object_id)
+            if has_ended:
+                ended.append((row.time, object_id))
         execute_for_each(connection, "UPDATE objects SET deleted = ? WHERE id = ?", ended)
         return object_ids
 

@@ -56,3 +56,12 @@ def test_a_command_that_reads_a_store_does_not_import_the_library(stage, product
 
     assert "agent" in done.stdout
     assert " kubernetes\n" not in done.stderr
+
+
+def test_help_does_not_wait_for_the_libraries_of_the_store():
+    command = [sys.executable, "-X", "importtime", "-m", "kubelapse", "--help"]
+
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+    assert " typer\n" in done.stderr
+    assert " sqlalchemy\n" not in done.stderr

@@ -4,7 +4,6 @@ import urllib.request
 from urllib.error import HTTPError
 
 import pytest
-from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from kubelapse.base.times import HOUR, wall_clock
@@ -15,7 +14,7 @@ from kubelapse.model.pipeline.observations import Reported
 from tests.browser import chart_lines
 from tests.stage import Clock, Stage, daemonset
 from tests.waiting import wait_for
-from tests.world import POD_SCOPE, node, pod, run_to, watch_all
+from tests.world import POD_SCOPE, node, pod, run_to, watch_all, with_status
 
 NASTY = "<img src=https://x.example/a onerror=alert(1)> ![b](https://x.example/b) <b>bold</b>"
 
@@ -62,7 +61,7 @@ def test_cluster_text_stays_text_and_long_names_stay_inside_the_page(store, prod
     stage = Stage(store, Clock(wall_clock() - HOUR), cluster=NASTY)
     name, host = "d" * 253, "<b>n</b>"
     broken = pod(name, host, "Error")
-    broken = replace(broken, values=replace(broken.values, cause=Stated("Error", NASTY)))
+    broken = with_status(broken, cause=Stated("Error", NASTY))
     run_to(
         watch_all(stage, daemonsets=[daemonset(name, 0, 1)], nodes=[node(host, note=NASTY)], pods=[broken]),
         59,

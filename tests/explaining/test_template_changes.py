@@ -1,12 +1,11 @@
 """What a rollout changed, and who did, with no secret."""
 
-import base64
 import json
-import zlib
 
 import pytest
 from msgspec import Raw
 
+from kubelapse.base.packed_lines import unpack_lines
 from kubelapse.kube.objects.managed_fields import FieldOwners
 from kubelapse.kube.objects.templates import TemplateFacts, compare
 from kubelapse.model.datasets.rollout import TemplateChange
@@ -63,7 +62,7 @@ def test_a_secret_field_is_named_without_its_values(bare, product, resource):
 
 def saved_templates(store):
     with store.reading() as connection:
-        return zlib.decompress(base64.b64decode(properties.templates(connection, "test")))
+        return b"".join(unpack_lines(properties.templates(connection, "test")))
 
 
 def test_polls_from_cron_know_the_fields_that_may_be_stored(bare, product):

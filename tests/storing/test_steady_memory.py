@@ -1,12 +1,20 @@
 """What would make a collector grow for as long as it runs."""
 
 import gc
+import tracemalloc
 import weakref
 from contextlib import closing
 
 from sqlalchemy import event
 
+from kubelapse.base.labels import parse_selector
 from kubelapse.config.settings import Settings
+from kubelapse.incidents.parts import own_parts
+from kubelapse.incidents.wording import words_for
+from kubelapse.model.datasets.incident import IncidentValues
+from kubelapse.model.datasets.incident_parts import Origin, Part
+from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
 from kubelapse.service import service, threads
 from kubelapse.service.reloading import SettingsSource
 from tests.waiting import wait_for
@@ -39,3 +47,25 @@ def test_a_running_service_frees_cycles_though_they_are_too_few_for_python_to_lo
             wait_for(lambda: cycle() is None)
     finally:
         gc.enable()
+
+
+def test_the_earlier_states_of_a_wide_incident_are_not_kept():
+    def read_one_of(count):
+        workloads = [Workload("prod", "ns", "apps", "Deployment", f"web-{number}") for number in range(count)]
+        parts = [Part(one, "replicas_short", "warning", Origin.NODES, "why", "", ("a",)) for one in workloads]
+        blank = IncidentValues(1, None, "replicas_short", "warning", "", "[]", "[]", "[]", 1)
+        values = blank.with_members(dict.fromkeys(workloads, "{}"), parts)
+        assert len(values.all_parts) == len(own_parts(values, Filter(selector=parse_selector("!app"))))
+        assert words_for("prod", values).title
+
+    def held_after(counts):
+        for count in counts:
+            read_one_of(count)
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        early = held_after(range(1000, 1010))
+        assert held_after(range(1010, 1040)) < 1.5 * early
+    finally:
+        tracemalloc.stop()

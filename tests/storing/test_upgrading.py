@@ -1,6 +1,9 @@
 """Only a writer upgrades a store, and the earlier release is then shut out."""
 
+import base64
+import json
 import sqlite3
+import zlib
 from contextlib import closing
 
 import psycopg
@@ -8,6 +11,8 @@ import pytest
 
 from kubelapse import History
 from kubelapse.base.locations import Url
+from kubelapse.base.packed_lines import unpack_lines
+from kubelapse.incidents.saved_timers import SavedTimers
 from kubelapse.store import schema
 from kubelapse.store.database import Store
 from kubelapse.store.errors import ReplacedStoreError
@@ -106,3 +111,18 @@ def test_a_store_whose_texts_an_earlier_release_has_deleted_opens_and_doctor_nam
     said = " ".join(older.run("doctor", "--cluster-name", "new", status=1).stdout.split())
     assert "FAIL store: It is damaged" in said
     assert "pods" in said.partition("It is damaged")[2][:120]
+
+
+def test_the_timers_and_templates_that_the_last_run_left_are_all_kept(older):
+    def left(name):
+        [(value,)] = execute(older, f"SELECT value FROM properties WHERE name = '{name} of prod'")
+        return value
+
+    timers = sorted((tuple(source), age) for source, _, _, _, _, age, *_ in json.loads(left("timers")))
+    templates = zlib.decompress(base64.b64decode(left("templates")))
+
+    Store(older.store, migrate=True).close()
+
+    assert sorted((timer.source, timer.age) for timer in SavedTimers(left("timers"))) == timers != []
+    kept = [b'"%s":%s' % tuple(line.split(b" ", 1)) for line in unpack_lines(left("templates"))]
+    assert b"{%s}" % b",".join(kept) == templates

@@ -13,7 +13,7 @@ from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.reader import Reader
 from tests.deploying.teams import pod_of
 from tests.stage import Clock, Stage, daemonset
-from tests.world import NODES, POD_SCOPE, deployment, node, pod, run_to, watch_replicas
+from tests.world import NODES, POD_SCOPE, deployment, node, pod, run_to, watch_replicas, with_status
 
 
 def recent(store, cluster="prod"):
@@ -44,7 +44,7 @@ def notes(store, access):
 def stick_a_drain(stage, agents=()):
     """A pod of `pay` holds up a drain. Each of `agents` has a DaemonSet that loses its pod there."""
     held = pod_of("pay", "api", 0, "leaving")
-    held = replace(held, values=replace(held.values, ending=replace(held.values.ending, finalizers=("x/y",))))
+    held = with_status(held, ending=replace(held.values.status.ending, finalizers=("x/y",)))
     watch_replicas(
         stage,
         [deployment("api", 1, 1, "pay"), deployment("web", 1, 1, "shop")],

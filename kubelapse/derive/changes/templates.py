@@ -1,13 +1,11 @@
 """Says which fields of a template a rollout changed, also when the last run saw the earlier template."""
 
-import base64
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-
-import msgspec
+from itertools import chain
 
 from kubelapse.base.json_text import to_json
+from kubelapse.base.packed_lines import pack_lines, unpack_lines
 from kubelapse.kube.objects.templates import TemplateFacts, compare, public_part
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import RolloutValues
@@ -16,19 +14,22 @@ from kubelapse.model.pipeline.cluster_view import ClusterView
 from kubelapse.model.records import Record
 from kubelapse.model.replicas import ReplicatedValues
 
-_decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-
 
 class Templates:
     """Whole templates stay in memory. A run leaves the next one only the parts that may be stored."""
 
     def __init__(self, saved: str | None) -> None:
-        self._packed = saved
+        self._packed = saved or ""
+
+    def _each_saved(self) -> Iterator[tuple[str, bytes]]:
+        for line in unpack_lines(self._packed):
+            name, _, template = line.partition(b" ")
+            yield name.decode(), template
 
     @cached_property
-    def _saved(self) -> dict[str, msgspec.Raw]:
-        """By the template's digest. They are large, and most runs need them only when they end."""
-        return _decode(zlib.decompress(base64.b64decode(self._packed))) if self._packed else {}
+    def _saved(self) -> dict[str, bytes]:
+        """By the template's id. They are large, and most runs never need them."""
+        return dict(self._each_saved())
 
     def with_changes(
         self, rollout: RolloutValues, before: Record[ReplicatedValues], after: Record[ReplicatedValues]
@@ -37,7 +38,7 @@ class Templates:
         earlier = old.json if old else self._saved.get(before.values.template or "")
         if not (earlier and new):
             return rollout
-        changes, writers = compare(bytes(earlier), new, is_whole=old is not None)
+        changes, writers = compare(earlier, new, is_whole=old is not None)
         return rollout._replace(changes=to_json(changes), changedBy=writers) if changes else rollout
 
     def seems_the_same(self, stored: ReplicatedValues, after: Record[ReplicatedValues]) -> bool:
@@ -45,35 +46,27 @@ class Templates:
         if _has_outdated_pods(after.values) and not _has_outdated_pods(stored):
             return False
         earlier, new = self._saved.get(stored.template or ""), template_of(after)
-        return (
-            bytes(earlier) == public_part(new.json)
-            if earlier and new
-            else stored.images == after.values.images
-        )
+        return earlier == public_part(new.json) if earlier and new else stored.images == after.values.images
 
     def save(self, state: ClusterView) -> str | None:
         """None if it would be the same as what was saved before."""
-        kept: dict[str, msgspec.Raw] = {}
-        for resource in (
-            resource for dataset in REPLICATED_DATASETS for resource in state.resources(dataset)
-        ):
-            for record in state.records(resource).values():
-                digest = record.values.template or ""
-                if digest in self._saved:
-                    kept[digest] = self._saved[digest]
-                elif digest not in kept and (template := template_of(record)):
-                    kept[digest] = msgspec.Raw(public_part(template.json))
-        if kept.keys() == self._saved.keys():
+        resources = (resource for dataset in REPLICATED_DATASETS for resource in state.resources(dataset))
+        records = (record for resource in resources for record in state.records(resource).values())
+        present = {record.values.template or "": template_of(record) for record in records}
+        saved = {name for name, _ in self._each_saved()}
+        new = {name: template for name, template in present.items() if template and name not in saved}
+        if not new and saved <= present.keys():
             return None
-        return _pack(kept)
+        kept = ((name, template) for name, template in self._each_saved() if name in present)
+        return _pack(chain(kept, ((name, public_part(template.json)) for name, template in new.items())))
 
     def renamed(self, new_id: Callable[[str], str]) -> str:
         """What was saved before, under other ids."""
-        return _pack({new_id(old): template for old, template in self._saved.items()})
+        return _pack((new_id(old), template) for old, template in self._each_saved())
 
 
-def _pack(templates: dict[str, msgspec.Raw]) -> str:
-    return base64.b64encode(zlib.compress(msgspec.json.encode(templates), 1)).decode()
+def _pack(templates: Iterable[tuple[str, bytes]]) -> str:
+    return pack_lines(b"%s %s" % (name.encode(), template) for name, template in templates)
 
 
 def template_of(record: Record[ReplicatedValues]) -> TemplateFacts | None:

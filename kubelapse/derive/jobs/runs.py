@@ -56,9 +56,13 @@ def judge(
     if job.state in (RunState.SUCCEEDED, RunState.SUSPENDED):
         return run
     pods = sorted(pods, key=lambda pod: (pod.values.created, pod.name), reverse=True)
-    live = [pod for pod in pods if not (pod.values.ending.is_finished or pod.values.ending.deadline)]
+    live = [
+        pod for pod in pods if not (pod.values.status.ending.is_finished or pod.values.status.ending.deadline)
+    ]
     failed = {pod.name: cause for pod in pods if (cause := _failure(pod.values))}
-    waiting = {pod.name: pod.values.cause for pod in live if pod.values.cause and _waits(pod.values)}
+    waiting = {
+        pod.name: pod.values.status.cause for pod in live if pod.values.status.cause and _waits(pod.values)
+    }
     if len(waiting) < len(live):
         waiting = {}
     elif refused and not (live or job.is_active) and all(pod.values.created <= refused.time for pod in pods):
@@ -98,7 +102,8 @@ def _waiting_since(job: Job, live: Sequence[Record[Pod]], before: Run | None, no
     if before:
         return before.waiting_since or now
     if any(
-        pod.values.restarts or (pod.values.cause and pod.values.cause.reason == "PodInitializing")
+        pod.values.restarts
+        or (pod.values.status.cause and pod.values.status.cause.reason == "PodInitializing")
         for pod in live
     ):
         return now
@@ -113,16 +118,18 @@ def _recalled(before: Run | None, stored: RunValues | None) -> tuple[PlacementCa
 
 def _failure(pod: Pod) -> PlacementCause | None:
     """How a container ends when its pod is deleted says nothing."""
-    if pod.ending.deadline:
-        return pod.ending.disruption
-    if isinstance(pod.cause, ContainerExited):
-        return pod.cause if pod.cause.exit_code else None
-    if pod.ending.is_finished:
-        return pod.cause
+    if pod.status.ending.deadline:
+        return pod.status.ending.disruption
+    if isinstance(pod.status.cause, ContainerExited):
+        return pod.status.cause if pod.status.cause.exit_code else None
+    if pod.status.ending.is_finished:
+        return pod.status.cause
     last = pod.restarts and pod.restarts.last
     return last if last and last.exit_code else None
 
 
 def _waits(pod: Pod) -> bool:
-    is_held = pod.cause and pod.cause.reason in START_FAILURES
-    return bool(not pod.is_bound or is_held or isinstance(pod.cause, Awaiting | ContainerWaiting))
+    is_held = pod.status.cause and pod.status.cause.reason in START_FAILURES
+    return bool(
+        not pod.status.is_bound or is_held or isinstance(pod.status.cause, Awaiting | ContainerWaiting)
+    )

@@ -42,8 +42,8 @@ class PendingExplainer:
         due: dict[str, tuple[str, Needs] | None] = {}
         for change in changes.of(POD_OBJECTS):
             pod = change.record
-            if change.after and pod.values.needs:
-                due[pod.uid] = pod.namespace, pod.values.needs
+            if change.after and pod.values.status.needs:
+                due[pod.uid] = pod.namespace, pod.values.status.needs
             elif pod.uid in self._pending or pod.uid in due:
                 due[pod.uid] = None
         self._note_warnings(changes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
+from typing import cast
 
 from kubelapse.base.abandoning import stop_if_abandoned
 from kubelapse.base.errors import UsageError, suggest
@@ -14,7 +15,7 @@ from kubelapse.history.tables.listings import LISTINGS
 from kubelapse.history.tables.selection import Selection
 from kubelapse.incidents.wording import words_for
 from kubelapse.model.datasets.fields import Dataset
-from kubelapse.model.datasets.incident import INCIDENTS
+from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues
 from kubelapse.model.datasets.job import JOBS
 from kubelapse.model.datasets.listings import TARGETS
 from kubelapse.model.datasets.pod import PODS, pod_name
@@ -108,5 +109,9 @@ def cells(dataset: Dataset, rows: Iterable[Row]) -> Iterator[Cells]:
             _EVENTS[event],
             *identity,
             *(unknown if values is None else public(values)[:-1] if public else values),
-            *(words_for(row.workload.cluster, values) if dataset is INCIDENTS else ()),
+            *(
+                words_for(row.workload.cluster, cast("IncidentValues", values))
+                if dataset is INCIDENTS
+                else ()
+            ),
         )

@@ -69,7 +69,8 @@ class Metadata(Struct):
         return Record(self.uid, intern(self.namespace), self.name, values)
 
     def record_with_facts(self, values: T, facts: U) -> Record[T, U]:
-        return Record(self.uid, intern(self.namespace), self.name, values, facts)
+        """For a workload or a node. Pods name those, so their texts are held once."""
+        return Record(intern(self.uid), intern(self.namespace), intern(self.name), values, facts)
 
 
 class Object(Struct):

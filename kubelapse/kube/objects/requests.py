@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple, Self
 
 from msgspec import Raw, Struct, field
@@ -87,7 +88,7 @@ def images_and_requests(template: Raw) -> tuple[str, Requests]:
     """The images are JSON. One pass over the template gives both."""
     spec = decode(template, _Template).spec
     containers = (*(spec.containers or ()), *(spec.initContainers or ()))
-    return to_json([container.image for container in containers]), _requests(_Asked.by(spec))
+    return intern(to_json([container.image for container in containers])), _requests(_Asked.by(spec))
 
 
 @lru_cache(maxsize=1024)

@@ -3,8 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from hashlib import sha256
-from weakref import WeakValueDictionary
+from functools import lru_cache
 
 import msgspec
 from msgspec import Raw, Struct
@@ -28,7 +27,7 @@ _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(tuple[bytes, FieldOwners]).decode
 
 
-class TemplateFacts(Struct, frozen=True, weakref=True):
+class TemplateFacts(Struct, frozen=True, gc=False):
     """A template and the owners of its fields. They are held in memory only, and seldom read."""
 
     packed: bytes
@@ -39,9 +38,7 @@ class TemplateFacts(Struct, frozen=True, weakref=True):
         packed = _pack((bytes(template), owners))
         if len(packed) <= _LARGEST_UNCOMPRESSED:
             return cls(packed, is_compressed=False)
-        if not (facts := _compressed.get(key := sha256(packed).digest())):
-            facts = _compressed[key] = cls(zlib.compress(packed, 1, _WINDOW_BITS), is_compressed=True)
-        return facts
+        return cls(_compressed(packed), is_compressed=True)
 
     def unpacked(self) -> tuple[bytes, FieldOwners]:
         return _unpack(zlib.decompress(self.packed) if self.is_compressed else self.packed)
@@ -55,8 +52,10 @@ class TemplateFacts(Struct, frozen=True, weakref=True):
         return self.unpacked()[1]
 
 
-# Most changes of a workload are of its status, and leave a template that need not be compressed again.
-_compressed = WeakValueDictionary[bytes, TemplateFacts]()
+@lru_cache(maxsize=64)
+def _compressed(packed: bytes) -> bytes:
+    """A workload's status changes in bursts, which leave its template as it is."""
+    return zlib.compress(packed, 1, _WINDOW_BITS)
 
 
 # These structs are the list of the fields whose values may be stored.

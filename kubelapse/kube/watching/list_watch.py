@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Raw
-from msgspec.structs import replace
+from msgspec.structs import astuple
 
 from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import Clock
@@ -87,5 +87,9 @@ class ListWatch:
 
 
 def _shared(record: Record, held: Record | None) -> Record:
-    """What is already held is used again, or each list would double their memory."""
-    return record if held is None else held if held == record else replace(record, uid=held.uid)
+    """The parts that are already held are used again, or each list would double their memory."""
+    if held is None or held == record:
+        return held or record
+    return Record(
+        *(old if old == new else new for old, new in zip(astuple(held), astuple(record), strict=True))
+    )

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated as A
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
+from kubelapse.base.caching import cached_by_size
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import Selector, format_selector
 from kubelapse.base.patterns import is_named
@@ -28,12 +28,12 @@ class Severity(StrEnum):
 SEVERITY_RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(Severity)}
 
 
-@lru_cache(maxsize=20_000)
+@cached_by_size(len)
 def _workloads(text: str) -> tuple[Workload, ...]:
-    return from_json(text, tuple[Workload, ...])
+    return tuple(map(Workload.interned, from_json(text, list[Workload])))
 
 
-@lru_cache(maxsize=4096)
+@cached_by_size(len)
 def _names(text: str) -> tuple[str, ...]:
     return from_json(text, tuple[str, ...])
 
@@ -46,7 +46,7 @@ class Ending(StrEnum):
     SUPERSEDED = "superseded"
 
 
-@lru_cache(maxsize=256)
+@cached_by_size(lambda *texts: sum(map(len, texts)))
 def _parts(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
     return unpacked(text, _workloads(workloads), _names(nodes))
 

@@ -57,7 +57,7 @@ class Batch:
     # The new end of each observed interval that began or moved, by scope and start.
     intervals: dict[tuple[Scope, int], int] = field(default_factory=dict)
     reports: list[Reported] = field(default_factory=list)
-    # In a run's last batch: its signals' timers, as JSON.
+    # In a run's last batch: its signals' timers.
     timers: str | None = None
     # Also in the last batch, if they have changed: the parts of the pod templates that may be stored.
     templates: str | None = None

@@ -1,0 +1,18 @@
+"""Many lines as one short text. Neither direction holds them all at once."""
+
+import base64
+import gzip
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+
+
+def pack_lines(lines: Iterable[bytes]) -> str:
+    packed = BytesIO()
+    with gzip.open(packed, "wb", compresslevel=1) as file:
+        file.writelines(line + b"\n" for line in lines)
+    return base64.b64encode(packed.getvalue()).decode()
+
+
+def unpack_lines(text: str) -> Iterator[bytes]:
+    with gzip.open(BytesIO(base64.b64decode(text))) as file:
+        yield from (line[:-1] for line in file)
