@@ -6,7 +6,6 @@ import uuid
 from typing import Any, NamedTuple
 
 import msgspec
-import psutil
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
 from kubelapse.base.clock import PROCESS_CLOCK
@@ -41,6 +40,8 @@ class Holder(NamedTuple):
             return False
         if self.pid == os.getpid():
             return self.run != _THIS_RUN
+        import psutil
+
         try:
             return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
         except psutil.Error as error:

@@ -11,10 +11,10 @@ _NUMBERS = struct.Struct(f">{len(Totals.__struct_fields__) - 1}Q")
 _MOST = 2**54
 
 
-def packed(totals: Totals) -> bytes | None:
-    """Without `seen`, or None if they do not fit. Add them up as `int.from_bytes` gives them."""
+def packed(totals: Totals) -> int | None:
+    """Without `seen`, or None if they do not fit."""
     try:
-        return _NUMBERS.pack(*astuple(totals)[:-1]) if totals.needed < _MOST else None
+        return int.from_bytes(_NUMBERS.pack(*astuple(totals)[:-1])) if totals.needed < _MOST else None
     except struct.error:
         return None
 

@@ -23,8 +23,8 @@ from kubelapse.store.arrays import Life
 from kubelapse.store.reader import Reader
 from kubelapse.store.rollups import Rollup, numbers_of, put_rollup, read_rollup, rolled_up, texts_of
 
-# Each starts at a multiple of its length, so a quarter of a year takes about ten.
-_LENGTHS = (DAY, 4 * DAY, 16 * DAY)
+# Each starts at a multiple of its length, so a quarter of a year takes about seven.
+_LENGTHS = tuple(days * DAY for days in (1, 2, 4, 8, 16, 32))
 # A gap that is noticed late reaches back, by a few minutes at most.
 _FINAL_AFTER = HOUR
 _MOST_NAMES = 1000
@@ -122,8 +122,8 @@ class _Sums:
             ):
                 self.apart.add(workload)
             for labels, totals in tally.by_labels.items():
-                if own := packed(totals):
-                    self._packed[number, labels] += int.from_bytes(own)
+                if (own := packed(totals)) is not None:
+                    self._packed[number, labels] += own
                 else:
                     self.apart.add(workload)
             if tally.turns:
@@ -183,10 +183,10 @@ def roll_up(reader: Reader, cluster: str, span: Interval) -> None:
     apart = _remade(lives) | {tally.workload for tally in tallies if tally.reaches_back or tally.reaches_on}
     for tally in sorted(tallies, key=lambda tally: ids[tally.workload]):
         for labels, totals in tally.by_labels.items():
-            if own := packed(totals):
+            if (own := packed(totals)) is not None:
                 rollup.objects.append(ids[tally.workload])
                 rollup.labels.append(numbers.get(labels))
-                rollup.totals.append(own)
+                rollup.totals.append(own.to_bytes((own.bit_length() + 7) // 8))
             else:
                 apart.add(tally.workload)
         if turns := tally.turns:

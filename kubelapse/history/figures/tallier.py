@@ -207,9 +207,7 @@ class Tallier:
             for (start, state), (end, _) in zip(points, [*points[1:], (span.end, None)], strict=True):
                 if state and state[-1] is not None and start < end:
                     _, group, kind, name, *bounds = state
-                    target = scale_target(
-                        track.workload._replace(apiGroup=group, kind=kind, name=name), known
-                    )
+                    target = scale_target(Workload(*track.workload[:2], group, kind, name), known)
                     found[target].append((Interval(start, end), (bounds[0], bounds[1])))
         return {target: list(_tightest(own)) for target, own in found.items()}
 
@@ -243,6 +241,10 @@ def _pieces(context: Sequence[tuple[int, Context]], window: Interval) -> Iterato
 
 def _tightest(stretches: Sequence[tuple[Interval, Bounds]]) -> Iterator[tuple[int, Bounds | None]]:
     """A workload can have several autoscalers at once, as while one replaces another."""
+    if len(stretches) == 1:
+        [((start, end), bounds)] = stretches
+        yield from ((start, bounds), (end, None))
+        return
     holding: Counter[Bounds] = Counter()
     edges = (edge for (start, end), bounds in stretches for edge in ((start, bounds, 1), (end, bounds, -1)))
     for time, same in groupby(sorted(edges), itemgetter(0)):

@@ -31,30 +31,33 @@ class Totals(Struct, gc=False):
     """Times are in ms. `unknown` is time in which it was not observed, and existed or may have.
 
     Rollups hold these numbers in this order, so a change needs a migration that deletes the rollups.
+    Those that are mostly zero come first, where they take no room.
     """
 
-    observed: int = 0
-    unknown: int = 0
-    # With all that it wanted, and with none.
-    available: int = 0
-    down: int = 0
-    # These five are multiplied by time. `needed` also has the nodes that a DaemonSet lost.
-    wanted: int = 0
-    needed: int = 0
-    working: int = 0
+    # These two are multiplied by time.
     millicores: int = 0
     bytes: int = 0
+    with_requests: int = 0
     muted: int = 0
     # The parts of `observed`, `needed` and `working` that fell in planned work.
     planned: int = 0
     planned_needed: int = 0
     planned_working: int = 0
-    with_requests: int = 0
     with_autoscaler: int = 0
     at_minimum: int = 0
     at_maximum: int = 0
+    unknown: int = 0
+    # With none of what it wanted.
+    down: int = 0
     scale_changes: int = 0
     reversals: int = 0
+    observed: int = 0
+    # With all that it wanted.
+    available: int = 0
+    # These three are multiplied by time. `needed` also has the nodes that a DaemonSet lost.
+    wanted: int = 0
+    needed: int = 0
+    working: int = 0
     has_existed: bool = False
     # The wanted, ready and misscheduled numbers that it had.
     seen: frozenset[tuple[int, int | None, int | None]] = frozenset()
@@ -80,7 +83,7 @@ class Totals(Struct, gc=False):
         )
 
     def add(self, state: RawRow, length: int, context: Context) -> None:
-        _, wanted, working, *details = state
+        wanted, working = state[1], state[2]
         counted, lost, bounds, muted, is_starting = context
         self.has_existed = True
         if counted and wanted is not None:
@@ -89,20 +92,22 @@ class Totals(Struct, gc=False):
             self.unknown += length
             return
         working = wanted if is_starting else working
-        needed = wanted + (lost or 0)
+        needed, useful = wanted + (lost or 0), working if working < wanted else wanted
         self.observed += length
-        self.available += length if working >= wanted and not lost else 0
-        self.down += length if needed > 0 and not working else 0
         self.wanted += length * wanted
         self.needed += length * needed
-        self.working += length * min(working, wanted)
+        self.working += length * useful
+        if working >= wanted and not lost:
+            self.available += length
+        if needed > 0 and not working:
+            self.down += length
         if muted and (muted is not Muted.SHORTAGE or working < needed):
             self.muted += length
             if muted is not Muted.INCIDENT:
                 self.planned += length
                 self.planned_needed += length * needed
-                self.planned_working += length * min(working, wanted)
-        if details:
+                self.planned_working += length * useful
+        if details := state[3:]:
             ready, millicores, size, *misscheduled = details
             self.seen |= {(wanted, counted[2] if counted else ready, next(iter(misscheduled), None))}
             if millicores is not None:

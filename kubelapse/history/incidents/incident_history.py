@@ -152,9 +152,9 @@ class IncidentHistory(RowHistory[IncidentValues]):
                 del seen[number][:-1]
 
     def _as_they_stood(self, rows: Iterator[IncidentRow]) -> Iterator[IncidentRow]:
-        return (
-            row._replace(values=row.values and self._as_it_stood(row, row.values, row.time)) for row in rows
-        )
+        for row in rows:
+            values = row.values and self._as_it_stood(row, row.values, row.time)
+            yield row if values is row.values else row._replace(values=values)
 
     def _passes(self, row: IncidentRow) -> bool:
         wanted, values = self._wanted, row.values

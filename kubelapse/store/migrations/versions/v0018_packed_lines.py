@@ -1,4 +1,7 @@
-"""The timers and templates that a run has left become compressed lines, which take less memory to read."""
+"""The timers and templates that a run has left become compressed lines, which take less memory to read.
+
+Rollups hold their numbers in another order, so a collector makes them again.
+"""
 
 import base64
 import gzip
@@ -16,6 +19,7 @@ down_revision = "0017"
 
 
 def upgrade() -> None:
+    op.execute("DELETE FROM rollups")
     properties = sa.table("properties", sa.column("name"), sa.column("value"))
     for start, convert in (("timers of ", _timers), ("templates of ", _templates)):
         left = sa.select(properties).where(properties.c.name.startswith(start))
