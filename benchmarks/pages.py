@@ -6,6 +6,7 @@ import statistics
 import time
 import tracemalloc
 from datetime import UTC
+from functools import cache as cached
 from functools import partial
 from itertools import cycle
 from urllib.parse import parse_qsl
@@ -21,6 +22,7 @@ from tests import browser as browsers
 
 _HOURS_AGO = cycle(range(1, 20) if IS_TRIAL else range(24, 700, 7))
 _TEAMS = ["team-0", "team-1", "team-3", "system"], ["team-?", "team-[1-4]?", "system"]
+_CACHE_TYPE = type(cached(print))
 _IS_DRAWN = """([heading, hasChart]) =>
     [...document.querySelectorAll('.kl h2')].some(one => one.textContent.startsWith(heading))
     && (!hasChart || document.querySelector('.js-plotly-plot .trace'))"""
@@ -37,9 +39,18 @@ def _varied(url):
     return url.replace("ANOTHER", f"{next(_HOURS_AGO)}h")
 
 
-def _uncached(store, url):
-    # A dashboard has one cache, so freeing that of the try before is no part of the time.
+def _forget():
+    """A dashboard has one cache, so freeing that of the try before is no part of the time."""
+    for found in gc.get_objects():
+        # The store's caches hold statements, and the others what was made of earlier pages' rows.
+        is_cache = type(found) is _CACHE_TYPE and found.__module__.startswith("kubelapse.")
+        if is_cache and found.__module__ != "kubelapse.store.queries":
+            found.cache_clear()
     gc.collect()
+
+
+def _uncached(store, url):
+    _forget()
     return timed(partial(draw, store, url, ReadCache()))
 
 
@@ -88,7 +99,7 @@ def measure_for_teams(store, pages):
 
     def uncached(url, namespaces):
         grant = Grant.model_validate({"name": "team", "groups": "team", "namespaces": namespaces})
-        gc.collect()
+        _forget()
         return timed(lambda: draw(store, _varied(url), ReadCache(), Teams(store, ()).access_of((grant,))))
 
     for url in list(pages)[: 1 if IS_TRIAL else None]:

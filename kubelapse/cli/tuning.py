@@ -11,7 +11,7 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 def tune() -> None:
     # Rows and records hold no cycles, and looking for some after every 700 objects slows all bulk work.
-    gc.set_threshold(50_000, 20)
+    gc.set_threshold(200_000, 20)
     # Otherwise they are freed one by one at the exit, which takes a sixth of a single pass's time.
     atexit.register(gc.freeze)
     # Each watch is a connection, and fewer than a hundred namespaces can use up the usual 1,024 files.

@@ -43,7 +43,7 @@ class _Hit(NamedTuple):
     nodes: set[str]
 
 
-@cached_by_size(lambda _, values: len(values.parts) + len(values.workloadRefs))
+@cached_by_size(lambda _, values: values.size)
 def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
     made = values.acknowledgements
     notes = [

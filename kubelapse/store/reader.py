@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple_
 
+from kubelapse.base.caching import cached_by_size
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json
 from kubelapse.base.labels import selects
@@ -88,9 +89,9 @@ class Reader:
             lookups = self._lookups(connection)
             stored = connection.execute(select(clusters)).all()
             self.sources = read_sources(connection, access)
-        self._decoder = Decoder(
-            self.sources, lookups, None if access.has_all_namespaces else partial(allowed_part, access)
-        )
+        # A page reads an open incident several times, and narrowing a wide one is slow.
+        narrow = cached_by_size(lambda _, incident: incident.size)(partial(allowed_part, access))
+        self._decoder = Decoder(self.sources, lookups, None if access.has_all_namespaces else narrow)
         self._pods = PodReader(
             store, lookups, lambda connection, start: self._check_horizon(connection, PODS, start)
         )

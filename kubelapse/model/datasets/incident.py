@@ -6,6 +6,8 @@ from hashlib import blake2b
 from typing import Annotated as A
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
+from msgspec import Raw
+
 from kubelapse.base.caching import cached_by_size
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.labels import Selector, format_selector
@@ -148,6 +150,11 @@ class IncidentValues(NamedTuple):
         return cause
 
     @property
+    def size(self) -> int:
+        """Roughly, in characters."""
+        return len(self.parts) + len(self.workloadRefs) + len(self.nodes)
+
+    @property
     def has_parts(self) -> bool:
         """False only where it has been narrowed to nothing."""
         return self.parts != "[]"
@@ -188,7 +195,8 @@ class IncidentValues(NamedTuple):
 
     @property
     def labels_by_workload(self) -> dict[Workload, str]:
-        return dict(zip(self.affected, map(to_json, self.affected_labels), strict=True))
+        each = (bytes(labels).decode() for labels in from_json(self.labels, list[Raw]))
+        return dict(zip(self.affected, each, strict=True))
 
     @property
     def node_names(self) -> Sequence[str]:
