@@ -1,7 +1,6 @@
 """Reads changes and observed time, in short pages, as they stood when the reader was made."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, partial
@@ -26,7 +25,6 @@ from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.families import WORKLOAD_DATASETS
-from kubelapse.model.records import covers, patterns_of
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
@@ -49,9 +47,10 @@ from kubelapse.store.guarding import (
 )
 from kubelapse.store.lease import live_holder
 from kubelapse.store.mutes import read_mutes
+from kubelapse.store.observed_time import ObservedTimeReader
 from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
-from kubelapse.store.schema import changes, clusters, objects, observed
+from kubelapse.store.schema import changes, clusters, objects
 from kubelapse.store.sent import Sent, read_sent
 from kubelapse.store.snapshot import Cluster, Snapshot
 
@@ -83,7 +82,6 @@ class Reader:
     ) -> None:
         self.store = store
         self.access = access
-        self._observed: dict[int, tuple[int, dict[str, list[Interval]]]] = {}
         with store.reading() as connection:
             self._horizons = properties.horizons(connection)
             lookups = self._lookups(connection)
@@ -114,6 +112,9 @@ class Reader:
                 key: source for key, source in self.sources.items() if source.cluster in self.clusters
             }
         self.arrays = ArrayReader(store, self.clusters, self._decoder, self._check_horizon)
+        self.observed = ObservedTimeReader(
+            store, access, self.sources, self.clusters, self.now, lambda: self._namespaces
+        ).touching
 
     @property
     def snapshot(self) -> Snapshot:
@@ -284,55 +285,6 @@ class Reader:
         query = select(func.sum(end - start)).where(end > start, *object_filter.conditions(*sources))
         with self.store.reading() as connection:
             return int(connection.scalar(query) or 0)
-
-    def observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
-        """By namespace, the observed intervals that touch the range, oldest first.
-
-        One that has not ended by the reader's `now` ends at FOREVER.
-        """
-        if source.id not in self._observed or since < self._observed[source.id][0]:
-            self._read_observed(self.sources_of(source.dataset), since)
-        _, found = self._observed[source.id]
-        return {
-            namespace: touching
-            for namespace, intervals in found.items()
-            if (
-                touching := [
-                    interval for interval in intervals if interval.start < until and interval.end >= since
-                ]
-            )
-        }
-
-    def _read_observed(self, sources: Sequence[Source], since: int) -> None:
-        """One query for all, since a view of many clusters would otherwise make hundreds."""
-        found = {source.id: defaultdict[str, list[Interval]](list) for source in sources}
-        query = select(observed).where(observed.c.resource_id.in_(found)).order_by(observed.c.since)
-        query = query.where(or_(observed.c.until.is_(None), observed.c.until >= since))
-        with self.store.reading() as connection:
-            for source_id, namespace, start, end in fetch_rows(connection, query):
-                cluster = self.clusters[self.sources[source_id].cluster]
-                for name in self._allowed_of(cluster.name, namespace) if start < cluster.sealed else ():
-                    found[source_id][name].append(Interval(start, self._end(cluster, end)))
-        self._observed |= {source_id: (since, own) for source_id, own in found.items()}
-
-    def _allowed_of(self, cluster: str, scoped: str) -> list[str]:
-        """A scope's namespace, or else those that it stands for and the caller may see."""
-        if not scoped or all(self.access.allows_namespace(name, cluster) for name in patterns_of(scoped)):
-            return [scoped]
-        names = {*self._namespaces, *self.access.share_of(cluster).namespaces} if is_pattern(scoped) else ()
-        return [
-            name
-            for name in names
-            if covers(scoped, name) and not is_pattern(name) and self.access.allows_namespace(name, cluster)
-        ]
-
-    def _end(self, cluster: Cluster, until: int | None) -> int:
-        if cluster.is_recording:
-            # Past the seal, the recorder may yet extend it.
-            return until if until is not None and until < cluster.sealed else FOREVER
-        if until is None:
-            return cluster.sealed
-        return until if until <= self.now else FOREVER
 
     def latest(
         self, source: Source[StoredV], before: int, object_filter: ObjectFilter = ALL

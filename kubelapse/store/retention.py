@@ -139,6 +139,7 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
     has_objects = select(objects.c.id).where(
         objects.c.resource_id == observed.c.resource_id, objects.c.namespace == observed.c.namespace
     )
+    # Not all namespaces, and not patterns.
     is_one = observed.c.namespace.regexp_match("^[a-z0-9-]+$")
     is_empty = and_(observed.c.until < cut, is_one, ~has_objects.exists())
     with store.writing() as connection:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.json_text import from_json, labels_from_json
-from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import FOREVER
 from kubelapse.derive.eligibility import selection_in_words, unselected
 from kubelapse.derive.placement import never_placed
@@ -22,7 +21,6 @@ from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.series import LANE_BUCKETS, Series, T
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS, PlacementValues
-from kubelapse.model.records import covering
 from kubelapse.model.rows import Event, Filter, Row
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.store.decoding import Source
@@ -152,10 +150,8 @@ class _Unselected:
             reader.observed(source, -FOREVER, FOREVER),
             reader.beginnings(source, object_filter),
         )
-        matchings = list(filter(is_pattern, observed))
         for rows in histories:
-            scopes = covering(rows[0].workload.namespace, matchings)
-            own = (interval for name in scopes for interval in observed.get(name, ()))
+            own = observed.of(rows[0].workload.namespace)
             self._selections[rows[0].uid] = _Selection(rows, uncovered(own, 0, FOREVER), stored)
         names = ObjectFilter(names=() if object_filter.node is None else (object_filter.node,))
         for nodes in reader.sources_of(NODES, (source.cluster,)):

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import Generic
@@ -21,11 +22,12 @@ from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
-from kubelapse.model.records import ALL_NAMESPACES, covering, covers
+from kubelapse.model.records import ALL_NAMESPACES, covers
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.arrays import Life, Points, Track
 from kubelapse.store.decoding import Source
+from kubelapse.store.observed_time import IntervalsByScope
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.reader import Groups, HeldReason, Reader
 
@@ -199,19 +201,15 @@ class RowHistory(Generic[StoredV]):
         kept = Interval(max(span.start, self._horizon), span.end)
         for source in self.sources if kept.start < kept.end else ():
             observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            matchings, unknown = list(filter(is_pattern, observed)), (None,) * len(set(fields) - {"labels"})
+            unknown = (None,) * len(set(fields) - {"labels"})
             for track in self._reader.arrays.tracks(source, self._object_filter, fields, kept, seldom_change):
                 if self._filter.picks_names and not self._filter.allows_name(track.workload):
                     continue
                 if self.dataset.is_over:
                     gaps[track.workload.namespace] = []
                 if (namespace := track.workload.namespace) not in gaps:
-                    own = chain.from_iterable(
-                        observed.get(name, ()) for name in covering(namespace, matchings)
-                    )
-                    gaps[namespace] = uncovered(
-                        (interval for interval in own if interval.start < kept.end), *kept
-                    )
+                    own = (interval for interval in observed.of(namespace) if interval.start < kept.end)
+                    gaps[namespace] = uncovered(own, *kept)
                 unseen = _mark_gaps(track, gaps[namespace], unknown)
                 if span.start < kept.start and (
                     track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
@@ -357,14 +355,8 @@ class RowHistory(Generic[StoredV]):
         """Like `_selected`, for the rows of a range in order."""
         return self._selected(rows)
 
-    def _observed(self, source: Source, since: int, until: int) -> dict[str, list[Interval]]:
-        found, names = self._reader.observed(source, since, until), self._namespaces
-        if not names:
-            return found
-        matchings = (
-            scoped for scoped in filter(is_pattern, found) if any(covers(scoped, name) for name in names)
-        )
-        return {name: found[name] for name in found.keys() & {ALL_NAMESPACES, *matchings, *names}}
+    def _observed(self, source: Source, since: int, until: int) -> IntervalsByScope:
+        return self._reader.observed(source, since, until).within(self._namespaces)
 
     def _latest(
         self, source: Source[StoredV], before: int, object_filter: ObjectFilter
@@ -375,14 +367,12 @@ class RowHistory(Generic[StoredV]):
         """Each object's state in the last millisecond before `before`."""
         for source in self.sources:
             intervals = self._observed(source, -FOREVER if explain_gaps else before - 1, before)
-            ends = {namespace: found[-1].end for namespace, found in intervals.items()}
-            rows = self._latest(source, before, self._object_filter)
-            if ends.get(ALL_NAMESPACES, 0) >= before or self.dataset.is_over:
+            rows, last_end = self._latest(source, before, self._object_filter), cache(intervals.last_end)
+            if last_end(ALL_NAMESPACES) >= before or self.dataset.is_over:
                 yield from rows
                 continue
-            matchings = list(filter(is_pattern, ends))
             for row in rows:
-                end = max(ends.get(name, row.time) for name in covering(row.workload.namespace, matchings))
+                end = max(last_end(row.workload.namespace), row.time)
                 yield row if end >= before else _unobserved(row, end)
 
     def _gaps(self, source: Source[StoredV], since: int, until: int) -> Iterator[Row[StoredV]]:
