@@ -1,6 +1,7 @@
-"""Holds equal values once, as `sys.intern` does for text."""
+"""Holds equal values once."""
 
-from collections.abc import Hashable
+import sys
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -18,3 +19,8 @@ class Sharing(Generic[T]):
         if len(self._held) > _REMEMBERED:
             self._held.clear()
         return self._held.setdefault(value, value)
+
+
+# These releases of Python never free an interned text, and uids and names come and go.
+_NEVER_FREES = (3, 12) <= sys.version_info < (3, 12, 7)
+intern: Callable[[str], str] = Sharing[str]() if _NEVER_FREES else sys.intern

@@ -1,11 +1,11 @@
 """Jobs and CronJobs. `derive/jobs` makes the stored rows from them."""
 
 from datetime import datetime
-from sys import intern
 from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.sharing import intern
 from kubelapse.base.times import SECOND
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector

@@ -1,12 +1,12 @@
 """Nodes. Nothing that a heartbeat changes is read."""
 
 from datetime import datetime
-from sys import intern
 from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
 from kubelapse.base.json_text import to_json
+from kubelapse.base.sharing import intern
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import Condition, Metadata, moment

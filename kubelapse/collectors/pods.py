@@ -1,11 +1,9 @@
 """Pods. There can be 150,000, so what is kept of one is small."""
 
-from sys import intern
-
 from msgspec import Raw, Struct, field
 
 from kubelapse.base.json_text import to_json
-from kubelapse.base.sharing import Sharing
+from kubelapse.base.sharing import Sharing, intern
 from kubelapse.collectors.pod_needs import Needs, why_unbound
 from kubelapse.collectors.pod_status import (
     PodStatus,

@@ -1,11 +1,11 @@
 """ReplicaSets. Every one links pods to its owner. One that no Deployment owns is also a workload."""
 
 from functools import partial
-from sys import intern
 from typing import NamedTuple
 
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.sharing import intern
 from kubelapse.base.times import SECOND
 from kubelapse.collectors import past_templates
 from kubelapse.collectors.builtin_scales import REPLICASETS, decode_scale, digest_without_hash

@@ -1,11 +1,9 @@
 """Claims, volumes and storage classes, which say why a pod's claim is not bound."""
 
-from sys import intern
-
 from msgspec import Raw, Struct, field
 
 from kubelapse.base.labels import Selector
-from kubelapse.base.sharing import Sharing
+from kubelapse.base.sharing import Sharing, intern
 from kubelapse.kube.api import decode
 from kubelapse.kube.collector import Collector
 from kubelapse.kube.objects.api_types import LabelSelector, Metadata

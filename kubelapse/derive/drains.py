@@ -55,6 +55,9 @@ class DrainWatcher:
             change.record.name for change in changes.of(DEPARTURES) if change.after
         )
         writes: list[Write] = [write for node in changes.of(NODE_RESOURCE) for write in self._note_node(node)]
+        for name in self._state.records(DEPARTURES) if CLOCK in changes.by_dataset else ():
+            if not self._has_just_lost_a_pod(name):
+                writes.append(Remove(DEPARTURES, name))
         if not self._leaving:
             return writes
         self._is_due |= bool(changes.resynced or changes.of(BUDGETS)) or any(
@@ -79,8 +82,6 @@ class DrainWatcher:
             self._undisturbed.discard(name)
         elif before and not (before.values.cordoned or change.after_gap or self._has_just_lost_a_pod(name)):
             self._undisturbed.add(name)
-        if not after:
-            yield Remove(DEPARTURES, name)
         if after and (after.values.cordoned or _is_being_removed(after)):
             self._leaving[name], self._is_due = after, True
         elif self._leaving.pop(name, None):

@@ -46,10 +46,11 @@ class Members:
         self._pods = pods
         self._roles: dict[str, dict[str, Role | None]] = defaultdict(dict)
         # By the workload's uid, the controllers that have had pods of it since `of` was last asked.
-        self._controllers: dict[str, list[str]] = defaultdict(list)
+        self._controllers: dict[str, dict[str, None]] = defaultdict(dict)
 
-    def role_of(self, pod: Record[Pod]) -> Role | None:
-        return self._roles[pod.values.origin.owner][pod.uid]
+    def role_of(self, uid: str) -> Role | None:
+        pod = self._pods.get(uid)
+        return self._roles.get(pod.values.origin.owner, {}).get(uid) if pod else None
 
     def put(self, pod: Record[Pod], role: Role | None) -> Role | None:
         """Returns the role as it is held."""
@@ -58,8 +59,7 @@ class Members:
         role = next((other for other in siblings if other == role), role)
         self._roles[controller][pod.uid] = role
         for workload in role.workloads if role else ():
-            if controller not in self._controllers[workload]:
-                self._controllers[workload].append(controller)
+            self._controllers[workload][controller] = None
         return role
 
     def pop(self, pod: Record[Pod]) -> Role | None:
@@ -76,7 +76,7 @@ class Members:
         found = []
         for controller in self._controllers.pop(workload, ()):
             if own := list(self._controlled_for(workload, controller)):
-                self._controllers[workload].append(controller)
+                self._controllers[workload][controller] = None
                 found += own
         return found
 

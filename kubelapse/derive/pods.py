@@ -50,7 +50,7 @@ from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.replicas import counts
 
 _NO_FAULTS = ReplicaFaults()
-# Under a node's name: when one of these pods last left it, or began to.
+# Under a node's name: when one of these pods last left it, or began to. `drains.py` removes them again.
 DEPARTURES: Resource[int] = Resource("departures", "", "", "")
 
 
@@ -251,7 +251,7 @@ class PodTracker:
     def _judge(self, uid: str) -> Iterator[Put | Remove]:
         if not (pod := self._objects.get(uid)) or pod.values.origin.is_daemonset:
             return
-        ownership, before = self._owners.of(pod), self._members.role_of(pod)
+        ownership, before = self._owners.of(pod), self._members.role_of(uid)
         after = self._members.put(pod, self._role(pod, ownership) if ownership else None)
         if before != after:
             self._to_sum_up.update(before.workloads if before else (), after.workloads if after else ())
@@ -356,7 +356,7 @@ class PodTracker:
             left.update(
                 record.node
                 for uid, record in state.records(scope.resource).items()
-                if uid not in self._objects and scope.covers(record.namespace)
+                if not self._members.role_of(uid) and scope.covers(record.namespace)
             )
             yield Replace(scope, records, beginning[scope])
         yield from (Put(DEPARTURES, Record(node, "", node, state.now)) for node in left if node)

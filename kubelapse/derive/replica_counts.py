@@ -51,8 +51,12 @@ def count(
         is_miscounted=is_built_in and not is_counted,
         turnover=_turnover(working, waiting) if waiting and working and not failing else 0,
         line_up=0 if failing else line_up(values.specReplicas, (member.name for member in waiting)),
-        stands_for=next((member.workload for member in live if member.workload != uid), ""),
+        stands_for=_stands_for(uid, waiting) or _stands_for(uid, working),
     )
+
+
+def _stands_for(uid: str, members: Sequence[Member]) -> str:
+    return min((member.workload for member in members if member.workload != uid), default="")
 
 
 def _turnover(working: Sequence[Member], waiting: Sequence[Member]) -> int:

@@ -143,6 +143,7 @@ def _faults(members: Sequence[Member]) -> Iterator[tuple[PodFault, Member]]:
     evicted = [
         member for member in members if isinstance(member.cause, NodeNotReady) and not member.values.exists
     ]
+    evicted.sort(key=lambda member: (member.pod.status.ending.deadline or 0, member.name))
     for member in sorted(
         (member for member in members if member.values.exists), key=lambda member: member.name
     ):

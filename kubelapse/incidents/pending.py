@@ -66,7 +66,8 @@ class PendingSignals:
         self.policy = policy
         self._open = open_incidents
         self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
-        self._by_key: dict[str, set[_TimedSignal]] = defaultdict(set)
+        # Not in sets, whose order would differ from run to run.
+        self._by_key: dict[str, dict[_TimedSignal, None]] = defaultdict(dict)
         self._changed_keys: set[str] = set()
         # Each waits until this run first checks its record.
         self._saved = saved
@@ -304,7 +305,7 @@ class PendingSignals:
         timed.origin = self._observed_time(timed.dependency, now) - age
         if signal.key != timed.signal.key:
             self._unindex(timed)
-            self._by_key[signal.key].add(timed)
+            self._by_key[signal.key][timed] = None
             if self._open.lists(signal):
                 timer.is_firing = True
             elif timer.is_firing:
@@ -331,12 +332,12 @@ class PendingSignals:
     ) -> _TimedSignal:
         timed = _TimedSignal(signal, source, dependency, self._observed_time(dependency, now) - age, timer)
         self._by_source.setdefault(source, {})[signal.identity] = timed
-        self._by_key[signal.key].add(timed)
+        self._by_key[signal.key][timed] = None
         self._changed_keys.add(signal.key)
         return timed
 
     def _unindex(self, timed: _TimedSignal) -> None:
-        self._by_key[timed.signal.key].discard(timed)
+        del self._by_key[timed.signal.key][timed]
         if not self._by_key[timed.signal.key]:
             del self._by_key[timed.signal.key]
 

@@ -1,7 +1,6 @@
 """The causes that workloads of any kind can share. Only what the pods say counts, never their timing."""
 
-from sys import intern
-
+from kubelapse.base.sharing import intern
 from kubelapse.model.causes.causes import (
     Blocked,
     ContainerWaiting,

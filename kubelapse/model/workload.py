@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from sys import intern
 from typing import NamedTuple
 
+from kubelapse.base.sharing import intern
 from kubelapse.model.records import Resource
 
 _APPS_KINDS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")

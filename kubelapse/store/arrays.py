@@ -71,8 +71,8 @@ class ArrayReader:
         self._clusters = clusters
         self._decoder = decoder
         self._check_horizon = check_horizon
-        # By source, the objects that were alive from some time on. A report asks about six ranges.
-        self._lives: dict[int, tuple[ObjectFilter, int, list[Life]]] = {}
+        # Each source's last answer of `lives`. A long range is followed by questions about its two ends.
+        self._lives: dict[int, tuple[ObjectFilter, Interval, list[Life]]] = {}
 
     def _sealed(self, source: Source, span: Interval) -> Interval:
         return Interval(span.start, min(span.end, self._clusters[source.cluster].sealed))
@@ -145,18 +145,18 @@ class ArrayReader:
 
     def lives(self, source: Source, object_filter: ObjectFilter, span: Interval) -> list[Life]:
         """By name and age."""
-        start, end = self._sealed(source, span)
-        known_filter, known_from, lives = self._lives.get(source.id, (None, start, []))
-        if known_filter != object_filter or start < known_from:
-            query = queries.lives(source, self._sealed(source, Interval(start, FOREVER)), object_filter)
-            with self._store.reading() as connection:
-                found = fetch_rows(connection, query)
-            lives = [
-                Life(number, source.workload(namespace, name), added, deleted)
-                for number, namespace, name, added, deleted in found
-            ]
-            self._lives[source.id] = object_filter, start, lives
-        return [life for life in lives if life.added < end and (life.deleted or FOREVER) >= start]
+        start, end = span = self._sealed(source, span)
+        last_filter, last_span, lives = self._lives.get(source.id, (None, span, []))
+        if last_filter == object_filter and last_span.start <= start and end <= last_span.end:
+            return [life for life in lives if life.added < end and (life.deleted or FOREVER) >= start]
+        with self._store.reading() as connection:
+            found = fetch_rows(connection, queries.lives(source, span, object_filter))
+        lives = [
+            Life(number, source.workload(namespace, name), added, deleted)
+            for number, namespace, name, added, deleted in found
+        ]
+        self._lives[source.id] = object_filter, span, lives
+        return lives
 
     def tracks(
         self,

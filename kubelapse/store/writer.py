@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from sys import intern
 from typing import cast
 
 from sqlalchemy import Connection, insert, select, update
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
-from kubelapse.base.sharing import Sharing
+from kubelapse.base.sharing import Sharing, intern
 from kubelapse.base.times import FOREVER, SECOND, Clock
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Dataset, Kind, Values

@@ -3,6 +3,7 @@
 from itertools import accumulate, pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.base.times import FOREVER, MINUTE, SECOND
 from kubelapse.history.page_url import stamp
@@ -10,6 +11,7 @@ from kubelapse.history.workloads.readiness import readiness
 from kubelapse.history.workloads.why import explain
 from kubelapse.model.causes.causes import ContainerExited
 from kubelapse.model.causes.restarts import Restarts, recent_for
+from kubelapse.model.datasets.incident import INCIDENTS
 from kubelapse.model.datasets.scale import ScaleValues
 from kubelapse.model.records import Record
 from tests.cluster.containers import Ending, Program
@@ -334,3 +336,18 @@ def test_two_clusters_that_share_names_and_uids_keep_their_findings_apart(stage,
     found = product.json("status", "--at", stamp(START + 4 * MINUTE))["workloads"]
 
     assert [(one["cluster"], one["state"]) for one in found] == [("prod", "down"), ("staging", "ok")]
+
+
+@pytest.mark.parametrize("failing", ["first", "second"])
+def test_a_resource_that_selects_two_deployments_shares_the_incident_of_the_one_that_fails(stage, failing):
+    def selected(name):
+        own = replica(name, f"{name}-0", "a", "CrashLoopBackOff" if name == failing else None)
+        return replace(own, values=replace(own.values, origin=replace(own.values.origin, labels='{"a":"b"}')))
+
+    names = ("first", "second")
+    stage.watch(Record("uid-pool", "ns", "pool", ScaleValues(2, 2, "a=b")), scope=SCOPES["Pool"])
+    deployments = [deployment(name, int(name != failing), 1) for name in names]
+    run_to(watch_replicas(stage, deployments, map(selected, names), nodes=[node("a")]), 20)
+
+    [row] = stage.timeline(dataset=INCIDENTS).state_at(stage.clock())
+    assert {workload.name for workload in row.values.affected} == {failing, "pool"}

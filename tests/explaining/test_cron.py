@@ -3,19 +3,25 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, MINUTE
+from kubelapse.collectors.builtin_scales import REPLICASETS
+from kubelapse.collectors.disruption_budgets import BUDGETS
+from kubelapse.collectors.pods import Ending, Origin
 from kubelapse.config.incidents import IncidentSettings
 from kubelapse.history.incidents.incident_history import incident_rows, open_incidents
 from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.pipeline.observations import Listed
+from kubelapse.model.records import Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
 from tests.cluster import objects
 from tests.forking import FROZEN_AT
 from tests.stage import START, Stage, daemonset
-from tests.world import deployment, node, pod, poll_all
+from tests.world import deployment, everything, node, pod, poll_all, replica
 
 
 @pytest.fixture
@@ -138,3 +144,19 @@ def test_settings_can_be_edited_before_the_stored_nodes_are_listed(stage):
 
     [incident] = open_incidents(Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, stage.clock() + 1)
     assert incident.values.type == "stuck_drain"
+
+
+def test_a_drain_is_seen_by_a_pod_that_stops_being_a_workload_when_it_is_evicted(stage):
+    for minute in range(0, 90, 5):
+        ending = Ending(False, START + 35 * MINUTE, None, ("x/hold",)) if minute >= 35 else Ending()
+        bare = replica("", "p", "a", "ImagePullBackOff", ending=ending, created=START)
+        bare = replace(bare, values=replace(bare.values, origin=Origin(bare.uid, False, stray_of="")))
+        host = replace(node("a"), values=node("a").values._replace(cordoned=minute >= 25))
+        lists = everything(nodes=[host], pods=[bare]) | {Scope(REPLICASETS): (), Scope(BUDGETS): ()}
+        now = stage.at(minute * MINUTE).restart().clock()
+        stage.apply(*(Listed(now, scope, list(own), 10 * MINUTE) for scope, own in lists.items())).stop()
+
+    found = open_incidents(Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, stage.clock())
+    assert [one.values.opened for one in found if one.values.type == "stuck_drain"] == [
+        pytest.approx(START + 65 * MINUTE, abs=10)
+    ]

@@ -9,6 +9,7 @@ from sqlalchemy import event
 
 from kubelapse.base.labels import parse_selector
 from kubelapse.config.settings import Settings
+from kubelapse.derive.pods import DEPARTURES
 from kubelapse.incidents.parts import own_parts
 from kubelapse.incidents.wording import words_for
 from kubelapse.model.datasets.incident import IncidentValues
@@ -18,7 +19,7 @@ from kubelapse.model.workload import Workload
 from kubelapse.service import service, threads
 from kubelapse.service.reloading import SettingsSource
 from tests.waiting import wait_for
-from tests.world import DEPLOYMENTS, deployment
+from tests.world import DEPLOYMENTS, NODES, POD_SCOPE, deployment, node, replica, run_to, watch_replicas
 
 
 def test_batches_of_any_size_leave_only_short_statements_for_sqlite_to_keep(stage):
@@ -69,3 +70,12 @@ def test_the_earlier_states_of_a_wide_incident_are_not_kept():
         assert held_after(range(1010, 1040)) < 1.5 * early
     finally:
         tracemalloc.stop()
+
+
+def test_a_node_that_goes_before_its_pod_is_forgotten(stage):
+    watch_replicas(stage, [deployment("web", 1, 1)], [replica("web", "web-0", "a")], nodes=[node("a")])
+
+    stage.delete("uid-a", scope=NODES).delete("uid-web-0", scope=POD_SCOPE)
+
+    assert stage.pipeline.held(DEPARTURES)
+    assert not run_to(stage, 2).pipeline.held(DEPARTURES)

@@ -92,7 +92,7 @@ def review_of(
     """What a report says. By default, the period before is as long."""
     span = past_part(reader, span)
     before = before or Interval(2 * span.start - span.end, span.start)
-    earlier, period = (_period(reader, filter, interval, targets) for interval in (before, span))
+    period, earlier = (_period(reader, filter, interval, targets) for interval in (span, before))
     clusters = sorted(filter.clusters or reader.clusters)
     attainments = period.judge(period.workloads)
     return Review(filter, clusters, targets, period, attainments, earlier, history_note(reader, filter, span))

@@ -3,13 +3,13 @@
 import zlib
 from datetime import datetime
 from functools import lru_cache
-from sys import intern
 from typing import TypeVar
 
 from msgspec import Raw, Struct
 
 from kubelapse.base.json_text import to_json
 from kubelapse.base.labels import Requirement, Selector, equalities
+from kubelapse.base.sharing import intern
 from kubelapse.base.words import shortened
 from kubelapse.model.records import Record
 

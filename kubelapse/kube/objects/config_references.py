@@ -1,9 +1,8 @@
 """The ConfigMaps that a pod template uses."""
 
-from sys import intern
-
 from msgspec import Raw, Struct, field
 
+from kubelapse.base.sharing import intern
 from kubelapse.kube.api import decode
 
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
-from sys import intern
 from typing import NamedTuple, Self
 
 from msgspec import Raw, Struct, field
 
 from kubelapse.base.json_text import to_json
+from kubelapse.base.sharing import intern
 from kubelapse.kube.api import decode
 from kubelapse.kube.objects.api_types import Container
 
