@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Raw
-from msgspec.structs import astuple
+from msgspec.structs import replace
 
 from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import Clock
@@ -90,6 +90,4 @@ def _shared(record: Record, held: Record | None) -> Record:
     """The parts that are already held are used again, or each list would double their memory."""
     if held is None or held == record:
         return held or record
-    return Record(
-        *(old if old == new else new for old, new in zip(astuple(held), astuple(record), strict=True))
-    )
+    return replace(record, uid=held.uid, facts=held.facts if held.facts == record.facts else record.facts)
