@@ -7,8 +7,9 @@ from io import BytesIO
 
 
 def pack_lines(lines: Iterable[bytes]) -> str:
+    """Equal lines give an equal text."""
     packed = BytesIO()
-    with gzip.open(packed, "wb", compresslevel=1) as file:
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as file:
         file.writelines(line + b"\n" for line in lines)
     return base64.b64encode(packed.getvalue()).decode()
 

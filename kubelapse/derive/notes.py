@@ -1,6 +1,6 @@
 """What derivers know that no stored row says. It is saved, so that it outlasts a restart or a single poll."""
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
 from kubelapse.model.workload import Workload
 
@@ -45,8 +45,9 @@ class Notes(Struct):
     undisturbed: set[str] = field(default_factory=set)
     # By a workload's uid: its change-cause's checksum, and when that came if no rollout has taken it.
     change_causes: dict[str, tuple[int, int]] = field(default_factory=dict)
-    # Only between runs: keyed digests of the values in the ConfigMaps in use, and the id of that key.
-    config_maps: dict[str, Raw] = field(default_factory=dict)
+    # Only between runs: keyed digests of the values in the ConfigMaps in use, as packed lines, and
+    # the id of that key.
+    config_digests: str = ""
     config_key: str = ""
     # By a CronJob's uid.
     paces: dict[str, Pace] = field(default_factory=dict)

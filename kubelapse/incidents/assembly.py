@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from kubelapse.base.json_text import to_json
+from kubelapse.base.sharing import intern
 from kubelapse.base.words import joined
 from kubelapse.incidents.changes import release_in_brief, what_changed
 from kubelapse.incidents.origins import origin
@@ -97,7 +98,7 @@ def _parts(
             advise(cause, workload),
             tuple(other.node for other in same if other.node),
             count_of(cause),
-            kubectl(state.context, arguments_for(cause, workload, signal.pod, signal.node)),
+            intern(kubectl(state.context, arguments_for(cause, workload, signal.pod, signal.node))),
             changes.get(workload)
             or what_changed(signal, state, (own[0] or began) if workload in known else since),
             *own,

@@ -1,5 +1,6 @@
 """The latest record of every object in one cluster. It does no I/O, and calls nothing else back."""
 
+import sys
 from collections import ChainMap, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import cast
@@ -44,6 +45,9 @@ from kubelapse.model.rows import Event
 from kubelapse.model.workload import Workload
 from kubelapse.recorder.batch_builder import BatchBuilder
 from kubelapse.recorder.sync_status import SyncStatus
+
+# A dictionary that has only grown takes at most this.
+_BYTES_FOR_A_KEY, _SPARE_BYTES = 45, 100_000
 
 
 class ClusterState:
@@ -159,6 +163,8 @@ class ClusterState:
 
     def take_batch(self) -> Batch:
         """The rows and observed intervals that all changes since the last call amount to."""
+        for records in self._records.values():
+            _compact(records)
         return self._batch.take()
 
     def _replace(self, changes: ChangeSet, scope: Scope, records: Sequence[Record], until: int) -> None:
@@ -204,9 +210,7 @@ class ClusterState:
         known = self._records[scope.resource]
         for uid in [uid for uid in known if uid not in uids and scope.covers(known[uid].namespace)]:
             self._remove(changes, scope.resource, uid, after_gap)
-        if not known:
-            # An emptied dictionary keeps its table until it is cleared.
-            known.clear()
+        _compact(known)
 
     def _put(
         self,
@@ -246,3 +250,11 @@ class ClusterState:
             self._batch.add_row(Event.DELETED, resource, record)
             if resource.dataset in self.datasets_read:
                 changes.add(Change(resource, record, None, after_gap))
+
+
+def _compact(records: dict[str, Record]) -> None:
+    """A dictionary keeps its table when it is emptied, and doubles it when as many keys come as go."""
+    if sys.getsizeof(records) > _BYTES_FOR_A_KEY * len(records) + _SPARE_BYTES:
+        kept = dict(records)
+        records.clear()
+        records.update(kept)

@@ -63,6 +63,8 @@ class Sqlite:
                 creator=self._connect,
                 poolclass=QueuePool,
                 max_overflow=-1,
+                # Each connection that is used fills a cache of its own.
+                pool_use_lifo=True,
                 insertmanyvalues_page_size=_ROWS_IN_AN_INSERT,
             )
         )
