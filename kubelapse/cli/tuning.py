@@ -7,7 +7,6 @@ import platform
 from contextlib import suppress
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
-_OLDEST_GENERATION = 2
 
 
 def tune() -> None:
@@ -27,10 +26,3 @@ def tune() -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
         # Each thread would otherwise keep what it has freed to itself.
         libc.mallopt(_M_ARENA_MAX, 1)
-
-        def give_back(phase: str, collected: dict[str, int]) -> None:
-            """By itself it returns only what is free at the end of its heap."""
-            if (phase, collected["generation"]) == ("stop", _OLDEST_GENERATION):
-                libc.malloc_trim(0)
-
-        gc.callbacks.append(give_back)

@@ -17,6 +17,7 @@ from kubelapse.model.datasets.incident import (
     IncidentWords,
     ListedNote,
     Severity,
+    decoded_parts,
 )
 from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.workload import Workload, distinct_names
@@ -54,8 +55,18 @@ def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
     )
 
 
+def _ranked_parts(values: IncidentValues) -> Sequence[Part]:
+    """Worst first. A page words an incident in several tenses, and sorts its parts once."""
+    return _ranked(values.parts, values.workloadRefs, values.nodes)
+
+
+@cached_by_size(lambda *texts: sum(map(len, texts)))
+def _ranked(parts: str, workloads: str, nodes: str) -> Sequence[Part]:
+    return sorted(decoded_parts(parts, workloads, nodes), key=_worst_first)
+
+
 def _of_parts(cluster: str, values: IncidentValues) -> IncidentWords:
-    parts = sorted(values.all_parts, key=_worst_first)
+    parts = _ranked_parts(values)
     wording = _Wording(cluster, values, parts)
     changes = " ".join(_first_few(part.change for part in parts))
     runbook = next((part.runbook for part in parts if part.runbook), "")
@@ -67,7 +78,7 @@ def _of_parts(cluster: str, values: IncidentValues) -> IncidentWords:
 
 
 def worst_hit_first(values: IncidentValues) -> list[Workload]:
-    parts = sorted(values.all_parts, key=_worst_first)
+    parts = _ranked_parts(values)
     return list(dict.fromkeys(part.workload for part in parts if part.workload))
 
 

@@ -49,7 +49,7 @@ class Ending(StrEnum):
 
 
 @cached_by_size(lambda *texts: sum(map(len, texts)))
-def _parts(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
+def decoded_parts(text: str, workloads: str, nodes: str) -> tuple[Part, ...]:
     return unpacked(text, _workloads(workloads), _names(nodes))
 
 
@@ -139,7 +139,7 @@ class IncidentValues(NamedTuple):
 
     @property
     def all_parts(self) -> Sequence[Part]:
-        return _parts(self.parts, self.workloadRefs, self.nodes)
+        return decoded_parts(self.parts, self.workloadRefs, self.nodes)
 
     @property
     def cause_alone(self) -> str:
