@@ -19,6 +19,11 @@ def from_json(text: str, shape: type[T]) -> T:
     return msgspec.json.decode(text, type=shape)
 
 
+def members_of(text: str) -> list[str]:
+    """The JSON of each member of a list, which is not decoded."""
+    return [bytes(member).decode() for member in from_json(text, list[msgspec.Raw])]
+
+
 def labels_from_json(text: str) -> dict[str, str]:
     return _decode_labels(text)
 

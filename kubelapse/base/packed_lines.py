@@ -17,3 +17,14 @@ def pack_lines(lines: Iterable[bytes]) -> str:
 def unpack_lines(text: str) -> Iterator[bytes]:
     with gzip.open(BytesIO(base64.b64decode(text))) as file:
         yield from (line[:-1] for line in file)
+
+
+def pack_named(lines: Iterable[tuple[str, bytes]]) -> str:
+    """Each line comes with a name, which has no space."""
+    return pack_lines(b"%s %s" % (name.encode(), line) for name, line in lines)
+
+
+def unpack_named(text: str) -> Iterator[tuple[str, bytes]]:
+    for line in unpack_lines(text):
+        name, _, rest = line.partition(b" ")
+        yield name.decode(), rest

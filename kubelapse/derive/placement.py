@@ -202,15 +202,10 @@ def _why_present(node: NodeRecord, pods: Sequence[Record[Pod]], is_stuck: bool) 
 
 def own_failure(pod: Pod) -> PlacementCause | None:
     """The pod's cause, if it is about its own containers. One that cannot be created waits for the node."""
-    is_own = isinstance(
-        pod.status.cause, ContainerExited | ContainerNotReady | ContainerWaiting | ProbeFailing
-    )
+    cause = pod.status.cause
+    is_own = isinstance(cause, ContainerExited | ContainerNotReady | ContainerWaiting | ProbeFailing)
     return (
-        pod.status.cause
-        if pod.status.cause
-        and is_own
-        and pod.status.cause.reason not in ("ContainerCreating", "PodInitializing")
-        else None
+        cause if cause and is_own and cause.reason not in ("ContainerCreating", "PodInitializing") else None
     )
 
 

@@ -3,10 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from msgspec import Raw
-
 from kubelapse.base.caching import cached_by_size
-from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.json_text import from_json, members_of, to_json
 from kubelapse.base.labels import Selector, selects
 from kubelapse.base.patterns import is_named
 from kubelapse.base.words import capitalised, counted, joined
@@ -40,9 +38,7 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
 @cached_by_size(lambda labels, _: len(labels))
 def _selected(labels: str, selector: Selector) -> list[int]:
     """The places of those that match."""
-    return [
-        at for at, own in enumerate(from_json(labels, list[Raw])) if selects(selector, bytes(own).decode())
-    ]
+    return [at for at, own in enumerate(members_of(labels)) if selects(selector, own)]
 
 
 def part_of(incident: IncidentValues, filter: Filter, counts_others: bool = True) -> IncidentValues:

@@ -14,7 +14,7 @@ from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.reader import Reader
-from tests.deploying.test_notifications import titles
+from tests.deploying.notifying import titles
 from tests.world import (
     DEPLOYMENTS,
     NODES,

@@ -8,7 +8,7 @@ from kubelapse.base.times import MINUTE
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.store.mutes import add_mute
 from tests.cluster import objects
-from tests.deploying.test_notifications import CLOSING, OPENING, break_web, mend_web, notify, titles
+from tests.deploying.notifying import CLOSING, OPENING, break_web, mend_web, notify, titles
 from tests.waiting import wait_for
 from tests.world import DEPLOYMENTS, deployment, run_to, watch_all
 

@@ -15,8 +15,8 @@ from kubelapse.model.records import Record, Scope
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.model.scheduling import SchedulingRules
 from kubelapse.recorder import timekeeping
+from tests.deploying.notifying import break_web, mend_web, notify
 from tests.deploying.teams import ask, lose_blue, pod_of, three_teams
-from tests.deploying.test_notifications import break_web, mend_web, notify
 from tests.explaining.test_crash_loops import LEAKS, NEVER_READY, simulate
 from tests.stage import Stage, daemonset
 from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, node, pod, run_to, watch_all

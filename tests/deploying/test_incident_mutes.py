@@ -7,8 +7,8 @@ from kubelapse.history.incidents.incident_history import open_incidents
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
 from kubelapse.store.mutes import add_mute
+from tests.deploying.notifying import notify
 from tests.deploying.teams import ask, muted, pod_of
-from tests.deploying.test_notifications import notify
 from tests.stage import daemonset
 from tests.world import NODES, POD_SCOPE, deployment, node, pod, run_to, watch_all, watch_replicas
 

@@ -1,72 +1,36 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from email import message_from_bytes, policy
 
 import pytest
 import urllib3
 from aiosmtpd.controller import Controller
-from alembic.migration import MigrationContext
-from alembic.operations import Operations
 from playwright.sync_api import expect
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, MINUTE
-from kubelapse.config.routes import Route
 from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.datasets.incident import Pattern
 from kubelapse.model.rows import EVERYTHING
-from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.conditions import read_conditions
-from kubelapse.store.migrations.versions import v0012_complete_old_rows
 from kubelapse.store.mutes import add_mute
 from kubelapse.store.reader import Reader
-from kubelapse.store.schema import notices, sent
 from tests.cluster import objects
+from tests.deploying.notifying import (
+    CLOSING,
+    LATER,
+    OPENING,
+    SLACK_BOT,
+    SLACK_WEBHOOK,
+    break_web,
+    keep_notifying,
+    mend_web,
+    notify,
+    problems,
+    titles,
+)
 from tests.stage import daemonset
 from tests.waiting import free_port, wait_for
 from tests.world import DEPLOYMENTS, deployment, node, pod, run_to, watch_all
-
-OPENING, CLOSING = "Critical: ns/web is down (0 of 3) in prod", "Closed: ns/web was down (0 of 3) in prod"
-LATER = "Critical: ns/api is down (0 of 3) in prod"
-SLACK_WEBHOOK, SLACK_BOT = "slack://T1/B2/C3/#good/#old", "slack://xoxb-1234-abcd/#good/#old"
-FLEET = [node(f"n{number}") for number in range(40)]
-
-
-def notify(stage, hook, name="all", **route):
-    """Each call is a new process, as far as the store can tell."""
-    made = Route.model_validate({"name": name, "url": f"{hook.url}/{name}"} | route)
-    Notifier(stage.store, made, "https://kubelapse.example/", threading.Event(), stage.clock).run_once()
-    return titles(hook.received, name)
-
-
-def titles(messages, place):
-    return [title for path, title, _ in messages if path == place]
-
-
-def keep_notifying(stage, hook, minutes, **route):
-    """Runs the route once a minute, until so many minutes after the start."""
-    for minute in range((stage.clock() - stage.start) // MINUTE + 1, minutes + 1):
-        notify(run_to(stage, minute), hook, **route)
-    return titles(hook.received, "all")
-
-
-def problems(stage):
-    return " ".join(map(str, read_conditions(stage.store, stage.clock())))
-
-
-def break_web(stage):
-    return run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11)
-
-
-def mend_web(stage):
-    return stage.change(deployment("web", 3), scope=DEPLOYMENTS)
-
-
-def fail_pods(stage, count):
-    """Of one DaemonSet on 40 nodes, the pods on the first so many."""
-    pods = [pod("a", f"n{number}", "CrashLoopBackOff" if number < count else None) for number in range(40)]
-    return watch_all(stage, daemonsets=[daemonset("a", 40 - count, 40)], nodes=FLEET, pods=pods)
 
 
 @pytest.mark.every_store
@@ -250,76 +214,6 @@ def test_a_message_that_was_set_aside_shows_in_the_dashboard_doctor_and_metrics(
     assert refused in product.run("doctor").stdout
     metrics = urllib3.request("GET", f"{server.url}/metrics").data.decode()
     assert 'kubelapse_problem{cluster="",state="failing",subject="route chat"} 1' in metrics
-
-
-@pytest.mark.every_store
-def test_an_escalation_is_told_once_and_opens_the_incident_for_a_pager(stage, hook):
-    def tell():
-        routes = {"all": (), "mild": "warning", "pager": "critical"}
-        return [notify(stage, hook, name, severities=wanted) for name, wanted in routes.items()]
-
-    warning, update = (
-        "Warning: ns/web is short (1 of 3) in prod",
-        "Now critical: ns/web is down (0 of 3) in prod",
-    )
-    run_to(watch_all(stage, deployments=[deployment("web", 1)]), 11)
-    assert tell() == [[warning], [warning], []]
-
-    for minute, available in ((23, 0), (35, 1), (47, 0), (59, 3)):
-        run_to(stage.change(deployment("web", available), scope=DEPLOYMENTS), minute)
-        told = tell()
-
-    assert told == [[warning, update, CLOSING], [warning, update, CLOSING], [OPENING, CLOSING]]
-
-
-def test_growth_is_told_when_it_is_marked_and_not_at_every_step(stage, hook):
-    counts = []
-    for step, failing in enumerate((1, 2, 3, 30, 33, 2, 31), 1):
-        counts.append(len(notify(run_to(fail_pods(stage, failing), 11 * step), hook)))
-
-    assert counts == [1, 1, 1, 2, 2, 2, 2]
-    _, title, body = hook.received[1]
-    assert title == "Warning, spreading: ns/a has no working pod on 30 nodes in prod: crash loop"
-    assert body.startswith("It has spread from 1 node to 30.\n")
-
-
-def test_an_incident_that_keeps_spreading_is_told_at_most_every_five_minutes(stage, hook):
-    for minute, failing in enumerate((1, 4, 8, 16, 32), 1):
-        run_to(fail_pods(stage, failing), minute)
-
-    assert len(keep_notifying(stage, hook, 15)) == 2
-    assert len(keep_notifying(stage, hook, 30)) == 3
-    assert hook.received[-1][2].startswith("It has spread from 4 nodes to 32.")
-
-
-def test_an_update_waits_for_the_end_of_a_mute(stage, hook):
-    notify(run_to(fail_pods(stage, 1), 11), hook)
-    add_mute(stage.store, stage.clock(), stage.start + 30 * MINUTE, "", Pattern(namespaces=("ns",)), "")
-    fail_pods(stage, 30)
-    assert (len(notify(run_to(stage, 29), hook)), len(notify(run_to(stage, 31), hook))) == (1, 2)
-
-
-@pytest.mark.every_store
-def test_replicas_that_run_side_by_side_repeat_nothing(stage, hook):
-    with ThreadPoolExecutor(3) as replicas:
-        for step, failing in enumerate((1, 8, 30, 0), 1):
-            run_to(fail_pods(stage, failing), 11 * step)
-            list(replicas.map(lambda _: notify(stage, hook), range(6)))
-
-    words = [title.partition(":")[0] for title in notify(stage, hook)]
-    assert words == ["Warning", "Warning, spreading", "Warning, spreading", "Closed"]
-
-
-@pytest.mark.parametrize(("failing", "messages"), [(9, 1), (30, 2)])
-def test_growth_counts_from_the_opening_that_an_older_release_sent(stage, hook, failing, messages):
-    notify(run_to(fail_pods(stage, 8), 11), hook)
-    with stage.store.writing() as connection:
-        connection.execute(notices.update().values(nodes=None, workloads=None))
-        sent.drop(connection)
-        with Operations.context(MigrationContext.configure(connection)):
-            v0012_complete_old_rows.upgrade()
-
-    assert len(notify(run_to(fail_pods(stage, failing), 22), hook)) == messages
 
 
 def test_an_incident_goes_to_every_route_that_one_of_its_workloads_matches(stage, hook):

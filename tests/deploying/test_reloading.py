@@ -4,8 +4,8 @@ import urllib3
 
 from kubelapse.config.incidents import IncidentSettings
 from tests.cluster import objects
+from tests.deploying.notifying import titles
 from tests.deploying.teams import muted
-from tests.deploying.test_notifications import titles
 from tests.waiting import wait_for
 from tests.world import (
     node,

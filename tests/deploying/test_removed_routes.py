@@ -10,8 +10,8 @@ from kubelapse.notifications.leftovers import Leftovers
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.store.routes import read_routes
 from tests.cluster import objects
+from tests.deploying.notifying import break_web, mend_web, problems
 from tests.deploying.pagers import GOALERT_KEY, URLS
-from tests.deploying.test_notifications import break_web, mend_web, problems
 from tests.waiting import wait_for
 from tests.world import run_to
 

@@ -25,8 +25,8 @@ from kubelapse.reports.markdown import postmortem_markdown
 from kubelapse.reports.page import ReportPage
 from tests.cluster.containers import Ending, Program
 from tests.dashboard.reading import page
+from tests.deploying.notifying import break_web, mend_web, notify
 from tests.deploying.teams import ask, lose_blue, pod_of, three_teams
-from tests.deploying.test_notifications import break_web, mend_web, notify
 from tests.simulation import SCOPES, Simulated, Simulation
 from tests.stage import Stage
 from tests.world import (

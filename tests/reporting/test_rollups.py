@@ -137,7 +137,9 @@ def rolled(stage):
 def test_any_range_has_the_same_figures_from_rollups_as_from_rows(stage, seed):
     rolled(Restless(stage, seed).run())
 
-    assert {span.end - span.start for span in rolled_up(stage.store, "prod")} >= {DAY, 2 * DAY, 16 * DAY}
+    assert {span.end - span.start for span in rolled_up(stage.store, "prod")} == {
+        days * DAY for days in (1, 2, 4, 8, 16)
+    }
     for span in spans(seed, 25):
         assert_same(stage, span)
 

@@ -3,7 +3,7 @@ import getpass
 from msgspec.structs import replace
 
 from kubelapse.base.times import MINUTE, wall_clock
-from tests.deploying.test_notifications import break_web, notify
+from tests.deploying.notifying import break_web, notify
 from tests.stage import Clock, Stage
 from tests.teams.conftest import ask
 from tests.world import deployment, node, replica, run_to, watch_replicas

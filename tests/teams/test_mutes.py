@@ -12,8 +12,8 @@ from kubelapse.notifications.audience import Audience
 from kubelapse.store.acknowledgements import add_acknowledgement
 from kubelapse.store.mutes import add_mute
 from kubelapse.store.reader import Reader
+from tests.deploying.notifying import fail_pods, notify
 from tests.deploying.teams import NAMESPACES, lose_blue, route_all, three_teams
-from tests.deploying.test_notifications import fail_pods, notify
 from tests.teams.staging import act, incidents, recent, stick_a_drain, team
 from tests.teams.test_access_settings import clusters, namespace  # noqa: F401
 from tests.world import DEPLOYMENTS, deployment, run_to

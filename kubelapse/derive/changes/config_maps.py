@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import json
 
 from kubelapse.base.json_text import to_json
-from kubelapse.base.packed_lines import pack_lines, unpack_lines
+from kubelapse.base.packed_lines import pack_named, unpack_named
 from kubelapse.collectors.builtin_scales import BUILT_IN_KINDS, REPLICASETS
 from kubelapse.collectors.config_maps import ALL_KEYS, CONFIG_MAPS, ConfigMap
 from kubelapse.collectors.daemonsets import DAEMONSET_RESOURCE
@@ -60,8 +60,7 @@ class ConfigMapTracker:
         """`stored` are recent rows of earlier runs, oldest first."""
         self._state, self._owners, self._notes, self._key = state, owners, notes, key
         # What the last run left. It is taken out of the notes, since after a crash it would be out of date.
-        lines = unpack_lines(notes.config_digests) if notes.config_key == keyed(key, "") else ()
-        self._saved = {path.decode(): digests for path, digests in (line.split(b" ", 1) for line in lines)}
+        self._saved = dict(unpack_named(notes.config_digests)) if notes.config_key == keyed(key, "") else {}
         notes.config_digests = ""
         # Those that have yet to be written for their users, who after a start may not have been listed.
         self._found: list[tuple[str, ConfigChange]] = []
@@ -88,8 +87,7 @@ class ConfigMapTracker:
         used = {_path(record): record.values for record in records if _path(record) in users}
         unseen = ((path, digests) for path, digests in self._saved.items() if path not in used)
         seen = ((path, json.encode(self._digests(path, used[path]))) for path in sorted(used))
-        lines = (b"%s %s" % (path.encode(), digests) for path, digests in chain(unseen, seen))
-        self._notes.config_digests = pack_lines(lines)
+        self._notes.config_digests = pack_named(chain(unseen, seen))
         self._notes.config_key = keyed(self._key, "")
 
     def _compare(self, changes: ChangeSet) -> Iterator[tuple[str, ConfigChange]]:

@@ -1,11 +1,11 @@
 """Says which fields of a template a rollout changed, also when the last run saw the earlier template."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
 
 from kubelapse.base.json_text import to_json
-from kubelapse.base.packed_lines import pack_lines, unpack_lines
+from kubelapse.base.packed_lines import pack_named, unpack_named
 from kubelapse.kube.objects.templates import TemplateFacts, compare, public_part
 from kubelapse.model.datasets.daemonset import DaemonSetValues
 from kubelapse.model.datasets.rollout import RolloutValues
@@ -21,15 +21,10 @@ class Templates:
     def __init__(self, saved: str | None) -> None:
         self._packed = saved or ""
 
-    def _each_saved(self) -> Iterator[tuple[str, bytes]]:
-        for line in unpack_lines(self._packed):
-            name, _, template = line.partition(b" ")
-            yield name.decode(), template
-
     @cached_property
     def _saved(self) -> dict[str, bytes]:
         """By the template's id. They are large, and most runs never need them."""
-        return dict(self._each_saved())
+        return dict(unpack_named(self._packed))
 
     def with_changes(
         self, rollout: RolloutValues, before: Record[ReplicatedValues], after: Record[ReplicatedValues]
@@ -53,20 +48,16 @@ class Templates:
         resources = (resource for dataset in REPLICATED_DATASETS for resource in state.resources(dataset))
         records = (record for resource in resources for record in state.records(resource).values())
         present = {record.values.template or "": template_of(record) for record in records}
-        saved = {name for name, _ in self._each_saved()}
+        saved = {name for name, _ in unpack_named(self._packed)}
         new = {name: template for name, template in present.items() if template and name not in saved}
         if not new and saved <= present.keys():
             return None
-        kept = ((name, template) for name, template in self._each_saved() if name in present)
-        return _pack(chain(kept, ((name, public_part(template.json)) for name, template in new.items())))
+        kept = ((name, template) for name, template in unpack_named(self._packed) if name in present)
+        return pack_named(chain(kept, ((name, public_part(template.json)) for name, template in new.items())))
 
     def renamed(self, new_id: Callable[[str], str]) -> str:
         """What was saved before, under other ids."""
-        return _pack((new_id(old), template) for old, template in self._each_saved())
-
-
-def _pack(templates: Iterable[tuple[str, bytes]]) -> str:
-    return pack_lines(b"%s %s" % (name.encode(), template) for name, template in templates)
+        return pack_named((new_id(old), template) for old, template in unpack_named(self._packed))
 
 
 def template_of(record: Record[ReplicatedValues]) -> TemplateFacts | None:

@@ -6,10 +6,8 @@ from hashlib import blake2b
 from typing import Annotated as A
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
-from msgspec import Raw
-
 from kubelapse.base.caching import cached_by_size
-from kubelapse.base.json_text import from_json, to_json
+from kubelapse.base.json_text import from_json, members_of, to_json
 from kubelapse.base.labels import Selector, format_selector
 from kubelapse.base.patterns import is_named
 from kubelapse.base.words import joined
@@ -174,11 +172,6 @@ class IncidentValues(NamedTuple):
     def affected(self) -> Sequence[Workload]:
         return _workloads(self.workloadRefs)
 
-    @property
-    def affected_labels(self) -> list[dict[str, str]]:
-        """The labels of each workload in `affected`."""
-        return from_json(self.labels, list[dict[str, str]])
-
     def with_members(self, labels: Mapping[Workload, str], parts: Sequence[Part]) -> Self:
         """The incident with these parts and their nodes, and these workloads with their labels as JSON."""
         nodes = sorted({node for part in parts for node in part.nodes})
@@ -195,8 +188,7 @@ class IncidentValues(NamedTuple):
 
     @property
     def labels_by_workload(self) -> dict[Workload, str]:
-        each = (bytes(labels).decode() for labels in from_json(self.labels, list[Raw]))
-        return dict(zip(self.affected, each, strict=True))
+        return dict(zip(self.affected, members_of(self.labels), strict=True))
 
     @property
     def node_names(self) -> Sequence[str]:
