@@ -6,6 +6,7 @@ from functools import cache, partial
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import FOREVER, SECOND
 from kubelapse.derive.gone import GONE, workloads_observed
+from kubelapse.derive.nodes import NODE_RESOURCE
 from kubelapse.derive.placements import PLACEMENT_RESOURCE, diagnosable
 from kubelapse.derive.pods import awaits_pods
 from kubelapse.incidents.assembly import incident_values, widened
@@ -20,6 +21,7 @@ from kubelapse.incidents.signal import Dependency, RecordId, Signal
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE, IncidentValues, incident_id
 from kubelapse.model.datasets.job import BATCH
+from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.pipeline.changes import Put, Write
@@ -208,6 +210,9 @@ def observed_interval(state: ClusterView, dependency: Dependency) -> Interval | 
         intervals = [workloads_observed(state)]
     elif dataset == DAEMONSETS.name:
         intervals = [diagnosable(state, namespace)]
+    elif dataset == NODES.name and kind:
+        # A DaemonSet's part in a node's incident rests on its pods too.
+        intervals = [state.observed(NODE_RESOURCE), diagnosable(state, namespace)]
     else:
         # A kind with no objects left, its definition removed perhaps, has nothing to miss.
         intervals = [

@@ -180,13 +180,12 @@ class Pipeline:
         """Takes decoded observations through every step, up to `now`. Returns how many rows it wrote."""
         for observation in (*observations, Tick(now)):
             self.apply_and_derive(observation)
-        # A Namespace's annotations may say that what the first lists show is to be ignored.
-        may_judge = (
-            self._state.has_answered(NAMESPACE_RESOURCE) or abs(now - self._started) >= _AWAIT_NAMESPACES
-        )
-        if may_judge and (self.commits_behind or abs(now - self._judged) >= _JUDGE_EVERY):
-            # Each takes more than the last, so that no flood can put off the incidents for ever.
-            self.judge(_JUDGE_AT_ONCE * (self.commits_behind + 1))
+        if self.commits_behind or abs(now - self._judged) >= _JUDGE_EVERY:
+            self._judged = now
+            # A Namespace's annotations may say that what the first lists show is to be ignored.
+            if self._state.has_answered(NAMESPACE_RESOURCE) or abs(now - self._started) >= _AWAIT_NAMESPACES:
+                # Each takes more than the last, so that no flood can put off the incidents for ever.
+                self.judge(_JUDGE_AT_ONCE * (self.commits_behind + 1))
         return self.commit()
 
     def apply_and_derive(self, observation: Observation) -> None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY, MINUTE
 from kubelapse.collectors.builtin_scales import REPLICASETS
+from kubelapse.collectors.certificate_requests import CERTIFICATE_REQUESTS
 from kubelapse.collectors.disruption_budgets import BUDGETS
 from kubelapse.collectors.pods import Ending, Origin
 from kubelapse.config.incidents import IncidentSettings
@@ -21,7 +22,7 @@ from kubelapse.store.reader import Reader
 from tests.cluster import objects
 from tests.forking import FROZEN_AT
 from tests.stage import START, Stage, daemonset
-from tests.world import deployment, everything, node, pod, poll_all, replica
+from tests.world import NODES, deployment, everything, node, pod, poll_all, replica, run_to, watch_all
 
 
 @pytest.fixture
@@ -160,3 +161,14 @@ def test_a_drain_is_seen_by_a_pod_that_stops_being_a_workload_when_it_is_evicted
     assert [one.values.opened for one in found if one.values.type == "stuck_drain"] == [
         pytest.approx(START + 65 * MINUTE, abs=10)
     ]
+
+
+def test_a_stuck_drain_keeps_its_daemonsets_while_a_restart_has_listed_only_the_nodes(stage):
+    leaving = node("a", "ToBeDeletedByClusterAutoscaler")
+    watch_all(stage, nodes=[leaving], daemonsets=[daemonset("agent", 1, 1)], pods=[pod("agent", "a")])
+    now = run_to(stage, 40).stop().at(41 * MINUTE).restart().clock()
+
+    stage.apply(Listed(now, Scope(CERTIFICATE_REQUESTS), [], MINUTE), Listed(now, NODES, [leaving], MINUTE))
+
+    [incident] = open_incidents(Reader(stage.store, FULL_ACCESS, stage.clock), EVERYTHING, now + 9)
+    assert [workload.name for workload in incident.values.affected] == ["agent"]
