@@ -152,6 +152,7 @@ class Outbox:
             notice.phase not in (OPENED, CLOSED),
             is_closing,
             any(notice.outcome == SendResult.SENT for notice in told),
+            notices.is_handover(notice.phase),
         )
         outcome, failure, reached = self._sender.send(
             notice.title, text, alert, names_from_json(notice.reached or "[]")

@@ -28,6 +28,12 @@ class Alert(NamedTuple):
     is_closing: bool = False
     # Whether an earlier message about it has reached every recipient.
     is_known: bool = False
+    is_handover: bool = False
+
+    @property
+    def must_not_open(self) -> bool:
+        """Whoever acknowledges an incident may also have resolved its alert, and must not be paged again."""
+        return self.is_handover and self.is_known
 
 
 def alert_key(incident_id: str) -> str:
@@ -42,10 +48,11 @@ class Pager:
         # If its API does not promise that, an update could open a second alert.
         self._joins_repeats = joins_repeats
 
+    def takes(self, alert: Alert) -> bool:
+        return not (alert.must_not_open or (alert.is_update and alert.is_known and not self._joins_repeats))
+
     def prepared(self, service: Service, alert: Alert) -> Service | None:
-        """A copy of the plugin for this one message, or None if the plugin is not to send it."""
-        if alert.is_update and alert.is_known and not self._joins_repeats:
-            return None
+        """A copy of the plugin for this one message, or None if `follow_up` does it all."""
         service = copy.copy(service)
         setattr(service, self._key_attribute, alert.key)
         self._set_action(service, alert)
@@ -75,9 +82,12 @@ class _Splunk(Pager):
 class _Opsgenie(Pager):
     """The plugin finds an alert again by a number that it keeps in memory. The alias outlasts a restart."""
 
+    def takes(self, alert: Alert) -> bool:
+        return True
+
     def prepared(self, service: Service, alert: Alert) -> Service | None:
         # Creating it again leaves an open alert as it is, but makes up for an opening that was lost.
-        return None if alert.is_closing else super().prepared(service, alert)
+        return None if alert.is_closing or alert.must_not_open else super().prepared(service, alert)
 
     def _set_action(self, service: Service, alert: Alert) -> None:
         # Responders in a second request would be dropped with it, as a duplicate.

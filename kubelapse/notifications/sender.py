@@ -3,7 +3,7 @@
 import logging
 import mimetypes
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextvars import ContextVar
 from hashlib import blake2b
 from importlib import import_module
@@ -81,7 +81,8 @@ class Sender:
 
     def send(self, title: str, text: str, alert: Alert, reached: Iterable[str] = ()) -> Receipt:
         """Sends to every recipient that an earlier receipt does not list as `reached`."""
-        return self._send(lambda service: self._tell(service, title, text, alert), reached)
+        left_out = [own for own in self._services if (pager := pager_of(own)) and not pager.takes(alert)]
+        return self._send(lambda service: self._tell(service, title, text, alert), reached, left_out)
 
     def send_test(self, text: str) -> str | None:
         """Returns why it failed, if it did. A service that pages gets an alert that is resolved at once."""
@@ -103,11 +104,16 @@ class Sender:
         message = {"title": title, "body": html, "body_format": "html", "attach": attached}
         return self._send(lambda service: self._notify(service, message), reached)
 
-    def _send(self, send_to: Callable[[Service], list[Failure]], earlier: Iterable[str]) -> Receipt:
+    def _send(
+        self,
+        send_to: Callable[[Service], list[Failure]],
+        earlier: Iterable[str],
+        left_out: Container[Service] = (),
+    ) -> Receipt:
         digests, failures = set(earlier), list[Failure]()
         for position, service in enumerate(self._services):
             reached = _Reached(f"{position} {type(service).__name__}", digests)
-            if "everyone" in reached:
+            if "everyone" in reached or service in left_out:
                 continue
             token = self._tracker.set(reached)
             try:

@@ -7,9 +7,12 @@ import pytest
 from apprise import Apprise
 
 from kubelapse.config.routes import Route
+from kubelapse.model.datasets.incident import Acknowledgement
 from kubelapse.notifications.notifier import Notifier
 from kubelapse.notifications.sender import Sender
+from kubelapse.store.acknowledgements import add_acknowledgement
 from kubelapse.store.conditions import read_conditions
+from kubelapse.store.sent import read_sent
 from tests.deploying.pagers import URLS
 from tests.world import DEPLOYMENTS, deployment, run_to, watch_all
 
@@ -45,6 +48,32 @@ def test_an_incident_is_one_alert_with_its_severity_until_it_closes(stage, pager
     assert alerts_after(25) == [(critical, False), (warning, True)]
     assert all(f"{DASHBOARD}/incidents?incident={one['key'][-11:]}" in one["text"] for one in pager.alerts)
     assert read_conditions(stage.store, stage.clock()) == []
+
+
+@pytest.mark.parametrize("service", URLS)
+def test_an_acknowledgement_does_not_reopen_an_alert_that_was_resolved_at_the_pager(stage, pager, service):
+    notify(run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11), URLS[service])
+    [alert] = pager.alerts
+    alert["open"], number = False, alert["key"].removeprefix("kubelapse-")
+
+    add_acknowledgement(stage.store, number, Acknowledgement(run_to(stage, 12).clock(), "ada", "", ("ns",)))
+
+    notify(run_to(stage, 13), URLS[service])
+    assert [alert["open"] for alert in pager.alerts] == [False]
+    assert len(read_sent(stage.store, number)) == (2 if service in ("opsgenie", "jira") else 1)
+    assert read_conditions(stage.store, stage.clock()) == []
+
+
+@pytest.mark.parametrize("service", ["opsgenie", "jira"])
+def test_an_acknowledgement_is_a_note_on_an_open_alert(stage, pager, service):
+    notify(run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11), URLS[service])
+    [alert] = pager.alerts
+    made = Acknowledgement(run_to(stage, 12).clock(), "ada", "", ("ns",))
+
+    add_acknowledgement(stage.store, alert["key"].removeprefix("kubelapse-"), made)
+
+    notify(run_to(stage, 13), URLS[service])
+    assert "ada has it" in alert["note"]
 
 
 @pytest.mark.parametrize(
