@@ -37,7 +37,7 @@ def briefly(view: View, found: Iterable[Incident]) -> Markup:
             values.cause,
             (who := incident.words.acknowledgedBy) and f"Acknowledged by {who}.",
             markup.link(view.url.to_incident(incident.id), "Timeline"),
-            *(links if view.is_live and view.can_mute else []),
+            *(links if view.can_mute(incident) else []),
         )
 
     return markup.joined(map(line, found))
@@ -65,7 +65,7 @@ def _card(view: View, incident: Incident) -> Markup:
         ("Nodes", [view.node_link(cluster, node, **moved) for node in nodes[:_MOST_LINKS]], len(nodes)),
     )
     chart = view.url.to_chart_of(cluster, values, view.moment, view.has_many_clusters)
-    can_mute = view.is_live and view.can_mute and not (values.muted or values.closed)
+    can_mute = view.can_mute(incident) and not (values.muted or values.closed)
     is_own_page = view.url.get("incident") == incident.id
     return markup.render(
         "incident.html",

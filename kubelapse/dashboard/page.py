@@ -74,7 +74,7 @@ def _refresh(url: PageUrl, zone: tzinfo, top: DeltaGenerator, choices: filters.C
         states += [markup.badge("demo", "Demo: a replayed recording")] if reader.store.is_demo() else []
         view = replace(
             content.new_view(reader, url, zone, served().targets, _BACKGROUND),
-            can_mute=bool(caller().mutable),
+            mutable=caller().mutable,
         )
         states.append(content.freshness(view))
         body = content.body(view)

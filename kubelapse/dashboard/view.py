@@ -17,6 +17,7 @@ from kubelapse.history.incidents.muting import Mutes
 from kubelapse.history.page_url import PageUrl, Value, stamp
 from kubelapse.history.rows.observed import Answer
 from kubelapse.history.tables.selection import Selection
+from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload, node_named
@@ -33,7 +34,8 @@ class View:
     moment: int
     zone: tzinfo
     background: Background
-    can_mute: bool = True
+    # What the visitor may mute. None if nothing.
+    mutable: Access | None = FULL_ACCESS
 
     @property
     def is_live(self) -> bool:
@@ -59,7 +61,17 @@ class View:
 
     @cached_property
     def mutes(self) -> Mutes:
-        return Mutes(self.reader)
+        return Mutes(self.reader, self.filter)
+
+    def can_mute(self, incident: Incident) -> bool:
+        if not (self.is_live and (access := self.mutable)):
+            return False
+        cluster, affected = incident.cluster, incident.values.affected
+        return access.allows_cluster(cluster) and (
+            "*" in access.share_of(cluster).namespaces
+            or any(access.allows_namespace(workload.namespace, cluster) for workload in affected)
+            or self.reader.sees_everything
+        )
 
     def clock(self, moment: int) -> str:
         return format_clock(moment, self.reader.now, self.zone)

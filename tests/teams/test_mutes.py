@@ -1,13 +1,21 @@
 """What a team sees of mutes, and what its own do to others."""
 
+from dataclasses import replace
+from datetime import UTC
+from functools import partial
+
 import pytest
 
 from kubelapse.answers.actions import MuteAction
 from kubelapse.base.errors import NoAccessError
 from kubelapse.base.times import HOUR, MINUTE, wall_clock
 from kubelapse.config.routes import Route
+from kubelapse.dashboard import content
+from kubelapse.history.incidents.incident_history import open_incidents
+from kubelapse.history.page_url import PageUrl
 from kubelapse.model.access import FULL_ACCESS, access_to
 from kubelapse.model.datasets.incident import Acknowledgement, Pattern
+from kubelapse.model.rows import Filter
 from kubelapse.notifications.audience import Audience
 from kubelapse.store.acknowledgements import add_acknowledgement
 from kubelapse.store.mutes import add_mute
@@ -79,6 +87,21 @@ def test_a_server_with_namespaces_mutes_nodes_if_the_store_has_no_others(store):
     assert incidents(store)[0].values.muted
 
 
+@pytest.mark.parametrize("terms", [{"type": ["stuck_drain"]}, {"node": ["leaving"]}, {"workload": ["logs"]}])
+def test_a_drain_that_hits_only_one_teams_daemonset_is_not_muted_for_the_platform(store, terms):
+    stick_a_drain(recent(store), ["logs"])
+    logs, reader = team(store, namespaces="logs"), partial(Reader, store, FULL_ACCESS)
+
+    act(store, logs, MuteAction(**terms, length="1h"))
+
+    assert [incidents(store, access)[0].values.muted for access in (logs, FULL_ACCESS)] == [True, False]
+    assert open_incidents(reader(), Filter(namespaces=("logs",)), wall_clock())[0].values.muted
+    for scope in ({"namespaces": "logs"}, {}):
+        route = Route.model_validate({"name": "route", "url": "json://127.0.0.1:1"} | scope)
+        [heard] = Audience(reader(), route).open_at(wall_clock())
+        assert heard.values.muted == bool(scope)
+
+
 def test_a_team_with_a_daemonset_mutes_a_drain_for_itself_alone(store):
     stick_a_drain(recent(store), ["logs", "system"])
     logs = team(store, namespaces="logs")
@@ -125,3 +148,16 @@ def test_a_note_does_not_hide_that_an_incident_has_outgrown_its_mute(stage, hook
     told = notify(run_to(fail_pods(stage, 2), 25), hook)
 
     assert [title.partition(":")[0] for title in told] == ["Warning", "Acknowledged", "Warning, spreading"]
+
+
+@pytest.mark.parametrize("agents", [[], ["pay"]])
+def test_a_team_is_offered_to_mute_only_what_it_may(store, agents):
+    stick_a_drain(recent(store), agents)
+
+    def is_offered(access):
+        view = content.new_view(Reader(store, access), PageUrl(""), UTC)
+        page = content.body(replace(view, mutable=access))
+        assert "cannot drain" in page
+        return ">Mute<" in page
+
+    assert (is_offered(team(store, namespaces="pay")), is_offered(FULL_ACCESS)) == (bool(agents), True)

@@ -33,7 +33,7 @@ class IncidentHistory(RowHistory[IncidentValues]):
         self._clusters = (filter.workload.cluster,) if filter.workload else filter.clusters
         super().__init__(reader, INCIDENTS, Filter(self._clusters))
         self._wanted = reader.resolved(filter)
-        self._mutes = Mutes(reader)
+        self._mutes = Mutes(reader, filter)
 
     def state_at(self, moment: int) -> list[IncidentRow]:
         return [

@@ -11,7 +11,7 @@ from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues, Mute
 from kubelapse.model.datasets.incident_parts import Origin, Part
 from kubelapse.model.datasets.node import NODES, NodeValues
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.rows import EVERYTHING, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -22,8 +22,9 @@ class _Muted(NamedTuple):
 
 
 class Mutes:
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, reader: Reader, filter: Filter = EVERYTHING) -> None:
+        """`filter` is the one that the incidents were narrowed by."""
+        self._reader, self._filter = reader, filter
         self._work: dict[tuple[tuple[Mute, ...], str], PlannedWork] = {}
         self._members: dict[Mute, _Muted | None] = {}
 
@@ -44,7 +45,9 @@ class Mutes:
             if any(self._covers([mute], cluster, values, part, moment) for part in values.all_parts)
         ]
         return alone or [
-            mute for mute in active if any(_applies(mute, cluster, values, part) for part in values.all_parts)
+            mute
+            for mute in active
+            if any(self._applies(mute, cluster, values, part) for part in values.all_parts)
         ]
 
     def is_muted(self, incident_id: str, cluster: str, values: IncidentValues, moment: int) -> bool:
@@ -56,9 +59,7 @@ class Mutes:
     def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
         """What a mute of an incident leaves of a part: whatever has joined since, or is another team's."""
         namespace = part.workload.namespace if part.workload else ""
-        # For a team, the nodes' own part only comes along with its workloads'.
-        comes_along = not part.workload and "*" not in self._reader.access.share_of(cluster).namespaces
-        is_meant = comes_along or is_named(namespace, mute.pattern.namespaces)
+        is_meant = self._comes_along(cluster, part) or is_named(namespace, mute.pattern.namespaces)
         if not (is_meant and is_named(cluster, mute.pattern.clusters)):
             return part
         if mute not in self._members:
@@ -69,6 +70,19 @@ class Mutes:
             return part
         new_nodes = tuple(node for node in part.nodes if node not in members.nodes)
         return part._replace(nodes=new_nodes) if new_nodes else None
+
+    def _comes_along(self, cluster: str, part: Part) -> bool:
+        """For whoever looks at only some workloads, the nodes' own part goes with those workloads' parts."""
+        share = self._reader.access.share_of(cluster)
+        return not part.workload and (self._filter.picks_workloads or "*" not in share.namespaces)
+
+    def _applies(self, mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:
+        """By all but its nodes."""
+        if part.origin is Origin.WORKLOAD and mute.node_selector:
+            return False
+        workloads = (self._comes_along(cluster, part) and values.affected) or [part.workload]
+        pattern = mute.pattern._replace(nodes=())
+        return all(pattern.matches(cluster, part.type, workload, None) for workload in workloads)
 
     def _members_at_start(self, mute: Mute, cluster: str) -> _Muted | None:
         """None for an incident with no stored row then, such as a gap's, which is muted whole."""
@@ -93,7 +107,9 @@ class Mutes:
                 if not (left := self.left_by(mute, cluster, part)):
                     return True
                 part = left
-        mutes = tuple(mute for mute in active if not mute.incident and _applies(mute, cluster, values, part))
+        mutes = tuple(
+            mute for mute in active if not mute.incident and self._applies(mute, cluster, values, part)
+        )
         if not mutes or not all(mute.picks_nodes for mute in mutes):
             return bool(mutes)
         if (mutes, cluster) not in self._work:
@@ -111,14 +127,3 @@ def muted_nodes(reader: Reader, mute: Mute) -> Answer[Row[NodeValues]]:
     nodes = RowHistory(reader, NODES, filter).state_at(reader.now)
     found = (row for row in nodes if is_named(row.workload.name, mute.pattern.nodes))
     return Answer(found, Observed(reader, [NODES], filter, reader.now))
-
-
-def _applies(mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:
-    """By all but its nodes."""
-    if part.origin is Origin.WORKLOAD and mute.node_selector:
-        return False
-    # The nodes' own part goes with the workloads', but not with only one team's.
-    workloads = [part.workload] if part.workload or not values.affected else values.affected
-    return all(
-        mute.pattern._replace(nodes=()).matches(cluster, part.type, workload, None) for workload in workloads
-    )
