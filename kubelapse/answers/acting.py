@@ -64,8 +64,8 @@ def _acknowledge(reader: Reader, action: AckAction, author: str) -> str:
 
 
 def _lift(reader: Reader, own: Reader, number: int, author: str) -> str:
-    if any(mute.id == number and mute.until > reader.now for mute in reader.mutes):
-        if not own.may_lift(number):
+    if any(mute.id == number and mute.until > reader.now for mute in reader.actions.mutes):
+        if not own.actions.may_lift(number):
             raise NoAccessError(f"Mute {number} covers more than your own workloads, so you cannot lift it.")
         if lift_mute(reader.store, number, reader.now, author):
             return f"Lifted mute {number}."
@@ -155,7 +155,7 @@ def _within_access(reader: Reader, pattern: Pattern, clusters: Sequence[str]) ->
 
 def _list_mutes(reader: Reader, zone: tzinfo | None) -> Printout:
     now = reader.now
-    if not (coming := [mute for mute in reader.mutes if mute.until > max(now, mute.since)]):
+    if not (coming := [mute for mute in reader.actions.mutes if mute.until > max(now, mute.since)]):
         return Printout(notes=["Nothing is muted."])
     rows = [
         [

@@ -85,14 +85,15 @@ def _unmute(view: View, number: str) -> None:
     with _explaining():
         reader = new_reader()
         mute = next(
-            (mute for mute in reader.mutes if str(mute.id) == number and mute.until > reader.now), None
+            (mute for mute in reader.actions.mutes if str(mute.id) == number and mute.until > reader.now),
+            None,
         )
         if mute is None:
             st.text("This mute is not in force.")
             return
         covers = f"the incident {mute.incident}" if mute.incident else f"every incident of {mute.covers}"
         st.text(f"It covers {covers} until {view.clock(mute.until)}. {mute.reason}")
-        if not reader.may_lift(mute.id):
+        if not reader.actions.may_lift(mute.id):
             st.text("It also covers namespaces that are not shown here, so it cannot be ended from here.")
         elif st.button("Unmute", type="primary"):
             _perform(MuteAction(lift=mute.id))

@@ -126,7 +126,7 @@ class Notifier:
         # A team's mute may never have covered this route's part.
         has_outgrown_mute = any(
             then.id == incident.id and then.values.muted
-            for mute in reader.mutes
+            for mute in reader.actions.mutes
             if mute.incident == incident.id and mute.is_active(reader.now)
             if of_trouble[-1].created <= mute.since
             for then in audience.open_at(mute.since)

@@ -19,16 +19,14 @@ from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.fields import Dataset, StoredV
-from kubelapse.model.datasets.incident import INCIDENTS, Acknowledgement, IncidentValues, Mute, Pattern
 from kubelapse.model.datasets.namespace import NAMESPACES
-from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store import properties, queries
-from kubelapse.store.acknowledgements import read_acknowledgements
+from kubelapse.store.actions import ActionReader
 from kubelapse.store.arrays import ArrayReader
 from kubelapse.store.bulk import Statement, fetch_rows
 from kubelapse.store.conditions import read_conditions
@@ -36,22 +34,18 @@ from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Lookups, Source
 from kubelapse.store.errors import StoreError
 from kubelapse.store.guarding import (
-    Known,
     Place,
     allowed_conditions,
     allowed_namespaces,
-    allowed_of,
     allowed_part,
     read_sources,
     recorded_namespaces,
 )
 from kubelapse.store.lease import live_holder
-from kubelapse.store.mutes import read_mutes
 from kubelapse.store.observed_time import ObservedTimeReader
 from kubelapse.store.pod_histories import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects
-from kubelapse.store.sent import Sent, read_sent
 from kubelapse.store.snapshot import Cluster, Snapshot
 
 _PAGE = 5000
@@ -111,6 +105,7 @@ class Reader:
             self.sources = {
                 key: source for key, source in self.sources.items() if source.cluster in self.clusters
             }
+        self.actions = ActionReader(self)
         self.arrays = ArrayReader(store, self.clusters, self._decoder, self._check_horizon)
         self.observed = ObservedTimeReader(
             store, access, self.sources, self.clusters, self.now, lambda: self._namespaces
@@ -126,81 +121,13 @@ class Reader:
         return list(allowed_conditions(self.access, read_conditions(self.store, self.now)))
 
     @cached_property
-    def mutes(self) -> list[Mute]:
-        found = read_mutes(self.store)
-        if self.access == FULL_ACCESS:
-            return found
-        if not (found := [mute for mute in found if self._may_see(mute)]):
-            return []
-        workloads = self._workload_sources if any(mute.pattern.workloads for mute in found) else []
-        nodes = self.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
-        known = Known(
-            self.clusters,
-            {workload.name for source in workloads for workload in self.workloads(source, 0)},
-            {
-                row.workload.name: row.labels
-                for source in nodes
-                for row in (*self.deletions(source, Interval(0, FOREVER), ALL), *self.latest(source, FOREVER))
-            },
-        )
-        return list(filter(None, (allowed_of(mute, known, self._places, self.access) for mute in found)))
-
-    def may_lift(self, mute_id: int) -> bool:
-        """Whether the mute silences nothing that the caller cannot see."""
-        pattern = next((mute.pattern for mute in read_mutes(self.store) if mute.id == mute_id), Pattern())
-        if self.sees_everything:
-            return True
-        is_here = "*" in self.access.clusters or (
-            pattern.clusters and set(pattern.clusters) <= self.clusters.keys()
-        )
-        return bool(is_here) and all(
-            self.access.allows_namespace(name, cluster)
-            for cluster in pattern.clusters or self.clusters
-            for name in pattern.namespaces or ["*"]
-        )
-
-    def acknowledged(
-        self, cluster: str, incident_id: str, values: IncidentValues, until: int
-    ) -> IncidentValues:
-        """The incident with the acknowledgements that it had by then."""
-        if not (made := self._acknowledgements.get(incident_id)):
-            return values
-        access = self.access
-        return values.with_acknowledgements(
-            (one for one in made if one.time <= min(until, self.now)),
-            lambda name, time: access.allows_namespace(name, cluster, time) or not (name or access.is_team),
-        )
-
-    @cached_property
-    def _acknowledgements(self) -> dict[str, list[Acknowledgement]]:
-        return read_acknowledgements(self.store)
-
-    def sent_of(self, incident_id: str) -> list[Sent] | None:
-        """None if the caller may not know, as a route's name can be another team's."""
-        return read_sent(self.store, incident_id) if self.sees_everything else None
-
-    def _may_see(self, mute: Mute) -> bool:
-        if not mute.incident:
-            return True
-        with self.store.reading() as connection:
-            is_stored = ALL.conditions(*self.sources_of(INCIDENTS))
-            numbers = connection.scalars(
-                select(objects.c.id).filter_by(uid=mute.incident).where(*is_stored)
-            ).all()
-        rows = [row for number in numbers for row in self.earlier(INCIDENTS, number, FOREVER)]
-        # A gap's incident has no rows, and is everyone's in its cluster.
-        return (not rows and bool("*" in self.access.clusters or mute.pattern.clusters)) or any(
-            row.values and row.values.all_parts for row in rows
-        )
-
-    @cached_property
-    def _places(self) -> set[Place]:
+    def places(self) -> set[Place]:
         with self.store.reading() as connection:
             return recorded_namespaces(connection)
 
     @cached_property
     def _namespaces(self) -> set[str]:
-        return allowed_namespaces(self._places, self.access)
+        return allowed_namespaces(self.places, self.access)
 
     @cached_property
     def sees_everything(self) -> bool:
@@ -250,12 +177,12 @@ class Reader:
             return set(connection.scalars(query))
 
     @property
-    def _workload_sources(self) -> list[Source]:
+    def workload_sources(self) -> list[Source]:
         return [source for dataset in WORKLOAD_DATASETS for source in self.sources_of(dataset)]
 
     def namespaces(self) -> list[str]:
         """Those that have had a workload."""
-        named = select(objects.c.namespace).where(*ALL.conditions(*self._workload_sources)).distinct()
+        named = select(objects.c.namespace).where(*ALL.conditions(*self.workload_sources)).distinct()
         with self.store.reading() as connection:
             return sorted(name for name in connection.scalars(named) if name)
 

@@ -160,7 +160,7 @@ def test_an_incident_is_muted_and_unmuted_with_a_reason_and_a_duration(server, p
 
     expect(page.get_by_role("article")).to_contain_text(re.compile("Muted until .*: <b>patching"))
     expect(dialog).to_have_count(0)
-    [mute] = product.read(lambda reader: reader.mutes)
+    [mute] = product.read(lambda reader: reader.actions.mutes)
     assert mute.until - mute.since == 90 * MINUTE
     assert [
         found["muted"]

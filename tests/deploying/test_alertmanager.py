@@ -87,7 +87,7 @@ def test_alertmanager_fires_while_an_incident_is_open_across_restarts_of_both(st
     assert firing_after(19) == [HEARTBEAT, (SHORT, "web", "warning")]
     stage.change(deployment("web", 3), scope=DEPLOYMENTS)
     assert firing_after(25) == firing_after(26) == [HEARTBEAT]
-    told = [sent.phase for sent in ask(stage).sent_of(alert["labels"]["incident"])]
+    told = [sent.phase for sent in ask(stage).actions.sent_of(alert["labels"]["incident"])]
     assert told == ["opened", "update 1", "closed"]
     lose_all(stage)
     assert firing_after(27) == []

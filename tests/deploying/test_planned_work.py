@@ -56,7 +56,7 @@ def test_what_is_still_broken_when_the_maintenance_ends_is_sent_then(stage, hook
         if minute == 10:
             lose_blue(stage)
     assert (route_all(stage, hook, {"all": {}}), set(muted(stage).values())) == ({"all": []}, {True})
-    assert [(mute.since - START, mute.until - START) for mute in ask(stage).mutes] == [
+    assert [(mute.since - START, mute.until - START) for mute in ask(stage).actions.mutes] == [
         (5 * MINUTE, 35 * MINUTE)
     ]
 
@@ -141,7 +141,7 @@ def test_a_mute_can_start_later(store, product):
 
     product.run("mute", "-n", "shop", "--from", "2h", "--for", "30m")
 
-    [mute] = Reader(store, FULL_ACCESS).mutes
+    [mute] = Reader(store, FULL_ACCESS).actions.mutes
     assert (before <= mute.since - 2 * HOUR <= wall_clock(), mute.until - mute.since) == (True, 30 * MINUTE)
     assert "FROM" in product.run("mute").stdout
     assert parse_time("02:00", START + 23 * HOUR, UTC, ahead=True) == START + 26 * HOUR
@@ -158,7 +158,7 @@ def test_a_mute_can_start_later(store, product):
 )
 def test_a_bad_mute_names_its_cause(store, product, flags, words):
     assert words in product.run("mute", "--for", "1h", *flags, status=2).stderr
-    assert Reader(store, FULL_ACCESS).mutes == []
+    assert Reader(store, FULL_ACCESS).actions.mutes == []
 
 
 def drain_both(stage):

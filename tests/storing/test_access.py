@@ -170,7 +170,7 @@ def test_a_team_mutes_and_unmutes_only_its_own_part(two_teams, store):
         [found] = open_incidents(Reader(store, access, two_teams.clock), Filter(("prod",), node="dead"), now)
         return found
 
-    for mute in Reader(store, FULL_ACCESS).mutes:
+    for mute in Reader(store, FULL_ACCESS).actions.mutes:
         lift_mute(store, mute.id, now)
     add_mute(store, now, now + HOUR, shared(SHOP).id, Pattern(SHOP.clusters, namespaces=SHOP.namespaces), "")
     theirs = Access(("prod",), (HIDDEN,))
@@ -178,7 +178,7 @@ def test_a_team_mutes_and_unmutes_only_its_own_part(two_teams, store):
 
     add_mute(store, now, now + HOUR, "", Pattern(workloads=("shop/a", f"{HIDDEN}/b")), HIDDEN)
     reader = Reader(store, SHOP, two_teams.clock)
-    assert [(HIDDEN in str(mute), reader.may_lift(mute.id)) for mute in reader.mutes] == [
+    assert [(HIDDEN in str(mute), reader.actions.may_lift(mute.id)) for mute in reader.actions.mutes] == [
         (False, True),
         (False, False),
     ]

@@ -10,8 +10,10 @@ from sqlalchemy import event
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY
+from kubelapse.history.rows.tracks import TrackHistory
 from kubelapse.history.workloads.scaling import autoscaler_rows
 from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.pipeline.observations import Changed
 from kubelapse.model.rows import Filter
@@ -97,7 +99,8 @@ def test_no_question_scans_the_change_rows(stage, only):
     timeline.state_at(START + 5)
     timeline.series(["numberReady"], int, Interval(START, START + 20)) if only.workload else None
     timeline.latest_changes(START, START + 20, 5)
-    list(timeline.tracks(("numberReady",), Interval(START, START + 20)))
+    tracks = TrackHistory(Reader(stage.store, FULL_ACCESS, stage.clock), DAEMONSETS, only)
+    list(tracks.tracks(("numberReady",), Interval(START, START + 20)))
 
     with closing(sqlite3.connect(stage.store.location)) as connection:
         steps = [

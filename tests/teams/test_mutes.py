@@ -28,7 +28,7 @@ from tests.world import DEPLOYMENTS, deployment, run_to
 
 
 def reasons(store, access):
-    return [mute.reason for mute in Reader(store, access).mutes]
+    return [mute.reason for mute in Reader(store, access).actions.mutes]
 
 
 @pytest.mark.usefixtures("clusters")
@@ -70,7 +70,7 @@ def test_a_team_sees_and_can_lift_a_mute_that_its_namespaces_last_owner_has_left
     run_to(stage.change(deployment("api", 0), scope=DEPLOYMENTS), 20)
     pay = team(store, namespace_selector="team=pay")
 
-    assert [(mute.id, mute.reason) for mute in Reader(store, pay).mutes] == [(1, "")]
+    assert [(mute.id, mute.reason) for mute in Reader(store, pay).actions.mutes] == [(1, "")]
     assert incidents(store, pay)[0].values.muted
     act(store, pay, MuteAction(lift=1))
     assert not incidents(store)[0].values.muted

@@ -125,7 +125,7 @@ def _mutes(view: View) -> Markup:
             if view.is_live
             else None,
         )
-        for mute in view.reader.mutes
+        for mute in view.reader.actions.mutes
         if mute.is_active(view.moment) or (view.is_live and view.moment < mute.since < mute.until)
     ]
     hint = markup.joined(

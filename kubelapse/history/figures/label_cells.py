@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import labels_from_json
 from kubelapse.base.labels import selects
-from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.history.rows.tracks import TrackHistory
 from kubelapse.model.datasets.fields import Values
 from kubelapse.model.datasets.summary import Summary
 from kubelapse.model.families import REPLICATED_DATASETS
@@ -21,7 +21,7 @@ def with_label_cells(
     tracks = {
         track.workload: track
         for dataset in REPLICATED_DATASETS
-        for track, _ in RowHistory(reader, dataset, filter).tracks(("labels",), span, seldom_change=True)
+        for track, _ in TrackHistory(reader, dataset, filter).tracks(("labels",), span, seldom_change=True)
     }
     for row in rows:
         track = tracks.get(row.about)

@@ -36,7 +36,7 @@ class MutedTime:
         self._by_pattern: list[tuple[Mute, Interval]] = []
         self._own: dict[Workload, list[tuple[Interval, Muted]]] = defaultdict(list)
         of_nodes: dict[Pattern, list[Mute]] = defaultdict(list)
-        for mute in reader.mutes:
+        for mute in reader.actions.mutes:
             within = Interval(max(mute.since, span.start), min(mute.until, span.end, reader.now))
             if mute.picks_nodes and not mute.incident:
                 # Even one that ended before the span, since the work that it began can go on.

@@ -14,7 +14,7 @@ from kubelapse.history.collecting import history_start
 from kubelapse.history.figures.packed_totals import packed, unpacked
 from kubelapse.history.figures.tallier import INPUTS, Extra, Tallier
 from kubelapse.history.figures.totals import Tally, Totals, Turns
-from kubelapse.history.rows.row_history import RowHistory
+from kubelapse.history.rows.tracks import TrackHistory
 from kubelapse.model.access import FULL_ACCESS
 from kubelapse.model.families import REPLICATED_DATASETS
 from kubelapse.model.rows import Filter
@@ -48,7 +48,7 @@ def _pruned_until(reader: Reader) -> int:
 
 
 def _lives(reader: Reader, filter: Filter, span: Interval) -> list[Life]:
-    histories = (RowHistory(reader, dataset, filter) for dataset in REPLICATED_DATASETS)
+    histories = (TrackHistory(reader, dataset, filter) for dataset in REPLICATED_DATASETS)
     return [life for history in histories for life in history.lives(span)]
 
 

@@ -17,6 +17,7 @@ from kubelapse.history.figures.muted_time import MutedTime
 from kubelapse.history.figures.totals import Bounds, Context, Counted, Tally, Totals, Turns
 from kubelapse.history.rows.row_history import FIRST_LIST, RowHistory
 from kubelapse.history.rows.series import Series, without_repeats
+from kubelapse.history.rows.tracks import TrackHistory
 from kubelapse.history.workloads.scaling import surroundings
 from kubelapse.model.datasets.autoscaler import AUTOSCALERS, scale_target
 from kubelapse.model.datasets.daemonset import DAEMONSETS
@@ -98,7 +99,7 @@ class Tallier:
             fields: tuple[str, ...] = ("labels",) if Extra.LABELS in self._extras else ()
             fields += all_fields if Extra.DETAILS in self._extras else all_fields[:2]
             counts_changes = Extra.SCALING in self._extras and dataset is SCALES
-            history = RowHistory(self._reader, dataset, self._filter)
+            history = TrackHistory(self._reader, dataset, self._filter)
             deletions = history.deletions(Interval(0, span.start)) if Extra.LIVES in self._extras else ()
             had_lived = {row.workload for row in deletions}
             for track, unseen in history.tracks(fields, span):
@@ -179,7 +180,9 @@ class Tallier:
         return turns
 
     def _findings(self, span: Interval) -> dict[Workload, Series[Counted]]:
-        tracks = RowHistory(self._reader, FINDINGS, self._filter).tracks(("wanted", "working", "ready"), span)
+        tracks = TrackHistory(self._reader, FINDINGS, self._filter).tracks(
+            ("wanted", "working", "ready"), span
+        )
         return {
             track.workload: [
                 (time, (state[1], state[2], state[3]) if state else None) for time, state in _changes(track)
@@ -189,7 +192,9 @@ class Tallier:
 
     def _losses(self, span: Interval) -> dict[Workload, Series[int]]:
         """How many nodes each DaemonSet had lost. Its counters can read 0 of 0 then."""
-        tracks = RowHistory(self._reader, COVERAGE, self._filter).tracks(("lost",), span, seldom_change=True)
+        tracks = TrackHistory(self._reader, COVERAGE, self._filter).tracks(
+            ("lost",), span, seldom_change=True
+        )
         return {
             track.workload: [(time, state[1] if state else 0) for time, state in _changes(track)]
             for track, _ in tracks
@@ -200,7 +205,7 @@ class Tallier:
         """By the workload that it scales, an autoscaler's minimum and maximum."""
         reader, found = self._reader, defaultdict[Workload, list[tuple[Interval, Bounds]]](list)
         known = [source.resource for source in reader.sources.values()]
-        for track, _ in RowHistory(reader, AUTOSCALERS, surroundings(self._filter)).tracks(
+        for track, _ in TrackHistory(reader, AUTOSCALERS, surroundings(self._filter)).tracks(
             _AUTOSCALER_FIELDS, span, seldom_change=True
         ):
             points = _changes(track)

@@ -172,7 +172,7 @@ class IncidentHistory(RowHistory[IncidentValues]):
 
     def _as_it_stood(self, row: IncidentRow, values: IncidentValues, moment: int) -> IncidentValues:
         """With what people had done about it. One that has closed also has the notes that came after."""
-        values = self._reader.acknowledged(
+        values = self._reader.actions.acknowledged(
             row.workload.cluster, row.uid, values, FOREVER if values.closed else moment
         )
         is_muted = self._mutes.is_muted(row.uid, row.workload.cluster, values, moment)

@@ -80,7 +80,8 @@ class Mutes:
         """By all but its nodes."""
         if part.origin is Origin.WORKLOAD and mute.node_selector:
             return False
-        workloads = (self._comes_along(cluster, part) and values.affected) or [part.workload]
+        goes_with = values.affected if self._comes_along(cluster, part) else ()
+        workloads: Sequence[Workload | None] = goes_with or (part.workload,)
         pattern = mute.pattern._replace(nodes=())
         return all(pattern.matches(cluster, part.type, workload, None) for workload in workloads)
 
@@ -95,7 +96,7 @@ class Mutes:
     def _active(self, incident_id: str, moment: int) -> list[Mute]:
         return [
             mute
-            for mute in self._reader.mutes
+            for mute in self._reader.actions.mutes
             if mute.is_active(moment) and mute.incident in ("", incident_id)
         ]
 

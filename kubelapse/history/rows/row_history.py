@@ -1,7 +1,6 @@
 """A dataset over time: stored changes, joined with what was and was not observed."""
 
 import heapq
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from copy import copy
 from dataclasses import replace
@@ -17,6 +16,7 @@ from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import FOREVER, format_time
 from kubelapse.config.cadence import Cadence
 from kubelapse.history.rows.lanes import Lanes
+from kubelapse.history.rows.samples import check_count, sampled
 from kubelapse.history.rows.series import LANE_BUCKETS, Series, T
 from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.namespace import NAMESPACES
@@ -25,7 +25,7 @@ from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.records import ALL_NAMESPACES, covers
 from kubelapse.model.rows import BY_OBJECT, EVERYTHING, Event, Filter, Row
 from kubelapse.model.workload import Workload
-from kubelapse.store.arrays import Life, Points, Track
+from kubelapse.store.arrays import Points
 from kubelapse.store.decoding import Source
 from kubelapse.store.observed_time import IntervalsByScope
 from kubelapse.store.queries import ALL, ObjectFilter
@@ -33,7 +33,6 @@ from kubelapse.store.reader import Groups, HeldReason, Reader
 
 _time = attrgetter("time")
 
-MOST_SAMPLES = 100_000_000
 # Rows of the list that ends a gap can be stamped a few milliseconds after it, to keep their order.
 FIRST_LIST = 5
 
@@ -90,12 +89,11 @@ class RowHistory(Generic[StoredV]):
             since = self._horizon if since is None else max(since, self._horizon)
         if since is not None and since >= until:
             return iter(())
-        if step:
-            self.check_step(since, until, step)
-            return self._selected(self._samples(since, until, step))
-        return self._selected_changes(
-            self._events(-FOREVER, until) if since is None else self._from(since, until)
-        )
+        rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
+        if not step:
+            return self._selected_changes(rows)
+        self.check_step(since, until, step)
+        return self._selected(sampled(self.dataset, rows, until, step))
 
     def rows_of_note(
         self, span: Interval, fields: tuple[str, ...], buckets: int = 0
@@ -114,11 +112,7 @@ class RowHistory(Generic[StoredV]):
         lived = self._reader.time_lived(
             self.sources, -FOREVER if since is None else since, end, self._object_filter
         )
-        if (samples := lived // (step.after(step.after(end)) - step.after(end))) > MOST_SAMPLES:
-            raise UsageError(
-                f"That step would make about {samples:,} rows; the limit is {MOST_SAMPLES:,}. "
-                "Take a longer step, a shorter range or fewer namespaces."
-            )
+        check_count(lived, step, end)
 
     def state_at(self, moment: int) -> list[Row[StoredV]]:
         """The row in force for each object. Its time is when that state, or the gap, began."""
@@ -189,41 +183,6 @@ class RowHistory(Generic[StoredV]):
             )
         gaps = () if self.dataset.is_over else self.unobserved(*span)
         return Lanes(points, span, [gap.start for gap in gaps], unobserved)
-
-    def tracks(
-        self, fields: tuple[str, ...], span: Interval, seldom_change: bool = False
-    ) -> Iterator[tuple[Track, list[Interval]]]:
-        """Each name's fields through the span. In a gap, all but the labels are None.
-
-        With each come the gaps that ended with its first sight, in which it may have existed. The selector
-        plays no part.
-        """
-        kept = Interval(max(span.start, self._horizon), span.end)
-        for source in self.sources if kept.start < kept.end else ():
-            observed, gaps = self._observed(source, *kept), dict[str, list[Interval]]()
-            unknown = (None,) * len(set(fields) - {"labels"})
-            for track in self._reader.arrays.tracks(source, self._object_filter, fields, kept, seldom_change):
-                if self._filter.picks_names and not self._filter.allows_name(track.workload):
-                    continue
-                if self.dataset.is_over:
-                    gaps[track.workload.namespace] = []
-                if (namespace := track.workload.namespace) not in gaps:
-                    own = (interval for interval in observed.of(namespace) if interval.start < kept.end)
-                    gaps[namespace] = uncovered(own, *kept)
-                unseen = _mark_gaps(track, gaps[namespace], unknown)
-                if span.start < kept.start and (
-                    track.times[0] <= kept.start or unseen[:1] == gaps[namespace][:1] != []
-                ):
-                    unseen.insert(0, Interval(span.start, kept.start))
-                track.times[0] = max(track.times[0], kept.start)
-                yield track, unseen
-
-    def lives(self, span: Interval) -> Iterator[Life]:
-        """The objects that existed in the span. The selector plays no part."""
-        for source in self.sources:
-            found = self._reader.arrays.lives(source, self._object_filter, span)
-            picks_names = self._filter.picks_names
-            yield from (life for life in found if not picks_names or self._filter.allows_name(life.workload))
 
     def steps(
         self, rows: Iterable[Row[StoredV]], since: int
@@ -411,41 +370,6 @@ class RowHistory(Generic[StoredV]):
         opening |= {row.object_id: row for row in self._events(since, since + 1)}
         yield from sorted(opening.values(), key=self._order)
         yield from self._events(since + 1, until)
-
-    def _samples(self, since: int | None, until: int, step: Cadence) -> Iterator[Row[StoredV]]:
-        rows = self._events(-FOREVER, until) if since is None else self._from(since, until)
-        state: dict[int, Row[StoredV]] = {}
-        upcoming = next(rows, None)
-        moment, is_over = -FOREVER, self.dataset.is_over
-        while state or upcoming:
-            if upcoming and not state:
-                moment = max(moment, step.after(upcoming.time - 1))
-            if moment >= until:
-                return
-            while upcoming and upcoming.time <= moment:
-                state[upcoming.object_id] = upcoming
-                if upcoming.event is Event.DELETED or (
-                    is_over and upcoming.values and is_over(upcoming.values)
-                ):
-                    del state[upcoming.object_id]
-                upcoming = next(rows, None)
-            for row in sorted(state.values(), key=BY_OBJECT):
-                yield row._replace(time=moment, event=Event.SAMPLE if row.values else Event.UNOBSERVED)
-            moment = step.after(moment)
-
-
-def _mark_gaps(track: Track, gaps: Iterable[Interval], unknown: tuple[None, ...]) -> list[Interval]:
-    """Adds a state for each gap in which it existed. Returns the other gaps that ended with it there."""
-    times, states = track.times, track.states
-    unseen = []
-    for gap in gaps:
-        index = bisect_left(times, gap.start)
-        if index and (before := states[index - 1]):
-            times.insert(index, gap.start)
-            states.insert(index, (before[0], *unknown))
-        elif index < len(times) and times[index] <= gap.end + FIRST_LIST:
-            unseen.append(gap)
-    return unseen
 
 
 def _unobserved(row: Row[StoredV], since: int) -> Row[StoredV]:

@@ -238,7 +238,7 @@ def of_incidents(
         before, last[row.object_id] = last.get(row.object_id), values
         about = Workload(row.workload.cluster, "", "", "Incident", row.uid)
         if not before:
-            for time, author, note, _ in reader.acknowledged(
+            for time, author, note, _ in reader.actions.acknowledged(
                 about.cluster, row.uid, values, span.end - 1
             ).acknowledgements:
                 if time >= span.start:

@@ -100,7 +100,7 @@ def postmortem_of(
         length_in_words(reader, incident.cluster, incident.values),
         impact(reader, incident),
         timeline,
-        reader.sent_of(incident.id),
+        reader.actions.sent_of(incident.id),
     )
 
 

@@ -154,7 +154,7 @@ def _resources(reader: Reader, selection: Selection) -> Iterator[listings.Listed
 
 
 def _mutes(reader: Reader, selection: Selection) -> Iterator[listings.ListedMute]:
-    for mute in reader.mutes:
+    for mute in reader.actions.mutes:
         is_coming = selection.at is None and reader.now < mute.since < mute.until
         if is_coming or mute.is_active(_moment(reader, selection)):
             yield listings.ListedMute(

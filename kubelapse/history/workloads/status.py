@@ -112,7 +112,7 @@ def judged(reader: Reader, moment: int, filter: Filter, dataset: Dataset[Workloa
 def ranked(reader: Reader, moment: int, found: list[Status], incidents: Sequence[Incident]) -> list[Status]:
     """Worst first, and with those marked that are muted."""
     severities = _severities(incidents)
-    if active := [mute for mute in reader.mutes if mute.is_active(moment)]:
+    if active := [mute for mute in reader.actions.mutes if mute.is_active(moment)]:
         found = _with_mutes(found, active, incidents, severities)
     return _worst_first(found, severities)
 

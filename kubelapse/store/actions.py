@@ -1,0 +1,105 @@
+"""Reads mutes, acknowledgements and who was told, as far as a caller may see them."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select
+
+from kubelapse.base.intervals import Interval
+from kubelapse.base.times import FOREVER
+from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.datasets.incident import INCIDENTS, Acknowledgement, IncidentValues, Mute, Pattern
+from kubelapse.model.datasets.node import NODES
+from kubelapse.store.acknowledgements import read_acknowledgements
+from kubelapse.store.guarding import Known, allowed_of
+from kubelapse.store.mutes import read_mutes
+from kubelapse.store.queries import ALL
+from kubelapse.store.schema import objects
+from kubelapse.store.sent import Sent, read_sent
+
+if TYPE_CHECKING:
+    from kubelapse.store.reader import Reader
+
+
+class ActionReader:
+    """The part of `Reader` for what people have done about incidents."""
+
+    def __init__(self, reader: "Reader") -> None:
+        self._reader = reader
+
+    @cached_property
+    def mutes(self) -> list[Mute]:
+        found = read_mutes(self._reader.store)
+        if self._reader.access == FULL_ACCESS:
+            return found
+        if not (found := [mute for mute in found if self._may_see(mute)]):
+            return []
+        workloads = self._reader.workload_sources if any(mute.pattern.workloads for mute in found) else []
+        nodes = self._reader.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
+        known = Known(
+            self._reader.clusters,
+            {workload.name for source in workloads for workload in self._reader.workloads(source, 0)},
+            {
+                row.workload.name: row.labels
+                for source in nodes
+                for row in (
+                    *self._reader.deletions(source, Interval(0, FOREVER), ALL),
+                    *self._reader.latest(source, FOREVER),
+                )
+            },
+        )
+        return list(
+            filter(
+                None, (allowed_of(mute, known, self._reader.places, self._reader.access) for mute in found)
+            )
+        )
+
+    def may_lift(self, mute_id: int) -> bool:
+        """Whether the mute silences nothing that the caller cannot see."""
+        pattern = next(
+            (mute.pattern for mute in read_mutes(self._reader.store) if mute.id == mute_id), Pattern()
+        )
+        if self._reader.sees_everything:
+            return True
+        is_here = "*" in self._reader.access.clusters or (
+            pattern.clusters and set(pattern.clusters) <= self._reader.clusters.keys()
+        )
+        return bool(is_here) and all(
+            self._reader.access.allows_namespace(name, cluster)
+            for cluster in pattern.clusters or self._reader.clusters
+            for name in pattern.namespaces or ["*"]
+        )
+
+    def acknowledged(
+        self, cluster: str, incident_id: str, values: IncidentValues, until: int
+    ) -> IncidentValues:
+        """The incident with the acknowledgements that it had by then."""
+        if not (made := self._acknowledgements.get(incident_id)):
+            return values
+        access = self._reader.access
+        return values.with_acknowledgements(
+            (one for one in made if one.time <= min(until, self._reader.now)),
+            lambda name, time: access.allows_namespace(name, cluster, time) or not (name or access.is_team),
+        )
+
+    @cached_property
+    def _acknowledgements(self) -> dict[str, list[Acknowledgement]]:
+        return read_acknowledgements(self._reader.store)
+
+    def sent_of(self, incident_id: str) -> list[Sent] | None:
+        """None if the caller may not know, as a route's name can be another team's."""
+        return read_sent(self._reader.store, incident_id) if self._reader.sees_everything else None
+
+    def _may_see(self, mute: Mute) -> bool:
+        if not mute.incident:
+            return True
+        with self._reader.store.reading() as connection:
+            is_stored = ALL.conditions(*self._reader.sources_of(INCIDENTS))
+            numbers = connection.scalars(
+                select(objects.c.id).filter_by(uid=mute.incident).where(*is_stored)
+            ).all()
+        rows = [row for number in numbers for row in self._reader.earlier(INCIDENTS, number, FOREVER)]
+        # A gap's incident has no rows, and is everyone's in its cluster.
+        return (not rows and bool("*" in self._reader.access.clusters or mute.pattern.clusters)) or any(
+            row.values and row.values.all_parts for row in rows
+        )
