@@ -10,6 +10,7 @@ from benchmarks import manifests, pages
 from benchmarks.measuring import IS_TRIAL, ROUNDS, busy_seconds, peak_of_stopping, whole_memory
 from benchmarks.replaying import ReplayingServer
 from kubelapse.base.times import wall_clock
+from kubelapse.history.page_url import stamp
 from kubelapse.store.database import Store
 from tests.waiting import wait_for
 
@@ -86,7 +87,9 @@ def run(folder, share):
         product.configure(incidents={"hold": hold}, max_size="20GB")
         running = product.start("collect")
         yield from _turnovers(cluster, product, running)
+        before = stamp(wall_clock())
         yield _failure(cluster, product, running)
+        incident = max(product.incidents(), key=lambda found: len(found["workloads"]))["id"]
         with Store(product.store) as store:
             urls = {
                 "": ["Latest changes", True],
@@ -96,6 +99,10 @@ def run(folder, share):
                 "incidents": ["Mutes", False],
                 "nodes?group=pool": ["Nodes", False],
                 f"nodes?node={manifests.node_name(19)}": ["What happened", True],
+                f"incidents?incident={incident}": ["Timeline", True],
+                f"compare?with={before}": ["From", False],
+                "?search=service-1": ["Latest changes", True],
+                "?search=notready": ["Found for", False],
             }
             yield from pages.measure(store, product, urls)
             yield from pages.measure_for_teams(store, urls)

@@ -1,12 +1,15 @@
 """Lists and maps as the JSON text that a row holds."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 T = TypeVar("T")
 
 _decode_labels = msgspec.json.Decoder(dict[str, str]).decode
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -16,7 +19,7 @@ def to_json(value: object) -> str:
 
 
 def from_json(text: str, shape: type[T]) -> T:
-    return msgspec.json.decode(text, type=shape)
+    return cast("T", _decoder(shape).decode(text))
 
 
 def members_of(text: str) -> list[str]:

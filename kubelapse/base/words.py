@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
+from itertools import islice
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,9 +16,13 @@ def capitalised(text: str) -> str:
 
 def listed(names: Iterable[str], most: int = 4, keep_order: bool = False) -> str:
     """The names sorted and joined: `a, b and c`, or `a, b, c, d and 9 more`."""
-    shown = list(names) if keep_order else sorted(set(names))
-    if len(shown) > most + 1:
-        shown[most:] = [f"{len(shown) - most:,} more"]
+    ordered = list(names) if keep_order else sorted(set(names))
+    return first_listed(ordered, len(ordered), most)
+
+
+def first_listed(names: Iterable[str], count: int, most: int) -> str:
+    """Like `listed`, for `count` names in order. It takes only those that it shows."""
+    shown = [*islice(names, most), f"{count - most:,} more"] if count > most + 1 else list(names)
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 

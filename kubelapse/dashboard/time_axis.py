@@ -1,8 +1,9 @@
 """A chart's time axis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta, timezone, tzinfo
+from functools import cache, cached_property
 
 import pandas as pd
 
@@ -29,9 +30,14 @@ class TimeAxis:
         times = pd.to_datetime(list(moments), unit="ms") + self.offset.utcoffset(None)
         return list(times.to_numpy().astype("datetime64[ms]").astype(str).tolist())
 
+    @cached_property
+    def _clock(self) -> Callable[[int], str]:
+        """One bar's end is the next one's start."""
+        return cache(lambda moment: format_clock(min(moment, self.now), self.now, self.zone))
+
     def during(self, stretch: Interval) -> str:
         """In words. A stretch that was cut at the edge of the axis may reach further."""
-        start, end = (format_clock(min(edge, self.now), self.now, self.zone) for edge in stretch)
+        start, end = map(self._clock, stretch)
         if stretch.start == stretch.end:
             return start
         if stretch.start == self.span.start:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -17,14 +17,17 @@ from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.workloads.health import health_of
 from kubelapse.history.workloads.scaling import autoscalers_at
 from kubelapse.model.causes.jobs import why_failed
+from kubelapse.model.datasets.fields import Dataset, StoredV
 from kubelapse.model.datasets.job import BATCH
 from kubelapse.model.datasets.node import NODES
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.families import WORKLOAD_DATASETS
-from kubelapse.model.rows import Filter
+from kubelapse.model.rows import MOST_NAMES, Filter
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
+
+_FAILURE_FIELDS = ("error", "replicaFailure", "progressing")
 
 
 class NameMatch(NamedTuple):
@@ -82,7 +85,7 @@ def _names(reader: Reader, filter: Filter, span: Interval) -> Iterator[NameMatch
 
 def _of_pods(reader: Reader, filter: Filter, span: Interval) -> Iterator[ReasonMatch]:
     groups = defaultdict(list)
-    for row in RowHistory(reader, PODS, replace(filter, search="")).pods_with(filter.search.split(), span):
+    for row in RowHistory(reader, PODS, replace(filter, search="")).pods_with(filter.words, span):
         if row.values and row.values.reason:
             groups[row.workload, row.values.reason, row.values.detail].append(row)
     for (workload, reason, detail), rows in groups.items():
@@ -121,15 +124,33 @@ def _reasons(reader: Reader, filter: Filter, span: Interval, wanted: str) -> Ite
         if chosen is None or daemonset in chosen:
             words = joined(": ", reason, detail and shortened(detail))
             yield ReasonMatch(daemonset, f"{words}, on {counted(nodes, 'node')}", max(began, span.start))
-    for row in RowHistory(reader, SCALES, filter).state_at(moment):
-        if (values := row.values) and (
-            values.error or values.replicaFailure == "True" or values.progressing == "False"
-        ):
-            reason = values.replicaFailureReason or values.progressingReason or "Error"
-            yield ReasonMatch(row.workload, f"{reason}: {health_of(values).detail}")
+    for about, values in _having(reader, SCALES, filter, moment, _FAILURE_FIELDS, _is_failing):
+        reason = values.replicaFailureReason or values.progressingReason or "Error"
+        yield ReasonMatch(about, f"{reason}: {health_of(values).detail}")
     for target, autoscaler in autoscalers_at(reader, filter, moment):
         if autoscaler.reason and (chosen is None or target in chosen):
             yield ReasonMatch(target, f"{autoscaler.reason}: {shortened(autoscaler.message or '')}")
-    for node in RowHistory(reader, NODES, Filter(filter.clusters)).state_at(moment):
-        if node.values and node.values.readyReason:
-            yield ReasonMatch(node.workload, f"not ready: {node.values.readyReason}")
+    for about, node in _having(reader, NODES, Filter(filter.clusters), moment, ("readyReason",), bool):
+        yield ReasonMatch(about, f"not ready: {node.readyReason}")
+
+
+def _is_failing(error: object, replica_failure: object, progressing: object) -> bool:
+    return bool(error) or replica_failure == "True" or progressing == "False"
+
+
+def _having(
+    reader: Reader,
+    dataset: Dataset[StoredV],
+    filter: Filter,
+    moment: int,
+    fields: tuple[str, ...],
+    is_wanted: Callable[..., bool],
+) -> Iterator[tuple[Workload, StoredV]]:
+    """Those for which `is_wanted(*fields)`. They are usually few, so their names are found first."""
+    groups = RowHistory(reader, dataset, filter).groups_at(moment, fields)
+    ids = [number for own, _ in groups for state in own if is_wanted(*state) for number in own[state]]
+    names = {workload.name for workload in reader.workloads_by_id(ids)}
+    named = replace(filter, names=tuple(names)) if len(names) <= MOST_NAMES else filter
+    for row in RowHistory(reader, dataset, named).state_at(moment) if names else ():
+        if row.values and is_wanted(*(getattr(row.values, name) for name in fields)):
+            yield row.workload, row.values

@@ -14,6 +14,7 @@ from kubelapse.incidents.wording import MOST_SAID
 from kubelapse.model.datasets.incident import IncidentValues, ListedCause, worst_severity
 from kubelapse.model.datasets.incident_parts import Part
 from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
 
 
 def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = ()) -> list[Part]:
@@ -21,18 +22,31 @@ def own_parts(incident: IncidentValues, filter: Filter, types: Sequence[str] = (
 
     A part that is about nodes alone comes along with any workload's.
     """
-    affected = incident.affected
-    picked = {workload for workload in affected if filter.allows_namespace(workload)}
-    if filter.selector:
-        picked &= {affected[at] for at in _selected(incident.labels, filter.selector)}
-    if filter.picks_workloads and not picked:
+    if not filter.picks_workloads:
+        return [part for part in incident.all_parts if not types or part.type in types]
+    if not (picked := _picked(incident, filter)):
         return []
     parts = [
         part
         for part in incident.all_parts
         if (not types or part.type in types) and (not part.workload or part.workload in picked)
     ]
-    return parts if not filter.picks_workloads or any(part.workload for part in parts) else []
+    return parts if any(part.workload for part in parts) else []
+
+
+def _picked(incident: IncidentValues, filter: Filter) -> set[Workload]:
+    """Most incidents are other teams', and their workloads are then not decoded."""
+    places = _selected(incident.labels, filter.selector) if filter.selector else None
+    namespaces = {name for name in (*incident.namespace_names, "") if is_named(name, filter.namespaces)}
+    if places == [] or not namespaces:
+        return set()
+    affected = incident.affected
+    return {
+        workload
+        for workload in (affected if places is None else map(affected.__getitem__, places))
+        if workload.namespace in namespaces
+        and (not filter.namespace_selector or filter.allows_namespace(workload))
+    }
 
 
 @cached_by_size(lambda labels, _: len(labels))
@@ -45,10 +59,10 @@ def part_of(incident: IncidentValues, filter: Filter, counts_others: bool = True
     """What someone who looks through the filter sees. One that is about no workload is everyone's."""
     if not filter.picks_workloads:
         return incident
-    parts = own_parts(incident, filter) if incident.affected else incident.all_parts
-    return with_own_times(
-        narrowed(incident, [_naming_no_others(part, filter) for part in parts], counts_others)
-    )
+    if not (parts := own_parts(incident, filter) if incident.has_workloads else incident.all_parts):
+        return blank(incident)
+    own = narrowed(incident, [_naming_no_others(part, filter) for part in parts], counts_others)
+    return with_own_times(own, parts)
 
 
 def _naming_no_others(part: Part, filter: Filter) -> Part:
@@ -60,9 +74,9 @@ def _naming_no_others(part: Part, filter: Filter) -> Part:
     return part._replace(reason=reason, advice="", command="", mentions=())
 
 
-def with_own_times(own: IncidentValues) -> IncidentValues:
+def with_own_times(own: IncidentValues, parts: Iterable[Part]) -> IncidentValues:
     """A team's part begins when its own trouble does, however long the others have had theirs."""
-    parts = [part for part in own.all_parts if part.workload]
+    parts = [part for part in parts if part.workload]
     since = max(own.since, min((part.since for part in parts), default=0))
     opened = max(own.opened, min((part.joined for part in parts), default=0))
     return own if (since, opened) == (own.since, own.opened) else own._replace(since=since, opened=opened)
@@ -79,7 +93,7 @@ def by_namespace(parts: Iterable[Part]) -> dict[str, list[Part]]:
 def narrowed(whole: IncidentValues, parts: Sequence[Part], counts_others: bool = True) -> IncidentValues:
     """The incident with only these parts, in words that name no other workload. With none, it is blank."""
     if not parts:
-        return _blank(whole)
+        return blank(whole)
     if len(parts) == len(whole.all_parts) and set(parts) == set(whole.all_parts):
         return whole
     workloads = {part.workload for part in parts}
@@ -103,7 +117,7 @@ def narrowed(whole: IncidentValues, parts: Sequence[Part], counts_others: bool =
     )
 
 
-def _blank(whole: IncidentValues) -> IncidentValues:
+def blank(whole: IncidentValues) -> IncidentValues:
     opened, closed, type, severity = whole[:4]
     return IncidentValues(opened, closed, type, severity, "", "[]", "[]", "[]", whole.since, whole.clearSince)
 

@@ -1,13 +1,15 @@
 """An incident in words for people. They are made when it is read, so they fit any part of it and any time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from kubelapse.base.caching import cached_by_size
 from kubelapse.base.json_text import to_json
 from kubelapse.base.times import format_time
-from kubelapse.base.words import capitalised, counted, joined, listed
+from kubelapse.base.words import capitalised, counted, first_listed, joined, listed
 from kubelapse.incidents.rule import Rule
 from kubelapse.incidents.rules import RULES, RULES_BY_TYPE
 from kubelapse.model.causes.briefs import NODE_NOT_READY, briefs_of
@@ -44,42 +46,58 @@ class _Hit(NamedTuple):
     nodes: set[str]
 
 
+class _Summary(NamedTuple):
+    """What an incident's parts come to, in whatever tense. Everything in it has the worst first."""
+
+    workloads: Sequence[Workload]
+    names: Mapping[Workload, str]
+    hits: Sequence[_Hit]
+    change: str
+    advice: str
+    commands: str
+    runbook: str
+
+
 @cached_by_size(lambda _, values: values.size)
 def words_for(cluster: str, values: IncidentValues) -> IncidentWords:
-    made = values.acknowledgements
+    summary, made = _summary(values.parts, values.workloadRefs, values.nodes), values.acknowledgements
+    wording = _Wording(cluster, values, summary)
     notes = [
         ListedNote(time=format_time(time), author=author, text=note) for time, author, note, _ in made if note
     ]
-    return _of_parts(cluster, values)._replace(
-        acknowledgedBy=made[-1].author if made else None, notes=to_json(notes)
+    return IncidentWords(
+        wording.title(),
+        wording.impact(),
+        summary.change,
+        "" if values.is_over else summary.advice,
+        "[]" if values.is_over else summary.commands,
+        summary.runbook,
+        made[-1].author if made else None,
+        to_json(notes),
     )
 
 
-def _ranked_parts(values: IncidentValues) -> Sequence[Part]:
-    """Worst first. A page words an incident in several tenses, and sorts its parts once."""
-    return _ranked(values.parts, values.workloadRefs, values.nodes)
-
-
 @cached_by_size(lambda *texts: sum(map(len, texts)))
-def _ranked(parts: str, workloads: str, nodes: str) -> Sequence[Part]:
-    return sorted(decoded_parts(parts, workloads, nodes), key=_worst_first)
+def _summary(packed_parts: str, workload_refs: str, nodes: str) -> _Summary:
+    parts = sorted(decoded_parts(packed_parts, workload_refs, nodes), key=_worst_first)
+    workloads = list(dict.fromkeys(part.workload for part in parts if part.workload))
+
+    def first_few(field: str) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(attrgetter(field), parts))))[:MOST_SAID]
+
+    return _Summary(
+        workloads,
+        distinct_names(workloads, with_cluster=False),
+        _hits(parts),
+        " ".join(first_few("change")),
+        " ".join(first_few("advice")),
+        to_json(first_few("command")),
+        next(iter(first_few("runbook")), ""),
+    )
 
 
-def _of_parts(cluster: str, values: IncidentValues) -> IncidentWords:
-    parts = _ranked_parts(values)
-    wording = _Wording(cluster, values, parts)
-    changes = " ".join(_first_few(part.change for part in parts))
-    runbook = next((part.runbook for part in parts if part.runbook), "")
-    if values.is_over:
-        return IncidentWords(wording.title(), wording.impact(), changes, "", "[]", runbook)
-    advice = _first_few(part.advice for part in parts)
-    commands = to_json(_first_few(part.command for part in parts))
-    return IncidentWords(wording.title(), wording.impact(), changes, " ".join(advice), commands, runbook)
-
-
-def worst_hit_first(values: IncidentValues) -> list[Workload]:
-    parts = _ranked_parts(values)
-    return list(dict.fromkeys(part.workload for part in parts if part.workload))
+def worst_hit_first(values: IncidentValues) -> Sequence[Workload]:
+    return _summary(values.parts, values.workloadRefs, values.nodes).workloads
 
 
 def cause_in_brief(values: IncidentValues) -> str:
@@ -88,10 +106,9 @@ def cause_in_brief(values: IncidentValues) -> str:
 
 
 class _Wording:
-    def __init__(self, cluster: str, values: IncidentValues, parts: Sequence[Part]) -> None:
+    def __init__(self, cluster: str, values: IncidentValues, summary: _Summary) -> None:
         self._cluster, self._is_past = cluster, values.is_over
-        self._hits = _hits(parts)
-        self._names = distinct_names(values.affected, with_cluster=False)
+        self._hits, self._names = summary.hits, summary.names
         self._nodes, briefs = values.node_names, briefs_of(values.causes)
         self._brief = next(iter(briefs), "")
         rule = RULES_BY_TYPE[values.type]
@@ -138,15 +155,15 @@ class _Wording:
         if len(hit.worst) == 1:
             [(workload, part)] = hit.worst.items()
             return joined(" ", self._names[workload], predicate, _count(part))
-        names = [joined(" ", self._names[workload], _count(part)) for workload, part in hit.worst.items()]
-        return f"{listed(names, _MOST_NAMED, keep_order=True)} {predicate}"
+        names = (joined(" ", self._names[workload], _count(part)) for workload, part in hit.worst.items())
+        return f"{first_listed(names, len(hit.worst), _MOST_NAMED)} {predicate}"
 
     def _in_short(self) -> str:
         """`pay/redis is down, 2 more are short`."""
         if not self._hits:
             return ""
         [(first, workloads), *others] = _merged(self._hits)
-        names = listed(map(self._names.__getitem__, workloads), 1, keep_order=True)
+        names = first_listed(map(self._names.__getitem__, workloads), len(workloads), 1)
         said = f"{names} {self._conjugated(first, len(workloads), _nodes_in_short(self._hits[0].nodes))}"
         if not (more := sum(len(workloads) for _, workloads in others)):
             return said
@@ -158,23 +175,25 @@ class _Wording:
         return predicate.format(**verbs, nodes=nodes or "some nodes", on_nodes=nodes and f" on {nodes}")
 
 
-def _predicate(rule: Rule, part: Part) -> str:
-    if rule.is_shortage and part.severity == Severity.CRITICAL:
-        return _DOWN
-    return _SHORT if part.pods else rule.predicate
+@lru_cache(maxsize=256)
+def _standing(type: str, severity: str, is_counted: bool) -> tuple[str, Rule]:
+    """What is said of such a part."""
+    rule = RULES_BY_TYPE[type]
+    if rule.is_shortage and severity == Severity.CRITICAL:
+        return _DOWN, rule
+    return _SHORT if is_counted else rule.predicate, rule
 
 
 def _worst_first(part: Part) -> tuple[object, ...]:
-    is_down = _predicate(RULES_BY_TYPE[part.type], part) == _DOWN
+    predicate, rule = _standing(part.type, part.severity, bool(part.pods))
     working, wanted = part.pods or (1, 1)
     # In a drain, it is the node's own part that knows what holds it.
-    is_incidental = bool(part.workload) and RULES_BY_TYPE[part.type].is_about_place
-    share = working / max(wanted, 1)
+    is_incidental = rule.is_about_place and bool(part.workload)
     return (
-        not is_down,
+        predicate != _DOWN,
         SEVERITY_RANK[part.severity],
         is_incidental,
-        share,
+        working / (wanted or 1),
         _ORDER[part.type],
         -len(part.nodes),
     )
@@ -184,13 +203,12 @@ def _hits(parts: Sequence[Part]) -> list[_Hit]:
     hits: dict[str, _Hit] = {}
     said_of: dict[Workload, str] = {}
     for part in parts:
-        rule = RULES_BY_TYPE[part.type]
-        if part.workload and not rule.is_about_place:
-            predicate = _predicate(rule, part)
-            if said_of.setdefault(part.workload, predicate) == predicate:
-                hit = hits.setdefault(predicate, _Hit(predicate, {}, set()))
-                hit.worst.setdefault(part.workload, part)
-                hit.nodes.update(part.nodes)
+        predicate, rule = _standing(part.type, part.severity, bool(part.pods))
+        workload = None if rule.is_about_place else part.workload
+        if workload and said_of.setdefault(workload, predicate) == predicate:
+            hit = hits.get(predicate) or hits.setdefault(predicate, _Hit(predicate, {}, set()))
+            hit.worst.setdefault(workload, part)
+            hit.nodes.update(part.nodes)
     return list(hits.values())
 
 
@@ -213,7 +231,3 @@ def _nodes_in_words(nodes: Collection[str]) -> str:
 
 def _count(part: Part) -> str:
     return "({:,} of {:,})".format(*part.pods) if part.pods else ""
-
-
-def _first_few(texts: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, texts)))[:MOST_SAID]

@@ -40,6 +40,8 @@ class Row(NamedTuple, Generic[StoredV]):
 
 
 BY_OBJECT = attrgetter("workload", "node", "object_id")
+# With more names than this in a filter, reading all objects is about as quick.
+MOST_NAMES = 2000
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Filter:
         )
 
     def finds(self, text: str) -> bool:
-        return all(map(text.lower().__contains__, self._words))
+        return all(map(text.lower().__contains__, self.words))
 
     def __str__(self) -> str:
         """The clusters, namespaces and selector, in words."""
@@ -109,7 +111,8 @@ class Filter:
         return "; ".join(f"{name} {value}" for name, value in parts.items() if value)
 
     @cached_property
-    def _words(self) -> list[str]:
+    def words(self) -> list[str]:
+        """Those of the search, in lower case."""
         return self.search.lower().split()
 
 

@@ -80,7 +80,7 @@ class Audience:
     def _narrowed(self, incident: Incident, own: Sequence[Part], unmuted: Sequence[Part]) -> Incident:
         values = narrowed(incident.values, own)
         if self._route.filter.picks_workloads:
-            values = with_own_times(values)
+            values = with_own_times(values, own)
             # The nodes' own part only comes along with the workloads'.
             unmuted = unmuted if any(part.workload for part in unmuted) else ()
         return incident._replace(

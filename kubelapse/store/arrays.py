@@ -1,9 +1,8 @@
 """Reads a few fields of very many rows, as JSON arrays that the database builds."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice, repeat
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, islice, repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -16,7 +15,7 @@ from kubelapse.base.times import DAY, FOREVER
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.workload import Workload
 from kubelapse.store import queries
-from kubelapse.store.bulk import RawRow, fetch_arrays, fetch_rows
+from kubelapse.store.bulk import RawRow, fetch_rows, id_list
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Decoder, Source
 from kubelapse.store.queries import ObjectFilter
@@ -57,6 +56,15 @@ class Points(NamedTuple, Generic[T]):
     values: list[T | None]
 
 
+class _Stored(NamedTuple):
+    """One object's rows."""
+
+    id: int
+    node: str
+    times: list[int]
+    columns: Columns
+
+
 class ArrayReader:
     """The part of `Reader` behind charts and totals."""
 
@@ -81,18 +89,33 @@ class ArrayReader:
         self,
         connection: Connection,
         source: Source,
+        object_ids: Iterable[int],
+        fields: tuple[str, ...],
+        span: Interval,
+        seldom_change: bool = False,
+    ) -> list[list[Any]]:
+        """The ids of those that have rows. Then for each of them its rows' times, and likewise each field."""
+        query = queries.arrays(source.dataset.name, fields, seldom_change)
+        [found] = fetch_rows(connection, query, before=span.start, until=span.end, ids=id_list(object_ids))
+        return [from_json(f"[{column or ''}]", list[Any]) for column in found]
+
+    def _by_object(
+        self,
+        connection: Connection,
+        source: Source,
         object_filter: ObjectFilter,
         fields: tuple[str, ...],
         span: Interval,
-    ) -> list[tuple[int, list[int], Columns]]:
-        """In order of id, each object's id, its rows' times, and their events and fields as stored."""
+    ) -> list[_Stored]:
         span = self._sealed(source, span)
-        ids = ",".join(
-            str(life[0]) for life in fetch_rows(connection, queries.lives(source, span, object_filter))
+        query = queries.alive(source, span, object_filter, "id", "node")
+        nodes: dict[int, str] = dict(fetch_rows(connection, query))
+        if not nodes:
+            return []
+        object_ids, times, *columns = self._arrays(connection, source, nodes, ("event", *fields), span)
+        return list(
+            map(_Stored, object_ids, map(nodes.__getitem__, object_ids), times, zip(*columns, strict=True))
         )
-        query = queries.arrays(source.dataset.name, ("event", *fields), False)
-        found = fetch_arrays(connection, query, before=span.start, until=span.end, ids=ids)
-        return [(object_id, times, columns) for object_id, times, *columns in found]
 
     def times_of_note(
         self,
@@ -104,10 +127,10 @@ class ArrayReader:
     ) -> set[int]:
         """Of the rows that change the fields or, with `buckets`, only of those that a chart can show."""
         with self._store.reading() as connection:
-            found = self._arrays(connection, source, object_filter, fields, span)
+            found = self._by_object(connection, source, object_filter, fields, span)
         return {
             times[at]
-            for _, times, columns in found
+            for _, _, times, columns in found
             for at in (rows_for_chart(times, columns, span, buckets) if buckets else changing_rows(columns))
         }
 
@@ -121,27 +144,21 @@ class ArrayReader:
         buckets: int,
     ) -> Points[T]:
         """The rows that a chart can show. Each object starts with the row in force when the span does."""
-        ends, kept_times, lines = list[int](), list[int](), list[RawRow]()
         with self._store.reading() as connection:
             # A kind has several sources if its plural has changed. The ids put their objects in order.
             found = sorted(
-                chain.from_iterable(
-                    self._arrays(connection, resource, object_filter, fields, span) for resource in sources
-                ),
-                key=itemgetter(0),
+                _thinned(stored, span, buckets)
+                for source in sources
+                for stored in self._by_object(connection, source, object_filter, fields, span)
             )
-            for _, times, columns in found:
-                if len(kept := rows_for_chart(times, columns, span, buckets)) < len(times):
-                    times, columns = (
-                        [times[at] for at in kept],
-                        [[column[at] for at in kept] for column in columns],
-                    )
-                kept_times += times
-                lines += zip(*columns, strict=True)
-                ends.append(len(lines))
-            nodes = [node for _, _, node in self._decoder.objects(connection, [life[0] for life in found])]
-            values = list(self._decoder.picked(connection, sources[0].dataset, fields, pick, lines))
-        return Points(nodes, ends, kept_times, values)
+            if not found:
+                return Points([], [], [], [])
+            _, nodes, times, by_object = zip(*found, strict=True)
+            columns = [list(chain.from_iterable(column)) for column in zip(*by_object, strict=True)]
+            values = list(self._decoder.picked(connection, sources[0].dataset, fields, pick, columns))
+        return Points(
+            list(nodes), list(accumulate(map(len, times))), list(chain.from_iterable(times)), values
+        )
 
     def lives(self, source: Source, object_filter: ObjectFilter, span: Interval) -> list[Life]:
         """By name and age."""
@@ -192,12 +209,10 @@ class ArrayReader:
         seldom_change: bool,
     ) -> Iterator[Track]:
         """The rows of all these objects are decoded together, and then cut apart."""
-        dataset, ids = source.dataset, ",".join(str(life.id) for life in lives)
+        dataset, ids = source.dataset, (life.id for life in lives)
         with self._store.reading() as connection:
             self._check_horizon(connection, dataset, span.start)
-            query = queries.arrays_in_one_row(dataset.name, fields, seldom_change)
-            [found] = fetch_rows(connection, query, before=span.start, until=span.end, ids=ids)
-            object_ids, times, *columns = (from_json(f"[{own or ''}]", list[Any]) for own in found)
+            object_ids, times, *columns = self._arrays(connection, source, ids, fields, span, seldom_change)
             if not object_ids:
                 return
             stored = {
@@ -217,3 +232,12 @@ class ArrayReader:
                 if track.times[-1] == life.deleted:
                     track.states[-1] = None
                 yield track
+
+
+def _thinned(stored: _Stored, span: Interval, buckets: int) -> _Stored:
+    times, columns = stored.times, stored.columns
+    if len(kept := rows_for_chart(times, columns, span, buckets)) == len(times):
+        return stored
+    return stored._replace(
+        times=[times[at] for at in kept], columns=[[column[at] for at in kept] for column in columns]
+    )

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import msgspec
 from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, select, tuple_
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+
+from kubelapse.base.abandoning import stop_if_abandoned
 
 # What the database returns has no types. These two names are where that enters.
 RawRow = tuple[Any, ...]
@@ -68,11 +69,15 @@ def _spell_one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str
 
 def one_of(column: ColumnElement[int], numbers: Iterable[object]) -> ColumnElement[bool]:
     """Like `in_`, for any count of integers: they travel as one parameter."""
-    return _OneOf(column, ",".join(map(str, numbers)))
+    return _OneOf(column, id_list(numbers))
+
+
+def id_list(numbers: Iterable[object]) -> str:
+    return ",".join(map(str, numbers))
 
 
 def one_of_ids(column: ColumnElement[int]) -> ColumnElement[bool]:
-    """Like `one_of`, for a statement that is kept. The numbers are its parameter `ids`."""
+    """Like `one_of`, for a statement that is kept. Its parameter `ids` is an `id_list`."""
     return _OneOf(column, bindparam("ids", type_=Text))
 
 
@@ -111,10 +116,12 @@ def fetch_rows(connection: Connection, query: Statement, **parameters: object) -
         return list(result.cursor.fetchall())
 
 
-def fetch_arrays(connection: Connection, query: Statement, **parameters: object) -> list[RawRow]:
-    """For rows that have a number and then JSON arrays."""
-    rows = fetch_rows(connection, query, **parameters)
-    return [(number, *map(msgspec.json.decode, arrays)) for number, *arrays in rows]
+def fetch_pages(connection: Connection, query: Statement) -> Iterator[Sequence[RawRow]]:
+    """For more rows than should be held at once."""
+    with connection.execute(query) as result:
+        while page := result.cursor.fetchmany(5000):
+            stop_if_abandoned()
+            yield page
 
 
 def pages_of(connection: Connection, table: Table, size: int = 5000) -> Iterator[list[RawRow]]:

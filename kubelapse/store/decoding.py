@@ -12,14 +12,16 @@ from kubelapse.model.datasets.incident import INCIDENTS, IncidentValues
 from kubelapse.model.records import Resource
 from kubelapse.model.rows import Event, Row
 from kubelapse.model.workload import Workload
-from kubelapse.store.bulk import RawRow, fetch_rows, one_of
+from kubelapse.store.bulk import RawRow, fetch_rows, id_list, one_of_ids
 from kubelapse.store.schema import LOST_TEXT, STORED_EVENTS, objects, texts
 
 T = TypeVar("T")
 
 _DELETED = STORED_EVENTS.index(Event.DELETED)
-_OBJECTS = select(*objects.c["id", "resource_id", "namespace", "name", "uid", "node"])
-_TEXTS = select(texts.c.id, texts.c.text)
+_OBJECTS = select(*objects.c["id", "resource_id", "namespace", "name", "uid", "node"]).where(
+    one_of_ids(objects.c.id)
+)
+_TEXTS = select(texts.c.id, texts.c.text).where(one_of_ids(texts.c.id))
 
 # An object's workload, uid and node.
 Identity = tuple[Workload, str, str]
@@ -56,12 +58,10 @@ class Lookups:
         if len(self._texts) > self._most:
             self._texts = {None: None}
         known = self._texts
-        if new := [number for number in wanted if number not in known]:
-            found: dict[int | None, str] = dict(fetch_rows(connection, _TEXTS.where(one_of(texts.c.id, new))))
+        if new := wanted.difference(known):
+            found: dict[int | None, str] = dict(fetch_rows(connection, _TEXTS, ids=id_list(new)))
             # One that a damaged store has lost reads as unknown.
-            known.update(
-                {number: None if found.get(number) == LOST_TEXT else found.get(number) for number in new}
-            )
+            known.update(dict.fromkeys(new) | {key: text for key, text in found.items() if text != LOST_TEXT})
         return known
 
     def objects(
@@ -70,8 +70,8 @@ class Lookups:
         if len(self._objects) > self._most:
             self._objects = {}
         known = self._objects
-        if new := {object_id for object_id in wanted if object_id not in known}:
-            found = fetch_rows(connection, _OBJECTS.where(one_of(objects.c.id, new)))
+        if new := set(wanted).difference(known):
+            found = fetch_rows(connection, _OBJECTS, ids=id_list(new))
             for object_id, source, namespace, name, uid, node in found:
                 known[object_id] = (sources[source].workload(namespace, name), uid, node)
         return known
@@ -123,19 +123,20 @@ class Decoder:
         dataset: Dataset,
         fields: Sequence[str],
         pick: Callable[..., T],
-        lines: Sequence[RawRow],
+        columns: Sequence[Sequence[int | None]],
     ) -> Iterable[T | None]:
-        """`pick(*fields)` for each line, which is an event and those fields. Equal lines are decoded once."""
-        if not lines:
-            return ()
-        distinct = list(set(lines))
-        events, *columns = zip(*distinct, strict=True)
-        decoded = self.fields(connection, dataset, dict(zip(fields, columns, strict=True)))
+        """`pick(*fields)` for each row of the columns, which are the event and those fields.
+
+        Equal rows are decoded once.
+        """
+        distinct = list(set(zip(*columns, strict=True)))
+        events, *stored = zip(*distinct, strict=True)
+        decoded = self.fields(connection, dataset, dict(zip(fields, stored, strict=True)))
         meanings = {
             line: None if event == _DELETED else pick(*values)
             for line, event, *values in zip(distinct, events, *decoded.values(), strict=True)
         }
-        return map(meanings.__getitem__, lines)
+        return map(meanings.__getitem__, zip(*columns, strict=True))
 
     def fields(
         self, connection: Connection, dataset: Dataset, columns: dict[str, RawRow]
@@ -149,7 +150,7 @@ class Decoder:
         }
         numbers = set().union(*(columns[name] for name in kinds if kinds[name] is Kind.TEXT))
         meanings: dict[Kind, Mapping[int | None, object]] = {
-            Kind.TEXT: self._lookups.texts(connection, numbers),
+            Kind.TEXT: self.texts(connection, numbers),
             Kind.FLAG: {None: None, 0: False, 1: True},
         }
         decoded: dict[str, Sequence[object]] = {
@@ -161,6 +162,9 @@ class Decoder:
         if None in decoded.get("labels", ()):
             decoded["labels"] = [labels or "{}" for labels in decoded["labels"]]
         return decoded
+
+    def texts(self, connection: Connection, numbers: set[int | None]) -> Mapping[int | None, str | None]:
+        return self._lookups.texts(connection, numbers)
 
     def objects(self, connection: Connection, object_ids: Sequence[int]) -> Iterable[Identity]:
         return map(self._lookups.objects(connection, self._sources, object_ids).__getitem__, object_ids)

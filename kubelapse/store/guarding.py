@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select, union
 
 from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_named, is_pattern
-from kubelapse.incidents.parts import narrowed, part_of
+from kubelapse.incidents.parts import blank, narrowed, part_of
 from kubelapse.incidents.rules import workloads_gone
 from kubelapse.model.access import Access
 from kubelapse.model.conditions import CollectorCondition, ConditionState, JobKind, outside
@@ -81,6 +81,32 @@ def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> Inci
     share = access.share_of(cluster)
     if "*" in share.namespaces:
         return incident
+    own = _own_namespaces(access, cluster, incident)
+    if incident.has_workloads and not own:
+        # What its pods hold up stays its business when others' DaemonSets join in.
+        held = [
+            part
+            for part in incident.all_parts
+            if any(access.allows_namespace(name, cluster, incident.since) for name in part.mentions or ())
+        ]
+        if not held:
+            return blank(incident)
+        incident = narrowed(incident, held, counts_others=False)
+    if not incident.has_workloads and share.nodes is not None:
+        parts = (
+            part._replace(nodes=tuple(filter(share.nodes.__contains__, part.nodes)))
+            for part in incident.all_parts
+        )
+        incident = narrowed(incident, [part for part in parts if part.nodes])
+    # A filter with no namespaces would allow all, and no namespace can have this name.
+    names = own if incident.has_workloads else share.namespaces
+    return part_of(incident, Filter(namespaces=names or ("/",)), counts_others=False)
+
+
+def _own_namespaces(access: Access, cluster: str, incident: IncidentValues) -> tuple[str, ...]:
+    share = access.share_of(cluster)
+    if not (share.remade or share.emptied):
+        return tuple(name for name in incident.namespace_names if access.allows_namespace(name, cluster))
 
     def is_own(namespace: str, since: int, type: str) -> bool:
         since = max(since, incident.since)
@@ -91,24 +117,7 @@ def allowed_part(access: Access, cluster: str, incident: IncidentValues) -> Inci
 
     # A wide outage has thousands of parts, and few of these.
     kinds = {(part.workload.namespace, part.since, part.type) for part in incident.all_parts if part.workload}
-    own = {namespace for namespace, since, type in kinds if is_own(namespace, since, type)}
-    if incident.affected and not own:
-        # What its pods hold up stays its business when others' DaemonSets join in.
-        held = [
-            part
-            for part in incident.all_parts
-            if any(access.allows_namespace(name, cluster, incident.since) for name in part.mentions or ())
-        ]
-        incident = narrowed(incident, held, counts_others=False)
-    if not incident.affected and share.nodes is not None:
-        parts = (
-            part._replace(nodes=tuple(filter(share.nodes.__contains__, part.nodes)))
-            for part in incident.all_parts
-        )
-        incident = narrowed(incident, [part for part in parts if part.nodes])
-    # A filter with no namespaces would allow all, and no namespace can have this name.
-    names = tuple(own) if incident.affected else share.namespaces
-    return part_of(incident, Filter(namespaces=names or ("/",)), counts_others=False)
+    return tuple({namespace for namespace, since, type in kinds if is_own(namespace, since, type)})
 
 
 def allowed_conditions(access: Access, found: Iterable[CollectorCondition]) -> Iterator[CollectorCondition]:

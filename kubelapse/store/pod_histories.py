@@ -8,23 +8,32 @@ restarted has its count, and the second of its last exit, as two more numbers.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import lru_cache, partial
 from typing import NamedTuple, cast
 
 from msgspec import DecodeError
-from sqlalchemy import ColumnElement, Connection, Text, false, func, or_, select, true, update
+from sqlalchemy import Connection, Text, func, or_, select, update
 from sqlalchemy import cast as as_type
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import SECOND
-from kubelapse.model.datasets.pod import PodState, PodValues, pod_key
+from kubelapse.base.words import joined
+from kubelapse.model.datasets.pod import PodValues, pod_key
 from kubelapse.model.pipeline.batch import NewRow
 from kubelapse.model.records import Record
 from kubelapse.model.rows import Event, Row
-from kubelapse.store.bulk import RawRow, execute_for_each, fetch_rows, insert_rows, one_of
+from kubelapse.store.bulk import (
+    RawRow,
+    Statement,
+    execute_for_each,
+    fetch_pages,
+    fetch_rows,
+    insert_rows,
+    one_of,
+)
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
 from kubelapse.store.queries import ObjectFilter
@@ -32,8 +41,6 @@ from kubelapse.store.schema import STORED_EVENTS, objects, pod_histories, texts
 from kubelapse.store.texts import TextIds, digest
 
 _PAGE = 2000
-# With more matching texts than this, looking for each in a history takes longer than reading it.
-_FEW_MATCHES = 200
 _PODS = select(*objects.c["id", "namespace", "name", "uid", "added"], pod_histories.c.history).join_from(
     objects, pod_histories, pod_histories.c.object_id == objects.c.id
 )
@@ -125,29 +132,29 @@ class PodReader:
         self._store = store
         self._lookups = lookups
         self._check_horizon = check_horizon
+        # Every kind in every cluster asks the same.
+        self._saying = lru_cache(1)(partial(_texts_saying, store))
 
     def _histories(
-        self, source: Source, span: Interval, object_filter: ObjectFilter, *conditions: ColumnElement[bool]
+        self, source: Source, span: Interval, object_filter: ObjectFilter, having: Set[int] | None = None
     ) -> Iterator[tuple[int, list[Row[PodValues]]]]:
-        """For each pod that lived in the span, in order: when it came, and its rows up to the span's end."""
+        """For each pod that lived in the span, in order: when it came, and its rows up to the span's end.
+
+        With `having`, it may leave out the pods whose history has none of those texts.
+        """
+        chosen = select(objects.c.id).where(*object_filter._replace(node=None).conditions(source))
+        if object_filter.node is not None:
+            node = digest(source.cluster, object_filter.node)
+            number = select(as_type(texts.c.id, Text)).filter_by(digest=node)
+            chosen = chosen.where(objects.c.node == number.scalar_subquery())
         query = _PODS.where(
             objects.c.added < span.end,
             or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start),
-            *object_filter._replace(node=None).conditions(source),
-            *conditions,
+            # This way they are read in the order in which they lie, and not in that of an index.
+            objects.c.id.in_(chosen.correlate(None)),
         )
-        if object_filter.node is not None:
-            number = select(as_type(texts.c.id, Text)).filter_by(
-                digest=digest(source.cluster, object_filter.node)
-            )
-            query = query.where(objects.c.node == number.scalar_subquery())
         with self._store.reading() as connection:
-            ids = [
-                object_id
-                for (object_id,) in fetch_rows(
-                    connection, query.with_only_columns(objects.c.id).order_by(objects.c.added)
-                )
-            ]
+            ids = [object_id for _, object_id in sorted(_arrivals(connection, query, having))]
         for chunk in chunks(ids, _PAGE):
             with self._store.reading() as connection:
                 self._check_horizon(connection, span.start)
@@ -175,22 +182,9 @@ class PodReader:
         self, source: Source, span: Interval, object_filter: ObjectFilter, words: Sequence[str]
     ) -> Iterator[Row[PodValues]]:
         """The rows in force during the span, of at least the pods whose reason has had the words."""
-        # A reason is the fourth value, and the three before it are never text of the cluster's.
-        has_reason = or_(
-            *(
-                texts.c.text.like(f'[null,"{state}",{flag},"%')
-                for state in PodState
-                for flag in ("null", "true", "false")
-            )
-        )
-        matching = select(texts.c.id).where(
-            *(texts.c.text.icontains(word, autoescape=True) for word in words), has_reason
-        )
-        with self._store.reading() as connection:
-            numbers = connection.scalars(matching.limit(_FEW_MATCHES + 1)).all()
-        mentions = [pod_histories.c.history.contains(f",{number:x},") for number in numbers]
-        is_candidate = or_(false(), *mentions) if len(numbers) <= _FEW_MATCHES else true()
-        for _, rows in self._histories(source, span, object_filter, is_candidate):
+        if not (numbers := self._saying(tuple(words))):
+            return
+        for _, rows in self._histories(source, span, object_filter, numbers):
             yield from rows[max(sum(row.time <= span.start for row in rows) - 1, 0) :]
 
     def changes(
@@ -205,6 +199,33 @@ class PodReader:
                 if row.time >= span.start:
                     heapq.heappush(waiting, (row.time, row.object_id, row))
         yield from (row for *_, row in sorted(waiting))
+
+
+def _texts_saying(store: Store, words: Sequence[str]) -> set[int]:
+    """The ids of the pods' values that have the words in their reason, and not only in labels or images."""
+    longest = max(words, key=len, default="")
+    # Only a pod's values start this way.
+    candidates = select(texts.c.id, texts.c.text).where(
+        texts.c.text.like("[null,%"), texts.c.text.icontains(longest, autoescape=True)
+    )
+    with store.reading() as connection:
+        return {number for number, text in fetch_rows(connection, candidates) if _says(text, words)}
+
+
+def _says(text: str, words: Sequence[str]) -> bool:
+    if not ((values := _values(text)) and values.reason):
+        return False
+    return all(map(joined(": ", values.reason, values.detail).lower().__contains__, words))
+
+
+def _arrivals(connection: Connection, pods: Statement, having: Set[int] | None) -> Iterable[RawRow]:
+    """When each pod was added, and its id."""
+    query = pods.with_only_columns(objects.c.added, objects.c.id)
+    if having is None:
+        return fetch_rows(connection, query)
+    lacks = {f"{number:x}" for number in having}.isdisjoint
+    pages = fetch_pages(connection, query.add_columns(pod_histories.c.history))
+    return [(added, pod) for page in pages for added, pod, history in page if not lacks(history.split(","))]
 
 
 def _decoded(

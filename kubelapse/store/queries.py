@@ -7,10 +7,12 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, ScalarSelect, Text, and_, bindparam, case, cast, func, or_, select, true
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.json_text import to_json
+from kubelapse.base.labels import Selector
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.namespace import NAMESPACES
 from kubelapse.model.datasets.node import NODES
-from kubelapse.model.rows import Event
+from kubelapse.model.rows import MOST_NAMES, Event
 from kubelapse.store.bulk import JsonArray, JsonObject, Statement, one_of, one_of_ids
 from kubelapse.store.decoding import Source
 from kubelapse.store.schema import STORED_EVENTS, changes, objects, texts
@@ -18,11 +20,15 @@ from kubelapse.store.texts import digest
 
 T = TypeVar("T")
 
+# With more values in a term of a selector, reading every row is quicker than looking for each.
+_MOST_VALUES = 10
+
 
 class ObjectFilter(NamedTuple):
     """Which objects to read.
 
-    `unless` names a text field and some of its values. Latest rows that have one of them are skipped.
+    `unless` names a text field and some of its values. Rows that have one of them are skipped,
+    except for the changes that bring it back.
     """
 
     namespaces: Sequence[str] = ()
@@ -33,6 +39,9 @@ class ObjectFilter(NamedTuple):
     times: frozenset[int] | None = None
     # Latest rows are skipped if the object had the same values just before this time.
     unless_as_before: int | None = None
+    # Latest rows may be skipped if their labels cannot match the selector, or their path lacks the word.
+    selector: Selector = ()
+    word: str = ""
 
     @property
     def is_narrow(self) -> bool:
@@ -100,13 +109,24 @@ def latest(source: Source, object_filter: ObjectFilter) -> Statement:
     query = _latest(dataset).where(*object_filter.conditions(source))
     if object_filter.unless:
         field, usual = object_filter.unless
-        numbers = select(texts.c.id).where(texts.c.digest.in_(digest(source.cluster, text) for text in usual))
-        query = query.where(changes[dataset].c[field].not_in(numbers))
+        query = query.where(changes[dataset].c[field].not_in(_numbers_of(usual, source)))
+    if object_filter.word:
+        path = objects.c.namespace + "/" + objects.c.name
+        query = query.where(path.icontains(object_filter.word, autoescape=True))
+    listing = (values for _, operator, values in object_filter.selector if operator in ("Equals", "In"))
+    if 0 < len(values := min(listing, key=len, default=())) <= _MOST_VALUES:
+        has_one = or_(*(texts.c.text.contains(to_json(value), autoescape=True) for value in values))
+        query = query.where(select(has_one).where(texts.c.id == changes[dataset].c.labels).scalar_subquery())
     if (other := object_filter.unless_as_before) is not None:
         query = query.where(
             or_(objects.c.deleted < other, func.coalesce(_differs(dataset, (), other), true()))
         )
     return query
+
+
+def _numbers_of(wanted: Sequence[str], *sources: Source) -> Statement:
+    digests = {digest(source.cluster, text) for source in sources for text in wanted}
+    return select(texts.c.id).where(texts.c.digest.in_(digests))
 
 
 def groups(source: Source, fields: tuple[str, ...], object_filter: ObjectFilter) -> Statement:
@@ -125,7 +145,7 @@ def _in_span(dataset: str) -> tuple[ColumnElement[bool], ...]:
 
 @cache
 def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statement:
-    """One row for each object: its id, then JSON arrays of its rows' times and of each field.
+    """One row of lists with commas: the objects' ids, then JSON arrays of their times and of each field.
 
     It has the rows from the one in force at `before` up to `until`, of the objects whose `ids` are given
     with commas between them. A field written "a or b" is b where a is empty.
@@ -146,24 +166,23 @@ def arrays(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statem
         # Looking up the row before costs less than fetching many fields.
         is_needed = table.c.event != STORED_EVENTS.index(Event.CHANGED), table.c.time < bindparam("before")
         each = each.where(or_(*is_needed, _differs_from_previous(dataset, fields)))
-    return each.group_by(objects.c.id).order_by(objects.c.id)
+    found = each.group_by(objects.c.id).order_by(objects.c.id).subquery()
+    return select(*(func.aggregate_strings(cast(column, Text), ",") for column in found.c))
 
 
-@cache
-def arrays_in_one_row(dataset: str, fields: tuple[str, ...], seldom_change: bool) -> Statement:
-    """Each column of `arrays`, with commas between its values. Python then makes no row for each object."""
-    each = arrays(dataset, fields, seldom_change).subquery()
-    return select(*(func.aggregate_strings(cast(column, Text), ",") for column in each.c))
+def alive(source: Source, span: Interval, object_filter: ObjectFilter, *columns: str) -> Statement:
+    """These columns of each object that was alive in the span."""
+    return select(*objects.c[columns]).where(
+        objects.c.added < span.end,
+        or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start),
+        *object_filter.conditions(source),
+    )
 
 
 def lives(source: Source, span: Interval, object_filter: ObjectFilter) -> Statement:
-    """Each object that was alive in the span, by name and age."""
-    return (
-        select(*objects.c["id", "namespace", "name", "added", "deleted"])
-        .where(objects.c.added < span.end, *object_filter.conditions(source))
-        .where(or_(objects.c.deleted.is_(None), objects.c.deleted >= span.start))
-        .order_by(*objects.c["namespace", "name", "added"])
-    )
+    """By name and age."""
+    found = alive(source, span, object_filter, "id", "namespace", "name", "added", "deleted")
+    return found.order_by(*objects.c["namespace", "name", "added"])
 
 
 def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:
@@ -175,9 +194,14 @@ def last_before(dataset: str, object_ids: Sequence[int]) -> Statement:
 
 def of_sources(sources: Sequence[Source], object_filter: ObjectFilter) -> Statement:
     dataset = sources[0].dataset.name
-    # One object's changes are found through its name. For many, that index would have SQLite sort the whole
-    # range again for every page.
-    query = _joined(dataset).where(*object_filter.conditions(*sources, by_index=object_filter.is_narrow))
+    # A few objects' changes are found through their names. For many, that index would have SQLite sort the
+    # whole range again for every page.
+    is_few = object_filter.is_narrow and len(object_filter.names) <= MOST_NAMES
+    query = _joined(dataset).where(*object_filter.conditions(*sources, by_index=is_few))
+    if object_filter.unless:
+        field, usual = object_filter.unless
+        is_usual = changes[dataset].c[field].in_(_numbers_of(usual, *sources))
+        query = query.where(or_(~is_usual, _differs_from_previous(dataset, (field,))))
     # A list gives thousands of rows one time, so those must not be found by their time either.
     return (
         query
@@ -235,31 +259,29 @@ def unchanged_since(source: Source, object_filter: ObjectFilter, fields: tuple[s
     )
 
 
-def reasons(source: Source, object_filter: ObjectFilter, words: Sequence[str]) -> Statement:
-    """For each name, reason and detail: on how many nodes it held, and when it last began.
-
-    Each of the words must be in the reason or the detail. Its parameters are `before` and `until`.
-    """
+def reasons(source: Source, object_filter: ObjectFilter) -> Statement:
+    """The reasons and details of the rows in force from `before` up to `until`, which are its parameters."""
     table = changes[dataset := source.dataset.name]
-    keys = (objects.c.namespace, objects.c.name, table.c.reason, table.c.detail)
-    having = (select(texts.c.id).where(texts.c.text.icontains(word, autoescape=True)) for word in words)
-    mentions = [or_(table.c.reason.in_(numbers), table.c.detail.in_(numbers)) for numbers in having]
-    held = (
+    return (
         _joined(dataset)
-        .with_only_columns(*keys, func.count(objects.c.node.distinct()), func.max(table.c.time))
-        .where(
-            table.c.reason.is_not(None),
-            *mentions,
-            _NOT_GONE,
-            *_in_span(dataset),
-            *object_filter.conditions(source),
-        )
-        .group_by(*keys)
-        .subquery()
+        .with_only_columns(table.c.reason, table.c.detail)
+        .where(table.c.reason.is_not(None), _NOT_GONE, *_in_span(dataset), *object_filter.conditions(source))
     )
-    namespace, name, reason, detail, nodes, time = held.c
-    said = (select(texts.c.text).where(texts.c.id == number).scalar_subquery() for number in (reason, detail))
-    return select(namespace, name, *said, nodes, time)
+
+
+def held_reasons(source: Source, object_filter: ObjectFilter, wanted: Set[int]) -> Statement:
+    """For each name and each of `reasons`: on how many nodes it held, and when it last began.
+
+    `wanted` has the ids of the details, or where there is none of the reasons.
+    """
+    table = changes[source.dataset.name]
+    keys = (objects.c.namespace, objects.c.name, table.c.reason, table.c.detail)
+    return (
+        reasons(source, object_filter)
+        .with_only_columns(*keys, func.count(objects.c.node.distinct()), func.max(table.c.time))
+        .where(one_of(func.coalesce(table.c.detail, table.c.reason), wanted))
+        .group_by(*keys)
+    )
 
 
 def newest(

@@ -70,10 +70,12 @@ class CachingReader(Reader):
     def latest(
         self, source: Source[StoredV], before: int, object_filter: ObjectFilter = ALL
     ) -> Iterator[Row[StoredV]]:
+        sealed = self.clusters[source.cluster].sealed
+        if before >= sealed and self._can_catch_up(source, self._cache.presents.get(source.id, _NOTHING)[0]):
+            object_filter = object_filter._replace(selector=(), word="")
         # Pods are too many to keep.
         if object_filter != ALL or source.resource.dataset == PODS.name:
             return super().latest(source, before, object_filter)
-        sealed = self.clusters[source.cluster].sealed
         rows = self._past(source, before) if before < sealed else self._present(source, sealed).values()
         return cast("Iterator[Row[StoredV]]", iter(rows))
 

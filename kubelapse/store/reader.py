@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple, cast
 
@@ -16,6 +16,7 @@ from kubelapse.base.json_text import from_json
 from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
+from kubelapse.base.words import joined
 from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.fields import Dataset, StoredV
@@ -243,9 +244,9 @@ class Reader:
             for times, *values in zip(members, *decoded.values(), strict=True)
         }
 
-    def names(self, object_ids: Sequence[int]) -> set[str]:
+    def workloads_by_id(self, object_ids: Sequence[int]) -> list[Workload]:
         with self.store.reading() as connection:
-            return {workload.name for workload, _, _ in self._decoder.objects(connection, object_ids)}
+            return [workload for workload, _, _ in self._decoder.objects(connection, object_ids)]
 
     def histories(
         self,
@@ -279,16 +280,27 @@ class Reader:
         query = queries.unchanged_since(source, object_filter, fields)
         before = min(before, self.clusters[source.cluster].sealed)
         with self.store.reading() as connection:
-            return dict(connection.execute(query, {"before": before}).all())
+            return dict(fetch_rows(connection, query, before=before))
 
     def reasons(
         self, source: Source, span: Interval, object_filter: ObjectFilter, words: Sequence[str]
     ) -> list[HeldReason]:
-        until = min(span.end, self.clusters[source.cluster].sealed)
-        parameters = {"before": span.start, "until": until}
+        """At least those whose reason or detail has each of the words, which are in lower case."""
+        parameters = {"before": span.start, "until": min(span.end, self.clusters[source.cluster].sealed)}
         with self.store.reading() as connection:
-            found = connection.execute(queries.reasons(source, object_filter, words), parameters)
-            return [HeldReason(source.workload(namespace, name), *rest) for namespace, name, *rest in found]
+            pairs = fetch_rows(connection, queries.reasons(source, object_filter).distinct(), **parameters)
+            texts = self._decoder.texts(connection, set(chain.from_iterable(pairs)))
+            wanted = {
+                detail or reason
+                for reason, detail in pairs
+                if all(map(joined(" ", texts[reason], texts[detail]).lower().__contains__, words))
+            }
+            query = queries.held_reasons(source, object_filter, wanted)
+            found = fetch_rows(connection, query, **parameters) if wanted else ()
+        return [
+            HeldReason(source.workload(namespace, name), texts[reason] or "", texts[detail], *rest)
+            for namespace, name, reason, detail, *rest in found
+        ]
 
     def pods_with(
         self, source: Source[StoredV], span: Interval, object_filter: ObjectFilter, words: Sequence[str]
@@ -347,6 +359,7 @@ class Reader:
         limit: int,
         object_ids: Sequence[int] | None,
         without: Set[int] = frozenset(),
+        skip: int = 0,
     ) -> list[Row[StoredV]]:
         """The last changes in the span, of all objects or some. A `resumed` row counts if it differs."""
         if not sources:
@@ -361,17 +374,17 @@ class Reader:
             query = queries.last_changed(dataset.name, object_ids, Interval(since, min(ends.values())))
             with self.store.looking_up() as connection:
                 since = connection.scalar(query.offset(limit - 1).limit(1)) or since
-        return self._fetch(dataset, queries.newest(ends, since, object_ids, without).limit(limit))
+        return self._fetch(dataset, queries.newest(ends, since, object_ids, without).slice(skip, limit))
 
     def object_ids(
         self, source: Source, span: Interval, object_filter: ObjectFilter, most: int | None
     ) -> list[int]:
         """Of the objects that existed in the span, without those that hold a DaemonSet's rules."""
-        query = queries.lives(source, span, object_filter).with_only_columns(objects.c.id)
+        query = queries.alive(source, span, object_filter, "id")
         if source.dataset is PLACEMENTS:
             query = query.where(objects.c.node != "")
         with self.store.reading() as connection:
-            return [number for (number,) in fetch_rows(connection, query.order_by(None).limit(most))]
+            return [number for (number,) in fetch_rows(connection, query.limit(most))]
 
     def deletions(
         self, source: Source[StoredV], span: Interval, object_filter: ObjectFilter

@@ -1,6 +1,7 @@
 """What the search finds."""
 
 import pytest
+from sqlalchemy import event
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import HOUR, MINUTE
@@ -52,6 +53,22 @@ def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
     assert "ns/agent DaemonSet OOMKilled, on 1 node, as of Mar 01 00:00:00" in found("oomkilled")
     assert "3 of 3 available" in page(stage, "?search=web-old").follow("ns/web-old").text
     assert page(stage, "?search=web-old&range=10m").rows("Found") == []
+
+
+def test_words_that_only_a_pods_labels_have_do_not_make_the_search_read_the_pods(stage):
+    web = deployment("web", 3, labels='{"app":"storefront"}')
+    watch_replicas(stage, [web], [replica("web", name, "n1", "OOMKilled") for name in "ab"]).at(HOUR).apply()
+    statements = []
+    event.listen(
+        stage.store._backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2])
+    )
+
+    def reads_pods(words):
+        statements.clear()
+        page(stage, f"exports?search={words}")
+        return any("pod_histories" in statement for statement in statements)
+
+    assert (reads_pods("storefront"), reads_pods("oomkilled")) == (False, True)
 
 
 @pytest.mark.every_store

@@ -1,6 +1,7 @@
 """The overview reads few statuses, and must say what it would have said from all."""
 
 import random
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
@@ -69,9 +70,18 @@ def troubled(statuses):
     return [status for status in statuses if status.health.state not in UNTROUBLED]
 
 
+def latest_times(statuses):
+    return sorted(status.row.time for status in statuses)[-censuses.MOST_SHOWN :]
+
+
+def states_of(statuses):
+    return Counter(status.health.state for status in statuses)
+
+
 @both_databases
-def test_it_has_every_workload_in_trouble_and_counts_the_rest(stage):
+def test_it_has_the_worst_workloads_and_counts_the_rest(stage):
     chance, cache, states, shares = random.Random(1), ReadCache(), set(), []
+    only_counted = calm_turns = 0
     prod, staging = Cluster(stage, chance), Cluster(Stage(stage.store, stage.clock, "staging"), chance)
     for turn in range(40):
         for cluster in (prod, staging):
@@ -89,19 +99,21 @@ def test_it_has_every_workload_in_trouble_and_counts_the_rest(stage):
         every = statuses(plain, only, moment, incidents)
         asked_for = chance.choice(every)
 
-        count, of_note = census(reader, only, moment, incidents, [asked_for.row.workload])
+        count, of_note, others = census(reader, only, moment, incidents, [asked_for.row.workload])
 
         assert count == len(every)
-        assert troubled(of_note) == troubled(every)
-        assert asked_for in of_note
-        times = [
-            sorted(one.row.time for one in found)[-censuses.LAST_CHANGED :] for found in (of_note, every)
-        ]
-        assert times[0] == times[1]
+        assert troubled(of_note)[: censuses.MOST_SHOWN] == troubled(every)[: censuses.MOST_SHOWN]
+        assert states_of(troubled(of_note)) + others == states_of(troubled(every))
+        assert "unobserved" not in others
+        only_counted += others.total()
+        if len(troubled(every)) < censuses.MOST_SHOWN:
+            calm_turns += 1
+            assert asked_for in of_note
+            assert latest_times(of_note) == latest_times(every)
         states |= {status.health.state for status in every}
         shares.append(len(of_note) / count)
     assert states >= {"ok", "down", "degraded", "updating", "unobserved"}
-    assert min(shares) < 0.6
+    assert min(shares) < 0.6 and only_counted and calm_turns
 
 
 def test_a_daemonset_that_only_its_computed_counters_show_to_be_down_is_of_note(stage):
@@ -112,7 +124,7 @@ def test_a_daemonset_that_only_its_computed_counters_show_to_be_down_is_of_note(
         stage.change(daemonset(f"agent-{number}", 1, 1, "a", labels={"changed": "later"}))
 
     reader = Reader(cluster.stage.store, FULL_ACCESS, stage.clock)
-    _, of_note = census(reader, EVERYTHING, reader.now, [], [])
+    _, of_note, _ = census(reader, EVERYTHING, reader.now, [], [])
 
     assert [one.row.workload for one in troubled(of_note)] == [
         Workload("prod", "a", "apps", "DaemonSet", "agent-3")

@@ -10,9 +10,10 @@ from sqlalchemy import event
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.times import DAY
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.rows.tracks import TrackHistory
 from kubelapse.history.workloads.scaling import autoscaler_rows
-from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.access import FULL_ACCESS, access_to
 from kubelapse.model.datasets.daemonset import DAEMONSETS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.pipeline.observations import Changed
@@ -115,7 +116,7 @@ def test_no_question_scans_the_change_rows(stage, only):
     assert "USE TEMP B-TREE FOR GROUP BY" not in steps
 
 
-@pytest.mark.parametrize("question", ["overview", "namespace", "autoscaler"])
+@pytest.mark.parametrize("question", ["overview", "namespace", "team", "autoscaler"])
 def test_what_is_quiet_is_not_looked_for_among_all_the_rows_of_what_is_busy(stage, question):
     quiet = [deployment(f"db-{number}", 3, namespace="quiet") for number in range(150)]
     stage.watch(*quiet, scope=STATEFULSETS).watch(scope=DEPLOYMENTS)
@@ -124,6 +125,9 @@ def test_what_is_quiet_is_not_looked_for_among_all_the_rows_of_what_is_busy(stag
     ask = {
         "overview": lambda: stage.timeline(Filter(), SCALES).latest_changes(*span, 200),
         "namespace": lambda: stage.timeline(Filter(namespaces=("quiet",)), SCALES).latest_changes(*span, 200),
+        "team": lambda: RowHistory(
+            Reader(stage.store, access_to(["quiet"]), stage.clock), SCALES
+        ).latest_changes(*span, 200),
         "autoscaler": lambda: list(
             autoscaler_rows(Reader(stage.store, FULL_ACCESS, stage.clock), target, span)
         ),

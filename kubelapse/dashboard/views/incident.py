@@ -29,7 +29,7 @@ _LINES_AT_ONCE = 30
 
 def parts(view: View, incident_id: str) -> Iterator[Markup]:
     since, until = (view.url.time(name, view.reader.now, view.zone) for name in ("since", "until"))
-    found = postmortem_of(view.reader, incident_id, EVERYTHING, since, until)
+    found = postmortem_of(view.reader, incident_id, EVERYTHING, since, until, for_a_page=True)
     incident, (start, end) = found.incident, found.timeline.observed.span
     # Rounded, so that an open incident's chart is not drawn again with every refresh.
     shown = replace(view, span=Interval(start, end + -end % MINUTE))
@@ -49,6 +49,12 @@ def parts(view: View, incident_id: str) -> Iterator[Markup]:
             for time, author, note, _ in made
         ]
         yield markup.section("Handover", markup.table(("When", "Who", "Note"), rows))
+    if (count := len(found.workloads)) < (total := len(incident.values.affected)):
+        yield markup.notice(
+            "unknown",
+            f"The impact and the timeline are of the hardest hit {count:,} of its {total:,} workloads.",
+            "The downloads have all of them.",
+        )
     yield _impact(shown, found)
     yield _chart(shown, found)
     if found.sent is not None:

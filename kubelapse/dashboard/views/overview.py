@@ -18,7 +18,7 @@ from kubelapse.history.rows.series import worst
 from kubelapse.history.story.narration import latest_lines
 from kubelapse.history.story.wording import last_change
 from kubelapse.history.tables.selection import Selection
-from kubelapse.history.workloads.census import LAST_CHANGED, census
+from kubelapse.history.workloads.census import MOST_SHOWN, census
 from kubelapse.history.workloads.health import UNTROUBLED, State, Status
 from kubelapse.history.workloads.health_series import health_over_time
 from kubelapse.history.workloads.status import with_causes
@@ -33,7 +33,6 @@ from kubelapse.model.workload import Workload, distinct_names
 
 _DOWNLOADS: dict[str, Dataset] = {"All DaemonSets CSV": DAEMONSETS, "All scales CSV": SCALES}
 _MOST_INCIDENTS = 5
-_MOST_WORKLOADS = LAST_CHANGED
 _MOST_CHANGES = 10
 _SPARK_POINTS = 72
 
@@ -42,7 +41,7 @@ def parts(view: View) -> Iterator[Markup]:
     logged = incident_rows(view.reader, view.filter, view.span)
     time_in = time_in_incidents(logged, view.moment)
     candidates = [workload for workload, _ in time_in.most_common()]
-    total, found = census(view.reader, view.filter, view.moment, view.open_incidents, candidates)
+    total, found, others = census(view.reader, view.filter, view.moment, view.open_incidents, candidates)
     unmuted = view.open_incidents.where(lambda incident: not incident.values.muted)
     if not (found or unmuted):
         yield markup.joined(
@@ -55,12 +54,12 @@ def parts(view: View) -> Iterator[Markup]:
             yield _changes(view)
         return
     unhealthy = found.where(lambda status: status.health.state not in UNTROUBLED)
-    yield _verdict(view, total, unhealthy, unmuted)
+    yield _verdict(view, total, unhealthy, others, unmuted)
     yield _figures(view, total, found, unmuted, logged)
     if unmuted:
         yield _incidents(view, unmuted)
     if troubled := unhealthy.where(lambda status: status.health.state is not State.UNOBSERVED):
-        yield _unhealthy(view, troubled)
+        yield _unhealthy(view, troubled, len(troubled) + others.total())
     if found:
         yield _lanes(view, _least_healthy(found, unhealthy, time_in))
     if view.targets.has_any(view.reader, view.moment):
@@ -68,7 +67,9 @@ def parts(view: View) -> Iterator[Markup]:
     yield _changes(view)
 
 
-def _verdict(view: View, total: int, unhealthy: list[Status], unmuted: Answer[Incident]) -> Markup:
+def _verdict(
+    view: View, total: int, unhealthy: list[Status], others: Counter[State], unmuted: Answer[Incident]
+) -> Markup:
     unobserved = [status for status in unhealthy if status.health.state is State.UNOBSERVED]
     if total and len(unobserved) == total:
         since = view.clock(max(status.row.time for status in unobserved))
@@ -80,10 +81,11 @@ def _verdict(view: View, total: int, unhealthy: list[Status], unmuted: Answer[In
         text = f"{counted(len(unmuted), 'open incident')}: {_tally(counts)}"
         text += f", {'the worst ' if len(unmuted) > 1 else ''}since {view.clock(worst_one.since)}"
     elif unhealthy:
-        states = Counter(status.health.state.value for status in unhealthy)
+        states = Counter(status.health.state for status in unhealthy) + others
         word = unhealthy[0].health.state.value
         lead = "Every open incident is muted" if view.open_incidents else "No open incident"
-        text = f"{lead}, but {counted(len(unhealthy), 'workload')} to look at: {_tally(states)}"
+        text = f"{lead}, but {counted(states.total(), 'workload')} to look at: "
+        text += _tally({state.value: states[state] for state in State if states[state]})
     elif not unmuted.observed.is_complete:
         word, text = "unknown", f"No trouble in {counted(total, 'workload')}, but not all is observed"
     elif view.open_incidents:
@@ -95,7 +97,7 @@ def _verdict(view: View, total: int, unhealthy: list[Status], unmuted: Answer[In
     )
 
 
-def _tally(counts: Counter[str]) -> str:
+def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in counts.items())
 
 
@@ -155,8 +157,8 @@ def _incidents(view: View, unmuted: list[Incident]) -> Markup:
     )
 
 
-def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
-    shown = with_causes(view.reader, unhealthy[:_MOST_WORKLOADS], view.moment)
+def _unhealthy(view: View, unhealthy: list[Status], count: int) -> Markup:
+    shown = with_causes(view.reader, unhealthy[:MOST_SHOWN], view.moment)
     rows = (
         (
             workloads.state_badges(status),
@@ -170,7 +172,7 @@ def _unhealthy(view: View, unhealthy: list[Status]) -> Markup:
     return markup.section(
         "Needs a look",
         markup.table(("State", "Name", "Detail", "#Changed"), rows),
-        aside=f"The worst {len(shown)} of {len(unhealthy):,}" if len(shown) < len(unhealthy) else None,
+        aside=f"The worst {len(shown)} of {count:,}" if len(shown) < count else None,
         links=[view.download_link(Selection(STATUSES, view.filter, at=view.moment, where=left_out), "CSV")],
     )
 
@@ -183,10 +185,10 @@ def _least_healthy(
     def rank(status: Status) -> tuple[int, int]:
         return time_in.get(status.row.workload, 0), status.row.time
 
-    ranked = unhealthy[:_MOST_WORKLOADS]
-    if len(ranked) < _MOST_WORKLOADS:
-        ranked += heapq.nlargest(_MOST_WORKLOADS, found, key=rank)
-    return list(dict.fromkeys(status.row.workload for status in ranked))[:_MOST_WORKLOADS]
+    ranked = unhealthy[:MOST_SHOWN]
+    if len(ranked) < MOST_SHOWN:
+        ranked += heapq.nlargest(MOST_SHOWN, found, key=rank)
+    return list(dict.fromkeys(status.row.workload for status in ranked))[:MOST_SHOWN]
 
 
 def _lanes(view: View, shown: list[Workload]) -> Markup:

@@ -25,6 +25,8 @@ from kubelapse.model.workload import Workload
 from kubelapse.store.gap_rules import read_gap_settings
 from kubelapse.store.reader import Reader
 
+_substance = attrgetter(*set(IncidentValues._fields) - {"clearSince", "closed", "ending"})
+
 
 class IncidentHistory(RowHistory[IncidentValues]):
     """A filter's namespaces and labels narrow each incident to its part. Its other terms pick whole ones."""
@@ -33,6 +35,8 @@ class IncidentHistory(RowHistory[IncidentValues]):
         self._clusters = (filter.workload.cluster,) if filter.workload else filter.clusters
         super().__init__(reader, INCIDENTS, Filter(self._clusters))
         self._wanted = reader.resolved(filter)
+        # Looking for these in the JSON saves decoding lists that can have thousands of members.
+        self._workload, self._node = (to_json(one) if one else "" for one in (filter.workload, filter.node))
         self._mutes = Mutes(reader, filter)
 
     def state_at(self, moment: int) -> list[IncidentRow]:
@@ -160,10 +164,7 @@ class IncidentHistory(RowHistory[IncidentValues]):
         wanted, values = self._wanted, row.values
         if not (values and values.has_parts):
             return False
-        # Looking in the JSON saves decoding lists that can have thousands of members.
-        if wanted.workload and to_json(wanted.workload) not in values.workloadRefs:
-            return False
-        if wanted.node and to_json(wanted.node) not in values.nodes:
+        if self._workload not in values.workloadRefs or self._node not in values.nodes:
             return False
         is_searched = wanted.search and values.type != collection_down.RULE.type
         return not is_searched or wanted.finds(
@@ -255,13 +256,14 @@ def _summed_up(
 
     Of equally bad states it takes the one that lasted longest. The last one is often only the recovery.
     """
+    if all(_substance(state) == _substance(closing) for _, state in earlier):
+        cause = with_ending(closing.cause, closing.ending)
+        return closing if cause == closing.cause else closing._replace(cause=cause)
     lengths: Counter[IncidentValues] = Counter()
     for (start, state), (end, _) in pairwise((*earlier, (closed, closing), (closed, closing))):
         lengths[state._replace(clearSince=None, closed=None, ending=None)] += (
             0 if state.clearSince else end - start
         )
-    if len(lengths) == 1:
-        return closing._replace(cause=with_ending(closing.cause, closing.ending))
     worst = min(
         lengths,
         key=lambda state: (

@@ -12,6 +12,6 @@ def recurrences(incidents: Iterable[Incident]) -> list[list[Incident]]:
     alike = defaultdict(list)
     for incident in incidents:
         values = incident.values
-        members = tuple(values.affected) or values.nodes
+        members = values.workloadRefs if values.has_workloads else values.nodes
         alike[incident.cluster, values.type, cause_in_brief(values), members].append(incident)
     return list(alike.values())

@@ -70,6 +70,8 @@ class RowHistory(Generic[StoredV]):
             self._object_filter = ObjectFilter(
                 reader.expand(filter.namespaces), filter.names, filter.node, unless
             )
+        word = max(filter.words, key=len, default="")
+        self._object_filter = self._object_filter._replace(selector=filter.selector, word=word)
         self._namespaces = self._object_filter.namespaces
 
     @property
@@ -201,22 +203,26 @@ class RowHistory(Generic[StoredV]):
         return self._selected(self._stored(max(span.start, self._horizon), span.end))
 
     def latest_changes(
-        self, since: int, until: int, limit: int, without: Set[int] = frozenset()
+        self, since: int, until: int, limit: int, without: Set[int] = frozenset(), skip: int = 0
     ) -> list[Row[StoredV]]:
-        """The last rows in the range, newest first. A filter picks the objects by their last row in it."""
+        """The last `limit` rows in the range, newest first, less the first `skip` of those.
+
+        A filter picks the objects by their last row in the range.
+        """
         reader, span = self._reader, Interval(max(since, self._horizon), until)
-        is_everything = self._object_filter == ALL and not (self._filter.picks_names or self._filter.selector)
+        is_allowed = all(source.namespaces is None for source in self.sources)
+        is_everything = is_allowed and self._object_filter == ALL and not self._filter.picks_names
         is_everywhere = reader.clusters.keys() <= set(self._filter.clusters or reader.clusters)
         # With few objects in all, passing over the rows of `without` would go through the whole range.
         if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
-            return reader.newest(self.sources, span, limit, None, without)
+            return reader.newest(self.sources, span, limit, None, without, skip)
         if self._filter.selector or self._filter.picks_names:
             chosen = {
                 row.object_id for row in self._selected(self._last_rows(span)) if row.time >= span.start
             }
         else:
             chosen = self._object_ids(span)
-        return reader.newest(self.sources, span, limit, list(chosen - without))
+        return reader.newest(self.sources, span, limit, list(chosen - without), skip=skip)
 
     def _object_ids(self, span: Interval, most: int | None = None) -> set[int]:
         """Of those that existed in the span. `most` is for each source."""
@@ -250,7 +256,7 @@ class RowHistory(Generic[StoredV]):
         return found
 
     def reasons(self, span: Interval, words: Sequence[str]) -> list[HeldReason]:
-        """Of placements: those that have all the words. The selector and the search play no part."""
+        """Of placements: at least those that have all the words. The selector and the search play no part."""
         span = Interval(max(span.start, self._horizon), span.end)
         held = (
             found

@@ -112,22 +112,23 @@ def thinned(series: Series[int], span: Interval, buckets: int) -> Series[int]:
 
 def worst(series: Series[T], span: Interval, buckets: int, rank: Callable[[T], int]) -> list[T | None]:
     """Cuts the span into equal buckets, and gives the lowest-ranking value that held in each."""
-    times, length = [time for time, _ in series], span.end - span.start
-    edges = (span.start - (-length * index // buckets) for index in range(buckets + 1))
+    times, values = [time for time, _ in series], [value for _, value in series]
+    edges = [span.start - ((span.start - span.end) * index // buckets) for index in range(buckets + 1)]
     held = (
-        series[max(bisect_right(times, start) - 1, 0) : bisect_left(times, end)]
+        values[max(bisect_right(times, start) - 1, 0) : bisect_left(times, end)]
         for start, end in pairwise(edges)
     )
     return [
-        min((value for _, value in points if value is not None), key=rank, default=None) for points in held
+        own[0] if len(own) == 1 else min([one for one in own if one is not None], key=rank, default=None)
+        for own in held
     ]
 
 
 def runs(values: Sequence[T | None], span: Interval) -> Iterable[tuple[Interval, T]]:
     """Given one value for each equal bucket of the span, the stretches in which it stays the same."""
-    index, length = 0, span.end - span.start
+    first, start, length, count = 0, span.start, span.end - span.start, len(values)
     for value, members in groupby(values):
-        end = index + len(list(members))
+        end = first + len(list(members))
         if value is not None:
-            yield Interval(*(span.start + length * edge // len(values) for edge in (index, end))), value
-        index = end
+            yield Interval(start + length * first // count, start + length * end // count), value
+        first = end

@@ -30,7 +30,7 @@ from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.rollout import ROLLOUTS
 from kubelapse.model.families import WORKLOAD_DATASETS, family_of
 from kubelapse.model.replicas import wanted_replicas
-from kubelapse.model.rows import Filter, Row
+from kubelapse.model.rows import MOST_NAMES, Filter, Row
 from kubelapse.model.workload import Workload
 from kubelapse.store.reader import Reader
 
@@ -54,8 +54,10 @@ def timeline_of(reader: Reader, filter: Filter, span: Interval, most_rows: int =
     )
     cut = span.start
     for dataset in busiest if most_rows else ():
-        latest = RowHistory(reader, dataset, filter).latest_changes(cut, span.end, most_rows)
-        cut = latest[-1].time if len(latest) == most_rows else cut
+        latest = RowHistory(reader, dataset, filter).latest_changes(
+            cut, span.end, most_rows, skip=most_rows - 1
+        )
+        cut = latest[0].time if latest else cut
     entries = narrate(reader, filter, span, cut)
     if cut > span.start:
         cluster = filter.workload.cluster if filter.workload else next(iter(filter.clusters), "")
@@ -109,13 +111,12 @@ def narrate(reader: Reader, filter: Filter, span: Interval, cut: int = 0) -> Ite
             yield from folded((*found, *nodes, *_around(reader, filter, day)), _ALWAYS_ACROSS)
 
 
-def narrate_incident(reader: Reader, incident: Incident, span: Interval, team: Filter) -> list[TimelineEntry]:
-    """Of every workload and node that it lists. Incidents are told as far as they are the `team`'s."""
-    affected, nodes, filter = (
-        set(incident.values.affected),
-        set(incident.values.node_names),
-        filter_for(incident),
-    )
+def narrate_incident(
+    reader: Reader, incident: Incident, workloads: Sequence[Workload], span: Interval, team: Filter
+) -> list[TimelineEntry]:
+    """Of its nodes, and these of its workloads. Incidents are told as far as they are the `team`'s."""
+    affected, nodes = set(workloads), set(incident.values.node_names)
+    filter = filter_for(incident.cluster, workloads)
     found = (
         [happening for happening in _of_workloads(reader, filter, span) if happening.about in affected]
         if affected
@@ -141,15 +142,13 @@ def narrate_incident(reader: Reader, incident: Incident, span: Interval, team: F
     )
 
 
-def filter_for(incident: Incident) -> Filter:
-    """Allows the incident's workloads, and few others."""
-    if len(affected := incident.values.affected) == 1:
-        return Filter((incident.cluster,), workload=affected[0])
-    namespaces, names = (
-        {workload.namespace for workload in affected},
-        {workload.name for workload in affected},
-    )
-    return Filter((incident.cluster,), () if "" in namespaces else tuple(namespaces), names=tuple(names))
+def filter_for(cluster: str, workloads: Sequence[Workload]) -> Filter:
+    """Allows the workloads, and few others."""
+    if len(workloads) == 1:
+        return Filter((cluster,), workload=workloads[0])
+    namespaces = {workload.namespace for workload in workloads}
+    names = {workload.name for workload in workloads}
+    return Filter((cluster,), () if "" in namespaces else tuple(namespaces), names=tuple(names))
 
 
 def _changes(
@@ -207,7 +206,8 @@ def _of_nodes_behind(
             times[happening.node].append(
                 Interval(happening.time - QUIET, (happening.end or happening.time) + QUIET)
             )
-    for happening in _changes(reader, [NODES], Filter((cluster,)), span) if times else ():
+    filter = Filter((cluster,), names=tuple(times) if len(times) <= MOST_NAMES else ())
+    for happening in _changes(reader, [NODES], filter, span) if times else ():
         if any(start <= happening.time < end for start, end in times.get(happening.about.name, ())):
             yield happening
 

@@ -1,5 +1,9 @@
 """All that the history knows of one incident."""
 
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from kubelapse.base.errors import KubelapseError, UsageError
@@ -11,24 +15,33 @@ from kubelapse.history.figures.tallier import Extra, Tallier
 from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import Answer, Observed
+from kubelapse.history.rows.row_history import RowHistory
 from kubelapse.history.story.narration import INPUTS, filter_for, narrate_incident
 from kubelapse.incidents.rules import workloads_gone
+from kubelapse.incidents.wording import worst_hit_first
 from kubelapse.model.datasets.listings import TimelineEntry
 from kubelapse.model.datasets.summary import Summary
+from kubelapse.model.families import REPLICATED_DATASETS
+from kubelapse.model.replicas import wanted_replicas
 from kubelapse.model.rows import Filter
+from kubelapse.model.workload import Workload
 from kubelapse.store.notices import CLOSED, OPENED, is_handover
 from kubelapse.store.reader import Reader
 from kubelapse.store.sent import Sent
 
 # Long enough to show the rollout or the node event that came before it.
 _LEAD = 30 * MINUTE
+# As much as a page can read at each refresh.
+_MOST_WORKLOADS, _MOST_PODS = 30, 3000
 
 
 class Postmortem(NamedTuple):
     incident: Incident
     # From when its cause was first seen until it cleared or until now, in words.
     length: str
-    # Each workload that it listed, over that time. The hardest hit come first.
+    # Those that the impact and the timeline are of.
+    workloads: Sequence[Workload]
+    # Over that time. The hardest hit come first.
     impact: Answer[Summary]
     timeline: Answer[TimelineEntry]
     # None if the caller may not know.
@@ -69,8 +82,19 @@ def _lasted(reader: Reader, incident: Incident) -> Interval:
     return Interval(values.since, max(values.clearSince or reader.now, values.since + 1))
 
 
-def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
-    filter, affected, lasted = filter_for(incident), set(incident.values.affected), _lasted(reader, incident)
+def _hardest_hit(reader: Reader, incident: Incident) -> Sequence[Workload]:
+    """At least one, if it has any."""
+    first = worst_hit_first(incident.values)[:_MOST_WORKLOADS]
+    filter, pods = filter_for(incident.cluster, first), Counter[Workload]()
+    for dataset in REPLICATED_DATASETS if first else ():
+        for row in RowHistory(reader, dataset, filter).last_known(incident.values.opened + 1):
+            pods[row.workload] = (row.values and wanted_replicas(row.values)) or 0
+    return first[: max(bisect_right(list(accumulate(map(pods.__getitem__, first))), _MOST_PODS), 1)]
+
+
+def impact(reader: Reader, incident: Incident, workloads: Sequence[Workload]) -> Answer[Summary]:
+    filter, affected = filter_for(incident.cluster, workloads), set(workloads)
+    lasted = _lasted(reader, incident)
     extras = Extra.SCALING | Extra.DETAILS | Extra.LIVES
     if incident.values.type == workloads_gone.RULE.type:
         extras |= Extra.ABSENCE
@@ -87,19 +111,24 @@ def impact(reader: Reader, incident: Incident) -> Answer[Summary]:
 
 
 def postmortem_of(
-    reader: Reader, incident_id: str, filter: Filter, since: int | None = None, until: int | None = None
+    reader: Reader,
+    incident_id: str,
+    filter: Filter,
+    since: int | None = None,
+    until: int | None = None,
+    for_a_page: bool = False,
 ) -> Postmortem:
     """Raises if there is no such incident. `since` and `until` are those of its timeline."""
     incident = find_incident(reader, incident_id, filter)
     span = time_told(reader, incident, since, until)
-    timeline = Answer(
-        narrate_incident(reader, incident, span, filter), Observed(reader, INPUTS, filter_for(incident), span)
-    )
+    workloads = _hardest_hit(reader, incident) if for_a_page else incident.values.affected
+    observed = Observed(reader, INPUTS, filter_for(incident.cluster, workloads), span)
     return Postmortem(
         incident,
         length_in_words(reader, incident.cluster, incident.values),
-        impact(reader, incident),
-        timeline,
+        workloads,
+        impact(reader, incident, workloads),
+        Answer(narrate_incident(reader, incident, workloads, span, filter), observed),
         reader.actions.sent_of(incident.id),
     )
 

@@ -59,7 +59,7 @@ def difference(before: object, after: object, rollout: str = "") -> str:
 
 def any_difference(before: Values, after: Values, rollout: str = "") -> str:
     """Like `difference`, but where that is empty it names the lesser fields that differ."""
-    names = [name for name in _FIELDS[type(after)] if name not in _FOLLOWERS]
+    names = (name for name in _FIELDS[type(after)] if name not in _FOLLOWERS)
     return difference(before, after, rollout) or "; ".join(_of_fields(before, after, names))
 
 
@@ -130,6 +130,8 @@ def setting_changes(before: ReplicatedValues, after: ReplicatedValues) -> Iterat
             # Its scale could not be read, so the other fields are empty and not changed.
             return
     yield from _of_fields(before, after, [name for name in _SETTINGS if hasattr(after, name)])
+    if before.labels == after.labels:
+        return
     # Each upgrade of a chart gives some labels a new value.
     old, new = ({label.partition("=")[0]: label for label in _labels(values)} for values in (before, after))
     for key in sorted(old.keys() & new.keys()):

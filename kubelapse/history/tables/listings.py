@@ -59,7 +59,8 @@ def _summary(reader: Reader, selection: Selection) -> Iterable[Summary]:
         return summaries(reader, selection.filter, selection.since, selection.until, selection.step)
     if (selection.since, selection.until, selection.step) != (None, None, None):
         raise UsageError("An incident's summary is of the time that it lasted. Give no range or step.")
-    return postmortem.impact(reader, postmortem.find_incident(reader, selection.incident, selection.filter))
+    incident = postmortem.find_incident(reader, selection.incident, selection.filter)
+    return postmortem.impact(reader, incident, incident.values.affected)
 
 
 def _labelled_summary(reader: Reader, selection: Selection) -> Iterable[Values]:
@@ -75,9 +76,8 @@ def _timeline(reader: Reader, selection: Selection) -> Iterable[listings.Timelin
         start = min(history_start(reader, filter), reader.now - 1) if since is None else since
         return narration.narrate(reader, filter, _span(reader, selection._replace(since=start)))
     incident = postmortem.find_incident(reader, selection.incident, filter)
-    return narration.narrate_incident(
-        reader, incident, postmortem.time_told(reader, incident, since, until), filter
-    )
+    span = postmortem.time_told(reader, incident, since, until)
+    return narration.narrate_incident(reader, incident, incident.values.affected, span, filter)
 
 
 def _audit(reader: Reader, selection: Selection) -> list[listings.CoverageGap]:

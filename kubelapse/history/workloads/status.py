@@ -1,6 +1,6 @@
 """Every workload's state at one moment."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -111,10 +111,21 @@ def judged(reader: Reader, moment: int, filter: Filter, dataset: Dataset[Workloa
 
 def ranked(reader: Reader, moment: int, found: list[Status], incidents: Sequence[Incident]) -> list[Status]:
     """Worst first, and with those marked that are muted."""
-    severities = _severities(incidents)
     if active := [mute for mute in reader.actions.mutes if mute.is_active(moment)]:
-        found = _with_mutes(found, active, incidents, severities)
-    return _worst_first(found, severities)
+        found = _with_mutes(found, active, incidents, _severities(incidents))
+    rank = ranking(incidents)
+    return sorted(found, key=lambda status: rank(status.row.workload, status.health.state))
+
+
+def ranking(incidents: Sequence[Incident]) -> Callable[[Workload, State], tuple[bool, int, bool]]:
+    """A key that sorts the worst first."""
+    severities, critical = _severities(incidents), Severity.CRITICAL
+
+    def rank(workload: Workload, state: State) -> tuple[bool, int, bool]:
+        severity = severities.get(workload)
+        return severity != critical, RANK[state], severity is None
+
+    return rank
 
 
 def _with_mutes(
@@ -135,15 +146,6 @@ def _with_mutes(
         else status
         for status in found
     ]
-
-
-def _worst_first(found: list[Status], severities: dict[Workload, str]) -> list[Status]:
-    def rank(status: Status) -> tuple[bool, int, bool]:
-        severity = severities.get(status.row.workload)
-        return severity != critical, RANK[status.health.state], severity is None
-
-    critical = Severity.CRITICAL
-    return sorted(found, key=rank)
 
 
 def _beside(rows: Sequence[Row[WorkloadValues]], others: Iterable[Row[StoredV]]) -> list[StoredV | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from hashlib import blake2b
+from itertools import chain, repeat
 from typing import Annotated as A
 from typing import NamedTuple, NotRequired, Self, TypedDict
 
@@ -10,6 +11,7 @@ from kubelapse.base.caching import cached_by_size
 from kubelapse.base.json_text import from_json, members_of, to_json
 from kubelapse.base.labels import Selector, format_selector
 from kubelapse.base.patterns import is_named
+from kubelapse.base.sharing import intern
 from kubelapse.base.words import joined
 from kubelapse.model.datasets.fields import About, Dataset
 from kubelapse.model.datasets.incident_parts import Part, packed, unpacked
@@ -30,7 +32,9 @@ SEVERITY_RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(
 
 @cached_by_size(len)
 def _workloads(text: str) -> tuple[Workload, ...]:
-    return tuple(map(Workload.interned, from_json(text, list[Workload])))
+    """As `Workload.interned` would make them, in a third of the time."""
+    names = map(intern, chain.from_iterable(from_json(text, list[list[str]])))
+    return tuple(map(tuple.__new__, repeat(Workload), zip(*[names] * len(Workload._fields), strict=True)))
 
 
 @cached_by_size(len)
@@ -156,6 +160,14 @@ class IncidentValues(NamedTuple):
     def has_parts(self) -> bool:
         """False only where it has been narrowed to nothing."""
         return self.parts != "[]"
+
+    @property
+    def has_workloads(self) -> bool:
+        return self.workloadRefs != "[]"
+
+    @property
+    def namespace_names(self) -> Sequence[str]:
+        return _names(self.namespaces)
 
     @property
     def is_over(self) -> bool:

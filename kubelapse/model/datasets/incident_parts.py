@@ -71,19 +71,11 @@ def packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence
         grouped[part[1:6]][workload_at.get(part.workload)].append(part)
 
     def member(at: int | None, same: list[Part]) -> tuple[object, ...]:
-        worst = min(same, key=lambda part: (part.pods or (), part.command))
-        whole = _Member(
-            at,
-            sorted({node_at[node] for part in same for node in part.nodes}),
-            worst.pods,
-            worst.command,
-            max(part.change for part in same),
-            # A namespace that was hit twice is dated by the second time.
-            *max((part.since, part.joined) for part in same),
-            max(part.runbook for part in same),
-        )
+        part = _merged(same) if len(same) > 1 else same[0]
+        places = sorted(set(map(node_at.__getitem__, part.nodes)))
+        whole = (at, places, part.pods, part.command, part.change, part.since, part.joined)
         # Without one the text stays as earlier releases wrote it, so an upgrade adds no row.
-        return whole if whole.runbook else whole[:-1]
+        return (*whole, part.runbook) if part.runbook else whole
 
     return to_json(
         [
@@ -97,16 +89,27 @@ def packed(parts: Iterable[Part], workloads: Sequence[Workload], nodes: Sequence
     )
 
 
+def _merged(same: Sequence[Part]) -> Part:
+    # A namespace that was hit twice is dated by the second time.
+    since, joined = max((part.since, part.joined) for part in same)
+    return min(same, key=lambda part: (part.pods or (), part.command))._replace(
+        nodes=tuple(node for part in same for node in part.nodes),
+        change=max(part.change for part in same),
+        since=since,
+        joined=joined,
+        runbook=max(part.runbook for part in same),
+    )
+
+
 def unpacked(text: str, workloads: Sequence[Workload], nodes: Sequence[str]) -> tuple[Part, ...]:
+    node_at = nodes.__getitem__
     return tuple(
         Part(
-            None if member.workload is None else workloads[member.workload],
-            *group[:5],
-            tuple(nodes[at] for at in member.nodes),
-            *member[2:-1],
-            group.mentions,
-            member.runbook,
+            None if at is None else workloads[at],
+            type, severity, origin, reason, advice,
+            tuple(map(node_at, places)),
+            pods, command, change, since, joined, mentions, runbook,
         )
-        for group in from_json(text, list[_Group])
-        for member in group.members
-    )
+        for type, severity, origin, reason, advice, members, mentions in from_json(text, list[_Group])
+        for at, places, pods, command, change, since, joined, runbook in members
+    )  # fmt: skip
