@@ -1,5 +1,6 @@
 """Counts and lists in a sentence."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from itertools import islice
@@ -24,6 +25,12 @@ def first_listed(names: Iterable[str], count: int, most: int) -> str:
     """Like `listed`, for `count` names in order. It takes only those that it shows."""
     shown = [*islice(names, most), f"{count - most:,} more"] if count > most + 1 else list(names)
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def plain_stretch(words: Iterable[str]) -> str:
+    """A part of the words that every database finds in any case, and that JSON writes as it is."""
+    found: list[str] = re.findall(r"[a-z0-9./-]{1,64}", " ".join(words))
+    return max(found, key=len, default="")
 
 
 def shortened(text: str, most: int = 500) -> str:

@@ -70,7 +70,7 @@ class View:
         return access.allows_cluster(cluster) and (
             "*" in access.share_of(cluster).namespaces
             or any(access.allows_namespace(workload.namespace, cluster) for workload in affected)
-            or self.reader.sees_everything
+            or (access == self.reader.access and self.reader.sees_everything)
         )
 
     def clock(self, moment: int) -> str:

@@ -206,7 +206,8 @@ def _hits(parts: Sequence[Part]) -> list[_Hit]:
         predicate, rule = _standing(part.type, part.severity, bool(part.pods))
         workload = None if rule.is_about_place else part.workload
         if workload and said_of.setdefault(workload, predicate) == predicate:
-            hit = hits.get(predicate) or hits.setdefault(predicate, _Hit(predicate, {}, set()))
+            if not (hit := hits.get(predicate)):
+                hit = hits[predicate] = _Hit(predicate, {}, set())
             hit.worst.setdefault(workload, part)
             hit.nodes.update(part.nodes)
     return list(hits.values())

@@ -67,22 +67,28 @@ class Audience:
         return self._with_own_notes(incident, found) if self._route.filter.picks_workloads else found
 
     def by_namespace(self, incident: Incident, moment: int) -> dict[str, Incident]:
-        """As `part_of`, for each namespace."""
+        """As `part_of`, for each namespace. If they are all muted and the nodes are not, also for ""."""
         own = self._own_parts(incident, moment)
-        unmuted = set(self._unmuted(incident, own, moment))
+        unmuted, groups = set(self._unmuted(incident, own, moment)), by_namespace(own)
+        if unmuted and not (self._route.filter.picks_workloads or any(part.workload for part in unmuted)):
+            groups[""] = [part for part in own if not part.workload]
         return {
             name: self._with_own_notes(
-                incident, self._narrowed(incident, parts, [part for part in parts if part in unmuted])
+                incident,
+                self._narrowed(incident, parts, [part for part in parts if part in unmuted], bool(name)),
             )
-            for name, parts in by_namespace(own).items()
+            for name, parts in groups.items()
         }
 
-    def _narrowed(self, incident: Incident, own: Sequence[Part], unmuted: Sequence[Part]) -> Incident:
-        values = narrowed(incident.values, own)
-        if self._route.filter.picks_workloads:
+    def _narrowed(
+        self, incident: Incident, own: Sequence[Part], unmuted: Sequence[Part], is_one_namespace: bool = False
+    ) -> Incident:
+        values, is_a_teams = narrowed(incident.values, own), self._route.filter.picks_workloads
+        if is_a_teams:
             values = with_own_times(values, own)
+        if (is_a_teams or is_one_namespace) and not any(part.workload for part in unmuted):
             # The nodes' own part only comes along with the workloads'.
-            unmuted = unmuted if any(part.workload for part in unmuted) else ()
+            unmuted = ()
         return incident._replace(
             values=values._replace(severity=worst_severity(unmuted or own), muted=not unmuted)
         )

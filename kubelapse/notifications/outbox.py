@@ -124,7 +124,8 @@ class Outbox:
             return None
         tried, now = self._send(notice, told), self._clock()
         changed = [tried]
-        if tried.reached:
+        # A pager is not told of a handover, so one cannot stand in for what that pager has missed.
+        if tried.reached and not notices.is_handover(notice.phase):
             changed += [overtaken._replace(due=None, set_aside=now) for overtaken in earlier]
             earlier.clear()
         with self._store.writing() as connection:

@@ -20,7 +20,7 @@ from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import SECOND
-from kubelapse.base.words import joined
+from kubelapse.base.words import joined, plain_stretch
 from kubelapse.model.datasets.pod import PodValues, pod_key
 from kubelapse.model.pipeline.batch import NewRow
 from kubelapse.model.records import Record
@@ -203,10 +203,9 @@ class PodReader:
 
 def _texts_saying(store: Store, words: Sequence[str]) -> set[int]:
     """The ids of the pods' values that have the words in their reason, and not only in labels or images."""
-    longest = max(words, key=len, default="")
     # Only a pod's values start this way.
     candidates = select(texts.c.id, texts.c.text).where(
-        texts.c.text.like("[null,%"), texts.c.text.icontains(longest, autoescape=True)
+        texts.c.text.like("[null,%"), texts.c.text.icontains(plain_stretch(words))
     )
     with store.reading() as connection:
         return {number for number, text in fetch_rows(connection, candidates) if _says(text, words)}

@@ -28,7 +28,7 @@ class ObjectFilter(NamedTuple):
     """Which objects to read.
 
     `unless` names a text field and some of its values. Rows that have one of them are skipped,
-    except for the changes that bring it back.
+    except for the changes that bring it back or relabel the object.
     """
 
     namespaces: Sequence[str] = ()
@@ -201,7 +201,7 @@ def of_sources(sources: Sequence[Source], object_filter: ObjectFilter) -> Statem
     if object_filter.unless:
         field, usual = object_filter.unless
         is_usual = changes[dataset].c[field].in_(_numbers_of(usual, *sources))
-        query = query.where(or_(~is_usual, _differs_from_previous(dataset, (field,))))
+        query = query.where(or_(~is_usual, _differs_from_previous(dataset, (field, "labels"))))
     # A list gives thousands of rows one time, so those must not be found by their time either.
     return (
         query

@@ -7,6 +7,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.times import HOUR, MINUTE
 from kubelapse.history.incidents.incident_history import incidents_during
 from kubelapse.model.access import FULL_ACCESS
+from kubelapse.model.causes.causes import Stated
 from kubelapse.model.rows import Filter
 from kubelapse.store.reader import Reader
 from tests.dashboard.reading import page
@@ -53,6 +54,18 @@ def test_one_search_finds_names_ids_and_reasons_even_of_what_has_gone(stage):
     assert "ns/agent DaemonSet OOMKilled, on 1 node, as of Mar 01 00:00:00" in found("oomkilled")
     assert "3 of 3 available" in page(stage, "?search=web-old").follow("ns/web-old").text
     assert page(stage, "?search=web-old&range=10m").rows("Found") == []
+
+
+@pytest.mark.every_store
+@pytest.mark.parametrize("words", ["Ошибка", "échec", '"db_1"', "100%25"])
+def test_a_reason_is_found_by_any_of_its_words(stage, words):
+    cause = Stated("Error", 'Ошибка at 100% of "db_1": Échec')
+    watch_replicas(stage, [deployment("web", 0, 1)], [replica("web", "a", "n1", cause)]).at(MINUTE).apply()
+
+    [found] = page(stage, f"exports?search={words}").rows("Found")
+
+    assert found.startswith("ns/web Deployment Error")
+    assert page(stage, f"exports?search={words}{'x' * 60_000}").rows("Found") == []
 
 
 def test_words_that_only_a_pods_labels_have_do_not_make_the_search_read_the_pods(stage):

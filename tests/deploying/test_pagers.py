@@ -64,6 +64,26 @@ def test_an_acknowledgement_does_not_reopen_an_alert_that_was_resolved_at_the_pa
     assert read_conditions(stage.store, stage.clock()) == []
 
 
+def test_an_acknowledgement_that_reaches_a_chat_does_not_replace_what_a_pager_has_missed(stage, pager, hook):
+    def notify_through(minutes):
+        for minute in minutes:
+            notify(run_to(stage, minute), f"{URLS['pagerduty']} {hook.url}/chat")
+
+    watch_all(stage, deployments=[deployment("web", 1)])
+    notify_through([16])
+    [alert], pager.status = pager.alerts, 503
+    stage.change(deployment("web", 0), scope=DEPLOYMENTS)
+    notify_through(range(17, 22))
+    made = Acknowledgement(stage.clock(), "ada", "", ("ns",))
+
+    add_acknowledgement(stage.store, alert["key"].removeprefix("kubelapse-"), made)
+
+    notify_through(range(22, 25))
+    pager.status = None
+    notify_through(range(25, 35))
+    assert [alert["severity"] for alert in pager.alerts] == ["critical"]
+
+
 @pytest.mark.parametrize("service", ["opsgenie", "jira"])
 def test_an_acknowledgement_is_a_note_on_an_open_alert(stage, pager, service):
     notify(run_to(watch_all(stage, deployments=[deployment("web", 0)]), 11), URLS[service])

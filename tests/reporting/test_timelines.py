@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import to_json
+from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import HOUR, MINUTE, SECOND
 from kubelapse.history.page_url import stamp
 from kubelapse.history.story.narration import timeline_of
@@ -389,3 +390,19 @@ def test_a_rollout_on_a_hundred_nodes_is_told_whole_on_the_page(stage):
         re.match("Mar 01 00:02:00 .* 100 pods took long to stop", row) for row in shown.rows("What happened")
     )
     assert "in the CSV" not in shown.text
+
+
+def test_a_failure_ends_although_its_daemonset_did_not_match_the_selector_when_it_recovered(stage):
+    def agent(team, ready):
+        return daemonset("agent", ready, 1, labels={"team": team})
+
+    watch_all(
+        stage, daemonsets=[agent("a", 0)], nodes=[node("n")], pods=[pod("agent", "n", "CrashLoopBackOff")]
+    )
+    run_to(stage, 3).change(agent("b", 0))
+    run_to(stage, 5).change(pod("agent", "n"), scope=POD_SCOPE).change(agent("b", 1))
+    run_to(run_to(stage, 7).change(agent("a", 1)), 60)
+
+    reader, own = Reader(stage.store, FULL_ACCESS, stage.clock), Filter(selector=parse_selector("team=a"))
+    [line] = (line for line in timeline_of(reader, own, Interval(START, reader.now)) if line.type == "pods")
+    assert line.end < START + 8 * MINUTE

@@ -100,6 +100,9 @@ def test_a_drain_that_hits_only_one_teams_daemonset_is_not_muted_for_the_platfor
         route = Route.model_validate({"name": "route", "url": "json://127.0.0.1:1"} | scope)
         [heard] = Audience(reader(), route).open_at(wall_clock())
         assert heard.values.muted == bool(scope)
+        alerts = Audience(reader(), route).by_namespace(incidents(store)[0], wall_clock())
+        expected = {"logs": True} if scope else {"logs": True, "": False}
+        assert {name: own.values.muted for name, own in alerts.items()} == expected
 
 
 def test_a_team_with_a_daemonset_mutes_a_drain_for_itself_alone(store):
@@ -154,10 +157,12 @@ def test_a_note_does_not_hide_that_an_incident_has_outgrown_its_mute(stage, hook
 def test_a_team_is_offered_to_mute_only_what_it_may(store, agents):
     stick_a_drain(recent(store), agents)
 
-    def is_offered(access):
+    def is_offered(access, mutable):
         view = content.new_view(Reader(store, access), PageUrl(""), UTC)
-        page = content.body(replace(view, mutable=access))
+        page = content.body(replace(view, mutable=mutable))
         assert "cannot drain" in page
         return ">Mute<" in page
 
-    assert (is_offered(team(store, namespaces="pay")), is_offered(FULL_ACCESS)) == (bool(agents), True)
+    pay = team(store, namespaces="pay")
+    assert is_offered(pay, pay) == is_offered(FULL_ACCESS, pay) == bool(agents)
+    assert is_offered(FULL_ACCESS, FULL_ACCESS)

@@ -83,7 +83,7 @@ class MutedTime:
             left = {
                 part.workload
                 for part in row.values.all_parts
-                if mutes.left_by(mute, row.workload.cluster, part)
+                if mutes.left_by(mute, row.workload.cluster, row.values, part)
             }
             for workload in set(row.values.affected) - left:
                 self._own[workload].append((Interval(row.time, end), Muted.INCIDENT))

@@ -56,10 +56,10 @@ class Mutes:
             self._covers(active, cluster, values, part, moment) for part in values.all_parts
         )
 
-    def left_by(self, mute: Mute, cluster: str, part: Part) -> Part | None:
+    def left_by(self, mute: Mute, cluster: str, values: IncidentValues, part: Part) -> Part | None:
         """What a mute of an incident leaves of a part: whatever has joined since, or is another team's."""
         namespace = part.workload.namespace if part.workload else ""
-        is_meant = self._comes_along(cluster, part) or is_named(namespace, mute.pattern.namespaces)
+        is_meant = self._comes_along(cluster, values, part) or is_named(namespace, mute.pattern.namespaces)
         if not (is_meant and is_named(cluster, mute.pattern.clusters)):
             return part
         if mute not in self._members:
@@ -71,17 +71,18 @@ class Mutes:
         new_nodes = tuple(node for node in part.nodes if node not in members.nodes)
         return part._replace(nodes=new_nodes) if new_nodes else None
 
-    def _comes_along(self, cluster: str, part: Part) -> bool:
+    def _comes_along(self, cluster: str, values: IncidentValues, part: Part) -> bool:
         """For whoever looks at only some workloads, the nodes' own part goes with those workloads' parts."""
-        share = self._reader.access.share_of(cluster)
-        return not part.workload and (self._filter.picks_workloads or "*" not in share.namespaces)
+        sees_some = (
+            self._filter.picks_workloads or "*" not in self._reader.access.share_of(cluster).namespaces
+        )
+        return sees_some and values.has_workloads and not part.workload
 
     def _applies(self, mute: Mute, cluster: str, values: IncidentValues, part: Part) -> bool:
         """By all but its nodes."""
         if part.origin is Origin.WORKLOAD and mute.node_selector:
             return False
-        goes_with = values.affected if self._comes_along(cluster, part) else ()
-        workloads: Sequence[Workload | None] = goes_with or (part.workload,)
+        workloads = values.affected if self._comes_along(cluster, values, part) else [part.workload]
         pattern = mute.pattern._replace(nodes=())
         return all(pattern.matches(cluster, part.type, workload, None) for workload in workloads)
 
@@ -105,7 +106,7 @@ class Mutes:
     ) -> bool:
         for mute in active:
             if mute.incident:
-                if not (left := self.left_by(mute, cluster, part)):
+                if not (left := self.left_by(mute, cluster, values, part)):
                     return True
                 part = left
         mutes = tuple(

@@ -14,6 +14,7 @@ from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_pattern
 from kubelapse.base.times import FOREVER, format_time
+from kubelapse.base.words import plain_stretch
 from kubelapse.config.cadence import Cadence
 from kubelapse.history.rows.lanes import Lanes
 from kubelapse.history.rows.samples import check_count, sampled
@@ -70,7 +71,7 @@ class RowHistory(Generic[StoredV]):
             self._object_filter = ObjectFilter(
                 reader.expand(filter.namespaces), filter.names, filter.node, unless
             )
-        word = max(filter.words, key=len, default="")
+        word = plain_stretch(filter.words)
         self._object_filter = self._object_filter._replace(selector=filter.selector, word=word)
         self._namespaces = self._object_filter.namespaces
 
@@ -143,7 +144,7 @@ class RowHistory(Generic[StoredV]):
     def groups_at(self, moment: int, fields: tuple[str, ...]) -> Iterator[tuple[Groups, bool]]:
         """For each resource: its objects in groups, and whether it was observed in all namespaces at once.
 
-        Only the filter's clusters and namespaces play a part.
+        The filter's selector and search play no part.
         """
         for source in self.sources if moment >= self._horizon else ():
             is_observed = self._is_all_observed(source, moment)
