@@ -21,7 +21,7 @@ from kubelapse.store.database import Store
 from tests.stage import Clock, Stage
 from tests.waiting import wait_for
 
-SECONDS, CHANGES_A_SECOND, DEPLOYMENTS = 1 if IS_TRIAL else 40, 20, 100
+SECONDS, CHANGES_A_SECOND, DEPLOYMENTS = 1 if IS_TRIAL else 150, 20, 100
 ENDLESS = "/download/scales.csv?step=10s&since=1d&where=name=none"
 QUESTIONS = ("/api/v1/report?since=1d", "/api/v1/timeline?since=1d&partial=true", "/metrics", ENDLESS) * 2
 _RECORDED = (

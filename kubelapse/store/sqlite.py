@@ -97,10 +97,11 @@ class Sqlite:
             self._files.check_in_place()
             unlocked_at = self.path.stat().st_mtime_ns if self._is_read_unlocked() else None
         with self.engine.begin() as connection:
-            connection.exec_driver_sql(first_statement)
+            # Before any write lock is taken: among busy threads this is slow, and the recorder would wait.
             with self._checking_files():
                 if self._files.has_changed():
                     self._check_contents(connection)
+            connection.exec_driver_sql(first_statement)
             yield connection
         with self._checking_files():
             if unlocked_at is not None and unlocked_at != self.path.stat().st_mtime_ns:
@@ -180,14 +181,19 @@ class Sqlite:
         return self.is_read_only and (self._has_foreign_log or not has_log(self.path))
 
     def _check_contents(self, connection: Connection) -> None:
-        pages, page_size = _pragma(connection, "page_count"), _pragma(connection, "page_size")
         with self._checking:
+            # The thread that was ahead may have done it.
+            if not self._files.has_changed():
+                return
+            connection.exec_driver_sql(self.begin_reading)
+            pages, page_size = _pragma(connection, "page_count"), _pragma(connection, "page_size")
             if not (self.is_read_only or self._log_keeper) and log_of(self.path).exists():
                 self._log_keeper = _open(self.path, "mode=ro")
                 self._log_keeper.execute("PRAGMA schema_version").fetchall()
                 self._files.watch_log()
             self._files.check_length(pages, page_size)
             self._check_not_overwritten()
+            connection.exec_driver_sql("ROLLBACK")
 
     def _check_not_overwritten(self) -> None:
         """Raises if the file itself has gone back, as when a backup is copied over it."""

@@ -15,7 +15,8 @@ from kubelapse.store.errors import DamagedStoreError, ReplacedStoreError
 LOG_LIMIT = 8 * 2**20
 # From https://www.sqlite.org/fileformat.html. A salt marks the frames that belong to the log's present round.
 _LOG_HEADER = struct.Struct(">16x8s8x")
-_FRAME_HEADER = struct.Struct(">I4x8s8x")
+_FRAME_HEADER = ">I4x8s8x"
+_FRAMES_AT_ONCE = 250
 _NO_SALT = bytes(8)
 # The page at this offset is never written.
 _LOCK_BYTE = 2**30
@@ -104,10 +105,11 @@ class SqliteFiles:
             return pages
         with self._log.open("rb", buffering=0) as log:
             [salt] = _LOG_HEADER.unpack(log.read(_LOG_HEADER.size).ljust(_LOG_HEADER.size, b"\0"))
-            while len(header := log.read(_FRAME_HEADER.size)) == _FRAME_HEADER.size:
-                page, frame_salt = _FRAME_HEADER.unpack(header)
-                if frame_salt != salt:
-                    break
-                pages.add(page)
-                log.seek(page_size, os.SEEK_CUR)
+            frame = struct.Struct(f"{_FRAME_HEADER}{page_size}x")
+            # Each read lets other threads run, so reading frame by frame among busy ones takes seconds.
+            while block := log.read(_FRAMES_AT_ONCE * frame.size):
+                for page, frame_salt in frame.iter_unpack(block[: len(block) - len(block) % frame.size]):
+                    if frame_salt != salt:
+                        return pages
+                    pages.add(page)
         return pages

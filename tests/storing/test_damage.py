@@ -11,6 +11,7 @@ import pytest
 
 from kubelapse.store.database import Store
 from kubelapse.store.errors import LostStoreError, StoreError
+from kubelapse.store.sqlite_files import SqliteFiles
 from tests.stage import daemonset
 
 PAGE = 4096
@@ -133,3 +134,19 @@ def test_a_postgresql_store_that_is_dropped_and_made_again(postgres, product):
 
         with pytest.raises(LostStoreError, match="tables were replaced"):
             store.check_identity()
+
+
+def test_a_writer_does_not_keep_the_recorder_waiting_while_it_checks_the_files(store, monkeypatch):
+    check_length, could_record = SqliteFiles.check_length, []
+
+    def record_meanwhile(*arguments):
+        with closing(sqlite3.connect(store.location, timeout=0)) as recorder:
+            could_record.append(bool(recorder.execute("BEGIN IMMEDIATE")))
+        check_length(*arguments)
+
+    monkeypatch.setattr(SqliteFiles, "check_length", record_meanwhile)
+    os.utime(store.location, (1, 1))
+
+    store.mark_as_demo()
+
+    assert could_record == [True]
