@@ -27,6 +27,11 @@ def first_listed(names: Iterable[str], count: int, most: int) -> str:
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
+def has_words(text: str, words: Iterable[str]) -> bool:
+    """Whether each is somewhere in the text, in any case. The words must be in lower case."""
+    return all(map(text.lower().__contains__, words))
+
+
 def plain_stretch(words: Iterable[str]) -> str:
     """A part of the words that every database finds in any case, and that JSON writes as it is."""
     found: list[str] = re.findall(r"[a-z0-9./-]{1,64}", " ".join(words))

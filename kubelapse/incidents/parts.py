@@ -59,8 +59,7 @@ def part_of(incident: IncidentValues, filter: Filter, counts_others: bool = True
     """What someone who looks through the filter sees. One that is about no workload is everyone's."""
     if not filter.picks_workloads:
         return incident
-    if not (parts := own_parts(incident, filter) if incident.has_workloads else incident.all_parts):
-        return blank(incident)
+    parts = own_parts(incident, filter) if incident.has_workloads else incident.all_parts
     own = narrowed(incident, [_naming_no_others(part, filter) for part in parts], counts_others)
     return with_own_times(own, parts)
 

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple
 
 from kubelapse.base.labels import Selector, format_selector
 from kubelapse.base.patterns import is_named
+from kubelapse.base.words import has_words
 from kubelapse.model.datasets.fields import StoredV
 from kubelapse.model.workload import Workload
 
@@ -98,7 +99,7 @@ class Filter:
         )
 
     def finds(self, text: str) -> bool:
-        return all(map(text.lower().__contains__, self.words))
+        return has_words(text, self.words)
 
     def __str__(self) -> str:
         """The clusters, namespaces and selector, in words."""

@@ -29,44 +29,40 @@ class ActionReader:
 
     @cached_property
     def mutes(self) -> list[Mute]:
-        found = read_mutes(self._reader.store)
-        if self._reader.access == FULL_ACCESS:
+        reader = self._reader
+        found = read_mutes(reader.store)
+        if reader.access == FULL_ACCESS:
             return found
         if not (found := [mute for mute in found if self._may_see(mute)]):
             return []
-        workloads = self._reader.workload_sources if any(mute.pattern.workloads for mute in found) else []
-        nodes = self._reader.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
+        workloads = reader.workload_sources if any(mute.pattern.workloads for mute in found) else []
+        nodes = reader.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
         known = Known(
-            self._reader.clusters,
-            {workload.name for source in workloads for workload in self._reader.workloads(source, 0)},
+            reader.clusters,
+            {workload.name for source in workloads for workload in reader.workloads(source, 0)},
             {
                 row.workload.name: row.labels
                 for source in nodes
                 for row in (
-                    *self._reader.deletions(source, Interval(0, FOREVER), ALL),
-                    *self._reader.latest(source, FOREVER),
+                    *reader.deletions(source, Interval(0, FOREVER), ALL),
+                    *reader.latest(source, FOREVER),
                 )
             },
         )
-        return list(
-            filter(
-                None, (allowed_of(mute, known, self._reader.places, self._reader.access) for mute in found)
-            )
-        )
+        return list(filter(None, (allowed_of(mute, known, reader.places, reader.access) for mute in found)))
 
     def may_lift(self, mute_id: int) -> bool:
         """Whether the mute silences nothing that the caller cannot see."""
-        pattern = next(
-            (mute.pattern for mute in read_mutes(self._reader.store) if mute.id == mute_id), Pattern()
-        )
-        if self._reader.sees_everything:
+        reader = self._reader
+        pattern = next((mute.pattern for mute in read_mutes(reader.store) if mute.id == mute_id), Pattern())
+        if reader.sees_everything:
             return True
-        is_here = "*" in self._reader.access.clusters or (
-            pattern.clusters and set(pattern.clusters) <= self._reader.clusters.keys()
+        is_here = "*" in reader.access.clusters or (
+            pattern.clusters and set(pattern.clusters) <= reader.clusters.keys()
         )
         return bool(is_here) and all(
-            self._reader.access.allows_namespace(name, cluster)
-            for cluster in pattern.clusters or self._reader.clusters
+            reader.access.allows_namespace(name, cluster)
+            for cluster in pattern.clusters or reader.clusters
             for name in pattern.namespaces or ["*"]
         )
 
@@ -93,13 +89,14 @@ class ActionReader:
     def _may_see(self, mute: Mute) -> bool:
         if not mute.incident:
             return True
-        with self._reader.store.reading() as connection:
-            is_stored = ALL.conditions(*self._reader.sources_of(INCIDENTS))
+        reader = self._reader
+        with reader.store.reading() as connection:
+            is_stored = ALL.conditions(*reader.sources_of(INCIDENTS))
             numbers = connection.scalars(
                 select(objects.c.id).filter_by(uid=mute.incident).where(*is_stored)
             ).all()
-        rows = [row for number in numbers for row in self._reader.earlier(INCIDENTS, number, FOREVER)]
+        rows = [row for number in numbers for row in reader.earlier(INCIDENTS, number, FOREVER)]
         # A gap's incident has no rows, and is everyone's in its cluster.
-        return (not rows and bool("*" in self._reader.access.clusters or mute.pattern.clusters)) or any(
+        return (not rows and bool("*" in reader.access.clusters or mute.pattern.clusters)) or any(
             row.values and row.values.all_parts for row in rows
         )

@@ -20,7 +20,7 @@ from kubelapse.base.chunks import chunks
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json, to_json
 from kubelapse.base.times import SECOND
-from kubelapse.base.words import joined, plain_stretch
+from kubelapse.base.words import has_words, joined, plain_stretch
 from kubelapse.model.datasets.pod import PodValues, pod_key
 from kubelapse.model.pipeline.batch import NewRow
 from kubelapse.model.records import Record
@@ -214,7 +214,7 @@ def _texts_saying(store: Store, words: Sequence[str]) -> set[int]:
 def _says(text: str, words: Sequence[str]) -> bool:
     if not ((values := _values(text)) and values.reason):
         return False
-    return all(map(joined(": ", values.reason, values.detail).lower().__contains__, words))
+    return has_words(joined(": ", values.reason, values.detail), words)
 
 
 def _arrivals(connection: Connection, pods: Statement, having: Set[int] | None) -> Iterable[RawRow]:

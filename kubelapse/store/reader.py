@@ -16,7 +16,7 @@ from kubelapse.base.json_text import from_json
 from kubelapse.base.labels import selects
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
-from kubelapse.base.words import joined
+from kubelapse.base.words import has_words, joined
 from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.fields import Dataset, StoredV
@@ -293,7 +293,7 @@ class Reader:
             wanted = {
                 detail or reason
                 for reason, detail in pairs
-                if all(map(joined(" ", texts[reason], texts[detail]).lower().__contains__, words))
+                if has_words(joined(" ", texts[reason], texts[detail]), words)
             }
             query = queries.held_reasons(source, object_filter, wanted)
             found = fetch_rows(connection, query, **parameters) if wanted else ()

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from kubelapse.base.intervals import Interval, uncovered
 from kubelapse.base.json_text import from_json, labels_from_json
 from kubelapse.base.times import FOREVER
+from kubelapse.base.words import has_words
 from kubelapse.derive.eligibility import selection_in_words, unselected
 from kubelapse.derive.placement import never_placed
 from kubelapse.history.rows.row_history import RowHistory
@@ -100,8 +101,7 @@ class _Selection:
     def could_say(self, words: Sequence[str]) -> bool:
         """Whether a reason that its rules give could have the words. That saves trying every node."""
         rules = (_rules(row.values.rules) for row in self._turns if row.values and row.values.rules)
-        text = " ".join(map(selection_in_words, rules)).lower()
-        return all(word in text for word in words)
+        return has_words(" ".join(map(selection_in_words, rules)), words)
 
     def event_at(self, time: int) -> Event:
         """Of a row that is not its pair's first."""
