@@ -1,5 +1,8 @@
 """Failures that leave no workload short by its own counters, on the real controllers."""
 
+import time
+from datetime import datetime
+
 import pytest
 
 from tests.cluster import objects, pod_statuses
@@ -169,6 +172,9 @@ def test_status_names_a_failing_new_pod_long_before_any_hold(scene, resource):
     surging = {"updateStrategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}}
     scene.daemonsets("web", ready=2, **surging) if resource == "daemonsets" else working(scene, "web")
     scene.record(hold={"stuck_rollout": "1h"})
+    # A node counts by its oldest pod. Of two from the same second, the controller takes the first by name.
+    newest = max(datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) for pod in scene.pods("web"))
+    wait_for(lambda: time.time() >= newest.timestamp() + 1)
 
     scene.kubelet.set_failure(
         lambda pod: "ErrImagePull" if pod["spec"]["containers"][0]["image"] == "app:2" else None
