@@ -23,14 +23,22 @@ class Column(NamedTuple, Generic[T]):
     help: str | None = None
 
 
+def pages_before(url: PageUrl, parameter: str) -> int:
+    asked = url.get(parameter)
+    return max(int(asked) - 1, 0) if asked.isdecimal() and len(asked) < 9 else 0
+
+
 def page_of(
-    url: PageUrl, items: Sequence[T], size: int = PAGE_SIZE, parameter: str = "page"
+    url: PageUrl,
+    items: Sequence[T],
+    size: int = PAGE_SIZE,
+    parameter: str = "page",
+    may_be_more: bool = False,
 ) -> tuple[Sequence[T], Markup | None]:
     """The items to show, and the links to the others. A page's second list needs its own `parameter`."""
     last = max((len(items) - 1) // size, 0)
-    asked = url.get(parameter)
-    page = min(int(asked) - 1 if asked.isdecimal() and len(asked) < 9 else 0, last)
-    start = max(page, 0) * size
+    page = min(pages_before(url, parameter), last)
+    start = page * size
     shown = items[start : start + size]
     if not last:
         return shown, None
@@ -38,9 +46,9 @@ def page_of(
         "paging.html",
         first=start + 1,
         last=start + len(shown),
-        total=len(items),
+        total=f"{len(items):,}{' or more' if may_be_more else ''}",
         previous=url.changed(**{parameter: page}) if page > 0 else None,
-        next=url.changed(**{parameter: max(page, 0) + 2}) if page < last else None,
+        next=url.changed(**{parameter: page + 2}) if page < last else None,
     )
 
 

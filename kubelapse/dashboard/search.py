@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from kubelapse.base.words import shortened
 from kubelapse.dashboard import markup, sections
-from kubelapse.dashboard.listing import page_of
+from kubelapse.dashboard.listing import page_of, pages_before
 from kubelapse.dashboard.view import View
 from kubelapse.history.incidents.incident import Incident, length_in_words
 from kubelapse.history.page_url import stamp
@@ -14,13 +14,16 @@ from kubelapse.history.search import Match, NameMatch, search
 from kubelapse.model.datasets.listings import MATCHES
 
 _AT_ONCE = 6
+# From the start of the page. To count all could mean reading every pod.
+_COUNTED = 20
 
 
 def parts(view: View) -> Iterator[Markup]:
     if not view.filter.search.strip():
         return
-    found = search(view.reader, view.filter, view.span)
-    shown, pages = page_of(view.url, found, _AT_ONCE, "found")
+    enough = pages_before(view.url, "found") * _AT_ONCE + _COUNTED
+    found = search(view.reader, view.filter, view.span, enough)
+    shown, pages = page_of(view.url, found, _AT_ONCE, "found", may_be_more=len(found) >= enough)
     yield sections.listing(
         view,
         f"Found for “{shortened(view.filter.search, 60)}”",

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
-from kubelapse.base.words import counted, joined, shortened
+from kubelapse.base.words import counted, has_words, joined, shortened
 from kubelapse.history.incidents.incident import Incident
 from kubelapse.history.incidents.incident_history import IncidentHistory
 from kubelapse.history.rows.observed import ALL_INPUTS, Answer, Observed
@@ -47,28 +47,23 @@ class ReasonMatch(NamedTuple):
 Match = NameMatch | Incident | ReasonMatch
 
 
-def search(reader: Reader, filter: Filter, span: Interval) -> Answer[Match]:
-    """Names first, an exact one at the top, then incidents, then reasons."""
+def search(reader: Reader, filter: Filter, span: Interval, enough: int | None = None) -> Answer[Match]:
+    """Names first, an exact one at the top, then incidents, then reasons until there are enough matches."""
     span = Interval(min(span.start, reader.now), min(span.end, reader.now + 1))
-    wanted = filter.search.strip().lower()
+    wanted, unsearched = filter.search.strip().lower(), replace(filter, search="")
     names = sorted(
         _names(reader, filter, span), key=lambda found: wanted not in (found.about.name, found.about.path)
     )
     incidents = IncidentHistory(reader, filter).during(*span)
-    matches: list[Match] = [
-        *names,
-        *(incident for incident in incidents if filter.finds(incident.searchable_text)),
-        *(
-            found
-            for found in chain(_of_pods(reader, filter, span), _of_jobs(reader, filter, span))
-            if filter.finds(found.words)
-        ),
-        *(
-            found
-            for found in _reasons(reader, replace(filter, search=""), span, filter.search)
-            if filter.finds(found.words)
-        ),
-    ]
+    matches: list[Match] = [*names, *(one for one in incidents if filter.finds(one.searchable_text))]
+    reasons = chain(
+        _of_pods(reader, unsearched, span, filter.words),
+        _of_jobs(reader, unsearched, span),
+        _reasons(reader, unsearched, span, wanted),
+    )
+    matches += islice(
+        (found for found in reasons if filter.finds(found.words)), enough and max(enough - len(matches), 0)
+    )
     return Answer(matches, Observed(reader, ALL_INPUTS, filter, span))
 
 
@@ -83,21 +78,28 @@ def _names(reader: Reader, filter: Filter, span: Interval) -> Iterator[NameMatch
                 yield NameMatch(about, time, history.follows_gap(time))
 
 
-def _of_pods(reader: Reader, filter: Filter, span: Interval) -> Iterator[ReasonMatch]:
-    groups = defaultdict(list)
-    for row in RowHistory(reader, PODS, replace(filter, search="")).pods_with(filter.words, span):
-        if row.values and row.values.reason:
-            groups[row.workload, row.values.reason, row.values.detail].append(row)
-    for (workload, reason, detail), rows in groups.items():
-        words = joined(": ", reason, detail and shortened(detail))
-        count = counted(len({row.object_id for row in rows}), "pod")
-        yield ReasonMatch(workload, f"{words}, in {count}", max(span.start, *(row.time for row in rows)))
+def _of_pods(reader: Reader, filter: Filter, span: Interval, words: list[str]) -> Iterator[ReasonMatch]:
+    """The latest first."""
+    times = RowHistory(reader, PODS, filter).look_up_reason(span, words)
+    if times and filter.selector:
+        chosen = {row.workload for row in RowHistory(reader, SCALES, filter).last_rows(span)}
+        times = {workload: times[workload] for workload in times if workload in chosen}
+    for workload in sorted(times, key=lambda workload: (-times[workload].end, workload)):
+        history, (start, end) = RowHistory(reader, PODS, Filter(workload=workload)), times[workload]
+        groups = defaultdict(list)
+        for row in chain(history.last_known(start + 1), history.changes(Interval(start + 1, end))):
+            if row.values and (reason := row.values.reason_in_words):
+                groups[reason].append(row)
+        for reason, rows in groups.items():
+            if has_words(reason, words):
+                count = counted(len({row.object_id for row in rows}), "pod")
+                yield ReasonMatch(workload, f"{reason}, in {count}", max(start, *(row.time for row in rows)))
 
 
 def _of_jobs(reader: Reader, filter: Filter, span: Interval) -> Iterator[ReasonMatch]:
     latest = {
         (row.workload, words): max(row.time, span.start)
-        for row in RowHistory(reader, BATCH, replace(filter, search="")).rows(*span)
+        for row in RowHistory(reader, BATCH, filter).rows(*span)
         if row.values
         for words in (why_failed(row.values.reason, row.values.detail), row.values.lateDetail)
         if words

@@ -8,8 +8,6 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from kubelapse.base.abandoning import stop_if_abandoned
-
 # What the database returns has no types. These two names are where that enters.
 RawRow = tuple[Any, ...]
 Statement = Select[*tuple[Any, ...]]
@@ -114,14 +112,6 @@ def _spell_json_object(element: JsonObject, compiler: SQLCompiler, **options: An
 def fetch_rows(connection: Connection, query: Statement, **parameters: object) -> list[RawRow]:
     with connection.execute(query, parameters) as result:
         return list(result.cursor.fetchall())
-
-
-def fetch_pages(connection: Connection, query: Statement) -> Iterator[Sequence[RawRow]]:
-    """For more rows than should be held at once."""
-    with connection.execute(query) as result:
-        while page := result.cursor.fetchmany(5000):
-            stop_if_abandoned()
-            yield page
 
 
 def pages_of(connection: Connection, table: Table, size: int = 5000) -> Iterator[list[RawRow]]:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Table, func, select, text, update
 
 from kubelapse.base.chunks import chunks
 from kubelapse.base.errors import KubelapseError
-from kubelapse.store import schema
+from kubelapse.store import reason_index, schema
 from kubelapse.store.bulk import RawRow, insert_rows, pages_of
 from kubelapse.store.database import Store
 
@@ -46,6 +46,8 @@ def copy_rows(
                 insert_rows(new, table, page)
             if "id" in table.c and new.dialect.name == "postgresql":
                 new.execute(text(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}"))
+        if choice:
+            reason_index.rebuild(new)
         # Whoever opens the copy need not wait for the original's recorder.
         new.execute(update(schema.clusters).values(lease_holder=None))
         if new.dialect.name == "postgresql":

@@ -4,14 +4,20 @@ import threading
 
 from sqlalchemy import Connection, MetaData, insert
 
+from kubelapse.store import reason_index
 from kubelapse.store.bulk import pages_of
 
 # Alembic keeps its context in globals.
 _MIGRATING = threading.Lock()
 
 
-def upgrade(connection: Connection, revision: str = "head") -> None:
+def upgrade(connection: Connection) -> None:
     """All in the connection's transaction, so one that fails changes nothing."""
+    _migrate(connection, "head")
+    reason_index.rebuild(connection)
+
+
+def _migrate(connection: Connection, revision: str) -> None:
     # Alembic is slow to import and seldom needed.
     from alembic import command
     from alembic.config import Config
@@ -25,7 +31,7 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
 
 def copy_in_format(source: Connection, target: Connection, revision: str) -> None:
     """Fills an empty database with the source's rows, in the format that the source has."""
-    upgrade(target, revision)
+    _migrate(target, revision)
     tables = MetaData()
     tables.reflect(target, only=lambda name, _: name != "alembic_version")
     for table in tables.sorted_tables:

@@ -26,7 +26,7 @@ from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.families import WORKLOAD_DATASETS
 from kubelapse.model.rows import Filter, Row
 from kubelapse.model.workload import Workload
-from kubelapse.store import properties, queries
+from kubelapse.store import properties, queries, reason_index
 from kubelapse.store.actions import ActionReader
 from kubelapse.store.arrays import ArrayReader
 from kubelapse.store.bulk import Statement, fetch_rows
@@ -44,7 +44,7 @@ from kubelapse.store.guarding import (
 )
 from kubelapse.store.lease import live_holder
 from kubelapse.store.observed_time import ObservedTimeReader
-from kubelapse.store.pod_histories import PodReader
+from kubelapse.store.pod_reader import PodReader
 from kubelapse.store.queries import ALL, ObjectFilter
 from kubelapse.store.schema import changes, clusters, objects
 from kubelapse.store.snapshot import Cluster, Snapshot
@@ -302,11 +302,11 @@ class Reader:
             for namespace, name, reason, detail, *rest in found
         ]
 
-    def pods_with(
-        self, source: Source[StoredV], span: Interval, object_filter: ObjectFilter, words: Sequence[str]
-    ) -> Iterator[Row[StoredV]]:
-        span = Interval(span.start, min(span.end, self.clusters[source.cluster].sealed))
-        return cast("Iterator[Row[StoredV]]", self._pods.with_words(source, span, object_filter, words))
+    def look_up_reason(
+        self, source: Source, span: Interval, words: Sequence[str]
+    ) -> dict[Workload, Interval]:
+        with self.store.reading() as connection:
+            return reason_index.look_up(connection, source, span, words)
 
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""

@@ -24,6 +24,7 @@ from kubelapse.store.schema import (
     objects,
     observed,
     pod_histories,
+    reason_index,
     resources,
     rollups,
     sent,
@@ -150,6 +151,8 @@ def _drop_intervals(store: Store, dataset: str, cut: int) -> Iterator[None]:
         )
         if DATASETS[dataset] in REPLICATED_DATASETS:
             connection.execute(delete(rollups).where(rollups.c.since < cut))
+        if dataset == PODS.name:
+            connection.execute(delete(reason_index).filter_by(pods=0).where(reason_index.c.until < cut))
         if dataset == INCIDENTS.name:
             connection.execute(delete(mutes).where(mutes.c.until < cut))
             kept = select(objects.c.uid).where(objects.c.resource_id.in_(_sources(dataset)))

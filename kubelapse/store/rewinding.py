@@ -4,7 +4,7 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from kubelapse.base.intervals import Interval, total_length, united
 from kubelapse.base.times import FOREVER
-from kubelapse.store import properties, schema
+from kubelapse.store import properties, reason_index, schema
 from kubelapse.store.bulk import Statement
 from kubelapse.store.database import Store
 from kubelapse.store.pod_histories import entries
@@ -31,10 +31,12 @@ def rewind(store: Store, now: int, tolerated: int) -> None:
     """Of each cluster that is sealed further ahead than that, nothing from `now` on is left."""
     with store.pausing_recorders() as connection:
         ahead = select(clusters).where(clusters.c.sealed > now + tolerated)
-        for cluster in connection.execute(ahead).all():
+        for cluster in (rewound := connection.execute(ahead).all()):
             _rewind_cluster(connection, cluster.id, now)
             properties.forget_run(connection, cluster.name)
             connection.execute(delete(schema.problems).filter_by(cluster=cluster.name))
+        if rewound:
+            reason_index.rebuild(connection)
         for dataset, horizon in properties.horizons(connection).items():
             properties.set_horizon(connection, dataset, min(horizon, now))
         _rewind_deliveries(connection, now)

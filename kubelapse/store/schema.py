@@ -21,7 +21,7 @@ from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.rows import Event
 
-REVISION = "0018"
+REVISION = "0019"
 # Stands in for a text that rows refer to, and that is gone.
 LOST_TEXT = "\ufffdlost"
 
@@ -243,6 +243,21 @@ pod_histories = Table(
     metadata,
     Column("object_id", Id, primary_key=True, autoincrement=False),
     Column("history", Text, nullable=False),
+)
+
+# Each reason that a workload's pods have had. See `reason_index.py`.
+reason_index = Table(
+    "reason_index",
+    metadata,
+    Column("resource_id", BigInteger, primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("words", Text, primary_key=True),
+    # When a pod first got it, when one last got or lost it, and how many have it now.
+    Column("since", BigInteger, nullable=False),
+    Column("until", BigInteger, nullable=False),
+    Column("pods", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 

@@ -17,7 +17,7 @@ from kubelapse.model.pipeline.batch import Batch, NewRow, StoredState
 from kubelapse.model.records import Record, Resource, Scope
 from kubelapse.model.rows import Event, Row
 from kubelapse.store import lease as leases
-from kubelapse.store import pod_histories, properties
+from kubelapse.store import pod_histories, properties, reason_index
 from kubelapse.store.bulk import RawRow, execute_for_each, insert_numbered, insert_rows
 from kubelapse.store.conditions import put_condition
 from kubelapse.store.database import Store
@@ -112,9 +112,9 @@ class Writer:
     def _write_rows(self, connection: Connection, resource: Resource, rows: Sequence[NewRow]) -> None:
         dataset = DATASETS[resource.dataset]
         if dataset is PODS:
-            pod_histories.append(
-                connection, self._texts, self._write_objects(connection, resource, rows), rows
-            )
+            pods = self._write_objects(connection, resource, rows)
+            reason_index.note(connection, self._resource_ids[resource], pods, rows)
+            pod_histories.append(connection, self._texts, pods, rows)
             return
         lines = [
             _of_deletion(dataset, row.record)

@@ -135,6 +135,15 @@ def test_its_store_gives_the_same_answers(restored, release):
     assert_all_kept(outputs.answers(restored), release, is_continuation=False)
 
 
+@pytest.mark.parametrize("release", [outputs.RELEASES / "e06b788"], ids=["e06b788"])
+def test_the_reasons_of_its_pods_are_found(restored, release):
+    found = restored.export("matches", "--search", "CreateContainerConfigError", "--since", "2026-03-01")
+
+    assert ("cart", "CreateContainerConfigError: container main, image app:1, in 2 pods") in [
+        (row["name"], row["text"]) for row in found
+    ]
+
+
 @every_release
 def test_its_open_incidents_waiting_notifications_and_schedule_carry_on(restored, release):
     assert_all_kept(outputs.continuation(restored, release), release, is_continuation=True)

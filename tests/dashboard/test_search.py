@@ -68,20 +68,44 @@ def test_a_reason_is_found_by_any_of_its_words(stage, words):
     assert page(stage, f"exports?search={words}{'x' * 60_000}").rows("Found") == []
 
 
-def test_words_that_only_a_pods_labels_have_do_not_make_the_search_read_the_pods(stage):
-    web = deployment("web", 3, labels='{"app":"storefront"}')
-    watch_replicas(stage, [web], [replica("web", name, "n1", "OOMKilled") for name in "ab"]).at(HOUR).apply()
+def failing_apps(stage, count):
+    """Each has had one pod killed, a minute after the one before. All are well again an hour later."""
+    names = [f"app-{number}" for number in range(count)]
+    watch_replicas(stage, [deployment(name, 3, labels=f'{{"shop":"{name}"}}') for name in names], [])
+    for minute, name in enumerate(names):
+        stage.at(minute * MINUTE).change(replica(name, name, "n1", "OOMKilled"), scope=POD_SCOPE)
+        stage.at(minute * MINUTE + 1000).change(replica(name, name, "n1"), scope=POD_SCOPE)
+    return stage.at(count * MINUTE + HOUR).apply()
+
+
+def test_the_search_reads_only_the_pods_that_its_page_needs(stage):
+    failing_apps(stage, 45)
     statements = []
     event.listen(
         stage.store._backend.engine, "before_cursor_execute", lambda *call: statements.append(call[2])
     )
 
-    def reads_pods(words):
+    def readings(query):
         statements.clear()
-        page(stage, f"exports?search={words}")
-        return any("pod_histories" in statement for statement in statements)
+        page(stage, f"exports?search={query}")
+        return sum("pod_histories" in statement for statement in statements)
 
-    assert (reads_pods("storefront"), reads_pods("oomkilled")) == (False, True)
+    assert (readings("shop"), readings("oomkilled&range=30m")) == (0, 0)
+    one = readings("oomkilled&selector=shop%3Dapp-3")
+    assert 0 < one < readings("oomkilled") <= 20 * one
+
+
+def test_the_pages_of_a_search_lead_to_every_match_and_the_latest_come_first(stage):
+    shown = page(failing_apps(stage, 45), "exports?search=oomkilled")
+    assert "1 to 6 of 20 or more" in shown.text
+
+    found = shown.rows("Found")
+    while "Next" in shown.section("Found"):
+        found += (shown := shown.follow("Next")).rows("Found")
+
+    names = [row.split()[0] for row in found if "in 1 pod" in row]
+    assert names == [f"ns/app-{number}" for number in reversed(range(45))]
+    assert f"to {len(found)} of {len(found)} Previous" in shown.text
 
 
 @pytest.mark.every_store

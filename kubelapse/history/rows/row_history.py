@@ -218,9 +218,7 @@ class RowHistory(Generic[StoredV]):
         if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
             return reader.newest(self.sources, span, limit, None, without, skip)
         if self._filter.selector or self._filter.picks_names:
-            chosen = {
-                row.object_id for row in self._selected(self._last_rows(span)) if row.time >= span.start
-            }
+            chosen = {row.object_id for row in self.last_rows(span) if row.time >= span.start}
         else:
             chosen = self._object_ids(span)
         return reader.newest(self.sources, span, limit, list(chosen - without), skip=skip)
@@ -231,10 +229,9 @@ class RowHistory(Generic[StoredV]):
             *(self._reader.object_ids(source, span, self._object_filter, most) for source in self.sources)
         )
 
-    def _last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
-        for source in self.sources:
-            yield from self._reader.latest(source, span.end, self._object_filter)
-            yield from self._reader.deletions(source, span, self._object_filter)
+    def last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
+        """Of each object that existed in the span."""
+        return chain(self.last_known(span.end), self.deletions(span))
 
     def values_before(self, row: Row[StoredV]) -> StoredV | None:
         """The object's last known state ahead of this row, unless that has been pruned."""
@@ -266,14 +263,15 @@ class RowHistory(Generic[StoredV]):
         )
         return [found for found in held if self._filter.allows_namespace(found.daemonset)]
 
-    def pods_with(self, words: Sequence[str], span: Interval) -> Iterator[Row[StoredV]]:
-        """Of pods: at least the rows whose reason or detail has all the words."""
+    def look_up_reason(self, span: Interval, words: Sequence[str]) -> dict[Workload, Interval]:
+        """Of pods: whose may have had all the words, and when. The selector and the search play no part."""
         span = Interval(max(span.start, self._horizon), span.end)
-        return self._selected(
-            row
+        return {
+            workload: times
             for source in self.sources
-            for row in self._reader.pods_with(source, span, self._object_filter, words)
-        )
+            for workload, times in self._reader.look_up_reason(source, span, words).items()
+            if self._filter.allows_namespace(workload)
+        }
 
     def follows_gap(self, moment: int) -> bool:
         """Whether what was seen at this moment may have happened earlier."""

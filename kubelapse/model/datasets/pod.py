@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Annotated as A
 from typing import NamedTuple
 
+from kubelapse.base.words import joined, shortened
 from kubelapse.model.datasets.fields import About, Dataset
 
 
@@ -61,6 +62,11 @@ class PodValues(NamedTuple):
     @property
     def shown_state(self) -> str:
         return self.state
+
+    @property
+    def reason_in_words(self) -> str:
+        """With its detail. It is short enough for a key in PostgreSQL."""
+        return shortened(joined(": ", self.reason, self.detail), 550) if self.reason else ""
 
 
 PODS = Dataset(
