@@ -110,8 +110,7 @@ def _mute(reader: Reader, mute: Mute, zone: tzinfo | None) -> Iterator[str]:
                 f"No open incident has the id {mute.incident!r}. 'kubelapse incidents' lists them."
             )
         clusters = [found[0].cluster]
-        has_cluster = reader.sees_everything or "*" in reader.access.share_of(clusters[0]).namespaces
-        if not (has_cluster or found[0].values.affected):
+        if not reader.actions.may_mute(found[0].cluster, found[0].values):
             raise NoAccessError(_NOT_YOURS)
         if found[0].values.type == collection_down.RULE.type:
             # It has no rows that would say whose it is.

@@ -21,6 +21,7 @@ from kubelapse.model.access import FULL_ACCESS, Access
 from kubelapse.model.datasets.fields import Dataset
 from kubelapse.model.rows import Filter
 from kubelapse.model.workload import Workload, node_named
+from kubelapse.store.actions import ActionReader
 from kubelapse.store.reader import Reader
 
 
@@ -63,15 +64,19 @@ class View:
     def mutes(self) -> Mutes:
         return Mutes(self.reader, self.filter)
 
+    @cached_property
+    def _own_actions(self) -> ActionReader | None:
+        """As far as the visitor may mute."""
+        if not (self.is_live and self.mutable):
+            return None
+        is_same = self.mutable == self.reader.access
+        return (self.reader if is_same else Reader(self.reader.store, self.mutable)).actions
+
     def can_mute(self, incident: Incident) -> bool:
-        if not (self.is_live and (access := self.mutable)):
-            return False
-        cluster, affected = incident.cluster, incident.values.affected
-        return access.allows_cluster(cluster) and (
-            "*" in access.share_of(cluster).namespaces
-            or any(access.allows_namespace(workload.namespace, cluster) for workload in affected)
-            or (access == self.reader.access and self.reader.sees_everything)
-        )
+        return bool(self._own_actions and self._own_actions.may_mute(incident.cluster, incident.values))
+
+    def can_lift(self, mute_id: int) -> bool:
+        return bool(self._own_actions and self._own_actions.may_lift(mute_id))
 
     def clock(self, moment: int) -> str:
         return format_clock(moment, self.reader.now, self.zone)

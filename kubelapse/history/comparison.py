@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from kubelapse.base.intervals import Interval
@@ -73,6 +73,7 @@ class _States:
     def __init__(self, reader: Reader, dataset: Dataset, filter: Filter, before: int, after: int) -> None:
         self._reader, self._dataset, self._moments = reader, dataset, (before, after)
         self._filter = filter
+        self._was_observed = cache(partial(_was_observed, reader, dataset))
         # Under such a filter, the names of all its workloads are needed to choose the autoscalers.
         self._needs_all = _is_narrowed(filter) and dataset is not AUTOSCALERS
         if dataset is AUTOSCALERS:
@@ -144,9 +145,12 @@ class _States:
         """Whether its state, or else its absence, was observed."""
         if row:
             return row.values is not None
-        return not RowHistory(self._reader, self._dataset, Filter(workload=about)).unobserved(
-            moment, moment + 1
-        )
+        # It is the same for all of a kind in a namespace.
+        return self._was_observed(about._replace(name=""), moment)
+
+
+def _was_observed(reader: Reader, dataset: Dataset, about: Workload, moment: int) -> bool:
+    return not RowHistory(reader, dataset, Filter(workload=about)).unobserved(moment, moment + 1)
 
 
 def _is_narrowed(filter: Filter) -> bool:

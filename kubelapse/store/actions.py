@@ -28,12 +28,15 @@ class ActionReader:
         self._reader = reader
 
     @cached_property
+    def _all_mutes(self) -> dict[int, Mute]:
+        return {mute.id: mute for mute in read_mutes(self._reader.store)}
+
+    @cached_property
     def mutes(self) -> list[Mute]:
         reader = self._reader
-        found = read_mutes(reader.store)
         if reader.access == FULL_ACCESS:
-            return found
-        if not (found := [mute for mute in found if self._may_see(mute)]):
+            return list(self._all_mutes.values())
+        if not (found := [mute for mute in self._all_mutes.values() if self._may_see(mute)]):
             return []
         workloads = reader.workload_sources if any(mute.pattern.workloads for mute in found) else []
         nodes = reader.sources_of(NODES) if any(mute.picks_nodes for mute in found) else []
@@ -51,10 +54,19 @@ class ActionReader:
         )
         return list(filter(None, (allowed_of(mute, known, reader.places, reader.access) for mute in found)))
 
+    def may_mute(self, cluster: str, incident: IncidentValues) -> bool:
+        """Whether the caller has its whole cluster, or one of its workloads."""
+        access = self._reader.access
+        return access.allows_cluster(cluster) and (
+            "*" in access.share_of(cluster).namespaces
+            or any(access.allows_namespace(workload.namespace, cluster) for workload in incident.affected)
+            or self._reader.sees_everything
+        )
+
     def may_lift(self, mute_id: int) -> bool:
         """Whether the mute silences nothing that the caller cannot see."""
         reader = self._reader
-        pattern = next((mute.pattern for mute in read_mutes(reader.store) if mute.id == mute_id), Pattern())
+        pattern = mute.pattern if (mute := self._all_mutes.get(mute_id)) else Pattern()
         if reader.sees_everything:
             return True
         is_here = "*" in reader.access.clusters or (

@@ -1,5 +1,6 @@
 """What a team sees of mutes, and what its own do to others."""
 
+import re
 from dataclasses import replace
 from datetime import UTC
 from functools import partial
@@ -166,3 +167,22 @@ def test_a_team_is_offered_to_mute_only_what_it_may(store, agents):
     pay = team(store, namespaces="pay")
     assert is_offered(pay, pay) == is_offered(FULL_ACCESS, pay) == bool(agents)
     assert is_offered(FULL_ACCESS, FULL_ACCESS)
+
+
+def test_a_team_is_offered_to_lift_only_the_mutes_that_it_may(store):
+    stick_a_drain(stage := recent(store), ["pay"])
+    now = stage.clock()
+    own, _ = (
+        add_mute(store, now, now + 9 * HOUR, "", Pattern(("prod",), namespaces=names), "")
+        for names in (("pay",), ("*",))
+    )
+
+    def offered(mutable):
+        view = content.new_view(Reader(store, FULL_ACCESS), PageUrl("incidents"), UTC)
+        return set(map(int, re.findall(r"unmute=(\d+)", content.body(replace(view, mutable=mutable)))))
+
+    assert (offered(team(store, namespaces="pay")), offered(None), len(offered(FULL_ACCESS))) == (
+        {own},
+        set(),
+        2,
+    )

@@ -122,7 +122,7 @@ def _mutes(view: View) -> Markup:
             mute.covers,
             mute.reason,
             markup.link(view.url.changed(unmute=mute.id), "Unmute", class_="in-place")
-            if view.is_live
+            if view.can_lift(mute.id)
             else None,
         )
         for mute in view.reader.actions.mutes
