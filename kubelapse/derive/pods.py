@@ -255,9 +255,7 @@ class PodTracker:
         after = self._members.put(pod, self._role(pod, ownership) if ownership else None)
         if before != after:
             self._to_sum_up.update(before.workloads if before else (), after.workloads if after else ())
-        if before and (
-            not after or (before.resource, before.workload_name) != (after.resource, after.workload_name)
-        ):
+        if before and (not after or before.resource != after.resource):
             yield Remove(before.resource, uid)
         if ownership and after:
             namespace, node = ownership.workload.record.namespace, pod.values.node

@@ -79,17 +79,15 @@ def _names(reader: Reader, filter: Filter, span: Interval) -> Iterator[NameMatch
 
 
 def _of_pods(reader: Reader, filter: Filter, span: Interval, words: list[str]) -> Iterator[ReasonMatch]:
-    """The latest first."""
+    """By when each workload's pods last had the words, which can be after the span. The latest come first."""
     times = RowHistory(reader, PODS, filter).look_up_reason(span, words)
-    if times and filter.selector:
-        chosen = {row.workload for row in RowHistory(reader, SCALES, filter).last_rows(span)}
-        times = {workload: times[workload] for workload in times if workload in chosen}
     for workload in sorted(times, key=lambda workload: (-times[workload].end, workload)):
-        history, (start, end) = RowHistory(reader, PODS, Filter(workload=workload)), times[workload]
+        history = RowHistory(reader, PODS, Filter(selector=filter.selector, workload=workload))
+        start, end = times[workload]
         groups = defaultdict(list)
         for row in chain(history.last_known(start + 1), history.changes(Interval(start + 1, end))):
-            if row.values and (reason := row.values.reason_in_words):
-                groups[reason].append(row)
+            if row.values and row.values.reason:
+                groups[row.values.reason_in_words].append(row)
         for reason, rows in groups.items():
             if has_words(reason, words):
                 count = counted(len({row.object_id for row in rows}), "pod")

@@ -224,6 +224,10 @@ class ClusterState:
         known, dataset = records.get(record.uid), DATASETS.get(resource.dataset)
         if dataset and (values := within_limit(dataset, record.values)) is not record.values:
             record = replace(record, values=values)
+        if known and dataset is PODS and known.name != record.name:
+            # Another workload has adopted the pod, and an object cannot change its name.
+            self._remove(changes, resource, record.uid, after_gap)
+            known = None
         if known == record and not even_if_equal:
             return
         if known and dataset and not after_gap and not dataset.differs(known.values, record.values):

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, or_, select, tuple
 from kubelapse.base.caching import cached_by_size
 from kubelapse.base.intervals import Interval
 from kubelapse.base.json_text import from_json
-from kubelapse.base.labels import selects
+from kubelapse.base.labels import Selector, selects
 from kubelapse.base.patterns import is_named, is_pattern
 from kubelapse.base.times import FOREVER, Clock, format_time, wall_clock
 from kubelapse.base.words import has_words, joined
@@ -303,10 +303,10 @@ class Reader:
         ]
 
     def look_up_reason(
-        self, source: Source, span: Interval, words: Sequence[str]
+        self, source: Source, span: Interval, words: Sequence[str], selector: Selector
     ) -> dict[Workload, Interval]:
         with self.store.reading() as connection:
-            return reason_index.look_up(connection, source, span, words)
+            return reason_index.look_up(connection, source, span, words, selector)
 
     def previous(self, dataset: Dataset[StoredV], row: Row[StoredV]) -> Row[StoredV] | None:
         """The stored row before a change, unless it has been pruned."""

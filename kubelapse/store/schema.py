@@ -245,19 +245,16 @@ pod_histories = Table(
     Column("history", Text, nullable=False),
 )
 
-# Each reason that a workload's pods have had. See `reason_index.py`.
+# Each reason that a workload's pods have had, under each set of its labels. See `reason_index.py`.
 reason_index = Table(
     "reason_index",
     metadata,
     Column("resource_id", BigInteger, primary_key=True),
-    Column("namespace", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("words", Text, primary_key=True),
-    # When a pod first got it, when one last got or lost it, and how many have it now.
-    Column("since", BigInteger, nullable=False),
-    Column("until", BigInteger, nullable=False),
-    Column("pods", BigInteger, nullable=False),
-    sqlite_with_rowid=False,
+    # Of the next four, which can be too long for a key.
+    Column("digest", LargeBinary, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("namespace", "name", "words", "labels")),
+    # When a pod first had it, when one last had it or lost it, and how many have it now.
+    *(Column(name, BigInteger, nullable=False) for name in ("since", "until", "pods")),
 )
 
 

@@ -1,10 +1,11 @@
 """What was not observed never reads as fine, absent or never."""
 
+import re
 from datetime import UTC
 
 import pytest
 
-from kubelapse.base.times import MINUTE
+from kubelapse.base.times import HOUR, MINUTE
 from kubelapse.dashboard import content
 from kubelapse.history.page_url import PAGES, PageUrl, stamp
 from kubelapse.history.rows.observed import Observed
@@ -249,3 +250,11 @@ def test_the_badge_is_about_the_cluster_that_is_shown(stage):
 
     assert badge(in_="prod") == "Live · UTC"
     assert badge() == badge(in_="staging", cluster="prod") == "Not recording staging · UTC"
+
+
+def test_a_gap_that_lasts_is_hatched_up_to_the_edge_of_every_sparkline(stage):
+    stage.watch(daemonset("a")).at(10 * MINUTE).lose_watch().at(HOUR + 1).apply()
+
+    sparklines = re.findall(r'<span class="spark".*?</span>', page(stage, "?range=1h").html)
+
+    assert ['<u style="left:98.6%' in sparkline for sparkline in sparklines] == [True] * 4

@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from kubelapse.base.intervals import Interval
+from kubelapse.base.labels import parse_selector
 from kubelapse.base.times import DAY, HOUR, format_time
 from kubelapse.config.settings import Settings
 from kubelapse.history.search import ReasonMatch, search
@@ -21,25 +22,25 @@ from kubelapse.store import reason_index, rewinding, schema
 from kubelapse.store.database import Store
 from kubelapse.store.reader import Reader
 from tests.stage import START, Stage
-from tests.world import POD_SCOPE, deployment, lose_all, replica, watch_replicas
+from tests.world import DEPLOYMENTS, POD_SCOPE, deployment, lose_all, replica, watch_replicas
 
 NAMES, HOURS = ("web", "api"), 48
 
 
 def record(stage, seed, hours=range(HOURS)):
-    """Pods come, fail, recover and go, also while nothing records."""
+    """Pods come, fail, recover, change hands and go, also while nothing records."""
     chance, pods = random.Random(seed), {}
     workloads = [deployment(name, 3) for name in NAMES]
     watch_replicas(stage.at(hours[0] * HOUR), workloads, [])
     for hour in hours[1:]:
         stage.at(hour * HOUR)
         workload = chance.choice(NAMES)
-        name, failure = f"{workload}-{chance.randrange(3)}", chance.choice(("OddOne", "OddTwo", None))
+        name, failure = f"pod-{chance.randrange(5)}", chance.choice(("OddOne", "OddTwo", None))
         goes = name in pods and chance.random() < 0.4
         pods[name] = replica(workload, name, "n1", failure)
         if goes:
             del pods[name]
-        if chance.random() < 0.15:
+        if chance.random() < 0.3:
             watch_replicas(lose_all(stage).stop().at(hour * HOUR + 1000).restart(), workloads, pods.values())
         elif goes:
             stage.delete(f"uid-{name}", POD_SCOPE)
@@ -123,3 +124,47 @@ def test_a_reason_of_any_length_and_letters_fits(stage):
     watch_replicas(stage, [deployment(name, 3)], [replica(name, "a", "n1", Stated("OddOne", detail))])
 
     assert_finds_all(stage.store, stage.at(HOUR).apply().clock, (0, 1))
+
+
+def reasons_found(stage, hours=(0, 100), selector=""):
+    reader, span = (
+        Reader(stage.store, FULL_ACCESS, stage.clock),
+        Interval(*(START + HOUR * at for at in hours)),
+    )
+    found = search(reader, Filter(selector=parse_selector(selector), search="odd"), span)
+    return sorted((match.about.name, match.words[:6]) for match in found if type(match) is ReasonMatch)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_pod_that_was_adopted_in_a_gap_is_its_new_workloads_from_then_on(stage, restarts):
+    workloads = [deployment(name, 3) for name in NAMES]
+    lose_all(watch_replicas(stage, workloads, [replica("web", "a", "n1", "OddOne")]).at(HOUR))
+    if restarts:
+        stage.stop().restart()
+    watch_replicas(stage.at(2 * HOUR), workloads, [replica("api", "a", "n1")])
+    stage.at(3 * HOUR).change(replica("api", "a", "n1", "OddTwo"), scope=POD_SCOPE).at(4 * HOUR).apply()
+
+    now = stage.timeline(dataset=PODS).state_at(stage.clock())
+    assert [row.workload.name for row in now if row.node] == ["api"]
+    assert reasons_found(stage) == [("api", "OddTwo"), ("web", "OddOne")]
+
+
+def test_a_selector_goes_by_the_labels_that_the_workload_had_with_the_reason(stage):
+    watch_replicas(stage, [deployment("web", 3)], [replica("web", "a", "n1")])
+    for version, failure in enumerate(("OddOne", "OddTwo", None), 1):
+        labels = f'{{"version":"{version}"}}'
+        stage.at(2 * version * HOUR).change(replica("web", "a", "n1"), scope=POD_SCOPE)
+        stage.change(deployment("web", 3, labels=labels), scope=DEPLOYMENTS)
+        stage.at((2 * version + 1) * HOUR).change(replica("web", "a", "n1", failure), scope=POD_SCOPE)
+
+    found = [reasons_found(stage, selector=f"version={version}") for version in (1, 2, 3)]
+
+    assert found == [[("web", "OddOne")], [("web", "OddTwo")], []]
+
+
+def test_nothing_is_found_in_time_that_has_been_pruned(stage):
+    watch_replicas(stage, [deployment("web", 3)], [replica("web", "a", "n1", "OddOne")]).at(3 * DAY).apply()
+
+    Pruner(stage.store, Settings(retention="1d"), threading.Event(), stage.clock).run_once()
+
+    assert (reasons_found(stage, (5, 6)), reasons_found(stage, (5, 60))) == ([], [("web", "OddOne")])

@@ -139,7 +139,9 @@ def _figures(
 
 def _observed(view: View, observed: Observed) -> tuple[str, str, str, Markup]:
     edges = (point for gap in observed.gaps for point in ((gap.start, None), (gap.end, 1)))
-    seen = worst([(view.span.start, 1), *edges], view.span, _SPARK_POINTS, int)
+    # The range can end after now, which does not end a gap.
+    so_far = [point for point in edges if point[0] < observed.span.end]
+    seen = worst([(view.span.start, 1), *so_far], view.span, _SPARK_POINTS, int)
     missing = 0 if observed.is_nothing else len(observed.missing)
     rest = "of range" + (f", without {counted(missing, 'resource')}" if missing else "")
     return "Observed", percent(observed.share), rest, markup.sparkline(seen, palette.NEUTRAL, 3)

@@ -218,7 +218,8 @@ class RowHistory(Generic[StoredV]):
         if is_everything and is_everywhere and not (without and len(self._object_ids(span, limit)) < limit):
             return reader.newest(self.sources, span, limit, None, without, skip)
         if self._filter.selector or self._filter.picks_names:
-            chosen = {row.object_id for row in self.last_rows(span) if row.time >= span.start}
+            last_rows = chain(self.last_known(span.end), self.deletions(span))
+            chosen = {row.object_id for row in last_rows if row.time >= span.start}
         else:
             chosen = self._object_ids(span)
         return reader.newest(self.sources, span, limit, list(chosen - without), skip=skip)
@@ -228,10 +229,6 @@ class RowHistory(Generic[StoredV]):
         return set().union(
             *(self._reader.object_ids(source, span, self._object_filter, most) for source in self.sources)
         )
-
-    def last_rows(self, span: Interval) -> Iterator[Row[StoredV]]:
-        """Of each object that existed in the span."""
-        return chain(self.last_known(span.end), self.deletions(span))
 
     def values_before(self, row: Row[StoredV]) -> StoredV | None:
         """The object's last known state ahead of this row, unless that has been pruned."""
@@ -264,12 +261,12 @@ class RowHistory(Generic[StoredV]):
         return [found for found in held if self._filter.allows_namespace(found.daemonset)]
 
     def look_up_reason(self, span: Interval, words: Sequence[str]) -> dict[Workload, Interval]:
-        """Of pods: whose may have had all the words, and when. The selector and the search play no part."""
-        span = Interval(max(span.start, self._horizon), span.end)
+        """Of pods: whose may have had all the words, and when. The filter's own search plays no part."""
+        span, selector = Interval(max(span.start, self._horizon), span.end), self._filter.selector
         return {
             workload: times
-            for source in self.sources
-            for workload, times in self._reader.look_up_reason(source, span, words).items()
+            for source in (self.sources if span.start < span.end else ())
+            for workload, times in self._reader.look_up_reason(source, span, words, selector).items()
             if self._filter.allows_namespace(workload)
         }
 

@@ -65,8 +65,7 @@ class PodValues(NamedTuple):
 
     @property
     def reason_in_words(self) -> str:
-        """With its detail. It is short enough for a key in PostgreSQL."""
-        return shortened(joined(": ", self.reason, self.detail), 550) if self.reason else ""
+        return joined(": ", self.reason, self.detail and shortened(self.detail))
 
 
 PODS = Dataset(

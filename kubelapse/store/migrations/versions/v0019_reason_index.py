@@ -11,7 +11,7 @@ def upgrade() -> None:
     op.create_table(
         "reason_index",
         sa.Column("resource_id", sa.BigInteger, primary_key=True),
-        *(sa.Column(name, sa.Text, primary_key=True) for name in ("namespace", "name", "words")),
+        sa.Column("digest", sa.LargeBinary, primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("namespace", "name", "words", "labels")),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("since", "until", "pods")),
-        sqlite_with_rowid=False,
     )
