@@ -13,6 +13,7 @@ from kubelapse.collectors.pods import POD_OBJECTS
 from kubelapse.model.conditions import CollectorCondition
 from kubelapse.model.datasets.catalog import DATASETS
 from kubelapse.model.datasets.fields import Dataset, StoredV
+from kubelapse.model.datasets.placement import PLACEMENTS
 from kubelapse.model.datasets.pod import PODS
 from kubelapse.model.datasets.scale import SCALES
 from kubelapse.model.datasets.text_limit import within_limit
@@ -166,6 +167,11 @@ class ClusterState:
         for records in self._records.values():
             _compact(records)
         return self._batch.take()
+
+    def forget_pods(self) -> None:
+        """For the end of a run. It makes no rows, and nothing may be derived after it."""
+        for resource in (POD_OBJECTS, *self.resources(PODS), *self.resources(PLACEMENTS)):
+            self._records[resource].clear()
 
     def _replace(self, changes: ChangeSet, scope: Scope, records: Sequence[Record], until: int) -> None:
         # Only one interval may speak for an object.

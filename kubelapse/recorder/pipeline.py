@@ -223,6 +223,8 @@ class Pipeline:
         """Judges and commits for the last time, and leaves timers and templates for the next run."""
         self.pass_time(now)
         self._state.write(self._rollouts.release_held(FOREVER))
+        # Packing what the next run needs would otherwise take more memory than any other moment.
+        self._state.forget_pods()
         self._config_maps.leave_notes()
         return self.commit(self._incidents.save_timers(), self._templates.save(self._state))
 
