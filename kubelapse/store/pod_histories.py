@@ -20,13 +20,7 @@ from kubelapse.model.datasets.pod import PodValues, pod_key
 from kubelapse.model.pipeline.batch import NewRow
 from kubelapse.model.records import Record
 from kubelapse.model.rows import Event
-from kubelapse.store.bulk import (
-    RawRow,
-    execute_for_each,
-    fetch_rows,
-    insert_rows,
-    one_of,
-)
+from kubelapse.store.bulk import RawRow, execute_for_each, fetch_rows, insert_rows, one_of
 from kubelapse.store.schema import STORED_EVENTS, objects, pod_histories
 from kubelapse.store.texts import TextIds
 

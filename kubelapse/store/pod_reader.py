@@ -11,10 +11,7 @@ from kubelapse.base.intervals import Interval
 from kubelapse.base.times import SECOND
 from kubelapse.model.datasets.pod import PodValues
 from kubelapse.model.rows import Event, Row
-from kubelapse.store.bulk import (
-    fetch_rows,
-    one_of,
-)
+from kubelapse.store.bulk import fetch_rows, one_of
 from kubelapse.store.database import Store
 from kubelapse.store.decoding import Lookups, Source
 from kubelapse.store.pod_histories import Entry, entries, unpacked
