@@ -103,7 +103,7 @@ def run(folder, share):
                 f"compare?with={before}": ["From", False],
                 "?search=service-1": ["Latest changes", True],
                 "?search=notready": ["Found for", False],
-                "?search=service-9999": ["Latest changes", True],
+                f"?search=service-{cluster.deployments - 1}": ["Latest changes", True],
                 "reports?workload=system/agent-3": ["Gaps", False],
             }
             yield from pages.measure(store, product, urls)

@@ -122,7 +122,7 @@ def decode_claim(raw: Raw) -> Record[Claim]:
     found = decode(raw, _ClaimOrVolume)
     metadata, spec = found.metadata, found.spec
     if found.status.phase == "Bound":
-        return metadata.record(Claim(True, spec.volumeName))
+        return metadata.record(Claim(True, intern(spec.volumeName)))
     return metadata.record(
         Claim(
             False,
@@ -142,7 +142,8 @@ def decode_volume(raw: Raw) -> Record[Volume]:
     metadata, spec = found.metadata, found.spec
     affinity = spec.nodeAffinity.required.terms if spec.nodeAffinity.required else None
     if found.status.phase in ("Bound", "Released", "Failed"):
-        return metadata.record(_shared(Volume(affinity)))
+        # Its claim has the same name for it.
+        return Record(metadata.uid, "", intern(metadata.name), _shared(Volume(affinity)))
     return metadata.record(
         Volume(
             affinity,

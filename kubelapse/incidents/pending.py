@@ -65,7 +65,7 @@ class PendingSignals:
         self._release_key = release_key
         self.policy = policy
         self._open = open_incidents
-        self._by_source: dict[RecordId, dict[tuple[str, str, str], _TimedSignal]] = {}
+        self._by_source: dict[RecordId, dict[str, _TimedSignal]] = {}
         # Not in sets, whose order would differ from run to run.
         self._by_key: dict[str, dict[_TimedSignal, None]] = defaultdict(dict)
         self._changed_keys: set[str] = set()
@@ -351,7 +351,7 @@ class PendingSignals:
             del self._by_source[timed.source]
 
 
-def _is_firing(signal: Signal, known: Mapping[tuple[str, str, str], _TimedSignal]) -> bool:
+def _is_firing(signal: Signal, known: Mapping[str, _TimedSignal]) -> bool:
     """Whether the shortage that the signal belongs to is."""
     if not signal.shares_hold:
         return signal.identity in known and known[signal.identity].timer.is_firing

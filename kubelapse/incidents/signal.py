@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from kubelapse.base.sharing import intern
 from kubelapse.model.causes.causes import Cause
 from kubelapse.model.causes.restarts import Restarts
 from kubelapse.model.datasets.incident import INCIDENT_RESOURCE
@@ -65,9 +66,9 @@ class Signal(Struct, frozen=True, gc=False, omit_defaults=True):
     runbook: str = ""
 
     @property
-    def identity(self) -> tuple[str, str, str]:
+    def identity(self) -> str:
         """Which of its record's signals this is. It stays the same while the cause or the group changes."""
-        return self.type, self.node, self.slot
+        return intern(f"{self.type} {self.node} {self.slot}")
 
     @property
     def key(self) -> str:
